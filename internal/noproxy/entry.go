@@ -1,0 +1,135 @@
+// Package noproxy reads NO_PROXY lists and matches hosts against them.
+package noproxy
+
+import (
+	"net/netip"
+	"strings"
+)
+
+// A Kind says which hosts an [Entry] covers.
+type Kind uint8
+
+// The kinds of entry. Loopback and APIServer never come from a list.
+const (
+	Domain     Kind = iota + 1 // Name and everything under it
+	Subdomains                 // everything under Name
+	Block                      // the addresses in Prefix
+	Local                      // names with no dot
+	All
+	Loopback
+	APIServer
+)
+
+// An Entry is one rule of a list. An address range becomes several entries
+// with the same Text.
+type Entry struct {
+	Kind  Kind
+	plain bool   // no condition beyond Name or Prefix; set by New
+	Name  string // lower-case ASCII
+	next  *Entry // the next entry under the same table key; set by New
+
+	Text   string // as typed
+	Prefix netip.Prefix
+
+	// Conditions; empty means any.
+	Port   string
+	Scheme string
+	Zone   string
+	Glob   string // the labels left of Name, with stars; a Domain with a Glob has no subdomains
+}
+
+// String returns the entry in its most widely understood spelling.
+func (e *Entry) String() string {
+	host := e.Name
+	if e.Glob != "" {
+		host = e.Glob + "." + host
+	}
+	switch e.Kind {
+	case All:
+		return "*"
+	case Local:
+		return "<local>"
+	case Subdomains:
+		host = "." + host
+	case Block:
+		host = e.Prefix.Addr().WithZone(e.Zone).String()
+		if e.Prefix.Addr().Is6() && e.Port+e.Scheme != "" {
+			host = "[" + host + "]"
+		}
+		if !e.Prefix.IsSingleIP() {
+			_, bits, _ := strings.Cut(e.Prefix.String(), "/")
+			host += "/" + bits
+		}
+	}
+	if e.Port != "" {
+		host += ":" + e.Port
+	}
+	if e.Scheme != "" {
+		host = e.Scheme + "://" + host
+	}
+	return host
+}
+
+// allows reports whether the entry's port and scheme conditions hold. An empty
+// port is the scheme's default.
+func (e *Entry) allows(scheme, port string) bool {
+	if port == "" {
+		port = DefaultPort(scheme)
+	}
+	return (e.Port == "" || e.Port == port) && (e.Scheme == "" || e.Scheme == httpScheme(scheme))
+}
+
+// covers reports whether a name entry covers a host that consists of front
+// followed by Name. front is empty or ends in a dot.
+func (e *Entry) covers(front string) bool {
+	for glob := e.Glob; glob != ""; {
+		if front == "" {
+			return false
+		}
+		front = front[:len(front)-1]
+		g, f := strings.LastIndexByte(glob, '.'), strings.LastIndexByte(front, '.')
+		if !matchLabel(glob[g+1:], front[f+1:]) {
+			return false
+		}
+		glob, front = glob[:max(g, 0)], front[:f+1]
+	}
+	if e.Kind == Subdomains {
+		return front != ""
+	}
+	return e.Glob == "" || front == ""
+}
+
+// matchLabel matches one label against a pattern that has at most one star.
+func matchLabel(pattern, label string) bool {
+	before, after, star := strings.Cut(pattern, "*")
+	if !star {
+		return strings.EqualFold(pattern, label)
+	}
+	return len(label) >= max(1, len(before)+len(after)) &&
+		strings.EqualFold(before, label[:len(before)]) &&
+		strings.EqualFold(after, label[len(label)-len(after):])
+}
+
+// DefaultPort returns the port that a URL scheme implies, or "".
+func DefaultPort(scheme string) string {
+	switch scheme {
+	case "http", "ws":
+		return "80"
+	case "https", "wss":
+		return "443"
+	case "socks5", "socks5h":
+		return "1080"
+	}
+	return ""
+}
+
+// httpScheme maps a WebSocket scheme to that of its opening request.
+func httpScheme(scheme string) string {
+	switch scheme {
+	case "ws":
+		return "http"
+	case "wss":
+		return "https"
+	}
+	return scheme
+}

@@ -1,0 +1,197 @@
+package noproxy
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+// A Matcher finds the entry that covers a host. It never changes once built.
+//
+// This file is the plain path, which is right for every host. tuned.go
+// answers the common ones from the same tables, faster.
+type Matcher struct {
+	strict bool
+	filter filter
+
+	names, v4, v6 table
+	lengths6      []int // of the IPv6 blocks, longest first
+
+	local, all *Entry
+	api        Entry
+	api4       uint64 // api's IPv4 address, or more than any address
+}
+
+var loopback = Entry{Kind: Loopback}
+
+// New builds a Matcher that takes over entries. api, if not zero, is an
+// address or a name with an optional port. strict asks for httpproxy's
+// reading of hosts.
+func New(entries []Entry, api Entry, strict bool) *Matcher {
+	m := &Matcher{strict: strict, api: api, api4: 1 << 32}
+	m.api.Kind, m.api.Text = APIServer, ""
+	if addr := api.Prefix.Addr(); addr.Is4() {
+		m.api4 = uint64(number4(addr))
+	}
+	var names, v4, v6 int
+	for i := range entries {
+		switch addr := entries[i].Prefix.Addr(); {
+		case addr.Is4():
+			v4++
+		case addr.Is6():
+			v6++
+		default:
+			names++
+		}
+	}
+	m.names, m.v4, m.v6, m.filter = newTable(names), newTable(v4), newTable(v6), newFilter(names, v4)
+	// Backwards, so that of two equal entries the first typed is found first.
+	for i := len(entries) - 1; i >= 0; i-- {
+		m.add(&entries[i])
+	}
+	slices.Sort(m.lengths6)
+	slices.Reverse(m.lengths6)
+	return m
+}
+
+func (m *Matcher) add(e *Entry) {
+	e.plain = e.Port == "" && e.Scheme == "" && e.Zone == "" && e.Glob == ""
+	switch addr, length := e.Prefix.Addr(), e.Prefix.Bits(); {
+	case e.Kind == All:
+		m.all = e
+	case e.Kind == Local:
+		m.local = e
+	case addr.Is4():
+		m.v4.add(key4(number4(addr), length), e)
+		m.filter.addBlock(number4(addr), length)
+	case addr.Is6():
+		m.v6.add(key6(addr, length), e)
+		if !slices.Contains(m.lengths6, length) {
+			m.lengths6 = append(m.lengths6, length)
+		}
+	default:
+		m.names.add(keyName(e.Name, lastWord(e.Name)), e)
+		m.filter.addName(e.Name)
+	}
+}
+
+func (m *Matcher) matchPlain(scheme, hostport string) *Entry {
+	if m.strict {
+		return m.matchStrict(scheme, hostport)
+	}
+	host, port := splitPort(hostport)
+	host, err := ASCIIName(host)
+	if err != nil {
+		host = strings.ToLower(host)
+	}
+	if addr, zone, ok := parseAddr(host); ok {
+		return m.matchAddr(addr, zone, scheme, port)
+	}
+	if strings.IndexByte(host, ':') >= 0 { // neither an address nor a name
+		return m.all
+	}
+	host = strings.TrimSuffix(host, ".")
+	if e := m.listedName(host, scheme, port); e != nil {
+		return e
+	}
+	return m.unlistedName(host, scheme, port)
+}
+
+// listedName tries each suffix of name that starts a label, longest first.
+func (m *Matcher) listedName(name, scheme, port string) *Entry {
+	for suffix, more := name, true; more; _, suffix, more = strings.Cut(suffix, ".") {
+		first := m.names.find(keyName(suffix, lastWord(suffix)))
+		if e := pickName(first, name, len(suffix), scheme, port); e != nil {
+			return e
+		}
+	}
+	return nil
+}
+
+// pickName returns the first entry of a chain that covers name by its last n bytes.
+func pickName(e *Entry, name string, n int, scheme, port string) *Entry {
+	front, suffix := name[:len(name)-n], name[len(name)-n:]
+	for ; e != nil; e = e.next {
+		if equalName(e.Name, suffix) && e.allows(scheme, port) && e.covers(front) {
+			return e
+		}
+	}
+	return nil
+}
+
+// equalName compares a lower-case name with s, folding ASCII letters only.
+func equalName(lower, s string) bool {
+	if len(lower) != len(s) {
+		return false
+	}
+	for i := range len(s) {
+		if c := s[i]; c != lower[i] && (c-'A' >= 26 || c|0x20 != lower[i]) {
+			return false
+		}
+	}
+	return true
+}
+
+func (m *Matcher) unlistedName(name, scheme, port string) *Entry {
+	switch {
+	case m.local != nil && name != "" && !isDigits(name) && !strings.ContainsAny(name, ".:"):
+		return m.local
+	case m.all != nil:
+		return m.all
+	case equalName("localhost", name):
+		return &loopback
+	case name != "" && equalName(m.api.Name, name) && m.api.allows(scheme, port):
+		return &m.api
+	}
+	return nil
+}
+
+func (m *Matcher) matchAddr(addr netip.Addr, zone, scheme, port string) *Entry {
+	if addr = addr.Unmap(); addr.Is4() {
+		return m.match4(number4(addr), scheme, port)
+	}
+	for _, length := range m.lengths6 {
+		for e := m.v6.find(key6(addr, length)); e != nil; e = e.next {
+			if e.Prefix.Contains(addr) && e.allows(scheme, port) && (e.Zone == "" || equalName(e.Zone, zone)) {
+				return e
+			}
+		}
+	}
+	return m.unlistedAddr(addr, scheme, port)
+}
+
+func (m *Matcher) unlistedAddr(addr netip.Addr, scheme, port string) *Entry {
+	switch {
+	case m.all != nil:
+		return m.all
+	case addr.IsLoopback():
+		return &loopback
+	case addr == m.api.Prefix.Addr() && m.api.allows(scheme, port):
+		return &m.api
+	}
+	return nil
+}
+
+// splitPort splits a URL's host as [net/url.URL.Hostname] and Port do.
+func splitPort(hostport string) (host, port string) {
+	host = hostport
+	if i := strings.LastIndexByte(host, ':'); i >= 0 && (i == len(host)-1 || isDigits(host[i+1:])) {
+		host, port = host[:i], host[i+1:]
+	}
+	if n := len(host); n >= 2 && host[0] == '[' && host[n-1] == ']' {
+		host = host[1 : n-1]
+	}
+	return host, port
+}
+
+// parseAddr is [netip.ParseAddr] without its allocations, which are the
+// error for every name and the interned zone.
+func parseAddr(host string) (addr netip.Addr, zone string, ok bool) {
+	if strings.IndexByte(host, ':') < 0 {
+		n, ok := parse4(host, lastWord(host))
+		return addr4(n), "", ok
+	}
+	host, zone, zoned := strings.Cut(host, "%")
+	addr, err := netip.ParseAddr(host)
+	return addr, zone, err == nil && addr.Is6() && zoned == (zone != "")
+}

@@ -1,0 +1,162 @@
+package noproxy
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// split cuts a list into words. It hands them to p.group in runs that only
+// spaces separate, because a space may also be a slip inside one entry.
+func (p *parser) split(list string) {
+	var words []string
+	flush := func() {
+		p.group(words)
+		words = words[:0]
+	}
+	depth := 0 // open list brackets
+	for list = p.unescapeJSON(list); list != ""; {
+		r, size := utf8.DecodeRuneInString(list)
+		switch {
+		case r == ',':
+			flush()
+		case r == ';' || r == '|':
+			p.foreign = true
+			flush()
+		case r == '\n' || r == '\r':
+			p.foreign = p.foreign || len(words) > 0 && !endsField(list)
+			flush()
+		case r == '#':
+			p.commented = true
+			flush()
+			if size = strings.IndexAny(list, "\r\n"); size < 0 {
+				size = len(list)
+			}
+		case r == '"' || r == '\'' || r == '\ufeff':
+			p.foreign = true
+		case unicode.IsSpace(r):
+		case r == '[' && bracketLen(list) == 0:
+			p.foreign = true
+			depth++
+		case r == ']' && depth > 0:
+			depth--
+		default:
+			size = wordLen(list, depth > 0)
+			p.foreign = p.foreign || len(words) > 0
+			words = append(words, list[:size])
+		}
+		list = list[size:]
+	}
+	flush()
+}
+
+// endsField reports whether only white space comes before the next comma.
+func endsField(s string) bool {
+	s = strings.TrimSpace(s)
+	return s == "" || s[0] == ','
+}
+
+// unescapeJSON decodes a JSON array that uses escapes. One that does not is
+// read well enough by treating its quotes and brackets as separators.
+func (p *parser) unescapeJSON(list string) string {
+	var items []string
+	if !strings.Contains(list, `\`) || json.Unmarshal([]byte(list), &items) != nil {
+		return list
+	}
+	p.foreign = true
+	return strings.Join(items, ",")
+}
+
+// separator marks the ASCII bytes that end a word.
+var separator = [utf8.RuneSelf]bool{
+	',': true, ';': true, '|': true, '#': true, '"': true, '\'': true,
+	' ': true, '\t': true, '\n': true, '\r': true, '\v': true, '\f': true,
+}
+
+// bracketLen returns the length of the bracketed host that starts s, such as
+// "[::1]", or 0 if the bracket opens a list.
+func bracketLen(s string) int {
+	for i := 1; i < len(s) && s[i] < utf8.RuneSelf && !separator[s[i]] && s[i] != '['; i++ {
+		if s[i] == ']' {
+			return i + 1
+		}
+	}
+	return 0
+}
+
+// wordLen returns the length of the word that starts s, at least 1.
+func wordLen(s string, inList bool) int {
+	for i := 0; i < len(s); i++ {
+		switch c := s[i]; {
+		case c >= utf8.RuneSelf:
+			if r, _ := utf8.DecodeRuneInString(s[i:]); unicode.IsSpace(r) {
+				return i
+			}
+		case c == '/' && strings.HasPrefix(s[i:], "//"):
+			i += userinfoLen(s[i:])
+		case separator[c], c == ']' && inList:
+			return i
+		case c == '[':
+			i += max(bracketLen(s[i:])-1, 0)
+		}
+	}
+	return len(s)
+}
+
+// userinfoLen measures the "//user:password" that starts s, or returns 0.
+// Keeping it in one word keeps pieces of a password from becoming entries.
+func userinfoLen(s string) int {
+	s = s[:min(len(s), 512)]
+	if end := strings.IndexAny(s, " \t\r\n"); end >= 0 {
+		s = s[:end]
+	}
+	if next := strings.Index(s, "://"); next >= 0 {
+		s = s[:next]
+	}
+	return max(strings.LastIndexByte(s, '@'), 0)
+}
+
+// group reads words that only spaces separate. Where two of them may be the
+// halves of one entry, a half that would cover more than the whole is dropped.
+func (p *parser) group(words []string) {
+	for i, word := range words {
+		switch {
+		case len(words) == 1:
+			p.word(word)
+		case word == "*",
+			i > 0 && secondHalf(words[i-1], word),
+			i+1 < len(words) && firstHalf(word, words[i+1]):
+			p.ignore(word, "may be part of an entry that a space has split", "remove the space, or put a comma in its place")
+		default:
+			p.word(word)
+		}
+	}
+}
+
+func firstHalf(word, next string) bool {
+	switch {
+	case next[0] == ':' && isDigits(next[1:]), strings.HasSuffix(word, ":") && isDigits(next):
+		return true // "example.com :8080"
+	case !strings.HasSuffix(word, "."):
+		return false
+	case addressLike(word): // "10. 0.0.1"
+		return addressLike(next) && strings.Count(next, ".") < 3 && !strings.ContainsAny(next[len(next)-1:], ".*")
+	}
+	return strings.Count(word, ".") == 1 && secondHalf(word, next) // "corp. test"
+}
+
+func secondHalf(previous, word string) bool {
+	switch {
+	case strings.HasSuffix(previous, "-") && previous != "-":
+		return true // "node- *.example.com"
+	case strings.HasSuffix(previous, "."): // "corp. test"
+		return !addressLike(previous) && !addressLike(word) && word != "localhost" &&
+			!strings.ContainsAny(word[:1], ".*[:") && !strings.HasSuffix(word, ".")
+	}
+	// "example .com", but not "redis .svc": those suffixes never leave the site.
+	return word[0] == '.' && strings.Count(word, ".") == 1 &&
+		!strings.ContainsAny(previous, ".:*<") && previous != "localhost" &&
+		!slices.Contains([]string{".svc", ".local", ".internal", ".localdomain", ".lan"}, strings.ToLower(word))
+}

@@ -1,0 +1,54 @@
+// Package redact makes settings and remote text safe to print.
+package redact
+
+import (
+	"net/url"
+	"regexp"
+	"strings"
+	"unicode"
+)
+
+// Hidden stands in for a secret, as in [url.URL.Redacted].
+const Hidden = "xxxxx"
+
+// URL returns a proxy's URL with its password hidden. A user name with no
+// password is hidden too, since that is how tokens are passed.
+func URL(u *url.URL) string {
+	if u == nil {
+		return ""
+	}
+	shown := url.URL{Scheme: u.Scheme, Host: u.Host}
+	if password, _ := u.User.Password(); password != "" {
+		shown.User = url.UserPassword(u.User.Username(), Hidden)
+	} else if u.User != nil {
+		shown.User = url.User(Hidden)
+	}
+	return shown.String()
+}
+
+var userinfo = regexp.MustCompile(`//\S*@|[^\s,/]*@`)
+
+// Userinfo hides whatever in free text may be the "user:password@" of a URL.
+func Userinfo(text string) string {
+	if !strings.Contains(text, "@") {
+		return text
+	}
+	return userinfo.ReplaceAllStringFunc(text, func(match string) string {
+		if strings.HasPrefix(match, "//") {
+			return "//" + Hidden + "@"
+		}
+		return Hidden + "@"
+	})
+}
+
+// Line makes text from elsewhere fit on one line of a terminal: control and
+// formatting characters become spaces, and it is cut at limit characters.
+func Line(text string, limit int) string {
+	runes := []rune(strings.Join(strings.FieldsFunc(text, func(r rune) bool {
+		return unicode.IsSpace(r) || !unicode.IsPrint(r)
+	}), " "))
+	if len(runes) > limit {
+		return string(runes[:limit]) + "..."
+	}
+	return string(runes)
+}

@@ -1,0 +1,124 @@
+package proxy
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"strings"
+	"unicode"
+
+	"golang.org/x/net/http/httpproxy"
+
+	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/redact"
+)
+
+var (
+	schemePrefix = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+.-]{0,15})://`)
+	// Before an @, this is a mistyped scheme or a second URL, and no password.
+	strayScheme = regexp.MustCompile(`(?i)^(https?|socks5h?):?/|(https?|socks5h?)://`)
+	escape      = regexp.MustCompile(`%[0-9a-fA-F]{2}`)
+	pacPath     = regexp.MustCompile(`(?i)(\.pac|wpad\.dat)($|\?)`)
+)
+
+// unwrap removes the padding and quotes that env files and Secrets leave.
+func unwrap(s string) string {
+	s = strings.TrimSpace(strings.TrimPrefix(s, "\ufeff"))
+	for len(s) >= 2 && s[0] == s[len(s)-1] && (s[0] == '"' || s[0] == '\'') {
+		s = strings.TrimSpace(s[1 : len(s)-1])
+	}
+	return s
+}
+
+// parseProxy reads a proxy's URL; an empty one gives nil. rawUser reports
+// credentials that should have been percent-encoded. No error quotes the
+// text: in a broken URL, any part may be the password.
+func parseProxy(text string) (u *url.URL, rawUser bool, err error) {
+	if text = unwrap(text); text == "" {
+		return nil, false, nil
+	}
+	if strings.ContainsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }) {
+		return nil, false, errors.New("it has a space or a control character inside; in a password, write a space as %20")
+	}
+	u = &url.URL{Scheme: "http"}
+	if m := schemePrefix.FindStringSubmatch(text); m != nil {
+		u.Scheme, text = strings.ToLower(m[1]), text[len(m[0]):]
+	}
+	if at := strings.LastIndexByte(text, '@'); at >= 0 {
+		if strayScheme.MatchString(text[:at]) {
+			return nil, false, errors.New("it has a mistyped scheme, or more than one URL")
+		}
+		u.User, rawUser = parseUser(text[:at])
+		text = text[at+1:]
+	}
+	host, path, slash := strings.Cut(text, "/")
+	switch {
+	case pacPath.MatchString(path):
+		return nil, false, errors.New("it names a PAC file, which is not supported; give the proxy's own address, or that of a local relay such as px")
+	case u.Scheme != "http" && u.Scheme != "https" && u.Scheme != "socks5" && u.Scheme != "socks5h":
+		return nil, false, fmt.Errorf("its scheme %q is not http, https, socks5 or socks5h", u.Scheme)
+	case path != "":
+		return nil, false, errors.New("it has a path, or a mistyped scheme; write scheme://host:port")
+	case slash:
+		u.Path = "/"
+	}
+	u.Host = host
+	if err := checkHost(u); err != nil {
+		return nil, false, err
+	}
+	return u, rawUser, nil
+}
+
+func checkHost(u *url.URL) error {
+	u.Host = strings.Replace(u.Host, "%25", "%", 1)
+	name, err := noproxy.ASCIIName(u.Hostname())
+	addr, _ := netip.ParseAddr(name)
+	switch bracketed := strings.HasPrefix(u.Host, "["); {
+	case name == "":
+		return errors.New("it has no host")
+	case err != nil, bracketed != addr.Is6(), !bracketed && !noproxy.ValidName(name):
+		return errors.New("its host or port is malformed; write host:port, with an IPv6 address in brackets")
+	case strings.HasSuffix(u.Host, ":"), u.Port() != "" && !noproxy.ValidPort(u.Port()):
+		return errors.New("its port is not a number from 1 to 65535")
+	}
+	return nil
+}
+
+// parseUser decodes the valid escapes in "user:password", and takes every
+// other character as itself.
+func parseUser(text string) (user *url.Userinfo, raw bool) {
+	if text == "" {
+		return nil, false
+	}
+	decode := func(s string) string {
+		return escape.ReplaceAllStringFunc(s, func(e string) string {
+			c, _ := url.PathUnescape(e) // valid by construction
+			return c
+		})
+	}
+	name, password, hasPassword := strings.Cut(text, ":")
+	user = url.User(decode(name))
+	if hasPassword {
+		user = url.UserPassword(decode(name), decode(password))
+	}
+	_, err := url.Parse("http://" + text + "@host")
+	return user, err != nil || strings.ContainsAny(text, "/?#@")
+}
+
+// strictProxy returns whatever httpproxy makes of a proxy's URL.
+func strictProxy(text string) *url.URL {
+	u, _ := (&httpproxy.Config{HTTPProxy: text}).ProxyFunc()(&url.URL{Scheme: "http", Host: "example.com"})
+	return u
+}
+
+const shownInvalid = "(invalid URL, hidden)"
+
+func showProxy(text string) string {
+	u, _, err := parseProxy(text)
+	if err != nil {
+		return shownInvalid
+	}
+	return redact.URL(u)
+}
