@@ -1,0 +1,69 @@
+package credentials
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// choose returns the cloud's keys from the first source that has any, and that
+// source's name.
+func choose(ctx context.Context, cloud Cloud, sources []Source) (Values, string, error) {
+	var tried []string
+	for i, source := range sources {
+		if source == nil {
+			return nil, "", fmt.Errorf("credentials: source %d is nil", i+1)
+		}
+		name := fmt.Sprintf("source %d", i+1)
+		if s, ok := source.(fmt.Stringer); ok {
+			name = s.String()
+		}
+		all, err := source.Read(ctx)
+		if len(sources) > 1 && errors.As(err, new(missingDirError)) {
+			tried = append(tried, name+" (which does not exist)")
+			continue
+		}
+		if err != nil {
+			return nil, "", fmt.Errorf("reading credentials from %s: %w", name, err)
+		}
+		if values := pick(all, cloud.keys); len(values) > 0 {
+			return values, name, nil
+		}
+		tried = append(tried, name)
+	}
+	return nil, "", &SecretError{
+		Source: strings.Join(tried, " or "),
+		Keys:   slices.Clone(cloud.keys),
+		Reason: fmt.Sprintf("found no key for %s; expected %s", cloud.name, cloud.expected),
+	}
+}
+
+// pick returns the given keys, each without the line end that echo and editors
+// add. It takes all from one spelling, as two spellings may be two identities.
+func pick(all Values, keys []string) Values {
+	values := Values{}
+	for _, upper := range []bool{false, true} {
+		for _, key := range keys {
+			name := key
+			if upper {
+				name = strings.ToUpper(key)
+			}
+			if secret, ok := all[name]; ok {
+				values[key] = NewSecret(trimLineEnd(secret.Reveal()))
+			}
+		}
+		if len(values) > 0 {
+			break
+		}
+	}
+	return values
+}
+
+func trimLineEnd(s string) string {
+	if line, ok := strings.CutSuffix(s, "\n"); ok {
+		return strings.TrimSuffix(line, "\r")
+	}
+	return s
+}

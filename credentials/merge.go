@@ -1,0 +1,101 @@
+package credentials
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/wayout/wayout/internal/edit"
+	"github.com/wayout/wayout/internal/textfile"
+)
+
+// Merge returns config with the credentials of one source in it. It does not
+// modify config, and writes no file.
+//
+// The sources are tried in order. The first that has any of the cloud's keys
+// supplies all of them, so two identities are never mixed: if it is incomplete
+// or cannot be read, Merge fails instead of going on. Only a source with none
+// of the keys, or a [Dir] that does not exist, is passed over. [Result.Source]
+// names the one that was used.
+//
+// A source that has none of the keys as the cloud spells them may have them in
+// upper case, as the environment does. One final LF or CRLF is dropped from
+// each value, an empty value counts as missing, and unknown keys are ignored.
+//
+// The config may be UTF-8, or UTF-16 with a byte-order mark; the result is
+// UTF-8 with no mark. It may be up to 4 MiB long and nested 100 deep, and takes
+// time linear in its length. YAML anchors are kept, but a field whose value an
+// alias shares, or a merge key (<<) would override, is refused.
+//
+// A refusal is a [*SecretError] or a [*ConfigError]. The error of a source is
+// returned wrapped.
+func Merge(ctx context.Context, cloud Cloud, config []byte, sources ...Source) (Result, error) {
+	if cloud.format == nil {
+		return Result{}, errors.New("credentials: Merge needs a Cloud, such as Azure returns")
+	}
+	if len(sources) == 0 {
+		return Result{}, errors.New("credentials: Merge needs a Source, such as Dir returns")
+	}
+	if err := ctx.Err(); err != nil {
+		return Result{}, err
+	}
+	values, source, err := choose(ctx, cloud, sources)
+	if err != nil {
+		return Result{}, err
+	}
+	result, err := cloud.merge(config, values)
+	if err != nil {
+		var badSecret *SecretError
+		var badConfig *edit.Error
+		if errors.As(err, &badSecret) {
+			badSecret.Source = source
+		} else if errors.As(err, &badConfig) {
+			err = &ConfigError{Line: badConfig.Line, Reason: badConfig.Reason}
+		}
+		return Result{}, err
+	}
+	result.source = source
+	return result, nil
+}
+
+func (c Cloud) merge(config []byte, values Values) (Result, error) {
+	text, err := textfile.Decode(config)
+	if err != nil {
+		return Result{}, &ConfigError{Reason: err.Error()}
+	}
+	before, err := c.format.Parse(text)
+	if err != nil {
+		return Result{}, err
+	}
+	rows, err := c.plan(values, before)
+	if err != nil {
+		return Result{}, err
+	}
+	edits := make([]edit.Edit, len(rows))
+	for i, r := range rows {
+		edits[i] = r.edit(values)
+	}
+	after, outcomes, err := before.Apply(edits)
+	if unfit := new(edit.ValueError); errors.As(err, &unfit) {
+		key := rows[unfit.Edit].key
+		return Result{}, &SecretError{Keys: []string{key}, Reason: fmt.Sprintf("%s cannot be written: %s", key, unfit.Reason)}
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	if err := c.confirm(after.Text(), edits); err != nil {
+		return Result{}, err
+	}
+
+	old, current := before.Settings(), after.Settings()
+	result := Result{
+		merged:   NewSecret(string(after.Text())),
+		redacted: func() string { return redact(old, current) },
+	}
+	for i, outcome := range outcomes {
+		if outcome != edit.Unchanged {
+			result.changes = append(result.changes, Change{Field: edits[i].Field(), Action: actions[outcome]})
+		}
+	}
+	return result, nil
+}

@@ -1,0 +1,83 @@
+package credentials
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+var (
+	// secretName errs towards hiding: a config may hold fields that no Cloud knows.
+	secretName = regexp.MustCompile(`(?i)secret|passw|passphrase|(token|key|pwd|credentials?|connection.?string)$`)
+	// runOnKey matches a key that has swallowed its value, as in {password:abc}.
+	runOnKey    = regexp.MustCompile(`[\s:=]`)
+	urlPassword = regexp.MustCompile(`://[^/@\s]*:\S*@`)
+)
+
+// redact renders the current settings. The old ones only add to what is hidden.
+func redact(old, current map[any]any) string {
+	secrets := secretSet{}
+	secrets.collect(old, false)
+	secrets.collect(current, false)
+	var b strings.Builder
+	encoder := json.NewEncoder(&b)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	if encoder.Encode(secrets.mask(current)) != nil {
+		return hidden + "\n" // the error could quote a value
+	}
+	return b.String()
+}
+
+// A secretSet holds the values of secret fields, so that a copy or a YAML alias
+// under a harmless name is hidden too.
+type secretSet map[any]bool
+
+func (s secretSet) collect(value any, secret bool) {
+	switch value := value.(type) {
+	case map[any]any:
+		for key, v := range value {
+			s.collect(v, secret || secretName.MatchString(fmt.Sprint(key)))
+		}
+	case []any:
+		for _, v := range value {
+			s.collect(v, secret)
+		}
+	case nil, bool: // hiding every true would tell more than it hides
+	default:
+		if secret && value != "" {
+			s[value] = true
+		}
+	}
+}
+
+func (s secretSet) mask(value any) any {
+	switch value := value.(type) {
+	case map[any]any:
+		out := make(map[string]any, len(value))
+		for key, v := range value {
+			name := fmt.Sprint(key)
+			secret := secretName.MatchString(name)
+			switch {
+			case s[key], runOnKey.MatchString(name) && (secret || v == nil):
+				out[hidden] = hidden
+			case secret && v != nil && v != "":
+				out[name] = hidden
+			default:
+				out[name] = s.mask(v)
+			}
+		}
+		return out
+	case []any:
+		out := make([]any, len(value))
+		for i, v := range value {
+			out[i] = s.mask(v)
+		}
+		return out
+	}
+	if text, _ := value.(string); s[value] || urlPassword.MatchString(text) {
+		return hidden
+	}
+	return value
+}

@@ -1,0 +1,81 @@
+package credentials
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/wayout/wayout/internal/edit"
+)
+
+// A Result is a merged config. It prints, logs and marshals as a summary of the
+// changes, with no values. The zero Result is empty.
+type Result struct {
+	merged   Secret
+	redacted func() string
+	changes  []Change
+	source   string
+}
+
+// Bytes returns a copy of the merged config, secrets included.
+func (r Result) Bytes() []byte { return []byte(r.merged.Reveal()) }
+
+// Changes returns the fields that changed. It is empty when the config held
+// these credentials already.
+func (r Result) Changes() []Change { return slices.Clone(r.changes) }
+
+// Source names the source that supplied the credentials.
+func (r Result) Source() string { return r.source }
+
+// Redacted returns the merged settings for display, as indented JSON with
+// sorted keys. Comments are left out, since they often hold old credentials.
+//
+// A value is hidden, at any depth and whether or not the merge wrote it, if its
+// field is named like a secret, password, token or key, if it repeats such a
+// value, old or new, or if it is a URL with a password. Identifiers such as the
+// client's and the tenant's are shown.
+func (r Result) Redacted() string {
+	if r.redacted == nil {
+		return ""
+	}
+	return r.redacted()
+}
+
+// String returns a summary on one line.
+func (r Result) String() string {
+	if r.source == "" {
+		return "nothing merged"
+	}
+	summary := "no change"
+	if len(r.changes) > 0 {
+		list := make([]string, len(r.changes))
+		for i, c := range r.changes {
+			list[i] = c.String()
+		}
+		summary = strings.Join(list, ", ")
+	}
+	return "from " + r.source + ": " + summary
+}
+
+// MarshalText returns the same summary as String.
+func (r Result) MarshalText() ([]byte, error) { return []byte(r.String()), nil }
+
+// A Change names a field that a merge changed.
+type Change struct {
+	Field  string // as the cloud's documentation spells it; a nested path has dots
+	Action Action
+}
+
+// String returns the change as in "added aadClientId".
+func (c Change) String() string { return string(c.Action) + " " + c.Field }
+
+// An Action is what a merge did to a field.
+type Action string
+
+// The actions of a merge.
+const (
+	Added    Action = "added"
+	Replaced Action = "replaced"
+	Cleared  Action = "cleared"
+)
+
+var actions = map[edit.Outcome]Action{edit.Added: Added, edit.Replaced: Replaced, edit.Cleared: Cleared}

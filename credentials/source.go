@@ -1,0 +1,49 @@
+package credentials
+
+import (
+	"context"
+	"maps"
+	"strings"
+)
+
+// A Source supplies the keys of one Secret. If it has a String method, that
+// names it in errors and in [Result.Source], and must show no value.
+type Source interface {
+	// Read returns the keys of one version of the Secret, with their values as
+	// they are stored.
+	Read(ctx context.Context) (Values, error)
+}
+
+// Map returns a Source with a copy of data, which may be the Data of a
+// Kubernetes Secret.
+func Map(data map[string][]byte) Source {
+	values := make(Values, len(data))
+	for key, value := range data {
+		values[key] = NewSecret(string(value))
+	}
+	return &fixedSource{"the map", values}
+}
+
+// Env returns a Source with the "KEY=value" pairs of environ, as [os.Environ]
+// gives them. [Merge] finds a key such as azure_client_id under its upper-case
+// name too. The last of a repeated variable wins, and an empty one is unset.
+func Env(environ []string) Source {
+	values := Values{}
+	for _, pair := range environ {
+		if key, value, _ := strings.Cut(pair, "="); value == "" {
+			delete(values, key)
+		} else {
+			values[key] = NewSecret(value)
+		}
+	}
+	return &fixedSource{"the environment", values}
+}
+
+type fixedSource struct {
+	name   string
+	values Values
+}
+
+func (s *fixedSource) Read(context.Context) (Values, error) { return maps.Clone(s.values), nil }
+
+func (s *fixedSource) String() string { return s.name }

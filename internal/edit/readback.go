@@ -1,0 +1,78 @@
+package edit
+
+import (
+	"math"
+	"slices"
+	"time"
+)
+
+// mismatch returns the target at which after is anything other than before
+// with the edits made, or nil. It knows nothing of how the text was spliced.
+func mismatch(before, after map[any]any, t *target, match matcher) *target {
+	edited := func(key any) *target {
+		if name, ok := key.(string); ok {
+			return t.child(name, match)
+		}
+		return nil
+	}
+	for key := range before {
+		if _, kept := after[key]; !kept {
+			if c := edited(key); c == nil || !c.leaf() {
+				return t
+			}
+		}
+	}
+	failed, found := map[*target]bool{}, map[*target]*target{}
+	for key, got := range after {
+		old, existed := before[key]
+		switch c := edited(key); {
+		case c == nil:
+			if !existed || !equal(old, got) {
+				return t
+			}
+		case c.leaf():
+			found[c] = c
+			failed[c] = failed[c] || !Edit{Value: c.value}.MetBy(got)
+		default:
+			oldMap, wasMap := old.(map[any]any)
+			gotMap, isMap := got.(map[any]any)
+			if !isMap && (got != nil || wasMap) || !wasMap && old != nil {
+				return c
+			}
+			if bad := mismatch(oldMap, gotMap, c, match); bad != nil {
+				found[c], failed[c] = bad, true
+			} else if !failed[c] {
+				found[c] = c
+			}
+		}
+	}
+	// Going by the edits' order keeps the message the same from run to run.
+	for _, c := range t.children {
+		if failed[c] {
+			return found[c]
+		}
+		if found[c] == nil && c.sets() {
+			return c
+		}
+	}
+	return nil
+}
+
+// equal is reflect.DeepEqual for settings, except that .nan equals itself.
+func equal(a, b any) bool {
+	switch a := a.(type) {
+	case map[any]any:
+		b, ok := b.(map[any]any)
+		return ok && mismatch(a, b, &target{}, nil) == nil
+	case []any:
+		b, ok := b.([]any)
+		return ok && slices.EqualFunc(a, b, equal)
+	case float64:
+		b, ok := b.(float64)
+		return ok && (a == b || math.IsNaN(a) && math.IsNaN(b))
+	case time.Time:
+		b, ok := b.(time.Time)
+		return ok && a.Equal(b)
+	}
+	return a == b
+}

@@ -1,0 +1,181 @@
+package edit
+
+import (
+	"bytes"
+	"strings"
+	"unicode/utf8"
+
+	yamlv2 "go.yaml.in/yaml/v2"
+	"go.yaml.in/yaml/v3"
+)
+
+// YAML is the Format for YAML, and for JSON that is read as YAML. Text that is
+// plain JSON stays so, and a config with no settings becomes JSON.
+//
+// Fields are located with yaml.v3, which reports positions, and read back with
+// yaml.v2, which the cloud providers use directly or through sigs.k8s.io/yaml.
+// Like them it reads only the first document of a file.
+//
+// Anchors, aliases and merge keys are kept. An edit is refused when it would
+// also change another field through an alias, or lose to a merge key.
+type YAML struct {
+	// FoldCase matches keys in any letter case, as encoding/json does.
+	FoldCase bool
+}
+
+type yamlDocument struct {
+	*yamlSource
+	format   YAML
+	settings map[any]any
+}
+
+// Parse implements Format.
+func (f YAML) Parse(text []byte) (Document, error) {
+	source, err := parseYAML(text)
+	if err != nil {
+		return nil, err
+	}
+	return f.load(source)
+}
+
+func (f YAML) load(source *yamlSource) (Document, error) {
+	var value any
+	if err := yamlv2.Unmarshal(source.text, &value); err != nil {
+		return nil, syntaxError(err)
+	}
+	settings, ok := value.(map[any]any)
+	if !ok && value != nil {
+		return nil, refuse(0, "expected a JSON object or a YAML mapping, but found a list or a single value")
+	}
+	return &yamlDocument{source, f, settings}, nil
+}
+
+func (f YAML) match(key, name string) bool {
+	return key == name || f.FoldCase && strings.EqualFold(key, name)
+}
+
+func (d *yamlDocument) Text() []byte          { return d.text }
+func (d *yamlDocument) Settings() map[any]any { return d.settings }
+
+func (d *yamlDocument) Apply(edits []Edit) (Document, []Outcome, error) {
+	for i, e := range edits {
+		if s, ok := e.Value.(string); ok && !utf8.ValidString(s) {
+			return nil, nil, &ValueError{i, "JSON and YAML cannot hold text that is not UTF-8"}
+		}
+	}
+	root, leaves, err := targetTree(edits, d.format.match)
+	if err != nil {
+		return nil, nil, err
+	}
+	if root.leaf() {
+		return d, nil, nil
+	}
+
+	// Each step gets a fresh parse, so none has to reason about commas and
+	// neighbours that another has moved.
+	source := d.yamlSource
+	for _, step := range []yamlStep{(*yamlPass).replace, (*yamlPass).add, (*yamlPass).remove} {
+		pass := yamlPass{yamlSource: source, match: d.format.match, step: step}
+		if err := pass.run(root); err != nil {
+			return nil, nil, err
+		}
+		if len(pass.splices) == 0 {
+			continue
+		}
+		text := spliced(source.text, pass.splices)
+		if len(text) > MaxSize {
+			return nil, nil, refuse(0, "with the new values it would be larger than the limit of %d MiB", MaxSize>>20)
+		}
+		if source, err = parseYAML(text); err != nil {
+			return nil, nil, d.unsafeEdit(root)
+		}
+	}
+
+	var result Document = d
+	if !bytes.Equal(source.text, d.text) {
+		if result, err = d.format.load(source); err != nil {
+			return nil, nil, d.unsafeEdit(root)
+		}
+	}
+	if bad := mismatch(d.settings, result.Settings(), root, d.format.match); bad != nil {
+		return nil, nil, d.unsafeEdit(bad)
+	}
+	outcomes := make([]Outcome, len(leaves))
+	for i, t := range leaves {
+		outcomes[i] = t.outcome
+	}
+	return result, outcomes, nil
+}
+
+func (d *yamlDocument) unsafeEdit(t *target) error {
+	what := t.field
+	if what == "" {
+		what = "the fields"
+	}
+	if d.merges {
+		return refuse(0, "cannot edit %s exactly, probably because of a YAML merge key (<<); write the inherited fields out", what)
+	}
+	return refuse(0, `cannot edit %s without changing something else; write each field as a plain "key: value" on its own line`, what)
+}
+
+// A yamlStep adds the splices of one kind that the mapping m needs.
+type yamlStep func(p *yamlPass, m *yaml.Node, t *target) error
+
+// A yamlPass runs one step on every mapping that the edited paths lead through.
+type yamlPass struct {
+	*yamlSource
+	match   matcher
+	step    yamlStep
+	splices []splice
+}
+
+func (p *yamlPass) splice(start, end int, text string) {
+	p.splices = append(p.splices, splice{start, end, text})
+}
+
+func (p *yamlPass) run(root *target) error {
+	if p.root == nil || p.root.Kind != yaml.MappingNode {
+		p.startMapping(root)
+		return nil
+	}
+	return p.walk(p.root, root)
+}
+
+func (p *yamlPass) walk(m *yaml.Node, t *target) error {
+	before := len(p.splices)
+	if err := p.step(p, m, t); err != nil {
+		return err
+	}
+	for key, value := range members(m) {
+		c := p.targetOf(key, t)
+		if c == nil || c.leaf() {
+			continue
+		}
+		if value = resolved(value); value.Kind == yaml.MappingNode {
+			if err := p.walk(value, c); err != nil {
+				return err
+			}
+		} else if !isNull(value) {
+			return refuse(key.Line, "expected %s to be a mapping", c.field)
+		}
+	}
+	if len(p.splices) > before {
+		return p.checkUnshared(m, t)
+	}
+	return nil
+}
+
+// targetOf returns the child of t that key spells, or nil.
+func (p *yamlPass) targetOf(key *yaml.Node, t *target) *target {
+	if key = resolved(key); key.Kind != yaml.ScalarNode {
+		return nil
+	}
+	return t.child(key.Value, p.match)
+}
+
+func (p *yamlPass) checkUnshared(n *yaml.Node, t *target) error {
+	if p.aliased[n] {
+		return refuse(n.Line, "%s is shared with another field through a YAML anchor and alias; give it a value of its own", t.field)
+	}
+	return nil
+}

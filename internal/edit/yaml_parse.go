@@ -1,0 +1,191 @@
+package edit
+
+import (
+	"bytes"
+	"iter"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	yamlv2 "go.yaml.in/yaml/v2"
+	"go.yaml.in/yaml/v3"
+)
+
+// maxExpanded bounds a document with its aliases written out, counting a byte
+// for each node besides its text. The parsers count nodes only, so one long
+// string repeated by many aliases gets past them.
+const maxExpanded = 2 * MaxSize
+
+// A yamlSource is a text with its syntax tree.
+type yamlSource struct {
+	*yamlText
+	root    *yaml.Node          // nil when the text holds no document
+	aliased map[*yaml.Node]bool // the nodes that an alias points to
+	merges  bool                // whether there is a merge key anywhere
+}
+
+func parseYAML(text []byte) (*yamlSource, error) {
+	if len(text) > MaxSize {
+		return nil, refuse(0, "it is larger than the limit of %d MiB", MaxSize>>20)
+	}
+	if !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
+		return nil, refuse(0, "expected text in UTF-8, or in UTF-16 with a byte-order mark")
+	}
+	if bytes.HasPrefix(text, []byte("\ufeff")) {
+		return nil, refuse(1, "it starts with more than one byte-order mark")
+	}
+	var doc yaml.Node
+	if err := yaml.Unmarshal(text, &doc); err != nil {
+		// yaml.v2 reports the line of the fault, yaml.v3 the line on which the
+		// enclosing collection starts.
+		if better := yamlv2.Unmarshal(text, new(syntaxOnly)); better != nil {
+			err = better
+		}
+		return nil, syntaxError(err)
+	}
+	s := &yamlSource{yamlText: indexYAML(text), aliased: map[*yaml.Node]bool{}}
+	if len(doc.Content) == 0 {
+		return s, nil
+	}
+	s.root = doc.Content[0]
+	if _, err := s.measure(s.root, map[*yaml.Node]bulk{}); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// syntaxOnly makes yaml.v2 parse a text without expanding its aliases.
+type syntaxOnly struct{}
+
+func (*syntaxOnly) UnmarshalYAML(func(any) error) error { return nil }
+
+// bulk is what a node amounts to with its aliases written out.
+type bulk struct{ size, depth int }
+
+// measure enforces the limits without expanding anything, and notes aliases
+// and merge keys on the way.
+func (s *yamlSource) measure(n *yaml.Node, anchored map[*yaml.Node]bulk) (bulk, error) {
+	if n.Kind == yaml.AliasNode {
+		s.aliased[n.Alias] = true
+		b, complete := anchored[n.Alias]
+		if !complete {
+			return b, refuse(n.Line, "a YAML alias points to a value that contains it")
+		}
+		return b, nil
+	}
+	s.merges = s.merges || n.Tag == "!!merge"
+	b := bulk{size: 1 + len(n.Value)}
+	for _, child := range n.Content {
+		c, err := s.measure(child, anchored)
+		if err != nil {
+			return b, err
+		}
+		b = bulk{b.size + c.size, max(b.depth, c.depth)}
+		if b.size > maxExpanded {
+			return b, refuse(child.Line, "YAML aliases expand it past the limit of %d MiB", maxExpanded>>20)
+		}
+	}
+	if n.Kind != yaml.ScalarNode {
+		b.depth++
+	}
+	if b.depth > MaxDepth {
+		return b, refuse(n.Line, "%s", tooDeep)
+	}
+	if n.Anchor != "" {
+		anchored[n] = b
+	}
+	return b, nil
+}
+
+var (
+	tooDeep = "it is nested more than " + strconv.Itoa(MaxDepth) + " levels deep"
+
+	// fixedProblem matches the scanner's and parser's messages, which are
+	// constants. The decoder's quote the text, and start with other words.
+	fixedProblem = regexp.MustCompile(`^yaml: (?:line (\d+): )?((?:found|did not find|could not find|mapping|block sequence|control characters) .*)$`)
+	// zeroBased matches the messages whose line yaml.v2 counts from 0.
+	zeroBased = regexp.MustCompile(`^did not find expected (key|node content|'-' indicator|',' or|<document)`)
+)
+
+// syntaxError keeps of a parser's error only what cannot hold a secret.
+func syntaxError(err error) error {
+	const invalid = "it is not valid JSON or YAML: %s"
+	message := err.Error()
+	if m := fixedProblem.FindStringSubmatch(message); m != nil {
+		line, _ := strconv.Atoi(m[1]) // stays 0 when the parser gives none
+		if line > 0 && zeroBased.MatchString(m[2]) {
+			line++
+		}
+		if m[2] == "found unknown escape character" || m[2] == "found invalid Unicode character escape code" {
+			m[2] += ` (it is read as YAML, which has no \/ and no surrogate pairs)`
+		}
+		return refuse(line, invalid, m[2])
+	}
+	switch {
+	case strings.HasPrefix(message, "yaml: unknown anchor"):
+		return refuse(0, invalid, "an alias has no anchor (a value that starts with * needs quotes)")
+	case strings.HasPrefix(message, "yaml: invalid map key"):
+		return refuse(0, invalid, "a key is a list or a mapping (is a {{ template }} left unfilled?)")
+	case strings.HasPrefix(message, "yaml: document contains excessive aliasing"):
+		return refuse(0, "YAML aliases expand it too far")
+	case strings.Contains(message, "exceeded max depth"):
+		return refuse(0, "%s", tooDeep)
+	}
+	return refuse(0, invalid, "a value does not fit its tag or merge key")
+}
+
+// members yields the keys and values of a mapping.
+func members(m *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
+	return func(yield func(key, value *yaml.Node) bool) {
+		for i := 0; i+1 < len(m.Content); i += 2 {
+			if !yield(m.Content[i], m.Content[i+1]) {
+				return
+			}
+		}
+	}
+}
+
+func resolved(n *yaml.Node) *yaml.Node {
+	if n.Kind == yaml.AliasNode {
+		return n.Alias
+	}
+	return n
+}
+
+func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.Tag == "!!null" }
+
+func isFlow(n *yaml.Node) bool { return n.Style&yaml.FlowStyle != 0 }
+
+func isBlockScalar(n *yaml.Node) bool { return n.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 }
+
+// isOmitted reports whether n is a value with no text, such as that of "key:".
+func isOmitted(n *yaml.Node) bool {
+	return n.Kind == yaml.ScalarNode && n.Value == "" && n.Style&^yaml.TaggedStyle == 0
+}
+
+// holds reports whether the consumer reads n as want already. Nil stands for
+// any cleared value.
+func holds(n *yaml.Node, want any) bool {
+	n = resolved(n)
+	if n.Kind != yaml.ScalarNode || n.Style&yaml.TaggedStyle != 0 {
+		return false
+	}
+	var got any = n.Value
+	switch {
+	case isNull(n):
+		got = nil
+	case n.Style != 0:
+	case n.Tag != "!!str" && n.Tag != "!!bool":
+		return false
+	default:
+		// To yaml.v2, though not to yaml.v3, these are all booleans.
+		switch n.Value {
+		case "y", "Y", "yes", "Yes", "YES", "on", "On", "ON", "true", "True", "TRUE":
+			got = true
+		case "n", "N", "no", "No", "NO", "off", "Off", "OFF", "false", "False", "FALSE":
+			got = false
+		}
+	}
+	return Edit{Value: want}.MetBy(got)
+}
