@@ -23,10 +23,9 @@ const (
 // An Entry is one rule of a list. An address range becomes several entries
 // with the same Text.
 type Entry struct {
-	Kind  Kind
-	plain bool   // no condition beyond Name or Prefix; set by New
-	Name  string // lower-case ASCII
-	next  *Entry // the next entry under the same table key; set by New
+	Kind Kind
+	Name string // lower-case ASCII
+	next *Entry // the next entry under the same table key; set by New
 
 	Text   string // as typed
 	Prefix netip.Prefix

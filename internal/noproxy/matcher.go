@@ -11,8 +11,10 @@ import (
 // This file is the plain path, which is right for every host. tuned.go
 // answers the common ones from the same tables, faster.
 type Matcher struct {
-	strict bool
-	filter filter
+	strict  bool
+	entries []Entry
+	text    []byte // the entries' names, packed
+	filter  filter
 
 	names, v4, v6 table
 	lengths6      []int // of the IPv6 blocks, longest first
@@ -28,7 +30,7 @@ var loopback = Entry{Kind: Loopback}
 // address or a name with an optional port. strict asks for httpproxy's
 // reading of hosts.
 func New(entries []Entry, api Entry, strict bool) *Matcher {
-	m := &Matcher{strict: strict, api: api, api4: 1 << 32}
+	m := &Matcher{strict: strict, entries: entries, api: api, api4: 1 << 32}
 	m.api.Kind, m.api.Text = APIServer, ""
 	if addr := api.Prefix.Addr(); addr.Is4() {
 		m.api4 = uint64(number4(addr))
@@ -47,30 +49,30 @@ func New(entries []Entry, api Entry, strict bool) *Matcher {
 	m.names, m.v4, m.v6, m.filter = newTable(names), newTable(v4), newTable(v6), newFilter(names, v4)
 	// Backwards, so that of two equal entries the first typed is found first.
 	for i := len(entries) - 1; i >= 0; i-- {
-		m.add(&entries[i])
+		m.add(i)
 	}
 	slices.Sort(m.lengths6)
 	slices.Reverse(m.lengths6)
 	return m
 }
 
-func (m *Matcher) add(e *Entry) {
-	e.plain = e.Port == "" && e.Scheme == "" && e.Zone == "" && e.Glob == ""
+func (m *Matcher) add(i int) {
+	e := &m.entries[i]
 	switch addr, length := e.Prefix.Addr(), e.Prefix.Bits(); {
 	case e.Kind == All:
 		m.all = e
 	case e.Kind == Local:
 		m.local = e
 	case addr.Is4():
-		m.v4.add(key4(number4(addr), length), e)
+		m.link(m.v4, key4(number4(addr), length), i)
 		m.filter.addBlock(number4(addr), length)
 	case addr.Is6():
-		m.v6.add(key6(addr, length), e)
+		m.link(m.v6, key6(addr, length), i)
 		if !slices.Contains(m.lengths6, length) {
 			m.lengths6 = append(m.lengths6, length)
 		}
 	default:
-		m.names.add(keyName(e.Name, lastWord(e.Name)), e)
+		m.link(m.names, keyName(e.Name, lastWord(e.Name)), i)
 		m.filter.addName(e.Name)
 	}
 }
@@ -100,7 +102,7 @@ func (m *Matcher) matchPlain(scheme, hostport string) *Entry {
 // listedName tries each suffix of name that starts a label, longest first.
 func (m *Matcher) listedName(name, scheme, port string) *Entry {
 	for suffix, more := name, true; more; _, suffix, more = strings.Cut(suffix, ".") {
-		first := m.names.find(keyName(suffix, lastWord(suffix)))
+		first := m.first(m.names.slot(keyName(suffix, lastWord(suffix))))
 		if e := pickName(first, name, len(suffix), scheme, port); e != nil {
 			return e
 		}
@@ -151,7 +153,7 @@ func (m *Matcher) matchAddr(addr netip.Addr, zone, scheme, port string) *Entry {
 		return m.match4(number4(addr), scheme, port)
 	}
 	for _, length := range m.lengths6 {
-		for e := m.v6.find(key6(addr, length)); e != nil; e = e.next {
+		for e := m.first(m.v6.slot(key6(addr, length))); e != nil; e = e.next {
 			if e.Prefix.Contains(addr) && e.allows(scheme, port) && (e.Zone == "" || equalName(e.Zone, zone)) {
 				return e
 			}

@@ -88,7 +88,9 @@ func TestTunedEqualsSlow(t *testing.T) {
 	}
 	octet := func() string { return one("0", "1", "1", "10", "10", "99", "127", "200", "255", "256", "01") }
 	v4 := func() string { return octet() + "." + octet() + "." + octet() + "." + octet() }
-	v6 := func() string { return one("fd00", "fd00:1", "", "fe80") + "::" + one("1", "ff:1", "8000", "ffff:10.1.1.1") }
+	v6 := func() string {
+		return one("fd00", "fd00:1", "", "fe80") + "::" + one("1", "ff:1", "8000", "ffff:10.1.1.1")
+	}
 	port := func() string { return one("", "", "", ":1", ":443", ":65535") }
 
 	hits := 0

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"net/netip"
+	"strings"
 )
 
 // This file is the hot path. It reads a host eight bytes at a time, asks a
@@ -48,6 +49,11 @@ func (m *Matcher) Match(scheme, hostport string) *Entry {
 	}
 	n := len(host)
 	if byte(tail>>56)|0x20-'a' >= 26 || n > 63 {
+		if n > 2 && host[0] == '[' && host[n-1] == ']' && strings.IndexByte(host, '%') < 0 {
+			if addr, err := netip.ParseAddr(host[1 : n-1]); err == nil {
+				return m.matchAddr(addr, "", scheme, port)
+			}
+		}
 		return m.matchPlain(scheme, hostport)
 	}
 
@@ -65,14 +71,11 @@ func (m *Matcher) Match(scheme, hostport string) *Entry {
 		length := bits.Len64(try) - 1
 		try &^= 1 << (length & 63)
 		suffix := host[n-length:]
-		e := m.names.find(keyName(suffix, tail))
-		if e == nil {
-			continue
+		s := m.names.slot(keyName(suffix, tail))
+		if s.name&plain != 0 && (length < n || s.name&apex != 0) && string(m.text[s.name>>8:][:uint8(s.name)>>2]) == suffix {
+			return &m.entries[s.entry-1]
 		}
-		if e.plain && (length < n || e.Kind == Domain) && e.Name == suffix {
-			return e
-		}
-		if e = pickName(e, host, length, scheme, port); e != nil {
+		if e := pickName(m.first(s), host, length, scheme, port); e != nil {
 			return e
 		}
 	}
@@ -86,8 +89,12 @@ func (m *Matcher) match4(addr uint32, scheme, port string) *Entry {
 	for try := m.filter.blockLengths(addr); try != 0; {
 		length := bits.Len64(try) - 1
 		try &^= 1 << (length & 63)
-		for e := m.v4.find(key4(addr, length)); e != nil; e = e.next {
-			if e.plain || e.Zone == "" && e.allows(scheme, port) {
+		s := m.v4.slot(key4(addr, length))
+		if s.name&plain != 0 {
+			return &m.entries[s.entry-1]
+		}
+		for e := m.first(s); e != nil; e = e.next {
+			if e.allows(scheme, port) {
 				return e
 			}
 		}
@@ -128,44 +135,57 @@ func dots(w uint64) uint64 {
 }
 
 // parse4 reads an IPv4 address whose last word is tail, accepting just what
-// [netip.ParseAddr] does. A word holds any two octets with the dot between.
+// [netip.ParseAddr] does. A word holds any two octets, each behind its dot.
 func parse4(s string, tail uint64) (uint32, bool) {
-	d, n := lastOctet(tail)
-	c, n2 := lastOctet(tail << (8 * n & 63))
-	rest := len(s) - n - n2
-	if rest < 3 || rest > 7 {
-		return 0, false
-	}
-	// The first two octets, behind a dot like the others.
-	var head uint64
+	head := tail >> 8
 	if len(s) >= 8 {
 		head = word(s)
-	} else {
-		head = tail >> 8
 	}
+	back := &pairShapes[uint8(dots(tail))]
+	rest := len(s) - int(back.length) // of the first two octets
 	head = (head<<8 | '.') << (8 * (7 - rest) & 63)
-	b, n := lastOctet(head)
-	a, n2 := lastOctet(head << (8 * n & 63))
-	return a<<24 | b<<16 | c<<8 | d, a|b|c|d <= 255 && n+n2 == rest+1
+	front := &pairShapes[uint8(dots(head))]
+
+	cd, bad := back.read(tail)
+	ab, worse := front.read(head)
+	addr := ab<<16 | cd
+	return uint32(addr>>24 | addr), bad|worse|(head|tail)&highs == 0 && int(front.length) == rest+1
 }
 
-// lastOctet reads the ".123" that ends a word, and returns its value and
-// length. The value is over 255 if the word ends in anything else.
-func lastOctet(w uint64) (value uint32, length int) {
-	digits := bits.LeadingZeros64(nonDigits(w)|1<<39) >> 3 // 0 to 3
-	v := uint32(w>>40) & octetMask[digits&3]
-	value = v&0xff*100 + v>>8&0xff*10 + v>>16
-	if byte(w<<(8*digits&63)>>56) != '.' || value < octetLeast[digits&3] {
-		value = 256
+// A pairShape says where the digits are in a word that ends like ".1.234".
+// Each octet gets one half of a uint64, and both are converted at once.
+type pairShape struct {
+	digits uint64 // which bytes of the halves are digits
+	spare  uint64 // 1024 less the least value that has no leading zero
+	shift  uint8  // drops the last octet and its dot
+	length uint8  // of both octets and their dots; 0 if the word has no such end
+}
+
+// pairShapes is indexed by [dots].
+var pairShapes = func() (shapes [256]pairShape) {
+	digits, least := [4]uint64{0, 0xff000000, 0xffff0000, 0xffffff00}, [4]uint64{0, 0, 10, 100}
+	for i := range shapes {
+		last := bits.TrailingZeros8(uint8(i))
+		first := bits.TrailingZeros8(uint8(i >> (last + 1)))
+		if 1 <= last && last <= 3 && 1 <= first && first <= 3 {
+			shapes[i] = pairShape{
+				digits: digits[first]<<32 | digits[last],
+				spare:  (1024-least[first])<<32 | (1024 - least[last]),
+				shift:  uint8(8 * (last + 1)),
+				length: uint8(first + last + 2),
+			}
+		}
 	}
-	return value, digits + 1
-}
+	return shapes
+}()
 
-// By the number of digits: which nibbles count, and the least value that has no leading zero.
-var (
-	octetMask  = [4]uint32{0, 0x0f0000, 0x0f0f00, 0x0f0f0f}
-	octetLeast = [4]uint32{1, 0, 10, 100}
-)
+// read returns the two octets, one in each half. bad is zero if both are valid.
+func (p *pairShape) read(w uint64) (octets, bad uint64) {
+	const both = 1<<32 | 1
+	w = (w<<(p.shift&63)>>32<<32 | w>>32 ^ '0'*ones) & p.digits
+	octets = w>>8&(0xff*both)*100 + w>>16&(0xff*both)*10 + w>>24&(0xff*both)
+	return octets, (w+(0x80-10)*ones)&highs | octets&(0x300*both) | ^(octets+p.spare)&(1024*both)
+}
 
 // keyName hashes a name, ignoring letter case. Only the name's own bytes of
 // tail are used, so a suffix can be given the last word of the whole host.
@@ -197,24 +217,23 @@ func key6(addr netip.Addr, length int) uint64 {
 // Bit i of an answer stands for length i; false positives cost one probe.
 type filter struct {
 	shortNames [32]uint8   // under 8 bytes, by last letter
-	longNames  []uint64    // by last word
+	longNames  []uint32    // by last word; length i has bit i%32
 	wideBlocks [256]uint16 // under /16, by first octet
-	blocks     []uint32    // by first two octets; bit 0 is /16
+	midBlocks  []uint8     // by first two octets; bit 0 is /16
+	fineBlocks []uint16    // by first three octets; bit 0 is /24
 }
 
 func newFilter(names, blocks int) filter {
 	return filter{
-		longNames: make([]uint64, min(tableSize(names), 1<<16)),
-		blocks:    make([]uint32, min(tableSize(blocks), 1<<16)),
+		longNames:  make([]uint32, min(tableSize(names), 1<<16)),
+		midBlocks:  make([]uint8, min(tableSize(blocks), 1<<16)),
+		fineBlocks: make([]uint16, min(2*tableSize(blocks), 1<<16)),
 	}
 }
 
-func (f *filter) longName(tail uint64) *uint64 {
-	return &f.longNames[(tail|caseBit)*golden>>48&uint64(len(f.longNames)-1)]
-}
-
-func (f *filter) block(addr uint32) *uint32 {
-	return &f.blocks[uint64(addr>>16)*golden>>48&uint64(len(f.blocks)-1)]
+// cell returns the element of a filter's slice that key hashes to.
+func cell[T uint8 | uint16 | uint32](cells []T, key uint64) *T {
+	return &cells[key*golden>>48&uint64(len(cells)-1)]
 }
 
 func (f *filter) addName(name string) {
@@ -222,53 +241,80 @@ func (f *filter) addName(name string) {
 	case len(name) < 8:
 		f.shortNames[tail>>56&31] |= 1 << len(name)
 	case len(name) < 64: // longer hosts take the plain path
-		*f.longName(tail) |= 1 << len(name)
+		*cell(f.longNames, tail|caseBit) |= 1 << (len(name) % 32)
 	}
 }
 
 func (f *filter) nameLengths(tail uint64) uint64 {
-	return *f.longName(tail) | uint64(f.shortNames[tail>>56&31])
+	return uint64(*cell(f.longNames, tail|caseBit))*(1<<32|1)&^0xff | uint64(f.shortNames[tail>>56&31])
 }
 
 func (f *filter) addBlock(addr uint32, length int) {
-	if length >= 16 {
-		*f.block(addr) |= 1 << (length - 16)
-		return
-	}
-	for i := range uint32(1) << max(8-length, 0) {
-		f.wideBlocks[addr>>24+i] |= 1 << length
-	}
-}
-
-func (f *filter) blockLengths(addr uint32) uint64 {
-	return uint64(*f.block(addr))<<16 | uint64(f.wideBlocks[addr>>24])
-}
-
-// A table maps keys to chains of entries by linear probing. It is at most a
-// third full, so most look-ups end at the first slot.
-type table []slot
-
-type slot struct {
-	key   uint64
-	first *Entry
-}
-
-func tableSize(n int) int { return 1 << bits.Len(uint(3*n+63)) }
-
-func newTable(n int) table { return make(table, tableSize(n)) }
-
-func (t table) slot(key uint64) *slot {
-	hi, lo := bits.Mul64(key, golden)
-	for i := hi ^ lo>>32; ; i++ {
-		if s := &t[i&uint64(len(t)-1)]; s.key == key || s.first == nil {
-			return s
+	switch {
+	case length >= 24:
+		*cell(f.fineBlocks, uint64(addr>>8)) |= 1 << (length - 24)
+	case length >= 16:
+		*cell(f.midBlocks, uint64(addr>>16)) |= 1 << (length - 16)
+	default:
+		for i := range uint32(1) << max(8-length, 0) {
+			f.wideBlocks[addr>>24+i] |= 1 << length
 		}
 	}
 }
 
-func (t table) find(key uint64) *Entry { return t.slot(key).first }
+func (f *filter) blockLengths(addr uint32) uint64 {
+	return uint64(*cell(f.fineBlocks, uint64(addr>>8)))<<24 |
+		uint64(*cell(f.midBlocks, uint64(addr>>16)))<<16 |
+		uint64(f.wideBlocks[addr>>24])
+}
 
-func (t table) add(key uint64, e *Entry) {
-	s := t.slot(key)
-	s.key, s.first, e.next = key, e, s.first
+// A table maps keys to chains of entries by linear probing. It is at most
+// half full, so most look-ups end at the first slot.
+type table []slot
+
+// A slot repeats what a hit on its first entry needs. Entries are large, and
+// a long list of them does not fit in the processor's cache.
+type slot struct {
+	key   uint64
+	entry uint32 // 1 + the index of the chain's first entry; 0 if empty
+	name  uint32 // its name's place in Matcher.text: offset<<8 | length<<2 | apex | plain
+}
+
+const (
+	plain = 1 << iota // the entry has no conditions
+	apex              // it covers Name itself
+)
+
+// link puts entry i at the head of its key's chain.
+func (m *Matcher) link(t table, key uint64, i int) {
+	s, e := t.slot(key), &m.entries[i]
+	e.next = m.first(s)
+	*s = slot{key: key, entry: uint32(i + 1)}
+	if e.Port != "" || e.Scheme != "" || e.Glob != "" || len(e.Name) > 63 || len(m.text) >= 1<<24 {
+		return
+	}
+	s.name = uint32(len(m.text)<<8|len(e.Name)<<2) | plain
+	if e.Kind == Domain {
+		s.name |= apex
+	}
+	m.text = append(m.text, e.Name...)
+}
+
+func (m *Matcher) first(s *slot) *Entry {
+	if s.entry == 0 {
+		return nil
+	}
+	return &m.entries[s.entry-1]
+}
+
+func tableSize(n int) int { return 1 << bits.Len(uint(2*n+63)) }
+
+func newTable(n int) table { return make(table, tableSize(n)) }
+
+func (t table) slot(key uint64) *slot {
+	for i := (key ^ key>>32) * golden >> 40; ; i++ {
+		if s := &t[i&uint64(len(t)-1)]; s.key == key || s.entry == 0 {
+			return s
+		}
+	}
 }

@@ -1,0 +1,124 @@
+// Command benchgate runs the benchmarks beside their peers, prints the
+// ratios, and fails when one is out of bounds.
+//
+// It takes many short turns and keeps the best time of each benchmark, so that
+// a busy machine slows both sides of a ratio or neither.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+)
+
+// A gate bounds the time of the peer divided by ours, from below.
+type gate struct {
+	ours, peer string
+	floor      float64
+	allocs     allocRule
+}
+
+type allocRule int
+
+const (
+	anyAllocs allocRule = iota
+	noAllocs
+	noMoreThanPeer
+)
+
+// The floors are about two thirds of the figures in docs/performance.md.
+var suites = []struct {
+	pkg, bench string
+	gates      []gate
+}{
+	{"./proxy", "Route|Compile", []gate{
+		{"Route/12/wayout", "Route/12/httpproxy", 6, noAllocs},
+		{"Route/200/wayout", "Route/200/httpproxy", 20, noAllocs},
+		{"Route/10000/wayout", "Route/10000/httpproxy", 800, noAllocs},
+		{"Route/10000/wayout", "Route/12/wayout", 0.5, noAllocs},
+		{"Compile/10000/wayout", "Compile/10000/httpproxy", 0.5, anyAllocs},
+	}},
+}
+
+type result struct{ ns, allocs float64 }
+
+var line = regexp.MustCompile(`(?m)^Benchmark(\S+?)(?:-\d+)?\s+\d+\s+([\d.]+) ns/op.*\s(\d+) allocs/op`)
+
+// best keeps each benchmark's least time and least allocations.
+func best(output []byte) map[string]result {
+	results := map[string]result{}
+	for _, m := range line.FindAllStringSubmatch(string(output), -1) {
+		ns, _ := strconv.ParseFloat(m[2], 64)
+		allocs, _ := strconv.ParseFloat(m[3], 64)
+		if old, ok := results[m[1]]; ok {
+			ns, allocs = min(ns, old.ns), min(allocs, old.allocs)
+		}
+		results[m[1]] = result{ns, allocs}
+	}
+	return results
+}
+
+func (g gate) check(w io.Writer, results map[string]result) bool {
+	ours, peer := results[g.ours], results[g.peer]
+	verdict := "ok"
+	switch {
+	case ours.ns == 0 || peer.ns == 0:
+		verdict = "FAIL: did not run"
+	case g.allocs == noAllocs && ours.allocs > 0, g.allocs == noMoreThanPeer && ours.allocs > peer.allocs:
+		verdict = "FAIL: allocates"
+	case peer.ns/ours.ns < g.floor:
+		verdict = "FAIL: too slow"
+	}
+	fmt.Fprintf(w, "%-26s %10.1f ns %3.0f allocs | %-29s %10.1f ns %5.0f allocs | %7.2fx, floor %g: %s\n",
+		g.ours, ours.ns, ours.allocs, g.peer, peer.ns, peer.allocs, peer.ns/ours.ns, g.floor, verdict)
+	return verdict == "ok"
+}
+
+func measure(pkg, bench string, turns int) ([]byte, error) {
+	dir, err := os.MkdirTemp("", "benchgate")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	binary := filepath.Join(dir, "bench")
+	all, err := exec.Command("go", "test", "-c", "-o", binary, pkg).CombinedOutput()
+	for ; err == nil && turns > 0; turns-- {
+		var out []byte
+		out, err = exec.Command(binary, "-test.run=^$", "-test.bench="+bench, "-test.benchmem", "-test.benchtime=100ms").CombinedOutput()
+		all = append(all, out...)
+	}
+	return all, err
+}
+
+func main() {
+	turns := flag.Int("turns", 12, "how often to run each benchmark")
+	only := flag.String("pkg", "", "gate this package alone, such as ./proxy")
+	flag.Parse()
+	passed, failed := 0, 0
+	for _, suite := range suites {
+		if *only != "" && *only != suite.pkg {
+			continue
+		}
+		output, err := measure(suite.pkg, suite.bench, *turns)
+		if err != nil {
+			log.Fatalf("%s: %v\n%s", suite.pkg, err, output)
+		}
+		results := best(output)
+		for _, g := range suite.gates {
+			if g.check(os.Stdout, results) {
+				passed++
+			} else {
+				failed++
+			}
+		}
+	}
+	if failed > 0 || passed == 0 {
+		log.Fatalf("%d of %d gates failed", failed, passed+failed)
+	}
+}

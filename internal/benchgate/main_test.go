@@ -1,0 +1,20 @@
+package main
+
+import (
+	"io"
+	"testing"
+)
+
+func TestGate(t *testing.T) {
+	const peer = "BenchmarkR/peer-2  10  600 ns/op  8 B/op  1 allocs/op\n"
+	for output, want := range map[string]bool{
+		"BenchmarkR/12-2  10  900 ns/op  0 B/op  0 allocs/op\nBenchmarkR/12-2  10  99.5 ns/op  0 B/op  0 allocs/op\n": true,
+		"BenchmarkR/12  10  101 ns/op  0 B/op  0 allocs/op\n":                                                         false,
+		"BenchmarkR/12-2  10  10 ns/op  8 B/op  1 allocs/op\n":                                                        false,
+		"": false,
+	} {
+		if got := (gate{"R/12", "R/peer", 6, noAllocs}).check(io.Discard, best([]byte(peer+output))); got != want {
+			t.Errorf("%q: passed is %v", output, got)
+		}
+	}
+}
