@@ -1,0 +1,140 @@
+package testnet
+
+import (
+	"bufio"
+	"context"
+	"crypto/tls"
+	"encoding/base64"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"slices"
+	"sync"
+)
+
+// A Proxy speaks HTTP and SOCKS5, and reaches the servers of a Network.
+type Proxy struct {
+	Network *Network
+	TLS     *tls.Config                    // makes it an https:// proxy
+	Allow   func(userPassword string) bool // nil lets anyone in
+	Deny    []string                       // targets that get 403
+
+	mu       sync.Mutex
+	requests []*http.Request
+}
+
+// Start serves the proxy at addr, and returns its loopback address.
+func (p *Proxy) Start(addr string) string { return p.Network.Listen(addr, p.serve) }
+
+// Requests returns the HTTP requests that the proxy has read.
+func (p *Proxy) Requests() []*http.Request {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Clone(p.requests)
+}
+
+func (p *Proxy) serve(conn net.Conn) {
+	if p.TLS != nil {
+		conn = tls.Server(conn, p.TLS)
+	}
+	r := bufio.NewReader(conn)
+	if first, _ := r.Peek(1); string(first) == "\x05" {
+		p.serveSOCKS(conn, r)
+		return
+	}
+	req, err := http.ReadRequest(r)
+	if err != nil {
+		return
+	}
+	p.mu.Lock()
+	p.requests = append(p.requests, req.Clone(context.Background()))
+	p.mu.Unlock()
+
+	target := req.Host
+	if req.URL.Port() == "" {
+		target += ":80"
+	}
+	var credentials []byte
+	if auth := req.Header.Get("Proxy-Authorization"); len(auth) > len("Basic ") {
+		credentials, _ = base64.StdEncoding.DecodeString(auth[len("Basic "):])
+	}
+	far, status := p.open(target, string(credentials))
+	if far == nil {
+		fmt.Fprintf(conn, "HTTP/1.1 %d %s\r\nProxy-Authenticate: Basic realm=\"test\"\r\nConnection: close\r\nContent-Length: 0\r\n\r\n", status, http.StatusText(status))
+		return
+	}
+	defer far.Close()
+	if req.Method == http.MethodConnect {
+		_, err = io.WriteString(conn, "HTTP/1.1 200 OK\r\n\r\n")
+	} else {
+		req.Header.Del("Proxy-Authorization")
+		req.Close = true
+		err = req.Write(far)
+	}
+	if err == nil {
+		join(conn, r, far)
+	}
+}
+
+func (p *Proxy) open(target, credentials string) (net.Conn, int) {
+	switch {
+	case p.Allow != nil && !p.Allow(credentials):
+		return nil, http.StatusProxyAuthRequired
+	case slices.Contains(p.Deny, target):
+		return nil, http.StatusForbidden
+	}
+	far, err := p.Network.reach(context.Background(), target)
+	if err != nil {
+		return nil, http.StatusBadGateway
+	}
+	return far, http.StatusOK
+}
+
+func (p *Proxy) serveSOCKS(conn net.Conn, r *bufio.Reader) {
+	read := func(n int) []byte {
+		b := make([]byte, n)
+		_, _ = io.ReadFull(r, b) // a short read ends in a failed write
+		return b
+	}
+	counted := func() string { return string(read(int(read(1)[0]))) }
+	say := func(b ...byte) { _, _ = conn.Write(b) }
+	read(1)
+	counted()
+	var credentials string
+	if p.Allow == nil {
+		say(5, 0)
+	} else {
+		say(5, 2)
+		read(1)
+		if credentials = counted() + ":" + counted(); !p.Allow(credentials) {
+			say(1, 1)
+			return
+		}
+		say(1, 0)
+	}
+	var host string
+	if kind := read(4)[3]; kind == 3 {
+		host = counted()
+	} else {
+		host = net.IP(read(int(kind) * 4)).String()
+	}
+	far, _ := p.open(net.JoinHostPort(host, fmt.Sprint(binary.BigEndian.Uint16(read(2)))), credentials)
+	if far == nil {
+		say(5, 2, 0, 1, 0, 0, 0, 0, 0, 0)
+		return
+	}
+	defer far.Close()
+	say(5, 0, 0, 1, 0, 0, 0, 0, 0, 0)
+	join(conn, r, far)
+}
+
+// join copies both ways until the far side ends.
+func join(near io.Writer, fromNear io.Reader, far net.Conn) {
+	go func() {
+		_, _ = io.Copy(far, fromNear)
+		_ = far.(*net.TCPConn).CloseWrite()
+	}()
+	_, _ = io.Copy(near, far)
+}

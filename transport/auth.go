@@ -1,0 +1,50 @@
+package transport
+
+import (
+	"context"
+	"errors"
+	"net/url"
+	"strings"
+	"unicode"
+
+	"github.com/wayout/wayout/internal/textfile"
+)
+
+// An authError is a failure of [Options.ProxyAuth].
+type authError struct{ error }
+
+func (e authError) Error() string { return "getting the credentials: " + e.error.Error() }
+func (e authError) Unwrap() error { return e.error }
+
+// credentials returns what to send to the route's proxy, or nil.
+func (t *Transport) credentials(ctx context.Context, r route) (*url.Userinfo, error) {
+	via := r.proxyURL()
+	switch {
+	case t.authFile != nil && !r.overridden:
+		return *t.authFile.Fresh(), nil
+	case t.options.ProxyAuth != nil:
+		ctx, cancel := context.WithTimeout(ctx, t.options.ConnectTimeout)
+		defer cancel()
+		user, err := t.options.ProxyAuth(ctx, &url.URL{Scheme: via.Scheme, Host: via.Host})
+		if err != nil {
+			return nil, authError{err}
+		}
+		if user != nil {
+			return user, nil
+		}
+	}
+	return via.User, nil
+}
+
+func parseAuth(data []byte) (*url.Userinfo, error) {
+	data, err := textfile.Decode(data)
+	if err != nil {
+		return nil, err
+	}
+	line := strings.Trim(string(data), "\r\n")
+	user, password, _ := strings.Cut(line, ":")
+	if user == "" || password == "" || strings.ContainsFunc(line, unicode.IsControl) {
+		return nil, errors.New(`it must hold one line, "user:password"`)
+	}
+	return url.UserPassword(user, password), nil
+}

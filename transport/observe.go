@@ -1,0 +1,54 @@
+package transport
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"time"
+)
+
+// An Event is the outcome of one request or dial. It holds no password, path,
+// query or header.
+type Event struct {
+	Route
+	Stage    Stage         // where it failed; empty on success
+	Status   int           // of the response, or of the proxy's refusal
+	Duration time.Duration // until the response's headers, the open connection or the failure
+	Err      error
+}
+
+// startClock returns the zero time if nobody is watching.
+func (t *Transport) startClock() time.Time {
+	if t.options.Observe == nil && t.options.Logger == nil {
+		return time.Time{}
+	}
+	return time.Now()
+}
+
+func (t *Transport) observe(ctx context.Context, r route, start time.Time, resp *http.Response, err error) {
+	log := t.options.Logger
+	logged := log != nil && log.Enabled(ctx, slog.LevelDebug)
+	if !logged && t.options.Observe == nil {
+		return
+	}
+	e := Event{Route: r.public(), Duration: time.Since(start), Err: err}
+	if failure := (*Error)(nil); errors.As(err, &failure) {
+		e.Stage, e.Status = failure.Stage, failure.Status
+	} else if resp != nil {
+		e.Status = resp.StatusCode
+	}
+	if t.options.Observe != nil {
+		t.options.Observe(e)
+	}
+	if logged {
+		attrs := []slog.Attr{
+			slog.String("target", e.Target), slog.String("proxy", e.Proxy), slog.String("reason", string(e.Reason)),
+			slog.String("rule", e.Rule), slog.Int("status", e.Status), slog.Duration("duration", e.Duration),
+		}
+		if err != nil {
+			attrs = append(attrs, slog.String("stage", string(e.Stage)), slog.String("error", err.Error()))
+		}
+		log.LogAttrs(ctx, slog.LevelDebug, "wayout: routed", attrs...)
+	}
+}

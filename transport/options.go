@@ -1,0 +1,108 @@
+package transport
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+)
+
+// Options adjust a [Transport]. The zero value works.
+type Options struct {
+	// CA and CAFiles hold extra roots, in PEM. With the rules' TrustedCA they
+	// are added to the system's roots, or to a wrapped transport's own. The
+	// files are read again for each new connection, and otherwise at most
+	// once a second; a broken one keeps its last good content.
+	CA      []byte
+	CAFiles []string
+
+	// KeepRoots leaves a wrapped transport's own RootCAs, if it has any, as
+	// the only roots for targets. Extra roots then serve the proxy alone.
+	KeepRoots bool
+
+	// ProxyTLS configures TLS to an https:// proxy: its roots, name and
+	// client certificate. With no RootCAs, the system's and the extra roots
+	// apply. Nothing meant for the target is ever shown to the proxy.
+	ProxyTLS *tls.Config
+
+	// ProxyAuth gives the credentials for a proxy, whose URL it gets without
+	// any. It is called whenever they are sent, so they can rotate. A nil
+	// result means those in the proxy's URL.
+	ProxyAuth func(ctx context.Context, proxy *url.URL) (*url.Userinfo, error)
+
+	// ProxyAuthFile names a file with one line, "user:password", not
+	// percent-encoded. It is read whenever the credentials are sent, and
+	// outranks those in the rules. Set at most one of it and ProxyAuth.
+	ProxyAuthFile string
+
+	// ConnectHeader is added to each CONNECT request.
+	ConnectHeader http.Header
+
+	// Override, if set, chooses the proxy in place of the router, as
+	// [http.Transport.Proxy] does, even for loopback. The router still
+	// supplies TrustedCA. ProxyAuthFile is not sent to such a proxy.
+	Override func(*http.Request) (*url.URL, error)
+
+	// Resolver, if set, lets address entries in NO_PROXY cover host names;
+	// [net.DefaultResolver] fits. A name goes direct only if the list covers
+	// all its addresses, and then only those are dialled. Answers are kept
+	// for 10 seconds.
+	Resolver Resolver
+
+	// Time limits for a look-up and TCP dial (10 s by default), the proxy's
+	// answer to CONNECT or SOCKS5 (20 s), and each TLS handshake (10 s, or a
+	// wrapped transport's own).
+	DialTimeout, ConnectTimeout, HandshakeTimeout time.Duration
+
+	// IdleReadTimeout, if set, ends an HTTP/1.1 connection on which nothing
+	// arrives for this long. Choose more than the longest quiet spell of a
+	// watch. HTTP/2 needs none: its pings notice a dead tunnel within 45 s.
+	IdleReadTimeout time.Duration
+
+	// Observe is called once for each request or dial, when its response
+	// headers arrive or it fails. It must be safe for concurrent use.
+	Observe func(Event)
+
+	// OnReloadError is called once for each new failure to read a file again.
+	OnReloadError func(error)
+
+	// Logger gets each Event at debug level, and reload errors as warnings.
+	Logger *slog.Logger
+}
+
+// A Resolver looks up a host's addresses, as [net.Resolver] does.
+type Resolver interface {
+	LookupNetIP(ctx context.Context, network, host string) ([]netip.Addr, error)
+}
+
+// settle checks the options, fills in defaults, and copies what the caller could change.
+func (o *Options) settle(base *http.Transport) error {
+	if min(o.DialTimeout, o.ConnectTimeout, o.HandshakeTimeout, o.IdleReadTimeout) < 0 {
+		return errors.New("a time limit in Options is negative")
+	}
+	if o.ProxyAuth != nil && o.ProxyAuthFile != "" {
+		return errors.New("both ProxyAuth and ProxyAuthFile are set; choose one")
+	}
+	for name, values := range o.ConnectHeader {
+		if !httpguts.ValidHeaderFieldName(name) {
+			return errors.New("a name in ConnectHeader is not a valid header name")
+		}
+		if slices.ContainsFunc(values, func(v string) bool { return !httpguts.ValidHeaderFieldValue(v) }) {
+			return fmt.Errorf("the value of %s in ConnectHeader has a control character", name)
+		}
+	}
+	o.ConnectHeader, o.ProxyTLS = o.ConnectHeader.Clone(), o.ProxyTLS.Clone()
+	o.DialTimeout = cmp.Or(o.DialTimeout, 10*time.Second)
+	o.ConnectTimeout = cmp.Or(o.ConnectTimeout, 20*time.Second)
+	o.HandshakeTimeout = cmp.Or(o.HandshakeTimeout, max(base.TLSHandshakeTimeout, 0), 10*time.Second)
+	return nil
+}

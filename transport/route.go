@@ -1,0 +1,112 @@
+package transport
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+
+	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/redact"
+	"github.com/wayout/wayout/proxy"
+)
+
+// ReasonOverride is the reason for a route chosen by [Options.Override], such
+// as a kubeconfig's proxy-url.
+const ReasonOverride proxy.Reason = "override"
+
+// A Route says how a target was approached. It holds no password, and no
+// path or query of the request.
+type Route struct {
+	Target string       // host:port
+	Proxy  string       // the proxy's URL; empty when direct
+	Reason proxy.Reason // why this route
+	Rule   string       // the NO_PROXY entry that sent it direct, if one did
+}
+
+// A route is a Route before it is spelled out, which few requests need.
+type route struct {
+	url        *url.URL
+	decision   proxy.Decision
+	addrs      []netip.Addr // checked by Options.Resolver; dial these and no others
+	overridden bool
+	override   *url.URL
+}
+
+// An exit identifies a proxy with its credentials. The zero exit is direct.
+type exit struct{ variable, override string }
+
+func (g *generation) route(req *http.Request) (r route, err error) {
+	r.url = req.URL
+	switch {
+	case r.url == nil || r.url.Host == "":
+		r.url = new(url.URL)
+		return r, errors.New("the URL has no host")
+	case r.url.Scheme != "https" && r.url.Scheme != "http":
+		return r, fmt.Errorf("unsupported protocol scheme %q", r.url.Scheme)
+	case g.options.Override != nil:
+		r.overridden = true
+		r.override, err = g.options.Override(req)
+		return r, err
+	}
+	r.decision = g.rules.Route(r.url)
+	if g.options.Resolver != nil && r.decision.Reason() == proxy.ReasonUnlisted {
+		err = g.resolve(req.Context(), &r)
+	}
+	return r, cmp.Or(err, r.decision.Err())
+}
+
+func (r route) direct() bool { return r.override == nil && r.decision.Direct() }
+
+func (r route) proxyURL() *url.URL {
+	if r.overridden {
+		return r.override
+	}
+	return r.decision.ProxyURL()
+}
+
+func (r route) viaHTTPProxy() bool {
+	if r.override != nil {
+		return !strings.HasPrefix(r.override.Scheme, "socks")
+	}
+	return !r.direct() && !strings.HasPrefix(r.decision.Proxy(), "socks")
+}
+
+func (r route) exit() exit {
+	switch {
+	case r.direct():
+		return exit{}
+	case r.overridden:
+		return exit{override: r.override.String()}
+	}
+	return exit{variable: r.decision.Variable()}
+}
+
+func (r route) public() Route {
+	if r.overridden {
+		return Route{Target: address(r.url), Proxy: redact.URL(r.override), Reason: ReasonOverride}
+	}
+	return Route{Target: address(r.url), Proxy: r.decision.Proxy(), Reason: r.decision.Reason(), Rule: r.decision.Rule()}
+}
+
+func (r route) String() string {
+	switch {
+	case r.override != nil:
+		return "through " + redact.URL(r.override) + " (the client's own proxy setting)"
+	case r.overridden:
+		return "direct (the client's own proxy setting)"
+	case r.addrs != nil:
+		return fmt.Sprintf("as %v, %v", r.addrs, r.decision)
+	}
+	return r.decision.String()
+}
+
+// address returns the host:port that a URL stands for, in punycode.
+func address(u *url.URL) string {
+	host, _ := noproxy.ASCIIName(u.Hostname()) // an invalid name fails where it is used
+	return net.JoinHostPort(host, cmp.Or(u.Port(), noproxy.DefaultPort(u.Scheme), "80"))
+}
