@@ -1,7 +1,6 @@
 version: "2"
 run:
   tests: true
-  build-tags: [lab]
   allow-parallel-runners: true
 linters:
   default: standard

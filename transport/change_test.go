@@ -1,6 +1,7 @@
 package transport_test
 
 import (
+	"crypto/tls"
 	"fmt"
 	"io"
 	"net/http"
@@ -65,7 +66,7 @@ func TestRulesAndRootsFlipUnderLoad(t *testing.T) {
 			far, ca := new(testnet.Network), testnet.NewCA(fmt.Sprint("CA ", v))
 			t.Cleanup(far.Close)
 			secure := ca.Server("cloud.test")
-			secure.NextProtos = []string{protocol}
+			secure.NextProtos, secure.CurvePreferences = []string{protocol}, []tls.CurveID{tls.CurveP256} // the cheapest handshake
 			server := far.Serve("cloud.test:443", secure, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, v) }))
 			c := proxy.Config{HTTPSProxy: fmt.Sprint("p.test:", v+1), TrustedCA: ca.PEM}
 			f.Alias(c.HTTPSProxy, (&testnet.Proxy{Network: far}).Start(""))

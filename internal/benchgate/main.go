@@ -44,6 +44,12 @@ var suites = []struct {
 		{"Route/10000/wayout", "Route/12/wayout", 0.5, noAllocs},
 		{"Compile/10000/wayout", "Compile/10000/httpproxy", 0.5, anyAllocs},
 	}},
+	// A round trip is mostly system calls, so equal speed shows as 1 with noise.
+	{"./transport", "Request", []gate{
+		{"Request/h1-12/wayout", "Request/h1-12/bare", 0.7, noMoreThanPeer},
+		{"Request/h2-12/wayout", "Request/h2-12/bare", 0.7, noMoreThanPeer},
+		{"Request/h1-10000/wayout", "Request/h1-10000/bare", 1.05, noMoreThanPeer},
+	}},
 }
 
 type result struct{ ns, allocs float64 }

@@ -1,0 +1,21 @@
+package main
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestDemo(t *testing.T) {
+	var out strings.Builder
+	if err := demo(t.Context(), &out); err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []string{"Forbidden", "unreachable", "direct (the in-cluster API server)", "[default kube-system]", "200 OK", `"aadClientSecret": "[hidden]"`} {
+		if !strings.Contains(out.String(), want) {
+			t.Errorf("%q is missing from:\n%s", want, &out)
+		}
+	}
+	if strings.Contains(out.String(), "hunter") {
+		t.Errorf("a secret shows in:\n%s", &out)
+	}
+}
