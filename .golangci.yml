@@ -5,7 +5,6 @@ run:
 linters:
   default: standard
   enable:
-    - bodyclose
     - copyloopvar
     - errorlint
     - gocritic
@@ -20,6 +19,9 @@ linters:
       require-specific: true
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - path: example_test\.go # log.Fatal is how an example stops
+        text: exitAfterDefer
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

@@ -38,7 +38,7 @@ func TestRequestInFlightFinishesOnTheOldRoute(t *testing.T) {
 			fmt.Fprint(w, "done")
 		}))
 		tr := f.transport(transport.Options{})
-		watch, err := (&http.Client{Transport: tr}).Get("https://cloud.test/watch") //nolint:bodyclose // read closes it
+		watch, err := (&http.Client{Transport: tr}).Get("https://cloud.test/watch")
 
 		f.use("proxy.test:3128", "cloud.test")
 		f.get(tr, "https://cloud.test", "done")
@@ -157,7 +157,7 @@ func TestUpgradeTunnelsOnHTTP1(t *testing.T) {
 	for i, target := range []string{"https://ws.test", "http://ws.test"} {
 		req, _ := http.NewRequest(http.MethodGet, target, nil)
 		req.Header = http.Header{"Connection": {"Upgrade"}, "Upgrade": {"test"}}
-		got, err := read(f.transport(transport.Options{}).RoundTrip(req)) //nolint:bodyclose // read closes it
+		got, err := read(f.transport(transport.Options{}).RoundTrip(req))
 		if got != "switched" || f.proxy.Requests()[i].Method != http.MethodConnect {
 			t.Errorf("%s: got %q, %v", target, got, err)
 		}

@@ -35,7 +35,7 @@ func (c *pooledConn) Read(p []byte) (int, error) {
 	c.extend()
 	n, err := c.Conn.Read(p)
 	// Callers compare io.EOF with ==.
-	if err == nil || err == io.EOF || !c.ready.Load() {
+	if err == nil || errors.Is(err, io.EOF) || !c.ready.Load() {
 		return n, err
 	}
 	e := c.route.fail(StageRequest, err)

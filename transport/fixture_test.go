@@ -66,7 +66,7 @@ func (f *fixture) transport(options transport.Options) *transport.Transport {
 }
 
 func fetch(rt http.RoundTripper, url string) (string, error) {
-	return read((&http.Client{Transport: rt}).Get(url)) //nolint:bodyclose // read closes it
+	return read((&http.Client{Transport: rt}).Get(url))
 }
 
 func read(resp *http.Response, err error) (string, error) {

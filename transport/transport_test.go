@@ -95,7 +95,7 @@ func TestDirectFailureSaysWhyItWasDirect(t *testing.T) {
 func TestRequestBodiesArriveWhole(t *testing.T) {
 	for name, body := range map[string]io.Reader{"buffer": strings.NewReader("+body"), "stream": io.MultiReader(strings.NewReader("+body"))} {
 		client := http.Client{Transport: newFixture(t).transport(transport.Options{})}
-		if got, err := read(client.Post("https://cloud.test", "", body)); got != "HTTP/2.0+body" { //nolint:bodyclose // read closes it
+		if got, err := read(client.Post("https://cloud.test", "", body)); got != "HTTP/2.0+body" {
 			t.Errorf("%s: got %q, %v", name, got, err)
 		}
 	}

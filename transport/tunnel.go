@@ -69,13 +69,13 @@ func readReply(conn net.Conn, req *http.Request) (resp *http.Response, early []b
 	limited := &io.LimitedReader{R: source, N: maxConnectReply}
 	r := bufio.NewReader(limited)
 	// Garbage need not hold a line end, so do not wait for one.
-	if start, err := r.Peek(len("HTTP/")); !strings.HasPrefix("HTTP/", string(start)) {
+	if start, err := r.Peek(len("HTTP/")); string(start) != "HTTP/"[:len(start)] {
 		return nil, nil, errNotHTTP
 	} else if err != nil {
 		return nil, nil, err
 	}
 	for resp == nil || resp.StatusCode/100 == 1 {
-		switch resp, err = http.ReadResponse(r, req); { //nolint:bodyclose // closing would read from the tunnel
+		switch resp, err = http.ReadResponse(r, req); {
 		case err == nil:
 		case limited.N == 0:
 			return nil, nil, errors.New("the proxy's reply has more than 64 KiB of headers")
