@@ -141,19 +141,35 @@ func firstHalf(word, next string) bool {
 		return true // "example.com :8080"
 	case !strings.HasSuffix(word, "."):
 		return false
-	case addressLike(word): // "10. 0.0.1"
-		return addressLike(next) && strings.Count(next, ".") < 3 && !strings.ContainsAny(next[len(next)-1:], ".*")
+	case addressLike(word):
+		return splitAddress(word, next)
 	}
 	return strings.Count(word, ".") == 1 && secondHalf(word, next) // "corp. test"
+}
+
+// splitAddress reports whether word, which ends in a dot, and next have so few
+// octets that they may be one address or block, as in "172. 16.0.0/12".
+func splitAddress(word, next string) bool {
+	if !addressLike(word) || !addressLike(next) || strings.HasSuffix(next, ".") {
+		return false
+	}
+	if end := strings.IndexAny(next, "/-"); end >= 0 {
+		next = next[:end]
+	}
+	return strings.Count(word, ".")+strings.Count(next, ".") <= 3
 }
 
 func secondHalf(previous, word string) bool {
 	switch {
 	case strings.HasSuffix(previous, "-") && previous != "-":
 		return true // "node- *.example.com"
+	case strings.HasSuffix(previous, ".") && addressLike(previous):
+		return splitAddress(previous, word)
 	case strings.HasSuffix(previous, "."): // "corp. test"
-		return !addressLike(previous) && !addressLike(word) && word != "localhost" &&
+		return !addressLike(word) && word != "localhost" &&
 			!strings.ContainsAny(word[:1], ".*[:") && !strings.HasSuffix(word, ".")
+	case slices.Contains([]string{".com", ".net", ".org", ".io"}, strings.ToLower(word)):
+		return true // "*.example .com": a slip is likelier than a wish for all of .com
 	}
 	// "example .com", but not "redis .svc": those suffixes never leave the site.
 	return word[0] == '.' && strings.Count(word, ".") == 1 &&
