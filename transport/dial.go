@@ -3,6 +3,7 @@ package transport
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -202,6 +203,9 @@ func (d *dialing) handshake(ctx context.Context, s Stage, conn net.Conn, config 
 	secured := tls.Client(conn, config)
 	err := d.stage(ctx, s, d.options.HandshakeTimeout, conn, secured.HandshakeContext)
 	if failure := (*Error)(nil); errors.As(err, &failure) {
+		if s == StageTargetTLS && d.keepsRoots() && errors.As(err, new(x509.UnknownAuthorityError)) {
+			failure.addNote(errRootsKept)
+		}
 		for _, file := range d.caFiles {
 			failure.addNote(file.Err())
 		}

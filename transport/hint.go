@@ -6,6 +6,8 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io"
+	"net"
 	"net/http"
 	"regexp"
 	"strings"
@@ -20,6 +22,9 @@ func (r route) hint(e *Error) string {
 	if errors.Is(e.Err, context.Canceled) {
 		return ""
 	}
+	if errors.Is(e.Err, errNotHTTP) {
+		return r.schemeHint()
+	}
 	switch e.Stage {
 	case StageResolve, StageDial:
 		return r.reachHint(e)
@@ -30,8 +35,9 @@ func (r route) hint(e *Error) string {
 			return checkCredentials
 		}
 	case StageConnect:
-		if errors.Is(e.Err, errNotHTTP) {
-			return "check the scheme and port in " + r.setting()
+		// An https:// proxy hangs up on plain HTTP, and an HTTP one sits out a SOCKS5 greeting.
+		if e.Timeout() || errors.Is(e.Err, io.EOF) || errors.As(e.Err, new(*net.OpError)) {
+			return "the proxy did not answer, so " + r.schemeHint() + "; " + r.bypassHint(e)
 		}
 		return "the proxy did not open a tunnel; " + r.bypassHint(e)
 	}
@@ -45,6 +51,8 @@ func (r route) setting() string {
 	}
 	return r.decision.Variable()
 }
+
+func (r route) schemeHint() string { return "check the scheme and port in " + r.setting() }
 
 func (r route) bypassHint(e *Error) string {
 	if r.overridden {
@@ -71,15 +79,19 @@ func (r route) tlsHint(e *Error) string {
 	var (
 		unknown x509.UnknownAuthorityError
 		invalid x509.CertificateInvalidError
+		name    x509.HostnameError
 	)
 	atProxy := e.Stage == StageProxyTLS
 	switch {
 	case errors.As(e.Err, &unknown) && unknown.Cert != nil:
-		issuer := fmt.Sprintf("the certificate was issued by %q", redact.Line(unknown.Cert.Issuer.String(), 200))
+		issuer := issuedBy(unknown.Cert)
 		if atProxy || r.direct() {
 			return issuer + "; if you trust that CA, add it to the trusted CAs"
 		}
 		return issuer + ", so the proxy may be intercepting TLS; if you trust that CA, add it to the trusted CAs"
+	case errors.As(e.Err, &name) && name.Certificate != nil && !atProxy && !r.direct():
+		// The name is checked before the issuer, and a proxy's forgery for an address often lacks it.
+		return issuedBy(name.Certificate) + ", and the proxy may be intercepting TLS; " + r.bypassHint(e)
 	case errors.As(e.Err, &invalid) && invalid.Reason == x509.Expired:
 		return "check this machine's clock, and the certificate's dates"
 	case errors.As(e.Err, new(tls.RecordHeaderError)) && atProxy:
@@ -90,6 +102,10 @@ func (r route) tlsHint(e *Error) string {
 		return "the proxy wants a client certificate that it trusts; set one in Options.ProxyTLS"
 	}
 	return ""
+}
+
+func issuedBy(cert *x509.Certificate) string {
+	return fmt.Sprintf("the certificate was issued by %q", redact.Line(cert.Issuer.String(), 200))
 }
 
 var authScheme = regexp.MustCompile(`(?i)(?:^|,)\s*(Basic|NTLM|Negotiate|Kerberos|Digest)\b`)

@@ -72,13 +72,15 @@ func (g *generation) newPool(r route, m mode) *pool {
 	if m == forward {
 		// To net/http the proxy is always plain; DialContext adds its TLS.
 		via := r.proxyURL()
-		plain := &url.URL{Scheme: "http", Host: address(via), User: via.User}
-		p.Proxy = func(req *http.Request) (*url.URL, error) {
-			if g.options.ProxyAuth == nil && g.authFile == nil {
-				return plain, nil
+		host := address(via)
+		p.Proxy = func(req *http.Request) (_ *url.URL, err error) {
+			// A connection's errors name the target it was made for. net/http
+			// pools by the proxy's whole URL, so a fragment keeps targets apart.
+			plain := &url.URL{Scheme: "http", Host: host, User: via.User, Fragment: req.URL.Host}
+			if g.options.ProxyAuth != nil || g.authFile != nil {
+				plain.User, err = g.credentials(req.Context(), r)
 			}
-			user, err := g.credentials(req.Context(), r)
-			return &url.URL{Scheme: "http", Host: plain.Host, User: user}, err
+			return plain, err
 		}
 	}
 	return p

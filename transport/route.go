@@ -73,7 +73,11 @@ func (r route) viaHTTPProxy() bool {
 	if r.override != nil {
 		return !strings.HasPrefix(r.override.Scheme, "socks")
 	}
-	return !r.direct() && !strings.HasPrefix(r.decision.Proxy(), "socks")
+	// The printed URL saves a copy, but strict mode may hide all of it.
+	if r.direct() || strings.HasPrefix(r.decision.Proxy(), "http") {
+		return !r.direct()
+	}
+	return !strings.HasPrefix(r.proxyURL().Scheme, "socks")
 }
 
 func (r route) exit() exit {

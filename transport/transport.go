@@ -111,6 +111,9 @@ func (t *Transport) send(req *http.Request, r *route, mayDial bool) (resp *http.
 	} else if resp, err = pool.RoundTrip(req); err != nil && !errors.Is(err, errNoConnection) {
 		err = r.fail(StageRequest, err)
 	}
+	if err != nil && pool.mode == forward && isMalformedReply(err) {
+		return nil, r.fail(StageRequest, errNotHTTP)
+	}
 	if err == nil && pool.mode == forward && resp.StatusCode == http.StatusProxyAuthRequired {
 		resp.Body.Close()
 		return nil, r.refused(resp)

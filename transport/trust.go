@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -52,6 +53,13 @@ func (t *Transport) outdated(tr *trust, fresh bool) bool {
 	return changed
 }
 
+var errRootsKept = errors.New("that this client has a CA of its own, so extra CAs count only with kube's TrustExtraCAs, or without KeepRoots")
+
+// keepsRoots reports whether the extra roots are withheld from targets.
+func (t *Transport) keepsRoots() bool {
+	return t.options.KeepRoots && t.base.TLSClientConfig != nil && t.base.TLSClientConfig.RootCAs != nil
+}
+
 func (t *Transport) newTrust(rules *proxy.Rules) *trust {
 	tr := &trust{
 		target: cmp.Or(t.base.TLSClientConfig, new(tls.Config)).Clone(),
@@ -63,7 +71,7 @@ func (t *Transport) newTrust(rules *proxy.Rules) *trust {
 		certs := file.Last()
 		tr.files, extra = append(tr.files, certs), append(extra, *certs...)
 	}
-	if tr.target.RootCAs == nil || !t.options.KeepRoots {
+	if !t.keepsRoots() {
 		tr.target.RootCAs = withRoots(tr.target.RootCAs, extra)
 	}
 	if tr.proxy.RootCAs == nil {

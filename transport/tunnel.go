@@ -61,6 +61,17 @@ func (d *dialing) connect(ctx context.Context, conn net.Conn, user *url.Userinfo
 
 var errNotHTTP = errors.New("the proxy's reply is not HTTP")
 
+// isMalformedReply recognises net/http's untyped errors that quote a reply,
+// which could echo the request's URL or the proxy's credentials.
+func isMalformedReply(err error) bool {
+	var e *Error
+	if !errors.As(err, &e) || e.Stage != StageRequest {
+		return false
+	}
+	text := e.Err.Error()
+	return strings.Contains(text, "malformed HTTP") || strings.Contains(text, "malformed MIME")
+}
+
 // readReply reads the head of the answer to CONNECT, and returns the bytes
 // that came after it. Its errors never quote the reply, which could echo the
 // credentials.
