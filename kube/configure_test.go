@@ -219,7 +219,8 @@ func TestRefusedWebSocketAllowsTheFallbackToSPDY(t *testing.T) {
 	if err := traffic["WebSocket"](t.Context(), config); !httpstream.IsUpgradeFailure(err) || !apierrors.IsForbidden(err) {
 		t.Errorf("WebSocket: got %v", err)
 	}
-	if err := traffic["SPDY"](t.Context(), config); !apierrors.IsForbidden(err) {
+	// Newer client-go keeps only the message of a SPDY refusal.
+	if err := traffic["SPDY"](t.Context(), config); !strings.Contains(fmt.Sprint(err), "no exec for you") {
 		t.Errorf("SPDY: got %v", err)
 	}
 }
