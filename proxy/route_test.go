@@ -72,6 +72,7 @@ func TestListSpellings(t *testing.T) {
 		{"*example.com", "example.com a.example.com", "evilexample.com", false},
 		{"node-*.a.test,*-dev.b.test", "NODE-1.a.test x-dev.b.test", "node-1.x.a.test x.node-1.a.test a.test dev.b.test", false},
 		{"*.s3.*.aws.test", "b.s3.eu.aws.test a.b.s3.eu.aws.test", "s3.eu.aws.test b.s3.aws.test", false},
+		{"*-corp.com,corp.*.co.uk,etcd-*.svc", "etcd-0.svc", "evil-corp.com corp.evil.co.uk", false},
 		{"<LOCAL>", "intranet intranet. node-1", "2130706433 a.b", false},
 		{"https://a.test,ws://b.test", "wss://a.test http://b.test", "http://a.test b.test", false},
 		{"localhost,[a.test [fd00::1]:443 b.test],[c.test]", "a.test b.test c.test [fd00::1]", "d.test", false},

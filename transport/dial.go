@@ -21,10 +21,19 @@ import (
 // DialContext opens a TCP connection to addr by the route for an https URL,
 // through a tunnel if that is a proxy. TLS to the target is left to the
 // caller. Errors are of type [*Error].
-func (t *Transport) DialContext(ctx context.Context, network, addr string) (conn net.Conn, err error) {
-	start, g := t.startClock(), t.current(true)
+func (t *Transport) DialContext(ctx context.Context, network, addr string) (net.Conn, error) {
+	return t.dial(ctx, network, &url.URL{Scheme: "https", Host: addr})
+}
+
+// DialPlain is [Transport.DialTCP] by the route for an http URL, for a
+// connection that will carry plain HTTP or a ws:// WebSocket.
+func (t *Transport) DialPlain(ctx context.Context, addr string) (net.Conn, error) {
+	return t.dial(ctx, "tcp", &url.URL{Scheme: "http", Host: addr})
+}
+
+func (t *Transport) dial(ctx context.Context, network string, target *url.URL) (conn net.Conn, err error) {
+	start, g, addr := t.startClock(), t.current(true), target.Host
 	d := dialing{generation: g, network: network, progress: new(progress)}
-	target := &url.URL{Scheme: "https", Host: addr}
 	if d.route, err = g.route((&http.Request{Method: http.MethodConnect, URL: target, Host: addr}).WithContext(ctx)); err == nil {
 		_, _, err = net.SplitHostPort(addr)
 	}

@@ -164,6 +164,15 @@ func TestBadArgumentsAreNamed(t *testing.T) {
 	}
 }
 
+func TestDialPlainFollowsHTTPProxy(t *testing.T) {
+	f := newFixture(t)
+	f.store(proxy.Config{HTTPProxy: "proxy.test:3128", HTTPSProxy: "other.test:1"})
+	conn, err := f.transport(transport.Options{}).DialPlain(t.Context(), "cloud.test:80")
+	if err != nil || conn.Close() != nil || f.proxy.Requests()[0].Host != "cloud.test:80" {
+		t.Errorf("got %v after dialling %v", err, f.Dialled())
+	}
+}
+
 func TestBadDialsNeverLeave(t *testing.T) {
 	f := newFixture(t)
 	tr := f.transport(transport.Options{})

@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/net/idna"
+	"golang.org/x/net/publicsuffix"
 
 	"github.com/wayout/wayout/internal/redact"
 )
@@ -187,9 +188,17 @@ func (s *spelling) readName(name string) *doubt {
 		return &doubt{"is not a host name, an address or a block", "correct or remove it"}
 	case addressLike(name), addressLike(strings.TrimRight(name, "x")) && strings.HasSuffix(name, ".x"):
 		return addressDoubt
+	case s.Glob != "" && anyoneCanRegister(name):
+		return &doubt{"has a star in the part of a domain that anyone can register", "name each domain"}
 	}
 	s.Name = name
 	return nil
+}
+
+// anyoneCanRegister reports whether the names right under suffix are for sale, as under "co.uk".
+func anyoneCanRegister(suffix string) bool {
+	public, icann := publicsuffix.PublicSuffix("x." + suffix)
+	return icann && len(public) >= len(suffix)
 }
 
 // ASCIIName returns a host name in punycode. On failure it returns the name as it came.
