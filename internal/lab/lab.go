@@ -2,11 +2,13 @@
 package lab
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 
 	"k8s.io/client-go/kubernetes"
@@ -110,4 +112,25 @@ func (l Lab) Restart(name string) {
 func Root() string {
 	_, file, _, _ := runtime.Caller(0)
 	return filepath.Join(filepath.Dir(file), "../..")
+}
+
+var built struct {
+	sync.Once
+	output []byte
+	err    error
+}
+
+// Wayout returns the path of the command, built once from the checkout.
+func (l Lab) Wayout() string {
+	l.Helper()
+	path := l.Path(fmt.Sprint("wayout-", os.Getpid(), "/wayout"))
+	built.Do(func() {
+		build := exec.Command("go", "build", "-C", Root(), "-trimpath", "-ldflags=-s -w", "-o", path, "./cmd/wayout")
+		build.Env = append(os.Environ(), "CGO_ENABLED=0")
+		built.output, built.err = build.CombinedOutput()
+	})
+	if built.err != nil {
+		l.Fatalf("building wayout: %v\n%s", built.err, built.output)
+	}
+	return path
 }
