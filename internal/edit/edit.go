@@ -26,6 +26,11 @@ type Format interface {
 type Document interface {
 	// Text returns the document's bytes, which the caller must not modify.
 	Text() []byte
+	// Format returns the format that parsed it, which is never [Detect].
+	Format() Format
+	// Get returns the value of a field as Settings has it, or nil. In YAML it
+	// finds only the path's own spelling.
+	Get(path ...string) any
 	// Settings returns what a reader of the format sees, as nested map[any]any
 	// and []any, which the caller must not modify.
 	Settings() map[any]any
@@ -77,6 +82,12 @@ func (e *Error) Error() string {
 func refuse(line int, format string, args ...any) error {
 	return &Error{Line: line, Reason: fmt.Sprintf(format, args...)}
 }
+
+var (
+	errTooLarge      = refuse(0, "it is larger than the limit of %d MiB", MaxSize>>20)
+	errGrowsTooLarge = refuse(0, "with the new values it would be larger than the limit of %d MiB", MaxSize>>20)
+	errNotText       = refuse(0, "expected text in UTF-8, or in UTF-16 with a byte-order mark")
+)
 
 // A ValueError says that the format cannot hold the value of an edit.
 type ValueError struct {

@@ -21,6 +21,8 @@ import (
 type YAML struct {
 	// FoldCase matches keys in any letter case, as encoding/json does.
 	FoldCase bool
+	// UniqueKeys refuses a mapping that has a key twice, as yaml.v3 does.
+	UniqueKeys bool
 }
 
 type yamlDocument struct {
@@ -34,6 +36,11 @@ func (f YAML) Parse(text []byte) (Document, error) {
 	source, err := parseYAML(text)
 	if err != nil {
 		return nil, err
+	}
+	if f.UniqueKeys && source.root != nil {
+		if err := checkUniqueKeys(source.root); err != nil {
+			return nil, err
+		}
 	}
 	return f.load(source)
 }
@@ -56,6 +63,16 @@ func (f YAML) match(key, name string) bool {
 
 func (d *yamlDocument) Text() []byte          { return d.text }
 func (d *yamlDocument) Settings() map[any]any { return d.settings }
+func (d *yamlDocument) Format() Format        { return d.format }
+
+func (d *yamlDocument) Get(path ...string) any {
+	var value any = d.settings
+	for _, name := range path {
+		m, _ := value.(map[any]any)
+		value = m[name]
+	}
+	return value
+}
 
 func (d *yamlDocument) Apply(edits []Edit) (Document, []Outcome, error) {
 	for i, e := range edits {
@@ -84,7 +101,7 @@ func (d *yamlDocument) Apply(edits []Edit) (Document, []Outcome, error) {
 		}
 		text := spliced(source.text, pass.splices)
 		if len(text) > MaxSize {
-			return nil, nil, refuse(0, "with the new values it would be larger than the limit of %d MiB", MaxSize>>20)
+			return nil, nil, errGrowsTooLarge
 		}
 		if source, err = parseYAML(text); err != nil {
 			return nil, nil, d.unsafeEdit(root)

@@ -27,10 +27,10 @@ type yamlSource struct {
 
 func parseYAML(text []byte) (*yamlSource, error) {
 	if len(text) > MaxSize {
-		return nil, refuse(0, "it is larger than the limit of %d MiB", MaxSize>>20)
+		return nil, errTooLarge
 	}
 	if !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
-		return nil, refuse(0, "expected text in UTF-8, or in UTF-16 with a byte-order mark")
+		return nil, errNotText
 	}
 	if bytes.HasPrefix(text, []byte("\ufeff")) {
 		return nil, refuse(1, "it starts with more than one byte-order mark")
@@ -133,6 +133,25 @@ func syntaxError(err error) error {
 		return refuse(0, "%s", tooDeep)
 	}
 	return refuse(0, invalid, "a value does not fit its tag or merge key")
+}
+
+func checkUniqueKeys(n *yaml.Node) error {
+	if n.Kind == yaml.MappingNode {
+		lines := map[string]int{}
+		for key := range members(n) {
+			name := resolved(key)
+			if first, repeated := lines[name.Value]; repeated && name.Kind == yaml.ScalarNode {
+				return refuse(key.Line, "it repeats the key of line %d, which its reader rejects", first)
+			}
+			lines[name.Value] = key.Line
+		}
+	}
+	for _, child := range n.Content {
+		if err := checkUniqueKeys(child); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // members yields the keys and values of a mapping.

@@ -1,0 +1,36 @@
+package edit
+
+import (
+	"bytes"
+	"regexp"
+)
+
+// Detect is the Format of a config that is either [Gcfg] or [YAML]. It goes by
+// the first line that is not blank or a # comment. Trying one parser after the
+// other would not do: YAML reads some INI files as a list, and a broken file
+// would get the wrong parser's message.
+type Detect struct {
+	YAML YAML
+	// Blank is the format of a config with no such line. Nil refuses one.
+	Blank Format
+}
+
+// iniStart also takes a field with no section, so that gcfg says what is wrong.
+var iniStart = regexp.MustCompile(`^([\[;]|[\w-]+[ \t]*=)`)
+
+// Parse implements Format.
+func (f Detect) Parse(text []byte) (Document, error) {
+	for line := range bytes.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
+		switch line = bytes.TrimLeft(line, " \t"); {
+		case len(line) == 0 || line[0] == '#':
+		case iniStart.Match(line):
+			return Gcfg{}.Parse(text)
+		default:
+			return f.YAML.Parse(text)
+		}
+	}
+	if f.Blank == nil {
+		return nil, refuse(0, "it has no settings, so it could be INI or YAML; name the format")
+	}
+	return f.Blank.Parse(text)
+}
