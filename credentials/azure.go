@@ -14,7 +14,7 @@ import (
 type AzureOptions struct {
 	// DisableManagedIdentity clears useManagedIdentityExtension. The provider
 	// prefers a managed identity to a client secret, so without this option a
-	// client secret is refused for a config that has that field on.
+	// config that has that field on gets a warning.
 	DisableManagedIdentity bool
 }
 
@@ -58,13 +58,13 @@ func Azure(options AzureOptions) Cloud {
 	}
 }
 
-func (o AzureOptions) plan(values Values, config edit.Document) ([]row, error) {
+func (o AzureOptions) plan(values Values, config edit.Document) (plan, error) {
 	if err := checkAzureKeys(values); err != nil {
-		return nil, err
+		return plan{}, err
 	}
 	current, err := loadAzure(config.Text())
 	if err != nil {
-		return nil, err
+		return plan{}, err
 	}
 	rows := []row{fill(azureClientID, azureIDField)}
 	if values.has(azureTenantID) {
@@ -75,14 +75,13 @@ func (o AzureOptions) plan(values Values, config edit.Document) ([]row, error) {
 	} else {
 		rows = append(rows, fill(azureClientSecret, azureSecretField), leftover(azureTokenField), leftover(azureFederationField))
 	}
+	p := plan{rows: rows}
 	if o.DisableManagedIdentity {
-		rows = append(rows, leftover(azureManagedField))
+		p.add(leftover(azureManagedField))
 	} else if current.UseManagedIdentityExtension && values.has(azureClientSecret) {
-		return nil, &ConfigError{Reason: fmt.Sprintf(
-			"%s is true, so the provider would ignore %s; set it to false, or merge with DisableManagedIdentity",
-			azureManagedField, azureClientSecret)}
+		p.warn("%s is true, so the provider will use the managed identity and ignore %s", azureManagedField, azureClientSecret)
 	}
-	return rows, nil
+	return p, nil
 }
 
 func checkAzureKeys(values Values) error {
@@ -92,7 +91,7 @@ func checkAzureKeys(values Values) error {
 	secret, token := values.has(azureClientSecret), values.has(azureTokenFile)
 	switch {
 	case !values.has(azureClientID):
-		return &SecretError{Keys: []string{azureClientID}, Reason: azureClientID + " is missing or empty"}
+		return missingKey(azureClientID)
 	case !secret && !token:
 		return refuse("%s and %s are both missing or empty; one is required", azureClientSecret, azureTokenFile)
 	case secret && token:

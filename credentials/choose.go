@@ -10,7 +10,7 @@ import (
 
 // choose returns the cloud's keys from the first source that has any, and that
 // source's name.
-func choose(ctx context.Context, cloud Cloud, sources []Source) (Values, string, error) {
+func choose(ctx context.Context, cloud Cloud, config []byte, sources []Source) (Values, string, error) {
 	var tried []string
 	for i, source := range sources {
 		if source == nil {
@@ -28,16 +28,27 @@ func choose(ctx context.Context, cloud Cloud, sources []Source) (Values, string,
 		if err != nil {
 			return nil, "", fmt.Errorf("reading credentials from %s: %w", name, err)
 		}
-		if values := pick(all, cloud.keys); len(values) > 0 {
+		if values := cloud.own(all); len(values) > 0 {
 			return values, name, nil
 		}
 		tried = append(tried, name)
 	}
+	expected := cloud.expected
+	if cloud.hint != nil {
+		expected += cloud.hint(config)
+	}
 	return nil, "", &SecretError{
 		Source: strings.Join(tried, " or "),
 		Keys:   slices.Clone(cloud.keys),
-		Reason: fmt.Sprintf("found no key for %s; expected %s", cloud.name, cloud.expected),
+		Reason: fmt.Sprintf("found no key for %s; expected %s", cloud.name, expected),
 	}
+}
+
+func (c Cloud) own(all Values) Values {
+	if c.pick != nil {
+		return c.pick(all)
+	}
+	return pick(all, c.keys)
 }
 
 // pick returns the given keys, each without the line end that echo and editors

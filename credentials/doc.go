@@ -10,7 +10,7 @@
 // parser that the cloud's provider uses, and refused unless it gives exactly
 // the intended values. Merging twice changes nothing.
 //
-// No error quotes a value from the Secret or the config, and no type of this
+// No error quotes a credential from the Secret or the config, and no type of this
 // package shows a secret when it is printed, logged or marshalled. Secrets
 // leave only through [Secret.Reveal] and [Result.Bytes].
 package credentials

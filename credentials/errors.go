@@ -6,7 +6,7 @@ import "fmt"
 // name, which a caller that has one should add.
 type ConfigError struct {
 	Line   int    // counted from 1; 0 when the line is not known
-	Reason string // for people; never quotes the config
+	Reason string // for people; names fields and entries, and never quotes a secret
 }
 
 func (e *ConfigError) Error() string {
@@ -21,6 +21,10 @@ type SecretError struct {
 	Source string   // where it was read from
 	Keys   []string // the keys that are missing, in conflict or unusable
 	Reason string   // for people; names the keys and never quotes a value
+}
+
+func missingKey(key string) error {
+	return &SecretError{Keys: []string{key}, Reason: key + " is missing or empty"}
 }
 
 func (e *SecretError) Error() string {

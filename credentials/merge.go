@@ -39,7 +39,7 @@ func Merge(ctx context.Context, cloud Cloud, config []byte, sources ...Source) (
 	if err := ctx.Err(); err != nil {
 		return Result{}, err
 	}
-	values, source, err := choose(ctx, cloud, sources)
+	values, source, err := choose(ctx, cloud, config, sources)
 	if err != nil {
 		return Result{}, err
 	}
@@ -67,30 +67,37 @@ func (c Cloud) merge(config []byte, values Values) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	rows, err := c.plan(values, before)
+	p, err := c.plan(values, before)
 	if err != nil {
 		return Result{}, err
 	}
-	edits := make([]edit.Edit, len(rows))
-	for i, r := range rows {
+	edits := make([]edit.Edit, len(p.rows))
+	var secrets []any
+	for i, r := range p.rows {
 		edits[i] = r.edit(values)
+		if c.allSecret {
+			secrets = append(secrets, edits[i].Value, before.Get(r.path...))
+		}
 	}
 	after, outcomes, err := before.Apply(edits)
 	if unfit := new(edit.ValueError); errors.As(err, &unfit) {
-		key := rows[unfit.Edit].key
-		return Result{}, &SecretError{Keys: []string{key}, Reason: fmt.Sprintf("%s cannot be written: %s", key, unfit.Reason)}
+		r := p.rows[unfit.Edit]
+		return Result{}, &SecretError{Keys: []string{r.key}, Reason: fmt.Sprintf("%s cannot be written: %s", r.origin(), unfit.Reason)}
 	}
 	if err != nil {
 		return Result{}, err
 	}
-	if err := c.confirm(after.Text(), edits); err != nil {
-		return Result{}, err
+	if c.confirm != nil {
+		if err := c.confirm(after.Text(), edits); err != nil {
+			return Result{}, err
+		}
 	}
 
 	old, current := before.Settings(), after.Settings()
 	result := Result{
 		merged:   NewSecret(string(after.Text())),
-		redacted: func() string { return redact(old, current) },
+		redacted: func() string { return redact(old, current, secrets) },
+		warnings: p.warnings,
 	}
 	for i, outcome := range outcomes {
 		if outcome != edit.Unchanged {

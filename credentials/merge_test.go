@@ -58,11 +58,10 @@ func TestUnusableSecretsAreRefusedByKey(t *testing.T) {
 
 func TestUnusableConfigsAreRefused(t *testing.T) {
 	for name, tc := range map[string]struct{ config, want string }{
-		"syntax":           {"a: 1\nb: c: " + marker, "line 2"},
-		"managed identity": {"usemanagedidentityextension: yes", "DisableManagedIdentity"},
-		"wrong type":       {"useManagedIdentityExtension: " + marker, "useManagedIdentityExtension to be a bool"},
-		"null key":         {"~: " + marker, "null keys"},
-		"UTF-32":           {"\xff\xfe\x00\x00", "UTF-32"},
+		"syntax":     {"a: 1\nb: c: " + marker, "line 2"},
+		"wrong type": {"useManagedIdentityExtension: " + marker, "useManagedIdentityExtension to be a bool"},
+		"null key":   {"~: " + marker, "null keys"},
+		"UTF-32":     {"\xff\xfe\x00\x00", "UTF-32"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := credentials.Merge(t.Context(), azure, []byte(tc.config), keys(id, secret))

@@ -15,9 +15,11 @@ var (
 	urlPassword = regexp.MustCompile(`://[^/@\s]*:\S*@`)
 )
 
-// redact renders the current settings. The old ones only add to what is hidden.
-func redact(old, current map[any]any) string {
+// redact renders the current settings. The old ones only add to what is hidden,
+// as do the values that are known to be secret whatever their field is called.
+func redact(old, current map[any]any, known []any) string {
 	secrets := secretSet{}
+	secrets.collect(known, true)
 	secrets.collect(old, false)
 	secrets.collect(current, false)
 	var b strings.Builder

@@ -13,6 +13,7 @@ type Result struct {
 	merged   Secret
 	redacted func() string
 	changes  []Change
+	warnings []string
 	source   string
 }
 
@@ -23,6 +24,10 @@ func (r Result) Bytes() []byte { return []byte(r.merged.Reveal()) }
 // these credentials already.
 func (r Result) Changes() []Change { return slices.Clone(r.changes) }
 
+// Warnings returns, as sentences that hold no secret, the reasons why the
+// merged config may not use the new credentials as expected. Show or log them.
+func (r Result) Warnings() []string { return slices.Clone(r.warnings) }
+
 // Source names the source that supplied the credentials.
 func (r Result) Source() string { return r.source }
 
@@ -32,7 +37,7 @@ func (r Result) Source() string { return r.source }
 // A value is hidden, at any depth and whether or not the merge wrote it, if its
 // field is named like a secret, password, token or key, if it repeats such a
 // value, old or new, or if it is a URL with a password. Identifiers such as the
-// client's and the tenant's are shown.
+// client's and the tenant's are shown, except that [Custom] hides all it maps.
 func (r Result) Redacted() string {
 	if r.redacted == nil {
 		return ""

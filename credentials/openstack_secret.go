@@ -1,0 +1,106 @@
+package credentials
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	cc "github.com/wayout/wayout/internal/cloudconfig"
+)
+
+const cloudsYAML = "clouds.yaml"
+
+// openrcSettings are the settings that a Secret can give.
+var openrcSettings = []cc.Setting{
+	cc.AuthURL, cc.Region, cc.Username, cc.UserID, cc.Password, cc.ProjectName, cc.ProjectID,
+	cc.UserDomainName, cc.UserDomainID, cc.ProjectDomainName, cc.ProjectDomainID, cc.DomainName, cc.DomainID,
+	cc.CredentialID, cc.CredentialName, cc.CredentialSecret,
+}
+
+func openrcKey(s cc.Setting) string { return "OS_" + strings.ToUpper(string(s)) }
+
+func openrcKeys() []string {
+	keys := make([]string, len(openrcSettings))
+	for i, s := range openrcSettings {
+		keys[i] = openrcKey(s)
+	}
+	return keys
+}
+
+// An openStackSecret is a Secret in either layout.
+type openStackSecret struct {
+	settings settings
+	fromFile bool
+}
+
+func readOpenStackSecret(values Values, cloud string) (openStackSecret, error) {
+	secret := openStackSecret{settings{}, trimLineEnd(values[cloudsYAML].Reveal()) != ""}
+	var file cc.OpenStack
+	if secret.fromFile {
+		doc, err := cc.Parse(cc.CloudsYAML, []byte(values[cloudsYAML].Reveal()))
+		if err == nil {
+			file, err = cc.ReadOpenStack(doc, cloud)
+		}
+		if err != nil {
+			return secret, &SecretError{Keys: []string{cloudsYAML}, Reason: fmt.Sprintf("%s: %v", cloudsYAML, err)}
+		}
+	} else if _, blank := values[cloudsYAML]; blank && len(values) == 1 {
+		return secret, missingKey(cloudsYAML)
+	}
+	for _, s := range openrcSettings {
+		key := openrcKey(s)
+		value := values[key].Reveal()
+		if secret.fromFile {
+			if value != "" && value != file.Settings[s] {
+				return secret, &SecretError{Keys: []string{cloudsYAML, key}, Reason: fmt.Sprintf("%s and %s disagree; keep one of them", cloudsYAML, key)}
+			}
+			value = file.Settings[s]
+		}
+		secret.settings[s] = value
+	}
+	return secret, secret.check()
+}
+
+func (s openStackSecret) hasPassword() bool {
+	return user.in(s.settings) && s.settings[cc.Password] != ""
+}
+
+func (s openStackSecret) check() error {
+	for _, p := range []pair{user, userDomain} {
+		if s.settings[p.name] != "" && s.settings[p.id] != "" {
+			return s.refuse("%s and %s are both set, which the client rejects; keep one of them", p.name, p.id)
+		}
+	}
+	named, secret := credential.in(s.settings), s.settings[cc.CredentialSecret] != ""
+	switch {
+	case s.hasPassword(), named && secret:
+		return nil
+	case named:
+		return s.refuse("%s is missing or empty", cc.CredentialSecret)
+	case secret:
+		return s.refuse("%s and %s are both missing or empty; one is required", cc.CredentialID, cc.CredentialName)
+	case s.settings[cc.Password] != "":
+		return s.refuse("%s and %s are both missing or empty; one is required", cc.Username, cc.UserID)
+	case user.in(s.settings):
+		return s.refuse("%s is missing or empty", cc.Password)
+	}
+	return s.refuse("expected %s with %s, or %s with %s", cc.Username, cc.Password, cc.CredentialID, cc.CredentialSecret)
+}
+
+// row returns a row that says where in the Secret a setting is.
+func (s openStackSecret) row(setting cc.Setting) row {
+	if s.fromFile {
+		return row{key: cloudsYAML, part: string(setting)}
+	}
+	return row{key: openrcKey(setting)}
+}
+
+// refuse names the settings as this Secret's layout spells them.
+func (s openStackSecret) refuse(format string, list ...cc.Setting) error {
+	keys, names := make([]string, len(list)), make([]any, len(list))
+	for i, setting := range list {
+		r := s.row(setting)
+		keys[i], names[i] = r.key, r.origin()
+	}
+	return &SecretError{Keys: slices.Compact(keys), Reason: fmt.Sprintf(format, names...)}
+}

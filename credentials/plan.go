@@ -1,0 +1,46 @@
+package credentials
+
+import (
+	"fmt"
+
+	"github.com/wayout/wayout/internal/edit"
+)
+
+// A plan is what a cloud wants done to one config.
+type plan struct {
+	rows     []row
+	warnings []string
+}
+
+func (p *plan) add(rows ...row) { p.rows = append(p.rows, rows...) }
+
+func (p *plan) warn(format string, args ...any) {
+	p.warnings = append(p.warnings, fmt.Sprintf(format, args...))
+}
+
+// A row is what happens to one field. With neither key nor value, it is cleared.
+type row struct {
+	path  []string
+	key   string // the Secret key that its value comes from
+	part  string // the field within that key, if the key holds a whole file
+	value any    // as in edit.Edit; nil for the key's own value
+}
+
+func fill(key string, path ...string) row { return row{path: path, key: key} }
+func switchOn(path ...string) row         { return row{path: path, value: true} }
+func leftover(path ...string) row         { return row{path: path} }
+
+func (r row) edit(values Values) edit.Edit {
+	if r.value == nil && r.key != "" {
+		return edit.Edit{Path: r.path, Value: values[r.key].Reveal()}
+	}
+	return edit.Edit{Path: r.path, Value: r.value}
+}
+
+// origin names the value for a message.
+func (r row) origin() string {
+	if r.part != "" {
+		return r.part + " in " + r.key
+	}
+	return r.key
+}

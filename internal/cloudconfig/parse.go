@@ -1,0 +1,90 @@
+// Package cloudconfig reads the settings of OpenStack and vSphere configs as
+// their consumers do, in whichever format they are written.
+//
+// Its values hold secrets as plain strings, and must not be printed. Its errors
+// are of type [*edit.Error] and hold none.
+package cloudconfig
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v2"
+
+	"github.com/wayout/wayout/internal/edit"
+	"github.com/wayout/wayout/internal/textfile"
+)
+
+// Parse decodes a file as it was saved, and parses it.
+func Parse(format edit.Format, file []byte) (edit.Document, error) {
+	text, err := textfile.Decode(file)
+	if err != nil {
+		return nil, refuse("%v", err)
+	}
+	return format.Parse(text)
+}
+
+func refuse(format string, args ...any) error {
+	return &edit.Error{Reason: fmt.Sprintf(format, args...)}
+}
+
+func isINI(doc edit.Document) bool { return doc.Format() == edit.Gcfg{} }
+
+// A scalar is a YAML value as a string field gets it: 0123 and no stay as they
+// are written. A list or a mapping reads as empty, so that unknown fields pass.
+type scalar string
+
+func (s *scalar) UnmarshalYAML(unmarshal func(any) error) error {
+	var text string
+	if unmarshal(&text) == nil {
+		*s = scalar(text)
+	}
+	return nil
+}
+
+// decodeYAML drops the decoder's own message, which quotes values.
+func decodeYAML(doc edit.Document, into any, expected string) error {
+	if yaml.Unmarshal(doc.Text(), into) != nil {
+		return refuse("expected %s", expected)
+	}
+	return nil
+}
+
+// text returns a string field. In YAML that is decoded, which the caller has
+// read as a scalar.
+func text(doc edit.Document, path []string, decoded scalar) (string, error) {
+	switch value := doc.Get(path...); value.(type) {
+	case map[any]any, []any:
+	case bool:
+		if !isINI(doc) {
+			return string(decoded), nil
+		}
+	default:
+		if s, ok := value.(string); ok {
+			return s, nil
+		}
+		return string(decoded), nil
+	}
+	return "", refuse("expected %s to have one value", path[len(path)-1])
+}
+
+var plainName = regexp.MustCompile(`^[\pL\pN_.:%\[\] -]{1,260}$`)
+
+// Printable returns the name of a server or profile for a message, unless it
+// could be more than a name, as a URL with a password is.
+func Printable(name string) string {
+	if !plainName.MatchString(name) {
+		return "[hidden]"
+	}
+	return strings.TrimSpace(name)
+}
+
+// isTrue reads a boolean field of either format.
+func isTrue(value any) bool {
+	switch strings.ToLower(fmt.Sprint(value)) {
+	case "true", "yes", "on", "1":
+		return true
+	}
+	return false
+}
