@@ -1,0 +1,121 @@
+package main
+
+import (
+	"fmt"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/wayout/wayout/internal/explain"
+	"github.com/wayout/wayout/proxy/dialect"
+)
+
+func envCommand() *cobra.Command {
+	var (
+		source          settingsFlags
+		runtime, format string
+		targets         []string
+		budget          int
+		asJSON          bool
+	)
+	runtimes := strings.Fields(strings.Trim(fmt.Sprint(dialect.Runtimes()), "[]"))
+	formats := []string{"shell", "env", "json"}
+	cmd := &cobra.Command{
+		Use:   "env --for RUNTIME",
+		Short: "Print proxy variables with which another runtime decides as wayout does",
+		Long: `Print proxy variables with which another runtime decides as wayout does.
+
+What the runtime cannot express is named on standard error, and goes through
+the proxy. The output holds the proxy's password, if it has one.`,
+		Example: `  eval "$(wayout env --for httpx --target https://10.152.183.1)"`,
+		Args:    cobra.NoArgs,
+	}
+	source.register(cmd)
+	flags := cmd.Flags()
+	flags.StringVar(&runtime, "for", "", "the `RUNTIME`: one of "+strings.Join(runtimes, ", "))
+	flags.StringArrayVar(&targets, "target", nil, "a `URL` whose exact host is listed if it should go direct; repeatable")
+	flags.StringVar(&format, "format", "shell", "one of "+strings.Join(formats, ", "))
+	flags.BoolVar(&asJSON, "json", false, "the same as --format json")
+	flags.IntVar(&budget, "budget", dialect.DefaultBudget, "the most addresses to spell out for a runtime without CIDRs")
+	complete(cmd, "for", runtimes...)
+	complete(cmd, "format", formats...)
+
+	cmd.RunE = func(*cobra.Command, []string) error {
+		if asJSON {
+			format = "json"
+		}
+		switch {
+		case !slices.Contains(runtimes, runtime):
+			return usagef("--for must be one of %s", strings.Join(runtimes, ", "))
+		case !slices.Contains(formats, format):
+			return usagef("--format must be one of %s", strings.Join(formats, ", "))
+		case budget < 0:
+			return usagef("--budget is negative")
+		case budget == 0:
+			budget = -1 // the library's word for none
+		}
+		urls, err := parseURLs(targets)
+		if err != nil {
+			return err
+		}
+		settings, rules, err := source.load()
+		if err != nil {
+			return err
+		}
+		t, err := dialect.Translate(dialect.Runtime(runtime), rules, dialect.Options{Targets: urls, Budget: budget})
+		if err != nil {
+			return err
+		}
+		for _, note := range settings.Notes {
+			fmt.Fprintln(os.Stderr, "wayout: note:", oneLine(note))
+		}
+		for _, o := range t.Omissions {
+			fmt.Fprintf(os.Stderr, "wayout: not expressed: %s: %s\n", oneLine(o.Entry), o.Why)
+		}
+		return printVariables(t.Environ(), format, source.from == "")
+	}
+	return cmd
+}
+
+// printVariables prints in a format. For a shell that already has the
+// settings, it leaves out a password that is already in its place.
+func printVariables(environ []string, format string, inherited bool) error {
+	object := map[string]string{}
+	for _, pair := range environ {
+		name, value, _ := strings.Cut(pair, "=")
+		switch {
+		case format == "json":
+			object[name] = value
+		case format == "env":
+			fmt.Println(escapeUserinfo(name, value))
+		case value == "":
+			fmt.Println("unset", name)
+		case inherited && strings.Contains(value, "@") && strings.TrimSuffix(os.Getenv(name), "/") == value:
+			fmt.Println("export", name)
+		default:
+			fmt.Printf("export %s=%s\n", name, explain.ShellQuote(value))
+		}
+	}
+	if format == "json" {
+		return printJSON(object)
+	}
+	return nil
+}
+
+// escapeUserinfo returns a line for an env file. Some readers take quotes
+// literally and others expand $, so the credentials get neither.
+func escapeUserinfo(name, value string) string {
+	u, err := url.Parse(value)
+	if err != nil || u.User == nil {
+		return name + "=" + value
+	}
+	escape := func(s string) string { return strings.ReplaceAll(url.QueryEscape(s), "+", "%20") }
+	user := escape(u.User.Username())
+	if password, ok := u.User.Password(); ok {
+		user += ":" + escape(password)
+	}
+	return fmt.Sprintf("%s=%s://%s@%s", name, u.Scheme, strings.ReplaceAll(user, "~", "%7E"), u.Host)
+}

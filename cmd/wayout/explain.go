@@ -1,0 +1,107 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/wayout/wayout/internal/explain"
+	"github.com/wayout/wayout/internal/redact"
+	"github.com/wayout/wayout/proxy/dialect"
+)
+
+func explainCommand() *cobra.Command {
+	var (
+		source settingsFlags
+		asJSON bool
+	)
+	cmd := &cobra.Command{
+		Use:   "explain [URL...]",
+		Short: "Say which route a URL takes, why, and which clients disagree",
+		Long: `Say which route a URL takes and why, and what other clients would do with the
+same settings. Nothing is contacted.
+
+With no URL, check the settings: list what is doubtful, print a cleaned-up
+list, and exit with 1 if there is a finding.`,
+		Example: `  wayout explain https://10.152.183.1
+  juju model-config | wayout explain --from -`,
+		RunE: func(_ *cobra.Command, args []string) error {
+			urls, err := parseURLs(args)
+			if err != nil {
+				return err
+			}
+			settings, rules, err := source.load()
+			if err != nil {
+				return err
+			}
+			report := explain.New(rules, settings.Environ, settings.Notes, urls)
+			if asJSON {
+				err = printJSON(report)
+			} else {
+				printExplanation(report)
+			}
+			refused := slices.ContainsFunc(report.URLs, func(u explain.URL) bool { return u.Decision.Err() != nil })
+			if err == nil && (refused || len(urls) == 0 && len(report.Findings) > 0) {
+				return exitCode(1)
+			}
+			return err
+		},
+	}
+	source.register(cmd)
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func printJSON[T any](value T) error {
+	enc := json.NewEncoder(os.Stdout)
+	enc.SetEscapeHTML(false)
+	enc.SetIndent("", "  ")
+	return enc.Encode(value)
+}
+
+// oneLine keeps text from a file or a server from controlling the terminal.
+func oneLine(text string) string { return redact.Line(text, 2000) }
+
+func printExplanation(r explain.Report) {
+	for _, u := range r.URLs {
+		fmt.Printf("%s\n  wayout    %v\n", u.URL, u.Decision)
+		for _, c := range u.Clients {
+			route := cmp.Or(c.Proxy, string(c.Outcome))
+			if c.Proxy != "" {
+				route = "through " + route
+			}
+			switch {
+			case c.Agrees:
+				fmt.Printf("  %-9s %s\n", c.Name, route)
+				continue
+			case c.Outcome == dialect.Unknown:
+				fmt.Printf("? %-9s unknown: %s\n", c.Name, oneLine(c.Why))
+			default:
+				fmt.Printf("! %-9s %s, which disagrees: %s\n", c.Name, route, oneLine(c.Why))
+			}
+			if c.Fix != "" {
+				fmt.Printf("%12sfix: %s\n", "", c.Fix)
+			}
+		}
+		fmt.Println()
+	}
+	if len(r.URLs) == 0 {
+		fmt.Println("settings:", r.Settings)
+	}
+	for _, note := range r.Notes {
+		fmt.Println("note:", oneLine(note))
+	}
+	for _, finding := range r.Findings {
+		fmt.Println("finding:", finding)
+	}
+	if len(r.URLs) == 0 {
+		if len(r.Findings) == 0 {
+			fmt.Println("no findings")
+		}
+		fmt.Println("cleaned-up list:", cmp.Or(r.CleanedNoProxy, "(empty)"))
+	}
+}

@@ -1,0 +1,115 @@
+package main
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"os/signal"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/wayout/wayout/credentials"
+)
+
+func mergeCommand() *cobra.Command {
+	var (
+		clouds        cloudFlags
+		file          credentials.File
+		dir, mode     string
+		dryRun, watch bool
+	)
+	cmd := &cobra.Command{
+		Use:   "merge",
+		Short: "Merge credentials from a Secret into a cloud config",
+		Long: `Merge credentials from a Secret into a cloud config.
+
+The credentials come from the files in --creds-path or, if it has none of the
+cloud's keys, from the environment. Only the changed fields change, the output
+is replaced atomically, and no secret is printed.`,
+		Example: `  wayout merge --cloud openstack --cloud-config-file-path cloud.conf \
+      --creds-path /etc/secret --output-file-path /run/merged/cloud.conf
+  wayout merge --map api_token=auth.token --clear auth.password --dry-run`,
+		Args: cobra.NoArgs,
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&file.Config, "cloud-config-file-path", "/tmp/cloud-config/cloud.conf", "the config to read")
+	flags.StringVar(&file.Output, "output-file-path", "/tmp/merged-cloud-config/cloud.conf", "the file to write; may be the config itself")
+	flags.StringVar(&dir, "creds-path", "/etc/azure/credentials", "the directory where the Secret is mounted")
+	flags.StringVar(&mode, "mode", "0600", "the output's permissions, in octal")
+	flags.BoolVar(&dryRun, "dry-run", false, "print the fields that would change, and write nothing")
+	flags.BoolVar(&watch, "watch", false, "keep running, and merge again when the Secret or the config changes")
+	clouds.register(cmd)
+	acceptInjectorFlags(flags)
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		bits, err := strconv.ParseUint(strings.TrimPrefix(mode, "0o"), 8, 9)
+		switch {
+		case err != nil || bits&0o400 == 0:
+			return usagef("--mode %q is not octal permissions that let the owner read, such as 0640", mode)
+		case dryRun && watch:
+			return usagef("--dry-run and --watch cannot be combined")
+		}
+		if file.Cloud, err = clouds.cloud(flags); err != nil {
+			return usageError{err}
+		}
+		file.Mode = fs.FileMode(bits)
+		file.Sources = []credentials.Source{credentials.Dir(dir), credentials.Env(os.Environ())}
+
+		switch {
+		case dryRun:
+			result, err := file.Preview(cmd.Context())
+			if err == nil {
+				printMerge("would write "+file.Output, result)
+			}
+			return err
+		case watch:
+			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+			defer stop()
+			return file.Watch(ctx, credentials.WatchOptions{OnUpdate: func(result credentials.Result, err error) {
+				if err != nil {
+					fmt.Fprintf(os.Stderr, "wayout: %v; %s stays as it was\n", err, file.Output)
+				} else {
+					printMerge(file.Output+" is up to date", result)
+				}
+			}})
+		}
+		result, written, err := file.Write(cmd.Context())
+		if written {
+			printMerge("wrote "+file.Output, result)
+		} else if err == nil {
+			printMerge(file.Output+" is unchanged", result)
+		}
+		return err
+	}
+	return cmd
+}
+
+func printMerge(outcome string, result credentials.Result) {
+	fmt.Printf("%s, with credentials from %s\n", outcome, result.Source())
+	for _, change := range result.Changes() {
+		fmt.Println(" ", change)
+	}
+	for _, warning := range result.Warnings() {
+		fmt.Fprintln(os.Stderr, "wayout: warning:", warning)
+	}
+}
+
+// acceptInjectorFlags takes the flags that existing manifests may pass to the
+// injector and that have nothing to do here: most are its logger's.
+func acceptInjectorFlags(flags *pflag.FlagSet) {
+	flags.String("enable-azure-workload-identity", "false", "accepted, and has no effect: the Secret's keys decide")
+	logging := pflag.NewFlagSet("", pflag.ContinueOnError)
+	logging.StringP("v", "v", "", "")
+	for _, name := range []string{"vmodule", "stderrthreshold", "log_dir", "log_file", "log_file_max_size", "log_backtrace_at"} {
+		logging.String(name, "", "")
+	}
+	for _, name := range []string{"logtostderr", "alsologtostderr", "add_dir_header", "one_output", "skip_headers", "skip_log_headers"} {
+		logging.Bool(name, false, "")
+	}
+	logging.VisitAll(func(f *pflag.Flag) { f.Hidden = true })
+	flags.AddFlagSet(logging)
+}

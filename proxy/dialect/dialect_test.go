@@ -1,0 +1,145 @@
+package dialect_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"log"
+	"log/slog"
+	"net/url"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/wayout/wayout/internal/proxycases"
+	"github.com/wayout/wayout/proxy"
+	"github.com/wayout/wayout/proxy/dialect"
+)
+
+// The models themselves are checked against the real clients in internal/lab/clients.
+
+func compile(c proxy.Config) *proxy.Rules {
+	rules, err := c.Compile()
+	if err != nil {
+		log.Fatal(err)
+	}
+	return rules
+}
+
+func https(host string) *url.URL { return &url.URL{Scheme: "https", Host: host} }
+
+func noProxy(t dialect.Translation) string {
+	i := slices.IndexFunc(t.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "no_proxy=") })
+	return strings.TrimPrefix(t.Environ()[i], "no_proxy=")
+}
+
+func ExamplePredict() {
+	environ := []string{"HTTPS_PROXY=http://proxy.corp.test:3128", "NO_PROXY=10.0.0.0/8"}
+	for _, runtime := range []dialect.Runtime{dialect.Requests, dialect.HTTPX} {
+		fmt.Println(runtime, dialect.Predict(runtime, environ, &url.URL{Scheme: "https", Host: "10.152.183.1"}).Outcome)
+	}
+	// Output:
+	// requests direct
+	// httpx proxy
+}
+
+func ExampleTranslate() {
+	rules := compile(proxy.Config{HTTPSProxy: "proxy.corp.test:3128", NoProxy: "10.0.0.0/8,192.168.0.0/31"})
+	t, err := dialect.Translate(dialect.HTTPX, rules, dialect.Options{Targets: []*url.URL{{Scheme: "https", Host: "10.152.183.1"}}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(t.Environ()[7])
+	for _, o := range t.Omissions {
+		fmt.Println("omitted", o.Entry)
+	}
+	// Output:
+	// NO_PROXY=localhost,localhost.,127.0.0.1,::1,192.168.0.0,192.168.0.1,10.152.183.1
+	// omitted 127.0.0.0/8
+	// omitted 10.0.0.0/8
+}
+
+// Every case's settings meet every case's URL, as a target and not.
+func TestTranslationNeverWidensAndNamesWhatItDrops(t *testing.T) {
+	cases := proxycases.All(t)
+	var urls []*url.URL
+	for _, c := range cases {
+		u, _ := url.Parse(c.URL)
+		urls = append(urls, u, &url.URL{Scheme: "http", Host: strings.TrimSuffix(u.Host, ":"+u.Port()) + ":9"})
+	}
+	for _, c := range cases {
+		rules, _ := proxy.FromEnviron(c.Environ()).Compile()
+		target, _ := url.Parse(c.URL)
+		for _, runtime := range dialect.Runtimes() {
+			tr, err := dialect.Translate(runtime, rules, dialect.Options{Targets: []*url.URL{target}, Budget: 16})
+			if err != nil {
+				continue
+			}
+			for _, u := range urls {
+				d, p := rules.Route(u), dialect.Predict(runtime, tr.Environ(), u)
+				if p.Outcome != dialect.Unknown && !p.Agrees(d) && (!d.Direct() || len(tr.Omissions) == 0) {
+					t.Errorf("%s, %s, %s: we go %v, and it %+v", c.ID, runtime, u, d, p)
+				}
+			}
+		}
+	}
+}
+
+func TestTranslate(t *testing.T) {
+	const loopback = "localhost,127.0.0.1,::1,127.0.0.0/8"
+	for _, tt := range []struct {
+		runtime               dialect.Runtime
+		list, target          string
+		budget                int
+		wantSuffix, wantNamed string
+	}{
+		{dialect.Curl, ".svc,a.test:5000", "db.ns.svc", 0, loopback + ",db.ns.svc", ".svc a.test:5000"},
+		{dialect.Curl, "a.test:5000", "a.test:5000", 0, loopback, "a.test:5000"},
+		{dialect.Curl, "a.test,.a.test,10.*,fd00::/15", "", 0, loopback + ",a.test,10.0.0.0/8,fd00::/16,fd01::/16", ""},
+		{dialect.Curl, "", "10.96.0.1", 0, loopback + ",10.96.0.1", "10.96.0.1:443"},
+		{dialect.Go, "10.0.0.0/31:80,n-*.a.test", "", 0, "10.96.0.1:443,10.0.0.0:80,10.0.0.1:80", "n-*.a.test"},
+		{dialect.Wget, "10.0.0.0/30,10.1.0.0/31", "", 5, "::1,10.1.0.0,10.1.0.1", "10.0.0.0/30"},
+		{dialect.Wget, "10.0.0.0/17", "", 1 << 20, "", "10.0.0.0/17"},
+	} {
+		options := dialect.Options{Budget: tt.budget}
+		if tt.target != "" {
+			options.Targets = []*url.URL{https(tt.target)}
+		}
+		got, err := dialect.Translate(tt.runtime, compile(proxy.Config{HTTPSProxy: "p.test", NoProxy: tt.list, APIServer: "10.96.0.1:443"}), options)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if list := noProxy(got); !strings.HasSuffix(list, tt.wantSuffix) || len(list) > 127<<10 {
+			t.Errorf("%s, %q: got %.200q", tt.runtime, tt.list, list)
+		}
+		for entry := range strings.FieldsSeq(tt.wantNamed) {
+			if !slices.ContainsFunc(got.Omissions, func(o dialect.Omission) bool { return o.Entry == entry }) {
+				t.Errorf("%s, %q: %s is not among %v", tt.runtime, tt.list, entry, got.Omissions)
+			}
+		}
+	}
+}
+
+func TestTranslateRefuses(t *testing.T) {
+	socks := compile(proxy.Config{AllProxy: "socks5://p.test"})
+	for runtime, want := range map[dialect.Runtime]string{dialect.Wget: "socks5:// proxy in ALL_PROXY", "ruby": "not one of curl"} {
+		if _, err := dialect.Translate(runtime, socks, dialect.Options{}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v", runtime, err)
+		}
+	}
+}
+
+func TestOnlyEnvironShowsThePassword(t *testing.T) {
+	for _, via := range []string{"http://u:SECRET@p.test:1", "u:1#SECRET@p.test", " http://u:SECRET@p.test"} {
+		environ := []string{"https_proxy=" + via, "NODE_USE_ENV_PROXY=1"}
+		for _, runtime := range dialect.Runtimes() {
+			tr, err := dialect.Translate(runtime, compile(proxy.FromEnviron(environ)), dialect.Options{})
+			var out bytes.Buffer
+			fmt.Fprintf(&out, "%v %#[1]v %v %#v", tr, err, dialect.Predict(runtime, environ, https("a.test")))
+			slog.New(slog.NewTextHandler(&out, nil)).Info("", "t", tr)
+			if json.NewEncoder(&out).Encode(tr) != nil || strings.Contains(out.String(), "SECRET") || !strings.Contains(tr.Environ()[2], "SECRET") {
+				t.Errorf("%s: %s", runtime, &out)
+			}
+		}
+	}
+}

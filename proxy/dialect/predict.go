@@ -1,0 +1,160 @@
+package dialect
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/redact"
+	"github.com/wayout/wayout/proxy"
+)
+
+// An Outcome is what a runtime does with a URL.
+type Outcome string
+
+// The outcomes.
+const (
+	Direct  Outcome = "direct"
+	Proxied Outcome = "proxy"
+	Fails   Outcome = "error"   // it gives up before it connects to anything
+	Unknown Outcome = "unknown" // this spelling has not been checked against it
+)
+
+// A Prediction is what a runtime would do. It holds no password.
+type Prediction struct {
+	Outcome Outcome
+	Proxy   string // if Proxied: the proxy's URL, with its port
+	Why     string // for people
+}
+
+// Agrees reports whether the runtime is known to take the route of d.
+func (p Prediction) Agrees(d proxy.Decision) bool {
+	if via := d.ProxyURL(); via != nil {
+		return p.Outcome == Proxied && sameSOCKS(p.Proxy) == sameSOCKS(showProxy(via))
+	}
+	return d.Direct() && p.Outcome == Direct
+}
+
+func sameSOCKS(via string) string { return strings.Replace(via, "socks5h:", "socks5:", 1) }
+
+// Predict says how a runtime would reach u, given these "KEY=value" pairs.
+func Predict(runtime Runtime, environ []string, u *url.URL) Prediction {
+	d, err := runtime.dialect()
+	switch {
+	case err != nil:
+		return unknown(err.Error())
+	case u == nil || u.Scheme != "http" && u.Scheme != "https":
+		return unknown("only http and https URLs are predicted")
+	case runtime != Go && !plainHost(u):
+		return unknown("clients rewrite this spelling of a host in different ways")
+	}
+	env := environment{}
+	for _, pair := range environ {
+		if name, value, ok := strings.Cut(pair, "="); ok {
+			env[name] = value
+		}
+	}
+	return d.predict(env, u)
+}
+
+// plainHost reports whether every client passes u's host on as it stands, letter case aside.
+func plainHost(u *url.URL) bool {
+	host := strings.ToLower(u.Hostname())
+	if u.Port() != "" && !noproxy.ValidPort(u.Port()) || strings.HasSuffix(u.Host, ":") {
+		return false
+	}
+	if addr, err := netip.ParseAddr(host); err == nil {
+		return addr.String() == host && addr.Zone() == "" && !addr.Is4In6()
+	}
+	return noproxy.ValidName(host) && !numericName.MatchString(host)
+}
+
+var numericName = regexp.MustCompile(`(^|\.)(\d+|0x[0-9a-f]*)\.?$`)
+
+type environment map[string]string
+
+// A setting is a variable in force. The zero setting is unset.
+type setting struct{ name, value string }
+
+// first returns the first of these variables that is not empty.
+func (env environment) first(names ...string) setting {
+	for _, name := range names {
+		if env[name] != "" {
+			return setting{name, env[name]}
+		}
+	}
+	return setting{}
+}
+
+// either returns a variable in lower case, else in upper case. An empty one in
+// lower case hides the other.
+func (env environment) either(lower string) setting {
+	if _, ok := env[lower]; ok {
+		return env.first(lower)
+	}
+	return env.first(strings.ToUpper(lower))
+}
+
+func unknown(why string) Prediction { return Prediction{Outcome: Unknown, Why: why} }
+
+func fails(why string) Prediction { return Prediction{Outcome: Fails, Why: why} }
+
+func unset(reads string) Prediction {
+	return Prediction{Outcome: Direct, Why: "it sees no proxy, reading only " + reads}
+}
+
+func listed(list setting, entry string) Prediction {
+	return Prediction{Outcome: Direct, Why: fmt.Sprintf("%s entry %q", list.name, redact.Userinfo(entry))}
+}
+
+var plainURL = regexp.MustCompile(`^((https?|socks5h?)://)?(([\w.~!$&*+,;=-]|%[0-9a-fA-F]{2})+:([\w.~!$&*+,;=-]|%[0-9a-fA-F]{2})+@)?([\w.-]+|\[[0-9a-f:]+\])(:[1-9]\d{0,4})?/?$`)
+
+// url returns the proxy's URL, or nil unless every client reads it alike.
+func (s setting) url() *url.URL {
+	if !plainURL.MatchString(s.value) {
+		return nil
+	}
+	text := s.value
+	if !strings.Contains(text, "://") {
+		text = "http://" + text
+	}
+	u, err := url.Parse(text)
+	if err != nil || u.Port() != "" && !noproxy.ValidPort(u.Port()) {
+		return nil
+	}
+	return u
+}
+
+func (s setting) unusual() Prediction {
+	return unknown(s.name + " is not a plain URL, and clients read those in different ways")
+}
+
+// through predicts the use of a proxy. why says what the client misses in the list.
+func (s setting) through(why string) Prediction {
+	u := s.url()
+	if u == nil {
+		return s.unusual()
+	}
+	return Prediction{Outcome: Proxied, Proxy: showProxy(u), Why: s.name + "; " + why}
+}
+
+func showProxy(u *url.URL) string {
+	shown := withPort(u)
+	shown.Host = strings.ToLower(shown.Host)
+	return redact.URL(shown)
+}
+
+func withPort(u *url.URL) *url.URL {
+	host, _ := noproxy.ASCIIName(u.Hostname()) // checked where the URL was read
+	return &url.URL{Scheme: u.Scheme, User: u.User, Host: net.JoinHostPort(host, portOf(u))}
+}
+
+func portOf(u *url.URL) string { return cmp.Or(u.Port(), noproxy.DefaultPort(u.Scheme)) }
+
+// under reports whether host is domain or one of its subdomains.
+func under(host, domain string) bool { return host == domain || strings.HasSuffix(host, "."+domain) }

@@ -1,0 +1,116 @@
+package dialect
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/wayout/wayout/internal/redact"
+	"github.com/wayout/wayout/proxy"
+)
+
+// DefaultBudget is the most addresses that are spelled out, unless Options say otherwise.
+const DefaultBudget = 1024
+
+// Options adjust [Translate]. The zero value works.
+type Options struct {
+	// Targets are URLs that matter. Each that should go direct is listed by
+	// its exact host, if the list would not cover it otherwise.
+	Targets []*url.URL
+
+	// Budget bounds the addresses that are spelled out for a runtime without
+	// CIDRs, smallest block first. Zero means DefaultBudget, and less means none.
+	Budget int
+}
+
+// A Translation is the environment for one runtime. It prints, logs and
+// marshals without the proxy's password.
+type Translation struct {
+	// Omissions are what the runtime cannot be told. That traffic takes the proxy.
+	Omissions []Omission
+
+	environ func() []string // a function, since fmt does not look inside one
+}
+
+// An Omission is an entry or a target that a Translation does not cover, or not in full.
+type Omission struct {
+	Entry string `json:"entry"`
+	Why   string `json:"why"`
+}
+
+// Environ returns "KEY=value" pairs, with the proxy's password: http_proxy,
+// https_proxy, all_proxy and no_proxy, each in both cases, and any switch that
+// the runtime needs. An empty value means that the variable must be unset or empty.
+func (t Translation) Environ() []string {
+	if t.environ == nil {
+		return nil
+	}
+	return t.environ()
+}
+
+// MarshalText gives the variables, one a line, with passwords hidden.
+func (t Translation) MarshalText() ([]byte, error) { return []byte(t.String()), nil }
+
+// String gives the variables, one a line, with passwords hidden.
+func (t Translation) String() string { return redact.Userinfo(strings.Join(t.Environ(), "\n")) }
+
+// Translate writes variables with which a runtime decides as rules do.
+//
+// It never widens: what the runtime cannot express goes through the proxy,
+// and is named in Omissions. The one exception is the in-cluster API server
+// when it is a target, which a runtime without ports gets on every port.
+//
+// It fails if the runtime cannot use the rules' kind of proxy.
+func Translate(runtime Runtime, rules *proxy.Rules, options Options) (Translation, error) {
+	d, err := runtime.dialect()
+	if err != nil {
+		return Translation{}, err
+	}
+	if rules.Config().Strict {
+		return Translation{}, errors.New("strict rules describe Go's reading of the settings, and cannot be translated")
+	}
+	if slices.Contains(options.Targets, nil) {
+		return Translation{}, errors.New("a target is nil")
+	}
+	l := &list{dialect: d, runtime: runtime, rules: rules, budget: cmp.Or(options.Budget, DefaultBudget), seen: map[string]bool{}}
+	for _, scheme := range []string{"http", "https"} {
+		// No entry but * covers an empty host.
+		decision := rules.Route(&url.URL{Scheme: scheme})
+		if err := decision.Err(); err != nil {
+			return Translation{}, err
+		}
+		via := ""
+		if u := decision.ProxyURL(); u != nil {
+			written := withPort(u)
+			if written.Scheme = d.schemes[u.Scheme]; written.Scheme == "" {
+				return Translation{}, fmt.Errorf("%s cannot use the %s:// proxy in %s; run it under wayout exec", runtime, u.Scheme, decision.Variable())
+			}
+			via = written.String()
+		}
+		l.proxies = append(l.proxies, via)
+	}
+	if l.proxies[0]+l.proxies[1] != "" {
+		l.fill(options.Targets)
+	}
+	if runtime == Node && l.proxies[0] != "" && l.proxies[1] == "" {
+		l.omit("https_proxy", "it is unset, and Node then sends https through http_proxy")
+	}
+	environ := l.environ()
+	return Translation{Omissions: l.omissions, environ: func() []string { return slices.Clone(environ) }}, nil
+}
+
+func (l *list) environ() []string {
+	var environ []string
+	for _, v := range []setting{
+		{"http_proxy", l.proxies[0]}, {"https_proxy", l.proxies[1]}, {"all_proxy", ""}, {"no_proxy", strings.Join(l.words, ",")},
+	} {
+		environ = append(environ, v.name+"="+v.value, strings.ToUpper(v.name)+"="+v.value)
+	}
+	if l.runtime == Node {
+		environ = append(environ, nodeSwitch+"=1")
+	}
+	return environ
+}
