@@ -11,9 +11,11 @@ import (
 	"strings"
 )
 
-// The limits hold for the text that goes in and the text that comes out.
+// The limits hold for the text that goes in and the text that comes out. The
+// parsers need about a hundred bytes of memory for each byte of dense settings,
+// so the size is no more than a ConfigMap or a Secret can hold.
 const (
-	MaxSize  = 4 << 20 // bytes
+	MaxSize  = 1 << 20 // bytes
 	MaxDepth = 100     // collections inside one another
 )
 
