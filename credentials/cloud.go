@@ -20,8 +20,8 @@ type Cloud struct {
 	// confirm, if set, loads a merged config as the provider does. The editor has
 	// checked the syntax; this checks what the provider's own types make of it.
 	confirm func(merged []byte, edits []edit.Edit) error
-	// allSecret is set when the fields' names say nothing of what is confidential.
-	allSecret bool
+	// secretPaths are the fields to hide even if their names look harmless.
+	secretPaths [][]string
 }
 
 // String returns the cloud's name.

@@ -60,21 +60,27 @@ func Custom(m Mapping) (Cloud, error) {
 	if err != nil {
 		return Cloud{}, fmt.Errorf("credentials: %s: %w", m.Name, err)
 	}
-	return Cloud{name: m.Name, keys: keys, expected: strings.Join(keys, ", "), format: format, plan: m.plan, allSecret: true}, nil
+	return Cloud{name: m.Name, keys: keys, expected: strings.Join(keys, ", "), format: format, plan: m.plan, secretPaths: m.paths()}, nil
+}
+
+func (m Mapping) paths() [][]string {
+	var paths [][]string
+	for _, f := range m.Fields {
+		paths = append(paths, f.Path)
+	}
+	return append(paths, m.Clear...)
 }
 
 func (m Mapping) check() (edit.Format, error) {
 	if len(m.Fields) == 0 {
 		return nil, errors.New("expected at least one field")
 	}
-	var paths [][]string
 	for i, f := range m.Fields {
 		if f.Key == "" {
 			return nil, fmt.Errorf("field %d has no key", i+1)
 		}
-		paths = append(paths, f.Path)
 	}
-	paths = append(paths, m.Clear...)
+	paths := m.paths()
 	for _, path := range paths {
 		if len(path) == 0 || slices.Contains(path, "") {
 			return nil, fmt.Errorf("the path %q is empty or has an empty part", strings.Join(path, "."))

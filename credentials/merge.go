@@ -23,7 +23,7 @@ import (
 // each value, an empty value counts as missing, and unknown keys are ignored.
 //
 // The config may be UTF-8, or UTF-16 with a byte-order mark; the result is
-// UTF-8 with no mark. It may be up to 4 MiB long and nested 100 deep, and takes
+// UTF-8 with no mark. It may be up to 1 MiB long and nested 100 deep, and takes
 // time linear in its length. YAML anchors are kept, but a field whose value an
 // alias shares, or a merge key (<<) would override, is refused.
 //
@@ -72,12 +72,8 @@ func (c Cloud) merge(config []byte, values Values) (Result, error) {
 		return Result{}, err
 	}
 	edits := make([]edit.Edit, len(p.rows))
-	var secrets []any
 	for i, r := range p.rows {
 		edits[i] = r.edit(values)
-		if c.allSecret {
-			secrets = append(secrets, edits[i].Value, before.Get(r.path...))
-		}
 	}
 	after, outcomes, err := before.Apply(edits)
 	if unfit := new(edit.ValueError); errors.As(err, &unfit) {
@@ -93,6 +89,10 @@ func (c Cloud) merge(config []byte, values Values) (Result, error) {
 		}
 	}
 
+	var secrets []any
+	for _, path := range c.secretPaths {
+		secrets = append(secrets, before.Get(path...), after.Get(path...))
+	}
 	old, current := before.Settings(), after.Settings()
 	result := Result{
 		merged:   NewSecret(string(after.Text())),

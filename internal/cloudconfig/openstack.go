@@ -101,7 +101,7 @@ type OpenStack struct {
 func ReadOpenStack(doc edit.Document, cloud string) (OpenStack, error) {
 	type entry struct {
 		Auth  map[Setting]scalar
-		Other map[Setting]scalar `yaml:",inline"`
+		Other map[string]scalar `yaml:",inline"`
 	}
 	var file struct{ Clouds map[string]entry }
 	o := OpenStack{Settings: map[Setting]string{}, ini: isINI(doc)}
@@ -123,7 +123,7 @@ func ReadOpenStack(doc edit.Document, cloud string) (OpenStack, error) {
 		}
 		decoded := file.Clouds[o.cloud].Auth[p.setting]
 		if p.yaml == inCloud {
-			decoded = file.Clouds[o.cloud].Other[p.setting]
+			decoded = file.Clouds[o.cloud].Other[string(p.setting)]
 		}
 		value, err := text(doc, path, decoded)
 		if err != nil {

@@ -51,22 +51,22 @@ func decodeYAML(doc edit.Document, into any, expected string) error {
 	return nil
 }
 
-// text returns a string field. In YAML that is decoded, which the caller has
-// read as a scalar.
+// text returns a string field. Where YAML reads it as another kind of scalar,
+// it returns decoded, which is that scalar as it is written.
 func text(doc edit.Document, path []string, decoded scalar) (string, error) {
-	switch value := doc.Get(path...); value.(type) {
+	usable := true
+	switch value := doc.Get(path...).(type) {
+	case string:
+		return value, nil
 	case map[any]any, []any:
+		usable = false
 	case bool:
-		if !isINI(doc) {
-			return string(decoded), nil
-		}
-	default:
-		if s, ok := value.(string); ok {
-			return s, nil
-		}
-		return string(decoded), nil
+		usable = !isINI(doc) // a name with no "=", which gcfg rejects for a string
 	}
-	return "", refuse("expected %s to have one value", path[len(path)-1])
+	if !usable {
+		return "", refuse("expected %s to have one value", path[len(path)-1])
+	}
+	return string(decoded), nil
 }
 
 var plainName = regexp.MustCompile(`^[\pL\pN_.:%\[\] -]{1,260}$`)
@@ -77,7 +77,7 @@ func Printable(name string) string {
 	if !plainName.MatchString(name) {
 		return "[hidden]"
 	}
-	return strings.TrimSpace(name)
+	return name
 }
 
 // isTrue reads a boolean field of either format.
