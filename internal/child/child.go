@@ -1,0 +1,49 @@
+// Package child runs a command in this process's stead: with its streams,
+// terminal and signals, and for its exit status.
+//
+// Its functions take over process-wide state, so a program calls one of them
+// once, and then exits with the status that it returns. An error means that the
+// command never ran; the status is then 127 or 126, as in a shell.
+package child
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+)
+
+const (
+	statusCannotRun = 126
+	statusNotFound  = 127
+)
+
+// find looks for a command as a shell does.
+func find(name string) (string, error) {
+	path, err := exec.LookPath(name)
+	if errors.Is(err, exec.ErrDot) && trustRelativePath {
+		return path, nil
+	}
+	if errors.Is(err, exec.ErrNotFound) {
+		// LookPath passes over a file that lacks only its x bit.
+		for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+			if info, err := os.Stat(filepath.Join(dir, name)); err == nil && info.Mode().IsRegular() {
+				return "", fs.ErrPermission
+			}
+		}
+	}
+	return path, err
+}
+
+func notStarted(name string, err error) (int, error) {
+	status := statusCannotRun
+	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+		status = statusNotFound
+	}
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err) // each wrapper repeats the name
+	}
+	return status, fmt.Errorf("cannot run %q: %w", name, err)
+}

@@ -1,0 +1,31 @@
+//go:build !unix
+
+package child
+
+import (
+	"os"
+	"os/exec"
+	"os/signal"
+	"syscall"
+)
+
+// Windows searches the current directory even if PATH does not list it.
+const trustRelativePath = false
+
+// Replace is [Supervise], since only Unix can replace a process.
+func Replace(argv, environ []string) (int, error) { return Supervise(argv, environ) }
+
+// Supervise runs a command to its end.
+func Supervise(argv, environ []string) (int, error) {
+	path, err := find(argv[0])
+	if err != nil {
+		return notStarted(argv[0], err)
+	}
+	// The console tells the child too, which decides whether to end.
+	signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGTERM)
+	cmd := &exec.Cmd{Path: path, Args: argv, Env: environ, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		return notStarted(argv[0], err)
+	}
+	return cmd.ProcessState.ExitCode(), nil
+}

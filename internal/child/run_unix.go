@@ -1,0 +1,129 @@
+//go:build unix
+
+package child
+
+import (
+	"os"
+	"os/signal"
+	"runtime"
+	"syscall"
+	"time"
+)
+
+// A relative directory is searched only if PATH lists it.
+const trustRelativePath = true
+
+// Replace turns this process into a command. It returns only on failure.
+func Replace(argv, environ []string) (int, error) {
+	path, err := find(argv[0])
+	if err == nil {
+		err = syscall.Exec(path, argv, environ)
+	}
+	return notStarted(argv[0], err)
+}
+
+var forwarded = []os.Signal{
+	syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGABRT,
+	syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGWINCH,
+}
+
+// Supervise runs a command to its end, while this process's goroutines go on.
+// If a signal kills the command, this process dies of it too where it can.
+//
+// The command stays in this process group, so that it shares the terminal with
+// the rest of a pipeline.
+func Supervise(argv, environ []string) (int, error) {
+	path, err := find(argv[0])
+	if err != nil {
+		return notStarted(argv[0], err)
+	}
+	// changes has its own channel, so that no burst of signals crowds it out.
+	signals, changes := make(chan os.Signal, 32), make(chan os.Signal, 1)
+	signal.Notify(changes, syscall.SIGCHLD)
+	for _, s := range forwarded {
+		if !signal.Ignored(s) { // a handler would undo nohup for the child
+			signal.Notify(signals, s)
+		}
+	}
+	// Linux ties the child to the thread that starts it, not to the process.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	inherited := inheritedDescriptors()
+	pid, err := syscall.ForkExec(path, argv, &syscall.ProcAttr{Env: environ, Files: []uintptr{0, 1, 2}, Sys: tiedToParent()})
+	if err != nil {
+		return notStarted(argv[0], err)
+	}
+	// These come after the fork, so that the child gets them as we did. A closed
+	// standard error is no reason to take the child down.
+	signal.Notify(signals, syscall.SIGTSTP, syscall.SIGCONT)
+	signal.Ignore(syscall.SIGPIPE)
+	release(inherited)
+
+	status := follow(pid, signals, changes)
+	if status.Signaled() {
+		dieOf(status.Signal())
+		return 128 + int(status.Signal()), nil
+	}
+	return status.ExitStatus(), nil
+}
+
+// follow passes signals on until the child ends, and stops when it stops. One
+// goroutine both signals and reaps, so a reused process id is never signalled.
+func follow(pid int, signals, changes <-chan os.Signal) syscall.WaitStatus {
+	var (
+		askedToStop bool
+		stop        <-chan time.Time
+	)
+	for {
+		select {
+		case s := <-signals:
+			switch s {
+			case syscall.SIGTSTP:
+				askedToStop = true
+			case syscall.SIGCONT:
+				askedToStop, stop = false, nil
+			}
+			if !terminalSent(s, pid) {
+				_ = syscall.Kill(pid, s.(syscall.Signal)) // a child that has ended shows up in changes
+			}
+		case <-changes:
+			switch status, changed := reap(pid); {
+			case !changed:
+			case status.Exited(), status.Signaled():
+				return status
+			case askedToStop, inForeground(pid):
+				// The shell watches this process alone. The delay lets a SIGTSTP
+				// or SIGCONT that went to the whole group be seen first.
+				stop = time.After(20 * time.Millisecond)
+			}
+		case <-stop:
+			_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP)
+		}
+	}
+}
+
+// reap returns the child's latest change of state. It also collects the
+// orphans that fall to a container's first process.
+func reap(pid int) (latest syscall.WaitStatus, changed bool) {
+	for {
+		var status syscall.WaitStatus
+		switch got, _ := syscall.Wait4(-1, &status, syscall.WNOHANG|syscall.WUNTRACED, nil); {
+		case got <= 0:
+			return latest, changed
+		case got == pid:
+			latest, changed = status, true
+		}
+	}
+}
+
+// dieOf matters to a shell, which leaves a loop on Ctrl-C only if the command
+// died of it. It returns where Go would ignore the signal or dump its stacks,
+// and in a container's first process, which the kernel shields.
+func dieOf(s syscall.Signal) {
+	switch s {
+	case syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM, syscall.SIGKILL:
+		if signal.Reset(s); os.Getpid() != 1 && syscall.Kill(os.Getpid(), s) == nil {
+			time.Sleep(time.Second) // another thread may be the one to take it
+		}
+	}
+}

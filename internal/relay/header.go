@@ -1,0 +1,35 @@
+package relay
+
+import (
+	"net/http"
+	"strings"
+)
+
+var hopByHop = []string{
+	"Connection", "Keep-Alive", "Te", "Trailer", "Transfer-Encoding", "Upgrade",
+	"Proxy-Authenticate", "Proxy-Authentication-Info", "Proxy-Authorization", "Proxy-Connection",
+}
+
+// stripHopByHop removes the headers that concern one connection only.
+func stripHopByHop(h http.Header) {
+	for name := range strings.SplitSeq(strings.Join(h["Connection"], ","), ",") {
+		h.Del(strings.TrimSpace(name))
+	}
+	for _, name := range hopByHop {
+		h.Del(name)
+	}
+}
+
+func setUpgrade(h http.Header, protocol string) {
+	h.Set("Connection", "Upgrade")
+	h.Set("Upgrade", protocol)
+}
+
+// suppress keeps net/http from making up the headers that the sender left out.
+func suppress(h http.Header, names ...string) {
+	for _, name := range names {
+		if _, ok := h[name]; !ok {
+			h[name] = nil
+		}
+	}
+}
