@@ -1,41 +1,110 @@
-// Package settingsfile reads proxy settings from a file that someone saved.
+// Package settingsfile reads proxy settings from a file that someone saved: an
+// env file, a systemd unit, /proc/PID/environ, the output of juju model-config,
+// an OpenShift Proxy object or a pod manifest.
+//
+// It runs nothing and reads nothing but its input. Errors and notes give lines
+// and names but never a value, since any value may hold a password.
+// docs/saved-settings.md in the repository has the rules.
 package settingsfile
 
 import (
+	"errors"
 	"fmt"
+	"regexp"
 	"strings"
-
-	"github.com/wayout/wayout/internal/textfile"
 )
+
+// MaxSize is the most bytes that [Parse] accepts.
+const MaxSize = 4 << 20
 
 // Settings are the variables that a saved file gives a program.
 type Settings struct {
 	// Format names the kind of file, for people.
 	Format string
-	// Environ holds KEY=value pairs, passwords included.
+	// Environ holds the variables that bear on a route as KEY=value pairs,
+	// sorted by name, with empty values and passwords included.
 	Environ []string
 	// Notes say what was assumed or cannot be known. They hold no password.
 	Notes []string
 }
 
-// Parse reads the settings in data.
+const (
+	formatEnv       = "env file"
+	formatSystemd   = "systemd unit"
+	formatEnviron   = "process environment"
+	formatJuju      = "juju model-config"
+	formatOpenShift = "OpenShift Proxy"
+	formatPod       = "pod manifest"
+
+	knownFormats = "an env file, a systemd unit, /proc/PID/environ, juju model-config output, an OpenShift Proxy or a pod manifest"
+)
+
+// Parse reads the settings in data, and tells the format from the content.
+//
+// In a pod manifest, container picks a container by NAME or WORKLOAD/NAME. It
+// may be empty if the containers that have proxy settings agree, and must be
+// empty for any other format.
 func Parse(data []byte, container string) (Settings, error) {
-	if container != "" {
-		return Settings{}, fmt.Errorf("an env file has no container %q", container)
+	if len(data) > MaxSize {
+		return Settings{}, fmt.Errorf("the file is larger than the limit of %d MiB", MaxSize>>20)
 	}
-	text, err := textfile.Decode(data)
+	text, err := decode(data)
 	if err != nil {
 		return Settings{}, err
 	}
-	settings := Settings{Format: "env file"}
-	for i, line := range strings.Split(string(text), "\n") {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
-			continue
-		}
-		if !strings.Contains(line, "=") {
-			return Settings{}, fmt.Errorf("line %d is not NAME=value", i+1)
-		}
-		settings.Environ = append(settings.Environ, strings.TrimPrefix(line, "export "))
+	env, err := read(text, container)
+	if err != nil {
+		return Settings{}, err
 	}
-	return settings, nil
+	if container != "" && env.format != formatPod {
+		return Settings{}, fmt.Errorf("a container was named, but the file (%s) is not a pod manifest", env.format)
+	}
+	return env.settings()
+}
+
+var yamlStart = regexp.MustCompile(`^(---|%YAML|[{\[]|- |["']?[\w./-]+["']?\s*:(\s|$))`)
+
+// read goes by the first line that says anything: further down, a manifest
+// may embed any other format.
+func read(text, container string) (*environment, error) {
+	if strings.Contains(text, "\x00") {
+		return readEnviron(text)
+	}
+	paste, err := unpaste(text)
+	if err != nil {
+		return nil, err
+	}
+	first := firstStatement(paste.lines)
+	switch {
+	case first == "":
+		return nil, errors.New("the file holds no settings: it is empty, or has only comments and commands")
+	case isJujuTable(first):
+		return readJujuTable(paste.lines)
+	case isSystemd(first, paste.lines):
+		return readSystemd(paste.lines)
+	case yamlStart.MatchString(first):
+		documents, err := parseDocuments(paste.lines, first)
+		if err != nil {
+			return nil, err
+		}
+		return readDocuments(documents, container)
+	case isPrintenv(paste):
+		return readPrintenv(paste.lines)
+	}
+	return readEnvFile(paste.lines)
+}
+
+func firstStatement(lines []string) string {
+	for _, line := range lines {
+		if !isComment(line) {
+			return strings.TrimSpace(line)
+		}
+	}
+	return ""
+}
+
+// isComment counts a blank line as a comment.
+func isComment(line string) bool {
+	line = strings.TrimSpace(line)
+	return line == "" || line[0] == '#' || line[0] == ';'
 }

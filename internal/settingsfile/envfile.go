@@ -1,0 +1,229 @@
+package settingsfile
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	declaration = regexp.MustCompile(`^(export|declare|typeset|readonly|local|unset)((?:[ \t]+[-+][-\w]*)*)[ \t]+`)
+	assignment  = regexp.MustCompile(`^([A-Za-z_][\w.-]*)(?:(\+)|[ \t]*)=`)
+	quotedName  = regexp.MustCompile(`^["'][A-Za-z_]\w*=`)
+	passThrough = regexp.MustCompile(`^(?:[A-Z_][A-Z\d_]*|` + proxyNames + `)$`)
+
+	// kubectl set env --list prints these as comments.
+	listedReference = regexp.MustCompile(`^# (\w+) from (?:secret|configmap|field path|resource field) `)
+	listedContainer = regexp.MustCompile(`^# \S+ \S+, container \S+$`)
+)
+
+// An envFile reads the dialects of shell, dotenv and Docker as one, since a
+// file rarely says which it is. Where they differ it keeps the most text.
+type envFile struct {
+	*environment
+	budget
+	rest string // the text not yet read
+	line int
+
+	script     bool            // commands may stand between the assignments
+	blocks     int             // open conditions, loops and functions
+	exported   map[string]bool // for the variables where the file says
+	containers int
+	previous   string // the variable that the line before ended with
+	understood bool
+}
+
+func readEnvFile(lines []string) (*environment, error) {
+	f := &envFile{
+		environment: newEnvironment(formatEnv),
+		rest:        strings.Join(lines, "\n"),
+		line:        1,
+		exported:    map[string]bool{},
+		script: slices.ContainsFunc(lines, func(line string) bool {
+			return strings.HasPrefix(line, "#!") || declaration.MatchString(strings.TrimSpace(line))
+		}),
+	}
+	for f.rest != "" {
+		if err := f.readLine(); err != nil {
+			return nil, err
+		}
+		f.take(len(f.restOfLine()) + 1)
+	}
+	if !f.understood {
+		return nil, errors.New("the file sets no variable; expected " + knownFormats)
+	}
+	for _, name := range slices.Sorted(maps.Keys(f.variables)) {
+		switch exported, said := f.exported[name]; {
+		case !isProxy(name):
+		case said && !exported:
+			f.note(name + " is not exported, so programs do not see it.")
+			delete(f.variables, name)
+		case !said && f.script:
+			f.note(name + " is set without export. It is taken as exported; a shell would keep it to itself.")
+		}
+	}
+	return f.environment, nil
+}
+
+func (f *envFile) take(n int) string {
+	taken := f.rest[:min(n, len(f.rest))]
+	f.rest = f.rest[len(taken):]
+	f.line += strings.Count(taken, "\n")
+	return taken
+}
+
+func (f *envFile) restOfLine() string {
+	line, _, _ := strings.Cut(f.rest, "\n")
+	return line
+}
+
+// blanks returns the length of the spaces and line continuations that start s.
+func blanks(s string) int {
+	rest := s
+	for found := true; found; {
+		rest, found = strings.CutPrefix(strings.TrimLeft(rest, " \t"), "\\\n")
+	}
+	return len(s) - len(rest)
+}
+
+func (f *envFile) atLineEnd() bool { return f.rest == "" || f.rest[0] == '\n' || f.rest[0] == '#' }
+
+func (f *envFile) readLine() error {
+	previous := f.previous
+	f.previous = ""
+	line := strings.TrimSpace(f.restOfLine())
+	switch {
+	case isComment(line):
+		return f.readComment(line)
+	case passThrough.MatchString(line) && (isProxy(line) || !f.script && !isProxy(previous)):
+		f.understood = f.understood || isProxy(line)
+		return f.assign(line, unknown("", "the environment that Docker is started in"), f.line)
+	}
+	for f.take(blanks(f.rest)); !f.atLineEnd(); f.take(blanks(f.rest)) {
+		var err error
+		switch {
+		case f.rest[0] == ';':
+			f.take(1)
+		case strings.HasPrefix(f.rest, "&&"):
+			f.take(2)
+		case assignment.MatchString(f.rest):
+			_, err = f.readAssignment(false)
+		case declaration.MatchString(f.rest):
+			err = f.readDeclaration()
+		default:
+			return f.skipCommand(previous)
+		}
+		if err != nil {
+			return err
+		}
+		previous = f.previous
+	}
+	return nil
+}
+
+func (f *envFile) readComment(line string) error {
+	if m := listedReference.FindStringSubmatch(line); m != nil {
+		f.understood = true
+		f.set(m[1], unknown("", "an object in the cluster"), f.line)
+	}
+	if listedContainer.MatchString(line) {
+		if f.containers++; f.containers > 1 {
+			return fmt.Errorf("line %d starts a second container's variables; save one container's, or the manifest", f.line)
+		}
+	}
+	return nil
+}
+
+func (f *envFile) readDeclaration() error {
+	m := declaration.FindStringSubmatch(f.rest)
+	f.take(len(m[0]))
+	keyword, flags := m[1], m[2]
+	for ; !f.atLineEnd() && f.rest[0] != ';' && f.rest[0] != '&'; f.take(blanks(f.rest)) {
+		name := identifier.FindString(f.rest)
+		var err error
+		switch {
+		case assignment.MatchString(f.rest):
+			name, err = f.readAssignment(true)
+		case quotedName.MatchString(f.rest):
+			name, err = f.readQuotedAssignment()
+		case name == "":
+			if line := f.restOfLine(); proxyWord.MatchString(line) {
+				return commandError(f.line)
+			}
+			f.blindSpot(f.line, "sets variables that it does not name")
+			f.take(len(f.restOfLine()))
+			return nil
+		default:
+			f.take(len(name))
+			if keyword == "unset" && !strings.Contains(flags, "f") {
+				err = f.assign(name, nil, f.line)
+				delete(f.variables, name)
+				delete(f.exported, name)
+				f.understood = true
+			}
+		}
+		if err != nil {
+			return err
+		}
+		switch {
+		case keyword == "export":
+			f.exported[name] = !strings.Contains(flags, "n")
+		case strings.Contains(flags, "x"):
+			f.exported[name] = !strings.Contains(flags, "+x")
+		case strings.Contains(flags, "--") && keyword != "unset":
+			f.exported[name] = false
+		}
+	}
+	return nil
+}
+
+func (f *envFile) readAssignment(declared bool) (name string, err error) {
+	m := assignment.FindStringSubmatch(f.rest)
+	name, line := m[1], f.line
+	f.take(len(m[0]))
+	if identifier.FindString(name) != name && strings.Contains(strings.ToLower(name), "proxy") || name == "proxy" && !f.script {
+		f.blindSpot(line, "sets a proxy under a name that is not one of the proxy variables")
+	}
+	if isProxy(name) && !strings.HasPrefix(m[0][len(name):], "=") && m[2] == "" {
+		f.note(fmt.Sprintf("Line %d has a space before =, which dotenv accepts and a shell or Docker does not.", line))
+	}
+	v, err := f.readValue(name, declared)
+	if err != nil {
+		return "", err
+	}
+	if m[2] == "+" {
+		earlier, err := f.lookUp(name, "")
+		if err != nil {
+			return "", err
+		}
+		v = slices.Concat(earlier, v)
+	}
+	f.understood, f.previous = true, name
+	return name, f.assign(name, v, line)
+}
+
+// readQuotedAssignment reads the word in: export "NAME=value".
+func (f *envFile) readQuotedAssignment() (name string, err error) {
+	line := f.line
+	v, err := f.readValue("", true)
+	if err != nil {
+		return "", err
+	}
+	name, v[0].text, _ = strings.Cut(v[0].text, "=")
+	f.understood = true
+	return name, f.assign(name, v, line)
+}
+
+func (f *envFile) assign(name string, v value, line int) error {
+	if f.blocks > 0 {
+		if isProxy(name) {
+			return fmt.Errorf("line %d changes %s inside a condition, loop or function, and nothing is run; save the output of env instead", line, name)
+		}
+		v = unknown("$"+name, fmt.Sprintf("line %d, which may not run", line))
+	}
+	f.set(name, v, line)
+	return nil
+}

@@ -1,0 +1,124 @@
+package settingsfile
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// An environment is what a reader has learnt, gaps and all. Every format goes
+// through it, so that all refuse the same doubts.
+type environment struct {
+	format    string
+	variables map[string]variable
+	notes     []string
+	// blindSpots are places that may set a proxy and cannot be read. They
+	// are notes if a proxy is known anyway, and otherwise an error.
+	blindSpots []string
+}
+
+type variable struct {
+	value value
+	line  int // 0 where the format has no lines
+}
+
+const maxNotes = 20
+
+func newEnvironment(format string) *environment {
+	return &environment{format: format, variables: map[string]variable{}}
+}
+
+func (e *environment) set(name string, v value, line int) {
+	e.variables[name] = variable{v, line}
+}
+
+func (e *environment) note(sentence string) {
+	switch {
+	case len(e.notes) > maxNotes || slices.Contains(e.notes, sentence):
+	case len(e.notes) == maxNotes:
+		e.notes = append(e.notes, "Further notes are left out.")
+	default:
+		e.notes = append(e.notes, sentence)
+	}
+}
+
+func (e *environment) blindSpot(line int, what string) {
+	if len(e.blindSpots) < maxNotes {
+		e.blindSpots = append(e.blindSpots, fmt.Sprintf("line %d %s", line, what))
+	}
+}
+
+// has reports whether a variable of some kind is set and may not be empty.
+func (e *environment) has(kind func(name string) bool) bool {
+	for name, v := range e.variables {
+		if kind(name) && !v.value.empty() {
+			return true
+		}
+	}
+	return false
+}
+
+func (e *environment) settings() (Settings, error) {
+	proxied := e.has(isURL)
+	if !proxied && len(e.blindSpots) > 0 {
+		return Settings{}, fmt.Errorf("cannot tell whether a proxy is set: %s; %s", e.blindSpots[0], askTheProgram)
+	}
+	// These come after the limit on notes, since they qualify the answer most.
+	var caveats []string
+	for _, spot := range e.blindSpots {
+		caveats = append(caveats, "There may be other settings: "+spot+".")
+	}
+	s := Settings{Format: e.format}
+	for _, name := range slices.Sorted(maps.Keys(e.variables)) {
+		if !bearsOnRoute(name) {
+			continue
+		}
+		v := e.variables[name]
+		text, caveat, err := v.settle(name)
+		if err != nil {
+			return Settings{}, err
+		}
+		if caveat != "" && len(caveats) < 2*maxNotes {
+			caveats = append(caveats, caveat)
+		}
+		if text != "" || caveat == "" {
+			s.Environ = append(s.Environ, name+"="+text)
+		}
+	}
+	if !proxied {
+		caveats = append(caveats, "The file sets no proxy; the program may still get one from elsewhere.")
+	}
+	s.Notes = slices.Concat(e.notes, caveats)
+	return s, nil
+}
+
+const askTheProgram = "use the running program's /proc/PID/environ, or the output of env beside it"
+
+// settle gives the text to route by, and a sentence if it is not the whole truth.
+func (v variable) settle(name string) (text, caveat string, err error) {
+	subject := name
+	if v.line > 0 {
+		subject = fmt.Sprintf("%s (line %d)", name, v.line)
+	}
+	text = v.value.String()
+	i := v.value.firstGap()
+	switch {
+	case isProxy(name) && strings.ContainsAny(text[strings.LastIndex(text, "@")+1:], "“”‘’"):
+		return "", "", fmt.Errorf("%s has typographic quotes; retype them as plain ones", subject)
+	case i < 0 && isProxy(name) && proxyAssignment.MatchString(text):
+		return "", "", fmt.Errorf("%s runs into another variable; put each on its own line", subject)
+	case i < 0:
+		return text, "", nil
+	}
+	source := v.value[i].gap
+	switch {
+	case isList(name):
+		return v.value.knownEntries(), fmt.Sprintf("%s takes entries from %s. They are left out, so more may go direct than is shown.", subject, source), nil
+	case !isURL(name):
+		return "", fmt.Sprintf("%s depends on %s, and is taken as unset.", subject, source), nil
+	case v.value.gapsInCredentials():
+		return text, fmt.Sprintf("The user name or password in %s has what reads as a reference to %s. It is kept as written, and the program may get something else.", subject, source), nil
+	}
+	return "", "", fmt.Errorf("the proxy is not known: %s depends on %s; add that to the file, or %s", subject, source, askTheProgram)
+}

@@ -1,0 +1,184 @@
+package settingsfile
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+const noAPIServer = "The in-cluster API address is not in the file. In a pod it comes from KUBERNETES_SERVICE_HOST, and wayout sends it direct without its being listed."
+
+// podSpec goes by structure, so that custom workloads are read too.
+func podSpec(o object) *node {
+	for _, path := range [][]string{
+		{"spec"}, {"spec", "template", "spec"}, {"spec", "jobTemplate", "spec", "template", "spec"}, {"template", "spec"},
+	} {
+		if spec := o.at(path...); spec.at("containers") != nil {
+			return spec
+		}
+	}
+	return nil
+}
+
+type container struct {
+	spec     *node
+	workload object
+	label    string // what a person passes to pick it
+	env      *environment
+}
+
+// answersTo takes NAME, WORKLOAD/NAME and, where even that repeats,
+// NAMESPACE/KIND/WORKLOAD/NAME or any tail of it.
+func (c *container) answersTo(wanted string) bool {
+	return strings.HasSuffix("/"+strings.Join(c.path(), "/"), "/"+wanted)
+}
+
+func (c *container) path() []string {
+	return []string{printable(c.workload.namespace()), printable(c.workload.kind), printable(c.workload.name()), printable(c.spec.at("name").String())}
+}
+
+func listContainers(workloads []object) ([]*container, error) {
+	var all []*container
+	tails := map[string]int{}
+	for _, w := range workloads {
+		for _, key := range []string{"containers", "initContainers", "ephemeralContainers"} {
+			specs, err := podSpec(w).mappings(key)
+			if err != nil {
+				return nil, err
+			}
+			if len(all)+len(specs) > maxContainers {
+				return nil, fmt.Errorf("the file has more than %d containers; save one workload", maxContainers)
+			}
+			for _, spec := range specs {
+				c := &container{spec: spec, workload: w}
+				all = append(all, c)
+				for path := c.path(); len(path) > 0; path = path[1:] {
+					tails[strings.Join(path, "/")]++
+				}
+			}
+		}
+	}
+	if len(all) == 0 {
+		return nil, errors.New("the manifest has no containers")
+	}
+	for _, c := range all {
+		path := c.path()
+		for i := len(path) - 1; i >= 0 && tails[c.label] != 1; i-- {
+			c.label = strings.Join(path[i:], "/")
+		}
+	}
+	return all, nil
+}
+
+const maxContainers = 10000
+
+func labels(containers []*container) string {
+	const most = 20
+	var names []string
+	for _, c := range containers[:min(most, len(containers))] {
+		names = append(names, c.label)
+	}
+	if len(containers) > most {
+		names = append(names, fmt.Sprintf("and %d more", len(containers)-most))
+	}
+	return strings.Join(names, ", ")
+}
+
+func readWorkloads(workloads, objects []object, wanted string) (*environment, error) {
+	all, err := listContainers(workloads)
+	if err != nil {
+		return nil, err
+	}
+	candidates := slices.DeleteFunc(slices.Clone(all), func(c *container) bool { return wanted != "" && !c.answersTo(wanted) })
+	if len(candidates) == 0 {
+		return nil, fmt.Errorf("no container has that name; the file has %s", labels(all))
+	}
+	k := newKubelet(objects)
+	var with, without []*container
+	for _, c := range candidates {
+		if c.env, err = k.environment(c); err != nil {
+			return nil, err
+		}
+		if c.env.has(isProxy) {
+			with = append(with, c)
+		} else {
+			without = append(without, c)
+		}
+	}
+	env := candidates[0].env
+	if len(with) > 0 {
+		env = with[0].env
+		first := proxyVariables(env)
+		differs := func(c *container) bool { return !maps.Equal(first, proxyVariables(c.env)) }
+		if wanted != "" && len(without) > 0 {
+			with = candidates
+		}
+		if slices.ContainsFunc(with, differs) {
+			return nil, fmt.Errorf("the containers have different proxy settings; name one of %s", labels(with))
+		}
+		if len(candidates) > 1 {
+			env.note("The settings are those of " + labels(with) + ".")
+		}
+		if len(without) > 0 {
+			env.note("The file shows no proxy settings for " + labels(without) + ".")
+		}
+		candidates = with
+	}
+	for _, c := range candidates[1:] {
+		env.blindSpots = append(env.blindSpots, c.env.blindSpots[:min(len(c.env.blindSpots), max(0, maxNotes-len(env.blindSpots)))]...)
+	}
+	if !env.has(isURL) {
+		findStraySettings(env, candidates, wanted != "")
+	}
+	if !env.has(func(name string) bool { return name == "KUBERNETES_SERVICE_HOST" }) {
+		env.note(noAPIServer)
+	}
+	return env, nil
+}
+
+// proxyVariables gives the settings in a form to compare, with each gap's
+// source: two containers that read different Secrets do not agree.
+func proxyVariables(env *environment) map[string]string {
+	settings := map[string]string{}
+	for name, v := range env.variables {
+		if isProxy(name) && !v.value.empty() {
+			var b strings.Builder
+			for _, p := range v.value {
+				b.WriteString(p.text)
+				b.WriteString(p.gap)
+			}
+			settings[name] = b.String()
+		}
+	}
+	return settings
+}
+
+// findStraySettings looks for signs of a proxy that no env entry accounts for,
+// such as an env that is indented wrongly.
+func findStraySettings(env *environment, containers []*container, named bool) {
+	declared := map[string]bool{}
+	for _, c := range containers {
+		for name := range c.env.variables {
+			declared[name] = true
+		}
+	}
+	searched := map[*node]bool{}
+	for _, c := range containers {
+		scope := c.spec
+		if !named {
+			scope = c.workload.node
+		}
+		if searched[scope] {
+			continue
+		}
+		searched[scope] = true
+		if n := c.workload.at("metadata", "annotations", "config.openshift.io/inject-proxy"); n != nil {
+			env.blindSpot(n.line, "asks OpenShift to inject the cluster's proxy")
+		}
+		if line := scope.find(func(text string) bool { return !declared[text] && isURL(strings.TrimSpace(text)) }); line != 0 {
+			env.blindSpot(line, "names a proxy variable that is not an entry of a container's env")
+		}
+	}
+}
