@@ -79,7 +79,7 @@ func (o AzureOptions) plan(values Values, config edit.Document) (plan, error) {
 	if o.DisableManagedIdentity {
 		p.add(leftover(azureManagedField))
 	} else if current.UseManagedIdentityExtension && values.has(azureClientSecret) {
-		p.warn("%s is true, so the provider will use the managed identity and ignore %s", azureManagedField, azureClientSecret)
+		p.warn("%s is true, so the provider will use the managed identity and ignore %s; to turn it off, use --disable-identity-extension-auth or DisableManagedIdentity", azureManagedField, azureClientSecret)
 	}
 	return p, nil
 }

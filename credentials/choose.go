@@ -16,10 +16,7 @@ func choose(ctx context.Context, cloud Cloud, config []byte, sources []Source) (
 		if source == nil {
 			return nil, "", fmt.Errorf("credentials: source %d is nil", i+1)
 		}
-		name := fmt.Sprintf("source %d", i+1)
-		if s, ok := source.(fmt.Stringer); ok {
-			name = s.String()
-		}
+		name := sourceName(source, i)
 		all, err := source.Read(ctx)
 		if len(sources) > 1 && errors.As(err, new(missingDirError)) {
 			tried = append(tried, name+" (which does not exist)")
@@ -77,4 +74,11 @@ func trimLineEnd(s string) string {
 		return strings.TrimSuffix(line, "\r")
 	}
 	return s
+}
+
+func sourceName(source Source, index int) string {
+	if s, ok := source.(fmt.Stringer); ok {
+		return s.String()
+	}
+	return fmt.Sprintf("source %d", index+1)
 }

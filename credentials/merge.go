@@ -23,7 +23,7 @@ import (
 // each value, an empty value counts as missing, and unknown keys are ignored.
 //
 // The config may be UTF-8, or UTF-16 with a byte-order mark; the result is
-// UTF-8 with no mark. It may be up to 1 MiB long and nested 100 deep, and takes
+// UTF-8 with no mark. It may be up to 4 MiB long and nested 100 deep, and takes
 // time linear in its length. YAML anchors are kept, but a field whose value an
 // alias shares, or a merge key (<<) would override, is refused.
 //

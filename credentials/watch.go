@@ -131,10 +131,3 @@ func (in input) merge(ctx context.Context) (Result, error) {
 	}
 	return in.file.merge(ctx, in.config)
 }
-
-func sourceName(source Source, index int) string {
-	if s, ok := source.(fmt.Stringer); ok {
-		return s.String()
-	}
-	return fmt.Sprintf("source %d", index+1)
-}

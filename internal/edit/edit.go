@@ -15,7 +15,7 @@ import (
 // parsers need about a hundred bytes of memory for each byte of dense settings,
 // so the size is no more than a ConfigMap or a Secret can hold.
 const (
-	MaxSize  = 1 << 20 // bytes
+	MaxSize  = 4 << 20 // bytes
 	MaxDepth = 100     // collections inside one another
 )
 

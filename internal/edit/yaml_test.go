@@ -152,8 +152,8 @@ func TestRefusals(t *testing.T) {
 		{"too deep", "z: " + nest(MaxDepth, ""), setK, "100 levels"},
 		{"too deep for the parser", "z: " + nest(20000, ""), setK, "100 levels"},
 		{"too deep by alias", "y: &x " + nest(60, "") + "\nz: " + nest(60, "*x"), setK, "100 levels"},
-		{"too large", strings.Repeat("#", MaxSize+1), setK, "1 MiB"},
-		{"too large once edited", "z: 1", []Edit{set("k", strings.Repeat("x", MaxSize))}, "1 MiB"},
+		{"too large", strings.Repeat("#", MaxSize+1), setK, "4 MiB"},
+		{"too large once edited", "z: 1", []Edit{set("k", strings.Repeat("x", MaxSize))}, "4 MiB"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			_, _, err := apply(tc.in, tc.edits...)
