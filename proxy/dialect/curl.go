@@ -43,8 +43,7 @@ func predictCurl(env environment, u *url.URL) Prediction {
 		}
 	}
 	if to := via.url(); to != nil && to.Port() == "" && to.Scheme == "http" {
-		to.Host += ":1080"
-		return setting{via.name, to.String()}.through("curl takes a proxy with no port to be on 1080")
+		return unknown(via.name + " has no port, which versions of curl take as 80 or 1080")
 	}
 	return via.through("curl knows only names, addresses and CIDRs, without ports, and loopback only if listed")
 }

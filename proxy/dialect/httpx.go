@@ -53,6 +53,8 @@ func predictHTTPX(env environment, u *url.URL) Prediction {
 	switch {
 	case via.value == "":
 		return unset(u.Scheme + "_proxy and all_proxy")
+	case strings.HasPrefix(strings.ToLower(u.Host), "xn--"):
+		return unknown("httpx compares this host in Unicode")
 	case match != "":
 		return listed(list, match)
 	}

@@ -161,10 +161,11 @@ func (l *list) exactly(u *url.URL, d proxy.Decision) []string {
 	host, _ := noproxy.ASCIIName(typed)
 	addr, err := netip.ParseAddr(host)
 	e := noproxy.Entry{Kind: noproxy.Domain, Name: strings.TrimSuffix(host, ".")}
-	if err == nil {
+	switch {
+	case addr.Zone() != "", addr.Is4In6(), err != nil && !noproxy.ValidName(host):
+		return nil // each client rewrites these in its own way
+	case err == nil:
 		e = noproxy.Entry{Kind: noproxy.Block, Prefix: netip.PrefixFrom(addr, addr.BitLen())}
-	} else if !noproxy.ValidName(host) {
-		return nil
 	}
 	if d.Reason() != proxy.ReasonAPIServer && !l.everywhere(host) {
 		e.Port = portOf(u)
@@ -175,16 +176,16 @@ func (l *list) exactly(u *url.URL, d proxy.Decision) []string {
 		if err != nil && d.Reason() != proxy.ReasonLoopback {
 			wider = "~." + wider
 		}
-		if !l.route("http", wider).Direct() || !l.route("https", wider).Direct() || addr.Zone() != "" && !l.everywhere(addr.WithZone("").String()) {
+		if !l.route("http", wider).Direct() || !l.route("https", wider).Direct() {
 			return nil
 		}
 	}
 	words, _ := l.spell(&e)
 	switch {
 	case e.Port != "":
-	case err == nil && l.runtime != Urllib && l.runtime != Node && addr.Zone() == "":
+	case err == nil && l.runtime != Urllib && l.runtime != Node:
 		words = append(words, typed) // as the client will see it
-	case err == nil && addr.Zone() == "":
+	case err == nil:
 		words = append(words, strings.ToLower(trailingPort.ReplaceAllString(u.Host, "")))
 	case typed != host && l.runtime != HTTPX:
 		words = append(words, typed)
