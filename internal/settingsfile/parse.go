@@ -59,6 +59,9 @@ func Parse(data []byte, container string) (Settings, error) {
 	if container != "" && env.format != formatPod {
 		return Settings{}, fmt.Errorf("a container was named, but the file (%s) is not a pod manifest", env.format)
 	}
+	if env.format != formatEnviron && strings.Contains(text, noBreakSpace) {
+		env.note("The file has no-break spaces, which are read as ordinary ones. If the original has them too, retype them there.")
+	}
 	return env.settings()
 }
 

@@ -100,6 +100,8 @@ func TestEveryFormatHoweverSaved(t *testing.T) {
 			"fenced":           "```console\n$ cat saved\n" + text + "```\n",
 			"indented":         "    " + strings.ReplaceAll(text, "\n", "\n    "),
 			"coloured":         strings.ReplaceAll(text, "squid", "\x1b[01;31m\x1b[Ksquid\x1b[m"),
+			"no-break spaces":  strings.ReplaceAll(text, " ", "\u00a0"),
+			"slashed comment":  "// from staging\n" + text,
 			"padded":           text + "\x00\x00",
 		} {
 			got, err := Parse([]byte(saved), "")

@@ -40,10 +40,14 @@ var (
 		`\[[\w.-]+@[^\]=]+\] ?[$#%]|[\w.-]+@[\w.-]+(?:[: ][^=$#%]*)?[$#%>])(?: +|$)`)
 	bareCommand = regexp.MustCompile(`^(?:sudo +)?(?:(?:env|printenv|set|export|export -p|declare -[px]+) *(?:$|[|>])|` +
 		`(?:juju|oc|kubectl|microk8s|helm|docker|podman|systemctl|cat|strings|tr|xargs|grep) +[^=:\s])`)
-	chatter = regexp.MustCompile("^(?:```|Defaulted container |Warning: |WARNING )")
+	chatter = regexp.MustCompile(`^(?:// |Defaulted container |Warning: |WARNING )`)
 )
 
+// noBreakSpace is what web pages and chats make of indentation.
+const noBreakSpace = "\u00a0"
+
 func unpaste(text string) (paste, error) {
+	text = strings.ReplaceAll(text, noBreakSpace, " ")
 	text = lineEnds.Replace(colour.ReplaceAllString(text, ""))
 	p := paste{lines: strings.Split(strings.TrimSuffix(text, "\x1a"), "\n")}
 	dedent(p.lines)
