@@ -14,8 +14,6 @@ import (
 	"github.com/wayout/wayout/proxy"
 )
 
-const maxSettingsFile = 16 << 20
-
 // settingsFlags say where the proxy settings come from.
 type settingsFlags struct{ from, container string }
 
@@ -50,10 +48,7 @@ func (s *settingsFlags) read() (settings settingsfile.Settings, err error) {
 		}
 		defer file.Close()
 	}
-	data, err := io.ReadAll(io.LimitReader(file, maxSettingsFile+1))
-	if len(data) > maxSettingsFile {
-		err = fmt.Errorf("it is larger than %d MiB", maxSettingsFile>>20)
-	}
+	data, err := io.ReadAll(io.LimitReader(file, settingsfile.MaxSize+1)) // for Parse to refuse
 	if err == nil {
 		settings, err = settingsfile.Parse(data, s.container)
 	}
