@@ -89,7 +89,7 @@ func outbound(req *http.Request) *http.Request {
 func escapeStrays(path string) string {
 	var b strings.Builder
 	for i := range len(path) {
-		if c := path[i : i+1]; strings.Contains("/%!$&'()*+,;=:@[]", c) {
+		if c := path[i : i+1]; strings.ContainsAny(c, "/%!$&'()*+,;=:@[]") {
 			b.WriteString(c)
 		} else {
 			b.WriteString(url.PathEscape(c))
@@ -117,7 +117,7 @@ func (r *Relay) answer(w http.ResponseWriter, out *http.Request, resp *http.Resp
 				break
 			}
 		}
-		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure
+		if err == io.EOF { // a wrapped EOF is a failure
 			for name, values := range resp.Trailer {
 				w.Header()[http.TrailerPrefix+name] = values
 			}
