@@ -93,5 +93,5 @@ func ExampleResult_Warnings() {
 	for _, warning := range result.Warnings() {
 		fmt.Println(warning)
 	}
-	// Output: useManagedIdentityExtension is true, so the provider will use the managed identity and ignore azure_client_secret
+	// Output: useManagedIdentityExtension is true, so the provider will use the managed identity and ignore azure_client_secret; to turn it off, use --disable-identity-extension-auth or DisableManagedIdentity
 }

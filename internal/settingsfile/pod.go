@@ -116,7 +116,7 @@ func readWorkloads(workloads, objects []object, wanted string) (*environment, er
 			with = candidates
 		}
 		if slices.ContainsFunc(with, differs) {
-			return nil, fmt.Errorf("the containers have different proxy settings; name one of %s", labels(with))
+			return nil, fmt.Errorf("the containers have different proxy settings; with --container, name one of %s", labels(with))
 		}
 		if len(candidates) > 1 {
 			env.note("The settings are those of " + labels(with) + ".")
