@@ -1,0 +1,32 @@
+# For the option ClusterNetworks.
+# Replace each name that starts with "my-".
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: my-operator-networks}
+rules:
+  - apiGroups: [networking.k8s.io]
+    resources: [servicecidrs]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: my-operator-networks}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: my-operator-networks}
+subjects:
+  - {kind: ServiceAccount, namespace: my-namespace, name: my-operator}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: my-operator-networks, namespace: kube-system}
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [kubeadm-config]
+    verbs: [get, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: my-operator-networks, namespace: kube-system}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: my-operator-networks}
+subjects:
+  - {kind: ServiceAccount, namespace: my-namespace, name: my-operator}

@@ -1,0 +1,137 @@
+package kube_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"path"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+
+	"github.com/wayout/wayout/credentials"
+	"github.com/wayout/wayout/kube"
+	"github.com/wayout/wayout/proxy"
+)
+
+// How the watcher follows changes is tested against a real API server, in internal/lab.
+
+// serveObjects is an API server that has the bodies of these objects, by name.
+func serveObjects(objects map[string]string) *httptest.Server {
+	return httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		if body, ok := objects[path.Base(r.URL.Path)]; ok {
+			fmt.Fprintf(w, `{"apiVersion": "v1", "kind": "Object", %s}`, body)
+		} else {
+			http.NotFound(w, r)
+		}
+	}))
+}
+
+func routerFor(c proxy.Config) *proxy.Router {
+	rules, err := c.Compile()
+	if err != nil {
+		log.Fatal(err)
+	}
+	return proxy.NewRouter(rules)
+}
+
+func ExampleWatcher() {
+	api := serveObjects(map[string]string{"cluster": `"status": {"httpsProxy": "http://proxy.corp.test:3128"}`}) // a stand-in
+	defer api.Close()
+	config, router := &rest.Config{Host: api.URL}, routerFor(proxy.Config{})
+
+	watcher, err := kube.NewWatcher(config, router, kube.WatcherOptions{
+		OnChange: func(rules *proxy.Rules) { fmt.Println(rules) },
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	if err := watcher.Sync(context.Background()); err != nil {
+		log.Fatal(err)
+	}
+	// Then manager.Add(watcher), or go watcher.Start(ctx).
+
+	// Output: {"httpsProxy":"http://proxy.corp.test:3128","source":"proxies cluster"}
+}
+
+func ExampleSecretSource() {
+	api := serveObjects(map[string]string{"azure": `"data": {"azure_client_id": "aWQ=", "azure_client_secret": "aHVudGVyMg=="}`}) // a stand-in
+	defer api.Close()
+
+	source, err := kube.SecretSource(&rest.Config{Host: api.URL}, types.NamespacedName{Namespace: "storage", Name: "azure"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(credentials.Merge(context.Background(), credentials.Azure(credentials.AzureOptions{}), []byte("{}"), source))
+	// Output: from the Secret storage/azure: added aadClientId, added aadClientSecret <nil>
+}
+
+func TestSync(t *testing.T) {
+	named := func(name string) types.NamespacedName { return types.NamespacedName{Namespace: "ns", Name: name} }
+	const fromEnvironment = "http://env.test:1 .env.test"
+	for _, tt := range []struct {
+		name, settings string
+		options        kube.WatcherOptions
+		want, wantErr  string
+	}{
+		{name: "the cluster replaces the environment", settings: `"httpsProxy": "c.test:1", "noProxy": ".c.test"`, want: "http://c.test:1 .c.test"},
+		{name: "variables as keys", settings: `"https_proxy": "c.test:1\n", "other": "x"`, want: "http://c.test:1 "},
+		{name: "no proxy named", settings: `"httpsProxy": "", "noProxy": "*"`, want: fromEnvironment},
+		{name: "the environment preferred", settings: `"httpsProxy": "c.test:1"`, options: kube.WatcherOptions{PreferEnvironment: true}, want: fromEnvironment},
+		{name: "password", settings: `"httpsProxy": "u@c.test:1"`, options: kube.WatcherOptions{ProxyAuth: named("auth")}, want: "http://u:SECRET%23@c.test:1 "},
+		{name: "kubeadm", settings: `"httpsProxy": "c.test:1"`, options: kube.WatcherOptions{ClusterNetworks: true}, want: "http://c.test:1 .k8s.test,.svc,10.244.0.0/16,10.96.0.0/12,fd00::/108"},
+		{name: "no user", settings: `"httpsProxy": "c.test:1"`, options: kube.WatcherOptions{ProxyAuth: named("auth")}, wantErr: "no key username"},
+		{name: "no Secret", settings: `"httpsProxy": "u@c.test:1"`, options: kube.WatcherOptions{ProxyAuth: named("gone")}, wantErr: "secrets ns/gone is missing"},
+		{name: "broken URL", settings: `"httpsProxy": "htp://u:SECRET@c.test"`, wantErr: "configmaps ns/settings: HTTPS_PROXY is not"},
+		{name: "broken bundle", settings: `"ca.crt": "SECRET"`, wantErr: "the CA bundle in configmaps ns/settings"},
+		{name: "misspelt key", settings: `"https-proxy": "c.test:1", "noProxy": ""`, wantErr: "the key https-proxy"},
+		{name: "two spellings", settings: `"httpsProxy": "a.test", "HTTPS_PROXY": "b.test"`, wantErr: "they differ"},
+		{name: "another object", settings: `"url": "c.test:1"`, wantErr: "none of the keys"},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			api := serveObjects(map[string]string{
+				"settings":       `"data": {` + tt.settings + `}`,
+				"auth":           `"data": {"password": "U0VDUkVUIwo="}`,
+				"kubeadm-config": `"data": {"ClusterConfiguration": "networking: {dnsDomain: k8s.test, podSubnet: 10.244.0.0/16, serviceSubnet: '10.96.0.0/12,fd00::/108'}"}`,
+			})
+			defer api.Close()
+			router := routerFor(proxy.Config{HTTPSProxy: "env.test:1", NoProxy: ".env.test", APIServer: apiAddress})
+			tt.options.ConfigMap = named("settings")
+			watcher, err := kube.NewWatcher(&rest.Config{Host: api.URL}, router, tt.options)
+			if err != nil {
+				t.Fatal(err)
+			}
+			err = watcher.Sync(t.Context())
+			if text := fmt.Sprint(err); (err == nil) != (tt.wantErr == "") || !strings.Contains(text, tt.wantErr) || strings.Contains(text, "SECRET") || !errors.Is(watcher.Err(), err) {
+				t.Errorf("got %v, want %q", err, tt.wantErr)
+			}
+			if tt.wantErr != "" {
+				tt.want = fromEnvironment
+			}
+			rules := router.Load()
+			if got := fmt.Sprint(rules.Route(&url.URL{Scheme: "https", Host: "x.test"}).ProxyURL(), " ", rules.Config().NoProxy); got != tt.want || !rules.Route(execURL).Direct() {
+				t.Errorf("the rules give %q, want %q and a direct API server", got, tt.want)
+			}
+		})
+	}
+}
+
+func TestSyncSaysWhyItGaveUp(t *testing.T) {
+	f := newFixture(t)
+	f.store(proxy.Config{HTTPSProxy: "gone.test:1"})
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	watcher, err := kube.NewWatcher(f.config, f.router, kube.WatcherOptions{OnError: func(error) { cancel() }})
+	f.check(err)
+	if err := watcher.Sync(ctx); !errors.Is(err, context.Canceled) || !strings.Contains(err.Error(), "gone.test:1") {
+		t.Errorf("got %v", err)
+	}
+}
