@@ -69,12 +69,12 @@ func text(doc edit.Document, path []string, decoded scalar) (string, error) {
 	return string(decoded), nil
 }
 
-var plainName = regexp.MustCompile(`^[\pL\pN_.:%\[\] -]{1,260}$`)
+var plainName = regexp.MustCompile(`^[\pL\pN_.:%\[\] -]+$`)
 
 // Printable returns the name of a server or profile for a message, unless it
 // could be more than a name, as a URL with a password is.
 func Printable(name string) string {
-	if !plainName.MatchString(name) {
+	if len(name) > 260 || !plainName.MatchString(name) {
 		return "[hidden]"
 	}
 	return name

@@ -22,6 +22,9 @@ type wrapper func(l Lab, runtime string, targets []string) []string
 
 var wrappers = map[string]wrapper{
 	"exec": func(l Lab, _ string, _ []string) []string { return []string{l.Wayout(), "exec", "--"} },
+	"env": func(l Lab, runtime string, targets []string) []string {
+		return []string{"sh", "-c", `eval "$("$0" env --for ` + runtime + ` --target ` + strings.Join(targets, " --target ") + `)" && exec "$@"`, l.Wayout()}
+	},
 }
 
 // A program is a real client, with two shell commands. apply sends $MANIFEST to

@@ -78,9 +78,10 @@ func Start(router *proxy.Router, options Options) (*Relay, error) {
 		ReadHeaderTimeout:            time.Minute,
 		DisableGeneralOptionsHandler: true, // it would answer without the password
 		ErrorLog:                     r.log,
+		ConnContext:                  withConn,
 	}
 	go func() {
-		if err := r.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		if err := r.server.Serve(recallingListener{listener}); !errors.Is(err, http.ErrServerClosed) {
 			r.log.Print("the relay has stopped: ", err)
 		}
 	}()
@@ -99,6 +100,7 @@ func (r *Relay) url(user string) *url.URL {
 }
 
 func (r *Relay) serve(w http.ResponseWriter, req *http.Request) {
+	restoreBrackets(req)
 	switch user, ok := r.authenticate(req); {
 	case !ok:
 		// This is not logged: git, for one, always asks without credentials first.

@@ -43,6 +43,9 @@ const drainTime = 5 * time.Second
 // join copies both ways until both have ended. buffered holds what the client
 // sent right behind its request.
 func (r *Relay) join(near net.Conn, buffered *bufio.Reader, far io.ReadWriteCloser) {
+	if recalling, ok := near.(*recallingConn); ok {
+		near = recalling.TCPConn // for the kernel to splice
+	}
 	cut := func() { near.Close(); far.Close() }
 	defer context.AfterFunc(r.running, cut)()
 	ended := make(chan error, 2)
