@@ -33,6 +33,7 @@ var errNoConnection = errors.New("wayout: no open connection")
 func (p *pool) attempt(req *http.Request, r route) (*http.Response, error) {
 	abandoned, abandon := context.WithCancel(context.Background())
 	a := &attempt{route: r, abandoned: abandoned}
+	a.progress.watch, _ = req.Context().Value(stopwatchKey{}).(*stopwatch)
 	ctx := httptrace.WithClientTrace(context.WithValue(req.Context(), p, a), &httptrace.ClientTrace{
 		GetConn: func(string) { a.connected.Store(false) },
 		GotConn: func(httptrace.GotConnInfo) { a.connected.Store(true) },

@@ -64,9 +64,13 @@ func (t *Transport) DialTCP(ctx context.Context, addr string) (net.Conn, error) 
 type progress struct {
 	mu    sync.Mutex
 	stage Stage
+	watch *stopwatch // a probe's, or nil
 }
 
 func (p *progress) enter(s Stage) {
+	if p.watch != nil {
+		p.watch.enter(s)
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.stage = s

@@ -2,8 +2,13 @@
 package redact
 
 import (
+	"encoding/base64"
+	"encoding/json"
+	"html"
 	"net/url"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 )
@@ -51,4 +56,25 @@ func Line(text string, limit int) string {
 		return string(runes[:limit]) + "..."
 	}
 	return string(runes)
+}
+
+// Values hides each secret in text that may echo it: as it is, or escaped for
+// a URL, JSON, XML or Basic authentication. Call it before [Line], which could
+// cut a secret in two. One of under four bytes is left, as it would be everywhere.
+func Values(text string, secrets ...string) string {
+	var forms []string
+	for _, secret := range secrets {
+		if len(secret) < 4 {
+			continue
+		}
+		quoted, _ := json.Marshal(secret) // a string always encodes
+		inGo := strconv.Quote(secret)
+		forms = append(forms, secret, url.QueryEscape(secret), url.PathEscape(secret), html.EscapeString(secret),
+			string(quoted[1:len(quoted)-1]), inGo[1:len(inGo)-1], base64.StdEncoding.EncodeToString([]byte(secret)))
+	}
+	slices.SortFunc(forms, func(a, b string) int { return len(b) - len(a) }) // one may hold another
+	for _, form := range forms {
+		text = strings.ReplaceAll(text, form, Hidden)
+	}
+	return text
 }

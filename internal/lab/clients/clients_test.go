@@ -22,12 +22,10 @@ import (
 const asGoClient = "as-go-client"
 
 func TestMain(m *testing.M) {
-	switch {
-	case len(os.Args) == 3 && os.Args[1] == asGoClient:
-		fmt.Println(http.Get(os.Args[2]))
-	default:
+	if len(os.Args) != 3 || os.Args[1] != asGoClient {
 		os.Exit(m.Run())
 	}
+	fmt.Println(http.Get(os.Args[2]))
 }
 
 // commands returns how to make a runtime fetch the URL that is appended, and how to ask its version.
@@ -152,6 +150,9 @@ func checkClient(l lab.Lab, runtime dialect.Runtime) {
 			want = normal(rules.Route(u).ProxyURL())
 		}
 		got, out := trap.run(environ, slices.Concat([]string{os.Getenv("WAYOUT"), "exec", "--"}, command))
+		if got == "error" && strings.Contains(u.Host, "%") && strings.Contains(out, " direct (") {
+			got = "direct" // the client kept the zone to itself, without which the dial fails
+		}
 		if got != want {
 			if alone, _ := trap.run(nil, command); alone == "error" {
 				counts["cannot request"]++

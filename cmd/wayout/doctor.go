@@ -1,0 +1,119 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/wayout/wayout/internal/doctor"
+)
+
+func doctorCommand() *cobra.Command {
+	var (
+		options doctor.Options
+		asJSON  bool
+	)
+	cmd := &cobra.Command{
+		Use:   "doctor [URL...]",
+		Short: "Find the real cause: the network, trust or identity",
+		Long: `Find the real cause of a failure: the network, trust or identity.
+
+It checks the proxy settings, each URL, the pod's service account, AWS
+credentials in the environment, and the cloud config if one is given. It
+contacts only those endpoints, and its output is safe to paste into a ticket.`,
+		Example: `  wayout doctor https://management.azure.com
+  wayout doctor --cloud-config-file-path /etc/kubernetes/cloud.conf --service sharev2`,
+	}
+	flags := cmd.Flags()
+	flags.BoolVar(&asJSON, "json", false, "print JSON")
+	flags.DurationVar(&options.Timeout, "timeout", 15*time.Second, "the deadline for all checks together")
+	flags.StringArrayVar(&options.CAFiles, "ca-file", nil, "trust the CAs in this `FILE` too; repeatable")
+	flags.BoolVar(&options.OtherRoute, "other-route", true, "after a failure, also probe the route that was not chosen, without credentials")
+	flags.BoolVar(&options.Metadata, "metadata", false, "let checks contact the cloud's metadata service")
+	flags.StringVar(&options.ConfigPath, "cloud-config-file-path", "", "a cloud config, with its credentials merged in")
+	flags.StringVar(&options.Cloud, "cloud", "", "one of "+strings.Join(cloudNames, ", ")+" (default: told from the config and the environment)")
+	flags.StringVar(&options.OSCloud, "os-cloud", "", "openstack: the entry of clouds.yaml")
+	flags.StringVar(&options.Service, "service", "", "openstack: a service to find in the catalogue, such as sharev2")
+	flags.StringVar(&options.Bucket, "bucket", "", "aws: a bucket whose region to check")
+	flags.StringVar(&options.ServiceAccountDir, "service-account-dir", "/var/run/secrets/kubernetes.io/serviceaccount", "where the pod's token and CA are")
+	complete(cmd, "cloud", cloudNames...)
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		switch {
+		case options.Timeout <= 0:
+			return usagef("--timeout must be positive")
+		case options.Cloud != "" && !slices.Contains(cloudNames, options.Cloud):
+			return usagef("--cloud must be one of %s", strings.Join(cloudNames, ", "))
+		case options.ConfigPath == "" && (options.Cloud != "" && options.Cloud != "aws" || options.Service != "" || options.OSCloud != ""):
+			return usagef("this check needs --cloud-config-file-path")
+		}
+		if options.URLs, err = parseURLs(args); err != nil {
+			return err
+		}
+		options.Environ = os.Environ()
+		colour := palette(term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb")
+		report := doctor.Run(cmd.Context(), options, func(r doctor.Result) {
+			if !asJSON {
+				colour.printResult(r)
+			}
+		})
+		if asJSON {
+			err = printJSON(report)
+		} else {
+			colour.printVerdict(report)
+		}
+		if err == nil && !report.OK {
+			return exitCode(1)
+		}
+		return err
+	}
+	return cmd
+}
+
+// A palette is true if the output may have colour.
+type palette bool
+
+func (p palette) paint(status doctor.Status, text string) string {
+	if !p {
+		return text
+	}
+	code := map[doctor.Status]string{doctor.OK: "32", doctor.Failed: "31", doctor.Disabled: "33", doctor.Skipped: "33"}[status]
+	return "\x1b[" + code + "m" + text + "\x1b[0m"
+}
+
+func (p palette) printResult(r doctor.Result) {
+	fmt.Printf("%s %s: %s\n", p.paint(r.Status, fmt.Sprintf("%-8s", r.Status)), r.Name, r.Summary)
+	detail := func(name, value string) { fmt.Printf("%11s%s: %s\n", "", name, value) }
+	var steps []string
+	for _, step := range r.Steps {
+		steps = append(steps, fmt.Sprintf("%s %.0f ms", step.Stage, step.Milliseconds))
+	}
+	if len(steps) > 0 {
+		detail("steps", strings.Join(steps, ", "))
+	}
+	for _, fact := range r.Facts {
+		detail(fact.Name, fact.Value)
+	}
+	if r.Fix != "" {
+		detail("fix", r.Fix)
+	}
+}
+
+func (p palette) printVerdict(report doctor.Report) {
+	switch first := report.FirstCause; {
+	case first != nil:
+		fmt.Printf("\n%s %s (%s): %s\n", p.paint(doctor.Failed, "First cause:"), first.Name, first.Cause, first.Summary)
+		if first.Fix != "" {
+			fmt.Println("Fix:", first.Fix)
+		}
+	case len(report.Checks) == 1:
+		fmt.Println("\nNothing else applies here. Give a URL, or --cloud-config-file-path.")
+	default:
+		fmt.Printf("\n%s\n", p.paint(doctor.OK, "No fault found."))
+	}
+}

@@ -1,0 +1,62 @@
+package verify
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/wayout/wayout/internal/proxyreply"
+	"github.com/wayout/wayout/internal/redact"
+)
+
+// networkFailure describes an error from the HTTP client.
+func networkFailure(endpoint string, err error, secrets ...string) *Error {
+	if wrapped := (*url.Error)(nil); errors.As(err, &wrapped) {
+		err = wrapped.Err // the rest quotes the whole URL
+	}
+	kind := Unreachable
+	if errors.As(err, new(*tls.CertificateVerificationError)) {
+		kind = Untrusted
+	}
+	e := failure(kind, endpoint, "", endpoint+": "+strings.TrimPrefix(redact.Values(err.Error(), secrets...), "wayout: "), "")
+	e.Err = err
+	return e
+}
+
+const maxAnswer = 4 << 20
+
+// An answer is a response that has been read.
+type answer struct {
+	status int
+	header http.Header
+	body   []byte
+}
+
+// exchange makes one request. It follows no redirect, which could lead the
+// credentials to a host that the configuration does not name. A refusal by a
+// proxy that arrives as a response counts as unreachable.
+func exchange(ctx context.Context, client *http.Client, req *http.Request, secrets ...string) (answer, *Error) {
+	if client == nil {
+		return answer{}, failure(Misconfigured, "", "", "the HTTP client is nil", "pass one, so that the check takes your route")
+	}
+	once := *client
+	once.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	resp, err := once.Do(req.WithContext(ctx))
+	if err != nil {
+		return answer{}, networkFailure(origin(req.URL), err, secrets...)
+	}
+	defer resp.Body.Close()
+	if proxyreply.IsRefusal(resp) {
+		return answer{}, failure(Unreachable, origin(req.URL), "", fmt.Sprintf("%s: a proxy answered %d %s in its place", origin(req.URL), resp.StatusCode, http.StatusText(resp.StatusCode)), "")
+	}
+	body, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswer))
+	if err != nil {
+		return answer{}, networkFailure(origin(req.URL), err, secrets...)
+	}
+	return answer{resp.StatusCode, resp.Header, body}, nil
+}

@@ -1,0 +1,82 @@
+// Package verify asks a cloud whether it accepts some credentials, and if it
+// does not, says why: the endpoint is unreachable, its certificate is
+// untrusted, it rejected them, or they are misconfigured.
+//
+// Every check goes over the caller's HTTP client, makes no retry, and contacts
+// only the endpoints that the configuration names. Nothing that it returns
+// holds a token, password or key, or a control character.
+package verify
+
+import (
+	"fmt"
+	"net/url"
+	"strings"
+
+	"github.com/wayout/wayout/internal/redact"
+)
+
+// A Report is what a check learnt. After a failure it holds as much as was known.
+type Report struct {
+	Endpoint string `json:"endpoint,omitempty"` // scheme and host
+	Identity string `json:"identity,omitempty"` // who the endpoint takes us for
+	Facts    []Fact `json:"facts,omitempty"`
+}
+
+// A Fact is one detail for people, such as a token's audience.
+type Fact struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+}
+
+func (r *Report) add(name, format string, args ...any) {
+	r.Facts = append(r.Facts, Fact{name, redact.Line(fmt.Sprintf(format, args...), 1000)})
+}
+
+// A Kind says what sort of thing has to change. The values are stable.
+type Kind string
+
+// The kinds of failure.
+const (
+	Unreachable   Kind = "unreachable"   // no usable answer: the network, the proxy, or an outage
+	Untrusted     Kind = "untrusted"     // the endpoint's certificate does not verify
+	Rejected      Kind = "rejected"      // the endpoint answered, and refused the credentials
+	Misconfigured Kind = "misconfigured" // the settings are incomplete, unreadable or point at the wrong place
+	Absent        Kind = "absent"        // the credentials work, and the cloud does not offer the service
+)
+
+// An Error is a failed check.
+type Error struct {
+	Kind     Kind
+	Endpoint string // scheme and host; empty if nothing was contacted
+	Code     string // the service's own code, if it gave one
+	Problem  string // for people
+	Fix      string // for people; may be empty
+	Err      error  // the HTTP client's error, if that is the cause
+}
+
+// Error gives the kind, the problem and the fix.
+func (e *Error) Error() string {
+	return strings.TrimSuffix(fmt.Sprintf("%s: %s; %s", e.Kind, e.Problem, e.Fix), "; ")
+}
+
+// Unwrap returns the HTTP client's error, or nil.
+func (e *Error) Unwrap() error { return e.Err }
+
+// Reason returns the kind as a condition's reason, such as "Rejected".
+func (e *Error) Reason() string {
+	if e.Kind == "" {
+		return ""
+	}
+	return strings.ToUpper(string(e.Kind[:1])) + string(e.Kind[1:])
+}
+
+// Absent reports whether the service is not offered, which means Disabled and not broken.
+func (e *Error) Absent() bool { return e.Kind == Absent }
+
+// failure makes an Error whose text is safe for a terminal.
+func failure(kind Kind, endpoint, code, problem, fix string) *Error {
+	return &Error{Kind: kind, Endpoint: endpoint, Code: redact.Line(code, 100), Problem: redact.Line(problem, 2000), Fix: redact.Line(fix, 2000)}
+}
+
+// origin returns the part of a URL that is safe to show.
+func origin(u *url.URL) string { return redact.Line(u.Scheme+"://"+u.Host, 300) }

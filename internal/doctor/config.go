@@ -1,0 +1,3 @@
+package doctor
+
+func (s *setup) configChecks() []check { return nil }

@@ -1,0 +1,147 @@
+// Package doctor runs the checks of "wayout doctor". The JSON field names are
+// a promise: docs/doctor.md lists them.
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/wayout/wayout/credentials/verify"
+)
+
+// Options say what to check.
+type Options struct {
+	Environ []string // the AWS SDK reads the process's own
+	URLs    []*url.URL
+	CAFiles []string
+	Timeout time.Duration
+
+	OtherRoute bool // after a failure, try the route that was not chosen
+	Metadata   bool // a cloud's metadata service may be contacted
+
+	ConfigPath        string // a cloud config; may be empty
+	Cloud             string // azure, openstack, vsphere or aws; empty is told from the config
+	OSCloud, Service  string // OpenStack: the entry of clouds.yaml, and a type to find in the catalogue
+	Bucket            string // AWS
+	ServiceAccountDir string
+}
+
+// A Status is how a check ended.
+type Status string
+
+// The statuses. Only Failed fails the command.
+const (
+	OK       Status = "ok"
+	Failed   Status = "failed"
+	Disabled Status = "disabled" // the cloud does not offer the service
+	Skipped  Status = "skipped"
+)
+
+// A Result is one finished check.
+type Result struct {
+	Name         string        `json:"name"`
+	Status       Status        `json:"status"`
+	Cause        verify.Kind   `json:"cause,omitempty"`
+	Code         string        `json:"code,omitempty"`
+	Summary      string        `json:"summary"`
+	Fix          string        `json:"fix,omitempty"`
+	Facts        []verify.Fact `json:"facts,omitempty"`
+	Steps        []Step        `json:"steps,omitempty"`
+	Milliseconds int64         `json:"milliseconds"`
+}
+
+// A Step is a stage of a probe.
+type Step struct {
+	Stage        string  `json:"stage"`
+	Milliseconds float64 `json:"milliseconds"`
+	Failed       bool    `json:"failed,omitempty"`
+}
+
+// A Report is every result, in a fixed order.
+type Report struct {
+	OK         bool     `json:"ok"`
+	FirstCause *Result  `json:"firstCause,omitempty"`
+	Checks     []Result `json:"checks"`
+}
+
+// A check fills in a Result but for its Name and Milliseconds.
+type check struct {
+	name string
+	run  func(context.Context) Result
+}
+
+// Run runs the checks that apply side by side, and calls finished as each
+// ends. It returns within the time limit even if a check does not.
+func Run(ctx context.Context, options Options, finished func(Result)) Report {
+	start := time.Now()
+	// The checks give up first, so that they can still say where they were.
+	ctx, cancel := context.WithTimeout(ctx, options.Timeout*92/100)
+	defer cancel()
+	giveUp := time.NewTimer(options.Timeout * 96 / 100)
+	defer giveUp.Stop()
+
+	s := newSetup(options)
+	planned := make(chan []check, 1)
+	go func() { planned <- s.plan() }() // reading a file can hang too
+	checks, late := []check{{name: "config"}}, false
+	select {
+	case checks = <-planned:
+	case <-giveUp.C:
+		late = true
+	}
+
+	type outcome struct {
+		index int
+		Result
+	}
+	done := make(chan outcome, len(checks))
+	for i := 0; i < len(checks) && !late; i++ {
+		go func() { done <- outcome{i, checks[i].run(ctx)} }()
+	}
+	report := Report{OK: true, Checks: make([]Result, len(checks))}
+	record := func(i int, r Result) {
+		r.Name, r.Milliseconds = checks[i].name, time.Since(start).Milliseconds()
+		report.Checks[i] = s.scrub(r)
+		finished(report.Checks[i])
+	}
+	for left := len(checks); left > 0 && !late; left-- {
+		select {
+		case o := <-done:
+			record(o.index, o.Result)
+		case <-giveUp.C:
+			late = true
+		}
+	}
+	for i, r := range report.Checks {
+		if r.Status == "" {
+			record(i, failed(verify.Unreachable, "it did not finish within "+options.Timeout.String(), "allow more time with --timeout"))
+		}
+	}
+
+	failures := slices.DeleteFunc(slices.Clone(report.Checks), func(r Result) bool { return r.Status != Failed })
+	if len(failures) > 0 {
+		first := slices.MinFunc(failures, func(a, b Result) int { return cmp.Compare(depth(a), depth(b)) })
+		report.OK, report.FirstCause = false, &first
+	}
+	return report
+}
+
+// depth orders failures so that one which can cause another comes first.
+func depth(r Result) int {
+	if r.Name == settingsCheck || r.Code == clockSkewCode {
+		return -1
+	}
+	return slices.Index([]verify.Kind{verify.Unreachable, verify.Untrusted, verify.Misconfigured, verify.Rejected}, r.Cause)
+}
+
+func failed(cause verify.Kind, summary, fix string) Result {
+	return Result{Status: Failed, Cause: cause, Summary: summary, Fix: fix}
+}
+
+// decided is a check whose result is known before it runs.
+func decided(name string, r Result) check {
+	return check{name, func(context.Context) Result { return r }}
+}

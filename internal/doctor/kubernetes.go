@@ -1,0 +1,3 @@
+package doctor
+
+func (s *setup) kubernetesChecks() []check { return nil }

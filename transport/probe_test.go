@@ -1,0 +1,117 @@
+package transport_test
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/wayout/wayout/internal/testnet"
+	"github.com/wayout/wayout/proxy"
+	"github.com/wayout/wayout/transport"
+)
+
+func ExampleProbe() {
+	server := httptest.NewServer(http.NotFoundHandler())
+	defer server.Close()
+	u, _ := url.Parse(server.URL)
+	t, err := transport.New(exampleRouter(proxy.Config{}), transport.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	ctx, cancel := context.WithTimeout(context.Background(), 15*time.Second)
+	defer cancel()
+	report := transport.Probe(ctx, t, u, transport.ProbeOptions{OtherRoute: true})
+	for _, step := range report.Steps {
+		fmt.Print(step.Stage, " ")
+	}
+	fmt.Println(report.Status, report.Err)
+	// Output: route dial request 404 <nil>
+}
+
+func TestProbe(t *testing.T) {
+	const tunnel = "route dial proxy-auth connect "
+	withHeaders := func(status int, pairs ...string) http.HandlerFunc {
+		return func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set(pairs[0], pairs[1])
+			w.WriteHeader(status)
+		}
+	}
+	for _, tt := range []struct {
+		name, list string
+		arrange    func(f *fixture, far *testnet.Network, p *testnet.Proxy)
+
+		steps, advice, interception, issuer string
+		skew                                time.Duration
+	}{
+		{name: "healthy", steps: tunnel + "target-tls request", issuer: "CN=Test CA"},
+		{name: "wrong password", steps: "route dial proxy-auth!", advice: "direct works", arrange: func(_ *fixture, _ *testnet.Network, p *testnet.Proxy) {
+			p.Allow = func(string) bool { return false }
+		}},
+		{name: "missing entry", steps: "route dial proxy-auth connect!", advice: `direct works: add "cloud.test" to NO_PROXY`, arrange: func(_ *fixture, _ *testnet.Network, p *testnet.Proxy) {
+			p.Deny = []string{"cloud.test:443"}
+		}},
+		{name: "entry too wide", list: ".test", steps: "route dial!", advice: `only the proxy works: remove ".test" from NO_PROXY`, arrange: func(f *fixture, _ *testnet.Network, _ *testnet.Proxy) {
+			f.Alias("cloud.test:443", "127.0.0.1:0")
+		}},
+		{name: "untrusted interception", steps: tunnel + "target-tls!", advice: "direct works", interception: `directly, the certificate's issuer is "CN=Test CA"`, issuer: "CN=Corp [2J",
+			arrange: func(_ *fixture, far *testnet.Network, _ *testnet.Proxy) {
+				far.Serve("cloud.test:443", testnet.NewCA("Corp\x1b[2J").Server("cloud.test"), echo)
+			}},
+		{name: "private CA on both routes", steps: tunnel + "target-tls!", issuer: "CN=Private", arrange: func(f *fixture, far *testnet.Network, _ *testnet.Proxy) {
+			secure := testnet.NewCA("Private").Server("cloud.test")
+			far.Serve("cloud.test:443", secure, echo)
+			f.Serve("cloud.test:443", secure, echo)
+		}},
+		{name: "trusted interception", steps: tunnel + "target-tls request", interception: "headers", issuer: "CN=Test CA", arrange: func(f *fixture, far *testnet.Network, _ *testnet.Proxy) {
+			far.Serve("cloud.test:443", f.ca.Server("cloud.test"), withHeaders(200, "Via", "1.1 p.test"))
+		}},
+		{name: "refusal inside TLS", steps: "route dial proxy-auth connect!", advice: "direct works", issuer: "CN=Test CA", interception: "headers", arrange: func(f *fixture, far *testnet.Network, _ *testnet.Proxy) {
+			far.Serve("cloud.test:443", f.ca.Server("cloud.test"), withHeaders(403, "X-Squid-Error", "ERR_ACCESS_DENIED"))
+		}},
+		{name: "clock behind", steps: tunnel + "target-tls request", issuer: "CN=Test CA", skew: time.Hour, arrange: func(f *fixture, far *testnet.Network, _ *testnet.Proxy) {
+			far.Serve("cloud.test:443", f.ca.Server("cloud.test"), withHeaders(200, "Date", time.Now().Add(time.Hour).UTC().Format(http.TimeFormat)))
+		}},
+		{name: "expired", list: "*", steps: "route dial target-tls!", advice: "only the proxy works", issuer: "CN=Test CA", arrange: func(f *fixture, _ *testnet.Network, _ *testnet.Proxy) {
+			f.Serve("cloud.test:443", &tls.Config{Certificates: []tls.Certificate{f.ca.IssueAt(time.Now().Add(-48*time.Hour), "cloud.test")}}, echo)
+		}},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			f, far := newFixture(t), new(testnet.Network)
+			defer far.Close()
+			far.Serve("cloud.test:443", f.ca.Server("cloud.test"), echo)
+			p := &testnet.Proxy{Network: far}
+			if tt.arrange != nil {
+				tt.arrange(f, far, p)
+			}
+			f.Alias("p.test:1", p.Start(""))
+			f.use("u:SECRET@p.test:1", tt.list)
+			tr, u := f.transport(transport.Options{}), &url.URL{Scheme: "https", Host: "cloud.test"}
+
+			if alone := transport.Probe(t.Context(), tr, u, transport.ProbeOptions{}); alone.Other != nil || len(f.Dialled()) != 1 {
+				t.Errorf("unasked, it dialled %v", f.Dialled())
+			}
+			r := transport.Probe(t.Context(), tr, u, transport.ProbeOptions{OtherRoute: true})
+			var steps []string
+			for _, step := range r.Steps {
+				steps = append(steps, string(step.Stage)+map[bool]string{true: "!"}[step.Failed])
+			}
+			has := func(got, want string) bool { return strings.Contains(got, want) && (got == "") == (want == "") }
+			if strings.Join(steps, " ") != tt.steps || (r.Err != nil) != strings.HasSuffix(tt.steps, "!") || !has(r.Advice, tt.advice) ||
+				!has(r.Interception, tt.interception) || (r.ClockSkew-tt.skew).Abs() > time.Minute ||
+				(r.Certificate == nil) != (tt.issuer == "") || r.Certificate != nil && r.Certificate.Issuer != tt.issuer {
+				t.Errorf("steps %v, certificate %+v, in %+v", steps, r.Certificate, r)
+			}
+			if !testnet.Eventually(func() bool { return f.Open() == 0 }) || strings.Contains(fmt.Sprintf("%+v", r), "SECRET") {
+				t.Errorf("%d connections stay open after %+v", f.Open(), r)
+			}
+		})
+	}
+}
