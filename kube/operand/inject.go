@@ -1,0 +1,134 @@
+package operand
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/wayout/wayout/proxy"
+	"github.com/wayout/wayout/proxy/dialect"
+)
+
+// InjectOptions adjust [Inject]. The zero value gives every container the
+// proxy variables and the extra CAs.
+type InjectOptions struct {
+	// Containers names the containers and init containers to inject. Empty
+	// means all of them.
+	Containers []string
+
+	// Runtime is the client that the variables are written for. Empty gives
+	// the usual syntax of names, addresses and CIDRs, which Go reads in full.
+	Runtime dialect.Runtime
+
+	// Dialect gives the targets that matter, for a runtime that cannot
+	// express every entry. The API server is always one of them.
+	Dialect dialect.Options
+
+	// CA says how the rules' TrustedCA reaches the containers.
+	CA CAMode
+
+	// Merge, if set, adds an init container that runs "wayout merge".
+	Merge *MergeOptions
+}
+
+// An Injection is what goes with an injected template. It prints, logs and
+// marshals without the Secret's data.
+type Injection struct {
+	// Secret is the companion Secret as it should now be, and is never nil.
+	// Apply it before the workload.
+	Secret *corev1.Secret
+
+	// Omissions are the settings that the containers cannot be told. Log them.
+	Omissions []dialect.Omission
+}
+
+// String names the Secret and the omissions.
+func (i Injection) String() string {
+	return fmt.Sprintf("Secret %q, omissions %v", injectedSecretName(i.Secret), i.Omissions)
+}
+
+// MarshalText gives [Injection.String].
+func (i Injection) MarshalText() ([]byte, error) { return []byte(i.String()), nil }
+
+// Inject makes a pod template follow rules. It makes no API calls, and on an
+// error it leaves the template as it was.
+//
+// The companion Secret holds what must not be in the template, and serves one
+// template only. Pass it as it is in the cluster, or with just a namespace and
+// a name if it does not exist yet. It is not changed. Without its data a new
+// random key is made, which restarts the pods.
+//
+// The template may be fresh or already injected. Injecting twice changes
+// nothing, and what rules and options no longer ask for is removed. A variable
+// that someone else has set or edited is left alone, in both letter cases. An
+// annotation restarts the pods when the settings, CAs or credentials change.
+// docs/injection.md in the repository lists all that is stored.
+func Inject(template *corev1.PodTemplateSpec, companion *corev1.Secret, rules *proxy.Rules, options InjectOptions) (Injection, error) {
+	injection, err := injectTemplate(template, companion, rules, options)
+	if err != nil {
+		return Injection{}, fmt.Errorf("injecting the pod template: %w", err)
+	}
+	return injection, nil
+}
+
+func injectTemplate(template *corev1.PodTemplateSpec, companion *corev1.Secret, rules *proxy.Rules, options InjectOptions) (Injection, error) {
+	if template == nil {
+		return Injection{}, errors.New("it is nil")
+	}
+	secret, err := newCompanion(companion)
+	if err != nil {
+		return Injection{}, err
+	}
+	before, err := readInjectRecord(template)
+	if err != nil {
+		return Injection{}, err
+	}
+	plan := &injectPlan{secret: secret, containers: options.Containers, watched: map[string][]byte{}}
+	if err := plan.addProxy(rules, options); err != nil {
+		return Injection{}, err
+	}
+	if err := plan.addCA(rules.Config().TrustedCA, options); err != nil {
+		return Injection{}, err
+	}
+	if err := plan.addMerge(options.Merge, &template.Spec); err != nil {
+		return Injection{}, err
+	}
+	if err := checkCompanionSize(secret); err != nil {
+		return Injection{}, err
+	}
+
+	draft := template.DeepCopy()
+	after, err := plan.editPod(&draft.Spec, before)
+	if err != nil {
+		return Injection{}, err
+	}
+	if err := after.annotate(draft, plan.revision()); err != nil {
+		return Injection{}, err
+	}
+	*template = *draft
+	return Injection{Secret: secret, Omissions: plan.omissions}, nil
+}
+
+// An injectPlan is what a template should have, whatever it has now.
+type injectPlan struct {
+	containers []string // that get env; empty for all
+	env        []corev1.EnvVar
+	mounts     []plannedMount
+	volumes    []corev1.Volume
+	merge      *corev1.Container
+
+	secret    *corev1.Secret
+	watched   map[string][]byte // what a pod reads once, as it starts
+	omissions []dialect.Omission
+}
+
+type plannedMount struct {
+	volume, path string
+	containers   []string // empty for all
+}
+
+func selectsContainer(selection []string, name string) bool {
+	return len(selection) == 0 || slices.Contains(selection, name)
+}

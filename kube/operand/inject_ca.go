@@ -1,0 +1,90 @@
+package operand
+
+import (
+	"encoding/pem"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/wayout/wayout/internal/pemcerts"
+	"github.com/wayout/wayout/proxy/dialect"
+)
+
+// A CAMode says how [Inject] passes on the rules' TrustedCA. Without a
+// TrustedCA, no mode adds anything.
+type CAMode string
+
+const (
+	// CAAdd is the default, and trusts the bundle beside the image's roots. Of
+	// the known runtimes only Go and Node can be told so; for another, the
+	// bundle is mounted and is reported as an omission.
+	CAAdd CAMode = ""
+
+	// CAReplace trusts the bundle in place of the image's roots, and mounts it
+	// where OpenShift does. It is for a bundle that has the public roots too,
+	// as OpenShift's has.
+	CAReplace CAMode = "replace"
+
+	// CASkip leaves the containers' trust alone.
+	CASkip CAMode = "skip"
+)
+
+const (
+	injectedCAVolume = "wayout-ca"
+
+	// SSL_CERT_DIR takes the place of the default directories, so they are repeated.
+	imageCertDirs = "/etc/ssl/certs:/etc/pki/tls/certs"
+)
+
+func (p *injectPlan) addCA(bundle []byte, options InjectOptions) error {
+	if !slices.Contains([]CAMode{CAAdd, CAReplace, CASkip}, options.CA) {
+		return fmt.Errorf("the CA mode %q is not CAAdd, CAReplace or CASkip", options.CA)
+	}
+	if len(bundle) == 0 || options.CA == CASkip {
+		return nil
+	}
+	bundle, err := canonicalPodBundle(bundle)
+	if err != nil {
+		return fmt.Errorf("the trusted CA bundle: %w", err)
+	}
+
+	dir, file := "/etc/wayout/ca", companionCAKey
+	switch {
+	case options.CA == CAReplace:
+		dir, file = "/etc/pki/ca-trust/extracted/pem", "tls-ca-bundle.pem"
+		p.addVariable("SSL_CERT_FILE", dir+"/"+file)
+		p.addVariable("REQUESTS_CA_BUNDLE", dir+"/"+file)
+	case options.Runtime == "" || options.Runtime == dialect.Go:
+		p.addVariable("SSL_CERT_DIR", dir+":"+imageCertDirs)
+	case options.Runtime != dialect.Node:
+		p.omissions = append(p.omissions, dialect.Omission{
+			Entry: "TrustedCA",
+			Why:   fmt.Sprintf("%s cannot be told to add roots to its own; load %s/%s in the program, or use CAReplace with a complete bundle", options.Runtime, dir, file),
+		})
+	}
+	p.addVariable("NODE_EXTRA_CA_CERTS", dir+"/"+file)
+
+	p.secret.Data[companionCAKey], p.watched["ca"] = bundle, bundle
+	// Only this key: the others are the proxy's password and the HMAC key.
+	p.volumes = append(p.volumes, injectedSecretVolume(injectedCAVolume, p.secret.Name, corev1.KeyToPath{Key: companionCAKey, Path: file}))
+	p.mounts = append(p.mounts, plannedMount{injectedCAVolume, dir, options.Containers})
+	return nil
+}
+
+// canonicalPodBundle writes each certificate once, in a fixed order and in PEM
+// that every client reads. A new comment then restarts nothing, and a private
+// key pasted into the bundle reaches no pod.
+func canonicalPodBundle(bundle []byte) ([]byte, error) {
+	certs, err := pemcerts.Parse(bundle)
+	if err != nil {
+		return nil, err
+	}
+	blocks := make([]string, len(certs))
+	for i, cert := range certs {
+		blocks[i] = string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert.Raw}))
+	}
+	slices.Sort(blocks)
+	return []byte(strings.Join(slices.Compact(blocks), "")), nil
+}

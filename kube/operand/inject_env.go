@@ -1,0 +1,124 @@
+package operand
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/proxy"
+	"github.com/wayout/wayout/proxy/dialect"
+)
+
+const (
+	// Linux starts no process with a longer NAME=value.
+	maxPodVariable = 128<<10 - 1
+
+	// The kubelet expands this to the address that in-cluster clients dial.
+	podAPIReference = "$(KUBERNETES_SERVICE_HOST)"
+)
+
+// escapeForKubelet keeps $(NAME) and $$ in a value or an argument as they are.
+func escapeForKubelet(s string) string { return strings.ReplaceAll(s, "$", "$$") }
+
+func (p *injectPlan) addProxy(rules *proxy.Rules, options InjectOptions) error {
+	api := podAPIServer(rules)
+	if api != nil {
+		options.Dialect.Targets = append(slices.Clip(options.Dialect.Targets), api)
+	}
+	translation, err := dialect.Translate(cmp.Or(options.Runtime, dialect.Go), rules, options.Dialect)
+	if err != nil {
+		return err
+	}
+	environ := translation.Environ()
+	if slices.Contains(environ, "http_proxy=") && slices.Contains(environ, "https_proxy=") {
+		return nil
+	}
+	for _, omission := range translation.Omissions {
+		switch {
+		case strings.Contains(omission.Why, "128 KiB"):
+			// Which entries would be cut is an accident of their order.
+			return fmt.Errorf("NO_PROXY is too long for Linux's limit of 128 KiB for a variable, from the entry %q on; list blocks and domains in place of single hosts", omission.Entry)
+		case strings.Contains(omission.Why, "give the API server as a target"): // it is one
+		default:
+			p.omissions = append(p.omissions, omission)
+		}
+	}
+	for _, pair := range environ {
+		name, value, _ := strings.Cut(pair, "=")
+		switch {
+		case len(pair) > maxPodVariable:
+			return fmt.Errorf("%s has %d bytes, and Linux's limit for a variable is 128 KiB", name, len(value))
+		case strings.EqualFold(name, "no_proxy"):
+			p.addVariable(name, podNoProxy(value, api, options.Runtime))
+		case strings.Contains(value, "@"): // a user name alone may be a token
+			p.addSecretVariable(name, value)
+		case value != "":
+			p.addVariable(name, escapeForKubelet(value))
+		}
+	}
+	return nil
+}
+
+// podAPIServer returns nil unless the rules name one API server, and reach it directly.
+func podAPIServer(rules *proxy.Rules) *url.URL {
+	entries, _ := noproxy.Parse(rules.Config().APIServer)
+	if len(entries) != 1 {
+		return nil
+	}
+	e := entries[0]
+	host := e.Name
+	switch addr := e.Prefix.Addr(); {
+	case e.Prefix.IsSingleIP() && addr.Is6():
+		host = "[" + addr.String() + "]"
+	case e.Prefix.IsSingleIP():
+		host = addr.String()
+	case e.Kind != noproxy.Domain:
+		return nil
+	}
+	api := &url.URL{Scheme: "https", Host: host + ":" + cmp.Or(e.Port, "443")}
+	if !rules.Route(api).Direct() {
+		return nil
+	}
+	return api
+}
+
+// podNoProxy completes a translated list, and escapes it.
+func podNoProxy(list string, api *url.URL, runtime dialect.Runtime) string {
+	words := strings.FieldsFunc(escapeForKubelet(list), func(r rune) bool { return r == ',' })
+	if runtime == "" {
+		// Go needs neither, but other clients send loopback to the proxy, and
+		// do not all read the API server's entry with its port.
+		words = append(words, "localhost", "127.0.0.1", "::1")
+		if api != nil {
+			words = append(words, api.Hostname())
+		}
+	}
+	// Sorted, so that a list in a new order restarts nothing.
+	slices.Sort(words)
+	words = slices.Compact(words)
+	if api == nil {
+		words = append(words, podAPIReference)
+	}
+	return strings.Join(words, ",")
+}
+
+// addVariable takes a value that is already escaped.
+func (p *injectPlan) addVariable(name, value string) {
+	p.env = append(p.env, corev1.EnvVar{Name: name, Value: value})
+	p.watched["env/"+name] = []byte(value)
+}
+
+// addSecretVariable escapes nothing: the kubelet takes a Secret's value as it is.
+func (p *injectPlan) addSecretVariable(name, value string) {
+	key := strings.ToLower(name)
+	p.secret.Data[key] = []byte(value)
+	p.env = append(p.env, corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{
+		SecretKeyRef: &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: p.secret.Name}, Key: key},
+	}})
+	p.watched["env/"+name] = []byte(value)
+}

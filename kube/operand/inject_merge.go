@@ -1,0 +1,213 @@
+package operand
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// MergeOptions describe the init container that merges credentials into a
+// cloud config. Its objects are given with their data, so that a change
+// restarts the pods. It prints, logs and marshals without that data.
+type MergeOptions struct {
+	// Image has the wayout command as its entry point. It is required.
+	Image string
+
+	// Cloud is the value of --cloud. Empty leaves the flag out, which means
+	// Azure, or the cloud that Args define with --map.
+	Cloud string
+
+	// Exactly one of ConfigMap and ConfigSecret holds the config.
+	ConfigMap    *corev1.ConfigMap
+	ConfigSecret *corev1.Secret
+
+	// ConfigKey is the config's key, and the name of the merged file. Empty
+	// means "cloud.conf".
+	ConfigKey string
+
+	// Credentials is the cloud's Secret. It is required.
+	Credentials *corev1.Secret
+
+	// MountPath is the directory in which containers find the merged file.
+	// Empty means "/etc/wayout/merged".
+	MountPath string
+
+	// Containers names those that see the merged file. Empty means the same
+	// as InjectOptions.Containers.
+	Containers []string
+
+	// Args are further flags for "wayout merge", taken literally.
+	Args []string
+
+	// RunAsUser is the init container's user. Zero leaves that to the pod, the
+	// platform or the image, one of which must give a number other than root's.
+	// In a pod that runs as root, zero means 65532.
+	RunAsUser int64
+}
+
+// String names the image and the credentials.
+func (m MergeOptions) String() string {
+	return fmt.Sprintf("merge of Secret %q by image %q", injectedSecretName(m.Credentials), m.Image)
+}
+
+// MarshalText gives [MergeOptions.String].
+func (m MergeOptions) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
+
+const (
+	mergeContainerName = "wayout-merge"
+
+	mergeConfigVolume      = "wayout-config"
+	mergeCredentialsVolume = "wayout-credentials"
+	mergeOutputVolume      = "wayout-merged"
+
+	mergeConfigDir      = "/etc/wayout/config"
+	mergeCredentialsDir = "/etc/wayout/credentials"
+	mergeOutputDir      = "/etc/wayout/merged"
+
+	mergeFallbackUser = 65532 // "nonroot" in distroless images
+)
+
+func (p *injectPlan) addMerge(options *MergeOptions, pod *corev1.PodSpec) error {
+	if options == nil {
+		return nil
+	}
+	m := *options
+	m.ConfigKey, m.MountPath = cmp.Or(m.ConfigKey, "cloud.conf"), path.Clean(cmp.Or(m.MountPath, mergeOutputDir))
+	if len(m.Containers) == 0 {
+		m.Containers = p.containers
+	}
+	if err := m.check(p.secret); err != nil {
+		return err
+	}
+	configVolume, config, ok := m.config()
+	if !ok {
+		return fmt.Errorf("the config to merge has no key %q; set Merge.ConfigKey, and pass the object with its data", m.ConfigKey)
+	}
+	p.watched["config"] = config
+	for key, value := range mergeSecretData(m.Credentials) {
+		p.watched["credentials/"+key] = value
+	}
+	p.volumes = append(p.volumes, configVolume, injectedSecretVolume(mergeCredentialsVolume, m.Credentials.Name), corev1.Volume{
+		Name: mergeOutputVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory}},
+	})
+	p.mounts = append(p.mounts, plannedMount{mergeOutputVolume, m.MountPath, m.Containers})
+	p.merge = &corev1.Container{
+		Name:            mergeContainerName,
+		Image:           m.Image,
+		Args:            m.args(),
+		SecurityContext: m.securityContext(pod.SecurityContext),
+		VolumeMounts: []corev1.VolumeMount{
+			{Name: mergeConfigVolume, MountPath: mergeConfigDir, ReadOnly: true},
+			{Name: mergeCredentialsVolume, MountPath: mergeCredentialsDir, ReadOnly: true},
+			{Name: mergeOutputVolume, MountPath: mergeOutputDir},
+		},
+	}
+	return nil
+}
+
+// check refuses what the API server would accept, but no pod could start with.
+func (m MergeOptions) check(companion *corev1.Secret) error {
+	switch {
+	case m.Image == "":
+		return errors.New("the merge needs an Image")
+	case (m.ConfigMap == nil) == (m.ConfigSecret == nil):
+		return errors.New("the merge needs exactly one of ConfigMap and ConfigSecret")
+	case m.Credentials == nil || len(mergeSecretData(m.Credentials)) == 0:
+		return errors.New("the merge needs Credentials: the Secret, with its data")
+	case !path.IsAbs(m.MountPath) || m.MountPath == "/":
+		return fmt.Errorf("the merge's MountPath %q is not an absolute path below /", m.MountPath)
+	case m.Credentials.Name == companion.Name || injectedSecretName(m.ConfigSecret) == companion.Name:
+		return fmt.Errorf("the merge reads the Secret %q, which the companion Secret would overwrite; give the companion another name", companion.Name)
+	}
+	var config metav1.Object = m.ConfigSecret
+	if m.ConfigMap != nil {
+		config = m.ConfigMap
+	}
+	for _, object := range []metav1.Object{config, m.Credentials} {
+		if object.GetName() == "" {
+			return errors.New("the merge's config and credentials each need a name")
+		}
+		if namespace := object.GetNamespace(); namespace != "" && namespace != companion.Namespace {
+			return fmt.Errorf("a pod in %q cannot mount %s/%s; copy it into the pod's namespace", companion.Namespace, namespace, object.GetName())
+		}
+	}
+	for _, arg := range m.Args {
+		if flag, _, _ := strings.Cut(arg, "="); flag == "--watch" || flag == "--dry-run" {
+			return fmt.Errorf("the merge cannot take %s: an init container has to write the file and exit", flag)
+		}
+	}
+	return nil
+}
+
+func (m MergeOptions) config() (volume corev1.Volume, content []byte, ok bool) {
+	item := corev1.KeyToPath{Key: m.ConfigKey, Path: m.ConfigKey}
+	if m.ConfigSecret != nil {
+		content, ok = mergeSecretData(m.ConfigSecret)[m.ConfigKey]
+		return injectedSecretVolume(mergeConfigVolume, m.ConfigSecret.Name, item), content, ok
+	}
+	content, ok = m.ConfigMap.BinaryData[m.ConfigKey]
+	if text, isText := m.ConfigMap.Data[m.ConfigKey]; isText {
+		content, ok = []byte(text), true
+	}
+	mode := corev1.ConfigMapVolumeSourceDefaultMode
+	return corev1.Volume{Name: mergeConfigVolume, VolumeSource: corev1.VolumeSource{ConfigMap: &corev1.ConfigMapVolumeSource{
+		LocalObjectReference: corev1.LocalObjectReference{Name: m.ConfigMap.Name}, Items: []corev1.KeyToPath{item}, DefaultMode: &mode,
+	}}}, content, ok
+}
+
+// mergeSecretData gives the same before a Secret is stored as after.
+func mergeSecretData(secret *corev1.Secret) map[string][]byte {
+	data := map[string][]byte{}
+	maps.Copy(data, secret.Data)
+	for key, value := range secret.StringData {
+		data[key] = []byte(value)
+	}
+	return data
+}
+
+func (m MergeOptions) args() []string {
+	args := []string{
+		"merge",
+		"--cloud-config-file-path=" + path.Join(mergeConfigDir, m.ConfigKey),
+		"--creds-path=" + mergeCredentialsDir,
+		"--output-file-path=" + path.Join(mergeOutputDir, m.ConfigKey),
+		// The readers' users are often known only to their images. As with a
+		// Secret's own volume, the mounts decide who can read.
+		"--mode=0644",
+	}
+	if m.Cloud != "" {
+		args = append(args, "--cloud="+m.Cloud)
+	}
+	args = append(args, m.Args...)
+	for i, arg := range args {
+		args[i] = escapeForKubelet(arg)
+	}
+	return args
+}
+
+// securityContext meets the restricted Pod Security level on its own. It names
+// a user only if it must, since OpenShift refuses one outside the namespace's range.
+func (m MergeOptions) securityContext(pod *corev1.PodSecurityContext) *corev1.SecurityContext {
+	nonRoot, readOnly, escalate := true, true, false
+	security := &corev1.SecurityContext{
+		RunAsNonRoot:             &nonRoot,
+		ReadOnlyRootFilesystem:   &readOnly,
+		AllowPrivilegeEscalation: &escalate,
+		Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+		SeccompProfile:           &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+	}
+	user := m.RunAsUser
+	if user == 0 && pod != nil && pod.RunAsUser != nil && *pod.RunAsUser == 0 {
+		user = mergeFallbackUser
+	}
+	if user != 0 {
+		security.RunAsUser = &user
+	}
+	return security
+}

@@ -1,0 +1,78 @@
+package operand
+
+import (
+	"bytes"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const (
+	companionHMACKey = "hmac-key"
+	companionCAKey   = "ca-bundle.crt"
+)
+
+// newCompanion starts the Secret afresh but for its key, so that no password
+// outlives its setting.
+func newCompanion(current *corev1.Secret) (*corev1.Secret, error) {
+	if current == nil || current.Name == "" || current.Namespace == "" {
+		return nil, errors.New("the companion Secret needs a namespace and a name")
+	}
+	key := bytes.Clone(current.Data[companionHMACKey])
+	if len(key) < sha256.Size { // a short one could be guessed
+		key = make([]byte, sha256.Size)
+		rand.Read(key)
+	}
+	return &corev1.Secret{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: current.Namespace, Name: current.Name},
+		Type:       corev1.SecretTypeOpaque,
+		Data:       map[string][]byte{companionHMACKey: key},
+	}, nil
+}
+
+func checkCompanionSize(secret *corev1.Secret) error {
+	size := 0
+	for _, value := range secret.Data {
+		size += len(value)
+	}
+	if size > corev1.MaxSecretSize {
+		return fmt.Errorf("the companion Secret would have %d bytes, and the limit is 1 MiB; trim the CA bundle, or mount it yourself and use CASkip", size)
+	}
+	return nil
+}
+
+// revision changes with what the pods read at their start. Anyone who can list
+// pods sees it, and could test guesses at a password against a plain hash.
+//
+// Changing this encoding restarts every injected pod.
+func (p *injectPlan) revision() string {
+	mac := hmac.New(sha256.New, p.secret.Data[companionHMACKey])
+	for _, name := range slices.Sorted(maps.Keys(p.watched)) {
+		fmt.Fprintf(mac, "%d:%s%d:%s", len(name), name, len(p.watched[name]), p.watched[name])
+	}
+	return hex.EncodeToString(mac.Sum(nil))
+}
+
+// injectedSecretVolume spells out the mode, which the API server would fill in.
+func injectedSecretVolume(name, secret string, items ...corev1.KeyToPath) corev1.Volume {
+	mode := corev1.SecretVolumeSourceDefaultMode
+	return corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{
+		Secret: &corev1.SecretVolumeSource{SecretName: secret, Items: items, DefaultMode: &mode},
+	}}
+}
+
+func injectedSecretName(secret *corev1.Secret) string {
+	if secret == nil {
+		return ""
+	}
+	return secret.Name
+}
