@@ -1,0 +1,143 @@
+package operand
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// An Outcome says what an apply did. The values are stable, and suit metric
+// labels.
+type Outcome string
+
+// The outcomes. With an error, the Outcome is empty.
+const (
+	Created   Outcome = "created"   // the name was free
+	Restored  Outcome = "restored"  // this Client had applied it, and something else deleted it; after a restart that reads as Created
+	Updated   Outcome = "updated"   // the caller wants something new; any drift is repaired too
+	Repaired  Outcome = "repaired"  // the caller wants the same, and someone had changed it
+	Adopted   Outcome = "adopted"   // it has changed owner
+	Unchanged Outcome = "unchanged" // its resourceVersion is as it was
+)
+
+var (
+	// ErrImmutable is wrapped, along with the API server's error, when a
+	// change is refused because a field is fixed once set.
+	ErrImmutable = errors.New("a field cannot be changed in place; keep its value, or delete the object first if it is safe to lose")
+
+	// ErrTerminating is wrapped when the object is being deleted. An apply
+	// after it has gone brings it back.
+	ErrTerminating = errors.New("it is being deleted; apply it again once it has gone")
+)
+
+// Apply makes the cluster's object agree with object, which may be typed or
+// unstructured and is not modified. If the name is taken by an object of
+// another owner, or of none, the error is a [*ConflictError].
+//
+// Every field that object sets gets its value, and one that an earlier apply
+// set and this one does not is removed. What others have added stays, but for
+// [ClientOptions.UndoAdditions] and items in lists that the API treats as one
+// value. Status, nulls and metadata that the server sets are ignored. Apply
+// never deletes an object.
+func (c *Client) Apply(ctx context.Context, object runtime.Object) (Outcome, error) {
+	return c.apply(ctx, "applying", object, c.ownerID)
+}
+
+// Adopt is [Client.Apply], but also takes the object if it belongs to from.
+// The zero from takes an object with no owner. Fields that from had applied
+// and object does not set are removed.
+func (c *Client) Adopt(ctx context.Context, object runtime.Object, from Owner) (Outcome, error) {
+	return c.apply(ctx, "adopting", object, from.id())
+}
+
+func (c *Client) apply(ctx context.Context, doing string, object runtime.Object, fromID string) (Outcome, error) {
+	at, err := c.locate(doing, object)
+	if err != nil {
+		return "", err
+	}
+	desired, err := c.desiredState(at, object)
+	if err != nil {
+		return "", describeFailure(doing, at.Ref, err)
+	}
+	var outcome Outcome
+	err = retryOnChange(ctx, func() error {
+		live, err := at.resource.Get(ctx, at.Name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			outcome, err = c.create(ctx, at, desired)
+		} else if err == nil {
+			outcome, err = c.update(ctx, at, desired, live, fromID)
+		}
+		return err
+	})
+	if err != nil {
+		return "", describeFailure(doing, at.Ref, err)
+	}
+	c.applied.Store(at.Ref, true)
+	return outcome, nil
+}
+
+// create applies with a resourceVersion that no object has, which the API
+// server ignores for a free name and answers with 409 for a taken one. A POST
+// would be as safe, but records its fields in a way that no apply can drop.
+func (c *Client) create(ctx context.Context, at objectAddress, desired *unstructured.Unstructured) (Outcome, error) {
+	desired.SetUID("")
+	desired.SetResourceVersion("1")
+	if _, err := c.forceApply(ctx, at, desired); err != nil {
+		return "", withholdSecret(at.Ref, err)
+	}
+	if _, ok := c.applied.Load(at.Ref); ok {
+		return Restored, nil
+	}
+	return Created, nil
+}
+
+var immutableWords = regexp.MustCompile(`(?i)immutable|(may not|cannot) (be )?change|updates to .* are forbidden`)
+
+func (c *Client) update(ctx context.Context, at objectAddress, desired, live *unstructured.Unstructured, fromID string) (Outcome, error) {
+	id := ownerIDOf(live)
+	if id != c.ownerID && id != fromID {
+		return "", c.conflict(live)
+	}
+	if live.GetDeletionTimestamp() != nil {
+		return "", ErrTerminating
+	}
+	result, err := c.claimAdditions(ctx, at, live)
+	if err == nil {
+		// Force is safe only against the very object whose owner was checked.
+		desired.SetUID(result.GetUID())
+		desired.SetResourceVersion(result.GetResourceVersion())
+		result, err = c.forceApply(ctx, at, desired)
+	}
+	switch {
+	case apierrors.IsNotFound(err): // deleted since the read, so start again
+		return "", apierrors.NewConflict(schema.GroupResource{Group: at.Group, Resource: at.Kind}, at.Name, withholdSecret(at.Ref, err))
+	case apierrors.IsInvalid(err) && immutableWords.MatchString(err.Error()):
+		return "", fmt.Errorf("%w: %w", ErrImmutable, withholdSecret(at.Ref, err))
+	case err != nil:
+		return "", withholdSecret(at.Ref, err)
+	case id != c.ownerID:
+		return Adopted, nil
+	case result.GetResourceVersion() == live.GetResourceVersion():
+		return Unchanged, nil
+	case c.wantsSomethingNew(desired, live):
+		return Updated, nil
+	}
+	return Repaired, nil
+}
+
+func (c *Client) forceApply(ctx context.Context, at objectAddress, desired *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	return at.resource.Apply(ctx, at.Name, desired, metav1.ApplyOptions{FieldManager: c.fieldManager(), Force: true})
+}
+
+func (c *Client) wantsSomethingNew(desired, live *unstructured.Unstructured) bool {
+	// A digest that is gone was removed by someone, which is drift.
+	last, ok := live.GetAnnotations()[appliedAnnotation]
+	return ok && last != desired.GetAnnotations()[appliedAnnotation] || c.rotatesSecret(desired, live)
+}

@@ -1,0 +1,101 @@
+package operand
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+)
+
+// desiredState returns what to send: a copy of what the caller means by
+// object, with the owner's marks.
+func (c *Client) desiredState(at objectAddress, object runtime.Object) (*unstructured.Unstructured, error) {
+	// By way of JSON, since DeepCopy panics on an int or a []string in an
+	// unstructured object.
+	data, err := json.Marshal(object)
+	if err != nil {
+		return nil, err
+	}
+	desired := new(unstructured.Unstructured)
+	if err := utiljson.Unmarshal(data, &desired.Object); err != nil {
+		return nil, err
+	}
+	dropNullFields(desired.Object)
+	delete(desired.Object, "status")
+	metadata, _ := desired.Object["metadata"].(map[string]any)
+	maps.DeleteFunc(metadata, func(key string, _ any) bool {
+		return key != "labels" && key != "annotations" && key != "ownerReferences" && key != "finalizers"
+	})
+	desired.SetGroupVersionKind(at.groupKind().WithVersion(at.version))
+	desired.SetName(at.Name)
+	desired.SetNamespace(at.Namespace)
+
+	labels, err := metadataStrings(desired, "labels")
+	if err != nil {
+		return nil, err
+	}
+	annotations, err := metadataStrings(desired, "annotations")
+	if err != nil {
+		return nil, err
+	}
+	labels[ownerIDLabel] = c.ownerID
+	annotations[ownerAnnotation] = c.owner.clipped().String()
+	annotations[ownedObjectAnnotation] = at.String()
+	// An object that was read back has these, and kubectl's holds a Secret's data.
+	delete(annotations, appliedAnnotation)
+	delete(annotations, corev1.LastAppliedConfigAnnotation)
+	desired.SetLabels(labels)
+	desired.SetAnnotations(annotations)
+
+	public := desired.Object
+	if at.isSecret() {
+		if err := foldStringData(desired); err != nil {
+			return nil, err
+		}
+		public = withoutSecretValues(desired)
+	}
+	if data, err = json.Marshal(public); err != nil {
+		return nil, err
+	}
+	digest := sha256.Sum256(data)
+	annotations[appliedAnnotation] = hex.EncodeToString(digest[:16])
+	desired.SetAnnotations(annotations)
+	return desired, nil
+}
+
+// metadataStrings is stricter than GetLabels, which drops every label if one
+// is not a string.
+func metadataStrings(object *unstructured.Unstructured, field string) (map[string]string, error) {
+	values, found, err := unstructured.NestedStringMap(object.Object, "metadata", field)
+	if err != nil {
+		return nil, fmt.Errorf("its %s must be a map of strings", field)
+	}
+	if !found {
+		values = map[string]string{}
+	}
+	return values, nil
+}
+
+// dropNullFields removes what Go writes for a zero time or a nil slice, which
+// an apply would claim. Empty objects stay: "emptyDir: {}" has a meaning.
+func dropNullFields(value any) {
+	switch value := value.(type) {
+	case map[string]any:
+		for key, field := range value {
+			if field == nil {
+				delete(value, key)
+			}
+			dropNullFields(field)
+		}
+	case []any:
+		for _, item := range value {
+			dropNullFields(item)
+		}
+	}
+}

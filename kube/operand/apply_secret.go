@@ -1,0 +1,109 @@
+package operand
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"regexp"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+func (r Ref) isSecret() bool { return r.Group == "" && r.Kind == "Secret" }
+
+// foldStringData does what the API server would. Left to the server, the keys
+// under data would have no manager, and could never be dropped.
+func foldStringData(secret *unstructured.Unstructured) error {
+	// Their errors quote the value.
+	data, _, dataErr := unstructured.NestedStringMap(secret.Object, "data")
+	plain, _, plainErr := unstructured.NestedStringMap(secret.Object, "stringData")
+	if dataErr != nil || plainErr != nil {
+		return errors.New("its data and stringData must be maps of strings")
+	}
+	folded := map[string]any{}
+	for key, value := range data {
+		raw, err := base64.StdEncoding.DecodeString(value)
+		if err != nil {
+			return fmt.Errorf("its data under %q is not base64", key)
+		}
+		folded[key] = base64.StdEncoding.EncodeToString(raw)
+	}
+	for key, value := range plain {
+		folded[key] = base64.StdEncoding.EncodeToString([]byte(value))
+	}
+	delete(secret.Object, "stringData")
+	delete(secret.Object, "data")
+	if len(folded) > 0 {
+		secret.Object["data"] = folded
+	}
+	return nil
+}
+
+// withoutSecretValues is what may be hashed. Metadata travels further than
+// data, and a hash of a password lets its reader test guesses.
+func withoutSecretValues(secret *unstructured.Unstructured) map[string]any {
+	public := maps.Clone(secret.Object)
+	data, _ := public["data"].(map[string]any)
+	public["data"] = slices.Sorted(maps.Keys(data))
+	return public
+}
+
+// rotatesSecret stands in for the digest, which is blind to a Secret's values.
+// A value that we still manage is the one we last applied.
+func (c *Client) rotatesSecret(desired, live *unstructured.Unstructured) bool {
+	if !refOf(desired).isSecret() {
+		return false
+	}
+	want, _ := desired.Object["data"].(map[string]any)
+	have, _ := live.Object["data"].(map[string]any)
+	entries := managedEntries(live)
+	i := slices.IndexFunc(entries, c.isOurEntry)
+	if i < 0 {
+		return false
+	}
+	ours, _ := entries[i].fields()["f:data"].(map[string]any)
+	for key, value := range want {
+		if ours["f:"+key] != nil && value != have[key] {
+			return true
+		}
+	}
+	return false
+}
+
+// harmlessRefusals are the API server's usual words, which hold no value.
+var harmlessRefusals = regexp.MustCompile(`cannot \w+ resource "secrets" in API group "" in the namespace "[a-z0-9-]+"` +
+	`|namespaces "[a-z0-9-]+" not found|because it is being terminated|exceeded quota|the object has been modified`)
+
+// withholdSecret rewords the refusal of a write to a Secret, since validation
+// and webhooks may quote its data in any encoding. The code, the reason and
+// the fields at fault survive, for apierrors and for people.
+func withholdSecret(ref Ref, err error) error {
+	var refusal apierrors.APIStatus
+	if !ref.isSecret() || !errors.As(err, &refusal) {
+		return err
+	}
+	status := refusal.Status()
+	message := fmt.Sprintf("the API server answered %d %s", status.Code, http.StatusText(int(status.Code)))
+	if words := harmlessRefusals.FindString(status.Message); words != "" {
+		message += ": " + words
+	}
+	details := &metav1.StatusDetails{Kind: "secrets", Name: ref.Name}
+	if status.Details != nil {
+		details.RetryAfterSeconds = status.Details.RetryAfterSeconds
+		for _, cause := range status.Details.Causes {
+			details.Causes = append(details.Causes, metav1.StatusCause{Type: cause.Type, Field: cause.Field})
+			if cause.Field != "" {
+				message += fmt.Sprintf(", %s at %s", cause.Type, cause.Field)
+			}
+		}
+	}
+	return &apierrors.StatusError{ErrStatus: metav1.Status{
+		Status: metav1.StatusFailure, Code: status.Code, Reason: status.Reason, Details: details,
+		Message: message + " (its full text is withheld, as it may quote the Secret)",
+	}}
+}

@@ -1,0 +1,160 @@
+package operand
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"regexp"
+	"strings"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/discovery/cached/memory"
+	"k8s.io/client-go/dynamic"
+	clientscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/restmapper"
+
+	"github.com/wayout/wayout/kube"
+	"github.com/wayout/wayout/proxy"
+)
+
+// ClientOptions adjust [NewClient]. The zero value works.
+type ClientOptions struct {
+	// Scheme gives the kind of a typed object whose TypeMeta is empty. The
+	// default is client-go's.
+	Scheme *runtime.Scheme
+
+	// Mapper finds a kind's resource. The default asks the API server on first
+	// use, and again for a kind it does not know, so that new CRDs are found.
+	Mapper meta.RESTMapper
+
+	// Reserved reports names that something else manages, even while they are
+	// free. It adds to the names listed at [ErrReserved].
+	Reserved func(Ref) bool
+
+	// UndoAdditions reports whether Apply removes what a field manager has
+	// added to our object, outside metadata and status. The default says yes
+	// to kubectl, except for its rollout command, and no to controllers.
+	UndoAdditions func(manager string) bool
+}
+
+// A Client writes objects as one [Owner], and never changes or removes an
+// object of another owner, or of none. It is safe for concurrent use. Keep it
+// for the life of the process, so that it can report [Restored].
+type Client struct {
+	owner   Owner
+	ownerID string
+	options ClientOptions
+	dynamic dynamic.Interface
+	applied sync.Map // the Refs that were applied, and not deleted since
+}
+
+// NewClient returns a Client for owner. It sends nothing, and does not change
+// config, which may come from [kube.Configure].
+//
+// The User-Agent is that of [kube.Options], followed by the instance and the
+// owner's id, so that an audit log tells any two owners apart.
+func NewClient(config *rest.Config, owner Owner, options ClientOptions) (*Client, error) {
+	if config == nil {
+		return nil, errors.New("wayout: the rest.Config is nil")
+	}
+	if owner.Program == "" {
+		return nil, errors.New("wayout: the Owner needs a Program")
+	}
+	config = rest.CopyConfig(config)
+	var err error
+	if config.UserAgent, err = ownerUserAgent(config.UserAgent, owner); err != nil {
+		return nil, err
+	}
+	httpClient, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, fmt.Errorf("wayout: %w", err)
+	}
+	objects, err := dynamic.NewForConfigAndClient(config, httpClient)
+	if err != nil {
+		return nil, fmt.Errorf("wayout: %w", err)
+	}
+	if options.Mapper == nil {
+		// Discovery takes no context, so it needs a limit of its own.
+		limited := *httpClient
+		limited.Timeout = cmp.Or(limited.Timeout, 30*time.Second)
+		kinds, err := discovery.NewDiscoveryClientForConfigAndClient(config, &limited)
+		if err != nil {
+			return nil, fmt.Errorf("wayout: %w", err)
+		}
+		options.Mapper = restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(kinds))
+	}
+	options.Scheme = cmp.Or(options.Scheme, clientscheme.Scheme)
+	if options.UndoAdditions == nil {
+		options.UndoAdditions = isHandEdit
+	}
+	return &Client{owner: owner, ownerID: owner.id(), options: options, dynamic: objects}, nil
+}
+
+var notInUserAgent = regexp.MustCompile(`[^A-Za-z0-9._+~-]`)
+
+func ownerUserAgent(existing string, owner Owner) (string, error) {
+	token := func(s string) string { return notInUserAgent.ReplaceAllString(s[:min(len(s), 63)], "-") }
+	existing, _, _ = strings.Cut(existing, " component/")
+	options := kube.Options{Component: token(owner.Component)}
+	// A User-Agent that names the program already may know its version too.
+	if program := token(owner.Program); !strings.HasPrefix(existing, program+"/") {
+		options.Program = program
+	}
+	rules, err := proxy.Config{}.Compile()
+	if err != nil {
+		return "", err
+	}
+	// Configure has the one copy of the format. The rest of its result is unused.
+	named, err := kube.Configure(&rest.Config{UserAgent: existing}, proxy.NewRouter(rules), options)
+	if err != nil {
+		return "", err
+	}
+	agent := named.UserAgent
+	if owner.Instance != "" {
+		agent += " instance/" + token(owner.Instance)
+	}
+	return agent + " owner/" + owner.id(), nil
+}
+
+func (c *Client) mapping(kind schema.GroupKind, versions ...string) (*meta.RESTMapping, error) {
+	mapping, err := c.options.Mapper.RESTMapping(kind, versions...)
+	if cache, ok := c.options.Mapper.(meta.ResettableRESTMapper); ok && meta.IsNoMatchError(err) {
+		cache.Reset()
+		return cache.RESTMapping(kind, versions...)
+	}
+	return mapping, err
+}
+
+// retryOnChange runs a read, check and write again for as long as the write
+// finds that the object changed after the read.
+func retryOnChange(ctx context.Context, attempt func() error) error {
+	const attempts = 12
+	for n := 1; ; n++ {
+		err := attempt()
+		if n == attempts || !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
+			return err
+		}
+		// At random, so that two writers fall out of step.
+		select {
+		case <-time.After(rand.N(time.Millisecond << min(n, 8))):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func describeFailure(doing string, ref Ref, err error) error {
+	if err == nil || errors.As(err, new(*ConflictError)) {
+		return err
+	}
+	return fmt.Errorf("wayout: %s %s: %w", doing, ref, err)
+}

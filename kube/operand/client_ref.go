@@ -1,0 +1,120 @@
+package operand
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+)
+
+// A Ref names an object, in whichever version of its API.
+type Ref struct {
+	Group, Kind string // Group is empty for the core API
+	Namespace   string // empty for a cluster-scoped object
+	Name        string
+}
+
+// String gives a form such as "Ingress.networking.k8s.io shop/web".
+func (r Ref) String() string {
+	return r.groupKind().String() + " " + strings.TrimPrefix(r.Namespace+"/"+r.Name, "/")
+}
+
+func (r Ref) groupKind() schema.GroupKind { return schema.GroupKind{Group: r.Group, Kind: r.Kind} }
+
+func refOf(object *unstructured.Unstructured) Ref {
+	kind := object.GroupVersionKind()
+	return Ref{kind.Group, kind.Kind, object.GetNamespace(), object.GetName()}
+}
+
+// ErrReserved is wrapped by the error for a name that must not be written,
+// adopted or deleted. These are reserved, besides [ClientOptions.Reserved]:
+//
+//   - the Service, Endpoints and EndpointSlice "kubernetes" in "default"
+//   - the ConfigMaps "kube-root-ca.crt" and "openshift-service-ca.crt"
+//   - the Namespaces "default", "kube-system", "kube-public" and "kube-node-lease"
+var ErrReserved = errors.New("the name is reserved for another manager; use another name")
+
+func (c *Client) reserved(r Ref) bool {
+	var builtIn bool
+	switch r.groupKind().String() {
+	case "Service", "Endpoints", "EndpointSlice.discovery.k8s.io":
+		builtIn = r.Namespace == "default" && r.Name == "kubernetes"
+	case "ConfigMap":
+		builtIn = r.Name == "kube-root-ca.crt" || r.Name == "openshift-service-ca.crt"
+	case "Namespace":
+		builtIn = slices.Contains([]string{"default", "kube-system", "kube-public", "kube-node-lease"}, r.Name)
+	}
+	return builtIn || c.options.Reserved != nil && c.options.Reserved(r)
+}
+
+// An objectAddress is where the API server keeps an object.
+type objectAddress struct {
+	Ref
+	version  string
+	resource dynamic.ResourceInterface
+}
+
+// identify needs no request.
+func (c *Client) identify(object runtime.Object) (objectAddress, error) {
+	if v := reflect.ValueOf(object); !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
+		return objectAddress{}, errors.New("wayout: the object is nil")
+	}
+	metadata, err := meta.Accessor(object)
+	if err != nil {
+		return objectAddress{}, fmt.Errorf("wayout: %T: %w", object, err)
+	}
+	kind := object.GetObjectKind().GroupVersionKind()
+	if kind.Kind == "" || kind.Version == "" {
+		kinds, _, err := c.options.Scheme.ObjectKinds(object)
+		if err != nil || len(kinds) != 1 {
+			return objectAddress{}, fmt.Errorf("wayout: the kind of the %T %q is not known; set its apiVersion and kind, or add its type to ClientOptions.Scheme", object, metadata.GetName())
+		}
+		kind = kinds[0]
+	}
+	if metadata.GetName() == "" {
+		return objectAddress{}, fmt.Errorf("wayout: the %s has no name; a generated one could not be found again", kind.Kind)
+	}
+	return objectAddress{Ref: Ref{kind.Group, kind.Kind, metadata.GetNamespace(), metadata.GetName()}, version: kind.Version}, nil
+}
+
+// locate finds where to write an object, and refuses a reserved name before
+// discovery can send anything.
+func (c *Client) locate(doing string, object runtime.Object) (objectAddress, error) {
+	at, err := c.identify(object)
+	if err != nil {
+		return at, err
+	}
+	if c.reserved(at.Ref) {
+		return at, describeFailure(doing, at.Ref, ErrReserved)
+	}
+	mapping, err := c.mapping(at.groupKind(), at.version)
+	if err == nil {
+		at.Ref, err = at.scoped(mapping)
+	}
+	if err == nil && c.reserved(at.Ref) { // it may have lost a stray namespace
+		err = ErrReserved
+	}
+	if err != nil {
+		return at, describeFailure(doing, at.Ref, err)
+	}
+	at.resource = c.dynamic.Resource(mapping.Resource).Namespace(at.Namespace)
+	return at, nil
+}
+
+// scoped drops the namespace that templates often stamp on cluster-scoped
+// objects, as the API server does.
+func (r Ref) scoped(mapping *meta.RESTMapping) (Ref, error) {
+	if mapping.Scope.Name() == meta.RESTScopeNameRoot {
+		r.Namespace = ""
+	} else if r.Namespace == "" {
+		return r, errors.New("it needs a namespace")
+	}
+	return r, nil
+}

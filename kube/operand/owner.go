@@ -1,0 +1,116 @@
+package operand
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/wayout/wayout/internal/redact"
+)
+
+// These are stored in clusters, so neither they nor the way their values are
+// made can ever change.
+const (
+	ownerIDLabel           = "wayout.dev/owner-id"
+	ownerAnnotation        = "wayout.dev/owner"
+	ownedObjectAnnotation  = "wayout.dev/object"
+	appliedAnnotation      = "wayout.dev/applied"
+	ownerManagerPrefix     = "wayout-owner-"
+	ownerFormat            = "program=%q instance=%q component=%q"
+	ownerAnnotationPartMax = 1024
+)
+
+// An Owner is one writer of objects. Its strings may have any length and any
+// characters, and two Owners are the same only if all three are equal. The
+// zero Owner means nobody.
+type Owner struct {
+	Program   string // the operator or charm; required
+	Instance  string // which installation or custom resource; not a pod's name, which a restart changes
+	Component string // which part of the program, since two parts can want one name
+}
+
+// String gives all three parts, quoted.
+func (o Owner) String() string {
+	return fmt.Sprintf(ownerFormat, o.Program, o.Instance, o.Component)
+}
+
+// id fits a label whatever the strings are. The lengths keep ("ab", "c")
+// apart from ("a", "bc").
+func (o Owner) id() string {
+	if o == (Owner{}) {
+		return ""
+	}
+	h := sha256.New()
+	for _, part := range []string{o.Program, o.Instance, o.Component} {
+		fmt.Fprintf(h, "%d:%s", len(part), part)
+	}
+	return hex.EncodeToString(h.Sum(nil)[:20])
+}
+
+// clipped keeps a huge name from using up an object's room for annotations.
+func (o Owner) clipped() Owner {
+	for _, part := range []*string{&o.Program, &o.Instance, &o.Component} {
+		if len(*part) > ownerAnnotationPartMax {
+			*part = (*part)[:ownerAnnotationPartMax] + "..."
+		}
+	}
+	return o
+}
+
+// ownerIDOf returns the id of an object's owner, or "" if it has none.
+//
+// The label is not proof enough, because labels get copied: from a Service to
+// its Endpoints, or with a whole object by a person or a replicator.
+func ownerIDOf(live *unstructured.Unstructured) string {
+	id := live.GetLabels()[ownerIDLabel]
+	if markedFor, ok := live.GetAnnotations()[ownedObjectAnnotation]; ok {
+		if markedFor == refOf(live).String() {
+			return id
+		}
+		return ""
+	}
+	for _, entry := range live.GetManagedFields() {
+		if entry.Manager == ownerManagerPrefix+id {
+			return id
+		}
+	}
+	return ""
+}
+
+// ownerOf is for messages. Decisions use ownerIDOf.
+func ownerOf(live *unstructured.Unstructured) Owner {
+	id := ownerIDOf(live)
+	if id == "" {
+		return Owner{}
+	}
+	var o Owner
+	_, err := fmt.Sscanf(live.GetAnnotations()[ownerAnnotation], ownerFormat, &o.Program, &o.Instance, &o.Component)
+	wasClipped := max(len(o.Program), len(o.Instance), len(o.Component)) > ownerAnnotationPartMax
+	if err != nil || o.id() != id && !wasClipped {
+		return Owner{Program: "unknown, with id " + id}
+	}
+	return o
+}
+
+// A ConflictError says that an object was left alone because it is not ours.
+type ConflictError struct {
+	Object Ref
+	Owner  Owner // who wanted to change it
+	Other  Owner // who has it; zero if nobody does. A part over 1 KiB is cut short.
+}
+
+// Error names the object and both sides.
+func (e *ConflictError) Error() string {
+	has := "has no owner"
+	if e.Other != (Owner{}) {
+		has = "belongs to " + redact.Line(e.Other.String(), 500)
+	}
+	return fmt.Sprintf("wayout: %s %s, so %s left it alone; use another name, or adopt it",
+		e.Object, has, redact.Line(e.Owner.String(), 500))
+}
+
+func (c *Client) conflict(live *unstructured.Unstructured) error {
+	return &ConflictError{Object: refOf(live), Owner: c.owner, Other: ownerOf(live)}
+}
