@@ -1,0 +1,205 @@
+package operand
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/wayout/wayout/internal/redact"
+)
+
+// A Feature is something an operator offers, with the result of its last try.
+type Feature struct {
+	// Name starts the feature's condition types. It is CamelCase, of at most
+	// 63 letters and digits.
+	Name string
+
+	// Required says that the operator is of no use without the feature.
+	Required bool
+
+	// Err is nil if the feature works. [context.Canceled] tells nothing, and
+	// leaves its conditions as they are.
+	//
+	// An error can class itself with these methods, each found by [errors.As]:
+	//
+	//	Reason() string // the conditions' reason, in CamelCase; "" leaves the default
+	//	Absent() bool   // true if the service is not offered, as when a catalogue lacks it
+	//
+	// An endpoint counts as unreachable if the error wraps a network error that
+	// is not about the endpoint's certificate or a TLS alert from it.
+	Err error
+}
+
+// ConditionOptions adjust [SetConditions]. The zero value works.
+type ConditionOptions struct {
+	// Grace is how long a feature must fail without a break to be Degraded.
+	// The default is two minutes, and a negative value means at once.
+	Grace time.Duration
+
+	// Generation becomes each condition's ObservedGeneration.
+	Generation int64
+
+	// Now defaults to the present.
+	Now time.Time
+}
+
+const (
+	conditionAsExpected = "AsExpected"
+
+	// The API allows 32,768 bytes, and a character takes up to four.
+	conditionMessageMax = 8000
+)
+
+var featureNamePattern = regexp.MustCompile(`^[A-Z][A-Za-z0-9]{0,62}$`)
+
+// SetConditions brings conditions up to date with all of an operator's
+// features. It reports whether the status needs writing and, if a grace period
+// is running, how soon to try the features and call again. Its only memory is
+// the conditions, so pass those that were stored.
+//
+// An optional feature is Disabled if its service is absent, or if it has never
+// worked and its endpoint is unreachable. Any other failure is Degraded once it
+// has lasted for the grace period. For a feature named Shares, the types are:
+//
+//	SharesDisabled     True, or not there; it replaces the three below
+//	SharesReady        whether the last try worked
+//	SharesDegraded     whether it has failed for the whole grace period
+//	SharesEstablished  True once it has worked, and not there before
+//
+// Degraded is True if any feature is. Available is True unless a required
+// feature is Degraded or has yet to work. Other types are left alone.
+//
+// The error is for a bad or repeated name, and nothing has then changed.
+func SetConditions(conditions *[]metav1.Condition, options ConditionOptions, features ...Feature) (changed bool, recheck time.Duration, err error) {
+	if conditions == nil {
+		return false, 0, errors.New("wayout: the pointer to the conditions is nil")
+	}
+	// In order of name, so that ranging over a map causes no writes.
+	features = slices.SortedFunc(slices.Values(features), func(a, b Feature) int { return cmp.Compare(a.Name, b.Name) })
+	for i, f := range features {
+		if !featureNamePattern.MatchString(f.Name) {
+			return false, 0, fmt.Errorf("wayout: the feature name %q is not CamelCase of at most 63 letters and digits", f.Name)
+		}
+		if i > 0 && f.Name == features[i-1].Name {
+			return false, 0, fmt.Errorf("wayout: the feature %s is given twice", f.Name)
+		}
+	}
+	if options.Now.IsZero() {
+		options.Now = time.Now()
+	}
+	options.Grace = cmp.Or(options.Grace, 2*time.Minute)
+
+	list := conditionList{slices.Clone(*conditions), options}
+	for _, f := range features {
+		if left := list.record(f); left > 0 && (recheck == 0 || left < recheck) {
+			recheck = left
+		}
+	}
+	list.summarize(features)
+	changed = !slices.Equal(*conditions, list.items)
+	*conditions = list.items
+	return changed, recheck, nil
+}
+
+type conditionList struct {
+	items []metav1.Condition
+	ConditionOptions
+}
+
+func (l *conditionList) find(kind string) *metav1.Condition {
+	return meta.FindStatusCondition(l.items, kind)
+}
+
+func (l *conditionList) holds(kind string) bool { return meta.IsStatusConditionTrue(l.items, kind) }
+
+func (l *conditionList) remove(kinds ...string) {
+	l.items = slices.DeleteFunc(l.items, func(c metav1.Condition) bool { return slices.Contains(kinds, c.Type) })
+}
+
+func (l *conditionList) set(kind string, holds bool, reason, message string) {
+	status := metav1.ConditionFalse
+	if holds {
+		status = metav1.ConditionTrue
+	}
+	if old := l.find(kind); old != nil && old.Reason == reason && sameFailureText(old.Message, message) {
+		message = old.Message
+	}
+	meta.SetStatusCondition(&l.items, metav1.Condition{
+		Type: kind, Status: status, Reason: reason, Message: message, ObservedGeneration: l.Generation,
+		LastTransitionTime: metav1.NewTime(l.Now.Truncate(time.Second)), // as the API stores it
+	})
+}
+
+// record returns what is left of the feature's grace period.
+func (l *conditionList) record(f Feature) time.Duration {
+	// Not "Available": OpenShift folds every type with that ending into the
+	// operator's own, which an optional feature must not bring down.
+	ready, degraded, established, disabled := f.Name+"Ready", f.Name+"Degraded", f.Name+"Established", f.Name+"Disabled"
+	switch {
+	case f.Err == nil:
+		l.remove(disabled)
+		l.set(ready, true, conditionAsExpected, "")
+		l.set(degraded, false, conditionAsExpected, "")
+		l.set(established, true, "HasWorked", "")
+		return 0
+	case errors.Is(f.Err, context.Canceled):
+		if last := l.find(ready); last != nil && last.Status == metav1.ConditionFalse && !l.holds(degraded) {
+			return max(l.graceLeft(last), time.Second)
+		}
+		return 0
+	}
+	reason, message := failureReason(f.Err), failureMessage(f.Err)
+	if !f.Required && (serviceAbsent(f.Err) || endpointUnreachable(f.Err) && !l.holds(established)) {
+		l.remove(ready, degraded, established)
+		l.set(disabled, true, reason, message)
+		return 0
+	}
+	l.remove(disabled)
+	l.set(ready, false, reason, message)
+	if left := l.graceLeft(l.find(ready)); l.Grace > 0 && left > 0 && !l.holds(degraded) {
+		l.set(degraded, false, "WithinGracePeriod", message)
+		return left
+	}
+	l.set(degraded, true, reason, message)
+	return 0
+}
+
+func (l *conditionList) graceLeft(failing *metav1.Condition) time.Duration {
+	return failing.LastTransitionTime.Add(l.Grace).Sub(l.Now)
+}
+
+func (l *conditionList) summarize(features []Feature) {
+	var degraded, missing []string
+	for _, f := range features {
+		isDegraded := l.holds(f.Name + "Degraded")
+		if isDegraded {
+			degraded = append(degraded, f.Name)
+		}
+		if f.Required && (isDegraded || !l.holds(f.Name+"Established")) {
+			missing = append(missing, f.Name)
+		}
+	}
+	reason, message := l.blame(missing)
+	l.set("Available", len(missing) == 0, reason, message)
+	reason, message = l.blame(degraded)
+	l.set("Degraded", len(degraded) > 0, reason, message)
+}
+
+// blame gives the first feature's reason, and every feature's message.
+func (l *conditionList) blame(names []string) (reason, message string) {
+	var parts []string
+	for _, name := range names {
+		last := cmp.Or(l.find(name+"Ready"), &metav1.Condition{Reason: "NotTried", Message: "not tried yet"})
+		reason = cmp.Or(reason, name+last.Reason)
+		parts = append(parts, name+": "+last.Message)
+	}
+	return cmp.Or(reason, conditionAsExpected), redact.Line(strings.Join(parts, " | "), conditionMessageMax)
+}
