@@ -17,14 +17,20 @@ import (
 	"github.com/wayout/wayout/internal/textfile"
 )
 
+const maxLinks = 40 // as in Linux
+
 // Write makes path hold data with exactly this mode, whatever the umask, and
 // reports whether the content changed. It follows a symbolic link, and makes
 // missing directories.
 func Write(path string, data []byte, mode fs.FileMode) (changed bool, err error) {
 	old, err := os.Stat(path)
 	switch {
+	case path != "" && os.IsPathSeparator(path[len(path)-1]):
+		err = errors.New("it names a directory; add the file's name")
 	case errors.Is(err, fs.ErrNotExist):
-		err = os.MkdirAll(filepath.Dir(path), 0o755)
+		if path, err = followDangling(path); err == nil {
+			err = os.MkdirAll(filepath.Dir(path), 0o755)
+		}
 	case err == nil && !old.Mode().IsRegular():
 		err = errors.New("it is not a regular file")
 	case err == nil:
@@ -47,6 +53,27 @@ func Write(path string, data []byte, mode fs.FileMode) (changed bool, err error)
 		return false, err
 	}
 	return true, nil
+}
+
+// followDangling returns the missing file that a chain of symbolic links ends in,
+// which [filepath.EvalSymlinks] does not give.
+func followDangling(path string) (string, error) {
+	for range maxLinks {
+		target, err := os.Readlink(path)
+		if err != nil {
+			return path, nil // it is no link
+		}
+		if !filepath.IsAbs(target) {
+			// A ".." in the target starts from where the link really is.
+			dir, err := filepath.EvalSymlinks(filepath.Dir(path))
+			if err != nil {
+				return "", err
+			}
+			target = filepath.Join(dir, target)
+		}
+		path = target
+	}
+	return "", syscall.ELOOP
 }
 
 func tempPrefix(path string) string { return "." + filepath.Base(path) + ".wayout-" }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -120,5 +121,25 @@ func TestLinksAreFollowedAndOtherFilesRefused(t *testing.T) {
 	}
 	if _, err := Write(dir, nil, 0o600); err == nil {
 		t.Error("a directory is accepted")
+	}
+}
+
+func TestLinkToAMissingFileIsFollowed(t *testing.T) {
+	dir := t.TempDir()
+	link, target := filepath.Join(dir, "link"), filepath.Join("run", "f")
+	if err := os.Symlink(target, link); err != nil {
+		t.Skip(err)
+	}
+	write(t, link, 0, 0o600)
+	if got, _ := os.Readlink(link); got != target || !whole(filepath.Join(dir, target)) {
+		t.Errorf("the link leads to %q, want the written file %q", got, target)
+	}
+}
+
+func TestDirectoryPathIsRefusedAndNotMade(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "out")
+	_, err := Write(path+"/", versions[0], 0o600)
+	if _, missing := os.Stat(path); err == nil || !strings.Contains(err.Error(), "names a directory") || missing == nil {
+		t.Errorf("got %v, and Stat gives %v", err, missing)
 	}
 }

@@ -66,6 +66,10 @@ func parseINI(dialect iniDialect, text []byte) (*iniDocument, error) {
 	if bytes.IndexByte(text, 0) >= 0 {
 		return nil, errNotText
 	}
+	// Such a file often loads, as one long comment that hides every setting.
+	if lines := bytes.TrimSpace(text); bytes.IndexByte(lines, '\r') >= 0 && bytes.IndexByte(lines, '\n') < 0 {
+		return nil, refuse(1, "its lines end in a carriage return alone, so it reads as one line; expected LF or CRLF")
+	}
 	layout, err := dialect.scan(text)
 	if err != nil {
 		return nil, err

@@ -73,6 +73,8 @@ func TestINIRefusalsQuoteNothing(t *testing.T) {
 		{Gcfg{}, "[s]\n€SECRET\n", "line 2"},
 		{Gcfg{}, strings.Repeat("#", MaxSize+1), "larger than the limit"},
 		{Gcfg{}, strings.Repeat("#", MaxSize), "would be larger"},
+		{Gcfg{}, "# c\r[s]\rk = SECRET\r", "carriage return alone"},
+		{AWS{}, "[s]\rk = SECRET\r\n", "carriage return alone"},
 		{AWS{}, "[\x00s\x00]\x00", "UTF-16"},
 		{AWS{}, "[s]\ns3 =\ngone = SECRET\n  z = 1\n", "without changing something else"},
 		{Detect{}, "# SECRET\n", "name the format"},
