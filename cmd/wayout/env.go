@@ -44,6 +44,9 @@ the proxy. The output holds the proxy's password, if it has one.`,
 	complete(cmd, "format", formats...)
 
 	cmd.RunE = func(*cobra.Command, []string) error {
+		if asJSON && flags.Changed("format") && format != "json" {
+			return usagef("--json and --format %s cannot be combined", format)
+		}
 		if asJSON {
 			format = "json"
 		}
@@ -94,7 +97,8 @@ func printVariables(environ []string, format string, inherited bool) error {
 		case value == "":
 			fmt.Println("unset", name)
 		case inherited && strings.Contains(value, "@") && strings.TrimSuffix(os.Getenv(name), "/") == value:
-			fmt.Println("export", name)
+			// A shell without the variable must stop, or its clients would go direct.
+			fmt.Printf("export %s=\"${%[1]s:?is not set in this shell, so export it before running wayout env}\"\n", name)
 		default:
 			fmt.Printf("export %s=%s\n", name, explain.ShellQuote(value))
 		}
@@ -117,5 +121,6 @@ func escapeUserinfo(name, value string) string {
 	if password, ok := u.User.Password(); ok {
 		user += ":" + escape(password)
 	}
-	return fmt.Sprintf("%s=%s://%s@%s", name, u.Scheme, strings.ReplaceAll(user, "~", "%7E"), u.Host)
+	host := strings.ReplaceAll(u.Host, "%", "%25") // before an IPv6 zone
+	return fmt.Sprintf("%s=%s://%s@%s", name, u.Scheme, strings.ReplaceAll(user, "~", "%7E"), host)
 }

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/url"
 	"os"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -69,11 +70,16 @@ func parseURLs(args []string) ([]*url.URL, error) {
 			text = "https://" + text
 		}
 		u, err := url.Parse(text)
-		if err != nil || u.Hostname() == "" || redact.Line(u.Host, len(u.Host)) != u.Host {
+		if err != nil || u.Hostname() == "" || !validPort(u.Port()) || redact.Line(u.Host, len(u.Host)) != u.Host {
 			// Not quoted, since a broken URL may hold a password anywhere.
 			return nil, usagef("URL %d is not valid; write it like https://host:port/path", i+1)
 		}
 		urls = append(urls, u)
 	}
 	return urls, nil
+}
+
+func validPort(port string) bool {
+	_, err := strconv.ParseUint(port, 10, 16)
+	return port == "" || err == nil
 }

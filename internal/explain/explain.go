@@ -4,6 +4,7 @@ package explain
 
 import (
 	"fmt"
+	"net"
 	"net/url"
 	"slices"
 	"strings"
@@ -88,12 +89,21 @@ func mend(runtime dialect.Runtime, rules *proxy.Rules, environ []string, u *url.
 	}
 	if t, err := dialect.Translate(runtime, rules, dialect.Options{Targets: []*url.URL{u}}); err == nil && works(t.Environ()...) {
 		list := d.ListVariable()
-		if d.Direct() && works(list+"="+rules.Config().NoProxy+","+u.Hostname()) {
+		if canList(rules, u) && works(list+"="+rules.Config().NoProxy+","+u.Hostname()) {
 			return fmt.Sprintf("add %s to %s", u.Hostname(), list)
 		}
 		return fmt.Sprintf(`eval "$(wayout env --for %s --target %s)"`, runtime, ShellQuote(u.Scheme+"://"+u.Host))
 	}
 	return "run it under wayout exec"
+}
+
+// canList reports whether u's bare host can join the list without opening more
+// ports or schemes, and without spoiling a * that most clients honour only alone.
+func canList(rules *proxy.Rules, u *url.URL) bool {
+	host := net.JoinHostPort(u.Hostname(), "0") // no entry can name this port
+	direct := func(scheme string) bool { return rules.Route(&url.URL{Scheme: scheme, Host: host}).Direct() }
+	everywhere := direct("http") && direct("https")
+	return (everywhere || rules.Route(u).Reason() == proxy.ReasonAPIServer) && clean(rules.Config().NoProxy) != "*"
 }
 
 // ShellQuote makes text one word that no POSIX shell expands.

@@ -120,6 +120,24 @@ func TestTranslate(t *testing.T) {
 	}
 }
 
+func TestPythonReadsVariablesInMixedCase(t *testing.T) {
+	for _, tt := range []struct {
+		runtime   dialect.Runtime
+		variables string
+		want      dialect.Outcome
+	}{
+		{dialect.Urllib, "No_Proxy=a.test", dialect.Unknown},
+		{dialect.HTTPX, "no_proxy=b.test NO_proxy=a.test", dialect.Unknown},
+		{dialect.Requests, "no_proxy=b.test No_Proxy=a.test", dialect.Proxied},
+		{dialect.Curl, "No_Proxy=a.test", dialect.Proxied},
+	} {
+		environ := strings.Fields("https_proxy=http://p.test:3128 " + tt.variables)
+		if got := dialect.Predict(tt.runtime, environ, https("a.test")); got.Outcome != tt.want {
+			t.Errorf("%s, %s: got %+v, want %s", tt.runtime, tt.variables, got, tt.want)
+		}
+	}
+}
+
 func TestTranslateRefuses(t *testing.T) {
 	socks := compile(proxy.Config{AllProxy: "socks5://p.test"})
 	for runtime, want := range map[dialect.Runtime]string{dialect.Wget: "socks5:// proxy in ALL_PROXY", "ruby": "not one of curl"} {

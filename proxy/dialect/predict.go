@@ -59,6 +59,9 @@ func Predict(runtime Runtime, environ []string, u *url.URL) Prediction {
 			env[name] = value
 		}
 	}
+	if name := env.mixedCase(); name != "" && (runtime == Urllib || runtime == Requests || runtime == HTTPX) {
+		return unknown("Python also reads " + name + ", and may prefer it")
+	}
 	return d.predict(env, u)
 }
 

@@ -18,6 +18,22 @@ func (env environment) pythonProxy(scheme string) setting {
 	return env.either(scheme + "_proxy")
 }
 
+// mixedCase returns a variable such as No_Proxy that Python may follow, or "".
+// Only the lower-case name outranks one, and only one that ends otherwise.
+func (env environment) mixedCase() string {
+	found := ""
+	for name := range env {
+		switch lower := strings.ToLower(name); lower {
+		case "http_proxy", "https_proxy", "all_proxy", "no_proxy":
+			_, hasLower := env[lower]
+			if name != lower && name != strings.ToUpper(name) && (!hasLower || strings.HasSuffix(name, "_proxy")) {
+				found = max(found, name)
+			}
+		}
+	}
+	return found
+}
+
 // urllibEntry returns the entry that covers a host, with or without its port, or "".
 func urllibEntry(list, hostport string) string {
 	if list == "*" {
