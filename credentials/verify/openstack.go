@@ -1,0 +1,232 @@
+package verify
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/wayout/wayout/internal/cloudconfig"
+)
+
+// OpenStackOptions adjust [OpenStack]. The zero value works.
+type OpenStackOptions struct {
+	// Cloud is the entry of a clouds.yaml. Empty means the one named
+	// "openstack", else the only one.
+	Cloud string
+	// Service is a type or name to find in the catalogue, such as "sharev2" or
+	// its alias "shared-file-system". The service itself is not contacted.
+	Service string
+}
+
+// OpenStack asks Keystone for a v3 token with a cloud.conf or a clouds.yaml, as
+// gophercloud would: by password, with or without a trust, or by application
+// credential. It then looks in the catalogue for the config's region, and for
+// the service, whose absence is an [Error] of kind [Absent].
+//
+// Keystone gives one answer to a wrong password and to a project that the user
+// has no role on. So a password is tried with no scope first, and with its
+// scope only once it is known to be right: at most one login fails on it.
+//
+// The config's TLS settings are left to the client. For other ways to log in,
+// and for a cloud.conf that leaves its credentials to a clouds.yaml, it checks
+// nothing, and the error matches [errors.ErrUnsupported].
+func OpenStack(ctx context.Context, client *http.Client, config []byte, options OpenStackOptions) (Report, error) {
+	login, e := readKeystoneLogin(config, options.Cloud)
+	if e != nil {
+		return Report{}, e
+	}
+	k := &keystone{passwordDialogue: passwordDialogue{client, origin(login.url), login.hidden}, keystoneLogin: login}
+	k.report.Endpoint = k.endpoint
+	for _, note := range login.notes {
+		k.report.add("note", "%s", note)
+	}
+	token, e := k.authenticate(ctx)
+	if e == nil {
+		k.describe(token)
+		e = k.searchCatalogue(token, options.Service)
+	}
+	if e != nil {
+		return k.report, e
+	}
+	return k.report, nil
+}
+
+// A keystone is one check in progress.
+type keystone struct {
+	passwordDialogue
+	*keystoneLogin
+	report Report
+}
+
+type keystoneToken struct {
+	id string
+
+	ExpiresAt time.Time `json:"expires_at"`
+	User      keystoneRef
+	Project   *keystoneRef
+	Domain    *keystoneRef
+	System    *struct{}
+	Roles     []keystoneRef
+	Catalog   []keystoneService
+}
+
+func (k *keystone) authenticate(ctx context.Context) (keystoneToken, *Error) {
+	if e := k.findV3(ctx); e != nil {
+		return keystoneToken{}, e
+	}
+	token, e := k.issue(ctx, nil)
+	if e != nil && e.Kind == Rejected {
+		e.Fix = k.credentialsFix(e.Problem)
+	}
+	if e != nil || k.scope == nil {
+		return token, e
+	}
+	k.describeUser(token)
+	scoped, e := k.issue(ctx, k.scope)
+	if e != nil && (e.Kind == Rejected || e.Code == "404") {
+		return scoped, k.scopeRefused(ctx, token, e.Code)
+	}
+	return scoped, e
+}
+
+// findV3 completes an auth URL that does not end in /v3. Gophercloud follows the
+// link that Keystone advertises, which we do only within the configured origin.
+func (k *keystone) findV3(ctx context.Context) *Error {
+	if strings.HasSuffix(k.url.Path, "/v3") {
+		return nil
+	}
+	a, e := k.send(ctx, k.url.JoinPath("/"), http.Header{"Accept": {"application/json"}}, nil)
+	if e != nil {
+		return e
+	}
+	var root struct {
+		Versions struct {
+			Values []struct {
+				ID    string
+				Links []struct{ Rel, Href string }
+			}
+		}
+	}
+	_ = json.Unmarshal(a.body, &root) // any other answer lists no version
+	for _, version := range root.Versions.Values {
+		for _, link := range version.Links {
+			advertised, err := url.Parse(link.Href)
+			if err != nil || link.Rel != "self" || !strings.HasPrefix(version.ID, "v3") {
+				continue
+			}
+			if origin(advertised) == k.endpoint {
+				k.url = advertised
+				return nil
+			}
+			k.report.add("note", "Keystone sends clients on to %s, which was not checked; end the auth URL in /v3 to keep them here", k.quote(link.Href))
+			k.url = k.url.JoinPath("v3")
+			return nil
+		}
+	}
+	return k.foreignAnswer(a, "Keystone v3", keystoneURLFix)
+}
+
+const keystoneURLFix = "set the auth URL to the identity endpoint, such as https://HOST:5000/v3"
+
+func (k *keystone) issue(ctx context.Context, scope *keystoneScope) (keystoneToken, *Error) {
+	var request struct {
+		Auth struct {
+			Identity keystoneIdentity `json:"identity"`
+			Scope    *keystoneScope   `json:"scope,omitempty"`
+		} `json:"auth"`
+	}
+	request.Auth.Identity, request.Auth.Scope = k.identity, scope
+	body, _ := json.Marshal(request) // strings always encode
+	a, e := k.send(ctx, k.url.JoinPath("auth/tokens"), http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json"}}, body)
+	if e != nil {
+		return keystoneToken{}, e
+	}
+	var reply struct {
+		Token keystoneToken
+		Error struct{ Message string }
+	}
+	err := json.Unmarshal(a.body, &reply)
+	if reply.Token.id = a.header.Get("X-Subject-Token"); reply.Token.id != "" {
+		k.secrets = append(k.secrets, reply.Token.id)
+	}
+	code, message := fmt.Sprint(a.status), k.quote(reply.Error.Message)
+	switch {
+	case a.status/100 == 2 && err == nil && reply.Token.id != "":
+		return reply.Token, nil
+	case a.status == http.StatusUnauthorized && a.header.Get("Openstack-Auth-Receipt") != "":
+		return keystoneToken{}, k.fail(Rejected, code, "Keystone accepts the password, but wants a second factor too", "")
+	case message == "":
+	case a.status == http.StatusUnauthorized, a.status == http.StatusForbidden:
+		return keystoneToken{}, k.fail(Rejected, code, fmt.Sprintf("Keystone at %s refused the %s: %s", k.endpoint, k.method(), message), "")
+	case a.status == http.StatusNotFound && k.identity.Credential != nil && strings.Contains(strings.ToLower(message), "could not find"):
+		return keystoneToken{}, k.fail(Rejected, code, fmt.Sprintf("Keystone at %s does not know the application credential: %s", k.endpoint, message), "")
+	case a.status == http.StatusBadRequest:
+		return keystoneToken{}, k.fail(Misconfigured, code, "Keystone found the request malformed: "+message, "correct the setting that it names")
+	}
+	return keystoneToken{}, k.foreignAnswer(a, "Keystone v3", keystoneURLFix)
+}
+
+func (k *keystone) method() string { return strings.ReplaceAll(k.identity.Methods[0], "_", " ") }
+
+func (k *keystone) credentialsFix(problem string) string {
+	switch {
+	case k.identity.Credential != nil:
+		return paddedPasswordHint(k.identity.Credential.Secret) + "check its id or name and its secret; it also ends when it expires, or when its owner loses a role that it holds"
+	case strings.Contains(problem, "second factor"):
+		return "use an application credential, or an account with no multi-factor rule"
+	case strings.Contains(problem, "expired"):
+		return "change the password in Keystone, then in the config"
+	}
+	return paddedPasswordHint(k.identity.Password.User.Password) + "check the user, the user's domain and the password, and that the account is not locked or disabled"
+}
+
+// scopeRefused explains a refusal that the password is not the cause of.
+func (k *keystone) scopeRefused(ctx context.Context, unscoped keystoneToken, code string) *Error {
+	const problem = "Keystone accepts the password, but gives this user no access to "
+	name := func(r *keystoneRef) string { return k.safe(cloudconfig.Printable(cmp.Or(r.ID, r.Name))) }
+	switch {
+	case k.scope.Trust != nil:
+		return k.fail(Rejected, code, problem+"the trust", "check the trust's id, that it has not expired, and that this user is its trustee")
+	case k.scope.System != nil:
+		return k.fail(Rejected, code, problem+"the system scope", "give the user a system role, or name a project")
+	case k.scope.Domain != nil:
+		return k.fail(Rejected, code, problem+"domain "+name(k.scope.Domain), "name a project, or give the user a role on the domain")
+	}
+	var reply struct{ Projects []keystoneRef }
+	a, e := k.send(ctx, k.url.JoinPath("auth/projects"), http.Header{"X-Auth-Token": {unscoped.id}, "Accept": {"application/json"}}, nil)
+	if e == nil && a.status == http.StatusOK && json.Unmarshal(a.body, &reply) == nil {
+		k.report.add("projects with a role", "%s", k.names(reply.Projects))
+	}
+	return k.fail(Rejected, code, problem+"project "+name(k.scope.Project), "check the project and its domain, that it is enabled, and that the user has a role on it")
+}
+
+func (k *keystone) describeUser(token keystoneToken) {
+	k.report.Identity = k.quote(cmp.Or(token.User.Name, token.User.ID))
+}
+
+func (k *keystone) describe(token keystoneToken) {
+	k.describeUser(token)
+	k.report.add("method", "%s", k.method())
+	if token.Project != nil {
+		k.report.add("project", "%s", k.quote(token.Project.Name))
+	}
+	if len(token.Roles) > 0 {
+		k.report.add("roles", "%s", k.names(token.Roles))
+	}
+	if !token.ExpiresAt.IsZero() {
+		k.report.add("token expires", "%s", token.ExpiresAt.UTC().Format(time.RFC3339))
+	}
+}
+
+func (k *keystone) names(refs []keystoneRef) string {
+	var names []string
+	for _, ref := range refs {
+		names = append(names, ref.Name)
+	}
+	return k.list(names)
+}

@@ -1,0 +1,138 @@
+package verify
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/wayout/wayout/internal/cloudconfig"
+	"github.com/wayout/wayout/internal/redact"
+)
+
+// VSphereOptions adjust [VSphere]. The zero value works for a config with one vCenter.
+type VSphereOptions struct {
+	// Server picks a vCenter by the name of its entry, else by its address.
+	Server string
+}
+
+// VSphere logs in to one vCenter of a cloud provider's or CSI driver's config,
+// and logs out again. It makes at most one attempt, since failed ones lock the
+// account: do not call it in a loop after [Rejected], or with a client that
+// retries. The logout is given two seconds even if ctx has ended.
+//
+// The config's TLS settings are left to the client. For credentials that the
+// config leaves to a Secret, and for a login by certificate, it checks nothing,
+// and the error matches [errors.ErrUnsupported].
+func VSphere(ctx context.Context, client *http.Client, config []byte, options VSphereOptions) (Report, error) {
+	v, e := chooseVCenter(config, options.Server)
+	if e == nil {
+		e = checkVCenter(v)
+	}
+	if e != nil {
+		return Report{}, e
+	}
+	u := &url.URL{Scheme: "https", Host: strings.TrimSuffix(net.JoinHostPort(v.Server, v.Port), ":443"), Path: "/sdk"}
+	c := &vimClient{passwordDialogue: passwordDialogue{client, origin(u), []string{v.Password, vimEscape(v.Password)}}, url: u}
+	report := Report{Endpoint: c.endpoint}
+
+	// This needs no login, and keeps the password from a server that is no vCenter.
+	reply, e := c.call(ctx, "RetrieveServiceContent", "ServiceInstance", "ServiceInstance", "")
+	if e != nil {
+		return report, e
+	}
+	report.add("product", "%s", c.quote(reply.Product))
+	manager := reply.SessionManager
+
+	reply, e = c.call(ctx, "Login", "SessionManager", manager, "<userName>"+vimEscape(v.User)+"</userName><password>"+vimEscape(v.Password)+"</password>")
+	if e != nil {
+		return report, explainVimLogin(e, v.Password)
+	}
+	report.Identity = c.quote(cmp.Or(reply.UserName, v.User))
+
+	// A login left open counts against vCenter's limit until it times out.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+	defer cancel()
+	if _, e := c.call(ctx, "Logout", "SessionManager", manager, ""); e != nil {
+		report.add("logout", "failed, so the login stays open until it times out: %s", e.Problem)
+	}
+	return report, nil
+}
+
+func explainVimLogin(e *Error, password string) *Error {
+	switch e.Code {
+	case "InvalidLogin":
+		e.Kind, e.Fix = Rejected, paddedPasswordHint(password)+"check the user, with its domain as in user@vsphere.local, and the password; "+
+			"a locked account gets the same answer, so stop whatever retries with an old password"
+	case "NoPermission":
+		e.Kind, e.Fix = Rejected, "the password is right; give the user a role on this vCenter"
+	case "PasswordExpired":
+		e.Kind, e.Fix = Rejected, "change the password in vCenter, then in the config"
+	}
+	return e
+}
+
+func chooseVCenter(config []byte, server string) (cloudconfig.VCenter, *Error) {
+	doc, err := cloudconfig.Parse(cloudconfig.VSphereFormat, config)
+	var all []cloudconfig.VCenter
+	if err == nil {
+		all, err = cloudconfig.ReadVSphere(doc)
+	}
+	if err != nil {
+		return cloudconfig.VCenter{}, failure(Misconfigured, "", "", "the vSphere config cannot be used: "+err.Error(), "correct the file")
+	}
+	var names, passwords []string
+	var matches []cloudconfig.VCenter
+	for _, v := range all {
+		name := v.Server
+		if !v.Global {
+			name = v.Path[len(v.Path)-1]
+		}
+		if server != "" && server == name {
+			return v, nil
+		}
+		if server == "" || server == v.Server {
+			matches = append(matches, v)
+		}
+		names, passwords = append(names, cloudconfig.Printable(name)), append(passwords, v.Password)
+	}
+	if len(matches) == 1 {
+		return matches[0], nil
+	}
+	problem := fmt.Sprintf("the vSphere config has %d vCenters to choose from", len(matches))
+	if len(matches) == 0 {
+		problem = "the vSphere config has no vCenter " + cloudconfig.Printable(server)
+	}
+	return cloudconfig.VCenter{}, failure(Misconfigured, "", "", problem, "set Server to one of: "+redact.Values(strings.Join(names, ", "), passwords...))
+}
+
+// checkVCenter refuses what could only waste an attempt.
+func checkVCenter(v cloudconfig.VCenter) *Error {
+	refuse := func(problem, fix string) *Error {
+		return failure(Misconfigured, "", "", "the vSphere config "+problem, fix)
+	}
+	_, notAddress := netip.ParseAddr(v.Server)
+	port, notNumber := strconv.ParseUint(v.Port, 10, 16)
+	switch {
+	case notAddress != nil && (cloudconfig.Printable(v.Server) != v.Server || strings.ContainsAny(v.Server, ":%[] ")):
+		return refuse("has a server that is not a bare host name or address", "remove any scheme, brackets or path; the port has a setting of its own")
+	case notNumber != nil || port == 0:
+		return refuse("has a port that is not a number from 1 to 65535", "correct it, or remove it for 443")
+	case (v.User == "" || v.Password == "") && v.NamesSecret:
+		return loginNotTried("the vSphere config leaves the credentials to a Secret, so no login was tried", "check a copy that has them, as wayout merge writes")
+	case v.User == "" || v.Password == "":
+		return refuse("lacks a user or a password for this vCenter", "merge the Secret into it, as wayout merge does")
+	case strings.Contains(v.User, "-----BEGIN"):
+		return loginNotTried("the vSphere config logs in by certificate, so no login was tried", "")
+	case slices.ContainsFunc([]string{v.User, v.Password}, vimCannotCarry):
+		return refuse("has a user or a password with a character that XML cannot carry", "remove the control character, or save the file as UTF-8")
+	}
+	return nil
+}
