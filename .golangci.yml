@@ -1,6 +1,7 @@
 version: "2"
 run:
   tests: true
+  build-tags: [soak]
   allow-parallel-runners: true
 linters:
   default: standard

@@ -1,15 +1,18 @@
 .DEFAULT_GOAL := help
-.PHONY: help test race check lint bench lab fuzz
+.PHONY: help test race check lint bench lab soak fuzz api newest install-test cross
 
 MODULES := $(dir $(shell find . -name go.mod -not -path '*/testdata/*'))
 LINT_VERSION := v2.12.2
 LINT := $(shell go env GOCACHE)/wayout-tools/$(LINT_VERSION)/golangci-lint
 FUZZTIME ?= 30s
+SOAKTIME ?= 10m
+NEWEST_CLIENT_GO := v0.38.0
+NEWEST_GO := go1.27.3
 # each runs a command in every module.
 each = @set -e; for m in $(MODULES); do echo "$$m: $(subst $(LINT),golangci-lint,$(1))"; (cd $$m && $(1)); done
 
 help: ## list these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
 
 test: ## unit tests; needs Go alone
 	go test ./...
@@ -18,7 +21,7 @@ race: ## unit tests under the race detector
 	go test -race ./...
 
 check: ## build and vet every module, and check that go.mod is tidy
-	$(call each,go build -o /dev/null ./... && go vet ./... && go mod tidy -diff)
+	$(call each,go build -o /dev/null ./... && go vet -tags soak ./... && go mod tidy -diff)
 
 lint: $(LINT) ## golangci-lint on every module, tests too
 	$(call each,$(LINT) run ./...)
@@ -34,6 +37,27 @@ lab: ## tests against a real API server and proxies; see internal/lab/README.md
 	$(call each,go mod download)
 	internal/lab/lab.sh run go test -C internal/lab -count=1 -timeout 30m ./...
 
+soak: ## the lab under load and restarts, for SOAKTIME
+	internal/lab/lab.sh install
+	go mod download -C internal/lab
+	internal/lab/lab.sh run go test -C internal/lab -tags soak -run Soak -v -timeout 0 . -soak $(SOAKTIME)
+
+api: ## record new exports in api.txt
+	go test . -run ExportedAPI -update
+
+newest: ## test kube/... on the newest client-go, and the Go that it needs; go.mod has the oldest
+	@set -e; dir=$$(mktemp -d); trap 'rm -rf $$dir' EXIT; cp go.mod go.sum $$dir; \
+	export GOTOOLCHAIN=$(NEWEST_GO) GOFLAGS="-modfile=$$dir/go.mod -mod=mod"; \
+	go get k8s.io/client-go@$(NEWEST_CLIENT_GO) k8s.io/api@$(NEWEST_CLIENT_GO); \
+	go test ./kube/... ./transport ./examples/quickstart
+
+install-test: ## use the last commit from outside, by a git URL and by a module zip
+	.ci/install-test
+
+cross: ## static binaries for linux, darwin and windows, in dist/
+	@set -e; for os in linux darwin windows; do for arch in amd64 arm64; do echo "dist/$$os-$$arch"; \
+		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -ldflags '-s -w' -o dist/$$os-$$arch/ ./cmd/wayout; done; done
+
 fuzz: ## every fuzz target, for FUZZTIME each
 	@set -e; grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z0-9]*' . | while IFS=': ' read -r file _ name; do \
-		echo "$$name"; go test "$$(dirname $$file)" -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME); done
+		echo "$$name"; go test "$$(dirname $$file)" -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 2s; done

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -52,7 +53,9 @@ func exchange(ctx context.Context, client *http.Client, req *http.Request, secre
 	}
 	defer resp.Body.Close()
 	if proxyreply.IsRefusal(resp) {
-		return answer{}, failure(Unreachable, origin(req.URL), "", fmt.Sprintf("%s: a proxy answered %d %s in its place", origin(req.URL), resp.StatusCode, http.StatusText(resp.StatusCode)), "")
+		// A network error, so that conditions do not take this for the endpoint's answer.
+		refusal := fmt.Errorf("a proxy answered %d %s in its place", resp.StatusCode, http.StatusText(resp.StatusCode))
+		return answer{}, networkFailure(origin(req.URL), &net.OpError{Op: "proxy", Err: refusal})
 	}
 	body, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswer))
 	if err != nil {

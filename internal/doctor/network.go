@@ -113,6 +113,9 @@ func (s *setup) verifyCheck(name string, own *tls.Config, run verifier) check {
 
 func (s *setup) fromVerifyError(ctx context.Context, t *transport.Transport, e *verify.Error) Result {
 	r := Result{Status: Failed, Cause: e.Kind, Code: e.Code, Summary: e.Problem, Fix: e.Fix}
+	if errors.Is(e, errors.ErrUnsupported) {
+		return Result{Status: Skipped, Summary: e.Problem, Fix: e.Fix}
+	}
 	switch e.Kind {
 	case verify.Absent:
 		r.Status, r.Cause = Disabled, ""

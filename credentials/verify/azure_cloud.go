@@ -1,0 +1,90 @@
+package verify
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+
+	"github.com/wayout/wayout/internal/textfile"
+)
+
+// An azureCloud says where to sign in, and for which resource.
+type azureCloud struct{ authority, audience string }
+
+func (c *azureConfig) findCloud(ctx context.Context, client *http.Client) (cloud azureCloud, _ *Error) {
+	name, file := strings.ToUpper(c.Cloud), c.env["AZURE_ENVIRONMENT_FILEPATH"]
+	switch {
+	case name == "AZURESTACKCLOUD" && file != "":
+		return azureCloudFromFile(file)
+	case name == "AZURECHINACLOUD":
+		cloud = azureCloud{"https://login.chinacloudapi.cn/", "https://management.core.chinacloudapi.cn"}
+	case name == "AZUREUSGOVERNMENTCLOUD", name == "AZUREUSGOVERNMENT":
+		cloud = azureCloud{"https://login.microsoftonline.us/", "https://management.core.usgovcloudapi.net"}
+	case name == "AZUREPUBLICCLOUD", name == "AZURECLOUD", name == "" && c.ResourceManagerEndpoint == "":
+		cloud = azureCloud{"https://login.microsoftonline.com/", "https://management.core.windows.net/"}
+	case c.ResourceManagerEndpoint != "":
+		return c.askResourceManager(ctx, client)
+	default: // never the public cloud by default: the secret is not meant for it
+		return cloud, failure(Misconfigured, "", "", fmt.Sprintf("the endpoints of the cloud %q are unknown", c.Cloud),
+			"set resourceManagerEndpoint or, with the cloud AzureStackCloud, AZURE_ENVIRONMENT_FILEPATH")
+	}
+	cloud.authority = cmp.Or(c.env["AZURE_AUTHORITY_HOST"], cloud.authority)
+	return cloud, nil
+}
+
+func azureCloudFromFile(path string) (azureCloud, *Error) {
+	var env struct{ ActiveDirectoryEndpoint, TokenAudience, ServiceManagementEndpoint string }
+	data, err := textfile.Read(path, 1<<20)
+	if err == nil {
+		data, err = textfile.Decode(data)
+	}
+	if err != nil {
+		return azureCloud{}, failure(Misconfigured, "", "", "AZURE_ENVIRONMENT_FILEPATH: "+err.Error(), "")
+	}
+	if json.Unmarshal(data, &env) != nil || env.ActiveDirectoryEndpoint == "" || env.TokenAudience+env.ServiceManagementEndpoint == "" {
+		return azureCloud{}, failure(Misconfigured, "", "", path+" is not JSON with activeDirectoryEndpoint and tokenAudience", "")
+	}
+	return azureCloud{env.ActiveDirectoryEndpoint, cmp.Or(env.TokenAudience, env.ServiceManagementEndpoint)}, nil
+}
+
+// askResourceManager learns a Stack Hub's endpoints from its resource manager.
+func (c *azureConfig) askResourceManager(ctx context.Context, client *http.Client) (azureCloud, *Error) {
+	u, e := azureEndpoint("resourceManagerEndpoint", c.ResourceManagerEndpoint)
+	if e != nil {
+		return azureCloud{}, e
+	}
+	u.Path, u.RawQuery = strings.TrimSuffix(u.Path, "/")+"/metadata/endpoints", "api-version=1.0"
+	got, e := exchange(ctx, client, &http.Request{Method: http.MethodGet, URL: u, Header: http.Header{}})
+	if e != nil {
+		return azureCloud{}, e
+	}
+	var metadata struct {
+		Authentication struct {
+			LoginEndpoint string
+			Audiences     []string
+		}
+	}
+	if json.Unmarshal(got.body, &metadata) != nil || len(metadata.Authentication.Audiences) == 0 {
+		kind := Misconfigured
+		if got.status >= 500 {
+			kind = Unreachable
+		}
+		return azureCloud{}, failure(kind, origin(u), fmt.Sprint(got.status), fmt.Sprintf("%s answered %d, with no list of endpoints", origin(u), got.status), "check resourceManagerEndpoint")
+	}
+	return azureCloud{metadata.Authentication.LoginEndpoint, metadata.Authentication.Audiences[0]}, nil
+}
+
+// azureEndpoint refuses a URL over which a secret would travel in the clear.
+func azureEndpoint(name, text string) (*url.URL, *Error) {
+	if u, err := url.Parse(text); err == nil && u.Host != "" {
+		if addr, _ := netip.ParseAddr(u.Hostname()); u.Scheme == "https" || u.Scheme == "http" && addr.IsLoopback() {
+			return u, nil
+		}
+	}
+	return nil, failure(Misconfigured, "", "", name+" is not an https URL", "")
+}
