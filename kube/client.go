@@ -18,7 +18,6 @@ import (
 
 	"k8s.io/client-go/util/connrotation"
 
-	"github.com/wayout/wayout/internal/pemcerts"
 	"github.com/wayout/wayout/transport"
 )
 
@@ -182,13 +181,4 @@ func (s *sharedTransports) get(id identity, build func(identity) (*transport.Tra
 		s.all = append(s.all, sharedTransport{id, weak.Make(t)})
 	}
 	return t, err
-}
-
-func parsePool(bundle []byte) (*x509.CertPool, error) {
-	certs, err := pemcerts.Parse(bundle)
-	pool := x509.NewCertPool()
-	for _, cert := range certs {
-		pool.AddCert(cert)
-	}
-	return pool, err
 }

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/net/http/httpproxy"
 
@@ -78,11 +79,12 @@ func checkHost(u *url.URL) error {
 	switch bracketed := strings.HasPrefix(u.Host, "["); {
 	case name == "":
 		return errors.New("it has no host")
-	case err != nil, bracketed != addr.Is6(), !bracketed && !noproxy.ValidName(name):
+	case err != nil, !utf8.ValidString(u.Host), bracketed != addr.Is6(), addr.Zone() != "" && !noproxy.ValidName(addr.Zone()), !bracketed && !noproxy.ValidName(name):
 		return errors.New("its host or port is malformed; write host:port, with an IPv6 address in brackets")
 	case strings.HasSuffix(u.Host, ":"), u.Port() != "" && !noproxy.ValidPort(u.Port()):
 		return errors.New("its port is not a number from 1 to 65535")
 	}
+	u.Host = strings.Replace(u.Host, u.Hostname(), name, 1) // in punycode
 	return nil
 }
 

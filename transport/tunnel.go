@@ -75,7 +75,7 @@ func isMalformedReply(err error) bool {
 // readReply reads the head of the answer to CONNECT, and returns the bytes
 // that came after it. Its errors never quote the reply, which could echo the
 // credentials.
-func readReply(conn net.Conn, req *http.Request) (resp *http.Response, early []byte, err error) {
+func readReply(conn io.Reader, req *http.Request) (resp *http.Response, early []byte, err error) {
 	source := &recordingReader{Reader: conn}
 	limited := &io.LimitedReader{R: source, N: maxConnectReply}
 	r := bufio.NewReader(limited)

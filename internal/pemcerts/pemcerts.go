@@ -53,6 +53,16 @@ func Parse(bundle []byte) ([]*x509.Certificate, error) {
 	return certs, nil
 }
 
+// Pool is [Parse] into a pool that holds nothing else.
+func Pool(bundle []byte) (*x509.CertPool, error) {
+	certs, err := Parse(bundle)
+	pool := x509.NewCertPool()
+	for _, cert := range certs {
+		pool.AddCert(cert)
+	}
+	return pool, err
+}
+
 func wholeDER(der []byte) bool {
 	rest, err := asn1.Unmarshal(der, new(asn1.RawValue))
 	return err == nil && len(rest) == 0

@@ -55,7 +55,7 @@ func ExampleTranslate() {
 	}
 	// Output:
 	// NO_PROXY=localhost,localhost.,127.0.0.1,::1,192.168.0.0,192.168.0.1,10.152.183.1
-	// omitted 127.0.0.0/8
+	// omitted loopback besides 127.0.0.1
 	// omitted 10.0.0.0/8
 }
 
@@ -160,4 +160,24 @@ func TestOnlyEnvironShowsThePassword(t *testing.T) {
 			}
 		}
 	}
+}
+
+func FuzzTranslate(f *testing.F) {
+	f.Add("a.test:443,.b.test,10.0.0.0/30,fd00::/127,https://c.test", "x.b.test", "a.test:1")
+	f.Add("n-*.a.test;<local> 10.0.0.1-3:80", "n-1.a.test", "[fd00::1]")
+	f.Fuzz(func(t *testing.T, list, target, other string) {
+		rules, _ := proxy.Config{HTTPProxy: "p.test:1", HTTPSProxy: "p.test:1", NoProxy: list}.Compile()
+		to, err := url.Parse("https://" + target)
+		u, err2 := url.Parse("http://" + other)
+		if rules == nil || err != nil || err2 != nil || strings.Contains(strings.ToLower(u.Host), ".localhost") {
+			return
+		}
+		for _, runtime := range dialect.Runtimes() {
+			dialect.Predict(runtime, []string{"http_proxy=" + target, "no_proxy=" + list, "NODE_USE_ENV_PROXY=1"}, u)
+			tr, err := dialect.Translate(runtime, rules, dialect.Options{Targets: []*url.URL{to}, Budget: 8})
+			if err == nil && dialect.Predict(runtime, tr.Environ(), u).Outcome == dialect.Direct && !rules.Route(u).Direct() {
+				t.Fatalf("%s is given %q, which sends %s direct", runtime, noProxy(tr), u)
+			}
+		}
+	})
 }

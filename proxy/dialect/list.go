@@ -40,6 +40,7 @@ func (l *list) fill(targets []*url.URL) {
 	entries, _ := noproxy.Parse(config.NoProxy)
 	if l.runtime != Go {
 		loopback, _ := noproxy.Parse("localhost,127.0.0.1,::1,127.0.0.0/8")
+		loopback[3].Text = "loopback besides 127.0.0.1" // nobody typed it
 		entries = append(loopback, entries...)
 	}
 	if api, _ := noproxy.Parse(config.APIServer); len(api) == 1 && api[0].Prefix.IsSingleIP() {

@@ -1,0 +1,30 @@
+package transport
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+)
+
+// FuzzProxyInput covers what this package parses itself: the answer to CONNECT, and ProxyAuthFile.
+func FuzzProxyInput(f *testing.F) {
+	f.Add([]byte("HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\nContent-Length: 3\r\n\r\nearly"))
+	f.Add([]byte("\ufeffuser:pass:word\r\n"))
+	f.Fuzz(func(t *testing.T, input []byte) {
+		source := bytes.NewReader(input)
+		if resp, early, err := readReply(source, &http.Request{Method: http.MethodConnect}); err == nil {
+			rest, _ := io.ReadAll(source)
+			head, whole := bytes.CutSuffix(input, append(early, rest...))
+			if !whole || !bytes.HasSuffix(head, []byte("\n")) || resp.StatusCode/100 == 1 {
+				t.Fatalf("the tunnel would start with %q, after status %d", early, resp.StatusCode)
+			}
+		}
+		if user, err := parseAuth(input); err == nil {
+			if password, _ := user.Password(); password == "" || strings.ContainsAny(user.Username()+password, "\r\n\x00") {
+				t.Fatalf("accepted %q", input)
+			}
+		}
+	})
+}
