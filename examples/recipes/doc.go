@@ -1,0 +1,3 @@
+// Package recipes hands one wayout transport to each SDK. Copy the file for
+// yours. The tests run each real SDK through a proxy to a stand-in on loopback.
+package recipes
