@@ -1,7 +1,7 @@
 version: "2"
 run:
   tests: true
-  build-tags: [soak]
+  build-tags: [lab, soak]
   allow-parallel-runners: true
 linters:
   default: standard

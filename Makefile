@@ -2,6 +2,7 @@
 .PHONY: help test race check lint bench lab soak fuzz api newest install-test cross
 
 MODULES := $(dir $(shell find . -name go.mod -not -path '*/testdata/*'))
+EXAMPLES := $(filter ./examples/%,$(MODULES))
 LINT_VERSION := v2.12.2
 LINT := $(shell go env GOCACHE)/wayout-tools/$(LINT_VERSION)/golangci-lint
 FUZZTIME ?= 30s
@@ -17,11 +18,12 @@ help: ## list these targets
 test: ## unit tests; needs Go alone
 	go test ./...
 
-race: ## unit tests under the race detector
+race: ## unit tests under the race detector, the examples' too
 	go test -race ./...
+	@set -e; for m in $(EXAMPLES); do go test -C $$m -race ./...; done
 
 check: ## build and vet every module, and check that go.mod is tidy
-	$(call each,go build -o /dev/null ./... && go vet -tags soak ./... && go mod tidy -diff)
+	$(call each,go build -o /dev/null ./... && go vet -tags lab,soak ./... && go mod tidy -diff)
 
 lint: $(LINT) ## golangci-lint on every module, tests too
 	$(call each,$(LINT) run ./...)
@@ -35,7 +37,8 @@ bench: ## benchmarks beside their peers; fails on an allocation or a low ratio
 lab: ## tests against a real API server and proxies; see internal/lab/README.md
 	internal/lab/lab.sh install
 	$(call each,go mod download)
-	internal/lab/lab.sh run go test -C internal/lab -count=1 -timeout 30m ./...
+	internal/lab/lab.sh run sh -ec 'go test -C internal/lab -count=1 -p 1 -timeout 30m ./...; \
+		for m in csi-driver operator; do go test -C examples/$$m -count=1 -tags lab -run Lab ./...; done'
 
 soak: ## the lab under load and restarts, for SOAKTIME
 	internal/lab/lab.sh install

@@ -109,6 +109,9 @@ func ReadOpenStack(doc edit.Document, cloud string) (OpenStack, error) {
 		o.UseClouds = isTrue(doc.Get("Global", "use-clouds"))
 	} else {
 		err := decodeYAML(doc, &file, "clouds, each cloud in it and its auth to be mappings")
+		if _, ok := doc.Settings()["clouds"]; !ok && len(doc.Settings()) > 0 {
+			err = &edit.Error{Reason: "it has settings but no clouds mapping, so it is neither a clouds.yaml nor a cloud.conf"}
+		}
 		if err == nil {
 			o.cloud, err = chooseCloud(file.Clouds, cloud)
 		}

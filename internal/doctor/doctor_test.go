@@ -3,8 +3,7 @@
 package doctor
 
 import (
-	"io"
-	"net"
+	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -35,11 +34,7 @@ func TestAFileThatNeverOpensCannotHoldUpTheReport(t *testing.T) {
 func TestEachCheckIsReportedAsItEnds(t *testing.T) {
 	network, release := new(testnet.Network), make(chan struct{})
 	defer network.Close()
-	slow := network.Listen("", func(conn net.Conn) {
-		<-release
-		_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
-		_, _ = io.Copy(io.Discard, conn)
-	})
+	slow := network.Serve("", nil, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { <-release })).Listener.Addr().String()
 	var order []string
 	report := Run(t.Context(), Options{URLs: []*url.URL{{Scheme: "http", Host: slow}, {Scheme: "ftp", Host: "a.test"}}, Timeout: time.Minute}, func(r Result) {
 		if order = append(order, r.Name); len(order) == 2 {
