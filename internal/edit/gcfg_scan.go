@@ -107,8 +107,8 @@ func (s *gcfgScan) entry(key iniKey) *iniEntry {
 		return e
 	}
 	e.written = span{s.offset + 1, s.offset + 1}
-	if s.next(); s.literal != "" {
-		// The literal is the text without its carriage returns.
+	if s.next(); s.literal != "" && s.fault == nil {
+		// A valid literal is the text without its carriage returns.
 		end := s.offset
 		for left := len(s.literal); left > 0; end++ {
 			if s.text[end] != '\r' {

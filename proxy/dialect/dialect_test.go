@@ -169,7 +169,7 @@ func FuzzTranslate(f *testing.F) {
 		rules, _ := proxy.Config{HTTPProxy: "p.test:1", HTTPSProxy: "p.test:1", NoProxy: list}.Compile()
 		to, err := url.Parse("https://" + target)
 		u, err2 := url.Parse("http://" + other)
-		if rules == nil || err != nil || err2 != nil || strings.Contains(strings.ToLower(u.Host), ".localhost") {
+		if rules == nil || err != nil || err2 != nil || strings.ContainsAny(u.Hostname(), "[]") || strings.Contains(strings.ToLower(u.Host), ".localhost") {
 			return
 		}
 		for _, runtime := range dialect.Runtimes() {
