@@ -88,7 +88,7 @@ func (k *keystone) authenticate(ctx context.Context) (keystoneToken, *Error) {
 	}
 	k.describeUser(token)
 	scoped, e := k.issue(ctx, k.scope)
-	if e != nil && (e.Kind == Rejected || e.Code == "404") {
+	if e != nil && e.Kind == Rejected {
 		return scoped, k.scopeRefused(ctx, token, e.Code)
 	}
 	return scoped, e
