@@ -1,0 +1,137 @@
+package verify
+
+import (
+	"cmp"
+	"encoding/xml"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+)
+
+// awsBucketName admits the old names too, which may have capitals and underscores.
+func awsBucketName(name string) bool {
+	return len(name) >= 3 && len(name) <= 255 && name[0] != '.' && strings.Trim(strings.ToLower(name), awsLabel+"._") == ""
+}
+
+const awsLabel = "abcdefghijklmnopqrstuvwxyz0123456789-"
+
+// checkBucket asks S3 by hand, since its client would add megabytes to a binary.
+func (c *awsCheck) checkBucket(keys aws.Credentials) *Error {
+	status, reply, e := c.locateBucket(keys)
+	if e != nil {
+		return e
+	}
+	// With no body to go by, the SDK names an error after its status.
+	code := cmp.Or(reply.Code, strings.ReplaceAll(http.StatusText(status), " ", ""))
+	said, bucket := fmt.Sprintf(" (%d %s)", status, code), "the bucket "+c.Bucket
+	switch {
+	case status == http.StatusOK:
+		return nil
+	case awsOutage(status):
+		return c.fail(Unreachable, code, c.last.endpoint+" is failing"+said, awsOutageFix)
+	case reply.Region != "" && reply.Region != c.config.Region:
+		fix := "set AWS_REGION, or the region that the program gives its S3 client, to " + reply.Region
+		if c.customS3() != "" {
+			fix += ", with an S3 endpoint in that region"
+		}
+		return c.fail(Misconfigured, code, fmt.Sprintf("%s is in %s, but the region is set to %s%s", bucket, reply.Region, c.config.Region, said), fix)
+	case status == http.StatusNotFound:
+		return c.fail(Misconfigured, code, bucket+" does not exist"+said, "check its name")
+	case status == http.StatusForbidden:
+		return c.fail(Rejected, code, bucket+" refuses "+c.report.Identity+said,
+			"allow s3:ListBucket on it; names are global, so check too that it is not another account's")
+	case code == "ExpiredToken", code == "InvalidToken":
+		return c.fail(Rejected, code, "S3 does not accept the session token"+said, "check that STS and S3 belong to the same cloud")
+	}
+	return c.fail(Misconfigured, code, c.last.endpoint+" does not serve "+bucket+said, "check AWS_ENDPOINT_URL and AWS_ENDPOINT_URL_S3 against the bucket's region")
+}
+
+type awsBucketReply struct{ Code, Region string }
+
+// locateBucket reports the bucket's region. Without keys it asks anonymously.
+func (c *awsCheck) locateBucket(keys aws.Credentials) (status int, reply awsBucketReply, e *Error) {
+	c.last = awsCall{}
+	u, e := c.bucketURL()
+	if e != nil {
+		return 0, reply, e
+	}
+	got, e := c.askS3(http.MethodHead, *u, keys)
+	if e != nil {
+		return 0, reply, e
+	}
+	region := got.header.Get("X-Amz-Bucket-Region")
+	if region == "" && (got.status == http.StatusBadRequest || got.status == http.StatusMovedPermanently) {
+		// The reason is in the body, and an answer to HEAD has none.
+		u.RawQuery = "list-type=2&max-keys=0"
+		if listed, e := c.askS3(http.MethodGet, *u, keys); e == nil {
+			_ = xml.Unmarshal(listed.body, &reply) // any other body tells nothing
+			region = listed.header.Get("X-Amz-Bucket-Region")
+		}
+	}
+	switch reply.Region = cmp.Or(region, reply.Region); {
+	case reply.Region == c.config.Region:
+		c.add("bucket", "%s is in %s", c.Bucket, reply.Region)
+	case reply.Region != "":
+		c.add("bucket", "%s is in %s, not %s", c.Bucket, reply.Region, c.config.Region)
+	case got.status == http.StatusOK:
+		c.add("bucket", "%s exists, and %s names no region", c.Bucket, c.last.endpoint)
+	}
+	return got.status, reply, nil
+}
+
+func (c *awsCheck) askS3(method string, u url.URL, keys aws.Credentials) (answer, *Error) {
+	const emptySHA256 = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
+	req := &http.Request{Method: method, URL: &u, Header: http.Header{"X-Amz-Content-Sha256": {emptySHA256}}}
+	if keys.HasKeys() {
+		signer := v4.NewSigner(func(o *v4.SignerOptions) { o.DisableURIPathEscaping = true })
+		if err := signer.SignHTTP(c.ctx, keys, req, emptySHA256, "s3", c.config.Region, time.Now()); err != nil {
+			return answer{}, c.fail(Misconfigured, "", "signing a request to S3: "+err.Error(), "")
+		}
+	}
+	return c.send(req)
+}
+
+// customS3 returns the endpoint that the settings give S3, in the SDK's order.
+func (c *awsCheck) customS3() string {
+	if ignore, _, _ := config.GetIgnoreConfiguredEndpoints(c.ctx, c.config.ConfigSources); ignore {
+		return ""
+	}
+	inProfile, _, _ := c.profile.GetServiceBaseEndpoint(c.ctx, "S3")
+	return cmp.Or(os.Getenv("AWS_ENDPOINT_URL_S3"), c.env.BaseEndpoint, inProfile, c.profile.BaseEndpoint)
+}
+
+func (c *awsCheck) bucketURL() (*url.URL, *Error) {
+	if custom := c.customS3(); custom != "" {
+		u, err := url.Parse(custom)
+		if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+			return nil, c.fail(Misconfigured, "", "the S3 endpoint is not an http or https URL", "correct AWS_ENDPOINT_URL_S3")
+		}
+		// The bucket goes in the path, so that only the host that was named is contacted.
+		return &url.URL{Scheme: u.Scheme, Host: u.Host, Path: strings.TrimSuffix(u.Path, "/") + "/" + c.Bucket}, nil
+	}
+	// STS knows each partition's domain, and S3 has the same.
+	resolved, err := sts.NewDefaultEndpointResolverV2().ResolveEndpoint(c.ctx, sts.EndpointParameters{Region: &c.config.Region})
+	if err != nil {
+		return nil, c.fail(Misconfigured, "", "the region has no endpoint: "+err.Error(), "correct AWS_REGION")
+	}
+	host, options := "s3", sts.NewFromConfig(c.config).Options().EndpointOptions
+	if options.UseFIPSEndpoint == aws.FIPSEndpointStateEnabled {
+		host += "-fips"
+	}
+	if options.UseDualStackEndpoint == aws.DualStackEndpointStateEnabled {
+		host += ".dualstack"
+	}
+	host += strings.TrimPrefix(resolved.URI.Host, "sts")
+	if len(c.Bucket) > 63 || strings.Trim(c.Bucket, awsLabel) != "" { // the certificate covers one label
+		return &url.URL{Scheme: "https", Host: host, Path: "/" + c.Bucket}, nil
+	}
+	return &url.URL{Scheme: "https", Host: c.Bucket + "." + host, Path: "/"}, nil
+}

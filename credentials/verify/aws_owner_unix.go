@@ -1,0 +1,17 @@
+//go:build unix
+
+package verify
+
+import (
+	"fmt"
+	"io/fs"
+	"syscall"
+)
+
+func awsFileOwner(info fs.FileInfo) string {
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	if !ok {
+		return ""
+	}
+	return fmt.Sprintf("owner %d, group %d, ", stat.Uid, stat.Gid)
+}

@@ -1,0 +1,203 @@
+package verify
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
+	"github.com/aws/aws-sdk-go-v2/service/sso"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+	"github.com/aws/aws-sdk-go-v2/service/sts/types"
+	"github.com/aws/smithy-go/logging"
+	"github.com/aws/smithy-go/middleware"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"github.com/wayout/wayout/internal/redact"
+)
+
+// load has the SDK read its settings and build its chain. Nothing is contacted.
+func (c *awsCheck) load() *Error {
+	// With a CA bundle the SDK takes no client but its own kind. It gets one that
+	// cannot connect, and divert takes each request before that is reached.
+	closed := awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
+		t.Proxy = func(*http.Request) (*url.URL, error) { return nil, errors.New("the SDK bypassed the HTTP client") }
+	})
+	hops := 0
+	options := []func(*config.LoadOptions) error{
+		config.WithHTTPClient(closed),
+		config.WithAPIOptions([]func(*middleware.Stack) error{c.divert, c.inspect}),
+		config.WithRetryer(func() aws.Retryer { return aws.NopRetryer{} }),
+		config.WithLogger(logging.Nop{}),
+		config.WithDefaultsMode(aws.DefaultsModeStandard), // "auto" asks the metadata service
+		config.WithWebIdentityRoleCredentialOptions(func(o *stscreds.WebIdentityRoleOptions) {
+			o.Client, o.TokenRetriever = awsRoleClient{check: c}, &c.token
+			o.RoleSessionName = cmp.Or(o.RoleSessionName, "wayout")
+		}),
+		config.WithAssumeRoleCredentialOptions(func(o *stscreds.AssumeRoleOptions) {
+			if o.Client != nil { // the SDK also calls this on a blank, to validate it
+				o.Client = awsRoleClient{check: c, inner: o.Client, first: hops == 0}
+				hops++
+			}
+			o.RoleSessionName = cmp.Or(o.RoleSessionName, "wayout")
+		}),
+	}
+	if c.CredentialsFile != "" {
+		// The SDK passes over a file that it cannot read.
+		if _, e := c.readFile("the credentials file", c.CredentialsFile); e != nil {
+			return e
+		}
+		options = append(options, config.WithSharedCredentialsFiles([]string{c.CredentialsFile}))
+	}
+	c.hide(os.Getenv("AWS_SECRET_ACCESS_KEY"), os.Getenv("AWS_SESSION_TOKEN"), os.Getenv("AWS_CONTAINER_AUTHORIZATION_TOKEN"))
+	var err error
+	if c.config, err = config.LoadDefaultConfig(c.ctx, options...); err != nil {
+		return c.explainSettings(err)
+	}
+	for _, source := range c.config.ConfigSources {
+		switch source := source.(type) {
+		case config.EnvConfig:
+			c.env = source
+		case config.SharedConfig:
+			c.profile = source
+		}
+	}
+	c.hideKeys(c.env.Credentials)
+	for p := &c.profile; p != nil; p = p.Source {
+		c.hideKeys(p.Credentials)
+	}
+	return nil
+}
+
+func (c *awsCheck) explainSettings(err error) *Error {
+	fix := "correct the AWS_ variables, or the profile"
+	switch {
+	case errors.As(err, new(config.AssumeRoleTokenProviderNotSetError)):
+		fix = "use a profile with no mfa_serial, since nobody is there to type a code"
+	case errors.As(err, new(config.SharedConfigProfileNotExistError)):
+		fix = "check the profile's name, and that this user may read the shared files"
+	case strings.Contains(err.Error(), "role ARN is not set"):
+		fix = "a token file needs a role: set AWS_ROLE_ARN, or role_arn in the profile"
+	}
+	return c.fail(Misconfigured, "", "the AWS SDK refuses its settings: "+redact.Userinfo(c.clean(err.Error())), fix)
+}
+
+// An awsCall is the latest request, which is the one that a failure is about.
+type awsCall struct {
+	endpoint, operation string
+	role                string // of an AssumeRole
+	answer
+	failure *Error // if there was no answer
+}
+
+func (a awsCall) toSTS() bool {
+	return a.operation == "GetCallerIdentity" || strings.HasPrefix(a.operation, "AssumeRole")
+}
+
+// send makes one request over the caller's client.
+func (c *awsCheck) send(req *http.Request) (answer, *Error) {
+	for _, name := range []string{"Authorization", "X-Amz-Security-Token", "X-Amz-Sso_bearer_token", "X-Aws-Ec2-Metadata-Token"} {
+		c.hide(req.Header.Get(name))
+	}
+	ctx := c.ctx
+	if deadline, ok := req.Context().Deadline(); ok { // the SDK limits its wait for the metadata service
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, deadline)
+		defer cancel()
+	}
+	c.last.endpoint = origin(req.URL)
+	c.last.answer, c.last.failure = exchange(ctx, c.client, req, c.secrets...)
+	if e := c.last.failure; e != nil && e.Err != nil {
+		if text := e.Err.Error(); c.clean(text) != text {
+			e.Err = nil // net/http quotes a malformed answer, which may be an echo
+		}
+		if bundle := cmp.Or(c.env.CustomCABundle, c.profile.CustomCABundle); bundle != "" && e.Kind == Untrusted {
+			e.Fix = redact.Line("the SDK trusts only the CAs in "+bundle, 1000)
+		}
+	}
+	return c.last.answer, c.last.failure
+}
+
+// divert ends every SDK client's stack at the caller's HTTP client.
+func (c *awsCheck) divert(stack *middleware.Stack) error {
+	handler := smithyhttp.NewClientHandlerWithOptions(smithyhttp.ClientDoFunc(func(req *http.Request) (*http.Response, error) {
+		c.last.operation = stack.ID()
+		c.report.Endpoint = origin(req.URL)
+		got, e := c.send(req)
+		if e != nil {
+			return nil, e
+		}
+		return &http.Response{StatusCode: got.status, Header: got.header, Body: io.NopCloser(bytes.NewReader(got.body)), ContentLength: int64(len(got.body))}, nil
+	}))
+	return stack.Deserialize.Add(middleware.DeserializeMiddlewareFunc("wayout.divert",
+		func(ctx context.Context, in middleware.DeserializeInput, _ middleware.DeserializeHandler) (middleware.DeserializeOutput, middleware.Metadata, error) {
+			resp, metadata, err := handler.Handle(ctx, in.Request)
+			return middleware.DeserializeOutput{RawResponse: resp}, metadata, err
+		}), middleware.After)
+}
+
+// inspect learns the secrets in each result, and refuses an incomplete one. The
+// SDK takes any 200 for a success, and would panic on a goroutine of its own.
+func (c *awsCheck) inspect(stack *middleware.Stack) error {
+	whole := func(keys *types.Credentials) bool {
+		if keys == nil {
+			return false
+		}
+		c.hide(aws.ToString(keys.AccessKeyId), aws.ToString(keys.SecretAccessKey), aws.ToString(keys.SessionToken))
+		return keys.AccessKeyId != nil && keys.SecretAccessKey != nil && keys.SessionToken != nil && keys.Expiration != nil
+	}
+	return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("wayout.inspect",
+		func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (middleware.InitializeOutput, middleware.Metadata, error) {
+			out, metadata, err := next.HandleInitialize(ctx, in)
+			ok := true
+			switch result := out.Result.(type) {
+			case *sts.AssumeRoleWithWebIdentityOutput:
+				ok = whole(result.Credentials)
+			case *sts.AssumeRoleOutput:
+				ok = whole(result.Credentials)
+			case *sts.GetCallerIdentityOutput:
+				ok = aws.ToString(result.Arn) != ""
+			case *sso.GetRoleCredentialsOutput:
+				ok = result.RoleCredentials != nil
+			}
+			if err == nil && !ok {
+				err = errors.New("the answer is incomplete")
+			}
+			return out, metadata, err
+		}), middleware.Before)
+}
+
+// An awsRoleClient is the STS client of the chain. The SDK builds its own before
+// it has read AWS_ENDPOINT_URL, and would send the token to the public endpoint.
+type awsRoleClient struct {
+	check *awsCheck
+	inner stscreds.AssumeRoleAPIClient
+	first bool // it signs with the source's credentials, and not another role's
+}
+
+func (r awsRoleClient) AssumeRoleWithWebIdentity(ctx context.Context, in *sts.AssumeRoleWithWebIdentityInput, options ...func(*sts.Options)) (*sts.AssumeRoleWithWebIdentityOutput, error) {
+	return sts.NewFromConfig(r.check.config, func(o *sts.Options) { o.Credentials = nil }).AssumeRoleWithWebIdentity(ctx, in, options...)
+}
+
+func (r awsRoleClient) AssumeRole(ctx context.Context, in *sts.AssumeRoleInput, options ...func(*sts.Options)) (*sts.AssumeRoleOutput, error) {
+	c := r.check
+	out, err := r.inner.AssumeRole(ctx, in, append(options, func(o *sts.Options) {
+		o.BaseEndpoint = sts.NewFromConfig(c.config).Options().BaseEndpoint
+		if r.first && c.source.process != nil {
+			o.Credentials = c.source.process
+		}
+	})...)
+	if err != nil && c.last.role == "" { // the first role to fail is the cause
+		c.last.role = aws.ToString(in.RoleArn)
+	}
+	return out, err
+}
