@@ -9,7 +9,9 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
@@ -34,6 +36,8 @@ type cluster struct {
 
 	settings, bundle, auth      object // the last two have no name if unused
 	networks, preferEnvironment bool
+
+	notOpenShift atomic.Bool // the last read found no Proxy/cluster
 }
 
 func (c *cluster) init(startup proxy.Config, o WatcherOptions) error {
@@ -70,6 +74,15 @@ func (c *cluster) objects() []object {
 	return objects
 }
 
+// excuse drops a refusal to show OpenShift's bundle on another kind of cluster,
+// which lacks the namespace that the Role would have to be in.
+func (c *cluster) excuse(o object, err error) error {
+	if o == openShiftBundle && c.notOpenShift.Load() && apierrors.IsForbidden(err) {
+		return nil
+	}
+	return err
+}
+
 func hasProxy(c proxy.Config) bool {
 	return strings.TrimSpace(c.HTTPProxy+c.HTTPSProxy+c.AllProxy) != ""
 }
@@ -92,7 +105,7 @@ func (c *cluster) read(ctx context.Context) (proxy.Config, error) {
 	holder := c.settings
 	if c.bundle.Name != "" {
 		holder = c.bundle
-		if data, err = c.bundle.data(ctx, c.client); err != nil {
+		if data, err = c.bundle.data(ctx, c.client); c.excuse(c.bundle, err) != nil {
 			return config, err
 		}
 	}
@@ -119,12 +132,12 @@ func (c *cluster) read(ctx context.Context) (proxy.Config, error) {
 		if err != nil {
 			return config, err
 		}
-		// In front, where no comment can swallow them.
-		config.NoProxy = strings.TrimSuffix(strings.Join(append(entries, config.NoProxy), ","), ",")
+		config.NoProxy = prependEntries(entries, config.NoProxy)
 	}
-	if c.auth.Name != "" {
-		err = c.addCredentials(ctx, &config)
+	if c.auth.Name == "" {
+		return config, nil
 	}
+	err = c.addCredentials(ctx, &config)
 	return config, err
 }
 
@@ -133,8 +146,11 @@ func (c *cluster) readSettings(ctx context.Context) (map[string]string, error) {
 		return c.settings.data(ctx, c.client)
 	}
 	got, err := c.settings.get(ctx, c.client)
-	if got == nil || err != nil {
+	if err != nil {
 		return nil, err
+	}
+	if c.notOpenShift.Store(got == nil); got == nil {
+		return nil, nil
 	}
 	// The status has what OpenShift has validated, and its own additions to the list.
 	data := map[string]string{}

@@ -3,6 +3,7 @@ package kube
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -66,4 +67,13 @@ func readNetworks(ctx context.Context, client dynamic.Interface) ([]string, erro
 	}
 	slices.Sort(entries)
 	return slices.Compact(entries), nil
+}
+
+// prependEntries adds to a list in front, where no comment can swallow the entries.
+func prependEntries(entries []string, list string) string {
+	var items []string
+	if json.Unmarshal([]byte(list), &items) != nil { // an array's escapes are read only while it stands alone
+		items = []string{list}
+	}
+	return strings.TrimSuffix(strings.Join(slices.Concat(entries, items), ","), ",")
 }

@@ -163,7 +163,7 @@ func (w *Watcher) Start(ctx context.Context) error {
 	}
 	watchErrors := func(context.Context) error {
 		for i := range broken {
-			if err := broken[i].Load(); err != nil && denied(*err) {
+			if err := broken[i].Load(); err != nil && denied(w.cluster.excuse(objects[i], *err)) {
 				return *err
 			}
 		}
@@ -221,7 +221,7 @@ func (w *Watcher) checkWatches(ctx context.Context) error {
 		events, err := o.watch(ctx, w.cluster.client)
 		if err == nil {
 			events.Stop()
-		} else if !apierrors.IsNotFound(err) {
+		} else if !apierrors.IsNotFound(err) && w.cluster.excuse(o, err) != nil {
 			return err
 		}
 	}

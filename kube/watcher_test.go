@@ -88,6 +88,7 @@ func TestSync(t *testing.T) {
 		{name: "the environment preferred", settings: `"httpsProxy": "c.test:1"`, options: kube.WatcherOptions{PreferEnvironment: true}, want: fromEnvironment},
 		{name: "password", settings: `"httpsProxy": "u@c.test:1"`, options: kube.WatcherOptions{ProxyAuth: named("auth")}, want: "http://u:SECRET%23@c.test:1 "},
 		{name: "kubeadm", settings: `"httpsProxy": "c.test:1"`, options: kube.WatcherOptions{ClusterNetworks: true}, want: "http://c.test:1 .k8s.test,.svc,10.244.0.0/16,10.96.0.0/12,fd00::/108"},
+		{name: "kubeadm and a JSON list", settings: `"httpsProxy": "c.test:1", "noProxy": "[\"10.0.0.0\\/8\"]"`, options: kube.WatcherOptions{ClusterNetworks: true}, want: "http://c.test:1 .k8s.test,.svc,10.244.0.0/16,10.96.0.0/12,fd00::/108,10.0.0.0/8"},
 		{name: "no user", settings: `"httpsProxy": "c.test:1"`, options: kube.WatcherOptions{ProxyAuth: named("auth")}, wantErr: "no key username"},
 		{name: "no Secret", settings: `"httpsProxy": "u@c.test:1"`, options: kube.WatcherOptions{ProxyAuth: named("gone")}, wantErr: "secrets ns/gone is missing"},
 		{name: "broken URL", settings: `"httpsProxy": "htp://u:SECRET@c.test"`, wantErr: "configmaps ns/settings: HTTPS_PROXY is not"},
@@ -119,6 +120,33 @@ func TestSync(t *testing.T) {
 			rules := router.Load()
 			if got := fmt.Sprint(rules.Route(&url.URL{Scheme: "https", Host: "x.test"}).ProxyURL(), " ", rules.Config().NoProxy); got != tt.want || !rules.Route(execURL).Direct() {
 				t.Errorf("the rules give %q, want %q and a direct API server", got, tt.want)
+			}
+		})
+	}
+}
+
+// Off OpenShift the bundle's namespace does not exist, so no Role can allow the read.
+func TestOpenShiftsBundleIsNeededOnlyWithItsProxy(t *testing.T) {
+	for name, hasProxy := range map[string]bool{"OpenShift": true, "another cluster": false} {
+		t.Run(name, func(t *testing.T) {
+			api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				w.Header().Set("Content-Type", "application/json")
+				switch {
+				case strings.Contains(r.URL.Path, "/openshift-config-managed/"):
+					w.WriteHeader(http.StatusForbidden)
+				case hasProxy:
+					fmt.Fprint(w, `{"apiVersion": "v1", "kind": "Object"}`)
+				default:
+					http.NotFound(w, r)
+				}
+			}))
+			defer api.Close()
+			watcher, err := kube.NewWatcher(&rest.Config{Host: api.URL}, routerFor(proxy.Config{}), kube.WatcherOptions{})
+			if err != nil {
+				t.Fatal(err)
+			}
+			if err := watcher.Sync(t.Context()); (err != nil) != hasProxy || hasProxy && !strings.Contains(err.Error(), "a Role in openshift-config-managed") {
+				t.Errorf("got %v", err)
 			}
 		})
 	}
