@@ -2,8 +2,8 @@ package main
 
 import (
 	"context"
+	"flag"
 	"path/filepath"
-	"sync/atomic"
 	"testing"
 
 	"github.com/container-storage-interface/spec/lib/go/csi"
@@ -32,11 +32,9 @@ func (*idleNode) NodeUnpublishVolume(context.Context, *csi.NodeUnpublishVolumeRe
 	return &csi.NodeUnpublishVolumeResponse{}, nil
 }
 
-var sanityRan atomic.Bool
-
 func TestSanity(t *testing.T) {
-	if sanityRan.Swap(true) {
-		t.Skip("Ginkgo runs a suite once in a process")
+	if flag.Lookup("test.count").Value.String() != "1" {
+		t.Skip("Ginkgo ends the process under any other -count")
 	}
 	s := newSite(t)
 	start(t, s.options)
