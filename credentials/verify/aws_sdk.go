@@ -116,10 +116,7 @@ func (c *awsCheck) send(req *http.Request) (answer, *Error) {
 	}
 	c.last.endpoint = origin(req.URL)
 	c.last.answer, c.last.failure = exchange(ctx, c.client, req, c.secrets...)
-	if e := c.last.failure; e != nil && e.Err != nil {
-		if text := e.Err.Error(); c.clean(text) != text {
-			e.Err = nil // net/http quotes a malformed answer, which may be an echo
-		}
+	if e := c.last.failure; e != nil {
 		if bundle := cmp.Or(c.env.CustomCABundle, c.profile.CustomCABundle); bundle != "" && e.Kind == Untrusted {
 			e.Fix = redact.Line("the SDK trusts only the CAs in "+bundle, 1000)
 		}

@@ -111,3 +111,19 @@ func TestAzure(t *testing.T) {
 		})
 	}
 }
+
+func TestAnEchoInAMalformedAnswerIsHiddenFromTheCauseToo(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		secret := r.PostFormValue("client_secret")
+		if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
+			fmt.Fprintf(conn, "%s\r\n\r\n", secret)
+			conn.Close()
+		}
+	}))
+	defer server.Close()
+	_, err := verify.Azure(t.Context(), server.Client(), []byte("{tenantId: t, aadClientId: c, aadClientSecret: SECRET-1}"),
+		verify.AzureOptions{Environ: []string{"AZURE_AUTHORITY_HOST=" + server.URL}})
+	if text := fmt.Sprint(err, errors.Unwrap(err)); !strings.Contains(text, "xxxxx") || strings.Contains(text, "SECRET") {
+		t.Errorf("got %s", text)
+	}
+}

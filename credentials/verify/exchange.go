@@ -24,8 +24,11 @@ func networkFailure(endpoint string, err error, secrets ...string) *Error {
 	if errors.As(err, new(*tls.CertificateVerificationError)) {
 		kind = Untrusted
 	}
-	e := failure(kind, endpoint, "", endpoint+": "+strings.TrimPrefix(redact.Values(err.Error(), secrets...), "wayout: "), "")
-	e.Err = err
+	text := redact.Values(err.Error(), secrets...)
+	e := failure(kind, endpoint, "", endpoint+": "+strings.TrimPrefix(text, "wayout: "), "")
+	if e.Err = err; text != err.Error() { // net/http quotes a malformed answer, which may be an echo
+		e.Err = &net.OpError{Op: "read", Err: errors.New(text)}
+	}
 	return e
 }
 

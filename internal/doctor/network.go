@@ -77,6 +77,9 @@ func fromNetworkError(err error) Result {
 		bare.Hint = ""
 		r.Code, r.Summary = string(e.Stage), strings.TrimPrefix(bare.Error(), "wayout: ")
 		r.Fix = cmp.Or(e.Hint, "check that the server is up, and that this is its address")
+		if advice, note, ok := strings.Cut(r.Fix, "; note "); ok && strings.Contains(note, "KeepRoots") { // a Go option
+			r.Fix = advice + "; this client trusts only its own CA file, so --ca-file does not count"
+		}
 		if e.Stage == transport.StageRoute {
 			r.Cause, r.Fix = verify.Misconfigured, "give an http or https URL"
 		}
