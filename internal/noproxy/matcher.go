@@ -67,7 +67,8 @@ func (m *Matcher) add(i int) {
 		m.link(m.v4, key4(number4(addr), length), i)
 		m.filter.addBlock(number4(addr), length)
 	case addr.Is6():
-		m.link(m.v6, key6(addr, length), i)
+		hi, lo := halves(addr)
+		m.link(m.v6, key6(hi, lo, length), i)
 		if !slices.Contains(m.lengths6, length) {
 			m.lengths6 = append(m.lengths6, length)
 		}
@@ -152,8 +153,14 @@ func (m *Matcher) matchAddr(addr netip.Addr, zone, scheme, port string) *Entry {
 	if addr = addr.Unmap(); addr.Is4() {
 		return m.match4(number4(addr), scheme, port)
 	}
+	hi, lo := halves(addr)
+	return m.match6(hi, lo, zone, scheme, port)
+}
+
+func (m *Matcher) match6(hi, lo uint64, zone, scheme, port string) *Entry {
+	addr := addr6(hi, lo)
 	for _, length := range m.lengths6 {
-		for e := m.first(m.v6.slot(key6(addr, length))); e != nil; e = e.next {
+		for e := m.first(m.v6.slot(key6(hi, lo, length))); e != nil; e = e.next {
 			if e.Prefix.Contains(addr) && e.allows(scheme, port) && (e.Zone == "" || equalName(e.Zone, zone)) {
 				return e
 			}

@@ -127,6 +127,28 @@ func TestParse4EqualsNetip(t *testing.T) {
 	}
 }
 
+func TestParse6AgreesWithNetip(t *testing.T) {
+	rnd := rand.New(rand.NewPCG(8, 9))
+	parts := []string{"1", "0", "fd00", "ABc", "ffff", "00f", "", "", "12345", "g", "1.2.3.4", "]", "1%e"}
+	accepted := 0
+	for range 200000 {
+		groups := make([]string, 1+rnd.IntN(10))
+		for i := range groups {
+			groups[i] = parts[rnd.IntN(7+rnd.IntN(7))]
+		}
+		s := strings.Join(groups, ":")
+		if hi, lo, ok := parse6("[" + s + "]"); ok {
+			if want, _ := netip.ParseAddr(s); addr6(hi, lo) != want || want.Is4In6() {
+				t.Fatalf("%q: got %v, want %v", s, addr6(hi, lo), want)
+			}
+			accepted++
+		}
+	}
+	if accepted < 5000 {
+		t.Errorf("only %d were accepted", accepted)
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	f.Add(`["a.test:443", 10.0.0.1-9 n-*.b.test];<local> # c`, "n-1.b.test:443")
 	f.Add("https://[fe80::1%25eth0]:1|10.1/16,*.bücher.test.", "10.1.0.1")

@@ -3,8 +3,6 @@ package noproxy
 import (
 	"encoding/binary"
 	"math/bits"
-	"net/netip"
-	"strings"
 )
 
 // This file is the hot path. It reads a host eight bytes at a time, asks a
@@ -49,20 +47,19 @@ func (m *Matcher) Match(scheme, hostport string) *Entry {
 	}
 	n := len(host)
 	if byte(tail>>56)|0x20-'a' >= 26 || n > 63 {
-		if n > 2 && host[0] == '[' && host[n-1] == ']' && strings.IndexByte(host, '%') < 0 {
-			if addr, err := netip.ParseAddr(host[1 : n-1]); err == nil {
-				return m.matchAddr(addr, "", scheme, port)
-			}
+		if hi, lo, ok := parse6(host); ok {
+			return m.match6(hi, lo, "", scheme, port)
 		}
 		return m.matchPlain(scheme, hostport)
 	}
 
 	// Bit i of starts says that the last i bytes begin a label.
 	starts, all := dots(tail), tail
-	for i := 0; i < n-8; i += 8 {
-		w := word(host[i:])
-		starts |= dots(w) << ((n - 8 - i) & 63)
-		all |= w
+	for i := 0; i < n-8; i += 16 { // two words a turn, so that most names take one
+		j := min(i+8, n-8)
+		w, x := word(host[i:]), word(host[j:])
+		starts |= dots(w)<<((n-8-i)&63) | dots(x)<<((n-8-j)&63)
+		all |= w | x
 	}
 	if all&highs != 0 {
 		return m.matchPlain(scheme, hostport)
@@ -187,6 +184,49 @@ func (p *pairShape) read(w uint64) (octets, bad uint64) {
 	return octets, (w+(0x80-10)*ones)&highs | octets&(0x300*both) | ^(octets+p.spare)&(1024*both)
 }
 
+// parse6 reads a bracketed IPv6 address that has only hex groups and starts
+// with one that is not zero. It declines every other, mapped IPv4 included.
+func parse6(s string) (hi, lo uint64, ok bool) {
+	if len(s) < 4 || s[0] != '[' || s[len(s)-1] != ']' || hexDigits[s[1]]-1 >= 15 {
+		return 0, 0, false
+	}
+	var frontHi, frontLo uint64 // the groups before "::", in their final places
+	groups, gap := 0, false
+	for i := 1; ; i++ {
+		start, group := i, uint64(0)
+		for ; hexDigits[s[i]] < 16; i++ { // the bracket stops it
+			group = group<<4 | uint64(hexDigits[s[i]])
+		}
+		if uint(i-start-1) >= 4 {
+			return 0, 0, false
+		}
+		hi, lo, groups = hi<<16|lo>>48, lo<<16|group, groups+1
+		if i == len(s)-1 {
+			return frontHi | hi, frontLo | lo, groups <= 8 && gap == (groups < 8)
+		}
+		if s[i] != ':' {
+			return 0, 0, false
+		}
+		if s[i+1] == ':' && !gap && groups < 8 {
+			shift := uint(128 - 16*groups)
+			frontHi, frontLo = hi<<shift|lo>>(64-shift)|lo<<(shift-64), lo<<shift
+			hi, lo, gap = 0, 0, true
+			i++
+		}
+	}
+}
+
+// hexDigits holds each hex digit's value, and 16 for other bytes.
+var hexDigits = func() (values [256]uint8) {
+	for c := range values {
+		values[c] = 16
+	}
+	for v := range uint8(16) {
+		values["0123456789abcdef"[v]], values["0123456789ABCDEF"[v]] = v, v
+	}
+	return values
+}()
+
 // keyName hashes a name, ignoring letter case. Only the name's own bytes of
 // tail are used, so a suffix can be given the last word of the whole host.
 func keyName(name string, tail uint64) uint64 {
@@ -206,10 +246,8 @@ func key4(addr uint32, length int) uint64 {
 	return (uint64(addr) | 1<<32) >> ((32 - length) & 63)
 }
 
-func key6(addr netip.Addr, length int) uint64 {
-	b := addr.As16()
-	hi := binary.BigEndian.Uint64(b[:8]) >> max(64-length, 0)
-	lo := binary.BigEndian.Uint64(b[8:]) >> (128 - length)
+func key6(hi, lo uint64, length int) uint64 {
+	hi, lo = hi>>uint(max(64-length, 0)), lo>>uint(128-length)
 	return bits.RotateLeft64((hi+uint64(length))*golden, 29) ^ lo
 }
 
