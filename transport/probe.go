@@ -8,12 +8,15 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptrace"
+	"net/netip"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/wayout/wayout/internal/noproxy"
 	"github.com/wayout/wayout/internal/proxyreply"
 	"github.com/wayout/wayout/internal/redact"
 	"github.com/wayout/wayout/proxy"
@@ -22,7 +25,8 @@ import (
 // ProbeOptions adjust [Probe]. The zero value works.
 type ProbeOptions struct {
 	// OtherRoute, after a failure, also tries the route that the rules did
-	// not choose: direct in place of the proxy, or the reverse.
+	// not choose: direct in place of the proxy, or the reverse. A link-local
+	// address is never tried through the proxy.
 	OtherRoute bool
 }
 
@@ -37,7 +41,7 @@ type ProbeReport struct {
 	Interception string        // why the proxy seems to intercept TLS; empty if nothing says so
 	ClockSkew    time.Duration // how far the target's clock is ahead of ours, to the second
 
-	Other  *ProbeReport // the other route, if it was tried
+	Other  *ProbeReport // the other route, if it was tried; no rule chose it, so it has no Reason
 	Advice string       // what that showed, such as the entry to add or remove
 }
 
@@ -72,7 +76,8 @@ func Probe(ctx context.Context, t *Transport, u *url.URL, options ProbeOptions) 
 	report := t.probe(first, rules, u)
 	if other != nil && report.Err != nil && ctx.Err() == nil {
 		second := t.probe(ctx, other, u)
-		report.compare(&second, rules.Route(u), u)
+		second.forgetRules()
+		report.compare(&second, rules, u)
 	}
 	return report
 }
@@ -80,6 +85,9 @@ func Probe(ctx context.Context, t *Transport, u *url.URL, options ProbeOptions) 
 // otherRules returns rules that send u the other way, or nil if there is none.
 func (t *Transport) otherRules(rules *proxy.Rules, u *url.URL) *proxy.Rules {
 	d, config := rules.Route(u), rules.Config()
+	if addr, _ := netip.ParseAddr(u.Hostname()); d.Direct() && addr.IsLinkLocalUnicast() {
+		return nil // the proxy would reach its own machine's metadata service, not ours
+	}
 	if config.NoProxy, config.APIServer = "*", ""; d.Direct() {
 		config.NoProxy = ""
 	}
@@ -164,8 +172,42 @@ func interception(r route, report ProbeReport, resp *http.Response) string {
 	return ""
 }
 
+// forgetRules removes what the rules of otherRules put in a report, since the
+// reader would look for them in the real settings.
+func (r *ProbeReport) forgetRules() {
+	r.Reason, r.Rule = "", ""
+	if e := (*Error)(nil); errors.As(r.Err, &e) {
+		bare := &Error{Route: r.Route, Stage: e.Stage, Status: e.Status, Err: e.Err, how: "direct"}
+		if r.Proxy != "" {
+			bare.how = "through " + r.Proxy
+		}
+		r.Err = bare
+	}
+}
+
+// coveringEntries quotes the entries that send u direct. Removing only the one
+// that decided would leave the next in force.
+func coveringEntries(rules *proxy.Rules, u *url.URL) string {
+	const most = 10 // each costs a pass over the list
+	config := rules.Config()
+	entries, _ := noproxy.Parse(config.NoProxy)
+	if config.Strict {
+		entries = noproxy.ParseStrict(config.NoProxy)
+	}
+	var quoted []string
+	for range most {
+		match := noproxy.New(slices.Clone(entries), noproxy.Entry{}, config.Strict).Match(u.Scheme, u.Host)
+		if match == nil {
+			break
+		}
+		quoted = append(quoted, strconv.Quote(redact.Userinfo(match.Text)))
+		entries = slices.DeleteFunc(entries, func(e noproxy.Entry) bool { return e.Text == match.Text })
+	}
+	return strings.Join(quoted, " and ")
+}
+
 // compare draws the conclusion from a second route.
-func (r *ProbeReport) compare(other *ProbeReport, d proxy.Decision, u *url.URL) {
+func (r *ProbeReport) compare(other *ProbeReport, rules *proxy.Rules, u *url.URL) {
 	r.Other = other
 	if r.Certificate != nil && other.Certificate != nil && r.Proxy != "" {
 		if r.Certificate.Issuer != other.Certificate.Issuer {
@@ -174,15 +216,20 @@ func (r *ProbeReport) compare(other *ProbeReport, d proxy.Decision, u *url.URL) 
 			r.Interception = ""
 		}
 	}
-	// A route that gets as far as a certificate is better than one that does not.
-	if other.Err != nil && (r.Certificate != nil || other.Certificate == nil || !errors.As(other.Err, new(*tls.CertificateVerificationError))) {
+	// A route that gets as far as the target's certificate is better than one that
+	// does not. A proxy that refuses inside TLS has shown only its own.
+	reached := r.Certificate != nil && !slices.ContainsFunc(r.Steps, func(s Step) bool { return s.Failed && s.Stage == StageConnect })
+	if other.Err != nil && (reached || other.Certificate == nil || !errors.As(other.Err, new(*tls.CertificateVerificationError))) {
 		return
 	}
-	switch d.Reason() {
+	if other.Status >= 500 { // a gateway's way of saying that it has no route either
+		return
+	}
+	switch d := rules.Route(u); d.Reason() {
 	case proxy.ReasonUnlisted:
 		r.Advice = fmt.Sprintf("direct works: add %q to %s", u.Hostname(), d.ListVariable())
 	case proxy.ReasonListed:
-		r.Advice = fmt.Sprintf("only the proxy works: remove %q from %s", d.Rule(), d.ListVariable())
+		r.Advice = fmt.Sprintf("only the proxy works: remove %s from %s", coveringEntries(rules, u), d.ListVariable())
 	default:
 		r.Advice = "only the proxy works, but the in-cluster API address is always direct: check the pod's network"
 	}

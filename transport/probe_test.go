@@ -61,6 +61,19 @@ func TestProbe(t *testing.T) {
 		{name: "entry too wide", list: ".test", steps: "route dial!", advice: `only the proxy works: remove ".test" from NO_PROXY`, arrange: func(f *fixture, _ *testnet.Network, _ *testnet.Proxy) {
 			f.Alias("cloud.test:443", "127.0.0.1:0")
 		}},
+		{name: "several entries too wide", list: ".test,other.test,cloud.test", steps: "route dial!", advice: `remove "cloud.test" and ".test" from NO_PROXY`, arrange: func(f *fixture, _ *testnet.Network, _ *testnet.Proxy) {
+			f.Alias("cloud.test:443", "127.0.0.1:0")
+		}},
+		{name: "a failing gateway is no way out", list: ".test", steps: "route dial!", arrange: func(f *fixture, far *testnet.Network, _ *testnet.Proxy) {
+			f.Alias("cloud.test:443", "127.0.0.1:0")
+			far.Serve("cloud.test:443", f.ca.Server("cloud.test"), withHeaders(502, "Server", "gateway"))
+		}},
+		{name: "refusal inside TLS, private CA direct", steps: "route dial proxy-auth connect!", issuer: "CN=Test CA", interception: "CN=Private",
+			advice: `direct works: add "cloud.test" to NO_PROXY; the certificate there, issued by "CN=Private", must be trusted too`,
+			arrange: func(f *fixture, far *testnet.Network, _ *testnet.Proxy) {
+				far.Serve("cloud.test:443", f.ca.Server("cloud.test"), withHeaders(403, "X-Squid-Error", "ERR_ACCESS_DENIED"))
+				f.Serve("cloud.test:443", testnet.NewCA("Private").Server("cloud.test"), echo)
+			}},
 		{name: "untrusted interception", steps: tunnel + "target-tls!", advice: "direct works", interception: `directly, the certificate's issuer is "CN=Test CA"`, issuer: "CN=Corp [2J",
 			arrange: func(_ *fixture, far *testnet.Network, _ *testnet.Proxy) {
 				far.Serve("cloud.test:443", testnet.NewCA("Corp\x1b[2J").Server("cloud.test"), echo)
@@ -108,6 +121,9 @@ func TestProbe(t *testing.T) {
 				!has(r.Interception, tt.interception) || (r.ClockSkew-tt.skew).Abs() > time.Minute ||
 				(r.Certificate == nil) != (tt.issuer == "") || r.Certificate != nil && r.Certificate.Issuer != tt.issuer {
 				t.Errorf("steps %v, certificate %+v, in %+v", steps, r.Certificate, r)
+			}
+			if o := r.Other; o != nil && (o.Reason != "" || o.Rule != "" || o.Err != nil && !strings.HasPrefix(o.Err.Error(), "wayout: cloud.test:443 direct: target-tls: ")) {
+				t.Errorf("the other route cites rules that nobody wrote: %+v", o)
 			}
 			if !testnet.Eventually(func() bool { return f.Open() == 0 }) || strings.Contains(fmt.Sprintf("%+v", r), "SECRET") {
 				t.Errorf("%d connections stay open after %+v", f.Open(), r)

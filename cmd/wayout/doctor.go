@@ -23,8 +23,8 @@ func doctorCommand() *cobra.Command {
 		Short: "Find the real cause: the network, trust or identity",
 		Long: `Find the real cause of a failure: the network, trust or identity.
 
-It checks the proxy settings, each URL, the pod's service account, AWS
-credentials in the environment, and the cloud config if one is given. It
+It checks the proxy settings, each URL, the pod's service account, AWS and
+Azure credentials in the environment, and the cloud config if one is given. It
 contacts only those endpoints, and its output is safe to paste into a ticket.`,
 		Example: `  wayout doctor https://management.azure.com
   wayout doctor --cloud-config-file-path /etc/kubernetes/cloud.conf --service sharev2`,
@@ -33,7 +33,7 @@ contacts only those endpoints, and its output is safe to paste into a ticket.`,
 	flags.BoolVar(&asJSON, "json", false, "print JSON")
 	flags.DurationVar(&options.Timeout, "timeout", 15*time.Second, "the deadline for all checks together")
 	flags.StringArrayVar(&options.CAFiles, "ca-file", nil, "trust the CAs in this `FILE` too; repeatable")
-	flags.BoolVar(&options.OtherRoute, "other-route", true, "after a failure, also probe the route that was not chosen, without credentials")
+	flags.BoolVar(&options.OtherRoute, "other-route", true, "after a failure, also probe the route that was not chosen, with no cloud credentials")
 	flags.BoolVar(&options.Metadata, "metadata", false, "let checks contact the cloud's metadata service")
 	flags.StringVar(&options.ConfigPath, "cloud-config-file-path", "", "a cloud config, with its credentials merged in")
 	flags.StringVar(&options.Cloud, "cloud", "", "one of "+strings.Join(cloudNames, ", ")+" (default: told from the config and the environment)")

@@ -48,6 +48,8 @@ func (s *setup) configChecks() []check {
 	switch {
 	case cloud == "" || matches > 1:
 		return unusable("cannot tell which cloud "+s.ConfigPath+" is for", "name it with --cloud")
+	case cloud != "openstack" && s.Service+s.OSCloud != "": // passing would suggest that the service was found
+		return unusable("--service and --os-cloud are for OpenStack, and "+s.ConfigPath+" is for "+cloud, "remove the flag, or give an OpenStack config")
 	case cloud == "azure":
 		return s.azureChecks(config)
 	case cloud == "openstack":

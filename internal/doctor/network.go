@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -44,7 +45,9 @@ func (s *setup) fromProbe(report transport.ProbeReport, u *url.URL) Result {
 		r = fromNetworkError(report.Err)
 		// A wrong password is the cause even where going around the proxy would work.
 		if report.Advice != "" && r.Code != string(transport.StageProxyAuth) {
-			if r.Cause == verify.Untrusted {
+			// Going around a proxy that is down mends this one host, and no other.
+			proxyDown := report.Proxy != "" && slices.Contains([]transport.Stage{transport.StageResolve, transport.StageDial, transport.StageProxyTLS}, transport.Stage(r.Code))
+			if r.Cause == verify.Untrusted || proxyDown {
 				report.Advice = r.Fix + "; also, " + report.Advice
 			}
 			r.Fix = report.Advice
@@ -63,8 +66,12 @@ func (s *setup) fromProbe(report transport.ProbeReport, u *url.URL) Result {
 	if report.ClockSkew.Abs() > time.Minute {
 		add("clock", "the server's is ahead of ours by "+report.ClockSkew.String())
 	}
-	if report.Other != nil && report.Advice == "" {
-		add("other route", "fails too: "+fromNetworkError(report.Other.Err).Summary)
+	switch other := report.Other; {
+	case other == nil, report.Advice != "":
+	case other.Err != nil:
+		add("other route", "fails too: "+fromNetworkError(other.Err).Summary)
+	default:
+		add("other route", fmt.Sprintf("fails too: %d %s", other.Status, http.StatusText(other.Status)))
 	}
 	return r
 }

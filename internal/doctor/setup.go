@@ -47,7 +47,7 @@ func (s *setup) plan() []check {
 	s.router = proxy.NewRouter(rules)
 	plain, err := s.transport(nil)
 	if err != nil {
-		return []check{decided(settingsCheck, failed(verify.Misconfigured, err.Error(), "correct --ca-file"))}
+		return []check{decided(settingsCheck, failed(verify.Misconfigured, strings.TrimPrefix(err.Error(), "wayout: "), "correct --ca-file"))}
 	}
 	checks := []check{decided(settingsCheck, s.describe(rules))}
 	for _, u := range s.URLs {
