@@ -21,7 +21,7 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-      - path: example_test\.go # log.Fatal is how an example stops
+      - path: _test\.go # log.Fatal is how an example stops
         text: exitAfterDefer
 issues:
   max-issues-per-linter: 0
