@@ -11,10 +11,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// isHandEdit spares "kubectl rollout restart": removing its annotation would
-// restart the pods a second time.
+// isHandEdit knows a web console by "Mozilla": a write that names no manager
+// gets the first word of its User-Agent. It spares "kubectl rollout restart":
+// removing its annotation would restart the pods a second time.
 func isHandEdit(manager string) bool {
-	return manager == "kubectl" || strings.HasPrefix(manager, "kubectl-") && manager != "kubectl-rollout"
+	return slices.Contains([]string{"kubectl", "oc", "Mozilla"}, manager) ||
+		strings.HasPrefix(manager, "kubectl-") && manager != "kubectl-rollout"
 }
 
 func (c *Client) fieldManager() string { return ownerManagerPrefix + c.ownerID }

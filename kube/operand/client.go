@@ -42,7 +42,8 @@ type ClientOptions struct {
 
 	// UndoAdditions reports whether Apply removes what a field manager has
 	// added to our object, outside metadata and status. The default says yes
-	// to kubectl, except for its rollout command, and no to controllers.
+	// to kubectl and oc, except for their rollout command, and to a web
+	// browser, and no to controllers.
 	UndoAdditions func(manager string) bool
 }
 
