@@ -58,7 +58,7 @@ func (i Injection) MarshalText() ([]byte, error) { return []byte(i.String()), ni
 // The companion Secret holds what must not be in the template, and serves one
 // template only. Pass it as it is in the cluster, or with just a namespace and
 // a name if it does not exist yet. It is not changed. Without its data a new
-// random key is made, which restarts the pods.
+// random key is made, which restarts the pods, so do not read it from a cache.
 //
 // The template may be fresh or already injected. Injecting twice changes
 // nothing, and what rules and options no longer ask for is removed. A variable
