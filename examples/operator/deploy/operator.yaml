@@ -1,0 +1,66 @@
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: share-operator
+  labels: {pod-security.kubernetes.io/enforce: restricted, pod-security.kubernetes.io/warn: restricted}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: share-operator, namespace: share-operator}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: share-operator, namespace: share-operator}
+rules:
+  - {apiGroups: [example.wayout.dev], resources: [sharedrivers], verbs: [get, list, watch]}
+  - {apiGroups: [example.wayout.dev], resources: [sharedrivers/status], verbs: [update]}
+  - {apiGroups: [""], resources: [configmaps, secrets], verbs: [get, list, watch]}
+  - {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch]}
+  # wayout: Apply creates by a patch, so even create can be limited to a name.
+  - {apiGroups: [""], resources: [secrets], resourceNames: [share-driver-injected], verbs: [create, patch]}
+  - {apiGroups: [apps], resources: [deployments], resourceNames: [share-driver], verbs: [create, patch, delete]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: share-operator, namespace: share-operator}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: share-operator}
+subjects:
+  - {kind: ServiceAccount, namespace: share-operator, name: share-operator}
+---
+# wayout: the watcher needs this even on a cluster that has no such type, to learn that it has none.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: share-operator}
+rules:
+  - {apiGroups: [config.openshift.io], resources: [proxies], resourceNames: [cluster], verbs: [get, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: share-operator}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: share-operator}
+subjects:
+  - {kind: ServiceAccount, namespace: share-operator, name: share-operator}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: share-operator, namespace: share-operator}
+spec:
+  replicas: 1
+  strategy: {type: Recreate} # there is no leader election
+  selector:
+    matchLabels: {app: share-operator}
+  template:
+    metadata:
+      labels: {app: share-operator}
+    spec:
+      serviceAccountName: share-operator
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: operator
+          image: share-operator:latest
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
