@@ -140,7 +140,7 @@ func (d *dialing) reach(ctx context.Context, toProxy bool) (net.Conn, error) {
 // time, conn (if any) is closed, which also unblocks it.
 func (d *dialing) stage(ctx context.Context, s Stage, limit time.Duration, conn net.Conn, step func(context.Context) error) error {
 	d.progress.enter(s)
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("no answer within %v: %w", limit, context.DeadlineExceeded))
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("no answer within %v: %w", limit.Round(time.Millisecond), context.DeadlineExceeded))
 	defer cancel()
 	intact := func() bool { return true }
 	if conn != nil {

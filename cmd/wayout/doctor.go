@@ -111,8 +111,8 @@ func (p palette) printVerdict(report doctor.Report) {
 		if first.Fix != "" {
 			fmt.Println("Fix:", first.Fix)
 		}
-	case len(report.Checks) == 1:
-		fmt.Println("\nNothing else applies here. Give a URL, or --cloud-config-file-path.")
+	case !slices.ContainsFunc(report.Checks[1:], func(r doctor.Result) bool { return r.Status != doctor.Skipped }):
+		fmt.Println("\nOnly the settings were checked. Give a URL, or --cloud-config-file-path.")
 	default:
 		fmt.Printf("\n%s\n", p.paint(doctor.OK, "No fault found."))
 	}

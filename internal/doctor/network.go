@@ -61,7 +61,7 @@ func (s *setup) fromProbe(report transport.ProbeReport, u *url.URL) Result {
 		add("certificate", fmt.Sprintf("issued by %q, valid from %s until %s", c.Issuer, c.NotBefore.UTC().Format(time.DateTime), c.NotAfter.UTC().Format(time.DateTime)))
 	}
 	if report.Interception != "" {
-		add("interception", "the proxy seems to intercept TLS: "+report.Interception)
+		add("sign of interception", report.Interception)
 	}
 	if report.ClockSkew.Abs() > time.Minute {
 		add("clock", "the server's is ahead of ours by "+report.ClockSkew.String())
@@ -86,6 +86,8 @@ func fromNetworkError(err error) Result {
 		r.Fix = cmp.Or(e.Hint, "check that the server is up, and that this is its address")
 		if advice, note, ok := strings.Cut(r.Fix, "; note "); ok && strings.Contains(note, "KeepRoots") { // a Go option
 			r.Fix = advice + "; this client trusts only its own CA file, so --ca-file does not count"
+		} else {
+			r.Fix = strings.Replace(r.Fix, "add it to the trusted CAs", "add it to the trusted CAs (here, with --ca-file)", 1)
 		}
 		if e.Stage == transport.StageRoute {
 			r.Cause, r.Fix = verify.Misconfigured, "give an http or https URL"

@@ -83,7 +83,7 @@ func TestDoctorOnTheNetwork(t *testing.T) {
 	for _, d := range []diagnosis{
 		{"healthy", squid, outside, "", `issued by "CN=wayout lab-ca"`},
 		{"healthy API server", append(squid, "no_proxy=10.0.0.0/8"), api, "", "direct"},
-		{"trusted interception", bump, []string{"--ca-file", l.Path("bump-ca.crt"), "outside.test"}, "", "seems to intercept"},
+		{"trusted interception", bump, []string{"--ca-file", l.Path("bump-ca.crt"), "outside.test"}, "", "sign of interception"},
 		{"CIDR missing", squid, api, "unreachable connect", `Fix: direct works: add "10.0.0.1" to NO_PROXY`},
 		{"refused over plain http", squid, []string{"http://10.0.0.1:6443"}, "unreachable connect", "403"},
 		{"entry too wide", append(squid, "no_proxy=.test"), outside, "unreachable dial", `Fix: only the proxy works: remove ".test" from no_proxy`},
