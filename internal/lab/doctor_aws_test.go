@@ -148,7 +148,7 @@ func TestDoctorAWS(t *testing.T) {
 		{"healthy credentials file", "", "--cloud-config-file-path keys", "", "", "accepts us as " + standin.AWSUser},
 		{"healthy CA bundle", secure + " AWS_CA_BUNDLE=ca", "", "", "", "accepts us as " + standin.AWSAssumed},
 		{"metadata is skipped", "AWS_CONTAINER_CREDENTIALS_FULL_URI=" + metadata, "", "", "", "skipped  aws"},
-		{"a region alone is no reason to check", "", "", "", "", "Nothing else applies"},
+		{"a region alone is no reason to check", "", "", "", "", "Only the settings were checked"},
 
 		{"Crossplane: 301 hides the role's refusal", web + "stranger" + east, bucket, "rejected", "AccessDenied", "is in eu-west-1, not us-east-1"},
 		{"Crossplane: 400 hides the role's refusal", web + "stranger AWS_REGION=us-east-1", bucket, "rejected", "AccessDenied", "is in eu-west-1, not us-east-1"},
