@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/net/http/httpproxy"
 
@@ -39,20 +40,36 @@ func BenchmarkRequest(b *testing.B) {
 		b.Cleanup(bare.CloseIdleConnections)
 
 		req, _ := http.NewRequestWithContext(context.Background(), http.MethodGet, "https://cloud.test/", nil)
-		for name, rt := range map[string]http.RoundTripper{"wayout": f.transport(transport.Options{}), "bare": bare} {
+		ours := f.transport(transport.Options{})
+		send := func(b *testing.B, rt http.RoundTripper) time.Duration {
+			start := time.Now()
+			resp, err := rt.RoundTrip(req)
+			if err != nil {
+				b.Fatal(err)
+			}
+			_, _ = io.Copy(io.Discard, resp.Body)
+			resp.Body.Close()
+			return time.Since(start)
+		}
+		for name, rt := range map[string]http.RoundTripper{"wayout": ours, "bare": bare} {
 			b.Run(tt.name+"/"+name, func(b *testing.B) {
-				if _, err := fetch(rt, "https://cloud.test/"); err != nil {
-					b.Fatal(err)
-				}
+				send(b, rt) // opens the connection
 				for b.Loop() {
-					resp, err := rt.RoundTrip(req)
-					if err != nil {
-						b.Fatal(err)
-					}
-					_, _ = io.Copy(io.Discard, resp.Body)
-					resp.Body.Close()
+					send(b, rt)
 				}
 			})
 		}
+		// Taking turns cancels the machine's drift, which is larger than the difference.
+		b.Run(tt.name+"/paired", func(b *testing.B) {
+			pair, spent := [2]http.RoundTripper{ours, bare}, [2]time.Duration{}
+			send(b, ours)
+			send(b, bare)
+			for b.Loop() {
+				for i, rt := range pair {
+					spent[i] += send(b, rt)
+				}
+			}
+			b.ReportMetric(float64(spent[1])/float64(spent[0]), "bare/wayout")
+		})
 	}
 }

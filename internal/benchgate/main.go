@@ -32,7 +32,7 @@ const (
 	noMoreThanPeer
 )
 
-// The floors are about two thirds of the figures in docs/performance.md.
+// The floors leave a margin of 25 to 50 percent under the figures in docs/performance.md.
 var suites = []struct {
 	pkg, bench string
 	gates      []gate
@@ -45,7 +45,7 @@ var suites = []struct {
 		{"Compile/10000/wayout", "Compile/10000/httpproxy", 0.5, anyAllocs},
 	}},
 	// A round trip is mostly system calls, so equal speed shows as 1 with noise.
-	{"./transport", "Request", []gate{
+	{"./transport", "Request/./(wayout|bare)", []gate{
 		{"Request/h1-12/wayout", "Request/h1-12/bare", 0.7, noMoreThanPeer},
 		{"Request/h2-12/wayout", "Request/h2-12/bare", 0.7, noMoreThanPeer},
 		{"Request/h1-10000/wayout", "Request/h1-10000/bare", 1.05, noMoreThanPeer},
