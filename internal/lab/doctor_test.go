@@ -173,7 +173,7 @@ func TestDoctorEndsWithinItsDeadline(t *testing.T) {
 	stalled := network.Listen("", func(conn net.Conn) { _, _ = io.Copy(io.Discard, conn) })
 	env, args := l.inPod("SECRET-token", "cluster-ca.crt")
 	cmd := exec.Command(l.Wayout(), slices.Concat([]string{"doctor", "--json", "http://" + stalled, "https://" + stalled, "outside.test"}, args)...)
-	cmd.Env = append(env, "https_proxy="+stalled, "KUBERNETES_SERVICE_HOST=127.0.0.1", "KUBERNETES_SERVICE_PORT="+strings.Split(stalled, ":")[1],
+	cmd.Env = append(slices.Clip(env), "https_proxy="+stalled, "KUBERNETES_SERVICE_HOST=127.0.0.1", "KUBERNETES_SERVICE_PORT="+strings.Split(stalled, ":")[1],
 		"AZURE_TENANT_ID=t", "AZURE_CLIENT_ID=c", "AZURE_CLIENT_SECRET=SECRET-1",
 		"AWS_ACCESS_KEY_ID=id", "AWS_SECRET_ACCESS_KEY=SECRET-2", "AWS_REGION=us-east-1", "AWS_EC2_METADATA_DISABLED=true")
 	start := time.Now()
