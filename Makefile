@@ -3,6 +3,7 @@
 
 MODULES := $(dir $(shell find . -name go.mod -not -path '*/testdata/*'))
 EXAMPLES := $(filter ./examples/%,$(MODULES))
+TAGS := lab,soak
 LINT_VERSION := v2.12.2
 LINT := $(shell go env GOCACHE)/wayout-tools/$(LINT_VERSION)/golangci-lint
 FUZZTIME ?= 30s
@@ -23,7 +24,7 @@ race: ## unit tests under the race detector, the examples' too
 	@set -e; for m in $(EXAMPLES); do go test -C $$m -race ./...; done
 
 check: ## build and vet every module, and check that go.mod is tidy
-	$(call each,go build -o /dev/null ./... && go vet -tags lab,soak ./... && go mod tidy -diff)
+	$(call each,go build -o /dev/null ./... && go vet -tags $(TAGS) ./... && go mod tidy -diff)
 
 lint: $(LINT) ## golangci-lint on every module, tests too
 	$(call each,$(LINT) run ./...)

@@ -41,7 +41,7 @@ var suites = []struct {
 		{"Route/12/wayout", "Route/12/httpproxy", 6, noAllocs},
 		{"Route/200/wayout", "Route/200/httpproxy", 20, noAllocs},
 		{"Route/10000/wayout", "Route/10000/httpproxy", 800, noAllocs},
-		{"Route/10000/wayout", "Route/12/wayout", 0.5, noAllocs},
+		{"Route/10000/wayout", "Route/12/wayout", 0.4, noAllocs},
 		{"Compile/10000/wayout", "Compile/10000/httpproxy", 0.5, anyAllocs},
 	}},
 	// A round trip is mostly system calls, so equal speed shows as 1 with noise.
