@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"sigs.k8s.io/yaml"
 
@@ -76,6 +77,12 @@ func (o AzureOptions) plan(values Values, config edit.Document) (plan, error) {
 		rows = append(rows, fill(azureClientSecret, azureSecretField), leftover(azureTokenField), leftover(azureFederationField))
 	}
 	p := plan{rows: rows}
+	for key := range config.Settings() {
+		if strings.HasPrefix(fmt.Sprint(key), "//") {
+			p.warn("a // comment hides the setting after it but is read as part of its name, so an old secret there stays in the file; remove it")
+			break
+		}
+	}
 	if o.DisableManagedIdentity {
 		p.add(leftover(azureManagedField))
 	} else if current.UseManagedIdentityExtension && values.has(azureClientSecret) {
