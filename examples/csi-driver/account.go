@@ -43,6 +43,9 @@ func connect(ctx context.Context, client *http.Client, config []byte) (*gophercl
 		return nil, err
 	}
 	auth, where, err := parseConfig(config)
+	if err == nil {
+		err = checkAuth(auth)
+	}
 	if err != nil {
 		return nil, status.Error(codes.FailedPrecondition, err.Error())
 	}

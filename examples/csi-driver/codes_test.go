@@ -30,6 +30,10 @@ func TestFailuresReachCallsAndProbe(t *testing.T) {
 			spoil: func(t *testing.T, s *site) { s.mountPassword(t, "") }},
 		{name: "no share service", code: codes.FailedPrecondition, text: "no sharev2",
 			spoil: func(_ *testing.T, s *site) { s.keystone.manila = "" }},
+		{name: "a setting that only the check reads", code: codes.FailedPrecondition, text: "DomainID or DomainName",
+			spoil: func(t *testing.T, s *site) {
+				mountFile(t, s.cloudConfig, strings.Replace(cloudsYAML, "domain_name: Default", "default_domain: default", 1))
+			}},
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {

@@ -61,6 +61,16 @@ func parseConfig(config []byte) (gophercloud.AuthOptions, gophercloud.EndpointOp
 	return auth, gophercloud.EndpointOpts{Region: s.Region, Availability: availability}, err
 }
 
+// checkAuth finds what gophercloud would refuse to send. From a login, that
+// error could not be told from an outage.
+func checkAuth(auth gophercloud.AuthOptions) error {
+	scope, err := auth.ToTokenV3ScopeMap()
+	if err == nil {
+		_, err = auth.ToTokenV3CreateMap(scope)
+	}
+	return err
+}
+
 var looksINI = regexp.MustCompile(`^(\s|#.*\n)*[\[;]`)
 
 // readSettings drops the parsers' own errors, which can quote a password.
