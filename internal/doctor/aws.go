@@ -9,8 +9,6 @@ import (
 	"slices"
 
 	"github.com/wayout/wayout/credentials/verify"
-	"github.com/wayout/wayout/internal/pemcerts"
-	"github.com/wayout/wayout/internal/textfile"
 )
 
 // awsVariables name a source of credentials. A region alone does not.
@@ -34,12 +32,8 @@ func (s *setup) awsChecks() []check {
 	}
 	var own *tls.Config
 	if path := s.getenv("AWS_CA_BUNDLE"); path != "" {
-		own = new(tls.Config)
-		bundle, err := textfile.Read(path, 16<<20)
-		if err == nil {
-			own.RootCAs, err = pemcerts.Pool(bundle)
-		}
-		if err != nil {
+		var err error
+		if own, err = trustingOnly(path); err != nil {
 			return []check{decided(name, failed(verify.Misconfigured, "AWS_CA_BUNDLE: "+err.Error(), "name a PEM file that this user may read, or unset it"))}
 		}
 	}
@@ -57,17 +51,6 @@ func isAWSFile(path string) bool {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return false // a pipe can be read once, and configChecks needs it
 	}
-	config, err := textfile.Read(path, 16<<20)
-	if err == nil {
-		config, err = textfile.Decode(config)
-	}
-	if err != nil {
-		return false
-	}
-	for cloud, sign := range cloudSigns() {
-		if sign.Match(config) != (cloud == "aws") {
-			return false
-		}
-	}
-	return true
+	config, err := readConfig(path)
+	return err == nil && tellCloud(config) == "aws"
 }

@@ -7,7 +7,6 @@ import (
 	"sync"
 
 	"github.com/wayout/wayout/credentials/verify"
-	"github.com/wayout/wayout/internal/textfile"
 )
 
 // cloudSigns are settings or sections that only one cloud's config has.
@@ -21,6 +20,19 @@ var cloudSigns = sync.OnceValue(func() map[string]*regexp.Regexp {
 	}
 })
 
+// tellCloud names the cloud that a config is for, or gives "" if none or several fit.
+func tellCloud(config []byte) (cloud string) {
+	for name, sign := range cloudSigns() {
+		if sign.Match(config) {
+			if cloud != "" {
+				return ""
+			}
+			cloud = name
+		}
+	}
+	return cloud
+}
+
 // configChecks returns the checks for a cloud config, but for an AWS file, which awsChecks reads.
 func (s *setup) configChecks() []check {
 	if s.ConfigPath == "" {
@@ -32,21 +44,16 @@ func (s *setup) configChecks() []check {
 	unusable := func(problem, fix string) []check {
 		return []check{decided("cloud config", failed(verify.Misconfigured, problem, fix))}
 	}
-	config, err := textfile.Read(s.ConfigPath, 16<<20)
-	if err == nil {
-		config, err = textfile.Decode(config)
-	}
+	config, err := readConfig(s.ConfigPath)
 	if err != nil {
 		return unusable(err.Error(), "check the path, and that this user may read it")
 	}
-	cloud, matches := s.Cloud, 0
-	for name, sign := range cloudSigns() {
-		if s.Cloud == "" && sign.Match(config) {
-			cloud, matches = name, matches+1
-		}
+	cloud := s.Cloud
+	if cloud == "" {
+		cloud = tellCloud(config)
 	}
 	switch {
-	case cloud == "" || matches > 1:
+	case cloud == "":
 		return unusable("cannot tell which cloud "+s.ConfigPath+" is for", "name it with --cloud")
 	case cloud != "openstack" && s.Service+s.OSCloud != "": // passing would suggest that the service was found
 		return unusable("--service and --os-cloud are for OpenStack, and "+s.ConfigPath+" is for "+cloud, "remove the flag, or give an OpenStack config")

@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"io/fs"
 	"net/http"
@@ -10,8 +9,6 @@ import (
 	"path/filepath"
 
 	"github.com/wayout/wayout/credentials/verify"
-	"github.com/wayout/wayout/internal/pemcerts"
-	"github.com/wayout/wayout/internal/textfile"
 )
 
 func (s *setup) kubernetesChecks() []check {
@@ -24,11 +21,7 @@ func (s *setup) kubernetesChecks() []check {
 		return []check{decided(name, Result{Status: Skipped, Summary: "no service account token is mounted at " + token})}
 	}
 	path := filepath.Join(s.ServiceAccountDir, "ca.crt")
-	bundle, err := textfile.Read(path, 16<<20)
-	own := new(tls.Config)
-	if err == nil {
-		own.RootCAs, err = pemcerts.Pool(bundle)
-	}
+	own, err := trustingOnly(path)
 	if err != nil {
 		return []check{decided(name, failed(verify.Misconfigured, "the cluster's CA: "+err.Error(), "check "+path))}
 	}

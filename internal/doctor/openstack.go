@@ -91,5 +91,5 @@ func (s *setup) openStackPEM(value string) ([]byte, error) {
 	if rest, ok := strings.CutPrefix(value, "~/"); ok {
 		value = s.getenv("HOME") + "/" + rest
 	}
-	return textfile.Read(value, 16<<20)
+	return textfile.Read(value, maxFileSize)
 }

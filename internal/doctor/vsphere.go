@@ -82,7 +82,7 @@ func (s *setup) vCenterCheck(name string, v cloudconfig.VCenter, run verifier) c
 
 func addVCenterCAs(pool *x509.CertPool, paths []string) error {
 	for _, path := range paths {
-		bundle, err := textfile.Read(path, 16<<20)
+		bundle, err := textfile.Read(path, maxFileSize)
 		if err != nil {
 			return err
 		}
