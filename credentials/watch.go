@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/wayout/wayout/internal/pause"
 )
 
 // settleTime is how long new input must stay the same. Files that someone
@@ -50,9 +52,9 @@ func (f File) Watch(ctx context.Context, options WatchOptions) error {
 	}
 	options.OnUpdate(result, nil)
 
-	for wait(ctx, options.Interval) {
+	for pause.For(ctx, options.Interval) {
 		if seen := f.look(ctx); !seen.equal(merged) {
-			if !wait(ctx, settleTime) || !f.look(ctx).equal(seen) {
+			if !pause.For(ctx, settleTime) || !f.look(ctx).equal(seen) {
 				continue
 			}
 			merged = seen
@@ -72,15 +74,6 @@ func (f File) Watch(ctx context.Context, options WatchOptions) error {
 		failure = err
 	}
 	return nil
-}
-
-func wait(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }
 
 func sameError(a, b error) bool { return fmt.Sprint(a) == fmt.Sprint(b) }

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
+	"github.com/wayout/wayout/internal/pause"
 	"github.com/wayout/wayout/proxy"
 )
 
@@ -123,7 +124,7 @@ func (w *Watcher) Sync(ctx context.Context) error {
 		if ctx.Err() == nil || last == nil {
 			last = err
 		}
-		if !sleep(ctx, delay) {
+		if !pause.For(ctx, delay) {
 			return fmt.Errorf("%w; giving up: %w", last, ctx.Err())
 		}
 	}
@@ -187,7 +188,7 @@ func (w *Watcher) Start(ctx context.Context) error {
 // follow calls changed whenever o may have changed, with the reason if it cannot be watched.
 func (w *Watcher) follow(ctx context.Context, o object, changed func(error)) {
 	missing := false
-	for delay := firstRetry; ctx.Err() == nil; sleep(ctx, delay) {
+	for delay := firstRetry; ctx.Err() == nil; pause.For(ctx, delay) {
 		began := time.Now()
 		// The server ends the watch; this is for a connection that died in silence.
 		limited, cancel := context.WithTimeout(ctx, watchLifetime+readTimeout)
@@ -280,12 +281,3 @@ func sameSettings(a, b proxy.Config) bool {
 type invalidError struct{ error }
 
 func (e invalidError) Unwrap() error { return e.error }
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}
