@@ -17,11 +17,11 @@ func (o object) name() string { return o.at("metadata", "name").String() }
 
 func (o object) namespace() string { return o.at("metadata", "namespace").String() }
 
-var objectName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,252}$`)
+var objectName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]*$`)
 
 // printable guards messages against a value that has slipped into a name's place.
 func printable(name string) string {
-	if objectName.MatchString(name) {
+	if len(name) <= 253 && objectName.MatchString(name) { // as a bounded repeat, the limit would slow every start
 		return name
 	}
 	return "(unnamed)"
