@@ -33,18 +33,18 @@ $(LINT):
 	GOBIN=$(dir $(LINT)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
 
 bench: ## benchmarks beside their peers; fails on an allocation or a low ratio
-	go run ./internal/benchgate
+	go run ./internal/test/benchgate
 
-lab: ## tests against a real API server and proxies; see internal/lab/README.md
-	internal/lab/lab.sh install
+lab: ## tests against a real API server and proxies; see internal/test/lab/README.md
+	internal/test/lab/lab.sh install
 	$(call each,go mod download)
-	internal/lab/lab.sh run sh -ec 'go test -C internal/lab -count=1 -p 1 -timeout 30m ./...; \
+	internal/test/lab/lab.sh run sh -ec 'go test -C internal/test/lab -count=1 -p 1 -timeout 30m ./...; \
 		for m in csi-driver operator; do go test -C examples/$$m -count=1 -tags lab -run Lab ./...; done'
 
 soak: ## the lab under load and restarts, for SOAKTIME
-	internal/lab/lab.sh install
-	go mod download -C internal/lab
-	internal/lab/lab.sh run go test -C internal/lab -tags soak -run Soak -v -timeout 0 . -soak $(SOAKTIME)
+	internal/test/lab/lab.sh install
+	go mod download -C internal/test/lab
+	internal/test/lab/lab.sh run go test -C internal/test/lab -tags soak -run Soak -v -timeout 0 . -soak $(SOAKTIME)
 
 api: ## record new exports in api.txt
 	go test . -run ExportedAPI -update

@@ -1,40 +1,61 @@
 package wayout
 
 import (
+	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
 
 const module = "github.com/wayout/wayout/"
 
-func TestImportsRunOneWay(t *testing.T) {
-	const cloudSDKs = `aws-sdk-go|smithy-go|azure-sdk|gophercloud|govmomi`
-	rules := []struct{ packages, except, forbidden, why string }{
-		{`^proxy`, ``, `^(transport|kube|credentials)`, "proxy is the bottom layer"},
-		{`^transport`, ``, `^(kube|credentials)`, "transport knows only proxy"},
-		{`^kube$`, ``, `^kube/operand`, "operand builds on kube"},
-		{`^credentials`, ``, `^(proxy|transport|kube)`, "credentials stands alone"},
-		{`.`, `^(kube|examples/|internal/kubelet)`, `^k8s\.io/`, "the command must stay small enough for an init container"},
-		{`^(proxy|transport|credentials$|kube)`, ``, cloudSDKs, "a library user pays for no cloud SDK"},
-		{`.`, ``, `controller-runtime|google\.golang\.org/grpc|github\.com/openshift`, "these belong in nested modules"},
-		{`^(proxy|transport|credentials|kube|cmd)`, ``, `^(testing$|internal/(testnet|kubelet|proxycases)$)`, "test code is not shipped"},
-	}
-	out, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./...").Output()
+// listPackages maps each package of the module to a field of "go list", such as
+// Deps. The module's own paths are relative.
+func listPackages(t *testing.T, field string) map[string][]string {
+	t.Helper()
+	out, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .`+field+` " "}}`, "./...").Output()
 	if err != nil {
 		t.Fatal(err)
 	}
+	packages := map[string][]string{}
+	for line := range strings.Lines(strings.ReplaceAll(string(out), module, "")) {
+		fields := strings.Fields(line)
+		packages[fields[0]] = fields[1:]
+	}
+	delete(packages, strings.TrimSuffix(module, "/")) // it holds only documentation
+	return packages
+}
+
+func TestImportsRunOneWay(t *testing.T) {
+	const (
+		library   = `^(proxy|transport|credentials|kube)`
+		cloudSDKs = `aws-sdk-go|smithy-go|azure-sdk|gophercloud|govmomi`
+	)
+	rules := []struct{ packages, except, forbidden, why string }{
+		{`^proxy`, ``, `^(transport|kube|credentials)`, "proxy is the bottom layer"},
+		{`^proxy$`, ``, `^proxy/`, "the packages under proxy build on it"},
+		{`^transport`, ``, `^(kube|credentials)`, "transport knows only proxy"},
+		{`^kube$`, ``, `^kube/operand`, "operand builds on kube"},
+		{`^credentials`, ``, `^(proxy|transport|kube)`, "credentials stands alone"},
+		{`^internal/`, `^internal/test/`, library, "the library is built from internal, and not the other way round"},
+		{`.`, `^internal/test/`, `^(testing$|internal/test/)`, "test code is not shipped"},
+		{`.`, `^(kube|examples/|internal/test/)`, `^k8s\.io/`, "the command must stay small enough for an init container"},
+		{`^(proxy|transport|credentials$|kube)`, ``, cloudSDKs, "a library user pays for no cloud SDK"},
+		{library, ``, `spf13/cobra|mvdan\.cc|go-systemd`, "a library user pays for nothing that only the command needs"},
+		{`.`, ``, `controller-runtime|prometheus|google\.golang\.org/grpc|github\.com/openshift`, "these belong in nested modules"},
+	}
+	packages := listPackages(t, "Deps")
 	for _, rule := range rules {
-		packages, forbidden := regexp.MustCompile(rule.packages), regexp.MustCompile(rule.forbidden)
+		subject, forbidden := regexp.MustCompile(rule.packages), regexp.MustCompile(rule.forbidden)
 		checked := 0
-		for line := range strings.Lines(strings.ReplaceAll(string(out), module, "")) {
-			pkg, deps, _ := strings.Cut(line, " ")
-			if !packages.MatchString(pkg) || rule.except != "" && regexp.MustCompile(rule.except).MatchString(pkg) {
+		for pkg, deps := range packages {
+			if !subject.MatchString(pkg) || rule.except != "" && regexp.MustCompile(rule.except).MatchString(pkg) {
 				continue
 			}
 			checked++
-			for dep := range strings.FieldsSeq(deps) {
+			for _, dep := range deps {
 				if forbidden.MatchString(dep) {
 					t.Errorf("%s links %s, but %s", pkg, dep, rule.why)
 				}
@@ -42,6 +63,48 @@ func TestImportsRunOneWay(t *testing.T) {
 		}
 		if checked == 0 {
 			t.Errorf("no package matches %s", rule.packages)
+		}
+	}
+}
+
+// A package under internal is a part of the library. One that only a command
+// uses belongs under that command, and one that only tests use under internal/test.
+func TestInternalHoldsOnlyTheLibrarysParts(t *testing.T) {
+	packages := listPackages(t, "Deps")
+	used := slices.Concat(packages["kube/operand"], packages["credentials/verify"])
+	for pkg := range packages {
+		if strings.HasPrefix(pkg, "internal/") && !strings.HasPrefix(pkg, "internal/test/") && !slices.Contains(used, pkg) {
+			t.Errorf("the library does not use %s; move it to the floor that does", pkg)
+		}
+	}
+}
+
+// The page has a table row for each package, whose last cell lists its imports.
+func TestArchitecturePageShowsEveryImport(t *testing.T) {
+	page, err := os.ReadFile("docs/architecture.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	shown := map[string][]string{}
+	for _, row := range regexp.MustCompile("(?m)^\\| `([^`]+)` \\|.*\\|(.*)\\|$").FindAllStringSubmatch(string(page), -1) {
+		shown[row[1]] = strings.FieldsFunc(row[2], func(r rune) bool { return strings.ContainsRune("`, ", r) })
+	}
+	packages := listPackages(t, "Imports")
+	for pkg, imports := range packages {
+		if strings.HasPrefix(pkg, "internal/test/") || strings.HasPrefix(pkg, "examples/") {
+			continue
+		}
+		var want []string
+		for _, imported := range imports {
+			if _, ours := packages[imported]; ours {
+				want = append(want, imported[strings.LastIndex(imported, "/")+1:])
+			}
+		}
+		got, listed := shown[pkg]
+		slices.Sort(got)
+		slices.Sort(want)
+		if !listed || !slices.Equal(got, want) {
+			t.Errorf("docs/architecture.md needs a row for `%s` that ends in: %s", pkg, strings.Join(want, ", "))
 		}
 	}
 }

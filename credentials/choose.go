@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/wayout/wayout/internal/files"
 )
 
 // choose returns the cloud's keys from the first source that has any, and that
@@ -59,7 +61,7 @@ func pick(all Values, keys []string) Values {
 				name = strings.ToUpper(key)
 			}
 			if secret, ok := all[name]; ok {
-				values[key] = NewSecret(trimLineEnd(secret.Reveal()))
+				values[key] = NewSecret(files.TrimLineEnd(secret.Reveal()))
 			}
 		}
 		if len(values) > 0 {
@@ -67,13 +69,6 @@ func pick(all Values, keys []string) Values {
 		}
 	}
 	return values
-}
-
-func trimLineEnd(s string) string {
-	if line, ok := strings.CutSuffix(s, "\n"); ok {
-		return strings.TrimSuffix(line, "\r")
-	}
-	return s
 }
 
 func sourceName(source Source, index int) string {

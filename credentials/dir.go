@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/wayout/wayout/internal/textfile"
+	"github.com/wayout/wayout/internal/files"
 )
 
 const (
@@ -84,7 +84,7 @@ func readKeys(dir string) (Values, error) {
 		if !info.Mode().IsRegular() { // opening a pipe would block
 			continue
 		}
-		data, err := textfile.Read(path, maxSecretSize)
+		data, err := files.Read(path, maxSecretSize)
 		if err != nil {
 			return nil, err
 		}

@@ -7,8 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 
-	"github.com/wayout/wayout/internal/atomicfile"
-	"github.com/wayout/wayout/internal/textfile"
+	"github.com/wayout/wayout/internal/files"
 )
 
 // maxFileSize only bounds the read; [Merge] applies the limit on a config.
@@ -47,7 +46,7 @@ func (f File) Write(ctx context.Context) (result Result, written bool, err error
 }
 
 func (f File) readConfig() ([]byte, error) {
-	config, err := textfile.Read(f.Config, maxFileSize)
+	config, err := files.Read(f.Config, maxFileSize)
 	if err != nil {
 		return nil, fmt.Errorf("reading the cloud config: %w", err)
 	}
@@ -69,7 +68,7 @@ func (f File) store(result Result) (bool, error) {
 	case f.Mode&^fs.ModePerm != 0:
 		return false, fmt.Errorf("the mode %v has more than permission bits", f.Mode)
 	}
-	written, err := atomicfile.Write(f.Output, result.Bytes(), cmp.Or(f.Mode, 0o600))
+	written, err := files.Write(f.Output, result.Bytes(), cmp.Or(f.Mode, 0o600))
 	if err != nil {
 		return false, fmt.Errorf("writing %s: %w", f.Output, err)
 	}

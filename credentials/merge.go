@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/wayout/wayout/internal/edit"
-	"github.com/wayout/wayout/internal/textfile"
+	"github.com/wayout/wayout/internal/files"
 )
 
 // Merge returns config with the credentials of one source in it. It does not
@@ -59,7 +59,7 @@ func Merge(ctx context.Context, cloud Cloud, config []byte, sources ...Source) (
 }
 
 func (c Cloud) merge(config []byte, values Values) (Result, error) {
-	text, err := textfile.Decode(config)
+	text, err := files.Decode(config)
 	if err != nil {
 		return Result{}, &ConfigError{Reason: err.Error()}
 	}

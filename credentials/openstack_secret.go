@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	cc "github.com/wayout/wayout/internal/cloudconfig"
+	"github.com/wayout/wayout/internal/files"
 )
 
 const cloudsYAML = "clouds.yaml"
@@ -34,7 +35,7 @@ type openStackSecret struct {
 }
 
 func readOpenStackSecret(values Values, cloud string) (openStackSecret, error) {
-	secret := openStackSecret{settings{}, trimLineEnd(values[cloudsYAML].Reveal()) != ""}
+	secret := openStackSecret{settings{}, files.TrimLineEnd(values[cloudsYAML].Reveal()) != ""}
 	var file cc.OpenStack
 	if secret.fromFile {
 		doc, err := cc.Parse(cc.CloudsYAML, []byte(values[cloudsYAML].Reveal()))

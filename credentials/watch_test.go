@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/wayout/wayout/credentials"
-	"github.com/wayout/wayout/internal/testnet"
+	"github.com/wayout/wayout/internal/test/testnet"
 )
 
 func TestWatchFollowsAVolumeAndKeepsTheLastGoodFile(t *testing.T) {

@@ -16,8 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/wayout/wayout/internal/pemcerts"
-	"github.com/wayout/wayout/internal/textfile"
+	"github.com/wayout/wayout/internal/files"
+	"github.com/wayout/wayout/internal/trust"
 	"github.com/wayout/wayout/proxy"
 )
 
@@ -111,9 +111,9 @@ func (c *cluster) read(ctx context.Context) (proxy.Config, error) {
 	}
 	if bundle := cmp.Or(data["ca-bundle.crt"], data["ca.crt"]); strings.TrimSpace(bundle) != "" {
 		// Checked alone, so that the start-up CAs cannot make a broken bundle pass.
-		text, err := textfile.Decode([]byte(bundle))
+		text, err := files.Decode([]byte(bundle))
 		if err == nil {
-			_, err = pemcerts.Parse(text)
+			_, err = trust.Parse(text)
 		}
 		if err != nil {
 			return config, invalidError{fmt.Errorf("the CA bundle in %v: %w", holder, err)}

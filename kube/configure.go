@@ -12,8 +12,8 @@ import (
 	"k8s.io/client-go/rest"
 	clienttransport "k8s.io/client-go/transport"
 
-	"github.com/wayout/wayout/internal/pemcerts"
-	"github.com/wayout/wayout/internal/reload"
+	"github.com/wayout/wayout/internal/files"
+	"github.com/wayout/wayout/internal/trust"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport"
 )
@@ -81,7 +81,7 @@ func Configure(config *rest.Config, router *proxy.Router, options Options) (*res
 	}
 	if config.CAFile != "" && len(config.CAData) == 0 {
 		// If it cannot be read, client-go says so as it makes a client.
-		w.caFile, _ = reload.Open(config.CAFile, pemcerts.Pool, reload.Reporter(w.options.OnReloadError, w.options.Logger))
+		w.caFile, _ = files.OpenLive(config.CAFile, trust.Pool, files.Reporter(w.options.OnReloadError, w.options.Logger))
 	}
 	// Innermost, since it replaces the transport.
 	out.WrapTransport = clienttransport.Wrappers(w.wrap, config.WrapTransport)
@@ -94,7 +94,7 @@ type wiring struct {
 	options transport.Options
 	proxy   proxyFunc
 	dial    dialFunc
-	caFile  *reload.File[*x509.CertPool]
+	caFile  *files.Live[*x509.CertPool]
 	shared  sharedTransports
 }
 

@@ -14,8 +14,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/remotecommand"
 
-	"github.com/wayout/wayout/internal/kubelet"
-	"github.com/wayout/wayout/internal/testnet"
+	"github.com/wayout/wayout/internal/test/kubelet"
+	"github.com/wayout/wayout/internal/test/testnet"
 	"github.com/wayout/wayout/kube"
 	"github.com/wayout/wayout/proxy"
 )

@@ -20,7 +20,7 @@ import (
 	"github.com/wayout/wayout/proxy"
 )
 
-// How the watcher follows changes is tested against a real API server, in internal/lab.
+// How the watcher follows changes is tested against a real API server, in internal/test/lab.
 
 // serveObjects is an API server that has the bodies of these objects, by name.
 func serveObjects(objects map[string]string) *httptest.Server {

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/wayout/wayout/internal/noproxy"
-	"github.com/wayout/wayout/internal/pemcerts"
 	"github.com/wayout/wayout/internal/redact"
+	"github.com/wayout/wayout/internal/trust"
 )
 
 const maxSetting = 1 << 20
@@ -50,7 +50,7 @@ func (b *compiler) compile() (*Rules, error) {
 	}
 	if len(bytes.TrimSpace(c.TrustedCA)) == 0 {
 		c.TrustedCA = nil
-	} else if _, err := pemcerts.Parse(c.TrustedCA); err != nil {
+	} else if _, err := trust.Parse(c.TrustedCA); err != nil {
 		return nil, fmt.Errorf("the trusted CA bundle: %w", err)
 	}
 	http, httpErr := b.exit(b.http, c.HTTPProxy)

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/net/http/httpproxy"
 
-	"github.com/wayout/wayout/internal/proxycases"
+	"github.com/wayout/wayout/internal/test/proxycases"
 	"github.com/wayout/wayout/proxy"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/wayout/wayout/internal/proxycases"
+	"github.com/wayout/wayout/internal/test/proxycases"
 	"github.com/wayout/wayout/proxy"
 )
 

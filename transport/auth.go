@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/wayout/wayout/internal/textfile"
+	"github.com/wayout/wayout/internal/files"
 )
 
 // An authError is a failure of [Options.ProxyAuth].
@@ -37,7 +37,7 @@ func (t *Transport) credentials(ctx context.Context, r route) (*url.Userinfo, er
 }
 
 func parseAuth(data []byte) (*url.Userinfo, error) {
-	data, err := textfile.Decode(data)
+	data, err := files.Decode(data)
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/internal/redact"
 )
 
@@ -42,13 +43,17 @@ type Error struct {
 }
 
 // Error gives the target, the route, the stage, the cause and the hint.
-func (e *Error) Error() string {
+func (e *Error) Error() string { return fault.Prefix + e.Message() }
+
+// Message is [Error.Error] without the leading "wayout: ", for a caller that
+// puts it inside a message of its own.
+func (e *Error) Message() string {
 	cause := fmt.Sprint(e.Err)
 	if errors.Is(e.Err, io.EOF) || errors.Is(e.Err, io.ErrUnexpectedEOF) {
 		// client-go retries an EOF only if it is bare, or has these words.
 		cause += " (closed, or connection reset by peer)"
 	}
-	text := fmt.Sprintf("wayout: %s %s: %s: %s", e.Target, e.how, e.Stage, cause)
+	text := fmt.Sprintf("%s %s: %s: %s", e.Target, e.how, e.Stage, cause)
 	if e.Hint != "" {
 		text += "; " + e.Hint
 	}

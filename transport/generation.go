@@ -17,7 +17,7 @@ const maxPools = 64
 type generation struct {
 	*Transport
 	rules *proxy.Rules
-	trust *trust
+	trust *tlsSettings
 	names nameCache
 
 	adding sync.Mutex

@@ -16,8 +16,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/internal/noproxy"
-	"github.com/wayout/wayout/internal/proxyreply"
 	"github.com/wayout/wayout/internal/redact"
 	"github.com/wayout/wayout/proxy"
 )
@@ -115,7 +115,7 @@ func (t *Transport) probe(ctx context.Context, rules *proxy.Rules, u *url.URL) (
 	resp, err := fresh.send(req, &r, true)
 	if report.Route = r.public(); err == nil {
 		resp.Body.Close()
-		if !r.direct() && proxyreply.IsRefusal(resp) {
+		if !r.direct() && fault.IsRefusal(resp) {
 			err = r.refused(resp)
 		} else {
 			report.Status, report.ClockSkew = resp.StatusCode, clockSkew(resp.Header)
@@ -159,7 +159,7 @@ var interceptors = regexp.MustCompile(`(?i)squid|mitmproxy|zscaler|netskope|fort
 func interception(r route, report ProbeReport, resp *http.Response) string {
 	if resp != nil {
 		via := strings.ToLower(strings.Join(resp.Header.Values("Via"), ","))
-		if proxyreply.IsRefusal(resp) || strings.Contains(via, "squid") || strings.Contains(via, " "+strings.ToLower(r.proxyURL().Hostname())) {
+		if fault.IsRefusal(resp) || strings.Contains(via, "squid") || strings.Contains(via, " "+strings.ToLower(r.proxyURL().Hostname())) {
 			return "the proxy's own headers arrived inside TLS"
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wayout/wayout/internal/testnet"
+	"github.com/wayout/wayout/internal/test/testnet"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport"
 )

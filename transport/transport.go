@@ -11,7 +11,8 @@ import (
 
 	"github.com/hashicorp/go-cleanhttp"
 
-	"github.com/wayout/wayout/internal/reload"
+	"github.com/wayout/wayout/internal/fault"
+	"github.com/wayout/wayout/internal/files"
 	"github.com/wayout/wayout/proxy"
 )
 
@@ -27,7 +28,7 @@ type Transport struct {
 
 	ca       []*x509.Certificate
 	caFiles  []*caFile
-	authFile *reload.File[*url.Userinfo]
+	authFile *files.Live[*url.Userinfo]
 
 	mu         sync.Mutex // held to replace generation
 	generation atomic.Pointer[generation]
@@ -50,7 +51,7 @@ func New(router *proxy.Router, options Options) (*Transport, error) {
 func Wrap(rt http.RoundTripper, router *proxy.Router, options Options) (*Transport, error) {
 	t := &Transport{router: router, options: &options}
 	if err := t.init(rt); err != nil {
-		return nil, fmt.Errorf("wayout: %w", err)
+		return nil, fault.Errorf("%w", err)
 	}
 	return t, nil
 }
@@ -69,7 +70,7 @@ func (t *Transport) init(rt http.RoundTripper) (err error) {
 		return err
 	}
 	if path := t.options.ProxyAuthFile; path != "" {
-		if t.authFile, err = reload.Open(path, parseAuth, reload.Reporter(t.options.OnReloadError, t.options.Logger)); err != nil {
+		if t.authFile, err = files.OpenLive(path, parseAuth, files.Reporter(t.options.OnReloadError, t.options.Logger)); err != nil {
 			return fmt.Errorf("reading ProxyAuthFile: %w", err)
 		}
 	}

@@ -9,30 +9,30 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/wayout/wayout/internal/pemcerts"
-	"github.com/wayout/wayout/internal/reload"
+	"github.com/wayout/wayout/internal/files"
+	"github.com/wayout/wayout/internal/trust"
 	"github.com/wayout/wayout/proxy"
 )
 
 type (
 	bundle = []*x509.Certificate
-	caFile = reload.File[bundle]
+	caFile = files.Live[bundle]
 )
 
-// trust holds the TLS settings for both ends, made from one version of each CA file.
-type trust struct {
+// tlsSettings holds the TLS settings for both ends, made from one version of each CA file.
+type tlsSettings struct {
 	target, proxy *tls.Config
 	files         []*bundle
 }
 
 func (t *Transport) openCAs() (err error) {
 	if len(bytes.TrimSpace(t.options.CA)) > 0 {
-		if t.ca, err = pemcerts.Parse(t.options.CA); err != nil {
+		if t.ca, err = trust.Parse(t.options.CA); err != nil {
 			return fmt.Errorf("reading Options.CA: %w", err)
 		}
 	}
 	for _, path := range t.options.CAFiles {
-		file, err := reload.Open(path, pemcerts.Parse, reload.Reporter(t.options.OnReloadError, t.options.Logger))
+		file, err := files.OpenLive(path, trust.Parse, files.Reporter(t.options.OnReloadError, t.options.Logger))
 		if err != nil {
 			return fmt.Errorf("reading a CA file: %w", err)
 		}
@@ -42,7 +42,7 @@ func (t *Transport) openCAs() (err error) {
 }
 
 // outdated reports whether a CA file has changed since tr was made.
-func (t *Transport) outdated(tr *trust, fresh bool) bool {
+func (t *Transport) outdated(tr *tlsSettings, fresh bool) bool {
 	changed := false
 	for i, file := range t.caFiles {
 		if fresh {
@@ -60,12 +60,12 @@ func (t *Transport) keepsRoots() bool {
 	return t.options.KeepRoots && t.base.TLSClientConfig != nil && t.base.TLSClientConfig.RootCAs != nil
 }
 
-func (t *Transport) newTrust(rules *proxy.Rules) *trust {
-	tr := &trust{
+func (t *Transport) newTrust(rules *proxy.Rules) *tlsSettings {
+	tr := &tlsSettings{
 		target: cmp.Or(t.base.TLSClientConfig, new(tls.Config)).Clone(),
 		proxy:  cmp.Or(t.options.ProxyTLS, new(tls.Config)).Clone(),
 	}
-	extra, _ := pemcerts.Parse(rules.Config().TrustedCA) // empty, or checked by Compile
+	extra, _ := trust.Parse(rules.Config().TrustedCA) // empty, or checked by Compile
 	extra = append(extra, t.ca...)
 	for _, file := range t.caFiles {
 		certs := file.Last()
@@ -98,7 +98,7 @@ func withRoots(pool *x509.CertPool, extra bundle) *x509.CertPool {
 }
 
 // offering returns the target's TLS settings for a pool that speaks these protocols.
-func (tr *trust) offering(h1, h2 bool) *tls.Config {
+func (tr *tlsSettings) offering(h1, h2 bool) *tls.Config {
 	c := tr.target.Clone()
 	c.NextProtos = slices.DeleteFunc(slices.Clone(c.NextProtos), func(p string) bool { return p == "h2" || p == "http/1.1" })
 	if h2 {

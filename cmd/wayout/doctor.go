@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/wayout/wayout/internal/doctor"
+	"github.com/wayout/wayout/cmd/wayout/internal/doctor"
 )
 
 func doctorCommand() *cobra.Command {

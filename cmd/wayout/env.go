@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wayout/wayout/internal/explain"
+	"github.com/wayout/wayout/cmd/wayout/internal/explain"
 	"github.com/wayout/wayout/proxy/dialect"
 )
 

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wayout/wayout/internal/child"
-	"github.com/wayout/wayout/internal/relay"
+	"github.com/wayout/wayout/cmd/wayout/internal/child"
+	"github.com/wayout/wayout/cmd/wayout/internal/relay"
 	"github.com/wayout/wayout/proxy"
 )
 

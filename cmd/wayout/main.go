@@ -15,6 +15,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/wayout/wayout/internal/fault"
 )
 
 const injectorName = "azure-config-credentials-injector"
@@ -51,7 +53,7 @@ func main() {
 		fmt.Fprintf(os.Stderr, "wayout: %v\nSee '%s --help'.\n", err, cmd.CommandPath())
 		code = 2
 	default:
-		fmt.Fprintln(os.Stderr, "wayout:", strings.TrimPrefix(err.Error(), "wayout: "))
+		fmt.Fprintln(os.Stderr, "wayout:", fault.Message(err))
 		code = 1
 	}
 	os.Exit(int(code))

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/wayout/wayout/cmd/wayout/internal/settingsfile"
 	"github.com/wayout/wayout/internal/redact"
-	"github.com/wayout/wayout/internal/settingsfile"
 	"github.com/wayout/wayout/proxy"
 )
 

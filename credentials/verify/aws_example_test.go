@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/wayout/wayout/credentials/verify"
-	"github.com/wayout/wayout/internal/standin"
+	"github.com/wayout/wayout/internal/test/standin"
 )
 
 func ExampleAWS() {

@@ -14,8 +14,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/wayout/wayout/credentials/verify"
-	"github.com/wayout/wayout/internal/standin"
-	"github.com/wayout/wayout/internal/testnet"
+	"github.com/wayout/wayout/internal/test/standin"
+	"github.com/wayout/wayout/internal/test/testnet"
 )
 
 const (

@@ -14,7 +14,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
-	"github.com/wayout/wayout/internal/textfile"
+	"github.com/wayout/wayout/internal/files"
 )
 
 const awsAudience = "sts.amazonaws.com"
@@ -30,7 +30,7 @@ func (t *awsToken) GetIdentityToken() ([]byte, error) { return t.raw, nil }
 
 // readFile reads a file that the SDK needs, or says who could.
 func (c *awsCheck) readFile(what, path string) ([]byte, *Error) {
-	data, err := textfile.Read(path, 1<<20)
+	data, err := files.Read(path, 1<<20)
 	switch {
 	case errors.Is(err, fs.ErrPermission):
 		return nil, c.fail(Misconfigured, "", fmt.Sprintf("uid %d may not read %s %s (%s)", os.Geteuid(), what, path, awsFileAccess(path)),

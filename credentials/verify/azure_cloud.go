@@ -10,7 +10,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/wayout/wayout/internal/textfile"
+	"github.com/wayout/wayout/internal/files"
 )
 
 // An azureCloud says where to sign in, and for which resource.
@@ -39,9 +39,9 @@ func (c *azureConfig) findCloud(ctx context.Context, client *http.Client) (cloud
 
 func azureCloudFromFile(path string) (azureCloud, *Error) {
 	var env struct{ ActiveDirectoryEndpoint, TokenAudience, ServiceManagementEndpoint string }
-	data, err := textfile.Read(path, 1<<20)
+	data, err := files.Read(path, 1<<20)
 	if err == nil {
-		data, err = textfile.Decode(data)
+		data, err = files.Decode(data)
 	}
 	if err != nil {
 		return azureCloud{}, failure(Misconfigured, "", "", "AZURE_ENVIRONMENT_FILEPATH: "+err.Error(), "")

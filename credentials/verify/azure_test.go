@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/wayout/wayout/credentials/verify"
-	"github.com/wayout/wayout/internal/standin"
+	"github.com/wayout/wayout/internal/test/standin"
 )
 
 // inProcess answers every request with a handler, and notes where each was going.

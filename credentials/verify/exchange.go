@@ -9,9 +9,8 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"strings"
 
-	"github.com/wayout/wayout/internal/proxyreply"
+	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/internal/redact"
 )
 
@@ -24,9 +23,9 @@ func networkFailure(endpoint string, err error, secrets ...string) *Error {
 	if errors.As(err, new(*tls.CertificateVerificationError)) {
 		kind = Untrusted
 	}
-	text := redact.Values(err.Error(), secrets...)
-	e := failure(kind, endpoint, "", endpoint+": "+strings.TrimPrefix(text, "wayout: "), "")
-	if e.Err = err; text != err.Error() { // net/http quotes a malformed answer, which may be an echo
+	text := redact.Values(fault.Message(err), secrets...)
+	e := failure(kind, endpoint, "", endpoint+": "+text, "")
+	if e.Err = err; text != fault.Message(err) { // net/http quotes a malformed answer, which may be an echo
 		e.Err = &net.OpError{Op: "read", Err: errors.New(text)}
 	}
 	return e
@@ -55,7 +54,7 @@ func exchange(ctx context.Context, client *http.Client, req *http.Request, secre
 		return answer{}, networkFailure(origin(req.URL), err, secrets...)
 	}
 	defer resp.Body.Close()
-	if proxyreply.IsRefusal(resp) {
+	if fault.IsRefusal(resp) {
 		// A network error, so that conditions do not take this for the endpoint's answer.
 		refusal := fmt.Errorf("a proxy answered %d %s in its place", resp.StatusCode, http.StatusText(resp.StatusCode))
 		return answer{}, networkFailure(origin(req.URL), &net.OpError{Op: "proxy", Err: refusal})

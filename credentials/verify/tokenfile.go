@@ -9,12 +9,12 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/wayout/wayout/internal/textfile"
+	"github.com/wayout/wayout/internal/files"
 )
 
 // readTokenFile returns a projected service account token.
 func readTokenFile(path string) (string, *Error) {
-	data, err := textfile.Read(path, 1<<20)
+	data, err := files.Read(path, 1<<20)
 	token := strings.TrimSpace(string(data))
 	switch {
 	case errors.Is(err, fs.ErrPermission):

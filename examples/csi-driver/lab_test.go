@@ -27,10 +27,10 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
 	"google.golang.org/grpc/codes"
 
-	"github.com/wayout/wayout/internal/testnet"
+	"github.com/wayout/wayout/internal/test/testnet"
 )
 
-// A lab is the running lab of internal/lab, whose module would bring every
+// A lab is the running lab of internal/test/lab, whose module would bring every
 // cloud's SDK into this one.
 type lab struct{ *testing.T }
 
@@ -78,7 +78,7 @@ func (l lab) kubectl(stdin string, args ...string) string {
 
 // keystoneAdmin goes through tinyproxy, so that what Squid logs is the driver's.
 func (l lab) keystoneAdmin() *gophercloud.ServiceClient {
-	l.run("", "../../internal/lab/lab.sh", "await", "keystone")
+	l.run("", "../../internal/test/lab/lab.sh", "await", "keystone")
 	tinyproxy, err := url.Parse(l.get("TINYPROXY"))
 	must(l.T, err)
 	roots := x509.NewCertPool()

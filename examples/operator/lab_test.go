@@ -23,7 +23,7 @@ import (
 	"github.com/wayout/wayout/transport"
 )
 
-// A lab is the running lab of internal/lab/README.md. That module is not
+// A lab is the running lab of internal/test/lab/README.md. That module is not
 // imported, as its cloud SDKs would end up in the go.mod that people copy.
 type lab struct {
 	*testing.T
@@ -113,7 +113,7 @@ func (l lab) removeNamespace(name string) {
 
 // offerShares lists a sharev2 service in Keystone's catalogue until the test ends.
 func (l lab) offerShares() {
-	l.run("", "../../internal/lab/lab.sh", "await", "keystone")
+	l.run("", "../../internal/test/lab/lab.sh", "await", "keystone")
 	rules, err := proxy.Config{HTTPSProxy: l.env["TINYPROXY"]}.Compile()
 	l.check(err)
 	route, err := transport.New(proxy.NewRouter(rules), transport.Options{CAFiles: []string{l.path("lab-ca.crt")}})

@@ -99,7 +99,7 @@ func TestLabOperator(t *testing.T) {
 	l.apply("deploy/openshift.yaml")
 	l.kubectl("create", "-n", managed, "configmap", "trusted-ca-bundle", "--from-file=ca-bundle.crt="+l.path("lab-ca.crt"))
 	t.Cleanup(func() { l.kubectl("delete", "-n", managed, "configmap", "trusted-ca-bundle") })
-	l.apply("../../internal/lab/testdata/proxy-crd.yaml")
+	l.apply("../../internal/test/lab/testdata/proxy-crd.yaml")
 	l.kubectl("wait", "--for=condition=Established", "crd/proxies.config.openshift.io")
 	l.pipe(`{"apiVersion": "config.openshift.io/v1", "kind": "Proxy", "metadata": {"name": "cluster"}}`, "create", "-f-")
 	l.setProxy(l.env["SQUID"])

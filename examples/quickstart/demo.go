@@ -13,16 +13,9 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/wayout/wayout/credentials"
-	"github.com/wayout/wayout/internal/testnet"
 	"github.com/wayout/wayout/kube"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport"
-)
-
-const (
-	apiServer = "10.96.0.1:443"
-	cloud     = "cloud.example.com:443"
-	proxyAddr = "proxy.corp.test:3128"
 )
 
 // environ is what the pod would have. Nobody listed the API server.
@@ -33,46 +26,19 @@ var environ = []string{
 	"KUBERNETES_SERVICE_PORT=443",
 }
 
-// A site is a proxied network on loopback. The made-up addresses are aliases
-// there, and are never dialled.
-type site struct {
-	pod, beyondProxy   testnet.Network
-	clusterCA, cloudCA *testnet.CA
-}
-
-func newSite() *site {
-	s := &site{clusterCA: testnet.NewCA("Cluster CA"), cloudCA: testnet.NewCA("Cloud CA")}
-	reply := func(body string) http.HandlerFunc {
-		return func(w http.ResponseWriter, _ *http.Request) {
-			w.Header().Set("Content-Type", "application/json")
-			fmt.Fprint(w, body)
-		}
-	}
-	s.pod.Serve(apiServer, s.clusterCA.Server("10.96.0.1"), reply(
-		`{"kind":"NamespaceList","apiVersion":"v1","items":[{"metadata":{"name":"default"}},{"metadata":{"name":"kube-system"}}]}`))
-	s.beyondProxy.Serve(cloud, s.cloudCA.Server("cloud.example.com"), reply("{}"))
-	s.pod.Alias(proxyAddr, (&testnet.Proxy{
-		Network: &s.beyondProxy,
-		Allow:   func(credentials string) bool { return credentials == "app:hunter2" },
-		Deny:    []string{apiServer},
-	}).Start(proxyAddr))
-	return s
-}
-
 func demo(ctx context.Context, out io.Writer) error {
 	s := newSite()
-	defer s.pod.Close()
-	defer s.beyondProxy.Close()
+	defer s.close()
 
 	settings := proxy.FromEnviron(environ)
 	fmt.Fprintf(out, "Settings\n  %v\n", settings)
 
 	// The clients as people write them. The first takes its proxy from the
 	// settings; the second has lost it by making a transport for its CA.
-	config := &rest.Config{Host: "https://" + apiServer, Dial: s.pod.Dial, TLSClientConfig: rest.TLSClientConfig{CAData: s.clusterCA.PEM}}
+	config := &rest.Config{Host: "https://" + apiServer, Dial: s.dial, TLSClientConfig: rest.TLSClientConfig{CAData: s.clusterCA(), ServerName: "example.com"}}
 	plain := rest.CopyConfig(config)
 	plain.Proxy = stockProxy(settings)
-	custom := &http.Transport{DialContext: s.pod.Dial, TLSClientConfig: &tls.Config{RootCAs: s.cloudCA.Pool}}
+	custom := &http.Transport{DialContext: s.dial, TLSClientConfig: &tls.Config{RootCAs: s.cloudCA()}}
 
 	fmt.Fprintln(out, "\nWithout wayout")
 	if try(ctx, out, plain, custom) != 0 {
@@ -89,7 +55,8 @@ func demo(ctx context.Context, out io.Writer) error {
 	}
 
 	router := proxy.NewRouter(rules)
-	if config, err = kube.Configure(config, router, kube.Options{Component: "quickstart"}); err != nil {
+	config, err = kube.Configure(config, router, kube.Options{Component: "quickstart"})
+	if err != nil {
 		return err
 	}
 	routed, err := transport.Wrap(custom, router, transport.Options{})

@@ -55,7 +55,8 @@ func realCluster(ctx context.Context, kubeconfig string) error {
 	if server, _, err := rest.DefaultServerUrlFor(config); err == nil && config.Proxy == nil {
 		fmt.Println(server.Host, router.Load().Route(server))
 	}
-	if config, err = kube.Configure(config, router, kube.Options{Component: "quickstart"}); err != nil {
+	config, err = kube.Configure(config, router, kube.Options{Component: "quickstart"})
+	if err != nil {
 		return err
 	}
 	names, err := namespaces(ctx, config)

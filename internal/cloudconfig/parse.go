@@ -13,12 +13,12 @@ import (
 	"go.yaml.in/yaml/v2"
 
 	"github.com/wayout/wayout/internal/edit"
-	"github.com/wayout/wayout/internal/textfile"
+	"github.com/wayout/wayout/internal/files"
 )
 
 // Parse decodes a file as it was saved, and parses it.
 func Parse(format edit.Format, file []byte) (edit.Document, error) {
-	text, err := textfile.Decode(file)
+	text, err := files.Decode(file)
 	if err != nil {
 		return nil, refuse("%v", err)
 	}

@@ -88,7 +88,7 @@ func refuse(line int, format string, args ...any) error {
 var (
 	errTooLarge      = refuse(0, "it is larger than the limit of %d MiB", MaxSize>>20)
 	errGrowsTooLarge = refuse(0, "with the new values it would be larger than the limit of %d MiB", MaxSize>>20)
-	errNotText       = refuse(0, "expected text in UTF-8, or in UTF-16 with a byte-order mark")
+	errNotText       = refuse(0, "expected text in UTF-8, or in UTF-16 with a byte-order mark, and not UTF-32 or another encoding")
 )
 
 // A ValueError says that the format cannot hold the value of an edit.

@@ -2,6 +2,8 @@ package edit
 
 import (
 	"bytes"
+	"errors"
+	"io"
 	"iter"
 	"regexp"
 	"strconv"
@@ -26,33 +28,80 @@ type yamlSource struct {
 }
 
 func parseYAML(text []byte) (*yamlSource, error) {
-	if len(text) > MaxSize {
-		return nil, errTooLarge
-	}
-	if !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
-		return nil, errNotText
-	}
-	if bytes.HasPrefix(text, []byte("\ufeff")) {
-		return nil, refuse(1, "it starts with more than one byte-order mark")
-	}
-	var doc yaml.Node
-	if err := yaml.Unmarshal(text, &doc); err != nil {
-		// yaml.v2 reports the line of the fault, yaml.v3 the line on which the
-		// enclosing collection starts.
-		if better := yamlv2.Unmarshal(text, new(syntaxOnly)); better != nil {
-			err = better
-		}
-		return nil, syntaxError(err)
-	}
-	s := &yamlSource{yamlText: indexYAML(text), aliased: map[*yaml.Node]bool{}}
-	if len(doc.Content) == 0 {
-		return s, nil
-	}
-	s.root = doc.Content[0]
-	if _, err := s.measure(s.root, map[*yaml.Node]bulk{}); err != nil {
+	decoder, err := NewYAMLDecoder(text)
+	if err != nil {
 		return nil, err
 	}
-	return s, nil
+	root, err := decoder.Next() // a config's reader ignores any later document
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	return &yamlSource{yamlText: indexYAML(text), root: root, aliased: decoder.aliased, merges: decoder.merges}, nil
+}
+
+// A YAMLDecoder parses the documents of a YAML text within [MaxSize],
+// [MaxDepth] and a limit on what aliases expand to. A caller may therefore
+// follow every alias. Its errors never quote the text.
+type YAMLDecoder struct {
+	text    []byte
+	decoder *yaml.Decoder
+
+	expanded int                   // the size of the documents so far, with their aliases written out
+	anchored map[*yaml.Node]extent // the anchored nodes that have been measured
+	aliased  map[*yaml.Node]bool   // the nodes that an alias points to
+	merges   bool                  // whether there is a merge key anywhere
+}
+
+// NewYAMLDecoder takes UTF-8 with no byte-order mark.
+func NewYAMLDecoder(text []byte) (*YAMLDecoder, error) {
+	switch {
+	case len(text) > MaxSize:
+		return nil, errTooLarge
+	case !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0:
+		return nil, errNotText
+	case bytes.HasPrefix(text, []byte("\ufeff")):
+		return nil, refuse(1, "it starts with more than one byte-order mark")
+	}
+	return &YAMLDecoder{
+		text:     text,
+		decoder:  yaml.NewDecoder(bytes.NewReader(text)),
+		anchored: map[*yaml.Node]extent{},
+		aliased:  map[*yaml.Node]bool{},
+	}, nil
+}
+
+// Next returns the root of the next document, or [io.EOF] after the last.
+func (d *YAMLDecoder) Next() (*yaml.Node, error) {
+	var doc yaml.Node
+	err := d.decoder.Decode(&doc)
+	if errors.Is(err, io.EOF) {
+		return nil, io.EOF
+	}
+	if err != nil {
+		return nil, syntaxError(d.betterError(err))
+	}
+	root := doc.Content[0]
+	b, err := d.measure(root)
+	if err != nil {
+		return nil, err
+	}
+	d.expanded += b.size
+	return root, nil
+}
+
+// betterError parses the text again with yaml.v2, which reports the line of a
+// fault. yaml.v3 reports the line on which the enclosing collection starts.
+func (d *YAMLDecoder) betterError(fallback error) error {
+	decoder := yamlv2.NewDecoder(bytes.NewReader(d.text))
+	for {
+		err := decoder.Decode(new(syntaxOnly))
+		if errors.Is(err, io.EOF) {
+			return fallback
+		}
+		if err != nil {
+			return err
+		}
+	}
 }
 
 // syntaxOnly makes yaml.v2 parse a text without expanding its aliases.
@@ -60,29 +109,29 @@ type syntaxOnly struct{}
 
 func (*syntaxOnly) UnmarshalYAML(func(any) error) error { return nil }
 
-// bulk is what a node amounts to with its aliases written out.
-type bulk struct{ size, depth int }
+// extent is the size and depth of a node with its aliases written out.
+type extent struct{ size, depth int }
 
 // measure enforces the limits without expanding anything, and notes aliases
 // and merge keys on the way.
-func (s *yamlSource) measure(n *yaml.Node, anchored map[*yaml.Node]bulk) (bulk, error) {
+func (d *YAMLDecoder) measure(n *yaml.Node) (extent, error) {
 	if n.Kind == yaml.AliasNode {
-		s.aliased[n.Alias] = true
-		b, complete := anchored[n.Alias]
+		d.aliased[n.Alias] = true
+		b, complete := d.anchored[n.Alias]
 		if !complete {
 			return b, refuse(n.Line, "a YAML alias points to a value that contains it")
 		}
 		return b, nil
 	}
-	s.merges = s.merges || n.Tag == "!!merge"
-	b := bulk{size: 1 + len(n.Value)}
+	d.merges = d.merges || n.Tag == "!!merge"
+	b := extent{size: 1 + len(n.Value)}
 	for _, child := range n.Content {
-		c, err := s.measure(child, anchored)
+		c, err := d.measure(child)
 		if err != nil {
 			return b, err
 		}
-		b = bulk{b.size + c.size, max(b.depth, c.depth)}
-		if b.size > maxExpanded {
+		b = extent{b.size + c.size, max(b.depth, c.depth)}
+		if d.expanded+b.size > maxExpanded {
 			return b, refuse(child.Line, "YAML aliases expand it past the limit of %d MiB", maxExpanded>>20)
 		}
 	}
@@ -93,7 +142,7 @@ func (s *yamlSource) measure(n *yaml.Node, anchored map[*yaml.Node]bulk) (bulk, 
 		return b, refuse(n.Line, "%s", tooDeep)
 	}
 	if n.Anchor != "" {
-		anchored[n] = b
+		d.anchored[n] = b
 	}
 	return b, nil
 }

@@ -8,7 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/wayout/wayout/internal/pemcerts"
+	"github.com/wayout/wayout/internal/trust"
 	"github.com/wayout/wayout/proxy/dialect"
 )
 
@@ -77,7 +77,7 @@ func (p *injectPlan) addCA(bundle []byte, options InjectOptions) error {
 // that every client reads. A new comment then restarts nothing, and a private
 // key pasted into the bundle reaches no pod.
 func canonicalPodBundle(bundle []byte) ([]byte, error) {
-	certs, err := pemcerts.Parse(bundle)
+	certs, err := trust.Parse(bundle)
 	if err != nil {
 		return nil, err
 	}

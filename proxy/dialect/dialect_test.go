@@ -11,12 +11,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/wayout/wayout/internal/proxycases"
+	"github.com/wayout/wayout/internal/test/proxycases"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/proxy/dialect"
 )
 
-// The models themselves are checked against the real clients in internal/lab/clients.
+// The models themselves are checked against the real clients in internal/test/lab/clients.
 
 func compile(c proxy.Config) *proxy.Rules {
 	rules, err := c.Compile()

@@ -1,0 +1,150 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/wayout/wayout/credentials/verify"
+	"github.com/wayout/wayout/transport"
+)
+
+const (
+	clockSkewCode = "clock-skew"
+	maxClockSkew  = 5 * time.Minute // where clouds begin to refuse tokens and signatures
+)
+
+func (s *setup) urlCheck(t *transport.Transport, u *url.URL) check {
+	return check{u.Scheme + "://" + u.Host, func(ctx context.Context) Result {
+		report := transport.Probe(ctx, t, u, transport.ProbeOptions{OtherRoute: s.OtherRoute})
+		r := s.fromProbe(report, u)
+		switch {
+		case r.Status == Failed:
+		case report.ClockSkew.Abs() > maxClockSkew:
+			r.Status, r.Cause, r.Code = Failed, verify.Misconfigured, clockSkewCode
+			r.Summary, r.Fix = "this machine's clock and the server's differ by "+report.ClockSkew.Abs().String(), "synchronise the clock that is wrong"
+		case report.Status >= 500:
+			r.Status, r.Cause, r.Fix = Failed, verify.Unreachable, "the server, or a gateway on the way to it, is failing"
+		case report.Status == http.StatusForbidden && u.Scheme == "http" && strings.HasPrefix(report.Proxy, "http"):
+			r.Facts = append(r.Facts, verify.Fact{Name: "note", Value: "over plain http, this 403 may be the proxy's and not the server's"})
+		}
+		return r
+	}}
+}
+
+func (s *setup) fromProbe(report transport.ProbeReport, u *url.URL) Result {
+	r := Result{Status: OK, Summary: fmt.Sprintf("%d %s, %v", report.Status, http.StatusText(report.Status), s.router.Load().Route(u))}
+	if report.Err != nil {
+		r = fromNetworkError(report.Err)
+		// A wrong password is the cause even where going around the proxy would work.
+		if report.Advice != "" && r.Code != string(transport.StageProxyAuth) {
+			// Going around a proxy that is down mends this one host, and no other.
+			proxyDown := report.Proxy != "" && slices.Contains([]transport.Stage{transport.StageResolve, transport.StageDial, transport.StageProxyTLS}, transport.Stage(r.Code))
+			if r.Cause == verify.Untrusted || proxyDown {
+				report.Advice = r.Fix + "; also, " + report.Advice
+			}
+			r.Fix = report.Advice
+		}
+	}
+	for _, step := range report.Steps {
+		r.Steps = append(r.Steps, Step{string(step.Stage), float64(step.Duration.Microseconds()) / 1000, step.Failed})
+	}
+	add := func(name, value string) { r.Facts = append(r.Facts, verify.Fact{Name: name, Value: value}) }
+	if c := report.Certificate; c != nil {
+		add("certificate", fmt.Sprintf("issued by %q, valid from %s until %s", c.Issuer, c.NotBefore.UTC().Format(time.DateTime), c.NotAfter.UTC().Format(time.DateTime)))
+	}
+	if report.Interception != "" {
+		add("sign of interception", report.Interception)
+	}
+	if report.ClockSkew.Abs() > time.Minute {
+		add("clock", "the server's is ahead of ours by "+report.ClockSkew.String())
+	}
+	switch other := report.Other; {
+	case other == nil, report.Advice != "":
+	case other.Err != nil:
+		add("other route", "fails too: "+fromNetworkError(other.Err).Summary)
+	default:
+		add("other route", fmt.Sprintf("fails too: %d %s", other.Status, http.StatusText(other.Status)))
+	}
+	return r
+}
+
+// fromNetworkError splits an error into what happened and what to do.
+func fromNetworkError(err error) Result {
+	r := failed(verify.Unreachable, err.Error(), "")
+	if e := (*transport.Error)(nil); errors.As(err, &e) {
+		bare := *e
+		bare.Hint = ""
+		r.Code, r.Summary = string(e.Stage), bare.Message()
+		r.Fix = cmp.Or(e.Hint, "check that the server is up, and that this is its address")
+		if advice, note, ok := strings.Cut(r.Fix, "; note "); ok && strings.Contains(note, "KeepRoots") { // a Go option
+			r.Fix = advice + "; this client trusts only its own CA file, so --ca-file does not count"
+		} else {
+			r.Fix = strings.Replace(r.Fix, "add it to the trusted CAs", "add it to the trusted CAs (here, with --ca-file)", 1)
+		}
+		if e.Stage == transport.StageRoute {
+			r.Cause, r.Fix = verify.Misconfigured, "give an http or https URL"
+		}
+	}
+	if errors.As(err, new(*tls.CertificateVerificationError)) {
+		r.Cause = verify.Untrusted
+	}
+	return r
+}
+
+// A verifier is one call of package verify.
+type verifier func(context.Context, *http.Client) (verify.Report, error)
+
+// verifyCheck runs a verifier with the TLS settings of its config, which may be
+// nil. If the network is at fault it probes the endpoint, with no credentials.
+func (s *setup) verifyCheck(name string, own *tls.Config, run verifier) check {
+	return check{name, func(ctx context.Context) Result {
+		t, err := s.transport(own)
+		if err != nil {
+			return failed(verify.Misconfigured, err.Error(), "")
+		}
+		defer t.CloseIdleConnections()
+		report, err := run(ctx, &http.Client{Transport: t})
+		r := Result{Status: OK, Summary: fmt.Sprintf("%s accepts us as %s", report.Endpoint, report.Identity)}
+		if e := (*verify.Error)(nil); errors.As(err, &e) {
+			r = s.fromVerifyError(ctx, t, e)
+		} else if err != nil {
+			r = failed(verify.Misconfigured, err.Error(), "")
+		}
+		r.Facts = append(report.Facts, r.Facts...)
+		return r
+	}}
+}
+
+func (s *setup) fromVerifyError(ctx context.Context, t *transport.Transport, e *verify.Error) Result {
+	r := Result{Status: Failed, Cause: e.Kind, Code: e.Code, Summary: e.Problem, Fix: e.Fix}
+	if errors.Is(e, errors.ErrUnsupported) {
+		return Result{Status: Skipped, Summary: e.Problem, Fix: e.Fix}
+	}
+	switch e.Kind {
+	case verify.Absent:
+		r.Status, r.Cause = Disabled, ""
+	case verify.Unreachable, verify.Untrusted:
+		if errors.As(e.Err, new(*transport.Error)) {
+			r = fromNetworkError(e.Err)
+		}
+		if u, err := url.Parse(e.Endpoint); err == nil && u.Host != "" && ctx.Err() == nil {
+			// The probe knows more, unless time ran out before it got as far.
+			probed := s.fromProbe(transport.Probe(ctx, t, u, transport.ProbeOptions{OtherRoute: s.OtherRoute}), u)
+			if probed.Status == Failed && (ctx.Err() == nil || probed.Code == r.Code) {
+				r = probed
+			}
+		}
+		if e.Fix != "" && r.Fix != e.Fix {
+			r.Fix = strings.TrimPrefix(r.Fix+"; "+e.Fix, "; ")
+		}
+	}
+	return r
+}

@@ -1,0 +1,113 @@
+package doctor
+
+import (
+	"crypto/tls"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/wayout/wayout/credentials/verify"
+	"github.com/wayout/wayout/internal/fault"
+	"github.com/wayout/wayout/internal/redact"
+	"github.com/wayout/wayout/proxy"
+	"github.com/wayout/wayout/transport"
+)
+
+const settingsCheck = "proxy settings"
+
+// A setup is what the checks share.
+type setup struct {
+	Options
+	router *proxy.Router
+
+	mu      sync.Mutex
+	secrets []string
+}
+
+func newSetup(options Options) *setup { return &setup{Options: options} }
+
+// getenv returns a variable of Options.Environ.
+func (s *setup) getenv(name string) string {
+	for _, pair := range slices.Backward(s.Environ) {
+		if value, ok := strings.CutPrefix(pair, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+// plan finds the checks that apply.
+func (s *setup) plan() []check {
+	rules, err := proxy.FromEnviron(s.Environ).Compile()
+	if err != nil {
+		return []check{decided(settingsCheck, failed(verify.Misconfigured, err.Error(), "correct the variable; nothing is contacted until then"))}
+	}
+	s.router = proxy.NewRouter(rules)
+	plain, err := s.transport(nil)
+	if err != nil {
+		return []check{decided(settingsCheck, failed(verify.Misconfigured, fault.Message(err), "correct --ca-file"))}
+	}
+	checks := []check{decided(settingsCheck, s.describe(rules))}
+	for _, u := range s.URLs {
+		checks = append(checks, s.urlCheck(plain, u))
+	}
+	return slices.Concat(checks, s.kubernetesChecks(), s.awsChecks(), s.configChecks())
+}
+
+func (s *setup) describe(rules *proxy.Rules) Result {
+	r := Result{Status: OK}
+	config := rules.Config()
+	config.NoProxy = ""
+	unlisted, _ := config.Compile() // it compiled with the list
+	var routes []string
+	for _, scheme := range []string{"https", "http"} {
+		if d := unlisted.Route(&url.URL{Scheme: scheme}); d.Proxy() != "" {
+			routes = append(routes, fmt.Sprintf("%s through %s (%s)", scheme, d.Proxy(), d.Variable()))
+			user := d.ProxyURL().User
+			password, _ := user.Password()
+			s.hide(user.Username() + ":" + password) // as a server would echo the header
+		}
+	}
+	if r.Summary = strings.Join(routes, ", "); r.Summary == "" {
+		r.Summary = "no proxy is set"
+	}
+	for _, finding := range rules.Findings() {
+		r.Facts = append(r.Facts, verify.Fact{Name: "finding", Value: finding.String()})
+	}
+	return r
+}
+
+// transport returns a routed transport whose stages all fit the time limit.
+// own holds the TLS settings that a config gives its consumer, or is nil. If it
+// has roots, they are the only ones for the target, as they are for the consumer.
+func (s *setup) transport(own *tls.Config) (*transport.Transport, error) {
+	return transport.Wrap(&http.Transport{TLSClientConfig: own, ForceAttemptHTTP2: true}, s.router, transport.Options{
+		CAFiles: s.CAFiles, KeepRoots: true,
+		DialTimeout: s.Timeout / 3, ConnectTimeout: s.Timeout / 3, HandshakeTimeout: s.Timeout / 3,
+	})
+}
+
+// hide keeps secrets out of the output, in case a server echoes them.
+func (s *setup) hide(secrets ...string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.secrets = append(s.secrets, secrets...)
+}
+
+// scrub is the last step for everything that is printed.
+func (s *setup) scrub(r Result) Result {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	r.Facts = slices.Clone(r.Facts)
+	texts := []*string{&r.Name, &r.Code, &r.Summary, &r.Fix}
+	for i := range r.Facts {
+		texts = append(texts, &r.Facts[i].Name, &r.Facts[i].Value)
+	}
+	for _, text := range texts {
+		*text = redact.Line(redact.Values(*text, s.secrets...), 2000)
+	}
+	return r
+}

@@ -1,0 +1,148 @@
+// Package relay is an HTTP proxy on loopback that carries each request by the
+// route that wayout chooses, for a program whose own client would choose another.
+package relay
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/hashicorp/go-cleanhttp"
+
+	"github.com/wayout/wayout/internal/fault"
+	"github.com/wayout/wayout/proxy"
+	"github.com/wayout/wayout/transport"
+)
+
+// CONNECT does not say which scheme it is for, but a client picks its proxy
+// variable by scheme. The user name in that variable carries the scheme here.
+const (
+	plainUser  = "http"
+	secureUser = "https"
+)
+
+// Options adjust a Relay. The zero value works.
+type Options struct {
+	// CAFiles hold extra roots, as in [transport.Options].
+	CAFiles []string
+
+	// Failures gets a line for each request that could not be carried.
+	Failures io.Writer
+
+	// Dial, if set, opens the TCP connections to targets and proxies.
+	Dial func(ctx context.Context, network, addr string) (net.Conn, error)
+}
+
+// A Relay serves the clients that have its password, until it is closed.
+type Relay struct {
+	addr, password string
+	transport      *transport.Transport
+	server         *http.Server
+	log            *log.Logger
+
+	running context.Context // ends the hijacked connections, which server forgets
+	stop    context.CancelFunc
+}
+
+// Start serves on a free port of 127.0.0.1, with a new password.
+func Start(router *proxy.Router, options Options) (*Relay, error) {
+	base := cleanhttp.DefaultPooledTransport()
+	base.DialContext = options.Dial
+	base.DisableCompression = true // the encoding is between the client and the target
+	t, err := transport.Wrap(base, router, transport.Options{CAFiles: options.CAFiles})
+	if err != nil {
+		return nil, err
+	}
+	listener, err := net.Listen("tcp4", "127.0.0.1:0")
+	if err != nil {
+		return nil, fmt.Errorf("starting the relay: %w", err)
+	}
+	r := &Relay{
+		addr:      listener.Addr().String(),
+		password:  rand.Text(),
+		transport: t,
+		log:       log.New(cmp.Or(options.Failures, io.Discard), "wayout: ", 0),
+	}
+	r.running, r.stop = context.WithCancel(context.Background())
+	r.server = &http.Server{
+		Handler:                      http.HandlerFunc(r.serve),
+		ReadHeaderTimeout:            time.Minute,
+		DisableGeneralOptionsHandler: true, // it would answer without the password
+		ErrorLog:                     r.log,
+		ConnContext:                  withConn,
+	}
+	go func() {
+		if err := r.server.Serve(recallingListener{listener}); !errors.Is(err, http.ErrServerClosed) {
+			r.log.Print("the relay has stopped: ", err)
+		}
+	}()
+	return r, nil
+}
+
+// Close stops listening and cuts every connection, without waiting for any.
+func (r *Relay) Close() {
+	r.stop()
+	r.server.Close()
+	r.transport.CloseIdleConnections()
+}
+
+func (r *Relay) url(user string) *url.URL {
+	return &url.URL{Scheme: "http", User: url.UserPassword(user, r.password), Host: r.addr}
+}
+
+func (r *Relay) serve(w http.ResponseWriter, req *http.Request) {
+	restoreBrackets(req)
+	switch user, ok := r.authenticate(req); {
+	case !ok:
+		// This is not logged: git, for one, always asks without credentials first.
+		w.Header().Set("Proxy-Authenticate", `Basic realm="wayout"`)
+		http.Error(w, "wayout: this relay needs the user name and password in http_proxy or https_proxy", http.StatusProxyAuthRequired)
+	case req.Method == http.MethodConnect && user == plainUser:
+		r.tunnel(w, req.URL.Host, r.transport.DialPlain)
+	case req.Method == http.MethodConnect:
+		r.tunnel(w, req.URL.Host, r.transport.DialTCP)
+	case req.URL.Host == "":
+		http.Error(w, "wayout: this is a proxy, so a request needs a whole URL", http.StatusBadRequest)
+	default:
+		r.forward(w, req)
+	}
+}
+
+func (r *Relay) authenticate(req *http.Request) (user string, ok bool) {
+	// net/http parses Basic credentials under the other header's name only.
+	renamed := http.Request{Header: http.Header{"Authorization": req.Header["Proxy-Authorization"]}}
+	user, password, _ := renamed.BasicAuth()
+	return user, subtle.ConstantTimeCompare([]byte(password), []byte(r.password)) == 1 && (user == plainUser || user == secureUser)
+}
+
+// report logs a failure, since most clients show only the status, and returns
+// the answer for the client.
+func (r *Relay) report(err error) (status int, text string) {
+	text = fault.Message(err)
+	if r.running.Err() == nil {
+		r.log.Print(text)
+	}
+	return statusFor(err), "wayout: " + text
+}
+
+func statusFor(err error) int {
+	var e *transport.Error
+	switch {
+	case !errors.As(err, &e):
+	case e.Status == http.StatusForbidden:
+		return http.StatusForbidden
+	case e.Status == http.StatusGatewayTimeout, e.Timeout():
+		return http.StatusGatewayTimeout
+	}
+	// The real proxy's 407 too: passed on, it would blame the relay's password.
+	return http.StatusBadGateway
+}

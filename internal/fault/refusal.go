@@ -1,0 +1,14 @@
+package fault
+
+import (
+	"net/http"
+	"strings"
+)
+
+// IsRefusal reports whether a forward proxy says that it made this error response itself.
+// Plain http and intercepted TLS deliver a proxy's answers as ordinary responses.
+func IsRefusal(resp *http.Response) bool {
+	return resp.StatusCode == http.StatusProxyAuthRequired || resp.StatusCode >= 400 &&
+		(resp.Header.Get("X-Squid-Error") != "" || strings.HasPrefix(resp.Header.Get("Server"), "tinyproxy") ||
+			strings.Contains(resp.Header.Get("Proxy-Status"), "error=http_request_denied"))
+}

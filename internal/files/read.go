@@ -1,0 +1,64 @@
+// Package files reads, writes and follows the files that wayout is given:
+// configs, Secrets and CA bundles.
+package files
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Decode returns data as UTF-8 with no byte-order mark. It converts UTF-16
+// that starts with a mark, and returns any other bytes as they are.
+func Decode(data []byte) ([]byte, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	// The decoder reports damage by writing this character, and not by an error.
+	replacement := []byte("\ufffd")
+	if bytes.Contains(text, replacement) && !bytes.Contains(data, replacement) {
+		return nil, errors.New("the UTF-16 text is cut off, or holds half of a surrogate pair")
+	}
+	return text, err
+}
+
+// Read returns a file's bytes, undecoded, and refuses a file of more than
+// limit bytes without reading the rest of it.
+func Read(path string, limit int) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, int64(limit)+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > limit {
+		return nil, fmt.Errorf("%s is larger than the limit of %d bytes", path, limit)
+	}
+	return data, nil
+}
+
+// ReadText is [Read] followed by [Decode].
+func ReadText(path string, limit int) ([]byte, error) {
+	data, err := Read(path, limit)
+	if err != nil {
+		return nil, err
+	}
+	return Decode(data)
+}
+
+// TrimLineEnd removes the one final "\n" or "\r\n" that an editor or echo
+// leaves after the value of a Secret. A lone "\r" is part of the value.
+func TrimLineEnd(value string) string {
+	line, found := strings.CutSuffix(value, "\n")
+	if !found {
+		return value
+	}
+	return strings.TrimSuffix(line, "\r")
+}
