@@ -30,10 +30,11 @@ type Feature struct {
 	//
 	// An error can class itself with these methods, each found by [errors.As]:
 	//
-	//	Reason() string // the conditions' reason, in CamelCase; "" leaves the default
-	//	Absent() bool   // true if the service is not offered, as when a catalogue lacks it
+	//	Reason() string    // the conditions' reason, in CamelCase; "" leaves the default
+	//	Absent() bool      // true if the service is not offered, as when a catalogue lacks it
+	//	Unreachable() bool // true if the endpoint never answered
 	//
-	// An endpoint counts as unreachable if the error wraps a network error that
+	// An endpoint also counts as unreachable if the error wraps a network error that
 	// is not about the endpoint's certificate or a TLS alert from it.
 	Err error
 }

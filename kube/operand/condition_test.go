@@ -63,6 +63,11 @@ func (e selfClassedError) Reason() string { return e.reason }
 func (e selfClassedError) Absent() bool   { return e.absent }
 func (e selfClassedError) Unwrap() error  { return e.cause }
 
+type unreachableError bool
+
+func (e unreachableError) Error() string     { return "a proxy answered in its place" }
+func (e unreachableError) Unreachable() bool { return bool(e) }
+
 func failedAt(stage transport.Stage, cause error) error {
 	return &transport.Error{Route: transport.Route{Target: "cloud.test:443"}, Stage: stage, Err: cause}
 }
@@ -154,6 +159,9 @@ func TestConditionReasons(t *testing.T) {
 		{failedAt(transport.StageTargetTLS, &net.OpError{Op: "remote error", Err: io.EOF}), "XReady TargetTLSFailed"},
 		{failedAt(transport.StageRequest, io.EOF), "XDisabled RequestFailed"},
 		{&net.OpError{Op: "dial", Err: io.EOF}, "XDisabled DialFailed"},
+		{&net.OpError{Op: "read", Err: io.EOF}, "XDisabled RequestFailed"},
+		{fmt.Errorf("checking: %w", unreachableError(true)), "XDisabled RequestFailed"},
+		{unreachableError(false), "XReady Failed"},
 		{context.DeadlineExceeded, "XDisabled TimedOut"},
 		{errors.New(strings.Repeat("𝄞", 1<<16)), "XReady Failed"},
 		{new(operand.ConflictError), "XReady OwnershipConflict"},
