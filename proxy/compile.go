@@ -76,14 +76,17 @@ func (b *compiler) compile() (*Rules, error) {
 		}
 		b.findings = append(b.findings, Finding{b.no, p.Entry, p.Text, p.Fix})
 	}
+	list := noproxy.List{Entries: entries}
 	r := &Rules{config: c, http: http, https: https, ws: http, other: https}
 	if c.Strict {
 		r.ws = &exit{list: b.no}
 		r.other = r.ws
-		r.matcher = noproxy.New(noproxy.ParseStrict(c.NoProxy), noproxy.Entry{}, true)
-	} else {
-		r.matcher = noproxy.New(entries, b.apiServer(), false)
+		list.Entries = noproxy.ParseStrict(c.NoProxy)
+	} else if api, _ := noproxy.Parse(c.APIServer); len(api) == 1 {
+		list.APIServer = api[0]
 	}
+	r.matcher = noproxy.New(list.Entries, b.apiServer(list.APIServer), c.Strict)
+	r.parsedList = noproxy.Hold(list)
 	r.findings = b.findings
 	return r, nil
 }
@@ -140,15 +143,13 @@ func (b *compiler) fallBack(all, http, https *exit) (_, _ *exit) {
 }
 
 // apiServer reads Config.APIServer, which may name one host and no more.
-func (b *compiler) apiServer() noproxy.Entry {
+func (b *compiler) apiServer(e noproxy.Entry) noproxy.Entry {
 	text := b.config.APIServer
-	if text == "" {
+	if text == "" || b.config.Strict {
 		return noproxy.Entry{}
 	}
-	if entries, _ := noproxy.Parse(text); len(entries) == 1 && !strings.Contains(text, "*") {
-		if e := entries[0]; e.Kind == noproxy.Domain || e.Prefix.IsSingleIP() {
-			return e
-		}
+	if !strings.Contains(text, "*") && (e.Kind == noproxy.Domain || e.Prefix.IsSingleIP()) {
+		return e
 	}
 	b.note("KUBERNETES_SERVICE_HOST", "is not one host and port, so the API server is direct only if listed", "correct it, or Config.APIServer")
 	return noproxy.Entry{}

@@ -19,7 +19,13 @@ type Rules struct {
 	matcher                *noproxy.Matcher
 	config                 *Config
 	findings               []Finding
+
+	parsedList `yaml:"-"` // YAML encoders panic on an unexported embedded field
 }
+
+// parsedList lets other packages of this module read the entries, with
+// [noproxy.Of]. The alias keeps the embedded field's name unexported.
+type parsedList = noproxy.Holder
 
 // An exit is where a scheme's traffic goes when its host is not listed.
 type exit struct {

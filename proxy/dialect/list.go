@@ -36,37 +36,37 @@ type list struct {
 }
 
 func (l *list) fill(targets []*url.URL) {
-	config := l.rules.Config()
-	entries, _ := noproxy.Parse(config.NoProxy)
+	parsed := noproxy.Of(l.rules)
+	entries := parsed.Entries
 	if l.runtime != Go {
 		loopback, _ := noproxy.Parse("localhost,127.0.0.1,::1,127.0.0.0/8")
 		loopback[3].Text = "loopback besides 127.0.0.1" // nobody typed it
 		entries = append(loopback, entries...)
 	}
-	if api, _ := noproxy.Parse(config.APIServer); len(api) == 1 && api[0].Prefix.IsSingleIP() {
-		if l.route("https", net.JoinHostPort(api[0].Prefix.Addr().String(), api[0].Port)).Reason() == proxy.ReasonAPIServer {
-			entries = append(entries, api[0])
+	if api := parsed.APIServer; api.Prefix.IsSingleIP() {
+		if l.route("https", net.JoinHostPort(api.Prefix.Addr().String(), api.Port)).Reason() == proxy.ReasonAPIServer {
+			entries = append(entries, api)
 		}
-	} else if len(api) == 1 {
-		l.omit(api[0].Text, "no entry covers a name without its subdomains; give the API server as a target")
+	} else if api.Kind != 0 {
+		l.omit(OmissionAPIServerName, api.Text, "no entry covers a name without its subdomains; give the API server as a target")
 	}
 
 	var blocks []noproxy.Entry
 	for _, e := range entries {
 		switch {
 		case e.Scheme != "" || e.Zone != "" || e.Glob != "" || e.Kind == noproxy.Local:
-			l.omit(e.Text, fmt.Sprintf("%s has no such pattern", l.runtime))
+			l.omit(omissionPattern, e.Text, fmt.Sprintf("%s has no such pattern", l.runtime))
 		case l.add(&e):
 		case e.Kind == noproxy.Block && !e.Prefix.IsSingleIP():
 			blocks = append(blocks, e)
 		case e.Kind == noproxy.Subdomains && e.Port == "":
 			if l.route("https", e.Name).Reason() != proxy.ReasonListed || !l.everywhere(e.Name) {
-				l.omit(e.Text, fmt.Sprintf("%s would send %s itself direct too; if that is fine, list %[2]s", l.runtime, e.Name))
+				l.omit(omissionSubdomains, e.Text, fmt.Sprintf("%s would send %s itself direct too; if that is fine, list %[2]s", l.runtime, e.Name))
 			}
 		case e.Port != "":
-			l.omit(e.Text, fmt.Sprintf("%s cannot limit this entry to a port", l.runtime))
+			l.omit(omissionPort, e.Text, fmt.Sprintf("%s cannot limit this entry to a port", l.runtime))
 		default:
-			l.omit(e.Text, fmt.Sprintf("%s would cover other addresses too; give it as a target", l.runtime))
+			l.omit(omissionAddress, e.Text, fmt.Sprintf("%s would cover other addresses too; give it as a target", l.runtime))
 		}
 	}
 	slices.SortStableFunc(blocks, func(a, b noproxy.Entry) int { return hostBits(a.Prefix) - hostBits(b.Prefix) })
@@ -91,10 +91,10 @@ func (l *list) everywhere(host string) bool {
 	return l.route("http", host).Direct() && l.route("https", host).Direct()
 }
 
-func (l *list) omit(entry, why string) {
+func (l *list) omit(code OmissionCode, entry, why string) {
 	if key := "omitted " + entry; !l.seen[key] {
 		l.seen[key] = true
-		l.omissions = append(l.omissions, Omission{entry, why})
+		l.omissions = append(l.omissions, Omission{Code: code, Entry: entry, Why: why})
 	}
 }
 
@@ -105,9 +105,9 @@ func (l *list) add(e *noproxy.Entry) bool {
 		return false
 	}
 	if !l.append(maxBeforeTarget, words...) {
-		l.omit(e.Text, "the list would pass Linux's limit of 128 KiB for a variable")
+		l.omit(OmissionListTooLong, e.Text, "the list would pass Linux's limit of 128 KiB for a variable")
 	} else if partial {
-		l.omit(e.Text, fmt.Sprintf("%s follows it for only some spellings of a URL", l.runtime))
+		l.omit(omissionPartial, e.Text, fmt.Sprintf("%s follows it for only some spellings of a URL", l.runtime))
 	}
 	return true
 }
@@ -130,11 +130,11 @@ func (l *list) spellOut(e noproxy.Entry) {
 	block := e.Prefix
 	e.Prefix = netip.PrefixFrom(block.Addr(), block.Addr().BitLen())
 	if words, _ := l.spell(&e); words == nil {
-		l.omit(e.Text, fmt.Sprintf("%s can express neither this block nor its addresses", l.runtime))
+		l.omit(omissionAddress, e.Text, fmt.Sprintf("%s can express neither this block nor its addresses", l.runtime))
 		return
 	}
 	if hostBits(block) > 30 || 1<<hostBits(block) > l.budget {
-		l.omit(e.Text, fmt.Sprintf("%s needs each address, and these are more than the budget has left; give those that matter as targets", l.runtime))
+		l.omit(omissionOverBudget, e.Text, fmt.Sprintf("%s needs each address, and these are more than the budget has left; give those that matter as targets", l.runtime))
 		return
 	}
 	l.budget -= 1 << hostBits(block)
@@ -152,7 +152,7 @@ func (l *list) addTarget(u *url.URL) {
 	}
 	words := l.exactly(u, d)
 	if !l.append(maxList, words...) || words == nil || outcome() == Proxied {
-		l.omit(u.Host, fmt.Sprintf("%s cannot be told to reach this target directly, and nothing more; run it under wayout exec", l.runtime))
+		l.omit(omissionTarget, u.Host, fmt.Sprintf("%s cannot be told to reach this target directly, and nothing more; run it under wayout exec", l.runtime))
 	}
 }
 

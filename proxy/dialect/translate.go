@@ -35,12 +35,6 @@ type Translation struct {
 	environ func() []string // a function, since fmt does not look inside one
 }
 
-// An Omission is an entry or a target that a Translation does not cover, or not in full.
-type Omission struct {
-	Entry string `json:"entry"`
-	Why   string `json:"why"`
-}
-
 // Environ returns "KEY=value" pairs, with the proxy's password: http_proxy,
 // https_proxy, all_proxy and no_proxy, each in both cases, and any switch that
 // the runtime needs. An empty value means that the variable must be unset or empty.
@@ -96,7 +90,7 @@ func Translate(runtime Runtime, rules *proxy.Rules, options Options) (Translatio
 		l.fill(options.Targets)
 	}
 	if runtime == Node && l.proxies[0] != "" && l.proxies[1] == "" {
-		l.omit("https_proxy", "it is unset, and Node then sends https through http_proxy")
+		l.omit(omissionHTTPSProxyUnset, "https_proxy", "it is unset, and Node then sends https through http_proxy")
 	}
 	environ := l.environ()
 	return Translation{Omissions: l.omissions, environ: func() []string { return slices.Clone(environ) }}, nil

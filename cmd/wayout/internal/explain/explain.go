@@ -44,7 +44,7 @@ type Client struct {
 // New explains URLs under rules, which were compiled from environ.
 func New(rules *proxy.Rules, environ, notes []string, urls []*url.URL) Report {
 	r := Report{
-		Settings: rules.Config(), CleanedNoProxy: clean(rules.Config().NoProxy),
+		Settings: rules.Config(), CleanedNoProxy: clean(rules),
 		Notes: append([]string{}, notes...), Findings: append([]proxy.Finding{}, rules.Findings()...), URLs: []URL{},
 	}
 	for _, u := range urls {
@@ -63,11 +63,10 @@ func New(rules *proxy.Rules, environ, notes []string, urls []*url.URL) Report {
 }
 
 // clean returns the list in its plainest spelling, with the same meaning.
-func clean(list string) string {
-	entries, _ := noproxy.Parse(list)
+func clean(rules *proxy.Rules) string {
 	var words []string
 	seen := map[string]bool{}
-	for _, e := range entries {
+	for _, e := range noproxy.Of(rules).Entries {
 		if word := e.String(); !seen[word] {
 			seen[word], words = true, append(words, word)
 		}
@@ -103,7 +102,7 @@ func canList(rules *proxy.Rules, u *url.URL) bool {
 	host := net.JoinHostPort(u.Hostname(), "0") // no entry can name this port
 	direct := func(scheme string) bool { return rules.Route(&url.URL{Scheme: scheme, Host: host}).Direct() }
 	everywhere := direct("http") && direct("https")
-	return (everywhere || rules.Route(u).Reason() == proxy.ReasonAPIServer) && clean(rules.Config().NoProxy) != "*"
+	return (everywhere || rules.Route(u).Reason() == proxy.ReasonAPIServer) && clean(rules) != "*"
 }
 
 // ShellQuote makes text one word that no POSIX shell expands.
