@@ -36,6 +36,7 @@ func (t *Transport) credentials(ctx context.Context, r route) (*url.Userinfo, er
 	return via.User, nil
 }
 
+// parseAuth reads the content of Options.ProxyAuthFile.
 func parseAuth(data []byte) (*url.Userinfo, error) {
 	data, err := files.Decode(data)
 	if err != nil {

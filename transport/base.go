@@ -61,6 +61,7 @@ func copySettings(t *http.Transport) *http.Transport {
 	}
 }
 
+// dialerOf returns the function that net/http would dial with for t.
 func dialerOf(t *http.Transport) func(ctx context.Context, network, addr string) (net.Conn, error) {
 	switch dial := t.Dial; { //nolint:staticcheck // deprecated, but still honoured by net/http
 	case t.DialContext != nil:

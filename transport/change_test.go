@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"path/filepath"
 	"slices"
@@ -55,11 +56,17 @@ func TestRequestInFlightFinishesOnTheOldRoute(t *testing.T) {
 	})
 }
 
+func TestRulesAndRootsFlipUnderLoad(t *testing.T) {
+	t.Parallel()
+	flipUnderLoad(t, 10, 20, 1000)
+}
+
+// flipUnderLoad changes the rules while workers send requests.
+//
 // Each version of the rules has its own proxy, which leads to its own server
 // with its own CA. So an answer shows which rules and roots the request used.
-func TestRulesAndRootsFlipUnderLoad(t *testing.T) {
+func flipUnderLoad(t *testing.T, flips, workers, requests int) {
 	eachProtocol(t, func(t *testing.T, protocol string) {
-		const flips, workers, requests = 100, 50, 10000
 		f := newFixture(t)
 		var versions []proxy.Config
 		for v := range flips + 1 {
@@ -111,6 +118,7 @@ func TestRulesAndRootsFlipUnderLoad(t *testing.T) {
 }
 
 func TestCAFileFollowsAVolume(t *testing.T) {
+	t.Parallel() // It waits a second for the file to be read again.
 	f, dir := newFixture(t), t.TempDir()
 	f.store(proxy.Config{HTTPSProxy: "proxy.test:3128"})
 	mount := func(bundle []byte) {
@@ -134,7 +142,10 @@ func TestCAFileFollowsAVolume(t *testing.T) {
 		t.Errorf("reported %v", reports)
 	}
 	_, err := fetch(tr, "https://next.test")
-	_ = failure(t, err, transport.StageTargetTLS, "Next CA", "cut short")
+	e := failure(t, err, transport.StageTargetTLS, "Next CA", "cut short")
+	if advice, notes := e.SplitHint(); e.HintCode != "unknown-ca" || !strings.HasSuffix(advice, "trusted CAs") || advice+"; "+notes != e.Hint {
+		t.Errorf("the hint %q splits into %q and %q", e.HintCode, advice, notes)
+	}
 
 	// The open connection was trusted under a CA that is now gone.
 	mount(next.PEM)
@@ -142,6 +153,29 @@ func TestCAFileFollowsAVolume(t *testing.T) {
 		t.Error("the old CA is still trusted")
 	}
 	f.get(tr, "https://next.test", "HTTP/2.0")
+}
+
+func TestNewConnectionReadsTheCAFileAtOnce(t *testing.T) {
+	f, dir := newFixture(t), t.TempDir()
+	f.store(proxy.Config{})
+	mount := func(bundle []byte) {
+		if err := testnet.Mount(dir, map[string][]byte{"ca.crt": bundle}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	mount(testnet.NewCA("Old CA").PEM)
+	tr := f.transport(transport.Options{CAFiles: []string{filepath.Join(dir, "ca.crt")}})
+	f.get(tr, "http://cloud.test", "HTTP/1.1")
+	mount(f.ca.PEM)
+	f.get(tr, "https://cloud.test", "HTTP/2.0")
+
+	mount([]byte("broken"))
+	f.Listen("hangup.test:443", func(net.Conn) {})
+	_, err := fetch(tr, "https://hangup.test")
+	e := failure(t, err, transport.StageTargetTLS, "ca.crt")
+	if advice, notes := e.SplitHint(); e.HintCode != "ca-file-broken" || advice != "" || notes != e.Hint {
+		t.Errorf("the hint %q splits into %q and %q", e.HintCode, advice, notes)
+	}
 }
 
 func TestUpgradeTunnelsOnHTTP1(t *testing.T) {

@@ -10,43 +10,42 @@ import (
 	"time"
 )
 
-// A pooledConn gives the failures of an open connection their route, which
-// reaches a response's body with no wrapper around each one.
+// A pooledConn is a connection in a pool. It enforces IdleReadTimeout, and turns
+// a failed read into an [*Error], so that a response's body needs no wrapper.
 type pooledConn struct {
 	net.Conn
-	route route
-	idle  time.Duration
-	ready atomic.Bool // past the handshake, which names its own failures
+	route       route
+	idleTimeout time.Duration // zero for none; set before the connection is shared
+	ready       atomic.Bool   // past the handshake, which names its own failures
 
-	open   *atomic.Int64
+	open   *atomic.Int64 // the generation's count, which Close lowers once
 	closed sync.Once
 }
 
-// limitIdle must be called before the connection is shared.
-func (c *pooledConn) limitIdle(d time.Duration) { c.idle = d }
-
-func (c *pooledConn) extend() {
-	if c.idle > 0 {
-		_ = c.SetReadDeadline(time.Now().Add(c.idle)) // fails only once closed, which the read reports
+// extendDeadline gives the peer another idleTimeout to send something.
+func (c *pooledConn) extendDeadline() {
+	if c.idleTimeout > 0 {
+		_ = c.SetReadDeadline(time.Now().Add(c.idleTimeout)) // fails only once closed, which the read reports
 	}
 }
 
 func (c *pooledConn) Read(p []byte) (int, error) {
-	c.extend()
+	c.extendDeadline()
 	n, err := c.Conn.Read(p)
 	// Callers compare io.EOF with ==.
 	if err == nil || errors.Is(err, io.EOF) || !c.ready.Load() {
 		return n, err
 	}
 	e := c.route.fail(StageRequest, err)
-	if c.idle > 0 && errors.Is(err, os.ErrDeadlineExceeded) {
-		e.Hint = "nothing arrived for " + c.idle.String() + " (IdleReadTimeout), so the connection may have been dropped silently"
+	if c.idleTimeout > 0 && errors.Is(err, os.ErrDeadlineExceeded) {
+		e.HintCode = "idle-timeout"
+		e.Hint = "nothing arrived for " + c.idleTimeout.String() + " (IdleReadTimeout), so the connection may have been dropped silently"
 	}
 	return n, e
 }
 
 func (c *pooledConn) Write(p []byte) (int, error) {
-	c.extend() // the read that will get the answer is already waiting
+	c.extendDeadline() // the read that will get the answer is already waiting
 	return c.Conn.Write(p)
 }
 
@@ -57,24 +56,18 @@ func (c *pooledConn) Close() error {
 	return c.Conn.Close()
 }
 
-// A prefixedConn first gives the bytes that arrived with the proxy's answer,
-// as they do when the server speaks first.
+// A prefixedConn is a tunnel whose first bytes were read with the proxy's
+// answer, as happens when the server speaks first. Read gives those first.
 type prefixedConn struct {
 	net.Conn
-	prefix []byte
+	reader io.Reader // those bytes, and then Conn
 }
 
-func (c *prefixedConn) Read(p []byte) (int, error) {
-	if len(c.prefix) == 0 {
-		return c.Conn.Read(p)
-	}
-	n := copy(p, c.prefix)
-	c.prefix = c.prefix[n:]
-	return n, nil
-}
+func (c *prefixedConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
 
 func (c *prefixedConn) CloseWrite() error { return closeWrite(c.Conn) }
 
+// closeWrite half-closes c. Embedding net.Conn in a wrapper hides that method.
 func closeWrite(c net.Conn) error {
 	if half, ok := c.(interface{ CloseWrite() error }); ok {
 		return half.CloseWrite()

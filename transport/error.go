@@ -33,13 +33,15 @@ const (
 // It is a [net.Error], and [errors.Is] sees through it. It holds no password.
 type Error struct {
 	Route
-	Stage  Stage
-	Status int    // the proxy's HTTP status, if it refused
-	Bypass string // a NO_PROXY entry that would avoid the proxy; empty if none would
-	Hint   string // what to check or change, for people; may be empty
-	Err    error  // the cause
+	Stage    Stage
+	Status   int      // the proxy's HTTP status, if it refused
+	Bypass   string   // a NO_PROXY entry that would avoid the proxy; empty if none would
+	Hint     string   // what to check or change, for people; may be empty
+	HintCode HintCode // which hint that is, for programs; empty only if Hint is
+	Err      error    // the cause
 
-	how string // the route in words
+	how   string // the route in words
+	notes string // the end of Hint that addNote wrote
 }
 
 // Error gives the target, the route, the stage, the cause and the hint.
@@ -49,7 +51,7 @@ func (e *Error) Error() string { return fault.Prefix + e.Message() }
 // puts it inside a message of its own.
 func (e *Error) Message() string {
 	cause := fmt.Sprint(e.Err)
-	if errors.Is(e.Err, io.EOF) || errors.Is(e.Err, io.ErrUnexpectedEOF) {
+	if isEOF(e.Err) {
 		// client-go retries an EOF only if it is bare, or has these words.
 		cause += " (closed, or connection reset by peer)"
 	}
@@ -75,27 +77,40 @@ func (e *Error) Temporary() bool {
 	return errors.As(e.Err, &cause) && cause.Temporary()
 }
 
-func (e *Error) addNote(err error) {
-	if err != nil {
-		e.Hint = strings.TrimPrefix(e.Hint+"; note "+err.Error(), "; ")
-	}
+// SplitHint returns the two parts of Hint, for a caller that adds advice of its
+// own: what to do, and the notes on CA settings that follow a failed handshake.
+// Either may be empty.
+func (e *Error) SplitHint() (advice, notes string) {
+	return strings.TrimSuffix(strings.TrimSuffix(e.Hint, e.notes), "; "), e.notes
 }
 
-// fail describes err, which happened at about this stage.
+// addNote adds a remark on a CA setting to the end of the hint.
+func (e *Error) addNote(text string) {
+	e.Hint = strings.TrimPrefix(e.Hint+"; note "+text, "; ")
+	e.notes = strings.TrimPrefix(e.notes+"; note "+text, "; ")
+}
+
+// asError returns the first *Error in err's chain, or nil.
+func asError(err error) *Error {
+	var e *Error
+	errors.As(err, &e)
+	return e
+}
+
+func isEOF(err error) bool { return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) }
+
+// fail makes the Error for err, or returns the one that err already holds. The
+// stage is where the caller was; it is corrected where err shows another.
 func (r route) fail(stage Stage, err error) *Error {
-	var (
-		known *Error
-		dns   *net.DNSError
-		op    *net.OpError
-	)
+	known := asError(err)
 	switch {
-	case errors.As(err, new(authError)) && !isError(err): // its cause may be another request's Error
+	case errors.As(err, new(authError)) && error(known) != err: //nolint:errorlint // An Error inside an authError is another request's.
 		stage = StageProxyAuth
-	case errors.As(err, &known):
+	case known != nil:
 		return known
-	case stage == StageDial && errors.As(err, &dns):
+	case stage == StageDial && errors.As(err, new(*net.DNSError)):
 		stage = StageResolve
-	case errors.As(err, &op) && op.Op == "remote error":
+	case remoteAlert(err) != nil:
 		// In TLS 1.3, a refused client certificate shows only at the next read.
 		if stage == StageConnect || r.url.Scheme == "http" {
 			stage = StageProxyTLS
@@ -109,13 +124,17 @@ func (r route) fail(stage Stage, err error) *Error {
 	} else if !r.direct() && !r.overridden {
 		e.Bypass = r.url.Hostname()
 	}
-	e.Hint = r.hint(e)
+	e.HintCode, e.Hint = r.hint(e)
 	return e
 }
 
-func isError(err error) bool {
-	_, ok := err.(*Error) //nolint:errorlint // the outermost error alone
-	return ok
+// remoteAlert returns the TLS alert that the peer sent, if that caused err.
+// crypto/tls marks one only by the Op of a net.OpError.
+func remoteAlert(err error) error {
+	if op := (*net.OpError)(nil); errors.As(err, &op) && op.Op == "remote error" {
+		return op.Err
+	}
+	return nil
 }
 
 // refused describes a proxy's refusal. The words are ours, since the proxy's
@@ -127,6 +146,6 @@ func (r route) refused(resp *http.Response) *Error {
 	}
 	e := r.fail(stage, fmt.Errorf("the proxy answered %d %s", resp.StatusCode, http.StatusText(resp.StatusCode)))
 	e.Status = resp.StatusCode
-	e.Hint = r.refusalHint(e, resp.Header)
+	e.HintCode, e.Hint = r.refusalHint(e, resp.Header)
 	return e
 }

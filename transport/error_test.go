@@ -64,7 +64,9 @@ func TestUnknownAuthoritySaysWhenExtraCAsDoNotApply(t *testing.T) {
 		t.Fatal(err)
 	}
 	_, err = fetch(rt, "https://cloud.test")
-	_ = failure(t, err, transport.StageTargetTLS, "Test CA", "intercepting", "TrustExtraCAs")
+	if e := failure(t, err, transport.StageTargetTLS, "Test CA", "intercepting", "TrustExtraCAs"); e.HintCode != "roots-kept" {
+		t.Errorf("the hint's code is %q", e.HintCode)
+	}
 
 	f.store(proxy.Config{})
 	_, err = fetch(f.transport(transport.Options{KeepRoots: true}), "https://cloud.test")

@@ -97,6 +97,9 @@ func failure(t testing.TB, err error, stage transport.Stage, parts ...string) *t
 			t.Errorf("%q is missing from: %v", part, e)
 		}
 	}
+	if (e.Hint == "") != (e.HintCode == "") {
+		t.Errorf("the hint %q has the code %q", e.Hint, e.HintCode)
+	}
 	if all := fmt.Sprintf("%v %#v", e, e); strings.Contains(all, "SECRET") {
 		t.Errorf("a secret shows in %s", all)
 	}

@@ -1,6 +1,8 @@
 package transport
 
 import (
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,52 +19,55 @@ const maxPools = 64
 type generation struct {
 	*Transport
 	rules *proxy.Rules
-	trust *tlsSettings
+	tls   *tlsConfigs
 	names nameCache
 
-	adding sync.Mutex
-	pools  atomic.Pointer[[]*pool] // replaced, never changed
+	poolsMu sync.Mutex
+	pools   map[poolKey]*pool
+	full    atomic.Bool // pools has reached maxPools
 
 	waiting atomic.Int64 // requests that have no response yet
 	open    atomic.Int64 // pooled connections, and dials for them
 }
 
-// current returns the generation for the rules and files as they are now.
-// fresh reads the files even if they were read within the last second.
-func (t *Transport) current(fresh bool) *generation {
+// currentGeneration returns the generation for the present rules, and for the
+// CA files as they were at most a second ago.
+func (t *Transport) currentGeneration() *generation {
 	for {
 		g := t.generation.Load()
-		if g != nil && !t.outdated(g.trust, fresh) && g.rules == t.router.Load() && len(*g.pools.Load()) < maxPools {
+		if g != nil && !t.caFilesChanged(g.tls) && g.rules == t.router.Load() && !g.full.Load() {
 			return g
 		}
-		t.replace(g)
-		fresh = fresh && g == nil
+		t.replaceGeneration(g)
 	}
 }
 
-func (t *Transport) replace(old *generation) {
+// replaceGeneration starts a new generation, unless another goroutine has
+// already replaced old.
+func (t *Transport) replaceGeneration(old *generation) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.generation.Load() != old {
 		return
 	}
-	g := &generation{Transport: t, rules: t.router.Load()}
-	g.trust = t.newTrust(g.rules)
-	g.pools.Store(new([]*pool))
+	g := &generation{Transport: t, rules: t.router.Load(), pools: map[poolKey]*pool{}}
+	g.tls = t.newTLSConfigs(g.rules)
 	t.generation.Store(g)
 	if old != nil {
 		old.drain(0)
 	}
 }
 
-// acquire is current for one request; the generation outlives it until release.
-func (t *Transport) acquire(fresh bool) *generation {
+// acquire returns the current generation for one request, and keeps it from
+// finishing its drain until release is called.
+func (t *Transport) acquire() *generation {
 	for {
-		g := t.current(fresh)
-		if g.waiting.Add(1); t.generation.Load() == g {
+		g := t.currentGeneration()
+		g.waiting.Add(1)
+		if t.generation.Load() == g {
 			return g
 		}
-		g.release() // its drain may already have ended
+		g.release() // It was replaced meanwhile, and its drain may already have ended.
 	}
 }
 
@@ -84,8 +89,13 @@ func (g *generation) drain(waited time.Duration) {
 	})
 }
 
+// closeIdle closes the idle connections of every pool. Closing a TLS connection
+// can block, so it does that outside the lock.
 func (g *generation) closeIdle() {
-	for _, p := range *g.pools.Load() {
+	g.poolsMu.Lock()
+	pools := slices.Collect(maps.Values(g.pools))
+	g.poolsMu.Unlock()
+	for _, p := range pools {
 		p.CloseIdleConnections()
 	}
 }

@@ -10,38 +10,67 @@ import (
 	"net"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/wayout/wayout/internal/redact"
 	"github.com/wayout/wayout/proxy"
 )
 
+// A HintCode says which hint an [Error] has, so that a program need not read
+// its wording. The values are stable, and more may be added:
+//
+//	proxy-unreachable   the proxy's name does not resolve, or it cannot be dialled
+//	proxy-not-http      the proxy's reply is not HTTP
+//	proxy-not-tls       an https:// proxy does not speak TLS
+//	proxy-client-cert   the proxy wants a client certificate that it trusts
+//	proxy-credentials   the proxy does not accept the user name and password
+//	proxy-auth-scheme   the proxy offers only kinds of login that are not supported
+//	proxy-silent        the proxy hung up or timed out when asked for a tunnel
+//	proxy-denied        the proxy refused the target, with a status below 500
+//	proxy-gateway       the proxy could not reach the target, and answered 5xx
+//	tunnel-failed       the proxy opened no tunnel, for any other reason
+//	target-listed       a NO_PROXY entry sends the target direct, where it is out of reach
+//	proxy-unset         no proxy is set, and the target is out of reach
+//	target-not-tls      the target does not speak TLS on this port
+//	unknown-ca          the certificate's issuer is not trusted
+//	roots-kept          the same, where KeepRoots withholds the extra CAs
+//	wrong-name          through a proxy, the certificate is for another name
+//	cert-expired        the certificate has expired, or is not valid yet
+//	ca-file-broken      a handshake failed with no other hint, and a CA file cannot be reloaded
+//	idle-timeout        nothing arrived within IdleReadTimeout
+type HintCode string
+
+// These are the codes whose advice ends by asking to trust the certificate's
+// issuer. A program that has a way to add CAs can say here how, or that it
+// would not help.
+const (
+	HintUnknownCA HintCode = "unknown-ca"
+	HintRootsKept HintCode = "roots-kept"
+)
+
 const checkCredentials = "check the proxy's user name and password"
 
-func (r route) hint(e *Error) string {
-	if errors.Is(e.Err, context.Canceled) {
-		return ""
-	}
-	if errors.Is(e.Err, errNotHTTP) {
-		return r.schemeHint()
-	}
-	switch e.Stage {
-	case StageResolve, StageDial:
-		return r.reachHint(e)
-	case StageProxyTLS, StageTargetTLS:
+// hint returns what to check or change for a failure, or nothing if it has no advice.
+func (r route) hint(e *Error) (HintCode, string) {
+	switch {
+	case errors.Is(e.Err, context.Canceled):
+	case errors.Is(e.Err, errNotHTTP):
+		return "proxy-not-http", r.schemeHint()
+	case e.Stage == StageResolve, e.Stage == StageDial:
+		return r.dialHint(e)
+	case e.Stage == StageProxyTLS, e.Stage == StageTargetTLS:
 		return r.tlsHint(e)
-	case StageProxyAuth:
-		if !errors.As(e.Err, new(authError)) {
-			return checkCredentials
-		}
-	case StageConnect:
+	case e.Stage == StageProxyAuth && !errors.As(e.Err, new(authError)):
+		return "proxy-credentials", checkCredentials
+	case e.Stage == StageConnect && (e.Timeout() || errors.Is(e.Err, io.EOF) || errors.As(e.Err, new(*net.OpError))):
 		// An https:// proxy hangs up on plain HTTP, and an HTTP one sits out a SOCKS5 greeting.
-		if e.Timeout() || errors.Is(e.Err, io.EOF) || errors.As(e.Err, new(*net.OpError)) {
-			return "the proxy did not answer, so " + r.schemeHint() + "; " + r.bypassHint(e)
-		}
-		return "the proxy did not open a tunnel; " + r.bypassHint(e)
+		return "proxy-silent", "the proxy did not answer, so " + r.schemeHint() + "; " + r.bypassHint(e)
+	case e.Stage == StageConnect:
+		return "tunnel-failed", "the proxy did not open a tunnel; " + r.bypassHint(e)
 	}
-	return ""
+	return "", ""
 }
 
 // setting names where the proxy's URL is kept.
@@ -54,6 +83,7 @@ func (r route) setting() string {
 
 func (r route) schemeHint() string { return "check the scheme and port in " + r.setting() }
 
+// bypassHint says how to take the proxy out of the route.
 func (r route) bypassHint(e *Error) string {
 	if r.overridden {
 		return "if the target should be reached directly, remove " + r.setting()
@@ -61,21 +91,31 @@ func (r route) bypassHint(e *Error) string {
 	return fmt.Sprintf("if the target should be reached directly, add %q to %s", e.Bypass, r.decision.ListVariable())
 }
 
-func (r route) reachHint(e *Error) string {
+// dialHint is the hint for a failed look-up or TCP dial.
+func (r route) dialHint(e *Error) (HintCode, string) {
 	switch {
 	case !r.direct():
-		return "the proxy itself cannot be reached; check " + r.setting()
-	case e.Stage == StageDial && !e.Timeout() && !strings.Contains(e.Err.Error(), "unreachable") && !strings.Contains(e.Err.Error(), "no route"):
-		return "" // something answered, so the route is not in doubt
+		return "proxy-unreachable", "the proxy itself cannot be reached; check " + r.setting()
+	case e.Stage == StageDial && !e.Timeout() && !isUnreachable(e.Err):
+		return "", "" // Something answered, so the route is not in doubt.
 	case e.Reason == proxy.ReasonListed:
-		return fmt.Sprintf("if the target is only reachable through the proxy, remove %q from %s", e.Rule, r.decision.ListVariable())
+		return "target-listed", fmt.Sprintf("if the target is only reachable through the proxy, remove %q from %s", e.Rule, r.decision.ListVariable())
 	case e.Reason == proxy.ReasonUnset:
-		return "if this network needs a proxy, set " + r.decision.Variable()
+		return "proxy-unset", "if this network needs a proxy, set " + r.decision.Variable()
 	}
-	return ""
+	return "", ""
 }
 
-func (r route) tlsHint(e *Error) string {
+// isUnreachable reports whether the system has no route to an address. Windows
+// has numbers of its own for that, which package syscall does not name.
+func isUnreachable(err error) bool {
+	const wsaENetUnreach, wsaEHostUnreach = 10051, 10065
+	var errno syscall.Errno
+	return errors.As(err, &errno) && slices.Contains([]syscall.Errno{syscall.ENETUNREACH, syscall.EHOSTUNREACH, wsaENetUnreach, wsaEHostUnreach}, errno)
+}
+
+// tlsHint is the hint for a failed handshake, with the proxy or the target.
+func (r route) tlsHint(e *Error) (HintCode, string) {
 	var (
 		unknown x509.UnknownAuthorityError
 		invalid x509.CertificateInvalidError
@@ -83,39 +123,53 @@ func (r route) tlsHint(e *Error) string {
 	)
 	atProxy := e.Stage == StageProxyTLS
 	switch {
+	case errors.As(e.Err, &unknown) && unknown.Cert != nil && (atProxy || r.direct()):
+		return HintUnknownCA, issuedBy(unknown.Cert) + "; if you trust that CA, add it to the trusted CAs"
 	case errors.As(e.Err, &unknown) && unknown.Cert != nil:
-		issuer := issuedBy(unknown.Cert)
-		if atProxy || r.direct() {
-			return issuer + "; if you trust that CA, add it to the trusted CAs"
-		}
-		return issuer + ", so the proxy may be intercepting TLS; if you trust that CA, add it to the trusted CAs"
+		return HintUnknownCA, issuedBy(unknown.Cert) + ", so the proxy may be intercepting TLS; if you trust that CA, add it to the trusted CAs"
 	case errors.As(e.Err, &name) && name.Certificate != nil && !atProxy && !r.direct():
 		// The name is checked before the issuer, and a proxy's forgery for an address often lacks it.
-		return issuedBy(name.Certificate) + ", and the proxy may be intercepting TLS; " + r.bypassHint(e)
+		return "wrong-name", issuedBy(name.Certificate) + ", and the proxy may be intercepting TLS; " + r.bypassHint(e)
 	case errors.As(e.Err, &invalid) && invalid.Reason == x509.Expired:
-		return "check this machine's clock, and the certificate's dates"
+		return "cert-expired", "check this machine's clock, and the certificate's dates"
 	case errors.As(e.Err, new(tls.RecordHeaderError)) && atProxy:
-		return "the proxy does not speak TLS; write http:// in " + r.setting() + ", even for https targets"
+		return "proxy-not-tls", "the proxy does not speak TLS; write http:// in " + r.setting() + ", even for https targets"
 	case errors.As(e.Err, new(tls.RecordHeaderError)):
-		return "the target does not speak TLS on this port"
-	case atProxy && strings.Contains(e.Err.Error(), "remote error") && strings.Contains(e.Err.Error(), "certificate"):
-		return "the proxy wants a client certificate that it trusts; set one in Options.ProxyTLS"
+		return "target-not-tls", "the target does not speak TLS on this port"
+	case atProxy && isCertificateAlert(e.Err):
+		return "proxy-client-cert", "the proxy wants a client certificate that it trusts; set one in Options.ProxyTLS"
 	}
-	return ""
+	return "", ""
+}
+
+// certificateAlerts are the TLS alerts for a certificate that is bad,
+// unsupported, revoked, expired, unknown, from an unknown CA or missing
+// (RFC 8446, section 6).
+var certificateAlerts = []tls.AlertError{42, 43, 44, 45, 46, 48, 116}
+
+// isCertificateAlert reports whether the peer refused our certificate, or the
+// lack of one. Outside QUIC, crypto/tls gives a received alert an unexported
+// type, so it can only be compared with a tls.AlertError by how each prints.
+func isCertificateAlert(err error) bool {
+	alert := remoteAlert(err)
+	return alert != nil && slices.ContainsFunc(certificateAlerts, func(a tls.AlertError) bool { return a.Error() == alert.Error() })
 }
 
 func issuedBy(cert *x509.Certificate) string {
 	return fmt.Sprintf("the certificate was issued by %q", redact.Line(cert.Issuer.String(), 200))
 }
 
+// authScheme finds the kinds of login in a Proxy-Authenticate header. It takes
+// only known names, so that no text of the proxy's own reaches a hint.
 var authScheme = regexp.MustCompile(`(?i)(?:^|,)\s*(Basic|NTLM|Negotiate|Kerberos|Digest)\b`)
 
-func (r route) refusalHint(e *Error, header http.Header) string {
+// refusalHint is the hint for a proxy that answered with an error status.
+func (r route) refusalHint(e *Error, header http.Header) (HintCode, string) {
 	switch {
 	case e.Status >= 500:
-		return "the proxy could not reach the target; " + r.bypassHint(e)
+		return "proxy-gateway", "the proxy could not reach the target; " + r.bypassHint(e)
 	case e.Status != http.StatusProxyAuthRequired:
-		return r.bypassHint(e) + "; otherwise the proxy has to allow it"
+		return "proxy-denied", r.bypassHint(e) + "; otherwise the proxy has to allow it"
 	}
 	var others []string
 	basic := false
@@ -127,11 +181,11 @@ func (r route) refusalHint(e *Error, header http.Header) string {
 		}
 	}
 	if len(others) == 0 {
-		return checkCredentials
+		return "proxy-credentials", checkCredentials
 	}
 	unsupported := strings.Join(others, " or ") + ", which is not supported; use a local relay such as px or cntlm for that"
 	if basic {
-		return checkCredentials + "; it also offers " + unsupported
+		return "proxy-credentials", checkCredentials + "; it also offers " + unsupported
 	}
-	return "the proxy asks for " + unsupported
+	return "proxy-auth-scheme", "the proxy asks for " + unsupported
 }

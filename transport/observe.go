@@ -2,7 +2,6 @@ package transport
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"net/http"
 	"time"
@@ -18,14 +17,7 @@ type Event struct {
 	Err      error
 }
 
-// startClock returns the zero time if nobody is watching.
-func (t *Transport) startClock() time.Time {
-	if t.options.Observe == nil && t.options.Logger == nil {
-		return time.Time{}
-	}
-	return time.Now()
-}
-
+// observe reports a request or dial to Options.Observe and Options.Logger.
 func (t *Transport) observe(ctx context.Context, r route, start time.Time, resp *http.Response, err error) {
 	log := t.options.Logger
 	logged := log != nil && log.Enabled(ctx, slog.LevelDebug)
@@ -33,7 +25,7 @@ func (t *Transport) observe(ctx context.Context, r route, start time.Time, resp 
 		return
 	}
 	e := Event{Route: r.public(), Duration: time.Since(start), Err: err}
-	if failure := (*Error)(nil); errors.As(err, &failure) {
+	if failure := asError(err); failure != nil {
 		e.Stage, e.Status = failure.Stage, failure.Status
 	} else if resp != nil {
 		e.Status = resp.StatusCode

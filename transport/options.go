@@ -84,8 +84,8 @@ type Resolver interface {
 	LookupNetIP(ctx context.Context, network, host string) ([]netip.Addr, error)
 }
 
-// settle checks the options, fills in defaults, and copies what the caller could change.
-func (o *Options) settle(base *http.Transport) error {
+// applyDefaults checks the options, fills in defaults, and copies what the caller could change.
+func (o *Options) applyDefaults(base *http.Transport) error {
 	if min(o.DialTimeout, o.ConnectTimeout, o.HandshakeTimeout, o.IdleReadTimeout) < 0 {
 		return errors.New("a time limit in Options is negative")
 	}
@@ -100,7 +100,8 @@ func (o *Options) settle(base *http.Transport) error {
 			return fmt.Errorf("the value of %s in ConnectHeader has a control character", name)
 		}
 	}
-	o.ConnectHeader, o.ProxyTLS = o.ConnectHeader.Clone(), o.ProxyTLS.Clone()
+	o.ConnectHeader = o.ConnectHeader.Clone()
+	o.ProxyTLS = o.ProxyTLS.Clone()
 	o.DialTimeout = cmp.Or(o.DialTimeout, 10*time.Second)
 	o.ConnectTimeout = cmp.Or(o.ConnectTimeout, 20*time.Second)
 	o.HandshakeTimeout = cmp.Or(o.HandshakeTimeout, max(base.TLSHandshakeTimeout, 0), 10*time.Second)

@@ -5,7 +5,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"slices"
 )
 
 // A mode is how a pool's connections carry requests.
@@ -17,70 +16,68 @@ const (
 	forward             // plain http, handed to an HTTP proxy request by request
 )
 
-func modeFor(req *http.Request, r route) mode {
-	switch {
-	case len(req.Header["Upgrade"]) > 0:
-		return upgrade
-	case req.URL.Scheme == "http" && r.viaHTTPProxy():
-		return forward
-	}
-	return tunnel
+// A poolKey says which requests may share connections: those of one mode,
+// through one proxy with one login. Direct requests name no proxy.
+type poolKey struct {
+	mode     mode
+	variable string // the setting that holds the proxy's URL
+	override string // the URL from Options.Override
 }
 
-// A pool is an http.Transport for one exit. It leaves every step of
-// connecting to this package, TLS included.
+func poolKeyFor(req *http.Request, r route) poolKey {
+	var key poolKey
+	if len(req.Header["Upgrade"]) > 0 {
+		key.mode = upgrade
+	} else if req.URL.Scheme == "http" && r.viaHTTPProxy() {
+		key.mode = forward
+	}
+	if r.override != nil {
+		key.override = r.override.String()
+	} else if !r.direct() {
+		key.variable = r.decision.Variable()
+	}
+	return key
+}
+
+// A pool is the http.Transport for one poolKey. It keeps connections and
+// speaks HTTP on them, and leaves every step of opening one to this package.
 type pool struct {
 	*http.Transport
-	exit exit
-	mode mode
+	generation *generation
+	mode       mode
 }
 
-func (g *generation) pool(r route, m mode) *pool {
-	exit := r.exit()
-	find := func() *pool {
-		for _, p := range *g.pools.Load() {
-			if p.exit == exit && p.mode == m {
-				return p
-			}
-		}
-		return nil
-	}
-	if p := find(); p != nil {
-		return p
-	}
-	g.adding.Lock()
-	defer g.adding.Unlock()
-	p := find()
+// poolFor returns the pool for a request, and makes it on first use.
+func (g *generation) poolFor(req *http.Request, r route) *pool {
+	key := poolKeyFor(req, r)
+	g.poolsMu.Lock()
+	defer g.poolsMu.Unlock()
+	p := g.pools[key]
 	if p == nil {
-		p = g.newPool(r, m)
-		pools := append(slices.Clone(*g.pools.Load()), p)
-		g.pools.Store(&pools)
+		p = g.newPool(r, key.mode)
+		g.pools[key] = p
+		g.full.Store(len(g.pools) >= maxPools)
 	}
 	return p
 }
 
 func (g *generation) newPool(r route, m mode) *pool {
-	p := &pool{Transport: copySettings(g.base), exit: r.exit(), mode: m}
+	p := &pool{Transport: copySettings(g.base), generation: g, mode: m}
 	if m != tunnel {
 		*p.Protocols = http.Protocols{}
 		p.Protocols.SetHTTP1(true)
 	}
-	secure := g.trust.offering(p.Protocols.HTTP1(), p.Protocols.HTTP2())
-	p.TLSClientConfig = nil // unused, and net/http would write to it
-	p.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) { return p.dial(ctx, g, nil) }
-	p.DialTLSContext = func(ctx context.Context, _, _ string) (net.Conn, error) { return p.dial(ctx, g, secure) }
+	p.TLSClientConfig = nil // It is unused, and net/http would write to it.
+	p.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) { return p.dial(ctx, false) }
+	p.DialTLSContext = func(ctx context.Context, _, _ string) (net.Conn, error) { return p.dial(ctx, true) }
 	if m == forward {
 		// To net/http the proxy is always plain; DialContext adds its TLS.
-		via := r.proxyURL()
-		host := address(via)
-		p.Proxy = func(req *http.Request) (_ *url.URL, err error) {
+		host := address(r.proxyURL())
+		p.Proxy = func(req *http.Request) (*url.URL, error) {
+			user, err := g.credentials(req.Context(), r)
 			// A connection's errors name the target it was made for. net/http
 			// pools by the proxy's whole URL, so a fragment keeps targets apart.
-			plain := &url.URL{Scheme: "http", Host: host, User: via.User, Fragment: req.URL.Host}
-			if g.options.ProxyAuth != nil || g.authFile != nil {
-				plain.User, err = g.credentials(req.Context(), r)
-			}
-			return plain, err
+			return &url.URL{Scheme: "http", Host: host, User: user, Fragment: req.URL.Host}, err
 		}
 	}
 	return p

@@ -17,13 +17,15 @@ const (
 	maxNames     = 1024
 )
 
-// A nameCache spares each request on an open connection a look-up. It keeps
-// failures too: behind a proxy, outside names often fail slowly.
+// A nameCache holds the answers of Options.Resolver, so that a request on an
+// open connection needs no look-up. It keeps failures too: behind a proxy,
+// outside names often fail slowly.
 type nameCache struct {
 	mu      sync.Mutex
 	answers map[string]answer
 }
 
+// An answer is the result of one look-up. A failed one has no addresses.
 type answer struct {
 	addrs   []netip.Addr
 	expires time.Time

@@ -28,18 +28,18 @@ type Route struct {
 	Rule   string       // the NO_PROXY entry that sent it direct, if one did
 }
 
-// A route is a Route before it is spelled out, which few requests need.
+// A route is the way chosen for one request or dial. Its text form, [Route],
+// costs allocations, and is made only for an error or an event.
 type route struct {
 	url        *url.URL
 	decision   proxy.Decision
 	addrs      []netip.Addr // checked by Options.Resolver; dial these and no others
-	overridden bool
-	override   *url.URL
+	overridden bool         // Options.Override chose, so decision is unset
+	override   *url.URL     // the proxy that it chose; nil for direct
 }
 
-// An exit identifies a proxy with its credentials. The zero exit is direct.
-type exit struct{ variable, override string }
-
+// route chooses the route for a request. Even with an error, the route that it
+// returns can describe the failure.
 func (g *generation) route(req *http.Request) (r route, err error) {
 	r.url = req.URL
 	switch {
@@ -62,6 +62,7 @@ func (g *generation) route(req *http.Request) (r route, err error) {
 
 func (r route) direct() bool { return r.override == nil && r.decision.Direct() }
 
+// proxyURL returns the proxy's URL with its password, or nil for a direct route.
 func (r route) proxyURL() *url.URL {
 	if r.overridden {
 		return r.override
@@ -69,27 +70,13 @@ func (r route) proxyURL() *url.URL {
 	return r.decision.ProxyURL()
 }
 
+// viaHTTPProxy reports whether the route has an http:// or https:// proxy.
 func (r route) viaHTTPProxy() bool {
-	if r.override != nil {
-		return !strings.HasPrefix(r.override.Scheme, "socks")
-	}
-	// The printed URL saves a copy, but strict mode may hide all of it.
-	if r.direct() || strings.HasPrefix(r.decision.Proxy(), "http") {
-		return !r.direct()
-	}
-	return !strings.HasPrefix(r.proxyURL().Scheme, "socks")
+	// The printed URL is tried first, which saves a copy. Strict mode may hide all of it.
+	return !r.direct() && (strings.HasPrefix(r.decision.Proxy(), "http") || !strings.HasPrefix(r.proxyURL().Scheme, "socks"))
 }
 
-func (r route) exit() exit {
-	switch {
-	case r.direct():
-		return exit{}
-	case r.overridden:
-		return exit{override: r.override.String()}
-	}
-	return exit{variable: r.decision.Variable()}
-}
-
+// public returns the route as callers see it.
 func (r route) public() Route {
 	if r.overridden {
 		return Route{Target: address(r.url), Proxy: redact.URL(r.override), Reason: ReasonOverride}
@@ -97,6 +84,7 @@ func (r route) public() Route {
 	return Route{Target: address(r.url), Proxy: r.decision.Proxy(), Reason: r.decision.Reason(), Rule: r.decision.Rule()}
 }
 
+// String gives the route and its reason in words, for an error.
 func (r route) String() string {
 	switch {
 	case r.override != nil:

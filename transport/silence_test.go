@@ -64,6 +64,34 @@ func TestEachStageHasADefaultLimit(t *testing.T) {
 	}
 }
 
+func TestRequestThatEndsFirstNamesTheStageAndEndsItsDial(t *testing.T) {
+	for _, tt := range []struct {
+		via   string
+		stage transport.Stage
+	}{
+		{"https://p.test", transport.StageProxyTLS},
+		{"http://p.test", transport.StageConnect},
+		{"socks5://p.test", transport.StageConnect},
+		{"", transport.StageTargetTLS},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			start, closed := time.Now(), make(chan struct{})
+			tr := overPipe(t, proxy.Config{HTTPSProxy: tt.via}, transport.Options{}, func(c net.Conn) {
+				_, _ = io.Copy(io.Discard, c)
+				close(closed)
+			})
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			defer cancel()
+			req, _ := http.NewRequestWithContext(ctx, http.MethodGet, "https://cloud.test", nil)
+			_, err := read(tr.RoundTrip(req))
+			<-closed
+			if e := failure(t, err, tt.stage); !e.Timeout() || time.Since(start) != time.Second {
+				t.Errorf("closed after %v: %v", time.Since(start), err)
+			}
+		})
+	}
+}
+
 // A lossyConn can start to drop all it is given, as a firewall does.
 type lossyConn struct {
 	net.Conn
@@ -110,7 +138,9 @@ func TestSilentlyDroppedTunnelIsNoticed(t *testing.T) {
 				t.Errorf("%v after the drop: %v", took, err)
 			}
 			if protocol != "h2" {
-				_ = failure(t, err, transport.StageRequest, "IdleReadTimeout")
+				if e := failure(t, err, transport.StageRequest, "IdleReadTimeout"); e.HintCode != "idle-timeout" {
+					t.Errorf("the hint's code is %q", e.HintCode)
+				}
 			}
 			time.Sleep(time.Minute)
 		})

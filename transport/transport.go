@@ -1,13 +1,13 @@
 package transport
 
 import (
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/go-cleanhttp"
 
@@ -26,9 +26,11 @@ type Transport struct {
 	options *Options
 	base    *http.Transport // settings only; it makes no requests
 
-	ca       []*x509.Certificate
-	caFiles  []*caFile
+	ca       bundle
+	caFiles  []*files.Live[bundle]
 	authFile *files.Live[*url.Userinfo]
+
+	stopwatch *stopwatch // set only in the copy that a probe makes
 
 	mu         sync.Mutex // held to replace generation
 	generation atomic.Pointer[generation]
@@ -56,21 +58,24 @@ func Wrap(rt http.RoundTripper, router *proxy.Router, options Options) (*Transpo
 	return t, nil
 }
 
+// init checks the arguments of Wrap, and reads each file for the first time.
 func (t *Transport) init(rt http.RoundTripper) (err error) {
 	if t.router == nil {
 		return errors.New("the router is nil; get one from proxy.RouterFromEnvironment or proxy.NewRouter")
 	}
-	if t.base, err = baseOf(rt); err != nil {
+	t.base, err = baseOf(rt)
+	if err != nil {
 		return err
 	}
-	if err := t.options.settle(t.base); err != nil {
+	if err := t.options.applyDefaults(t.base); err != nil {
 		return err
 	}
 	if err := t.openCAs(); err != nil {
 		return err
 	}
 	if path := t.options.ProxyAuthFile; path != "" {
-		if t.authFile, err = files.OpenLive(path, parseAuth, files.Reporter(t.options.OnReloadError, t.options.Logger)); err != nil {
+		t.authFile, err = files.OpenLive(path, parseAuth, files.Reporter(t.options.OnReloadError, t.options.Logger))
+		if err != nil {
 			return fmt.Errorf("reading ProxyAuthFile: %w", err)
 		}
 	}
@@ -79,47 +84,34 @@ func (t *Transport) init(rt http.RoundTripper) (err error) {
 
 // RoundTrip implements [http.RoundTripper]. Its errors are of type [*Error].
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	start := t.startClock()
-	var r route
-	resp, err := t.send(req, &r, false)
-	if errors.Is(err, errNoConnection) {
-		if req, err = rewound(req); err == nil {
-			resp, err = t.send(req, &r, true)
-		} else {
-			err = r.fail(StageRequest, err)
-		}
-	}
-	if !start.IsZero() {
-		t.observe(req.Context(), r, start, resp, err)
-	}
+	start := time.Now()
+	r, resp, err := t.send(req)
+	t.observe(req.Context(), r, start, resp, err)
 	return resp, err
 }
 
-// send makes one try at a request. Unless mayDial is set, it prefers to give
-// errNoConnection over setting up a dial: see attempt.go.
-func (t *Transport) send(req *http.Request, r *route, mayDial bool) (resp *http.Response, err error) {
-	g := t.acquire(mayDial)
+// send chooses a request's route, and sends it through that route's pool.
+func (t *Transport) send(req *http.Request) (route, *http.Response, error) {
+	g := t.acquire()
 	defer g.release()
-	if *r, err = g.route(req); err != nil {
+	r, err := g.route(req)
+	if err != nil {
 		if req.Body != nil {
 			req.Body.Close()
 		}
-		return nil, r.fail(StageRoute, err)
+		return r, nil, r.fail(StageRoute, err)
 	}
-	pool := g.pool(*r, modeFor(req, *r))
-	if mayDial || !canRewind(req) {
-		resp, err = pool.attempt(req, *r)
-	} else if resp, err = pool.RoundTrip(req); err != nil && !errors.Is(err, errNoConnection) {
-		err = r.fail(StageRequest, err)
-	}
-	if err != nil && pool.mode == forward && isMalformedReply(err) {
-		return nil, r.fail(StageRequest, errNotHTTP)
-	}
-	if err == nil && pool.mode == forward && resp.StatusCode == http.StatusProxyAuthRequired {
+	p := g.poolFor(req, r)
+	resp, err := p.roundTrip(req, r)
+	switch {
+	case p.mode != forward: // Only a forwarded request is answered by the proxy.
+	case isMalformedReply(asError(err)):
+		return r, nil, r.fail(StageRequest, errNotHTTP)
+	case err == nil && resp.StatusCode == http.StatusProxyAuthRequired:
 		resp.Body.Close()
-		return nil, r.refused(resp)
+		return r, nil, r.refused(resp)
 	}
-	return resp, err
+	return r, resp, err
 }
 
 // CloseIdleConnections closes the connections that no request is using.
@@ -134,7 +126,7 @@ func (t *Transport) CloseIdleConnections() {
 // [Transport.DialContext].
 func (t *Transport) WrappedRoundTripper() http.RoundTripper {
 	view := copySettings(t.base)
-	view.TLSClientConfig = t.current(false).trust.target.Clone()
+	view.TLSClientConfig = t.currentGeneration().tls.target.Clone()
 	view.DialContext = t.DialContext
 	return view
 }

@@ -5,8 +5,8 @@ import (
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 
 	"github.com/wayout/wayout/internal/files"
@@ -14,20 +14,20 @@ import (
 	"github.com/wayout/wayout/proxy"
 )
 
-type (
-	bundle = []*x509.Certificate
-	caFile = files.Live[bundle]
-)
+// A bundle is the certificates of one PEM file.
+type bundle = []*x509.Certificate
 
-// tlsSettings holds the TLS settings for both ends, made from one version of each CA file.
-type tlsSettings struct {
+// tlsConfigs holds the TLS settings for both ends, made from one version of each CA file.
+type tlsConfigs struct {
 	target, proxy *tls.Config
-	files         []*bundle
+	files         []*bundle // the version of each of Transport.caFiles
 }
 
+// openCAs parses Options.CA, and reads each of Options.CAFiles for the first time.
 func (t *Transport) openCAs() (err error) {
 	if len(bytes.TrimSpace(t.options.CA)) > 0 {
-		if t.ca, err = trust.Parse(t.options.CA); err != nil {
+		t.ca, err = trust.Parse(t.options.CA)
+		if err != nil {
 			return fmt.Errorf("reading Options.CA: %w", err)
 		}
 	}
@@ -41,27 +41,25 @@ func (t *Transport) openCAs() (err error) {
 	return nil
 }
 
-// outdated reports whether a CA file has changed since tr was made.
-func (t *Transport) outdated(tr *tlsSettings, fresh bool) bool {
+// caFilesChanged reports whether a CA file has changed since configs was made.
+// It asks every file, since asking is what reads one that is due.
+func (t *Transport) caFilesChanged(configs *tlsConfigs) bool {
 	changed := false
 	for i, file := range t.caFiles {
-		if fresh {
-			file.Fresh()
-		}
-		changed = file.Recent() != tr.files[i] || changed
+		changed = file.Recent() != configs.files[i] || changed
 	}
 	return changed
 }
-
-var errRootsKept = errors.New("that this client has a CA of its own, so extra CAs count only with kube's TrustExtraCAs, or without KeepRoots")
 
 // keepsRoots reports whether the extra roots are withheld from targets.
 func (t *Transport) keepsRoots() bool {
 	return t.options.KeepRoots && t.base.TLSClientConfig != nil && t.base.TLSClientConfig.RootCAs != nil
 }
 
-func (t *Transport) newTrust(rules *proxy.Rules) *tlsSettings {
-	tr := &tlsSettings{
+// newTLSConfigs adds the extra roots, from the rules, the options and the files
+// as last read, to the TLS settings for targets and for the proxy.
+func (t *Transport) newTLSConfigs(rules *proxy.Rules) *tlsConfigs {
+	configs := &tlsConfigs{
 		target: cmp.Or(t.base.TLSClientConfig, new(tls.Config)).Clone(),
 		proxy:  cmp.Or(t.options.ProxyTLS, new(tls.Config)).Clone(),
 	}
@@ -69,16 +67,17 @@ func (t *Transport) newTrust(rules *proxy.Rules) *tlsSettings {
 	extra = append(extra, t.ca...)
 	for _, file := range t.caFiles {
 		certs := file.Last()
-		tr.files, extra = append(tr.files, certs), append(extra, *certs...)
+		configs.files = append(configs.files, certs)
+		extra = append(extra, *certs...)
 	}
 	if !t.keepsRoots() {
-		tr.target.RootCAs = withRoots(tr.target.RootCAs, extra)
+		configs.target.RootCAs = withRoots(configs.target.RootCAs, extra)
 	}
-	if tr.proxy.RootCAs == nil {
-		tr.proxy.RootCAs = withRoots(nil, extra)
+	if configs.proxy.RootCAs == nil {
+		configs.proxy.RootCAs = withRoots(nil, extra)
 	}
-	tr.proxy.NextProtos = []string{"http/1.1"}
-	return tr
+	configs.proxy.NextProtos = []string{"http/1.1"}
+	return configs
 }
 
 // withRoots returns a pool with extra added. A nil pool is the system's.
@@ -86,25 +85,24 @@ func withRoots(pool *x509.CertPool, extra bundle) *x509.CertPool {
 	if len(extra) == 0 {
 		return pool
 	}
-	if pool != nil {
-		pool = pool.Clone()
-	} else if pool, _ = x509.SystemCertPool(); pool == nil { // an image with no roots of its own
-		pool = x509.NewCertPool()
+	if pool == nil {
+		pool, _ = x509.SystemCertPool() // It stays nil in an image with no roots of its own.
 	}
+	pool = cmp.Or(pool, x509.NewCertPool()).Clone()
 	for _, cert := range extra {
 		pool.AddCert(cert)
 	}
 	return pool
 }
 
-// offering returns the target's TLS settings for a pool that speaks these protocols.
-func (tr *tlsSettings) offering(h1, h2 bool) *tls.Config {
-	c := tr.target.Clone()
+// targetFor returns the target's TLS settings for a pool that speaks these protocols.
+func (configs *tlsConfigs) targetFor(protocols *http.Protocols) *tls.Config {
+	c := configs.target.Clone()
 	c.NextProtos = slices.DeleteFunc(slices.Clone(c.NextProtos), func(p string) bool { return p == "h2" || p == "http/1.1" })
-	if h2 {
+	if protocols.HTTP2() {
 		c.NextProtos = append(c.NextProtos, "h2")
 	}
-	if h1 {
+	if protocols.HTTP1() {
 		c.NextProtos = append(c.NextProtos, "http/1.1")
 	}
 	return c

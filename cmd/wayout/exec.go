@@ -11,6 +11,7 @@ import (
 	"github.com/wayout/wayout/proxy"
 )
 
+// execCommand returns "wayout exec".
 func execCommand() *cobra.Command {
 	options := relay.Options{Failures: os.Stderr}
 	cmd := &cobra.Command{
@@ -53,6 +54,7 @@ be run, and 1 if the proxy settings are broken.`,
 	return cmd
 }
 
+// childExit reports a command that could not start, and passes on the exit status.
 func childExit(status int, err error) error {
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "wayout:", err)

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -21,16 +22,16 @@ import (
 type gate struct {
 	ours, peer string
 	floor      float64
-	allocs     allocRule
+	maxAllocs  func(peer float64) float64 // our most allocations, given the peer's
 }
 
-type allocRule int
+func anyAllocs(float64) float64 { return math.Inf(1) }
 
-const (
-	anyAllocs allocRule = iota
-	noAllocs
-	noMoreThanPeer
-)
+func noAllocs(float64) float64 { return 0 }
+
+func peerPlus(extra float64) func(float64) float64 {
+	return func(peer float64) float64 { return peer + extra }
+}
 
 // The floors leave a margin of 25 to 50 percent under the figures in docs/performance.md.
 var suites = []struct {
@@ -45,15 +46,18 @@ var suites = []struct {
 		{"Compile/10000/wayout", "Compile/10000/httpproxy", 0.5, anyAllocs},
 	}},
 	// A round trip is mostly system calls, so equal speed shows as 1 with noise.
+	// The extra allocations are those of transport's requestState, with no margin.
 	{"./transport", "Request/./(wayout|bare)", []gate{
-		{"Request/h1-12/wayout", "Request/h1-12/bare", 0.7, noMoreThanPeer},
-		{"Request/h2-12/wayout", "Request/h2-12/bare", 0.7, noMoreThanPeer},
-		{"Request/h1-10000/wayout", "Request/h1-10000/bare", 1.05, noMoreThanPeer},
+		{"Request/h1-12/wayout", "Request/h1-12/bare", 0.7, peerPlus(5)},
+		{"Request/h2-12/wayout", "Request/h2-12/bare", 0.7, peerPlus(8)},
+		{"Request/h1-10000/wayout", "Request/h1-10000/bare", 1.05, peerPlus(5)},
 	}},
 }
 
+// A result is the time and the allocations of one operation.
 type result struct{ ns, allocs float64 }
 
+// line matches one result in the output of go test -bench -benchmem.
 var line = regexp.MustCompile(`(?m)^Benchmark(\S+?)(?:-\d+)?\s+\d+\s+([\d.]+) ns/op.*\s(\d+) allocs/op`)
 
 // best keeps each benchmark's least time and least allocations.
@@ -70,13 +74,14 @@ func best(output []byte) map[string]result {
 	return results
 }
 
+// check prints the gate's figures, and reports whether it passed.
 func (g gate) check(w io.Writer, results map[string]result) bool {
 	ours, peer := results[g.ours], results[g.peer]
 	verdict := "ok"
 	switch {
 	case ours.ns == 0 || peer.ns == 0:
 		verdict = "FAIL: did not run"
-	case g.allocs == noAllocs && ours.allocs > 0, g.allocs == noMoreThanPeer && ours.allocs > peer.allocs:
+	case ours.allocs > g.maxAllocs(peer.allocs):
 		verdict = "FAIL: allocates"
 	case peer.ns/ours.ns < g.floor:
 		verdict = "FAIL: too slow"
@@ -86,6 +91,7 @@ func (g gate) check(w io.Writer, results map[string]result) bool {
 	return verdict == "ok"
 }
 
+// measure builds a package's tests once, and returns the output of all turns.
 func measure(pkg, bench string, turns int) ([]byte, error) {
 	dir, err := os.MkdirTemp("", "benchgate")
 	if err != nil {

@@ -18,3 +18,12 @@ func TestGate(t *testing.T) {
 		}
 	}
 }
+
+func TestGateAllowsSoManyAllocationsOverThePeer(t *testing.T) {
+	for allocs, want := range map[float64]bool{15: true, 16: false} {
+		results := map[string]result{"ours": {1, allocs}, "peer": {1, 10}}
+		if got := (gate{"ours", "peer", 1, peerPlus(5)}).check(io.Discard, results); got != want {
+			t.Errorf("%v allocations: passed is %v", allocs, got)
+		}
+	}
+}

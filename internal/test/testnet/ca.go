@@ -64,13 +64,15 @@ func Encode(c tls.Certificate) (cert, key []byte) {
 		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(c.PrivateKey))})
 }
 
+// issue signs a certificate with a new key. A nil parent makes it self-signed.
 func issue(template *x509.Certificate, parent *tls.Certificate) tls.Certificate {
 	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 	if parent == nil {
 		parent = &tls.Certificate{Leaf: template, PrivateKey: key}
 		template.NotBefore = time.Now()
 	}
-	template.NotBefore, template.NotAfter = template.NotBefore.Add(-time.Hour), template.NotBefore.Add(24*time.Hour)
+	template.NotAfter = template.NotBefore.Add(24 * time.Hour)
+	template.NotBefore = template.NotBefore.Add(-time.Hour)
 	der := must(x509.CreateCertificate(rand.Reader, template, parent.Leaf, key.Public(), parent.PrivateKey))
 	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, Leaf: must(x509.ParseCertificate(der))}
 }

@@ -60,13 +60,18 @@ func (n *Network) Serve(addr string, secure *tls.Config, handler http.Handler) *
 	if secure == nil {
 		s.Start()
 	} else {
-		if s.TLS, s.EnableHTTP2 = secure.Clone(), true; secure.NextProtos == nil {
+		s.TLS = secure.Clone()
+		s.EnableHTTP2 = true
+		if secure.NextProtos == nil {
 			s.TLS.NextProtos = []string{"h2", "http/1.1"}
 		}
 		s.StartTLS()
 	}
 	n.Alias(addr, s.Listener.Addr().String())
-	n.onClose(func() { s.CloseClientConnections(); s.Close() })
+	n.onClose(func() {
+		s.CloseClientConnections()
+		s.Close()
+	})
 	return s
 }
 
@@ -89,7 +94,10 @@ func (n *Network) Listen(addr string, handle func(net.Conn)) string {
 		}
 	}()
 	n.Alias(addr, l.Addr().String())
-	n.onClose(func() { l.Close(); cancel() })
+	n.onClose(func() {
+		l.Close()
+		cancel()
+	})
 	return l.Addr().String()
 }
 
@@ -99,7 +107,7 @@ func (n *Network) Dial(ctx context.Context, _, addr string) (net.Conn, error) {
 	n.mu.Lock()
 	n.dialled = append(n.dialled, addr)
 	n.mu.Unlock()
-	conn, err := n.reach(ctx, addr)
+	conn, err := n.dialAlias(ctx, addr)
 	if err != nil {
 		return nil, err
 	}
@@ -107,7 +115,8 @@ func (n *Network) Dial(ctx context.Context, _, addr string) (net.Conn, error) {
 	return &countedConn{TCPConn: conn.(*net.TCPConn), open: &n.open}, nil
 }
 
-func (n *Network) reach(ctx context.Context, addr string) (net.Conn, error) {
+// dialAlias connects to the loopback address that addr stands for, and keeps no record.
+func (n *Network) dialAlias(ctx context.Context, addr string) (net.Conn, error) {
 	n.mu.Lock()
 	loopback, ok := n.hosts[addr]
 	n.mu.Unlock()
@@ -127,6 +136,7 @@ func (n *Network) Dialled() []string {
 // Open counts the connections from Dial that are not yet closed.
 func (n *Network) Open() int { return int(n.open.Load()) }
 
+// A countedConn lowers its Network's count of open connections when it is closed.
 type countedConn struct {
 	*net.TCPConn
 	open *atomic.Int64

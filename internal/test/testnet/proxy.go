@@ -35,6 +35,7 @@ func (p *Proxy) Requests() []*http.Request {
 	return slices.Clone(p.requests)
 }
 
+// serve handles one connection, whose first byte tells SOCKS5 from HTTP.
 func (p *Proxy) serve(conn net.Conn) {
 	if p.TLS != nil {
 		conn = tls.Server(conn, p.TLS)
@@ -78,6 +79,7 @@ func (p *Proxy) serve(conn net.Conn) {
 	}
 }
 
+// open connects to a target, or returns the status that refuses it.
 func (p *Proxy) open(target, credentials string) (net.Conn, int) {
 	switch {
 	case p.Allow != nil && !p.Allow(credentials):
@@ -85,48 +87,50 @@ func (p *Proxy) open(target, credentials string) (net.Conn, int) {
 	case slices.Contains(p.Deny, target):
 		return nil, http.StatusForbidden
 	}
-	far, err := p.Network.reach(context.Background(), target)
+	far, err := p.Network.dialAlias(context.Background(), target)
 	if err != nil {
 		return nil, http.StatusBadGateway
 	}
 	return far, http.StatusOK
 }
 
+// serveSOCKS speaks RFC 1928, with the password login of RFC 1929.
 func (p *Proxy) serveSOCKS(conn net.Conn, r *bufio.Reader) {
 	read := func(n int) []byte {
 		b := make([]byte, n)
 		_, _ = io.ReadFull(r, b) // a short read ends in a failed write
 		return b
 	}
-	counted := func() string { return string(read(int(read(1)[0]))) }
-	say := func(b ...byte) { _, _ = conn.Write(b) }
+	readString := func() string { return string(read(int(read(1)[0]))) }
+	write := func(b ...byte) { _, _ = conn.Write(b) }
 	read(1)
-	counted()
+	readString()
 	var credentials string
 	if p.Allow == nil {
-		say(5, 0)
+		write(5, 0)
 	} else {
-		say(5, 2)
+		write(5, 2)
 		read(1)
-		if credentials = counted() + ":" + counted(); !p.Allow(credentials) {
-			say(1, 1)
+		credentials = readString() + ":" + readString()
+		if !p.Allow(credentials) {
+			write(1, 1)
 			return
 		}
-		say(1, 0)
+		write(1, 0)
 	}
 	var host string
 	if kind := read(4)[3]; kind == 3 {
-		host = counted()
+		host = readString()
 	} else {
 		host = net.IP(read(int(kind) * 4)).String()
 	}
 	far, _ := p.open(net.JoinHostPort(host, fmt.Sprint(binary.BigEndian.Uint16(read(2)))), credentials)
 	if far == nil {
-		say(5, 2, 0, 1, 0, 0, 0, 0, 0, 0)
+		write(5, 2, 0, 1, 0, 0, 0, 0, 0, 0)
 		return
 	}
 	defer far.Close()
-	say(5, 0, 0, 1, 0, 0, 0, 0, 0, 0)
+	write(5, 0, 0, 1, 0, 0, 0, 0, 0, 0)
 	join(conn, r, far)
 }
 

@@ -16,7 +16,8 @@ func Mount(dir string, files map[string][]byte) error {
 	for name, data := range files {
 		err = errors.Join(err, os.WriteFile(filepath.Join(version, name), data, 0o600))
 	}
-	link, next := filepath.Join(dir, "..data"), filepath.Join(dir, "..data_tmp")
+	link := filepath.Join(dir, "..data")
+	next := filepath.Join(dir, "..data_tmp")
 	old, _ := os.Readlink(link)
 	err = errors.Join(err, os.Symlink(filepath.Base(version), next), os.Rename(next, link))
 	for name := range files {

@@ -1,4 +1,4 @@
-// Package child runs a command in this process's stead: with its streams,
+// Package child runs a command in place of this process: with its streams,
 // terminal and signals, and for its exit status.
 //
 // Its functions take over process-wide state, so a program calls one of them
@@ -15,13 +15,14 @@ import (
 	"path/filepath"
 )
 
+// These are a shell's exit statuses for a command that never ran.
 const (
 	statusCannotRun = 126
 	statusNotFound  = 127
 )
 
-// find looks for a command as a shell does.
-func find(name string) (string, error) {
+// lookPath looks for a command as a shell does.
+func lookPath(name string) (string, error) {
 	path, err := exec.LookPath(name)
 	if errors.Is(err, exec.ErrDot) && trustRelativePath {
 		return path, nil
@@ -37,6 +38,7 @@ func find(name string) (string, error) {
 	return path, err
 }
 
+// notStarted returns the exit status and the error for a command that could not start.
 func notStarted(name string, err error) (int, error) {
 	status := statusCannotRun
 	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {

@@ -36,7 +36,7 @@ func TestMain(m *testing.M) {
 // report prints each signal and each line that it gets, until the line "end".
 func report(_, _ []string) (int, error) {
 	signals := make(chan os.Signal, 32)
-	signal.Notify(signals, forwarded...)
+	signal.Notify(signals, forwardedSignals...)
 	go func() {
 		for s := range signals {
 			fmt.Printf("<%v>\n", s)
@@ -160,7 +160,7 @@ func TestReplaceKeepsTheProcess(t *testing.T) {
 func TestSignalsAreForwarded(t *testing.T) {
 	p := start(t, self, "supervise", self, "report")
 	p.expect("ready")
-	for _, s := range forwarded {
+	for _, s := range forwardedSignals {
 		check(t, p.Process.Signal(s))
 		p.expect(fmt.Sprintf("<%v>", s))
 	}

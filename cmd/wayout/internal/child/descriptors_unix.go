@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// inheritedDescriptors lists those above standard error that a child will get.
-// Go marks all of its own close-on-exec.
+// inheritedDescriptors lists the file descriptors above standard error that a
+// child will get. Go marks all of its own close-on-exec.
 func inheritedDescriptors() (fds []int) {
 	entries, _ := os.ReadDir("/dev/fd") // without it, they stay open until the child ends
 	for _, entry := range entries {
@@ -22,14 +22,15 @@ func inheritedDescriptors() (fds []int) {
 	return fds
 }
 
-// release lets go of fds and of standard input and output, so that the far end
-// of a pipe notices when the child closes it.
-func release(fds []int) {
+// closeInherited closes fds and our standard input and output, so that the far
+// end of a pipe notices when the child closes it.
+func closeInherited(fds []int) {
 	for _, fd := range fds {
 		unix.Close(fd)
 	}
 	if null, err := unix.Open(os.DevNull, unix.O_RDWR|unix.O_CLOEXEC, 0); err == nil {
-		_, _ = unix.Dup2(null, 0), unix.Dup2(null, 1)
+		_ = unix.Dup2(null, 0)
+		_ = unix.Dup2(null, 1)
 		unix.Close(null)
 	}
 }

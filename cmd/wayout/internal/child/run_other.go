@@ -9,7 +9,8 @@ import (
 	"syscall"
 )
 
-// Windows searches the current directory even if PATH does not list it.
+// trustRelativePath says whether a command found in a relative directory may
+// run. Windows searches the current directory even if PATH does not list it.
 const trustRelativePath = false
 
 // Replace is [Supervise], since only Unix can replace a process.
@@ -17,7 +18,7 @@ func Replace(argv, environ []string) (int, error) { return Supervise(argv, envir
 
 // Supervise runs a command to its end.
 func Supervise(argv, environ []string) (int, error) {
-	path, err := find(argv[0])
+	path, err := lookPath(argv[0])
 	if err != nil {
 		return notStarted(argv[0], err)
 	}

@@ -10,19 +10,21 @@ import (
 	"time"
 )
 
-// A relative directory is searched only if PATH lists it.
+// trustRelativePath says whether a command found in a relative directory may
+// run. On Unix, one is searched only if PATH lists it.
 const trustRelativePath = true
 
 // Replace turns this process into a command. It returns only on failure.
 func Replace(argv, environ []string) (int, error) {
-	path, err := find(argv[0])
+	path, err := lookPath(argv[0])
 	if err == nil {
 		err = syscall.Exec(path, argv, environ)
 	}
 	return notStarted(argv[0], err)
 }
 
-var forwarded = []os.Signal{
+// forwardedSignals are passed on to the child, as are SIGTSTP and SIGCONT.
+var forwardedSignals = []os.Signal{
 	syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGABRT,
 	syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGWINCH,
 }
@@ -33,14 +35,15 @@ var forwarded = []os.Signal{
 // The command stays in this process group, so that it shares the terminal with
 // the rest of a pipeline.
 func Supervise(argv, environ []string) (int, error) {
-	path, err := find(argv[0])
+	path, err := lookPath(argv[0])
 	if err != nil {
 		return notStarted(argv[0], err)
 	}
-	// changes has its own channel, so that no burst of signals crowds it out.
-	signals, changes := make(chan os.Signal, 32), make(chan os.Signal, 1)
+	signals := make(chan os.Signal, 32)
+	// SIGCHLD has its own channel, so that no burst of signals crowds it out.
+	changes := make(chan os.Signal, 1)
 	signal.Notify(changes, syscall.SIGCHLD)
-	for _, s := range forwarded {
+	for _, s := range forwardedSignals {
 		if !signal.Ignored(s) { // a handler would undo nohup for the child
 			signal.Notify(signals, s)
 		}
@@ -57,19 +60,21 @@ func Supervise(argv, environ []string) (int, error) {
 	// standard error is no reason to take the child down.
 	signal.Notify(signals, syscall.SIGTSTP, syscall.SIGCONT)
 	signal.Ignore(syscall.SIGPIPE)
-	release(inherited)
+	closeInherited(inherited)
 
-	status := follow(pid, signals, changes)
+	status := waitForChild(pid, signals, changes)
 	if status.Signaled() {
-		dieOf(status.Signal())
+		raise(status.Signal())
 		return 128 + int(status.Signal()), nil
 	}
 	return status.ExitStatus(), nil
 }
 
-// follow passes signals on until the child ends, and stops when it stops. One
-// goroutine both signals and reaps, so a reused process id is never signalled.
-func follow(pid int, signals, changes <-chan os.Signal) syscall.WaitStatus {
+// waitForChild passes signals on until the child ends, and stops this process
+// when the child stops.
+//
+// One goroutine both signals and reaps, so a reused process id is never signalled.
+func waitForChild(pid int, signals, changes <-chan os.Signal) syscall.WaitStatus {
 	var (
 		askedToStop bool
 		stop        <-chan time.Time
@@ -81,7 +86,8 @@ func follow(pid int, signals, changes <-chan os.Signal) syscall.WaitStatus {
 			case syscall.SIGTSTP:
 				askedToStop = true
 			case syscall.SIGCONT:
-				askedToStop, stop = false, nil
+				askedToStop = false
+				stop = nil
 			}
 			if !terminalSent(s, pid) {
 				_ = syscall.Kill(pid, s.(syscall.Signal)) // a child that has ended shows up in changes
@@ -116,13 +122,16 @@ func reap(pid int) (latest syscall.WaitStatus, changed bool) {
 	}
 }
 
-// dieOf matters to a shell, which leaves a loop on Ctrl-C only if the command
-// died of it. It returns where Go would ignore the signal or dump its stacks,
+// raise kills this process with the signal that killed the child. A shell
+// leaves a loop on Ctrl-C only if the command died of it.
+//
+// It returns where Go would ignore the signal or dump its stacks,
 // and in a container's first process, which the kernel shields.
-func dieOf(s syscall.Signal) {
+func raise(s syscall.Signal) {
 	switch s {
 	case syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM, syscall.SIGKILL:
-		if signal.Reset(s); os.Getpid() != 1 && syscall.Kill(os.Getpid(), s) == nil {
+		signal.Reset(s)
+		if os.Getpid() != 1 && syscall.Kill(os.Getpid(), s) == nil {
 			time.Sleep(time.Second) // another thread may be the one to take it
 		}
 	}

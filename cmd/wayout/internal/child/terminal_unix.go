@@ -9,8 +9,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// terminalSent reports whether the child can be taken to have had s from the
-// terminal already. Go does not reveal a signal's sender.
+// terminalSent reports whether the terminal has probably sent s to the child
+// too, so that passing it on would deliver it twice. This is a guess, since Go
+// does not reveal a signal's sender.
 func terminalSent(s os.Signal, pid int) bool {
 	switch s {
 	case syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTSTP, syscall.SIGWINCH:

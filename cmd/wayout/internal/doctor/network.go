@@ -21,6 +21,8 @@ const (
 	maxClockSkew  = 5 * time.Minute // where clouds begin to refuse tokens and signatures
 )
 
+// urlCheck probes one URL. An answer passes, unless it is a server's error or
+// shows that a clock is wrong.
 func (s *setup) urlCheck(t *transport.Transport, u *url.URL) check {
 	return check{u.Scheme + "://" + u.Host, func(ctx context.Context) Result {
 		report := transport.Probe(ctx, t, u, transport.ProbeOptions{OtherRoute: s.OtherRoute})
@@ -29,9 +31,11 @@ func (s *setup) urlCheck(t *transport.Transport, u *url.URL) check {
 		case r.Status == Failed:
 		case report.ClockSkew.Abs() > maxClockSkew:
 			r.Status, r.Cause, r.Code = Failed, verify.Misconfigured, clockSkewCode
-			r.Summary, r.Fix = "this machine's clock and the server's differ by "+report.ClockSkew.Abs().String(), "synchronise the clock that is wrong"
+			r.Summary = "this machine's clock and the server's differ by " + report.ClockSkew.Abs().String()
+			r.Fix = "synchronise the clock that is wrong"
 		case report.Status >= 500:
-			r.Status, r.Cause, r.Fix = Failed, verify.Unreachable, "the server, or a gateway on the way to it, is failing"
+			r.Status, r.Cause = Failed, verify.Unreachable
+			r.Fix = "the server, or a gateway on the way to it, is failing"
 		case report.Status == http.StatusForbidden && u.Scheme == "http" && strings.HasPrefix(report.Proxy, "http"):
 			r.Facts = append(r.Facts, verify.Fact{Name: "note", Value: "over plain http, this 403 may be the proxy's and not the server's"})
 		}
@@ -39,6 +43,7 @@ func (s *setup) urlCheck(t *transport.Transport, u *url.URL) check {
 	}}
 }
 
+// fromProbe turns a probe's report into a result, with its steps and facts.
 func (s *setup) fromProbe(report transport.ProbeReport, u *url.URL) Result {
 	r := Result{Status: OK, Summary: fmt.Sprintf("%d %s, %v", report.Status, http.StatusText(report.Status), s.router.Load().Route(u))}
 	if report.Err != nil {
@@ -82,21 +87,39 @@ func fromNetworkError(err error) Result {
 	if e := (*transport.Error)(nil); errors.As(err, &e) {
 		bare := *e
 		bare.Hint = ""
-		r.Code, r.Summary = string(e.Stage), bare.Message()
-		r.Fix = cmp.Or(e.Hint, "check that the server is up, and that this is its address")
-		if advice, note, ok := strings.Cut(r.Fix, "; note "); ok && strings.Contains(note, "KeepRoots") { // a Go option
-			r.Fix = advice + "; this client trusts only its own CA file, so --ca-file does not count"
-		} else {
-			r.Fix = strings.Replace(r.Fix, "add it to the trusted CAs", "add it to the trusted CAs (here, with --ca-file)", 1)
-		}
+		r.Code = string(e.Stage)
+		r.Summary = bare.Message()
+		r.Fix = fixFor(e)
 		if e.Stage == transport.StageRoute {
-			r.Cause, r.Fix = verify.Misconfigured, "give an http or https URL"
+			r.Cause = verify.Misconfigured
+			r.Fix = "give an http or https URL"
 		}
 	}
 	if errors.As(err, new(*tls.CertificateVerificationError)) {
 		r.Cause = verify.Untrusted
 	}
 	return r
+}
+
+// fixFor returns an error's hint in the command's terms: with its flags, and
+// without the library's options.
+func fixFor(e *transport.Error) string {
+	advice, notes := e.SplitHint()
+	switch e.HintCode {
+	case transport.HintRootsKept:
+		return advice + "; this client trusts only its own CA file, so --ca-file does not count"
+	case transport.HintUnknownCA:
+		return joinAdvice(advice+" (here, with --ca-file)", notes)
+	}
+	return cmp.Or(e.Hint, "check that the server is up, and that this is its address")
+}
+
+// joinAdvice joins two pieces of advice, of which either may be empty.
+func joinAdvice(first, second string) string {
+	if first == "" || second == "" {
+		return first + second
+	}
+	return first + "; " + second
 }
 
 // A verifier is one call of package verify.
@@ -123,6 +146,7 @@ func (s *setup) verifyCheck(name string, own *tls.Config, run verifier) check {
 	}}
 }
 
+// fromVerifyError turns a verifier's failure into a result.
 func (s *setup) fromVerifyError(ctx context.Context, t *transport.Transport, e *verify.Error) Result {
 	r := Result{Status: Failed, Cause: e.Kind, Code: e.Code, Summary: e.Problem, Fix: e.Fix}
 	if errors.Is(e, errors.ErrUnsupported) {
@@ -142,8 +166,8 @@ func (s *setup) fromVerifyError(ctx context.Context, t *transport.Transport, e *
 				r = probed
 			}
 		}
-		if e.Fix != "" && r.Fix != e.Fix {
-			r.Fix = strings.TrimPrefix(r.Fix+"; "+e.Fix, "; ")
+		if r.Fix != e.Fix {
+			r.Fix = joinAdvice(r.Fix, e.Fix)
 		}
 	}
 	return r

@@ -41,3 +41,20 @@ func TestTheOtherRouteDoesNotHideTheCause(t *testing.T) {
 		t.Errorf("got %+v", r)
 	}
 }
+
+func TestHintsAreGivenInTheCommandsTerms(t *testing.T) {
+	for _, tt := range []struct {
+		code       transport.HintCode
+		hint, want string
+	}{
+		{transport.HintUnknownCA, "any words", "any words (here, with --ca-file)"},
+		{transport.HintRootsKept, "any words", "any words; this client trusts only its own CA file, so --ca-file does not count"},
+		{"proxy-denied", "add it to the trusted CAs; note KeepRoots", "add it to the trusted CAs; note KeepRoots"},
+		{"", "", "check that the server is up, and that this is its address"},
+	} {
+		err := &transport.Error{HintCode: tt.code, Hint: tt.hint, Err: errors.New("refused")}
+		if got := fromNetworkError(err).Fix; got != tt.want {
+			t.Errorf("%q: the fix is %q, want %q", tt.code, got, tt.want)
+		}
+	}
+}

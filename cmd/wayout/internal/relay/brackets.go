@@ -10,7 +10,7 @@ import (
 	"sync"
 )
 
-// restoreBrackets mends a target from wget or httpx, which leave the brackets
+// restoreBrackets corrects a target from wget or httpx, which leave the brackets
 // off an IPv6 address when they talk to a proxy.
 //
 // A CONNECT always ends in a port. In a plain request "fd00::1:80" may or may
@@ -21,55 +21,59 @@ func restoreBrackets(req *http.Request) {
 	if strings.HasPrefix(host, "[") || strings.IndexByte(host, ':') == colon {
 		return
 	}
-	mended := "[" + host[:colon] + "]" + host[colon:]
+	bracketed := "[" + host[:colon] + "]" + host[colon:]
 	if _, err := netip.ParseAddr(host); err == nil && req.Method != http.MethodConnect {
-		if conn, ok := req.Context().Value(connKey{}).(*recallingConn); !ok || !conn.lastSaid("\nHost: "+mended+"\r", "\nHost: ["+host+"]\r") {
-			mended = "[" + host + "]"
+		if conn, ok := req.Context().Value(connKey{}).(*recordingConn); !ok || !conn.readLater("\nHost: "+bracketed+"\r", "\nHost: ["+host+"]\r") {
+			bracketed = "[" + host + "]"
 		}
 	}
-	req.URL.Host, req.Host = mended, mended
+	req.URL.Host, req.Host = bracketed, bracketed
 }
 
+// connKey is the context key of a request's connection.
 type connKey struct{}
 
 func withConn(ctx context.Context, conn net.Conn) context.Context {
 	return context.WithValue(ctx, connKey{}, conn)
 }
 
-type recallingListener struct{ net.Listener }
+// A recordingListener makes each TCP connection a recordingConn.
+type recordingListener struct{ net.Listener }
 
-func (l recallingListener) Accept() (net.Conn, error) {
+func (l recordingListener) Accept() (net.Conn, error) {
 	conn, err := l.Listener.Accept()
 	if err != nil {
 		return nil, err
 	}
-	return &recallingConn{TCPConn: conn.(*net.TCPConn)}, nil
+	return &recordingConn{TCPConn: conn.(*net.TCPConn)}, nil
 }
 
-// recall is twice what net/http reads at a time, so a request's head is still there.
-const recall = 8 << 10
+// recordSize is how much a recordingConn keeps. It is twice what net/http reads
+// at a time, so a request's head is still there.
+const recordSize = 8 << 10
 
-// A recallingConn keeps the last bytes that were read from it.
-type recallingConn struct {
+// A recordingConn keeps the last bytes that were read from it, so that
+// restoreBrackets can find the Host header.
+type recordingConn struct {
 	*net.TCPConn
 	mu     sync.Mutex
 	recent []byte
 }
 
-func (c *recallingConn) Read(p []byte) (int, error) {
+func (c *recordingConn) Read(p []byte) (int, error) {
 	n, err := c.TCPConn.Read(p)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.recent = append(c.recent, p[max(n-recall, 0):n]...)
-	if extra := len(c.recent) - recall; extra > 0 {
+	c.recent = append(c.recent, p[max(n-recordSize, 0):n]...)
+	if extra := len(c.recent) - recordSize; extra > 0 {
 		c.recent = c.recent[:copy(c.recent, c.recent[extra:])]
 	}
 	return n, err
 }
 
-// lastSaid reports whether this came more recently than that.
-func (c *recallingConn) lastSaid(this, that string) bool {
+// readLater reports whether a was read more recently than b.
+func (c *recordingConn) readLater(a, b string) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return bytes.LastIndex(c.recent, []byte(this)) > bytes.LastIndex(c.recent, []byte(that))
+	return bytes.LastIndex(c.recent, []byte(a)) > bytes.LastIndex(c.recent, []byte(b))
 }

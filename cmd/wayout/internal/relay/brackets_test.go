@@ -17,7 +17,7 @@ func TestRestoreBrackets(t *testing.T) {
 		{http.MethodGet, "fd00::1:80", "\r\nHost: [fd00::1]:80\r\n\r\nHost: [fd00::1:80]\r\n", "[fd00::1:80]"},
 	} {
 		req := &http.Request{Method: tt.method, URL: &url.URL{Host: tt.target}}
-		req = req.WithContext(withConn(context.Background(), &recallingConn{recent: []byte(tt.read)}))
+		req = req.WithContext(withConn(context.Background(), &recordingConn{recent: []byte(tt.read)}))
 		if restoreBrackets(req); req.URL.Host != tt.want {
 			t.Errorf("%s %s: got %s, want %s", tt.method, tt.target, req.URL.Host, tt.want)
 		}

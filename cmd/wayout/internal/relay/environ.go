@@ -17,19 +17,7 @@ var (
 // Environ returns environ for a program that is to send everything to the
 // relay, and is not to see the real proxy's password.
 func (r *Relay) Environ(environ []string) []string {
-	// Settings that were passed over count too: their passwords are as real.
-	var logins []login
-	for _, pair := range environ {
-		name, value, _ := strings.Cut(pair, "=")
-		if name = strings.ToUpper(name); slices.Contains(proxyVariables, name) || slices.Contains(jujuVariables, name) {
-			if l, ok := loginOf(value); ok {
-				logins = append(logins, l)
-			}
-		}
-	}
-	// A short password may be part of a longer one.
-	slices.SortFunc(logins, func(a, b login) int { return len(b.password) - len(a.password) })
-
+	logins := loginsIn(environ)
 	var out []string
 	for _, pair := range environ {
 		name, value, _ := strings.Cut(pair, "=")
@@ -46,22 +34,40 @@ func (r *Relay) Environ(environ []string) []string {
 			for _, l := range logins {
 				cleaned = l.hide(name, l.cutFromURLs(cleaned))
 			}
-			if cleaned != value {
-				if pair = name + "=" + cleaned; strings.HasSuffix(upper, "_PROXY") {
-					pair = r.point(name)
-				}
+			pair = strings.TrimSuffix(pair, value) + cleaned
+			if cleaned != value && strings.HasSuffix(upper, "_PROXY") {
+				pair = r.proxyVariable(name) // It named the real proxy, which needs the password.
 			}
 		}
 		out = append(out, pair)
 	}
 	for _, name := range proxyVariables {
-		out = append(out, r.point(strings.ToLower(name)), r.point(name))
+		out = append(out, r.proxyVariable(strings.ToLower(name)), r.proxyVariable(name))
 	}
 	return append(out, "NODE_USE_ENV_PROXY=1") // without it, Node ignores the others
 }
 
-// point sets a proxy variable to the relay.
-func (r *Relay) point(name string) string {
+// loginsIn returns the logins in every proxy variable, even one that another
+// outranks, since its password is as real. The longest password comes first,
+// because a short one may be part of it.
+func loginsIn(environ []string) []login {
+	var logins []login
+	for _, pair := range environ {
+		name, value, _ := strings.Cut(pair, "=")
+		name = strings.ToUpper(name)
+		if slices.Contains(proxyVariables, name) || slices.Contains(jujuVariables, name) {
+			if l, ok := loginOf(value); ok {
+				logins = append(logins, l)
+			}
+		}
+	}
+	slices.SortFunc(logins, func(a, b login) int { return len(b.password) - len(a.password) })
+	return logins
+}
+
+// proxyVariable returns "name=URL" with the relay's URL, whose user name
+// carries the scheme that the variable is for.
+func (r *Relay) proxyVariable(name string) string {
 	user := secureUser
 	if name := "_" + strings.ToUpper(name); strings.HasSuffix(name, "_HTTP_PROXY") || strings.HasSuffix(name, "_WS_PROXY") {
 		user = plainUser

@@ -22,7 +22,8 @@ import (
 func (r *Relay) forward(w http.ResponseWriter, req *http.Request) {
 	control := http.NewResponseController(w)
 	_ = control.EnableFullDuplex() // cannot fail on HTTP/1
-	out, body := outbound(req), &upload{body: req.Body}
+	out := outgoingRequest(req)
+	body := &upload{body: req.Body}
 	if req.ContentLength != 0 {
 		out.Body = body
 	}
@@ -35,19 +36,24 @@ func (r *Relay) forward(w http.ResponseWriter, req *http.Request) {
 
 	resp, err := r.transport.RoundTrip(out)
 	if req.ContentLength != 0 && !body.done.Load() {
-		w.Header().Set("Connection", "close") // the rest of it is no next request
+		w.Header().Set("Connection", "close") // The unread part of the body must not be taken for a request.
 	}
 	switch {
 	case err != nil && req.Context().Err() != nil:
 		abort()
 	case err != nil:
-		status, text := r.report(err)
-		http.Error(w, text, status)
+		r.writeError(w, err)
 	case resp.StatusCode == http.StatusSwitchingProtocols:
 		r.upgrade(w, out, resp)
-	case !r.answer(w, out, resp):
+	case !r.copyResponse(w, out, resp):
 		abort()
 	}
+}
+
+// writeError logs a failure and answers the client with it.
+func (r *Relay) writeError(w http.ResponseWriter, err error) {
+	status, text := r.report(err)
+	http.Error(w, text, status)
 }
 
 // An upload is a request's body that tells whether all of it has been read.
@@ -68,11 +74,14 @@ func (u *upload) Read(p []byte) (int, error) {
 // from a client that may itself be waiting for the answer.
 func (u *upload) Close() error { return nil }
 
-func outbound(req *http.Request) *http.Request {
+// outgoingRequest returns a client's request as it is to be sent on, with only
+// the headers of this hop changed.
+func outgoingRequest(req *http.Request) *http.Request {
 	out := req.Clone(req.Context())
-	out.RequestURI, out.Close = "", false
+	out.RequestURI = ""
+	out.Close = false
 	out.Trailer = req.Trailer // filled in as the body ends
-	out.URL.RawPath = escapeStrays(out.URL.RawPath)
+	out.URL.RawPath = escapeInvalidBytes(out.URL.RawPath)
 	stripHopByHop(out.Header)
 	if httpguts.HeaderValuesContainsToken(req.Header["Te"], "trailers") {
 		out.Header.Set("Te", "trailers")
@@ -82,13 +91,13 @@ func outbound(req *http.Request) *http.Request {
 	if protocol := req.Header.Get("Upgrade"); protocol != "" && protocol != "h2c" && httpguts.HeaderValuesContainsToken(req.Header["Connection"], "Upgrade") {
 		setUpgrade(out.Header, protocol)
 	}
-	suppress(out.Header, "User-Agent")
+	suppressDefaults(out.Header, "User-Agent")
 	return out
 }
 
-// escapeStrays escapes the bytes, such as "|", on whose account net/url would
+// escapeInvalidBytes escapes the bytes, such as "|", on whose account net/url would
 // encode a whole path afresh and so turn its %2F into a slash.
-func escapeStrays(path string) string {
+func escapeInvalidBytes(path string) string {
 	var b strings.Builder
 	for i := range len(path) {
 		if c := path[i : i+1]; strings.ContainsAny(c, "/%!$&'()*+,;=:@[]") {
@@ -100,55 +109,51 @@ func escapeStrays(path string) string {
 	return b.String()
 }
 
-// answer streams a response to the client, and reports whether all of it went.
-func (r *Relay) answer(w http.ResponseWriter, out *http.Request, resp *http.Response) bool {
+// copyResponse streams a response to the client, and reports whether all of it went.
+func (r *Relay) copyResponse(w http.ResponseWriter, out *http.Request, resp *http.Response) bool {
 	defer resp.Body.Close()
 	stripHopByHop(resp.Header)
 	maps.Copy(w.Header(), resp.Header)
-	suppress(w.Header(), "Content-Type", "Date")
+	suppressDefaults(w.Header(), "Content-Type", "Date")
 	for name := range resp.Trailer {
 		w.Header().Add("Trailer", name)
 	}
 	w.WriteHeader(resp.StatusCode)
+	_ = http.NewResponseController(w).Flush()
 
-	control, buffer := http.NewResponseController(w), make([]byte, 32<<10)
-	for control.Flush() == nil {
-		n, err := resp.Body.Read(buffer)
-		if n > 0 {
-			if _, err := w.Write(buffer[:n]); err != nil {
-				break
-			}
-		}
-		if err == io.EOF { // a wrapped EOF is a failure
-			for name, values := range resp.Trailer {
-				w.Header()[http.TrailerPrefix+name] = values
-			}
-			return true
-		}
-		if err != nil {
-			if out.Context().Err() == nil {
-				r.report(fmt.Errorf("the answer from %s broke off: %s", out.URL.Host, fault.Message(err)))
-			}
-			break
-		}
+	// net/http ends the request's context when a write to the client fails, so
+	// with a live context the failure is the target's.
+	_, err := io.Copy(flushWriter{w}, resp.Body)
+	if err != nil && out.Context().Err() == nil {
+		r.report(fmt.Errorf("the answer from %s broke off: %s", out.URL.Host, fault.Message(err)))
 	}
-	return false
+	for name, values := range resp.Trailer {
+		w.Header()[http.TrailerPrefix+name] = values
+	}
+	return err == nil
+}
+
+// A flushWriter sends each write to the client at once, as a watch needs.
+type flushWriter struct{ w http.ResponseWriter }
+
+func (f flushWriter) Write(p []byte) (int, error) {
+	n, err := f.w.Write(p)
+	return n, errors.Join(err, http.NewResponseController(f.w).Flush())
 }
 
 // upgrade hands both connections over to the new protocol.
 func (r *Relay) upgrade(w http.ResponseWriter, out *http.Request, resp *http.Response) {
 	defer resp.Body.Close()
-	far, ok := resp.Body.(io.ReadWriteCloser)
+	target, ok := resp.Body.(io.ReadWriteCloser)
 	if !ok || out.Header.Get("Upgrade") == "" {
-		status, text := r.report(fmt.Errorf("%s answered 101 with no upgrade agreed", out.URL.Host))
-		http.Error(w, text, status)
+		r.writeError(w, fmt.Errorf("%s answered 101 with no upgrade agreed", out.URL.Host))
 		return
 	}
-	near, buffered, err := http.NewResponseController(w).Hijack()
+	client, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {
 		return // the client has left
 	}
-	defer near.Close()
+	defer client.Close()
 	protocol := resp.Header.Get("Upgrade")
 	stripHopByHop(resp.Header)
 	setUpgrade(resp.Header, protocol)
@@ -157,6 +162,6 @@ func (r *Relay) upgrade(w http.ResponseWriter, out *http.Request, resp *http.Res
 	_ = resp.Header.Write(buffered)
 	_, _ = buffered.WriteString("\r\n")
 	if buffered.Flush() == nil {
-		r.join(near, buffered.Reader, far)
+		r.copyBothWays(client, buffered.Reader, target)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 )
 
+// hopByHop lists the headers that a proxy does not pass on.
 var hopByHop = []string{
 	"Connection", "Keep-Alive", "Te", "Trailer", "Transfer-Encoding", "Upgrade",
 	"Proxy-Authenticate", "Proxy-Authentication-Info", "Proxy-Authorization", "Proxy-Connection",
@@ -25,8 +26,8 @@ func setUpgrade(h http.Header, protocol string) {
 	h.Set("Upgrade", protocol)
 }
 
-// suppress keeps net/http from making up the headers that the sender left out.
-func suppress(h http.Header, names ...string) {
+// suppressDefaults keeps net/http from making up the headers that the sender left out.
+func suppressDefaults(h http.Header, names ...string) {
 	for _, name := range names {
 		if _, ok := h[name]; !ok {
 			h[name] = nil

@@ -18,8 +18,10 @@ type login struct {
 }
 
 var (
-	// scheme also takes the usual slips, as in "http:/" and "http//".
+	// scheme matches what comes before the user name in a URL. It also takes
+	// the usual slips, as in "http:/" and "http//".
 	scheme = regexp.MustCompile(`^\W*((?i:https?|socks\w*):?/+|[a-zA-Z][\w+.-]*://)|^[\s"']*`)
+	// escape matches one percent-encoded byte.
 	escape = regexp.MustCompile(`%[0-9a-fA-F]{2}`)
 	// label is what announces a proxy's password, as in PROXY_PASS=,
 	// -Dhttp.proxyPassword= and --proxy-user name:.
@@ -37,10 +39,12 @@ func cutUserinfo(text string) (before, userinfo, after string) {
 	return before, text[len(before):at], text[at+1:]
 }
 
+// loginOf returns the login in a proxy's URL, and whether it has one.
 func loginOf(proxyURL string) (l login, ok bool) {
 	_, userinfo, _ := cutUserinfo(proxyURL)
 	user, typed, _ := strings.Cut(userinfo, ":")
-	if l = (login{user: unescape(user), password: unescape(typed)}); typed == "" {
+	l = login{user: unescape(user), password: unescape(typed)}
+	if typed == "" {
 		typed = user
 	}
 	plain := unescape(typed)
@@ -49,7 +53,7 @@ func loginOf(proxyURL string) (l login, ok bool) {
 	return l, typed != ""
 }
 
-// unescape leaves a stray % as it is, as package proxy does.
+// unescape decodes percent-encoding. It leaves a stray % as it is, as package proxy does.
 func unescape(s string) string {
 	return escape.ReplaceAllStringFunc(s, func(e string) string {
 		c, _ := url.PathUnescape(e) // valid by construction

@@ -70,7 +70,7 @@ func Start(router *proxy.Router, options Options) (*Relay, error) {
 		addr:      listener.Addr().String(),
 		password:  rand.Text(),
 		transport: t,
-		log:       log.New(cmp.Or(options.Failures, io.Discard), "wayout: ", 0),
+		log:       log.New(cmp.Or(options.Failures, io.Discard), fault.Prefix, 0),
 	}
 	r.running, r.stop = context.WithCancel(context.Background())
 	r.server = &http.Server{
@@ -81,7 +81,7 @@ func Start(router *proxy.Router, options Options) (*Relay, error) {
 		ConnContext:                  withConn,
 	}
 	go func() {
-		if err := r.server.Serve(recallingListener{listener}); !errors.Is(err, http.ErrServerClosed) {
+		if err := r.server.Serve(recordingListener{listener}); !errors.Is(err, http.ErrServerClosed) {
 			r.log.Print("the relay has stopped: ", err)
 		}
 	}()
@@ -95,28 +95,31 @@ func (r *Relay) Close() {
 	r.transport.CloseIdleConnections()
 }
 
+// url returns the relay's URL, with its password, for one of the two user names.
 func (r *Relay) url(user string) *url.URL {
 	return &url.URL{Scheme: "http", User: url.UserPassword(user, r.password), Host: r.addr}
 }
 
+// serve is the handler for every request of a client.
 func (r *Relay) serve(w http.ResponseWriter, req *http.Request) {
 	restoreBrackets(req)
 	switch user, ok := r.authenticate(req); {
 	case !ok:
 		// This is not logged: git, for one, always asks without credentials first.
 		w.Header().Set("Proxy-Authenticate", `Basic realm="wayout"`)
-		http.Error(w, "wayout: this relay needs the user name and password in http_proxy or https_proxy", http.StatusProxyAuthRequired)
+		http.Error(w, fault.Prefix+"this relay needs the user name and password in http_proxy or https_proxy", http.StatusProxyAuthRequired)
 	case req.Method == http.MethodConnect && user == plainUser:
 		r.tunnel(w, req.URL.Host, r.transport.DialPlain)
 	case req.Method == http.MethodConnect:
 		r.tunnel(w, req.URL.Host, r.transport.DialTCP)
 	case req.URL.Host == "":
-		http.Error(w, "wayout: this is a proxy, so a request needs a whole URL", http.StatusBadRequest)
+		http.Error(w, fault.Prefix+"this is a proxy, so a request needs a whole URL", http.StatusBadRequest)
 	default:
 		r.forward(w, req)
 	}
 }
 
+// authenticate returns a request's user name, and whether its login is the relay's.
 func (r *Relay) authenticate(req *http.Request) (user string, ok bool) {
 	// net/http parses Basic credentials under the other header's name only.
 	renamed := http.Request{Header: http.Header{"Authorization": req.Header["Proxy-Authorization"]}}
@@ -131,9 +134,11 @@ func (r *Relay) report(err error) (status int, text string) {
 	if r.running.Err() == nil {
 		r.log.Print(text)
 	}
-	return statusFor(err), "wayout: " + text
+	return statusFor(err), fault.Prefix + text
 }
 
+// statusFor returns the status that tells a client of a failure. The real
+// proxy's 407 becomes 502: passed on, it would blame the relay's password.
 func statusFor(err error) int {
 	var e *transport.Error
 	switch {
@@ -143,6 +148,5 @@ func statusFor(err error) int {
 	case e.Status == http.StatusGatewayTimeout, e.Timeout():
 		return http.StatusGatewayTimeout
 	}
-	// The real proxy's 407 too: passed on, it would blame the relay's password.
 	return http.StatusBadGateway
 }

@@ -13,26 +13,26 @@ import (
 
 // tunnel answers a CONNECT. It hijacks before it dials, or net/http would take
 // a client that has sent everything and half-closed for one that has left.
-func (r *Relay) tunnel(w http.ResponseWriter, target string, dial func(context.Context, string) (net.Conn, error)) {
-	near, buffered, err := http.NewResponseController(w).Hijack()
+func (r *Relay) tunnel(w http.ResponseWriter, addr string, dial func(context.Context, string) (net.Conn, error)) {
+	client, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {
 		return // the client has left
 	}
-	defer near.Close()
-	far, err := dial(r.running, target)
+	defer client.Close()
+	target, err := dial(r.running, addr)
 	if err != nil {
 		status, text := r.report(err)
-		fmt.Fprintf(near, "HTTP/1.1 %d %s\r\nContent-Type: text/plain; charset=utf-8\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s\n",
+		fmt.Fprintf(client, "HTTP/1.1 %d %s\r\nContent-Type: text/plain; charset=utf-8\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s\n",
 			status, http.StatusText(status), len(text)+1, text)
 		// Closing with bytes unread sends a reset, which can overtake the answer.
-		closeWrite(near)
-		_ = near.SetReadDeadline(time.Now().Add(time.Second))
-		_, _ = io.Copy(io.Discard, near)
+		closeWrite(client)
+		_ = client.SetReadDeadline(time.Now().Add(time.Second))
+		_, _ = io.Copy(io.Discard, client)
 		return
 	}
-	defer far.Close()
-	if _, err := io.WriteString(near, "HTTP/1.1 200 Connection established\r\n\r\n"); err == nil {
-		r.join(near, buffered.Reader, far)
+	defer target.Close()
+	if _, err := io.WriteString(client, "HTTP/1.1 200 Connection established\r\n\r\n"); err == nil {
+		r.copyBothWays(client, buffered.Reader, target)
 	}
 }
 
@@ -40,42 +40,45 @@ func (r *Relay) tunnel(w http.ResponseWriter, target string, dial func(context.C
 // since a peer often says why just before it resets.
 const drainTime = 5 * time.Second
 
-// join copies both ways until both have ended. buffered holds what the client
-// sent right behind its request.
-func (r *Relay) join(near net.Conn, buffered *bufio.Reader, far io.ReadWriteCloser) {
-	if recalling, ok := near.(*recallingConn); ok {
-		near = recalling.TCPConn // for the kernel to splice
+// copyBothWays copies until both directions have ended. buffered holds what the
+// client sent right behind its request.
+func (r *Relay) copyBothWays(client net.Conn, buffered *bufio.Reader, target io.ReadWriteCloser) {
+	if recording, ok := client.(*recordingConn); ok {
+		client = recording.TCPConn // io.Copy can splice only a bare TCP connection.
 	}
-	cut := func() { near.Close(); far.Close() }
-	defer context.AfterFunc(r.running, cut)()
+	closeBoth := func() {
+		client.Close()
+		target.Close()
+	}
+	defer context.AfterFunc(r.running, closeBoth)()
 	ended := make(chan error, 2)
 	go func() {
-		_, err := io.CopyN(far, buffered, int64(buffered.Buffered()))
+		_, err := io.CopyN(target, buffered, int64(buffered.Buffered()))
 		if err == nil {
-			err = pour(far, near)
+			err = copyStream(target, client)
 		}
-		closeWrite(far)
+		closeWrite(target)
 		ended <- err
 	}()
 	go func() {
-		err := pour(near, far)
-		closeWrite(near)
+		err := copyStream(client, target)
+		closeWrite(client)
 		ended <- err
 	}()
 	if <-ended != nil {
-		defer time.AfterFunc(drainTime, cut).Stop()
+		defer time.AfterFunc(drainTime, closeBoth).Stop()
 	}
 	<-ended
 }
 
-// splicing limits the copies that are left to the kernel. Each holds a 1 MiB
+// spliceSlots limits the copies that are left to the kernel. Each holds a 1 MiB
 // pipe even while idle, and once a user has 64 MiB of pipes Linux shrinks all
 // their new ones, the child's included.
-var splicing = make(chan struct{}, 16)
+var spliceSlots = make(chan struct{}, 16)
 
-// pour copies until src ends. Once data comes faster than a buffer takes it,
+// copyStream copies until src ends. Once data comes faster than a buffer takes it,
 // it hands over to io.Copy, which splices between TCP connections on Linux.
-func pour(dst io.Writer, src io.Reader) error {
+func copyStream(dst io.Writer, src io.Reader) error {
 	buffer := make([]byte, 32<<10)
 	for {
 		n, err := src.Read(buffer)
@@ -91,9 +94,9 @@ func pour(dst io.Writer, src io.Reader) error {
 			return err
 		case n == len(buffer):
 			select {
-			case splicing <- struct{}{}:
+			case spliceSlots <- struct{}{}:
 				_, err := io.Copy(dst, src)
-				<-splicing
+				<-spliceSlots
 				return err
 			default:
 			}

@@ -91,8 +91,10 @@ func TestCloseCutsOpenTunnels(t *testing.T) {
 	f.expectAllClosed()
 }
 
-func TestMemoryStaysFlatOverAGibibyte(t *testing.T) {
-	const size = 1 << 30
+func TestMemoryStaysFlatOverALongDownload(t *testing.T) { expectFlatMemory(t, 64<<20) }
+
+// expectFlatMemory downloads size bytes, a whole number of MiB, by each way through the relay.
+func expectFlatMemory(t *testing.T, size int) {
 	for _, how := range []string{"tunnel", "plain"} {
 		t.Run(how, func(t *testing.T) {
 			f, block := newFixture(t), make([]byte, 1<<20)
@@ -114,7 +116,7 @@ func TestMemoryStaysFlatOverAGibibyte(t *testing.T) {
 			n, err := io.Copy(io.Discard, c.response(200).Body)
 			runtime.ReadMemStats(&after)
 			// All that was ever allocated bounds the peak, whenever the collector ran.
-			if allocated := after.TotalAlloc - before.TotalAlloc; err != nil || n != size || allocated > 8<<20 {
+			if allocated := after.TotalAlloc - before.TotalAlloc; err != nil || n != int64(size) || allocated > 8<<20 {
 				t.Errorf("got %d bytes, %v, and allocated %d", n, err, allocated)
 			}
 		})

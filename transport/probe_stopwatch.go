@@ -1,14 +1,14 @@
 package transport
 
 import (
+	"crypto/tls"
 	"crypto/x509"
 	"sync"
 	"time"
 )
 
-type stopwatchKey struct{}
-
-// A stopwatch adds up the time spent in each stage.
+// A stopwatch adds up the time that a probe spends in each stage, and keeps the
+// certificates that it saw. A dial may still write to it after the probe ends.
 type stopwatch struct {
 	mu    sync.Mutex
 	stage Stage
@@ -17,13 +17,23 @@ type stopwatch struct {
 	chain []*x509.Certificate
 }
 
+// enter ends the present stage and starts the next.
 func (w *stopwatch) enter(next Stage) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.spent[w.stage] += time.Since(w.since)
-	w.stage, w.since = next, time.Now()
+	w.stage = next
+	w.since = time.Now()
 }
 
+// handshakeDone is the trace hook that keeps the target's certificates.
+func (w *stopwatch) handshakeDone(state tls.ConnectionState, _ error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.chain = state.PeerCertificates
+}
+
+// stop returns the steps up to the failed stage, which is empty after a success.
 func (w *stopwatch) stop(failed Stage) (steps []Step, chain []*x509.Certificate) {
 	w.mu.Lock()
 	defer w.mu.Unlock()

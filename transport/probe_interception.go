@@ -1,0 +1,34 @@
+package transport
+
+import (
+	"crypto/x509"
+	"errors"
+	"net/http"
+	"regexp"
+	"strings"
+
+	"github.com/wayout/wayout/internal/fault"
+)
+
+// unknownIssuer is the weakest sign of interception. The other route can disprove it.
+const unknownIssuer = "the certificate's issuer is unknown, though the target may simply have a private CA"
+
+// interceptors matches the CA names of products that inspect TLS.
+var interceptors = regexp.MustCompile(`(?i)squid|mitmproxy|zscaler|netskope|forti(net|gate)|palo ?alto|blue ?coat|forcepoint|umbrella|sophos|(ssl|tls)[ -]?(inspect|decrypt|bump)`)
+
+// interception returns the evidence that the proxy, not the target, ended TLS.
+func interception(r route, report ProbeReport, resp *http.Response) string {
+	if resp != nil {
+		via := strings.ToLower(strings.Join(resp.Header.Values("Via"), ","))
+		if fault.IsRefusal(resp) || strings.Contains(via, "squid") || strings.Contains(via, " "+strings.ToLower(r.proxyURL().Hostname())) {
+			return "the proxy's own headers arrived inside TLS"
+		}
+	}
+	switch {
+	case interceptors.MatchString(report.Certificate.Issuer):
+		return "the certificate's issuer is named like a TLS-inspecting product"
+	case errors.As(report.Err, new(x509.UnknownAuthorityError)):
+		return unknownIssuer
+	}
+	return ""
+}

@@ -1,0 +1,99 @@
+package transport
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/redact"
+	"github.com/wayout/wayout/proxy"
+)
+
+// otherRules returns rules that send u the other way, or nil if there is none.
+func (t *Transport) otherRules(rules *proxy.Rules, u *url.URL) *proxy.Rules {
+	d := rules.Route(u)
+	if addr, _ := netip.ParseAddr(u.Hostname()); d.Direct() && addr.IsLinkLocalUnicast() {
+		return nil // the proxy would reach its own machine's metadata service, not ours
+	}
+	config := rules.Config()
+	config.APIServer = ""
+	config.NoProxy = "*"
+	if d.Direct() {
+		config.NoProxy = ""
+	}
+	other, _ := config.Compile() // it compiled before
+	if d.Err() != nil || t.options.Override != nil || other.Route(u).Direct() == d.Direct() {
+		return nil
+	}
+	return other
+}
+
+// forgetRules removes what the rules of otherRules put in a report, since the
+// reader would look for them in the real settings.
+func (r *ProbeReport) forgetRules() {
+	r.Reason, r.Rule = "", ""
+	if e := asError(r.Err); e != nil {
+		bare := &Error{Route: r.Route, Stage: e.Stage, Status: e.Status, Err: e.Err, how: "direct"}
+		if r.Proxy != "" {
+			bare.how = "through " + r.Proxy
+		}
+		r.Err = bare
+	}
+}
+
+// coveringEntries quotes the entries that send u direct. Removing only the one
+// that decided would leave the next in force.
+func coveringEntries(rules *proxy.Rules, u *url.URL) string {
+	const most = 10 // each costs a pass over the list
+	entries := noproxy.Of(rules).Entries
+	strict := rules.Config().Strict
+	var quoted []string
+	for range most {
+		match := noproxy.New(slices.Clone(entries), noproxy.Entry{}, strict).Match(u.Scheme, u.Host)
+		if match == nil {
+			break
+		}
+		quoted = append(quoted, strconv.Quote(redact.Userinfo(match.Text)))
+		entries = slices.DeleteFunc(entries, func(e noproxy.Entry) bool { return e.Text == match.Text })
+	}
+	return strings.Join(quoted, " and ")
+}
+
+// compare adds the report of the other route to r, with what it shows about
+// interception and the advice that follows from it.
+func (r *ProbeReport) compare(other *ProbeReport, rules *proxy.Rules, u *url.URL) {
+	r.Other = other
+	if r.Certificate != nil && other.Certificate != nil && r.Proxy != "" {
+		if r.Certificate.Issuer != other.Certificate.Issuer {
+			r.Interception = fmt.Sprintf("directly, the certificate's issuer is %q", other.Certificate.Issuer)
+		} else if r.Interception == unknownIssuer {
+			r.Interception = ""
+		}
+	}
+	// A route that gets as far as the target's certificate is better than one that
+	// does not. A proxy that refuses inside TLS has shown only its own.
+	reached := r.Certificate != nil && !slices.ContainsFunc(r.Steps, func(s Step) bool { return s.Failed && s.Stage == StageConnect })
+	if other.Err != nil && (reached || other.Certificate == nil || !errors.As(other.Err, new(*tls.CertificateVerificationError))) {
+		return
+	}
+	if other.Status >= 500 { // a gateway's way of saying that it has no route either
+		return
+	}
+	switch d := rules.Route(u); d.Reason() {
+	case proxy.ReasonUnlisted:
+		r.Advice = fmt.Sprintf("direct works: add %q to %s", u.Hostname(), d.ListVariable())
+	case proxy.ReasonListed:
+		r.Advice = fmt.Sprintf("only the proxy works: remove %s from %s", coveringEntries(rules, u), d.ListVariable())
+	default:
+		r.Advice = "only the proxy works, but the in-cluster API address is always direct: check the pod's network"
+	}
+	if other.Err != nil {
+		r.Advice += fmt.Sprintf("; the certificate there, issued by %q, must be trusted too", other.Certificate.Issuer)
+	}
+}

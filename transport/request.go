@@ -1,0 +1,127 @@
+package transport
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"sync/atomic"
+)
+
+// A requestState links a request to the dials that net/http starts for it.
+//
+// net/http detaches a dial from the request that caused it: when the request
+// ends first, the dial runs on, and the error does not say how far it got. The
+// dial's context keeps the request's values, so the state travels as one.
+type requestState struct {
+	route       route
+	callerTrace *httptrace.ClientTrace // nil if the caller has none
+	trace       httptrace.ClientTrace  // the hooks that net/http calls
+	failed      context.Context        // ends if the request fails; otherwise a spare dial may finish for the next one
+	fail        context.CancelFunc
+
+	dialer  atomic.Pointer[dialer] // of the latest dial; nil if there was none
+	gotConn atomic.Bool            // the request has a connection, from its own dial or not
+}
+
+// requestStateKey is the context key of a request's *requestState.
+type requestStateKey struct{}
+
+// roundTrip hands a request to net/http, and gives a failure its route and stage.
+func (p *pool) roundTrip(req *http.Request, r route) (*http.Response, error) {
+	state := &requestState{route: r}
+	state.failed, state.fail = context.WithCancel(context.Background())
+	resp, err := p.RoundTrip(req.WithContext(state.attach(req.Context())))
+	if err == nil {
+		resp.Request = req
+		return resp, nil
+	}
+	stage := StageRequest
+	if d := state.dialer.Load(); d != nil && !state.gotConn.Load() {
+		stage = d.currentStage()
+	}
+	state.fail()
+	return nil, r.fail(stage, err)
+}
+
+// attach returns ctx with the state and its trace.
+//
+// The caller's two TLS hooks are kept from net/http, which would call them
+// only after pool.dial has finished the handshake. pool.dial calls them.
+func (s *requestState) attach(ctx context.Context) context.Context {
+	s.trace.GetConn = func(string) { s.gotConn.Store(false) } // net/http may retry on another connection
+	s.trace.GotConn = func(httptrace.GotConnInfo) { s.gotConn.Store(true) }
+	s.callerTrace = httptrace.ContextClientTrace(ctx)
+	if s.callerTrace != nil {
+		rest := *s.callerTrace
+		rest.TLSHandshakeStart, rest.TLSHandshakeDone = nil, nil
+		ctx = httptrace.WithClientTrace(withoutTrace{ctx}, &rest)
+	}
+	return httptrace.WithClientTrace(context.WithValue(ctx, requestStateKey{}, s), &s.trace)
+}
+
+// withoutTrace is a context with its ClientTrace hidden. Package httptrace can
+// add hooks to a context, but has no way to take one out.
+type withoutTrace struct{ context.Context }
+
+func (c withoutTrace) Value(key any) any {
+	value := c.Context.Value(key)
+	if _, isTrace := value.(*httptrace.ClientTrace); isTrace {
+		return nil
+	}
+	return value
+}
+
+// dial opens a connection for the request whose state ctx holds. With useTLS
+// it also does the handshake with the target, under that stage's time limit.
+func (p *pool) dial(ctx context.Context, useTLS bool) (net.Conn, error) {
+	state := ctx.Value(requestStateKey{}).(*requestState)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stop := context.AfterFunc(state.failed, cancel)
+	defer stop()
+
+	g := p.generation
+	g.open.Add(1)
+	d := g.newDialer(state.route, "tcp")
+	state.dialer.Store(d)
+	raw, err := d.dialRoute(ctx, p.mode == forward)
+	if err != nil {
+		g.open.Add(-1)
+		return nil, err
+	}
+	pooled := &pooledConn{Conn: raw, route: state.route, open: &g.open}
+	conn := net.Conn(pooled)
+	isHTTP1 := p.Protocols.HTTP1()
+	if useTLS {
+		tlsConn, err := d.handshakeTarget(ctx, pooled, p.Protocols, state.callerTrace)
+		if err != nil {
+			return nil, err
+		}
+		conn = tlsConn
+		isHTTP1 = tlsConn.ConnectionState().NegotiatedProtocol != "h2"
+	}
+	if isHTTP1 {
+		pooled.idleTimeout = g.options.IdleReadTimeout
+	}
+	pooled.ready.Store(true)
+	return conn, nil
+}
+
+// handshakeTarget does the TLS handshake with the target, between the TLS
+// hooks of trace, which may be nil.
+func (d *dialer) handshakeTarget(ctx context.Context, conn net.Conn, protocols *http.Protocols, trace *httptrace.ClientTrace) (*tls.Conn, error) {
+	if trace != nil && trace.TLSHandshakeStart != nil {
+		trace.TLSHandshakeStart()
+	}
+	tlsConn, err := d.handshake(ctx, StageTargetTLS, conn, d.tls.targetFor(protocols), d.route.url.Hostname())
+	if trace != nil && trace.TLSHandshakeDone != nil {
+		var state tls.ConnectionState
+		if err == nil {
+			state = tlsConn.ConnectionState()
+		}
+		trace.TLSHandshakeDone(state, err)
+	}
+	return tlsConn, err
+}
