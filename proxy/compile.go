@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"github.com/wayout/wayout/internal/trust"
 )
 
+// maxSetting is the most bytes that a proxy URL or the list may have.
 const maxSetting = 1 << 20
 
 var errCGI = errors.New("refusing to use HTTP_PROXY under CGI, where a request's Proxy header can set it")
@@ -23,12 +25,9 @@ var errCGI = errors.New("refusing to use HTTP_PROXY under CGI, where a request's
 // doubtful NO_PROXY entry is no error: see [Rules.Findings].
 func (c Config) Compile() (*Rules, error) {
 	c.TrustedCA = bytes.Clone(c.TrustedCA)
-	b := compiler{config: &c, origin: defaultOrigin}
-	if c.origin != nil {
-		b.origin = *c.origin
-		b.findings = slices.Clone(b.findings)
-	}
-	rules, err := b.compile()
+	comp := compiler{config: &c, origin: *cmp.Or(c.origin, &defaultOrigin)}
+	comp.findings = slices.Clone(comp.findings)
+	rules, err := comp.compile()
 	switch {
 	case err == nil:
 		return rules, nil
@@ -38,94 +37,85 @@ func (c Config) Compile() (*Rules, error) {
 	return nil, fmt.Errorf("proxy settings: %w", err)
 }
 
+// A compiler is the state of one call to Compile. It has its own copy of the
+// Config's origin, and adds its findings to those that the origin came with.
 type compiler struct {
 	config *Config
 	origin
 }
 
-func (b *compiler) compile() (*Rules, error) {
-	c := b.config
-	if len(c.NoProxy) > maxSetting {
-		return nil, fmt.Errorf("%s has %d bytes, and the limit is 1 MiB; list blocks and domains in place of single hosts", b.no, len(c.NoProxy))
+func (c *compiler) compile() (*Rules, error) {
+	config := c.config
+	if len(config.NoProxy) > maxSetting {
+		return nil, fmt.Errorf("%s has %d bytes, and the limit is 1 MiB; list blocks and domains in place of single hosts", c.listVar, len(config.NoProxy))
 	}
-	if len(bytes.TrimSpace(c.TrustedCA)) == 0 {
-		c.TrustedCA = nil
-	} else if _, err := trust.Parse(c.TrustedCA); err != nil {
+	if len(bytes.TrimSpace(config.TrustedCA)) == 0 {
+		config.TrustedCA = nil
+	} else if _, err := trust.Parse(config.TrustedCA); err != nil {
 		return nil, fmt.Errorf("the trusted CA bundle: %w", err)
 	}
-	http, httpErr := b.exit(b.http, c.HTTPProxy)
-	https, httpsErr := b.exit(b.https, c.HTTPSProxy)
-	all, allErr := b.exit(b.all, c.AllProxy)
+	http, httpErr := c.parseUpstream(c.httpVar, config.HTTPProxy)
+	https, httpsErr := c.parseUpstream(c.httpsVar, config.HTTPSProxy)
+	all, allErr := c.parseUpstream(c.allVar, config.AllProxy)
 	if err := errors.Join(httpErr, httpsErr, allErr); err != nil {
 		return nil, err
 	}
-	if c.CGI && http.url != nil {
-		http.url, http.err = nil, errCGI
+	if config.CGI && http.url != nil {
+		http.url = nil
+		http.err = errCGI
 	}
 	if all.url != nil {
-		http, https = b.fallBack(all, http, https)
+		http, https = c.applyAllProxy(all, http, https)
 	}
 	if http.url != nil && https.url == nil {
-		b.note(b.https, "is not set, so https URLs go direct although "+b.http+" is set", "set it too, unless that is intended")
+		c.addFinding("https-proxy-unset", c.httpsVar, "is not set, so https URLs go direct although "+c.httpVar+" is set", "set it too, unless that is intended")
 	}
 
-	entries, problems := noproxy.Parse(c.NoProxy)
-	for _, p := range problems {
-		if c.Strict {
-			p.Text = "may not be read as intended in strict mode"
-		}
-		b.findings = append(b.findings, Finding{b.no, p.Entry, p.Text, p.Fix})
-	}
-	list := noproxy.List{Entries: entries}
-	r := &Rules{config: c, http: http, https: https, ws: http, other: https}
-	if c.Strict {
-		r.ws = &exit{list: b.no}
+	list := c.parseList()
+	matcher := noproxy.New(list.Entries, c.checkAPIServer(list.APIServer), config.Strict)
+	r := &Rules{http: http, https: https, ws: http, other: https, matcher: matcher, config: config, findings: c.findings, parsedList: noproxy.Hold(list)}
+	if config.Strict { // httpproxy has no proxy for any other scheme
+		r.ws = &upstream{listVar: c.listVar}
 		r.other = r.ws
-		list.Entries = noproxy.ParseStrict(c.NoProxy)
-	} else if api, _ := noproxy.Parse(c.APIServer); len(api) == 1 {
-		list.APIServer = api[0]
 	}
-	r.matcher = noproxy.New(list.Entries, b.apiServer(list.APIServer), c.Strict)
-	r.parsedList = noproxy.Hold(list)
-	r.findings = b.findings
 	return r, nil
 }
 
-func (b *compiler) note(variable, problem, fix string) {
-	b.findings = append(b.findings, Finding{Variable: variable, Problem: problem, Fix: fix})
-}
-
-func (b *compiler) exit(variable, text string) (*exit, error) {
+// parseUpstream reads text, which is the value of a proxy variable. In strict
+// mode a broken URL is a finding, and the upstream is what httpproxy makes of it.
+func (c *compiler) parseUpstream(variable, text string) (*upstream, error) {
 	if len(text) > maxSetting {
 		return nil, fmt.Errorf("%s has %d bytes, and the limit is 1 MiB", variable, len(text))
 	}
 	u, rawUser, err := parseProxy(text)
-	wrapped := u != nil && unwrap(text) != text
-	e := &exit{url: u, shown: redact.URL(u), variable: variable, list: b.no}
-	if rawUser {
-		b.note(variable, "has credentials with characters that most programs misread", "percent-encode them, as in %23 for #")
-	}
-	if wrapped {
-		b.note(variable, "has quotes or white space around it, which most programs take as part of the URL", "remove them")
-	}
-	switch {
-	case b.config.Strict:
-		if e.url = strictProxy(text); err != nil {
-			b.note(variable, "is not a proxy URL: "+err.Error(), "correct it; strict mode may connect directly meanwhile")
-		}
-		if err != nil || rawUser || wrapped { // a misread password can be in any part
-			e.shown = shownInvalid
-		}
-	case err != nil:
+	if err != nil && !c.config.Strict {
 		return nil, fmt.Errorf("%s is not a proxy URL: %w", variable, err)
 	}
-	return e, nil
+	quoted := u != nil && unquote(text) != text
+	if rawUser {
+		c.addFinding("proxy-credentials-unescaped", variable, "has credentials with characters that most programs misread", "percent-encode them, as in %23 for #")
+	}
+	if quoted {
+		c.addFinding("proxy-url-quoted", variable, "has quotes or white space around it, which most programs take as part of the URL", "remove them")
+	}
+	if err != nil {
+		c.addFinding("proxy-url-invalid", variable, "is not a proxy URL: "+err.Error(), "correct it; strict mode may connect directly meanwhile")
+	}
+	up := &upstream{url: u, redacted: redact.URL(u), variable: variable, listVar: c.listVar}
+	if c.config.Strict {
+		up.url = parseProxyStrict(text)
+		if err != nil || rawUser || quoted { // a misread password can be in any part
+			up.redacted = hiddenURL
+		}
+	}
+	return up, nil
 }
 
-// fallBack gives ALL_PROXY to the schemes that have no proxy.
-func (b *compiler) fallBack(all, http, https *exit) (_, _ *exit) {
-	if b.config.Strict {
-		b.note(b.all, "is not used in strict mode", "set "+b.http+" and "+b.https)
+// applyAllProxy gives ALL_PROXY to the schemes that have no proxy, and returns
+// the upstreams for http and https.
+func (c *compiler) applyAllProxy(all, http, https *upstream) (_, _ *upstream) {
+	if c.config.Strict {
+		c.addFinding("all-proxy-strict", c.allVar, "is not used in strict mode", "set "+c.httpVar+" and "+c.httpsVar)
 		return http, https
 	}
 	if http.url == nil && http.err == nil {
@@ -135,22 +125,41 @@ func (b *compiler) fallBack(all, http, https *exit) (_, _ *exit) {
 		https = all
 	}
 	if http == all || https == all {
-		b.note(b.all, "is used here, but Go programs and wget ignore it", "set "+b.http+" and "+b.https+" as well")
+		c.addFinding("all-proxy-unportable", c.allVar, "is used here, but Go programs and wget ignore it", "set "+c.httpVar+" and "+c.httpsVar+" as well")
 	} else if all.url.String() != https.url.String() {
-		b.note(b.all, "is not used: both schemes have a proxy of their own", "unset it")
+		c.addFinding("all-proxy-unused", c.allVar, "is not used: both schemes have a proxy of their own", "unset it")
 	}
 	return http, https
 }
 
-// apiServer reads Config.APIServer, which may name one host and no more.
-func (b *compiler) apiServer(e noproxy.Entry) noproxy.Entry {
-	text := b.config.APIServer
-	if text == "" || b.config.Strict {
-		return noproxy.Entry{}
+// parseList reads NoProxy and APIServer. Strict mode routes by httpproxy's
+// reading of the list, but its findings still come from the ordinary one.
+func (c *compiler) parseList() noproxy.List {
+	entries, problems := noproxy.Parse(c.config.NoProxy)
+	for _, p := range problems {
+		if c.config.Strict {
+			p.Text = "may not be read as intended in strict mode"
+		}
+		c.findings = append(c.findings, Finding{Code: FindingCode(p.Code), Variable: c.listVar, Entry: p.Entry, Problem: p.Text, Fix: p.Fix})
 	}
-	if !strings.Contains(text, "*") && (e.Kind == noproxy.Domain || e.Prefix.IsSingleIP()) {
-		return e
+	if c.config.Strict {
+		return noproxy.List{Entries: noproxy.ParseStrict(c.config.NoProxy)}
 	}
-	b.note("KUBERNETES_SERVICE_HOST", "is not one host and port, so the API server is direct only if listed", "correct it, or Config.APIServer")
+	if api, _ := noproxy.Parse(c.config.APIServer); len(api) == 1 {
+		return noproxy.List{Entries: entries, APIServer: api[0]}
+	}
+	return noproxy.List{Entries: entries}
+}
+
+// checkAPIServer returns the API server's entry if it names one host and no
+// more, and otherwise the zero Entry.
+func (c *compiler) checkAPIServer(api noproxy.Entry) noproxy.Entry {
+	text := c.config.APIServer
+	if !strings.Contains(text, "*") && (api.Kind == noproxy.Domain || api.Prefix.IsSingleIP()) {
+		return api
+	}
+	if text != "" && !c.config.Strict {
+		c.addFinding("api-server-invalid", "KUBERNETES_SERVICE_HOST", "is not one host and port, so the API server is direct only if listed", "correct it, or Config.APIServer")
+	}
 	return noproxy.Entry{}
 }

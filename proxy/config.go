@@ -55,8 +55,8 @@ func FromHTTPProxy(c *httpproxy.Config) Config {
 	return Config{HTTPProxy: c.HTTPProxy, HTTPSProxy: c.HTTPSProxy, NoProxy: c.NoProxy, CGI: c.CGI}
 }
 
-// shownConfig is all of a Config that may be seen.
-type shownConfig struct {
+// redactedConfig is a Config with its secrets removed, as it is printed and marshalled.
+type redactedConfig struct {
 	HTTPProxy      string `json:"httpProxy,omitempty"`
 	HTTPSProxy     string `json:"httpsProxy,omitempty"`
 	AllProxy       string `json:"allProxy,omitempty"`
@@ -68,10 +68,11 @@ type shownConfig struct {
 	Source         string `json:"source,omitempty"`
 }
 
-func (c Config) shown() shownConfig {
-	return shownConfig{
-		showProxy(c.HTTPProxy), showProxy(c.HTTPSProxy), showProxy(c.AllProxy),
-		redact.Userinfo(c.NoProxy), redact.Userinfo(c.APIServer), len(c.TrustedCA), c.CGI, c.Strict, c.Source,
+func (c Config) redacted() redactedConfig {
+	return redactedConfig{
+		HTTPProxy: redactProxy(c.HTTPProxy), HTTPSProxy: redactProxy(c.HTTPSProxy), AllProxy: redactProxy(c.AllProxy),
+		NoProxy: redact.Userinfo(c.NoProxy), APIServer: redact.Userinfo(c.APIServer),
+		TrustedCABytes: len(c.TrustedCA), CGI: c.CGI, Strict: c.Strict, Source: c.Source,
 	}
 }
 
@@ -80,7 +81,7 @@ func (c Config) String() string {
 	var line strings.Builder
 	enc := json.NewEncoder(&line)
 	enc.SetEscapeHTML(false)
-	_ = enc.Encode(c.shown()) // strings, numbers and booleans always encode
+	_ = enc.Encode(c.redacted()) // strings, numbers and booleans always encode
 	return strings.TrimSpace(line.String())
 }
 
@@ -91,7 +92,7 @@ func (c Config) Format(f fmt.State, verb rune) { format(f, verb, c.String()) }
 func (c Config) LogValue() slog.Value { return slog.StringValue(c.String()) }
 
 // MarshalJSON gives an object with passwords hidden.
-func (c Config) MarshalJSON() ([]byte, error) { return json.Marshal(c.shown()) }
+func (c Config) MarshalJSON() ([]byte, error) { return json.Marshal(c.redacted()) }
 
 // MarshalText gives [Config.String], for YAML and XML encoders.
 func (c Config) MarshalText() ([]byte, error) { return []byte(c.String()), nil }

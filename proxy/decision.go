@@ -26,23 +26,24 @@ const (
 // A Decision is the route for one URL. The zero Decision is direct, with no
 // proxy set.
 type Decision struct {
-	exit  *exit
-	entry *noproxy.Entry
+	upstream *upstream      // that of the URL's scheme
+	entry    *noproxy.Entry // what sends the host direct in spite of it, or nil
 }
+
+// proxied reports whether the route is through a proxy: neither direct nor refused.
+func (d Decision) proxied() bool { return d.entry == nil && d.upstream != nil && d.upstream.url != nil }
 
 // Direct reports whether to connect without a proxy. It is false whenever
 // [Decision.Err] is not nil.
-func (d Decision) Direct() bool {
-	return d.entry != nil || d.exit == nil || d.exit.url == nil && d.exit.err == nil
-}
+func (d Decision) Direct() bool { return !d.proxied() && d.Err() == nil }
 
 // ProxyURL returns a copy of the proxy's URL, password included, or nil when
 // the route is direct or refused.
 func (d Decision) ProxyURL() *url.URL {
-	if d.entry != nil || d.exit == nil || d.exit.url == nil {
+	if !d.proxied() {
 		return nil
 	}
-	u := *d.exit.url
+	u := *d.upstream.url
 	if u.User != nil {
 		user := *u.User
 		u.User = &user
@@ -53,10 +54,10 @@ func (d Decision) ProxyURL() *url.URL {
 // Proxy returns the proxy's URL for printing, with the password hidden, or ""
 // when the route is direct or refused.
 func (d Decision) Proxy() string {
-	if d.entry != nil || d.exit == nil || d.exit.url == nil {
+	if !d.proxied() {
 		return ""
 	}
-	return d.exit.shown
+	return d.upstream.redacted
 }
 
 // Reason says why this route was chosen.
@@ -64,7 +65,7 @@ func (d Decision) Reason() Reason {
 	switch {
 	case d.Err() != nil:
 		return ReasonRefused
-	case !d.Direct():
+	case d.proxied():
 		return ReasonUnlisted
 	case d.entry == nil:
 		return ReasonUnset
@@ -90,29 +91,29 @@ func (d Decision) Rule() string {
 func (d Decision) Variable() string {
 	switch {
 	case d.Reason() == ReasonListed:
-		return d.exit.list
-	case d.entry != nil || d.exit == nil:
+		return d.upstream.listVar
+	case d.entry != nil || d.upstream == nil:
 		return ""
 	}
-	return d.exit.variable
+	return d.upstream.variable
 }
 
 // ListVariable names the NO_PROXY variable in force, such as "no_proxy" or
 // "JUJU_CHARM_NO_PROXY": the one to edit to change this route.
 func (d Decision) ListVariable() string {
-	if d.exit == nil {
-		return defaultOrigin.no
+	if d.upstream == nil {
+		return defaultOrigin.listVar
 	}
-	return d.exit.list
+	return d.upstream.listVar
 }
 
 // Err returns the reason that there is no route: HTTP_PROXY under CGI, as in
 // httpproxy, or rules that were never compiled.
 func (d Decision) Err() error {
-	if d.exit == nil {
+	if d.upstream == nil {
 		return nil
 	}
-	return d.exit.err
+	return d.upstream.err
 }
 
 // String gives the route and the reason, with any password hidden.
@@ -141,16 +142,19 @@ func (d Decision) LogValue() slog.Value { return slog.StringValue(d.String()) }
 // MarshalJSON gives an object with the fields direct and reason and, where
 // they apply, proxy (with the password hidden), rule, variable and error.
 func (d Decision) MarshalJSON() ([]byte, error) {
-	var failure string
+	out := decisionJSON{Direct: d.Direct(), Reason: d.Reason(), Proxy: d.Proxy(), Rule: d.Rule(), Variable: d.Variable()}
 	if err := d.Err(); err != nil {
-		failure = err.Error()
+		out.Error = err.Error()
 	}
-	return json.Marshal(struct {
-		Direct   bool   `json:"direct"`
-		Reason   Reason `json:"reason"`
-		Proxy    string `json:"proxy,omitempty"`
-		Rule     string `json:"rule,omitempty"`
-		Variable string `json:"variable,omitempty"`
-		Error    string `json:"error,omitempty"`
-	}{d.Direct(), d.Reason(), d.Proxy(), d.Rule(), d.Variable(), failure})
+	return json.Marshal(out)
+}
+
+// decisionJSON is the JSON form of a Decision.
+type decisionJSON struct {
+	Direct   bool   `json:"direct"`
+	Reason   Reason `json:"reason"`
+	Proxy    string `json:"proxy,omitempty"`
+	Rule     string `json:"rule,omitempty"`
+	Variable string `json:"variable,omitempty"`
+	Error    string `json:"error,omitempty"`
 }

@@ -7,13 +7,19 @@ import (
 	"strings"
 )
 
-// An origin records which variables a Config came from.
+// An origin records which variables a Config came from, so that messages can
+// name them, and what was doubtful about them.
 type origin struct {
-	http, https, all, no string
-	findings             []Finding
+	httpVar, httpsVar, allVar, listVar string
+	findings                           []Finding
 }
 
-var defaultOrigin = origin{http: "HTTP_PROXY", https: "HTTPS_PROXY", all: "ALL_PROXY", no: "NO_PROXY"}
+// defaultOrigin names the settings of a Config that was filled in by hand.
+var defaultOrigin = origin{httpVar: "HTTP_PROXY", httpsVar: "HTTPS_PROXY", allVar: "ALL_PROXY", listVar: "NO_PROXY"}
+
+func (o *origin) addFinding(code FindingCode, variable, problem, fix string) {
+	o.findings = append(o.findings, Finding{Code: code, Variable: variable, Problem: problem, Fix: fix})
+}
 
 // FromEnvironment is [FromEnviron] for this process's environment.
 func FromEnvironment() Config { return FromEnviron(os.Environ()) }
@@ -31,17 +37,17 @@ func FromEnviron(environ []string) Config {
 	env := make(map[string]string, len(environ))
 	for _, pair := range environ {
 		key, value, _ := strings.Cut(pair, "=")
-		if unwrap(value) == "" {
+		if unquote(value) == "" {
 			value = ""
 		}
 		env[key] = value
 	}
 	o := defaultOrigin
 	c := Config{Source: "the environment", CGI: env["REQUEST_METHOD"] != "", origin: &o}
-	c.HTTPProxy = o.eitherCase(env, &o.http)
-	c.HTTPSProxy = o.eitherCase(env, &o.https)
-	c.AllProxy = o.eitherCase(env, &o.all)
-	c.NoProxy = o.eitherCase(env, &o.no)
+	o.httpVar, c.HTTPProxy = o.lookup(env, o.httpVar)
+	o.httpsVar, c.HTTPSProxy = o.lookup(env, o.httpsVar)
+	o.allVar, c.AllProxy = o.lookup(env, o.allVar)
+	o.listVar, c.NoProxy = o.lookup(env, o.listVar)
 	c.readJuju(env)
 	if host := strings.Trim(env["KUBERNETES_SERVICE_HOST"], "[]"); host != "" {
 		c.APIServer = net.JoinHostPort(host, cmp.Or(env["KUBERNETES_SERVICE_PORT"], "443"))
@@ -49,39 +55,37 @@ func FromEnviron(environ []string) Config {
 	return c
 }
 
-// eitherCase returns the value of *name, and changes *name to lower case if
-// that is the variable in force.
-func (o *origin) eitherCase(env map[string]string, name *string) string {
-	upper, lower := *name, strings.ToLower(*name)
+// lookup returns the variable in force: the lower-case form of upper if that
+// is set, and otherwise upper itself.
+func (o *origin) lookup(env map[string]string, upper string) (name, value string) {
+	lower := strings.ToLower(upper)
 	if env[lower] == "" {
-		return env[upper]
+		return upper, env[upper]
 	}
 	if env[upper] != "" && env[upper] != env[lower] {
-		o.passOver(upper, lower+" differs and wins here, though some programs prefer upper case", "give both the same value")
+		o.addFinding("cases-differ", upper, "is not used: "+lower+" differs and wins here, though some programs prefer upper case", "give both the same value")
 	}
-	*name = lower
-	return env[lower]
+	return lower, env[lower]
 }
 
+// readJuju takes the settings from Juju's variables if no ordinary proxy is
+// set. The two sets are never mixed, so whichever loses gets findings.
 func (c *Config) readJuju(env map[string]string) {
-	const http, https, no = "JUJU_CHARM_HTTP_PROXY", "JUJU_CHARM_HTTPS_PROXY", "JUJU_CHARM_NO_PROXY"
+	const jujuHTTP, jujuHTTPS, jujuList = "JUJU_CHARM_HTTP_PROXY", "JUJU_CHARM_HTTPS_PROXY", "JUJU_CHARM_NO_PROXY"
 	o := c.origin
 	switch {
 	case c.HTTPProxy != "" || c.HTTPSProxy != "" || c.AllProxy != "":
-		for _, s := range [][2]string{{http, c.HTTPProxy}, {https, c.HTTPSProxy}, {no, c.NoProxy}} {
-			if value := env[s[0]]; value != "" && value != s[1] {
-				o.passOver(s[0], "an ordinary proxy variable is set", "set either the ordinary variables or Juju's")
+		for _, v := range []struct{ name, inForce string }{{jujuHTTP, c.HTTPProxy}, {jujuHTTPS, c.HTTPSProxy}, {jujuList, c.NoProxy}} {
+			if value := env[v.name]; value != "" && value != v.inForce {
+				o.addFinding("juju-unused", v.name, "is not used: an ordinary proxy variable is set", "set either the ordinary variables or Juju's")
 			}
 		}
-	case env[http] != "" || env[https] != "":
-		if c.NoProxy != "" && c.NoProxy != env[no] {
-			o.passOver(o.no, "the proxy comes from Juju's variables", "move its entries to the model's juju-no-proxy")
+	case env[jujuHTTP] != "" || env[jujuHTTPS] != "":
+		if c.NoProxy != "" && c.NoProxy != env[jujuList] {
+			o.addFinding("no-proxy-unused", o.listVar, "is not used: the proxy comes from Juju's variables", "move its entries to the model's juju-no-proxy")
 		}
-		c.HTTPProxy, c.HTTPSProxy, c.NoProxy = env[http], env[https], env[no]
-		o.http, o.https, o.no = http, https, no
+		o.httpVar, c.HTTPProxy = jujuHTTP, env[jujuHTTP]
+		o.httpsVar, c.HTTPSProxy = jujuHTTPS, env[jujuHTTPS]
+		o.listVar, c.NoProxy = jujuList, env[jujuList]
 	}
-}
-
-func (o *origin) passOver(variable, why, fix string) {
-	o.findings = append(o.findings, Finding{Variable: variable, Problem: "is not used: " + why, Fix: fix})
 }

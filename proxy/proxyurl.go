@@ -18,14 +18,15 @@ import (
 
 var (
 	schemePrefix = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+.-]{0,15})://`)
-	// Before an @, this is a mistyped scheme or a second URL, and no password.
-	strayScheme = regexp.MustCompile(`(?i)^(https?|socks5h?):?/|(https?|socks5h?)://`)
-	escape      = regexp.MustCompile(`%[0-9a-fA-F]{2}`)
-	pacPath     = regexp.MustCompile(`(?i)(\.pac|wpad\.dat)($|\?)`)
+	// strayScheme finds a mistyped scheme or a second URL in the text before
+	// an @, which would otherwise be read as a password.
+	strayScheme   = regexp.MustCompile(`(?i)^(https?|socks5h?):?/|(https?|socks5h?)://`)
+	percentEscape = regexp.MustCompile(`%[0-9a-fA-F]{2}`)
+	pacPath       = regexp.MustCompile(`(?i)(\.pac|wpad\.dat)($|\?)`)
 )
 
-// unwrap removes the padding and quotes that env files and Secrets leave.
-func unwrap(s string) string {
+// unquote removes the padding and quotes that env files and Secrets leave.
+func unquote(s string) string {
 	s = strings.TrimSpace(strings.TrimPrefix(s, "\ufeff"))
 	for len(s) >= 2 && s[0] == s[len(s)-1] && (s[0] == '"' || s[0] == '\'') {
 		s = strings.TrimSpace(s[1 : len(s)-1])
@@ -37,7 +38,8 @@ func unwrap(s string) string {
 // credentials that should have been percent-encoded. No error quotes the
 // text: in a broken URL, any part may be the password.
 func parseProxy(text string) (u *url.URL, rawUser bool, err error) {
-	if text = unwrap(text); text == "" {
+	text = unquote(text)
+	if text == "" {
 		return nil, false, nil
 	}
 	if strings.ContainsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }) {
@@ -45,7 +47,8 @@ func parseProxy(text string) (u *url.URL, rawUser bool, err error) {
 	}
 	u = &url.URL{Scheme: "http"}
 	if m := schemePrefix.FindStringSubmatch(text); m != nil {
-		u.Scheme, text = strings.ToLower(m[1]), text[len(m[0]):]
+		u.Scheme = strings.ToLower(m[1])
+		text = text[len(m[0]):]
 	}
 	if at := strings.LastIndexByte(text, '@'); at >= 0 {
 		if strayScheme.MatchString(text[:at]) {
@@ -66,17 +69,20 @@ func parseProxy(text string) (u *url.URL, rawUser bool, err error) {
 		u.Path = "/"
 	}
 	u.Host = host
-	if err := checkHost(u); err != nil {
+	if err := normalizeHost(u); err != nil {
 		return nil, false, err
 	}
 	return u, rawUser, nil
 }
 
-func checkHost(u *url.URL) error {
+// normalizeHost checks u's host and port, and rewrites the host in punycode,
+// with an IPv6 zone unescaped.
+func normalizeHost(u *url.URL) error {
 	u.Host = strings.Replace(u.Host, "%25", "%", 1)
 	name, err := noproxy.ASCIIName(u.Hostname())
 	addr, _ := netip.ParseAddr(name)
-	switch bracketed := strings.HasPrefix(u.Host, "["); {
+	bracketed := strings.HasPrefix(u.Host, "[")
+	switch {
 	case name == "":
 		return errors.New("it has no host")
 	case err != nil, !utf8.ValidString(u.Host), bracketed != addr.Is6(), addr.Zone() != "" && !noproxy.ValidName(addr.Zone()), !bracketed && !noproxy.ValidName(name):
@@ -84,18 +90,18 @@ func checkHost(u *url.URL) error {
 	case strings.HasSuffix(u.Host, ":"), u.Port() != "" && !noproxy.ValidPort(u.Port()):
 		return errors.New("its port is not a number from 1 to 65535")
 	}
-	u.Host = strings.Replace(u.Host, u.Hostname(), name, 1) // in punycode
+	u.Host = strings.Replace(u.Host, u.Hostname(), name, 1)
 	return nil
 }
 
 // parseUser decodes the valid escapes in "user:password", and takes every
-// other character as itself.
+// other character as itself. raw reports that a URL parser would not do so.
 func parseUser(text string) (user *url.Userinfo, raw bool) {
 	if text == "" {
 		return nil, false
 	}
 	decode := func(s string) string {
-		return escape.ReplaceAllStringFunc(s, func(e string) string {
+		return percentEscape.ReplaceAllStringFunc(s, func(e string) string {
 			c, _ := url.PathUnescape(e) // valid by construction
 			return c
 		})
@@ -109,18 +115,20 @@ func parseUser(text string) (user *url.Userinfo, raw bool) {
 	return user, err != nil || strings.ContainsAny(text, "/?#@")
 }
 
-// strictProxy returns whatever httpproxy makes of a proxy's URL.
-func strictProxy(text string) *url.URL {
+// parseProxyStrict returns whatever httpproxy makes of a proxy's URL.
+func parseProxyStrict(text string) *url.URL {
 	u, _ := (&httpproxy.Config{HTTPProxy: text}).ProxyFunc()(&url.URL{Scheme: "http", Host: "example.com"})
 	return u
 }
 
-const shownInvalid = "(invalid URL, hidden)"
+// hiddenURL is printed for a URL in which the password cannot be told from the rest.
+const hiddenURL = "(invalid URL, hidden)"
 
-func showProxy(text string) string {
+// redactProxy returns a proxy variable's value in a form that is safe to print.
+func redactProxy(text string) string {
 	u, _, err := parseProxy(text)
 	if err != nil {
-		return shownInvalid
+		return hiddenURL
 	}
 	return redact.URL(u)
 }

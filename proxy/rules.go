@@ -15,7 +15,7 @@ import (
 // use. Get them from [Config.Compile]: nil or zero Rules give an error for
 // every URL, so that an ignored failure cannot send traffic direct.
 type Rules struct {
-	http, https, ws, other *exit
+	http, https, ws, other *upstream
 	matcher                *noproxy.Matcher
 	config                 *Config
 	findings               []Finding
@@ -27,42 +27,44 @@ type Rules struct {
 // [noproxy.Of]. The alias keeps the embedded field's name unexported.
 type parsedList = noproxy.Holder
 
-// An exit is where a scheme's traffic goes when its host is not listed.
-type exit struct {
-	url      *url.URL // nil for direct, or with err
-	err      error
-	shown    string // url, safe to print
-	variable string // that holds url, or would
-	list     string // the NO_PROXY variable in force
+// An upstream is where a scheme's traffic goes when its host is not listed:
+// to a proxy, direct, or nowhere.
+type upstream struct {
+	url      *url.URL // the proxy; nil if the route is direct or refused
+	err      error    // why the route is refused
+	redacted string   // url, safe to print
+	variable string   // the variable that holds url, or would
+	listVar  string   // the NO_PROXY variable in force
 }
 
+// These upstreams refuse a call to Route that cannot be answered.
 var (
-	noRules = &exit{err: errors.New("no proxy rules: they must come from a successful Config.Compile")}
-	noURL   = &exit{err: errors.New("no URL to route")}
+	noRules = &upstream{err: errors.New("no proxy rules: they must come from a successful Config.Compile")}
+	noURL   = &upstream{err: errors.New("no URL to route")}
 )
 
 // Route decides how to reach u. It does no I/O, keeps no cache, and does not
 // allocate for an ASCII host. Its cost does not depend on the list's length.
 func (r *Rules) Route(u *url.URL) Decision {
 	if r == nil || r.matcher == nil {
-		return Decision{exit: noRules}
+		return Decision{upstream: noRules}
 	}
 	if u == nil {
-		return Decision{exit: noURL}
+		return Decision{upstream: noURL}
 	}
-	e := r.other
+	up := r.other
 	switch u.Scheme {
 	case "https":
-		e = r.https
+		up = r.https
 	case "http":
-		e = r.http
+		up = r.http
 	case "ws":
-		e = r.ws
+		up = r.ws
 	}
-	if e.url == nil {
-		return Decision{exit: e}
+	if up.url == nil {
+		return Decision{upstream: up}
 	}
-	return Decision{e, r.matcher.Match(u.Scheme, u.Host)}
+	return Decision{upstream: up, entry: r.matcher.Match(u.Scheme, u.Host)}
 }
 
 // ProxyFunc returns a function for [http.Transport.Proxy].

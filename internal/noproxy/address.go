@@ -7,11 +7,6 @@ import (
 	"strings"
 )
 
-var addressDoubt = &doubt{
-	"is not a whole address, block or range",
-	"write an address with no leading zeros, or a block such as 10.0.0.0/8",
-}
-
 // addressLike reports whether s has digits and nothing but the punctuation of
 // IPv4 patterns. Such a word is never read as a name.
 func addressLike(s string) bool {
@@ -27,40 +22,43 @@ func addressLike(s string) bool {
 	return digits
 }
 
-// octets reads one to four octets into the top of an address, and returns
+// parseOctets reads one to four octets into the top of an address, and returns
 // how many there were, or 0.
-func octets(s string) (addr uint32, n int) {
-	for more := true; more; n++ {
-		var part string
-		part, s, more = strings.Cut(s, ".")
-		v, ok := decimal(part, 255)
+func parseOctets(s string) (addr uint32, n int) {
+	for part := range strings.SplitSeq(s, ".") {
+		v, ok := parseDecimal(part, 255)
 		if !ok || n == 4 {
 			return 0, 0
 		}
 		addr |= uint32(v) << (24 - 8*n)
+		n++
 	}
 	return addr, n
 }
 
-func (s *spelling) readIPv4(word string) *doubt {
+// readIPv4 reads an address, a range, a block with a length or a netmask, or
+// leading octets such as "10.*" and "192.168.".
+func (w *wordParser) readIPv4(word string) *Problem {
 	if from, to, ok := strings.Cut(word, "-"); ok {
-		return s.readRange(from, to)
+		return w.readRange(from, to)
 	}
 	if base, mask, ok := strings.Cut(word, "/"); ok {
-		addr, n := octets(base)
-		length, ok := decimal(mask, 32)
-		if m, count := octets(mask); count == 4 {
+		addr, n := parseOctets(base)
+		length, ok := parseDecimal(mask, 32)
+		if m, count := parseOctets(mask); count == 4 {
 			// 0.0.0.0 is everything as a netmask, and one host as an inverted mask.
-			length, s.unusual = bits.OnesCount32(m), true
-			if ok = m != 0 && bits.LeadingZeros32(^m) == length; !ok {
-				return &doubt{"has an inverted or broken mask", "write a length, as in 10.0.0.0/24"}
+			length = bits.OnesCount32(m)
+			w.unportable = true
+			ok = m != 0 && bits.LeadingZeros32(^m) == length
+			if !ok {
+				return rejected("entry-bad-mask", "has an inverted or broken mask", "write a length, as in 10.0.0.0/24")
 			}
 		}
 		if n == 0 || !ok {
-			return addressDoubt
+			return badAddress
 		}
-		s.unusual = s.unusual || n < 4 || s.Port != ""
-		s.setBlock(addr4(addr), length)
+		w.unportable = w.unportable || n < 4 || w.Port != ""
+		w.setBlock(addr4(addr), length)
 		return nil
 	}
 	base, stars := word, 0
@@ -70,29 +68,32 @@ func (s *spelling) readIPv4(word string) *doubt {
 	if stars == 0 {
 		base = strings.TrimSuffix(base, ".")
 	}
-	addr, n := octets(base)
+	addr, n := parseOctets(base)
 	if n == 0 || n+stars > 4 || n < 4 && base == word {
-		return addressDoubt
+		return badAddress
 	}
-	s.unusual = s.unusual || base != word
-	s.setBlock(addr4(addr), 8*n)
+	w.unportable = w.unportable || base != word
+	w.setBlock(addr4(addr), 8*n)
 	return nil
 }
 
-func (s *spelling) readRange(from, to string) *doubt {
-	first, n := octets(from)
-	last, m := octets(to)
+// readRange reads "10.0.0.3-10.0.0.9", or "10.0.0.3-9" with the last octet alone.
+func (w *wordParser) readRange(from, to string) *Problem {
+	first, n := parseOctets(from)
+	last, m := parseOctets(to)
 	if m == 1 {
-		last, m = first&^0xff|last>>24, 4
+		last = first&^0xff | last>>24
 	}
 	switch {
-	case n != 4 || m != 4:
-		return addressDoubt
+	case n != 4 || m != 4 && m != 1:
+		return badAddress
 	case last < first:
-		return &doubt{"is a range that ends before it starts", "put the lower address first"}
+		return rejected("entry-bad-range", "is a range that ends before it starts", "put the lower address first")
 	}
-	s.setBlock(addr4(first), 32)
-	s.last, s.isRange, s.unusual = last, true, true
+	w.setBlock(addr4(first), 32)
+	w.last = last
+	w.isRange = true
+	w.unportable = true
 	return nil
 }
 
@@ -107,42 +108,45 @@ func appendRange(entries []Entry, e Entry, last uint32) []Entry {
 	return entries
 }
 
-func (s *spelling) readIPv6(word string) *doubt {
+// readIPv6 reads an address or a block, with an optional zone and no brackets.
+func (w *wordParser) readIPv6(word string) *Problem {
 	base, mask, isBlock := strings.Cut(word, "/")
 	addr, err := netip.ParseAddr(base)
 	length, ok := 128, true
 	if isBlock {
-		length, ok = decimal(mask, 128)
+		length, ok = parseDecimal(mask, 128)
 	}
 	if err != nil || !ok || !addr.Is6() {
-		return addressDoubt
+		return badAddress
 	}
-	if s.Zone = addr.Zone(); s.Zone != "" {
-		if len(s.Zone) > 2 { // "%25eth0" is how a URL spells it
-			s.Zone = strings.TrimPrefix(s.Zone, "25")
-		}
-		if !validName(s.Zone, false) || addr.Is4In6() {
-			return addressDoubt
-		}
+	w.Zone = addr.Zone()
+	if len(w.Zone) > 2 { // "%25eth0" is how a URL spells it
+		w.Zone = strings.TrimPrefix(w.Zone, "25")
 	}
-	s.unusual = s.unusual || s.Zone != "" || isBlock && s.Port != ""
-	s.setBlock(addr.WithZone(""), length)
+	if w.Zone != "" && (!validName(w.Zone, false) || addr.Is4In6()) {
+		return badAddress
+	}
+	w.unportable = w.unportable || w.Zone != "" || isBlock && w.Port != ""
+	w.setBlock(addr.WithZone(""), length)
 	return nil
 }
 
-func (s *spelling) setBlock(addr netip.Addr, length int) {
-	s.Kind, s.Prefix = Block, block(addr, length)
-	s.hostBits = s.Prefix.Addr() != addr.Unmap()
+func (w *wordParser) setBlock(addr netip.Addr, length int) {
+	w.Kind = Block
+	w.Prefix = maskedPrefix(addr, length)
+	w.hostBits = w.Prefix.Addr() != addr.Unmap()
 }
 
-// block masks an address. IPv4-mapped blocks become IPv4, as hosts do.
-func block(addr netip.Addr, length int) netip.Prefix {
+// maskedPrefix returns the block of this length that holds addr.
+// IPv4-mapped blocks become IPv4, as hosts do.
+func maskedPrefix(addr netip.Addr, length int) netip.Prefix {
 	if addr.Is4In6() && length >= 96 {
-		addr, length = addr.Unmap(), length-96
+		return netip.PrefixFrom(addr.Unmap(), length-96).Masked()
 	}
 	return netip.PrefixFrom(addr, length).Masked()
 }
 
+// addr4 returns the IPv4 address with the number n. number4 is its inverse.
 func addr4(n uint32) netip.Addr {
 	var b [4]byte
 	binary.BigEndian.PutUint32(b[:], n)
@@ -154,6 +158,7 @@ func number4(addr netip.Addr) uint32 {
 	return binary.BigEndian.Uint32(b[:])
 }
 
+// addr6 returns the IPv6 address with these upper and lower 64 bits. halves is its inverse.
 func addr6(hi, lo uint64) netip.Addr {
 	var b [16]byte
 	binary.BigEndian.PutUint64(b[:8], hi)

@@ -79,7 +79,8 @@ func (e *Entry) allows(scheme, port string) bool {
 }
 
 // covers reports whether a name entry covers a host that consists of front
-// followed by Name. front is empty or ends in a dot.
+// followed by Name. front is empty or ends in a dot. The Glob's labels are
+// matched from the right, and what is left of front is a subdomain.
 func (e *Entry) covers(front string) bool {
 	for glob := e.Glob; glob != ""; {
 		if front == "" {
@@ -90,7 +91,8 @@ func (e *Entry) covers(front string) bool {
 		if !matchLabel(glob[g+1:], front[f+1:]) {
 			return false
 		}
-		glob, front = glob[:max(g, 0)], front[:f+1]
+		glob = glob[:max(g, 0)]
+		front = front[:f+1]
 	}
 	if e.Kind == Subdomains {
 		return front != ""

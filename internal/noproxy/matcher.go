@@ -19,11 +19,12 @@ type Matcher struct {
 	names, v4, v6 table
 	lengths6      []int // of the IPv6 blocks, longest first
 
-	local, all *Entry
-	api        Entry
+	local, all *Entry // the entries "<local>" and "*", if listed
+	api        Entry  // the API server; it matches nothing if there is none
 	api4       uint64 // api's IPv4 address, or more than any address
 }
 
+// loopback is the match for localhost or a loopback address that no entry covers.
 var loopback = Entry{Kind: Loopback}
 
 // New builds a Matcher that takes over entries. api, if not zero, is an
@@ -46,7 +47,8 @@ func New(entries []Entry, api Entry, strict bool) *Matcher {
 			names++
 		}
 	}
-	m.names, m.v4, m.v6, m.filter = newTable(names), newTable(v4), newTable(v6), newFilter(names, v4)
+	m.names, m.v4, m.v6 = newTable(names), newTable(v4), newTable(v6)
+	m.filter = newFilter(names, v4)
 	// Backwards, so that of two equal entries the first typed is found first.
 	for i := len(entries) - 1; i >= 0; i-- {
 		m.add(i)
@@ -56,6 +58,7 @@ func New(entries []Entry, api Entry, strict bool) *Matcher {
 	return m
 }
 
+// add files entry i under its name or its block.
 func (m *Matcher) add(i int) {
 	e := &m.entries[i]
 	switch addr, length := e.Prefix.Addr(), e.Prefix.Bits(); {
@@ -78,6 +81,7 @@ func (m *Matcher) add(i int) {
 	}
 }
 
+// matchPlain is [Matcher.Match] for any host, with no shortcut.
 func (m *Matcher) matchPlain(scheme, hostport string) *Entry {
 	if m.strict {
 		return m.matchStrict(scheme, hostport)
@@ -135,6 +139,8 @@ func equalName(lower, s string) bool {
 	return true
 }
 
+// unlistedName matches a name that no domain covers against "<local>", "*",
+// localhost and the API server, in that order.
 func (m *Matcher) unlistedName(name, scheme, port string) *Entry {
 	switch {
 	case m.local != nil && name != "" && !isDigits(name) && !strings.ContainsAny(name, ".:"):
@@ -149,14 +155,16 @@ func (m *Matcher) unlistedName(name, scheme, port string) *Entry {
 	return nil
 }
 
+// matchAddr matches an address of either family. An IPv4-mapped one counts as IPv4.
 func (m *Matcher) matchAddr(addr netip.Addr, zone, scheme, port string) *Entry {
-	if addr = addr.Unmap(); addr.Is4() {
+	if addr.Unmap().Is4() {
 		return m.match4(number4(addr), scheme, port)
 	}
 	hi, lo := halves(addr)
 	return m.match6(hi, lo, zone, scheme, port)
 }
 
+// match6 looks an IPv6 address up once for each length of block that is listed.
 func (m *Matcher) match6(hi, lo uint64, zone, scheme, port string) *Entry {
 	addr := addr6(hi, lo)
 	for _, length := range m.lengths6 {
@@ -169,6 +177,8 @@ func (m *Matcher) match6(hi, lo uint64, zone, scheme, port string) *Entry {
 	return m.unlistedAddr(addr, scheme, port)
 }
 
+// unlistedAddr matches an address that no block covers against "*", loopback
+// and the API server, in that order.
 func (m *Matcher) unlistedAddr(addr netip.Addr, scheme, port string) *Entry {
 	switch {
 	case m.all != nil:

@@ -14,17 +14,30 @@ import (
 
 // A Problem is something doubtful in a list.
 type Problem struct {
+	Code  string // one of the values that proxy.FindingCode lists
 	Entry string // as typed, less any password; empty for the list as a whole
 	Text  string
 	Fix   string
 }
 
+// rejected returns the Problem of a word that gives no entry.
+func rejected(code, why, fix string) *Problem {
+	return &Problem{Code: code, Text: "matches nothing: it " + why, Fix: fix}
+}
+
+// These problems have more than one cause.
+var (
+	hasPath    = rejected("entry-has-path", "has a path, and routes are chosen by host", "write the host alone, if all of it should be direct")
+	badAddress = rejected("entry-bad-address", "is not a whole address, block or range", "write an address with no leading zeros, or a block such as 10.0.0.0/8")
+)
+
+// A parser collects the entries and problems of one list.
 type parser struct {
 	entries  []Entry
 	problems []Problem
 
-	foreign   bool // the list has separators other than commas
-	commented bool
+	oddSeparators bool // the list has quotes, brackets or separators other than commas
+	hasComment    bool
 }
 
 // Parse reads a list. A word whose meaning is in doubt gives a problem and no
@@ -32,166 +45,176 @@ type parser struct {
 func Parse(list string) ([]Entry, []Problem) {
 	p := parser{entries: make([]Entry, 0, min(strings.Count(list, ",")+1, len(list)/4))}
 	p.split(list)
-	if p.foreign {
-		p.note("", "has quotes, brackets or separators other than commas, which most programs do not understand", "separate bare entries with commas")
+	if p.oddSeparators {
+		p.report("", Problem{Code: "list-separators", Text: "has quotes, brackets or separators other than commas, which most programs do not understand", Fix: "separate bare entries with commas"})
 	}
-	if p.commented {
-		p.note("", "has a # comment, which most programs read as entries", "remove the comment")
+	if p.hasComment {
+		p.report("", Problem{Code: "list-comment", Text: "has a # comment, which most programs read as entries", Fix: "remove the comment"})
 	}
 	return p.entries, p.problems
 }
 
-func (p *parser) note(word, text, fix string) {
-	p.problems = append(p.problems, Problem{redact.Userinfo(word), text, fix})
+// report records a problem with a word, or with the whole list if word is empty.
+func (p *parser) report(word string, problem Problem) {
+	problem.Entry = redact.Userinfo(word)
+	p.problems = append(p.problems, problem)
 }
 
-func (p *parser) ignore(word, why, fix string) {
-	p.note(word, "matches nothing: it "+why, fix)
-}
-
-// A doubt says why a word matches nothing.
-type doubt struct{ why, fix string }
-
-// A spelling collects what one word means, and how it was written.
-type spelling struct {
+// A wordParser reads one word of a list into its Entry, and notes how the word
+// was written. Its read methods return nil, or the reason to reject the word.
+type wordParser struct {
 	Entry
-	last     uint32 // the end of an IPv4 range, if isRange
-	isRange  bool
-	unusual  bool // Go's matcher misses it
-	hostBits bool
+	last       uint32 // the end of an IPv4 range, if isRange
+	isRange    bool
+	unportable bool // Go's own matcher would miss this spelling
+	hostBits   bool // the address has bits set past the block's length
 }
 
-func (p *parser) word(word string) {
-	s := spelling{Entry: Entry{Text: word}}
-	if d := s.read(strings.ToLower(word)); d != nil {
-		p.ignore(word, d.why, d.fix)
+// parseWord adds the entries that one word stands for, and its problem if it has one.
+func (p *parser) parseWord(word string) {
+	w := wordParser{Entry: Entry{Text: word}}
+	if problem := w.read(strings.ToLower(word)); problem != nil {
+		p.report(word, *problem)
 		return
 	}
 	first := len(p.entries)
-	if s.isRange {
-		p.entries = appendRange(p.entries, s.Entry, s.last)
+	if w.isRange {
+		p.entries = appendRange(p.entries, w.Entry, w.last)
 	} else {
-		p.entries = append(p.entries, s.Entry)
+		p.entries = append(p.entries, w.Entry)
 	}
 	switch {
-	case s.unusual:
-		p.note(word, "is understood here, but most programs ignore it", portable(p.entries[first:]))
-	case s.hostBits:
-		p.note(word, "has bits set past its length, and covers the whole block", portable(p.entries[first:]))
+	case w.unportable:
+		p.report(word, Problem{Code: "entry-unportable", Text: "is understood here, but most programs ignore it", Fix: portableSpelling(p.entries[first:])})
+	case w.hostBits:
+		p.report(word, Problem{Code: "entry-host-bits", Text: "has bits set past its length, and covers the whole block", Fix: portableSpelling(p.entries[first:])})
 	}
 }
 
-// portable says how to write entries so that other programs follow them.
-func portable(entries []Entry) string {
+// portableSpelling says how to write entries so that other programs follow them.
+func portableSpelling(entries []Entry) string {
 	var texts []string
 	verb := "write "
 	for _, e := range entries {
 		if e.Glob != "" || e.Kind == Local {
 			return "list each host by name"
 		}
-		blockPort := e.Kind == Block && e.Port != "" && !e.Prefix.IsSingleIP()
-		if blockPort {
-			e.Port = ""
+		// Other programs know no schemes or zones, and no ports on blocks.
+		portable := Entry{Kind: e.Kind, Name: e.Name, Text: e.Text, Prefix: e.Prefix}
+		if e.Kind != Block || e.Prefix.IsSingleIP() {
+			portable.Port = e.Port
 		}
-		if blockPort || e.Scheme != "" || e.Zone != "" {
-			verb, e.Scheme, e.Zone = "if a wider entry is acceptable, write ", "", ""
+		if portable != e {
+			verb = "if a wider entry is acceptable, write "
 		}
-		texts = append(texts, e.String())
+		texts = append(texts, portable.String())
 	}
 	return verb + strings.Join(texts, ",")
 }
 
-func (s *spelling) read(word string) *doubt {
+// read takes a word in lower case. It strips the scheme and the port, and
+// reads the rest as an IPv6 address, an IPv4 pattern or a name.
+func (w *wordParser) read(word string) *Problem {
 	if n := len(word); word[0] == '[' && bracketLen(word) == n { // a list of one, or an IPv6 address
-		word, s.unusual = word[1:n-1], true
+		word = word[1 : n-1]
+		w.unportable = true
 	}
 	switch word {
 	case "*":
-		s.Kind = All
+		w.Kind = All
 		return nil
 	case "<local>":
-		s.Kind, s.unusual = Local, true
+		w.Kind = Local
+		w.unportable = true
 		return nil
 	}
 	if strings.IndexByte(word, '@') >= 0 {
-		return &doubt{"has a user name", "write the host alone"}
+		return rejected("entry-has-user", "has a user name", "write the host alone")
 	}
 	if scheme, rest, ok := strings.Cut(word, "://"); ok {
 		word = strings.TrimSuffix(rest, "/")
 		if !validName(scheme, false) || strings.Contains(word, "/") {
-			return pathDoubt
+			return hasPath
 		}
-		s.Scheme, s.unusual = httpScheme(scheme), true
+		w.Scheme = httpScheme(scheme)
+		w.unportable = true
 	}
-	host, d := s.readPort(word)
+	host, problem := w.readPort(word)
 	switch {
-	case d != nil:
-		return d
+	case problem != nil:
+		return problem
 	case strings.IndexByte(host, ':') >= 0:
-		return s.readIPv6(host)
+		return w.readIPv6(host)
 	case addressLike(host):
-		return s.readIPv4(host)
+		return w.readIPv4(host)
 	}
-	return s.readName(host)
+	return w.readName(host)
 }
 
-var pathDoubt = &doubt{"has a path, and routes are chosen by host", "write the host alone, if all of it should be direct"}
-
 // readPort takes the port and the brackets off a word.
-func (s *spelling) readPort(word string) (host string, _ *doubt) {
+func (w *wordParser) readPort(word string) (host string, _ *Problem) {
 	colon := strings.LastIndexByte(word, ':')
 	// The last group of a bare IPv6 address is no port.
 	if colon >= 0 && colon > strings.LastIndexByte(word, ']') &&
 		(strings.IndexByte(word, ':') == colon || strings.ContainsAny(word[:colon], "]/")) {
-		switch word, s.Port = word[:colon], word[colon+1:]; {
-		case s.Port == "*":
-			s.Port, s.unusual = "", true
-		case strings.Contains(s.Port, "/"):
-			return "", pathDoubt
-		case s.Port != "" && !ValidPort(s.Port):
-			return "", &doubt{"has a port that is not a number from 1 to 65535", "correct or remove the port"}
+		w.Port = word[colon+1:]
+		word = word[:colon]
+		switch {
+		case w.Port == "*":
+			w.Port = ""
+			w.unportable = true
+		case strings.Contains(w.Port, "/"):
+			return "", hasPath
+		case w.Port != "" && !ValidPort(w.Port):
+			return "", rejected("entry-bad-port", "has a port that is not a number from 1 to 65535", "correct or remove the port")
 		}
 	}
 	if strings.HasPrefix(word, "[") {
 		if inside, after, ok := strings.Cut(word[1:], "]"); ok && (after == "" || after[0] == '/') {
-			word, s.unusual = inside+after, s.unusual || after != ""
+			word = inside + after
+			w.unportable = w.unportable || after != ""
 		}
 	}
 	return word, nil
 }
 
-func (s *spelling) readName(name string) *doubt {
-	s.Kind = Domain
+// readName reads a domain. A leading "." or "*." limits it to subdomains, and
+// any other labels up to the last star become the entry's Glob.
+func (w *wordParser) readName(name string) *Problem {
+	w.Kind = Domain
 	switch {
-	case strings.HasPrefix(name, "*."):
-		s.Kind, name = Subdomains, name[2:]
-	case strings.HasPrefix(name, "."):
-		s.Kind, name = Subdomains, name[1:]
-	case len(name) > 1 && name[0] == '*' && name[1] != '-' && name[1] != '_':
-		s.unusual, name = true, name[1:]
+	case strings.HasPrefix(name, "*."), strings.HasPrefix(name, "."):
+		w.Kind = Subdomains
+		_, name, _ = strings.Cut(name, ".")
+	case len(name) > 1 && name[0] == '*' && name[1] != '-' && name[1] != '_': // "*example.com"
+		w.unportable = true
+		name = name[1:]
 	}
 	if strings.HasSuffix(name, ".") {
-		s.unusual, name = true, name[:len(name)-1]
+		w.unportable = true
+		name = name[:len(name)-1]
 	}
 	if star := strings.LastIndexByte(name, '*'); star >= 0 {
 		dot := strings.IndexByte(name[star:], '.')
 		if dot < 0 {
-			return &doubt{"has a star in its last label, which would cover anyone's domain", "name the domain, as in .example.com"}
+			return rejected("entry-too-wide", "has a star in its last label, which would cover anyone's domain", "name the domain, as in .example.com")
 		}
-		s.Glob, name, s.unusual = name[:star+dot], name[star+dot+1:], true
+		w.Glob = name[:star+dot]
+		name = name[star+dot+1:]
+		w.unportable = true
 	}
 	name, err := ASCIIName(name)
 	switch {
 	case strings.Contains(name, "/"):
-		return pathDoubt
-	case err != nil, !validName(name, false), s.Glob != "" && !validName(s.Glob, true):
-		return &doubt{"is not a host name, an address or a block", "correct or remove it"}
+		return hasPath
+	case err != nil, !validName(name, false), w.Glob != "" && !validName(w.Glob, true):
+		return rejected("entry-bad-name", "is not a host name, an address or a block", "correct or remove it")
 	case addressLike(name), addressLike(strings.TrimRight(name, "x")) && strings.HasSuffix(name, ".x"):
-		return addressDoubt
-	case s.Glob != "" && anyoneCanRegister(name):
-		return &doubt{"has a star in the part of a domain that anyone can register", "name each domain"}
+		return badAddress
+	case w.Glob != "" && anyoneCanRegister(name):
+		return rejected("entry-too-wide", "has a star in the part of a domain that anyone can register", "name each domain")
 	}
-	s.Name = name
+	w.Name = name
 	return nil
 }
 
@@ -220,12 +243,15 @@ func ValidName(name string) bool {
 	return validName(strings.ToLower(strings.TrimSuffix(name, ".")), false)
 }
 
+// validName is ValidName for a lower-case name with no final dot. With
+// oneStarEach, each label may also have one star.
 func validName(name string, oneStarEach bool) bool {
 	length, stars := 0, 0 // of the current label
 	for i := range len(name) {
 		switch c := name[i]; {
 		case c == '.' && length > 0:
-			length, stars = -1, 0
+			length = -1 // the dot itself does not count
+			stars = 0
 		case c == '*' && oneStarEach && stars == 0:
 			stars++
 		case 'a' <= c && c <= 'z', isDigit(c), c == '-', c == '_':
@@ -239,12 +265,12 @@ func validName(name string, oneStarEach bool) bool {
 
 // ValidPort reports whether s is a port number with no leading zero.
 func ValidPort(s string) bool {
-	n, ok := decimal(s, 65535)
+	n, ok := parseDecimal(s, 65535)
 	return ok && n > 0
 }
 
-// decimal reads a number of at most limit that has no sign or leading zero.
-func decimal(s string, limit int) (int, bool) {
+// parseDecimal reads a number of at most limit that has no sign or leading zero.
+func parseDecimal(s string, limit int) (int, bool) {
 	if !isDigits(s) || len(s) > 1 && s[0] == '0' {
 		return 0, false
 	}

@@ -8,12 +8,12 @@ import (
 	"unicode/utf8"
 )
 
-// split cuts a list into words. It hands them to p.group in runs that only
+// split cuts a list into words. It hands them to p.parseGroup in runs that only
 // spaces separate, because a space may also be a slip inside one entry.
 func (p *parser) split(list string) {
 	var words []string
 	flush := func() {
-		p.group(words)
+		p.parseGroup(words)
 		words = words[:0]
 	}
 	depth := 0 // open list brackets
@@ -23,28 +23,29 @@ func (p *parser) split(list string) {
 		case r == ',':
 			flush()
 		case r == ';' || r == '|':
-			p.foreign = true
+			p.oddSeparators = true
 			flush()
 		case r == '\n' || r == '\r':
-			p.foreign = p.foreign || len(words) > 0 && !endsField(list)
+			p.oddSeparators = p.oddSeparators || len(words) > 0 && !endsField(list)
 			flush()
 		case r == '#':
-			p.commented = true
+			p.hasComment = true
 			flush()
-			if size = strings.IndexAny(list, "\r\n"); size < 0 {
+			size = strings.IndexAny(list, "\r\n") // the comment runs to the line's end
+			if size < 0 {
 				size = len(list)
 			}
 		case r == '"' || r == '\'' || r == '\ufeff':
-			p.foreign = true
+			p.oddSeparators = true
 		case unicode.IsSpace(r):
 		case r == '[' && bracketLen(list) == 0:
-			p.foreign = true
+			p.oddSeparators = true
 			depth++
 		case r == ']' && depth > 0:
 			depth--
 		default:
 			size = wordLen(list, depth > 0)
-			p.foreign = p.foreign || len(words) > 0
+			p.oddSeparators = p.oddSeparators || len(words) > 0
 			words = append(words, list[:size])
 		}
 		list = list[size:]
@@ -65,7 +66,7 @@ func (p *parser) unescapeJSON(list string) string {
 	if !strings.Contains(list, `\`) || json.Unmarshal([]byte(list), &items) != nil {
 		return list
 	}
-	p.foreign = true
+	p.oddSeparators = true
 	return strings.Join(items, ",")
 }
 
@@ -118,38 +119,38 @@ func userinfoLen(s string) int {
 	return max(strings.LastIndexByte(s, '@'), 0)
 }
 
-// group reads words that only spaces separate. Where two of them may be the
+// parseGroup reads words that only spaces separate. Where two of them may be the
 // halves of one entry, a half that would cover more than the whole is dropped.
-func (p *parser) group(words []string) {
+func (p *parser) parseGroup(words []string) {
 	for i, word := range words {
 		switch {
-		case len(words) == 1:
-			p.word(word)
-		case word == "*",
-			i > 0 && secondHalf(words[i-1], word),
-			i+1 < len(words) && firstHalf(word, words[i+1]):
-			p.ignore(word, "may be part of an entry that a space has split", "remove the space, or put a comma in its place")
+		case word == "*" && len(words) > 1,
+			i > 0 && isSecondHalf(words[i-1], word),
+			i+1 < len(words) && isFirstHalf(word, words[i+1]):
+			p.report(word, *rejected("entry-split", "may be part of an entry that a space has split", "remove the space, or put a comma in its place"))
 		default:
-			p.word(word)
+			p.parseWord(word)
 		}
 	}
 }
 
-func firstHalf(word, next string) bool {
+// isFirstHalf reports whether word may be the start of an entry that goes on
+// in next, and would by itself cover more than that entry.
+func isFirstHalf(word, next string) bool {
 	switch {
 	case next[0] == ':' && isDigits(next[1:]), strings.HasSuffix(word, ":") && isDigits(next):
 		return true // "example.com :8080"
 	case !strings.HasSuffix(word, "."):
 		return false
 	case addressLike(word):
-		return splitAddress(word, next)
+		return isSplitAddress(word, next)
 	}
-	return strings.Count(word, ".") == 1 && secondHalf(word, next) // "corp. test"
+	return strings.Count(word, ".") == 1 && isSecondHalf(word, next) // "corp. test"
 }
 
-// splitAddress reports whether word, which ends in a dot, and next have so few
+// isSplitAddress reports whether word, which ends in a dot, and next have so few
 // octets that they may be one address or block, as in "172. 16.0.0/12".
-func splitAddress(word, next string) bool {
+func isSplitAddress(word, next string) bool {
 	if !addressLike(word) || !addressLike(next) || strings.HasSuffix(next, ".") {
 		return false
 	}
@@ -159,12 +160,13 @@ func splitAddress(word, next string) bool {
 	return strings.Count(word, ".")+strings.Count(next, ".") <= 3
 }
 
-func secondHalf(previous, word string) bool {
+// isSecondHalf reports whether word may be the end of an entry that began in previous.
+func isSecondHalf(previous, word string) bool {
 	switch {
 	case strings.HasSuffix(previous, "-") && previous != "-":
 		return true // "node- *.example.com"
 	case strings.HasSuffix(previous, ".") && addressLike(previous):
-		return splitAddress(previous, word)
+		return isSplitAddress(previous, word)
 	case strings.HasSuffix(previous, "."): // "corp. test"
 		return !addressLike(word) && word != "localhost" &&
 			!strings.ContainsAny(word[:1], ".*[:") && !strings.HasSuffix(word, ".")

@@ -22,6 +22,7 @@ func ParseStrict(list string) []Entry {
 	return entries
 }
 
+// strictEntry reads one lower-case word. It reports false for one with no host.
 func strictEntry(word string) (e Entry, ok bool) {
 	if word == "*" {
 		return Entry{Kind: All}, true
@@ -29,24 +30,25 @@ func strictEntry(word string) (e Entry, ok bool) {
 	if _, network, err := net.ParseCIDR(word); err == nil {
 		addr, _ := netip.AddrFromSlice(network.IP)
 		length, _ := network.Mask.Size()
-		return Entry{Kind: Block, Prefix: block(addr, length)}, true
+		return Entry{Kind: Block, Prefix: maskedPrefix(addr, length)}, true
 	}
 	if host, port, err := net.SplitHostPort(word); err == nil {
 		word, e.Port = host, port
 	}
 	if addr, err := netip.ParseAddr(word); err == nil && addr.Zone() == "" {
-		e.Kind, e.Prefix = Block, block(addr, addr.BitLen())
-		return e, true
+		return Entry{Kind: Block, Prefix: maskedPrefix(addr, addr.BitLen()), Port: e.Port}, true
 	}
 	switch {
 	case word == "":
 		return e, false
 	case word[0] == '.' || strings.HasPrefix(word, "*."):
-		e.Kind, word = Subdomains, strings.TrimPrefix(word, "*")
+		e.Kind = Subdomains
+		word = strings.TrimPrefix(word, "*")
 	default:
-		e.Kind, word = Domain, "."+word
+		e.Kind = Domain
+		word = "." + word
 	}
-	word, _ = ASCIIName(word)
+	word, _ = ASCIIName(word) // with its leading dot, as httpproxy converts it
 	e.Name = word[1:]
 	return e, true
 }

@@ -12,6 +12,7 @@ import (
 //
 // A "word" is eight bytes of a string, the last of them in the top byte.
 
+// These constants repeat one byte across a word, except golden.
 const (
 	ones    = 0x0101010101010101
 	highs   = 0x80 * ones
@@ -28,6 +29,7 @@ func (m *Matcher) Match(scheme, hostport string) *Entry {
 	}
 	host, port := hostport, ""
 	tail := lastWord(host)
+	// A host that ends in a digit or a colon has a port, or may be an IPv4 address.
 	if byte(tail>>56)-'0' <= ':'-'0' {
 		digits := bits.LeadingZeros64(nonDigits(tail)) >> 3
 		if digits == 8 {
@@ -46,6 +48,7 @@ func (m *Matcher) Match(scheme, hostport string) *Entry {
 		}
 	}
 	n := len(host)
+	// What follows is for names that end in a letter and have a bit for each byte.
 	if byte(tail>>56)|0x20-'a' >= 26 || n > 63 {
 		if hi, lo, ok := parse6(host); ok {
 			return m.match6(hi, lo, "", scheme, port)
@@ -61,15 +64,17 @@ func (m *Matcher) Match(scheme, hostport string) *Entry {
 		starts |= dots(w)<<((n-8-i)&63) | dots(x)<<((n-8-j)&63)
 		all |= w | x
 	}
-	if all&highs != 0 {
+	if all&highs != 0 { // not ASCII
 		return m.matchPlain(scheme, hostport)
 	}
+	// Try each suffix that starts a label and passes the filter, longest first.
 	for try := (starts | 1<<(n&63)) & m.filter.nameLengths(tail); try != 0; {
 		length := bits.Len64(try) - 1
 		try &^= 1 << (length & 63)
 		suffix := host[n-length:]
 		s := m.names.slot(keyName(suffix, tail))
-		if s.name&plain != 0 && (length < n || s.name&apex != 0) && string(m.text[s.name>>8:][:uint8(s.name)>>2]) == suffix {
+		// The slot alone settles the common case, without a read of the entry.
+		if s.name&unconditional != 0 && (length < n || s.name&apex != 0) && string(m.text[s.name>>8:][:uint8(s.name)>>2]) == suffix {
 			return &m.entries[s.entry-1]
 		}
 		if e := pickName(m.first(s), host, length, scheme, port); e != nil {
@@ -82,12 +87,13 @@ func (m *Matcher) Match(scheme, hostport string) *Entry {
 	return m.all
 }
 
+// match4 looks an IPv4 address up for each length that passes the filter, longest first.
 func (m *Matcher) match4(addr uint32, scheme, port string) *Entry {
 	for try := m.filter.blockLengths(addr); try != 0; {
 		length := bits.Len64(try) - 1
 		try &^= 1 << (length & 63)
 		s := m.v4.slot(key4(addr, length))
-		if s.name&plain != 0 {
+		if s.name&unconditional != 0 {
 			return &m.entries[s.entry-1]
 		}
 		for e := m.first(s); e != nil; e = e.next {
@@ -143,10 +149,10 @@ func parse4(s string, tail uint64) (uint32, bool) {
 	head = (head<<8 | '.') << (8 * (7 - rest) & 63)
 	front := &pairShapes[uint8(dots(head))]
 
-	cd, bad := back.read(tail)
-	ab, worse := front.read(head)
+	cd, badBack := back.read(tail)
+	ab, badFront := front.read(head)
 	addr := ab<<16 | cd
-	return uint32(addr>>24 | addr), bad|worse|(head|tail)&highs == 0 && int(front.length) == rest+1
+	return uint32(addr>>24 | addr), badBack|badFront|(head|tail)&highs == 0 && int(front.length) == rest+1
 }
 
 // A pairShape says where the digits are in a word that ends like ".1.234".
@@ -158,7 +164,7 @@ type pairShape struct {
 	length uint8  // of both octets and their dots; 0 if the word has no such end
 }
 
-// pairShapes is indexed by [dots].
+// pairShapes holds the shape for each pattern of dots that [dots] can return.
 var pairShapes = func() (shapes [256]pairShape) {
 	digits, least := [4]uint64{0, 0xff000000, 0xffff0000, 0xffffff00}, [4]uint64{0, 0, 10, 100}
 	for i := range shapes {
@@ -200,7 +206,8 @@ func parse6(s string) (hi, lo uint64, ok bool) {
 		if uint(i-start-1) >= 4 {
 			return 0, 0, false
 		}
-		hi, lo, groups = hi<<16|lo>>48, lo<<16|group, groups+1
+		hi, lo = hi<<16|lo>>48, lo<<16|group
+		groups++
 		if i == len(s)-1 {
 			return frontHi | hi, frontLo | lo, groups <= 8 && gap == (groups < 8)
 		}
@@ -246,6 +253,7 @@ func key4(addr uint32, length int) uint64 {
 	return (uint64(addr) | 1<<32) >> ((32 - length) & 63)
 }
 
+// key6 hashes the first length bits of an IPv6 address. Two blocks may share a key.
 func key6(hi, lo uint64, length int) uint64 {
 	hi, lo = hi>>uint(max(64-length, 0)), lo>>uint(128-length)
 	return bits.RotateLeft64((hi+uint64(length))*golden, 29) ^ lo
@@ -283,10 +291,13 @@ func (f *filter) addName(name string) {
 	}
 }
 
+// nameLengths returns the lengths of the listed names that may end in tail. A
+// cell has 32 bits, so it is repeated in both halves of the answer.
 func (f *filter) nameLengths(tail uint64) uint64 {
 	return uint64(*cell(f.longNames, tail|caseBit))*(1<<32|1)&^0xff | uint64(f.shortNames[tail>>56&31])
 }
 
+// addBlock records a block. One wider than /8 marks every first octet that it covers.
 func (f *filter) addBlock(addr uint32, length int) {
 	switch {
 	case length >= 24:
@@ -300,6 +311,7 @@ func (f *filter) addBlock(addr uint32, length int) {
 	}
 }
 
+// blockLengths returns the lengths of the listed blocks that may hold addr.
 func (f *filter) blockLengths(addr uint32) uint64 {
 	return uint64(*cell(f.fineBlocks, uint64(addr>>8)))<<24 |
 		uint64(*cell(f.midBlocks, uint64(addr>>16)))<<16 |
@@ -315,29 +327,32 @@ type table []slot
 type slot struct {
 	key   uint64
 	entry uint32 // 1 + the index of the chain's first entry; 0 if empty
-	name  uint32 // its name's place in Matcher.text: offset<<8 | length<<2 | apex | plain
+	name  uint32 // its name's place in Matcher.text: offset<<8 | length<<2 | apex | unconditional
 }
 
+// These are the flags in slot.name.
 const (
-	plain = 1 << iota // the entry has no conditions
-	apex              // it covers Name itself
+	unconditional = 1 << iota // the entry has no conditions
+	apex                      // it covers Name itself
 )
 
 // link puts entry i at the head of its key's chain.
 func (m *Matcher) link(t table, key uint64, i int) {
-	s, e := t.slot(key), &m.entries[i]
+	s := t.slot(key)
+	e := &m.entries[i]
 	e.next = m.first(s)
 	*s = slot{key: key, entry: uint32(i + 1)}
 	if e.Port != "" || e.Scheme != "" || e.Glob != "" || len(e.Name) > 63 || len(m.text) >= 1<<24 {
 		return
 	}
-	s.name = uint32(len(m.text)<<8|len(e.Name)<<2) | plain
+	s.name = uint32(len(m.text)<<8|len(e.Name)<<2) | unconditional
 	if e.Kind == Domain {
 		s.name |= apex
 	}
 	m.text = append(m.text, e.Name...)
 }
 
+// first returns the head of a slot's chain, or nil if the slot is empty.
 func (m *Matcher) first(s *slot) *Entry {
 	if s.entry == 0 {
 		return nil
@@ -345,10 +360,12 @@ func (m *Matcher) first(s *slot) *Entry {
 	return &m.entries[s.entry-1]
 }
 
+// tableSize returns a power of two that is more than twice n.
 func tableSize(n int) int { return 1 << bits.Len(uint(2*n+63)) }
 
 func newTable(n int) table { return make(table, tableSize(n)) }
 
+// slot returns the slot that holds key, or the empty one where it belongs.
 func (t table) slot(key uint64) *slot {
 	for i := (key ^ key>>32) * golden >> 40; ; i++ {
 		if s := &t[i&uint64(len(t)-1)]; s.key == key || s.entry == 0 {
