@@ -90,18 +90,21 @@ func agree(t *testing.T, c *httpproxy.Config, strict bool, urls ...*url.URL) (li
 	return listed
 }
 
+// differentialRounds is how many settings are tried. The soak build raises it.
+var differentialRounds = 2000
+
 func TestEqualsHTTPProxy(t *testing.T) {
 	for name, strict := range map[string]bool{"strict, on anything": true, "default, on what httpproxy understands": false} {
 		t.Run(name, func(t *testing.T) {
 			g, listed := generator{rand.New(rand.NewPCG(2, 3)), strict}, 0
 			urls := make([]*url.URL, 40)
-			for range 4000 {
+			for range differentialRounds {
 				for i := range urls {
 					urls[i] = g.url()
 				}
 				listed += agree(t, g.config(), strict, urls...)
 			}
-			if listed < 4000 {
+			if listed < differentialRounds {
 				t.Errorf("only %d URLs matched an entry", listed)
 			}
 		})

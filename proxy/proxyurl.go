@@ -106,13 +106,12 @@ func parseUser(text string) (user *url.Userinfo, raw bool) {
 			return c
 		})
 	}
-	name, password, hasPassword := strings.Cut(text, ":")
-	user = url.User(decode(name))
-	if hasPassword {
-		user = url.UserPassword(decode(name), decode(password))
-	}
 	_, err := url.Parse("http://" + text + "@host")
-	return user, err != nil || strings.ContainsAny(text, "/?#@")
+	raw = err != nil || strings.ContainsAny(text, "/?#@")
+	if name, password, ok := strings.Cut(text, ":"); ok {
+		return url.UserPassword(decode(name), decode(password)), raw
+	}
+	return url.User(decode(text)), raw
 }
 
 // parseProxyStrict returns whatever httpproxy makes of a proxy's URL.

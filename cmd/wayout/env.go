@@ -13,6 +13,7 @@ import (
 	"github.com/wayout/wayout/proxy/dialect"
 )
 
+// envCommand returns "wayout env".
 func envCommand() *cobra.Command {
 	var (
 		source          settingsFlags
@@ -58,7 +59,7 @@ the proxy. The output holds the proxy's password, if it has one.`,
 		case budget < 0:
 			return usagef("--budget is negative")
 		case budget == 0:
-			budget = -1 // the library's word for none
+			budget = -1 // dialect.Options takes zero for the default
 		}
 		urls, err := parseURLs(targets)
 		if err != nil {
@@ -83,8 +84,9 @@ the proxy. The output holds the proxy's password, if it has one.`,
 	return cmd
 }
 
-// printVariables prints in a format. For a shell that already has the
-// settings, it leaves out a password that is already in its place.
+// printVariables writes the variables in one of the formats of --format.
+// inherited says that the settings came from the calling shell: a password that
+// is already in its variable there is then referred to, and not printed.
 func printVariables(environ []string, format string, inherited bool) error {
 	object := map[string]string{}
 	for _, pair := range environ {

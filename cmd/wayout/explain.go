@@ -14,6 +14,7 @@ import (
 	"github.com/wayout/wayout/proxy/dialect"
 )
 
+// explainCommand returns "wayout explain".
 func explainCommand() *cobra.Command {
 	var (
 		source settingsFlags
@@ -56,6 +57,7 @@ list, and exit with 1 if there is a finding.`,
 	return cmd
 }
 
+// printJSON writes value to standard output, indented and with no HTML escapes.
 func printJSON[T any](value T) error {
 	enc := json.NewEncoder(os.Stdout)
 	enc.SetEscapeHTML(false)
@@ -66,6 +68,8 @@ func printJSON[T any](value T) error {
 // oneLine keeps text from a file or a server from controlling the terminal.
 func oneLine(text string) string { return redact.Line(text, 2000) }
 
+// printExplanation writes a report for people. A client that disagrees is marked
+// "!", and one whose route is not known "?".
 func printExplanation(r explain.Report) {
 	for _, u := range r.URLs {
 		fmt.Printf("%s\n  wayout    %v\n", u.URL, u.Decision)

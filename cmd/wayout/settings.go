@@ -23,6 +23,7 @@ func (s *settingsFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&s.container, "container", "", "with a pod manifest: the container to read")
 }
 
+// load reads the settings and compiles them.
 func (s *settingsFlags) load() (settingsfile.Settings, *proxy.Rules, error) {
 	settings, err := s.read()
 	if err != nil {
@@ -36,23 +37,27 @@ func (s *settingsFlags) load() (settingsfile.Settings, *proxy.Rules, error) {
 	return settings, rules, err
 }
 
-func (s *settingsFlags) read() (settings settingsfile.Settings, err error) {
+// read returns the variables of the file that --from names, or else the process's own.
+func (s *settingsFlags) read() (settingsfile.Settings, error) {
 	file := os.Stdin
 	switch {
 	case s.from == "" && s.container != "":
-		return settings, usagef("--container needs --from")
+		return settingsfile.Settings{}, usagef("--container needs --from")
 	case s.from == "":
 		return settingsfile.Settings{Environ: os.Environ()}, nil
 	case s.from != "-":
-		if file, err = os.Open(s.from); err != nil {
-			return settings, err
+		opened, err := os.Open(s.from)
+		if err != nil {
+			return settingsfile.Settings{}, err
 		}
-		defer file.Close()
+		defer opened.Close()
+		file = opened
 	}
-	data, err := io.ReadAll(io.LimitReader(file, settingsfile.MaxSize+1)) // for Parse to refuse
-	if err == nil {
-		settings, err = settingsfile.Parse(data, s.container)
+	data, err := io.ReadAll(io.LimitReader(file, settingsfile.MaxSize+1)) // one byte too many, for Parse to refuse
+	if err != nil {
+		return settingsfile.Settings{}, fmt.Errorf("%s: %w", s.from, err)
 	}
+	settings, err := settingsfile.Parse(data, s.container)
 	if err != nil {
 		return settings, fmt.Errorf("%s: %w", s.from, err)
 	}
@@ -65,7 +70,7 @@ func parseURLs(args []string) ([]*url.URL, error) {
 	for i, text := range args {
 		if !strings.Contains(text, "://") {
 			if strings.Count(text, ":") > 1 && !strings.ContainsAny(text, "[@/") {
-				text = "[" + text + "]"
+				text = "[" + text + "]" // a bare IPv6 address
 			}
 			text = "https://" + text
 		}
@@ -79,6 +84,7 @@ func parseURLs(args []string) ([]*url.URL, error) {
 	return urls, nil
 }
 
+// validPort reports whether a URL's port is absent, or a number up to 65535.
 func validPort(port string) bool {
 	_, err := strconv.ParseUint(port, 10, 16)
 	return port == "" || err == nil

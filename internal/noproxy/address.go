@@ -10,16 +10,7 @@ import (
 // addressLike reports whether s has digits and nothing but the punctuation of
 // IPv4 patterns. Such a word is never read as a name.
 func addressLike(s string) bool {
-	digits := false
-	for i := range len(s) {
-		switch c := s[i]; {
-		case isDigit(c):
-			digits = true
-		case c != '.' && c != '*' && c != '-' && c != '/':
-			return false
-		}
-	}
-	return digits
+	return strings.TrimLeft(s, "0123456789.*-/") == "" && strings.ContainsAny(s, "0123456789")
 }
 
 // parseOctets reads one to four octets into the top of an address, and returns
@@ -44,17 +35,17 @@ func (w *wordParser) readIPv4(word string) *Problem {
 	}
 	if base, mask, ok := strings.Cut(word, "/"); ok {
 		addr, n := parseOctets(base)
-		length, ok := parseDecimal(mask, 32)
-		if m, count := parseOctets(mask); count == 4 {
+		length, isLength := parseDecimal(mask, 32)
+		m, maskOctets := parseOctets(mask)
+		if maskOctets == 4 {
 			// 0.0.0.0 is everything as a netmask, and one host as an inverted mask.
 			length = bits.OnesCount32(m)
 			w.unportable = true
-			ok = m != 0 && bits.LeadingZeros32(^m) == length
-			if !ok {
+			if m == 0 || bits.LeadingZeros32(^m) != length {
 				return rejected("entry-bad-mask", "has an inverted or broken mask", "write a length, as in 10.0.0.0/24")
 			}
 		}
-		if n == 0 || !ok {
+		if n == 0 || !isLength && maskOctets != 4 {
 			return badAddress
 		}
 		w.unportable = w.unportable || n < 4 || w.Port != ""
@@ -91,8 +82,7 @@ func (w *wordParser) readRange(from, to string) *Problem {
 		return rejected("entry-bad-range", "is a range that ends before it starts", "put the lower address first")
 	}
 	w.setBlock(addr4(first), 32)
-	w.last = last
-	w.isRange = true
+	w.last = addr4(last)
 	w.unportable = true
 	return nil
 }
@@ -148,9 +138,7 @@ func maskedPrefix(addr netip.Addr, length int) netip.Prefix {
 
 // addr4 returns the IPv4 address with the number n. number4 is its inverse.
 func addr4(n uint32) netip.Addr {
-	var b [4]byte
-	binary.BigEndian.PutUint32(b[:], n)
-	return netip.AddrFrom4(b)
+	return netip.AddrFrom4([4]byte{byte(n >> 24), byte(n >> 16), byte(n >> 8), byte(n)})
 }
 
 func number4(addr netip.Addr) uint32 {

@@ -3,6 +3,7 @@ package noproxy
 
 import (
 	"net/netip"
+	"strconv"
 	"strings"
 )
 
@@ -56,8 +57,7 @@ func (e *Entry) String() string {
 			host = "[" + host + "]"
 		}
 		if !e.Prefix.IsSingleIP() {
-			_, bits, _ := strings.Cut(e.Prefix.String(), "/")
-			host += "/" + bits
+			host += "/" + strconv.Itoa(e.Prefix.Bits())
 		}
 	}
 	if e.Port != "" {

@@ -2,6 +2,7 @@ package noproxy
 
 import (
 	"errors"
+	"net/netip"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -64,10 +65,9 @@ func (p *parser) report(word string, problem Problem) {
 // was written. Its read methods return nil, or the reason to reject the word.
 type wordParser struct {
 	Entry
-	last       uint32 // the end of an IPv4 range, if isRange
-	isRange    bool
-	unportable bool // Go's own matcher would miss this spelling
-	hostBits   bool // the address has bits set past the block's length
+	last       netip.Addr // the end of an IPv4 range, if the word is one
+	unportable bool       // Go's own matcher would miss this spelling
+	hostBits   bool       // the address has bits set past the block's length
 }
 
 // parseWord adds the entries that one word stands for, and its problem if it has one.
@@ -78,8 +78,8 @@ func (p *parser) parseWord(word string) {
 		return
 	}
 	first := len(p.entries)
-	if w.isRange {
-		p.entries = appendRange(p.entries, w.Entry, w.last)
+	if w.last.IsValid() {
+		p.entries = appendRange(p.entries, w.Entry, number4(w.last))
 	} else {
 		p.entries = append(p.entries, w.Entry)
 	}

@@ -31,10 +31,7 @@ func (p *parser) split(list string) {
 		case r == '#':
 			p.hasComment = true
 			flush()
-			size = strings.IndexAny(list, "\r\n") // the comment runs to the line's end
-			if size < 0 {
-				size = len(list)
-			}
+			size = lenBefore(list, "\r\n") // the comment runs to the line's end
 		case r == '"' || r == '\'' || r == '\ufeff':
 			p.oddSeparators = true
 		case unicode.IsSpace(r):
@@ -51,6 +48,14 @@ func (p *parser) split(list string) {
 		list = list[size:]
 	}
 	flush()
+}
+
+// lenBefore returns the length of s up to the first of chars, or all of it.
+func lenBefore(s, chars string) int {
+	if i := strings.IndexAny(s, chars); i >= 0 {
+		return i
+	}
+	return len(s)
 }
 
 // endsField reports whether only white space comes before the next comma.
@@ -110,12 +115,7 @@ func wordLen(s string, inList bool) int {
 // Keeping it in one word keeps pieces of a password from becoming entries.
 func userinfoLen(s string) int {
 	s = s[:min(len(s), 512)]
-	if end := strings.IndexAny(s, " \t\r\n"); end >= 0 {
-		s = s[:end]
-	}
-	if next := strings.Index(s, "://"); next >= 0 {
-		s = s[:next]
-	}
+	s, _, _ = strings.Cut(s[:lenBefore(s, " \t\r\n")], "://") // stop at a blank, or at the next URL
 	return max(strings.LastIndexByte(s, '@'), 0)
 }
 
@@ -154,9 +154,7 @@ func isSplitAddress(word, next string) bool {
 	if !addressLike(word) || !addressLike(next) || strings.HasSuffix(next, ".") {
 		return false
 	}
-	if end := strings.IndexAny(next, "/-"); end >= 0 {
-		next = next[:end]
-	}
+	next = next[:lenBefore(next, "/-")]
 	return strings.Count(word, ".")+strings.Count(next, ".") <= 3
 }
 

@@ -62,10 +62,12 @@ func ExampleTranslate() {
 // Every case's settings meet every case's URL, as a target and not.
 func TestTranslationNeverWidensAndNamesWhatItDrops(t *testing.T) {
 	cases := proxycases.All(t)
-	var urls []*url.URL
+	urls := map[string]*url.URL{} // many cases share a URL, and once is enough
 	for _, c := range cases {
 		u, _ := url.Parse(c.URL)
-		urls = append(urls, u, &url.URL{Scheme: "http", Host: strings.TrimSuffix(u.Host, ":"+u.Port()) + ":9"})
+		otherPort := &url.URL{Scheme: "http", Host: strings.TrimSuffix(u.Host, ":"+u.Port()) + ":9"}
+		urls[u.String()] = u
+		urls[otherPort.String()] = otherPort
 	}
 	for _, c := range cases {
 		rules, _ := proxy.FromEnviron(c.Environ()).Compile()
@@ -75,8 +77,9 @@ func TestTranslationNeverWidensAndNamesWhatItDrops(t *testing.T) {
 			if err != nil {
 				continue
 			}
+			environ := tr.Environ()
 			for _, u := range urls {
-				d, p := rules.Route(u), dialect.Predict(runtime, tr.Environ(), u)
+				d, p := rules.Route(u), dialect.Predict(runtime, environ, u)
 				if p.Outcome != dialect.Unknown && !p.Agrees(d) && (!d.Direct() || len(tr.Omissions) == 0) {
 					t.Errorf("%s, %s, %s: we go %v, and it %+v", c.ID, runtime, u, d, p)
 				}

@@ -8,15 +8,15 @@ import (
 	"github.com/wayout/wayout/proxy"
 )
 
+// predictGo models net/http, whose decisions strict rules reproduce.
 func predictGo(env environment, u *url.URL) Prediction {
 	name := strings.ToUpper(u.Scheme) + "_PROXY"
 	via, list := env.first(name, strings.ToLower(name)), env.first("NO_PROXY", "no_proxy")
 	if via.value == "" {
-		return unset(name)
+		return noProxySet(name)
 	}
-	rules, err := proxy.Config{
-		HTTPProxy: via.value, HTTPSProxy: via.value, NoProxy: list.value, CGI: env["REQUEST_METHOD"] != "", Strict: true,
-	}.Compile()
+	config := proxy.Config{HTTPProxy: via.value, HTTPSProxy: via.value, NoProxy: list.value, CGI: env["REQUEST_METHOD"] != "", Strict: true}
+	rules, err := config.Compile()
 	if err != nil {
 		return unknown(err.Error())
 	}
@@ -33,10 +33,11 @@ func predictGo(env environment, u *url.URL) Prediction {
 	return via.through("Go prefers upper case, and knows only names, addresses, ports and CIDRs")
 }
 
+// spellGo writes every entry but a block with a port.
 func spellGo(e *noproxy.Entry) (words []string, partial bool) {
 	switch {
 	case e.Kind != noproxy.Block:
-		return dotted(e), false
+		return withAndWithoutDot(e), false
 	case e.Port == "" || e.Prefix.IsSingleIP():
 		return []string{e.String()}, false
 	}

@@ -12,14 +12,17 @@ import (
 )
 
 // httpx turns each entry into a URL pattern as it makes a client, so one that
-// it cannot parse fails every request.
+// it cannot parse fails every request. httpxHost matches the entries that it is
+// known to parse, as scheme, host and port, and httpxBroken those that it cannot.
 var (
 	httpxHost   = regexp.MustCompile(`^(?:(https?|all)://)?([\w.*|;<>"' \t-]*)(?::([1-9]\d*))?(?:/[\w./|;"' *-]*(?::\d+)?)?$`)
 	httpxBroken = regexp.MustCompile(`^(\[[0-9a-fA-F:]+\](:\d+|/\d+)?|[0-9a-fA-F]*:[0-9a-fA-F:]*:[0-9a-fA-F]*/\d+|[\w.-]+:\*)$`)
 )
 
+// predictHTTPX models httpx. It reads every proxy variable and entry as it makes
+// a client, so any of them can decide the outcome, whatever the URL.
 func predictHTTPX(env environment, u *url.URL) Prediction {
-	list := env.either("no_proxy")
+	list := env.lowerOrUpper("no_proxy")
 	entries := strings.Split(list.value, ",")
 	for i := range entries {
 		entries[i] = strings.TrimSpace(entries[i])
@@ -27,11 +30,11 @@ func predictHTTPX(env environment, u *url.URL) Prediction {
 	if slices.Contains(entries, "*") {
 		return listed(list, "*")
 	}
-	var via setting
+	var via variable
 	for _, scheme := range []string{"all", "http", "https"} {
 		s := env.pythonProxy(scheme)
-		if s.value != "" && s.url() == nil {
-			return s.unusual()
+		if s.value != "" && s.plainURL() == nil {
+			return s.unknownURL()
 		}
 		if s.value != "" && (scheme == "all" || scheme == u.Scheme) {
 			via = s
@@ -52,7 +55,7 @@ func predictHTTPX(env environment, u *url.URL) Prediction {
 	}
 	switch {
 	case via.value == "":
-		return unset(u.Scheme + "_proxy and all_proxy")
+		return noProxySet(u.Scheme + "_proxy and all_proxy")
 	case strings.HasPrefix(strings.ToLower(u.Host), "xn--"):
 		return unknown("httpx compares this host in Unicode")
 	case match != "":
@@ -61,6 +64,8 @@ func predictHTTPX(env environment, u *url.URL) Prediction {
 	return via.through("httpx ignores CIDRs, and knows loopback only if listed")
 }
 
+// httpxCovers reports whether httpx takes an entry to cover u. known is false
+// for an entry whose reading has not been checked.
 func httpxCovers(entry string, u *url.URL) (covers, known bool) {
 	host := strings.ToLower(u.Hostname())
 	base, _, _ := strings.Cut(entry, "/")
@@ -68,10 +73,13 @@ func httpxCovers(entry string, u *url.URL) (covers, known bool) {
 		return base == u.Hostname(), addr.Zone() == "" && (addr.Is4() || base == entry)
 	}
 	m := httpxHost.FindStringSubmatch(strings.ToLower(entry))
-	if m == nil || strings.ContainsAny(entry, "\t") || m[1] != "" && (m[2] == "" || m[2] == "*" || numericName.MatchString(m[2]) && !plainHost(&url.URL{Host: m[2]})) {
+	if m == nil || strings.ContainsAny(entry, "\t") {
 		return false, false
 	}
 	scheme, pattern, port := m[1], m[2], m[3]
+	if scheme != "" && (pattern == "" || pattern == "*" || numericName.MatchString(pattern) && !plainHost(&url.URL{Host: pattern})) {
+		return false, false
+	}
 	if scheme == "" && pattern == "" { // "all://*" is outranked by the proxies, unless it has a port
 		return false, entry == ""
 	}
@@ -79,23 +87,25 @@ func httpxCovers(entry string, u *url.URL) (covers, known bool) {
 		pattern = "*" + pattern
 	}
 	// A scheme's default port is dropped, from the pattern and the URL alike.
-	if port != "" && port != noproxy.DefaultPort(scheme) && (port != u.Port() || port == noproxy.DefaultPort(u.Scheme)) ||
-		scheme != "" && scheme != "all" && scheme != u.Scheme {
-		return false, true
-	}
 	switch {
+	case port != "" && port != noproxy.DefaultPort(scheme) && (port != u.Port() || port == noproxy.DefaultPort(u.Scheme)):
+		return false, true
+	case scheme != "" && scheme != "all" && scheme != u.Scheme:
+		return false, true
 	case strings.HasPrefix(pattern, "*."):
 		return strings.HasSuffix(host, pattern[1:]), true
 	case strings.HasPrefix(pattern, "*"):
-		return under(host, pattern[1:]), true
+		return inDomain(host, pattern[1:]), true
 	}
 	return host == pattern, !strings.Contains(pattern, "xn--")
 }
 
+// spellHTTPX writes names and single addresses. httpx ignores a block's length,
+// and fails on an IPv6 address with a port.
 func spellHTTPX(e *noproxy.Entry) (words []string, partial bool) {
 	switch {
 	case e.Kind != noproxy.Block:
-		words = dotted(e)
+		words = withAndWithoutDot(e)
 	case e.Prefix.IsSingleIP() && (e.Port == "" || e.Prefix.Addr().Is4()):
 		words = []string{e.String()}
 	}

@@ -15,200 +15,234 @@ import (
 	"github.com/wayout/wayout/proxy"
 )
 
-// Linux refuses a variable over 128 KiB. The rest is left for the targets.
+// Linux refuses a variable over 128 KiB. The entries stop short of that, to
+// leave room for the targets.
 const (
-	maxList         = 127 << 10
-	maxBeforeTarget = 120 << 10
+	maxListBytes  = 127 << 10
+	maxEntryBytes = 120 << 10
 )
 
-// A list is a runtime's NO_PROXY in the making.
-type list struct {
-	dialect
-	runtime Runtime
-	rules   *proxy.Rules
-	proxies []string // for http and https
-	budget  int
-
-	words     []string
-	seen      map[string]bool
-	size      int
-	omissions []Omission
+// loopbackEntries are what the rules send direct without being told. Every
+// runtime but Go has to have them listed.
+var loopbackEntries = []noproxy.Entry{
+	{Kind: noproxy.Domain, Name: "localhost", Text: "localhost"},
+	{Kind: noproxy.Block, Prefix: netip.MustParsePrefix("127.0.0.1/32"), Text: "127.0.0.1"},
+	{Kind: noproxy.Block, Prefix: netip.MustParsePrefix("::1/128"), Text: "::1"},
+	{Kind: noproxy.Block, Prefix: netip.MustParsePrefix("127.0.0.0/8"), Text: "loopback besides 127.0.0.1"},
 }
 
-func (l *list) fill(targets []*url.URL) {
-	parsed := noproxy.Of(l.rules)
-	entries := parsed.Entries
-	if l.runtime != Go {
-		loopback, _ := noproxy.Parse("localhost,127.0.0.1,::1,127.0.0.0/8")
-		loopback[3].Text = "loopback besides 127.0.0.1" // nobody typed it
-		entries = append(loopback, entries...)
+// A translator is the state of one call to [Translate]. It builds the
+// runtime's NO_PROXY word by word, and collects what has to be left out.
+type translator struct {
+	dialect
+	runtime               Runtime
+	rules                 *proxy.Rules
+	httpProxy, httpsProxy string // as the runtime is to be given them
+	budget                int    // how many more addresses may be spelled out
+
+	words           []string
+	size            int // of the words, with a comma each
+	omissions       []Omission
+	listed, omitted map[string]bool // the words, and the omissions' entries
+}
+
+// buildList translates the entries, then spells out the blocks that the runtime
+// has no word for, smallest first, and last adds the targets that are not covered.
+func (t *translator) buildList(targets []*url.URL) {
+	list := noproxy.Of(t.rules)
+	entries := list.Entries
+	if t.runtime != Go {
+		entries = slices.Concat(loopbackEntries, entries)
 	}
-	if api := parsed.APIServer; api.Prefix.IsSingleIP() {
-		if l.route("https", net.JoinHostPort(api.Prefix.Addr().String(), api.Port)).Reason() == proxy.ReasonAPIServer {
+	if api := list.APIServer; api.Prefix.IsSingleIP() {
+		if t.route("https", net.JoinHostPort(api.Prefix.Addr().String(), api.Port)).Reason() == proxy.ReasonAPIServer {
 			entries = append(entries, api)
 		}
 	} else if api.Kind != 0 {
-		l.omit(OmissionAPIServerName, api.Text, "no entry covers a name without its subdomains; give the API server as a target")
+		t.omit(OmissionAPIServerName, api.Text, "no entry covers a name without its subdomains; give the API server as a target")
 	}
 
 	var blocks []noproxy.Entry
 	for _, e := range entries {
 		switch {
 		case e.Scheme != "" || e.Zone != "" || e.Glob != "" || e.Kind == noproxy.Local:
-			l.omit(omissionPattern, e.Text, fmt.Sprintf("%s has no such pattern", l.runtime))
-		case l.add(&e):
+			t.omit("pattern-unsupported", e.Text, fmt.Sprintf("%s has no such pattern", t.runtime))
+		case t.canSpell(&e):
+			t.addEntry(&e)
 		case e.Kind == noproxy.Block && !e.Prefix.IsSingleIP():
 			blocks = append(blocks, e)
 		case e.Kind == noproxy.Subdomains && e.Port == "":
-			if l.route("https", e.Name).Reason() != proxy.ReasonListed || !l.everywhere(e.Name) {
-				l.omit(omissionSubdomains, e.Text, fmt.Sprintf("%s would send %s itself direct too; if that is fine, list %[2]s", l.runtime, e.Name))
+			if t.route("https", e.Name).Reason() != proxy.ReasonListed || !t.directAt(e.Name, anyPort) {
+				t.omit("subdomains-unsupported", e.Text, fmt.Sprintf("%s would send %s itself direct too; if that is fine, list %[2]s", t.runtime, e.Name))
 			}
 		case e.Port != "":
-			l.omit(omissionPort, e.Text, fmt.Sprintf("%s cannot limit this entry to a port", l.runtime))
+			t.omit("port-unsupported", e.Text, fmt.Sprintf("%s cannot limit this entry to a port", t.runtime))
 		default:
-			l.omit(omissionAddress, e.Text, fmt.Sprintf("%s would cover other addresses too; give it as a target", l.runtime))
+			t.omit("address-unsupported", e.Text, fmt.Sprintf("%s would cover other addresses too; give it as a target", t.runtime))
 		}
 	}
 	slices.SortStableFunc(blocks, func(a, b noproxy.Entry) int { return hostBits(a.Prefix) - hostBits(b.Prefix) })
 	for _, e := range blocks {
-		l.spellOut(e)
+		t.spellOut(e)
 	}
 	for _, u := range targets {
-		l.addTarget(u)
+		t.addTarget(u)
 	}
 }
 
+// hostBits returns the base-2 logarithm of the number of addresses in a block.
 func hostBits(p netip.Prefix) int { return p.Addr().BitLen() - p.Bits() }
 
-func (l *list) route(scheme, host string) proxy.Decision {
-	return l.rules.Route(&url.URL{Scheme: scheme, Host: host})
+func (t *translator) route(scheme, host string) proxy.Decision {
+	return t.rules.Route(&url.URL{Scheme: scheme, Host: host})
 }
 
-// everywhere reports whether a host is direct whatever the scheme and port. No
-// entry can name port 0, so only one without a port covers it.
-func (l *list) everywhere(host string) bool {
-	host = net.JoinHostPort(host, "0")
-	return l.route("http", host).Direct() && l.route("https", host).Direct()
+// directAt reports whether a host and port are direct for both http and https.
+func (t *translator) directAt(host, port string) bool {
+	hostport := net.JoinHostPort(host, port)
+	return t.route("http", hostport).Direct() && t.route("https", hostport).Direct()
 }
 
-func (l *list) omit(code OmissionCode, entry, why string) {
-	if key := "omitted " + entry; !l.seen[key] {
-		l.seen[key] = true
-		l.omissions = append(l.omissions, Omission{Code: code, Entry: entry, Why: why})
+// anyPort is a port that no entry can name. A host that is direct on it is
+// covered by an entry without a port, and so is direct on every port.
+const anyPort = "0"
+
+// omit records an omission. An entry gets only its first.
+func (t *translator) omit(code OmissionCode, entry, why string) {
+	if !t.omitted[entry] {
+		t.omitted[entry] = true
+		t.omissions = append(t.omissions, Omission{Code: code, Entry: entry, Why: why})
 	}
 }
 
-// add reports false if the runtime has no spelling for e.
-func (l *list) add(e *noproxy.Entry) bool {
-	words, partial := l.spell(e)
-	if words == nil {
-		return false
-	}
-	if !l.append(maxBeforeTarget, words...) {
-		l.omit(OmissionListTooLong, e.Text, "the list would pass Linux's limit of 128 KiB for a variable")
+// canSpell reports whether the runtime has words for e, or for a part of it.
+func (t *translator) canSpell(e *noproxy.Entry) bool {
+	words, _ := t.spell(e)
+	return words != nil
+}
+
+// addEntry lists an entry that the runtime can spell.
+func (t *translator) addEntry(e *noproxy.Entry) {
+	words, partial := t.spell(e)
+	if fits := t.addWords(maxEntryBytes, words); !fits {
+		t.omit(OmissionListTooLong, e.Text, "the list would pass Linux's limit of 128 KiB for a variable")
 	} else if partial {
-		l.omit(omissionPartial, e.Text, fmt.Sprintf("%s follows it for only some spellings of a URL", l.runtime))
+		t.omit("entry-partial", e.Text, fmt.Sprintf("%s follows it for only some spellings of a URL", t.runtime))
 	}
-	return true
 }
 
-func (l *list) append(limit int, words ...string) bool {
+// addWords lists the words that are new. It stops, and reports false, at the
+// first that would take the list past limit bytes.
+func (t *translator) addWords(limit int, words []string) bool {
 	for _, word := range words {
-		if l.seen[word] {
+		if t.listed[word] {
 			continue
 		}
-		if l.size+len(word)+1 > limit {
+		if t.size+len(word)+1 > limit {
 			return false
 		}
-		l.seen[word], l.size, l.words = true, l.size+len(word)+1, append(l.words, word)
+		t.listed[word] = true
+		t.size += len(word) + 1
+		t.words = append(t.words, word)
 	}
 	return true
 }
 
-// spellOut lists a block's addresses one by one.
-func (l *list) spellOut(e noproxy.Entry) {
+// spellOut lists a block's addresses one by one, if the budget has room for all
+// of them.
+func (t *translator) spellOut(e noproxy.Entry) {
 	block := e.Prefix
 	e.Prefix = netip.PrefixFrom(block.Addr(), block.Addr().BitLen())
-	if words, _ := l.spell(&e); words == nil {
-		l.omit(omissionAddress, e.Text, fmt.Sprintf("%s can express neither this block nor its addresses", l.runtime))
+	if !t.canSpell(&e) {
+		t.omit("address-unsupported", e.Text, fmt.Sprintf("%s can express neither this block nor its addresses", t.runtime))
 		return
 	}
-	if hostBits(block) > 30 || 1<<hostBits(block) > l.budget {
-		l.omit(omissionOverBudget, e.Text, fmt.Sprintf("%s needs each address, and these are more than the budget has left; give those that matter as targets", l.runtime))
+	if hostBits(block) > 30 || 1<<hostBits(block) > t.budget {
+		t.omit("over-budget", e.Text, fmt.Sprintf("%s needs each address, and these are more than the budget has left; give those that matter as targets", t.runtime))
 		return
 	}
-	l.budget -= 1 << hostBits(block)
+	t.budget -= 1 << hostBits(block)
 	for addr := block.Addr(); block.Contains(addr); addr = addr.Next() {
 		e.Prefix = netip.PrefixFrom(addr, addr.BitLen())
-		l.add(&e)
+		t.addEntry(&e)
 	}
 }
 
-func (l *list) addTarget(u *url.URL) {
-	d := l.rules.Route(u)
-	outcome := func() Outcome { return Predict(l.runtime, l.environ(), u).Outcome }
+// addTarget lists a target that the rules send direct, unless the runtime is
+// already predicted to do the same.
+func (t *translator) addTarget(u *url.URL) {
+	d := t.rules.Route(u)
+	outcome := func() Outcome { return Predict(t.runtime, t.environ(), u).Outcome }
 	if !d.Direct() || d.Reason() == proxy.ReasonUnset || outcome() == Direct {
 		return
 	}
-	words := l.exactly(u, d)
-	if !l.append(maxList, words...) || words == nil || outcome() == Proxied {
-		l.omit(omissionTarget, u.Host, fmt.Sprintf("%s cannot be told to reach this target directly, and nothing more; run it under wayout exec", l.runtime))
+	words := t.spellTarget(u, d)
+	fits := t.addWords(maxListBytes, words)
+	if !fits || words == nil || outcome() == Proxied {
+		t.omit("target-unsupported", u.Host, fmt.Sprintf("%s cannot be told to reach this target directly, and nothing more; run it under wayout exec", t.runtime))
 	}
 }
 
-// exactly returns words that cover a direct target, and only hosts that are direct too.
-func (l *list) exactly(u *url.URL, d proxy.Decision) []string {
+// spellTarget returns words that cover a direct target, and only hosts that are
+// direct too, or nil if there are none. The API server is the exception: it is
+// listed with no port.
+func (t *translator) spellTarget(u *url.URL, d proxy.Decision) []string {
 	typed := strings.ToLower(u.Hostname())
 	host, _ := noproxy.ASCIIName(typed)
-	addr, err := netip.ParseAddr(host)
-	e := noproxy.Entry{Kind: noproxy.Domain, Name: strings.TrimSuffix(host, ".")}
-	switch {
-	case addr.Zone() != "", addr.Is4In6(), err != nil && !noproxy.ValidName(host):
+	addr, _ := netip.ParseAddr(host)
+	if addr.Zone() != "" || addr.Is4In6() || !addr.IsValid() && !noproxy.ValidName(host) {
 		return nil // each client rewrites these in its own way
-	case err == nil:
+	}
+	e := noproxy.Entry{Kind: noproxy.Domain, Name: strings.TrimSuffix(host, ".")}
+	if addr.IsValid() {
 		e = noproxy.Entry{Kind: noproxy.Block, Prefix: netip.PrefixFrom(addr, addr.BitLen())}
 	}
-	if d.Reason() != proxy.ReasonAPIServer && !l.everywhere(host) {
-		e.Port = portOf(u)
-	}
 	if d.Reason() != proxy.ReasonAPIServer {
-		// Whatever else the words would cover has to be direct as well.
-		wider := net.JoinHostPort(host, cmp.Or(e.Port, "0"))
-		if err != nil && d.Reason() != proxy.ReasonLoopback {
-			wider = "~." + wider
+		if !t.directAt(host, anyPort) {
+			e.Port = portOf(u)
 		}
-		if !l.route("http", wider).Direct() || !l.route("https", wider).Direct() {
+		// Whatever else the words would cover has to be direct as well. A name
+		// covers its subdomains, for which "~" stands: no entry can name it.
+		wider := host
+		if !addr.IsValid() && d.Reason() != proxy.ReasonLoopback {
+			wider = "~." + host
+		}
+		if !t.directAt(wider, cmp.Or(e.Port, anyPort)) {
 			return nil
 		}
 	}
-	words, _ := l.spell(&e)
+	words, _ := t.spell(&e)
+	if e.Port != "" {
+		return words
+	}
+	// Most clients compare text, so add the host as the client will see it.
 	switch {
-	case e.Port != "":
-	case err == nil && l.runtime != Urllib && l.runtime != Node:
-		words = append(words, typed) // as the client will see it
-	case err == nil:
-		words = append(words, strings.ToLower(trailingPort.ReplaceAllString(u.Host, "")))
-	case typed != host && l.runtime != HTTPX:
+	case addr.IsValid() && (t.runtime == Urllib || t.runtime == Node):
+		words = append(words, strings.ToLower(trailingPort.ReplaceAllString(u.Host, ""))) // with an IPv6 address's brackets
+	case addr.IsValid(), typed != host && t.runtime != HTTPX:
 		words = append(words, typed)
 	}
-	if unicode, err := idna.ToUnicode(host); err == nil && l.runtime == HTTPX && e.Port == "" && unicode != host {
-		words = append(words, "all://"+host) // the one form that it decodes as it does the URL
+	if unicode, err := idna.ToUnicode(host); err == nil && t.runtime == HTTPX && unicode != host {
+		words = append(words, "all://"+host) // the one form that httpx decodes as it does the URL
 	}
 	return words
 }
 
-// dotted spells a name entry for a runtime to which a final dot makes another name.
-func dotted(e *noproxy.Entry) []string {
+// withAndWithoutDot spells a name entry twice, for a runtime that takes a name
+// with a final dot for another name.
+func withAndWithoutDot(e *noproxy.Entry) []string {
 	rooted := *e
 	rooted.Name += "."
 	return []string{e.String(), rooted.String()}
 }
 
-// impliedPort reports whether URLs may leave out e's port, which text does not then match.
+// impliedPort reports whether a URL may leave out e's port. A runtime that
+// compares text then misses the entry.
 func impliedPort(e *noproxy.Entry) bool { return e.Port == "80" || e.Port == "443" }
 
-// blocks splits a block into those of a longer prefix.
-func blocks(p netip.Prefix, bits int) []string {
+// splitBlock spells a block as blocks whose length is at least bits. One address
+// is written with no length.
+func splitBlock(p netip.Prefix, bits int) []string {
 	switch {
 	case p.IsSingleIP():
 		return []string{p.Addr().String()}
@@ -218,5 +252,5 @@ func blocks(p netip.Prefix, bits int) []string {
 	upper := p.Addr().AsSlice()
 	upper[p.Bits()/8] |= 0x80 >> (p.Bits() % 8)
 	addr, _ := netip.AddrFromSlice(upper)
-	return append(blocks(netip.PrefixFrom(p.Addr(), p.Bits()+1), bits), blocks(netip.PrefixFrom(addr, p.Bits()+1), bits)...)
+	return append(splitBlock(netip.PrefixFrom(p.Addr(), p.Bits()+1), bits), splitBlock(netip.PrefixFrom(addr, p.Bits()+1), bits)...)
 }

@@ -31,14 +31,3 @@ const (
 	OmissionAPIServerName OmissionCode = "api-server-name"
 	OmissionTrustedCA     OmissionCode = "trusted-ca-unsupported"
 )
-
-const (
-	omissionPattern         OmissionCode = "pattern-unsupported"
-	omissionPort            OmissionCode = "port-unsupported"
-	omissionSubdomains      OmissionCode = "subdomains-unsupported"
-	omissionAddress         OmissionCode = "address-unsupported"
-	omissionTarget          OmissionCode = "target-unsupported"
-	omissionPartial         OmissionCode = "entry-partial"
-	omissionOverBudget      OmissionCode = "over-budget"
-	omissionHTTPSProxyUnset OmissionCode = "https-proxy-unset"
-)

@@ -35,12 +35,14 @@ type Prediction struct {
 // Agrees reports whether the runtime is known to take the route of d.
 func (p Prediction) Agrees(d proxy.Decision) bool {
 	if via := d.ProxyURL(); via != nil {
-		return p.Outcome == Proxied && sameSOCKS(p.Proxy) == sameSOCKS(showProxy(via))
+		return p.Outcome == Proxied && normalizeSOCKS(p.Proxy) == normalizeSOCKS(redactProxy(via))
 	}
 	return d.Direct() && p.Outcome == Direct
 }
 
-func sameSOCKS(via string) string { return strings.Replace(via, "socks5h:", "socks5:", 1) }
+// normalizeSOCKS gives the two SOCKS schemes one spelling, since they reach the
+// same proxy.
+func normalizeSOCKS(via string) string { return strings.Replace(via, "socks5h:", "socks5:", 1) }
 
 // Predict says how a runtime would reach u, given these "KEY=value" pairs.
 func Predict(runtime Runtime, environ []string, u *url.URL) Prediction {
@@ -77,26 +79,30 @@ func plainHost(u *url.URL) bool {
 	return noproxy.ValidName(host) && !numericName.MatchString(host)
 }
 
+// numericName matches a name whose last label is a number. Some clients read it
+// as an IPv4 address.
 var numericName = regexp.MustCompile(`(^|\.)(\d+|0x[0-9a-f]*)\.?$`)
 
+// An environment maps variables' names to their values.
 type environment map[string]string
 
-// A setting is a variable in force. The zero setting is unset.
-type setting struct{ name, value string }
+// A variable is the environment variable that a runtime follows for some
+// purpose. The zero variable means that none is set.
+type variable struct{ name, value string }
 
 // first returns the first of these variables that is not empty.
-func (env environment) first(names ...string) setting {
+func (env environment) first(names ...string) variable {
 	for _, name := range names {
 		if env[name] != "" {
-			return setting{name, env[name]}
+			return variable{name: name, value: env[name]}
 		}
 	}
-	return setting{}
+	return variable{}
 }
 
-// either returns a variable in lower case, else in upper case. An empty one in
-// lower case hides the other.
-func (env environment) either(lower string) setting {
+// lowerOrUpper returns a variable in lower case, else in upper case. An empty
+// one in lower case hides the other.
+func (env environment) lowerOrUpper(lower string) variable {
 	if _, ok := env[lower]; ok {
 		return env.first(lower)
 	}
@@ -107,22 +113,27 @@ func unknown(why string) Prediction { return Prediction{Outcome: Unknown, Why: w
 
 func fails(why string) Prediction { return Prediction{Outcome: Fails, Why: why} }
 
-func unset(reads string) Prediction {
+// noProxySet predicts a direct route for want of a proxy. reads names the
+// variables that the runtime looks at.
+func noProxySet(reads string) Prediction {
 	return Prediction{Outcome: Direct, Why: "it sees no proxy, reading only " + reads}
 }
 
-func listed(list setting, entry string) Prediction {
+// listed predicts a direct route because of an entry in the list.
+func listed(list variable, entry string) Prediction {
 	return Prediction{Outcome: Direct, Why: fmt.Sprintf("%s entry %q", list.name, redact.Userinfo(entry))}
 }
 
-var plainURL = regexp.MustCompile(`^((https?|socks5h?)://)?(([\w.~!$&*+,;=-]|%[0-9a-fA-F]{2})+:([\w.~!$&*+,;=-]|%[0-9a-fA-F]{2})+@)?([\w.-]+|\[[0-9a-f:]+\])(:[1-9]\d{0,4})?/?$`)
+// plainProxyURL matches the proxy URLs that every client reads alike.
+var plainProxyURL = regexp.MustCompile(`^((https?|socks5h?)://)?(([\w.~!$&*+,;=-]|%[0-9a-fA-F]{2})+:([\w.~!$&*+,;=-]|%[0-9a-fA-F]{2})+@)?([\w.-]+|\[[0-9a-f:]+\])(:[1-9]\d{0,4})?/?$`)
 
-// url returns the proxy's URL, or nil unless every client reads it alike.
-func (s setting) url() *url.URL {
-	if !plainURL.MatchString(s.value) {
+// plainURL returns the variable's value as a proxy's URL, or nil unless every
+// client reads it alike.
+func (v variable) plainURL() *url.URL {
+	if !plainProxyURL.MatchString(v.value) {
 		return nil
 	}
-	text := s.value
+	text := v.value
 	if !strings.Contains(text, "://") {
 		text = "http://" + text
 	}
@@ -133,31 +144,37 @@ func (s setting) url() *url.URL {
 	return u
 }
 
-func (s setting) unusual() Prediction {
-	return unknown(s.name + " is not a plain URL, and clients read those in different ways")
+// unknownURL is the prediction for a proxy variable that is no plain URL.
+func (v variable) unknownURL() Prediction {
+	return unknown(v.name + " is not a plain URL, and clients read those in different ways")
 }
 
-// through predicts the use of a proxy. why says what the client misses in the list.
-func (s setting) through(why string) Prediction {
-	u := s.url()
+// through predicts the use of the variable's proxy. why says what the client
+// misses in the list.
+func (v variable) through(why string) Prediction {
+	u := v.plainURL()
 	if u == nil {
-		return s.unusual()
+		return v.unknownURL()
 	}
-	return Prediction{Outcome: Proxied, Proxy: showProxy(u), Why: s.name + "; " + why}
+	return Prediction{Outcome: Proxied, Proxy: redactProxy(u), Why: v.name + "; " + why}
 }
 
-func showProxy(u *url.URL) string {
+// redactProxy returns a proxy's URL in the form of [Prediction.Proxy].
+func redactProxy(u *url.URL) string {
 	shown := withPort(u)
 	shown.Host = strings.ToLower(shown.Host)
 	return redact.URL(shown)
 }
 
+// withPort returns a proxy's URL with its host in punycode, an explicit port and
+// no path.
 func withPort(u *url.URL) *url.URL {
 	host, _ := noproxy.ASCIIName(u.Hostname()) // checked where the URL was read
 	return &url.URL{Scheme: u.Scheme, User: u.User, Host: net.JoinHostPort(host, portOf(u))}
 }
 
+// portOf returns a URL's port, or the one that its scheme implies.
 func portOf(u *url.URL) string { return cmp.Or(u.Port(), noproxy.DefaultPort(u.Scheme)) }
 
-// under reports whether host is domain or one of its subdomains.
-func under(host, domain string) bool { return host == domain || strings.HasSuffix(host, "."+domain) }
+// inDomain reports whether host is domain or one of its subdomains.
+func inDomain(host, domain string) bool { return host == domain || strings.HasSuffix(host, "."+domain) }

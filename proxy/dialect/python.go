@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"cmp"
 	"net/netip"
 	"net/url"
 	"regexp"
@@ -11,15 +12,16 @@ import (
 
 // pythonProxy returns a scheme's variable as urllib's getproxies does, on
 // which requests and httpx build.
-func (env environment) pythonProxy(scheme string) setting {
+func (env environment) pythonProxy(scheme string) variable {
 	if _, cgi := env["REQUEST_METHOD"]; cgi && scheme == "http" {
 		return env.first("http_proxy")
 	}
-	return env.either(scheme + "_proxy")
+	return env.lowerOrUpper(scheme + "_proxy")
 }
 
 // mixedCase returns a variable such as No_Proxy that Python may follow, or "".
-// Only the lower-case name outranks one, and only one that ends otherwise.
+// The lower-case variable outranks such a one, unless its name ends in a lower-
+// case "_proxy".
 func (env environment) mixedCase() string {
 	found := ""
 	for name := range env {
@@ -43,23 +45,27 @@ func urllibEntry(list, hostport string) string {
 	host := trailingPort.ReplaceAllString(hostport, "")
 	for entry := range strings.SplitSeq(list, ",") {
 		entry = strings.TrimSpace(entry)
-		if name := strings.ToLower(strings.TrimLeft(entry, ".")); entry != "" && (under(host, name) || under(hostport, name)) {
+		if name := strings.ToLower(strings.TrimLeft(entry, ".")); entry != "" && (inDomain(host, name) || inDomain(hostport, name)) {
 			return entry
 		}
 	}
 	return ""
 }
 
+// trailingPort matches the port at the end of a URL's host. Removing it keeps an
+// IPv6 address's brackets.
 var trailingPort = regexp.MustCompile(`:\d*$`)
 
+// predictUrllib models urllib.request, which compares the list with the host as
+// text.
 func predictUrllib(env environment, u *url.URL) Prediction {
-	via, list := env.pythonProxy(u.Scheme), env.either("no_proxy")
-	to := via.url()
+	via, list := env.pythonProxy(u.Scheme), env.lowerOrUpper("no_proxy")
+	to := via.plainURL()
 	switch entry := urllibEntry(list.value, u.Host); {
 	case via.value == "":
-		return unset(u.Scheme + "_proxy")
+		return noProxySet(u.Scheme + "_proxy")
 	case to == nil:
-		return via.unusual()
+		return via.unknownURL()
 	case entry != "":
 		return listed(list, entry)
 	case to.Scheme != "http" && (to.Scheme != "https" || u.Scheme == "https"):
@@ -70,10 +76,11 @@ func predictUrllib(env environment, u *url.URL) Prediction {
 	return via.through("urllib compares entries as text, so it knows no CIDRs, and loopback only if listed")
 }
 
+// spellUrllib writes domains and single addresses, as they appear in a URL.
 func spellUrllib(e *noproxy.Entry) (words []string, partial bool) {
 	switch {
 	case e.Kind == noproxy.Domain:
-		words = dotted(e)
+		words = withAndWithoutDot(e)
 	case e.Prefix.IsSingleIP() && e.Prefix.Addr().Is6() && e.Port == "":
 		words = []string{"[" + e.String() + "]"}
 	case e.Prefix.IsSingleIP():
@@ -82,22 +89,22 @@ func spellUrllib(e *noproxy.Entry) (words []string, partial bool) {
 	return words, impliedPort(e)
 }
 
+// predictRequests models requests, which tries its own reading of the list and
+// then urllib's.
 func predictRequests(env environment, u *url.URL) Prediction {
-	via := env.pythonProxy(u.Scheme)
+	via := cmp.Or(env.pythonProxy(u.Scheme), env.pythonProxy("all"))
 	if via.value == "" {
-		via = env.pythonProxy("all")
+		return noProxySet(u.Scheme + "_proxy and all_proxy")
 	}
-	if via.value == "" {
-		return unset(u.Scheme + "_proxy and all_proxy")
-	}
-	host, list := strings.ToLower(u.Hostname()), env.first("no_proxy", "NO_PROXY")
+	host := strings.ToLower(u.Hostname())
+	list := env.first("no_proxy", "NO_PROXY")
 	addr, _ := netip.ParseAddr(host)
 	for entry := range strings.SplitSeq(strings.ReplaceAll(list.value, " ", ""), ",") {
 		block, err := netip.ParsePrefix(entry)
 		switch name := strings.TrimLeft(entry, "."); {
 		case entry == "":
 		case !addr.Is4():
-			if under(host, name) || u.Port() != "" && under(host+":"+u.Port(), name) {
+			if inDomain(host, name) || u.Port() != "" && inDomain(host+":"+u.Port(), name) {
 				return listed(list, entry)
 			}
 		case entry == host, err == nil && block.Bits() > 0 && block.Contains(addr):
@@ -106,20 +113,24 @@ func predictRequests(env environment, u *url.URL) Prediction {
 			return unknown("requests leaves a short or zero-padded CIDR to the C library")
 		}
 	}
-	if list = env.either("no_proxy"); urllibEntry(list.value, host) != "" {
-		return listed(list, urllibEntry(list.value, host))
+	list = env.lowerOrUpper("no_proxy")
+	if entry := urllibEntry(list.value, host); entry != "" {
+		return listed(list, entry)
 	}
 	return via.through("requests knows only names, whole addresses and IPv4 CIDRs, and loopback only if listed")
 }
 
+// looseCIDR matches what the C library may take for an IPv4 block, though netip
+// does not.
 var looseCIDR = regexp.MustCompile(`^\s*[0-9][0-9a-fA-FxX.]*\s*/\s*[+0-9_]+\s*$`)
 
+// spellRequests writes domains, and IPv4 addresses and blocks with no port.
 func spellRequests(e *noproxy.Entry) (words []string, partial bool) {
 	switch {
 	case e.Kind == noproxy.Domain:
-		return dotted(e), impliedPort(e)
+		return withAndWithoutDot(e), impliedPort(e)
 	case e.Prefix.Addr().Is4() && e.Port == "":
-		return blocks(e.Prefix, max(e.Prefix.Bits(), 1)), false
+		return splitBlock(e.Prefix, max(e.Prefix.Bits(), 1)), false
 	}
 	// It takes an address's last group for a port, so fd00::1 would cover fd00::1:5.
 	return nil, false

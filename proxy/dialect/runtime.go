@@ -34,16 +34,17 @@ func Runtimes() []Runtime { return []Runtime{Curl, Wget, Go, Urllib, Requests, H
 // unknown runtime.
 func (r Runtime) Version() string { return dialects[r].version }
 
-// A dialect is one runtime's way with the variables.
+// A dialect describes how one runtime reads the proxy variables, and how to
+// write them for it. Each runtime's functions are in a file of its own.
 type dialect struct {
 	version string
 
-	// predict gets an http or https URL.
+	// predict says what the runtime does with an http or https URL.
 	predict func(environment, *url.URL) Prediction
 
-	// spell returns words that cover an entry, or a part of it if partial,
-	// and nothing more. For a block it may decline, and be asked again for
-	// each address.
+	// spell returns the runtime's NO_PROXY words for an entry, or nil if it has
+	// none. They cover nothing beyond the entry, and only a part of it if partial.
+	// After nil for a block, it is asked again for each address.
 	spell func(*noproxy.Entry) (words []string, partial bool)
 
 	// schemes maps each proxy scheme that it supports to its name for it.
@@ -51,16 +52,18 @@ type dialect struct {
 }
 
 var dialects = map[Runtime]dialect{
-	Curl:     {"8.23", predictCurl, spellCurl, withSOCKS("socks5h")},
-	Wget:     {"1.25", predictWget, spellWget, map[string]string{"http": "http"}},
-	Go:       {"1.26", predictGo, spellGo, withSOCKS("socks5")},
-	Urllib:   {"3.13", predictUrllib, spellUrllib, map[string]string{"http": "http"}},
-	Requests: {"2.34", predictRequests, spellRequests, withSOCKS("socks5h")},
-	HTTPX:    {"0.28", predictHTTPX, spellHTTPX, withSOCKS("socks5")},
-	Node:     {"24.16", predictNode, spellNode, map[string]string{"http": "http", "https": "https"}},
+	Curl:     {version: "8.23", predict: predictCurl, spell: spellCurl, schemes: withSOCKS("socks5h")},
+	Wget:     {version: "1.25", predict: predictWget, spell: spellWget, schemes: map[string]string{"http": "http"}},
+	Go:       {version: "1.26", predict: predictGo, spell: spellGo, schemes: withSOCKS("socks5")},
+	Urllib:   {version: "3.13", predict: predictUrllib, spell: spellUrllib, schemes: map[string]string{"http": "http"}},
+	Requests: {version: "2.34", predict: predictRequests, spell: spellRequests, schemes: withSOCKS("socks5h")},
+	HTTPX:    {version: "0.28", predict: predictHTTPX, spell: spellHTTPX, schemes: withSOCKS("socks5")},
+	Node:     {version: "24.16", predict: predictNode, spell: spellNode, schemes: map[string]string{"http": "http", "https": "https"}},
 }
 
-// withSOCKS takes the scheme under which a runtime lets the proxy resolve names, as we do.
+// withSOCKS returns the schemes of a runtime that supports every kind of proxy.
+// name is the SOCKS scheme under which it lets the proxy resolve host names, as
+// package transport does.
 func withSOCKS(name string) map[string]string {
 	return map[string]string{"http": "http", "https": "https", "socks5": name, "socks5h": name}
 }

@@ -32,7 +32,9 @@ type Translation struct {
 	// Omissions are what the runtime cannot be told. That traffic takes the proxy.
 	Omissions []Omission
 
-	environ func() []string // a function, since fmt does not look inside one
+	// environ holds the variables. It is a function because fmt cannot print
+	// what one holds, and the variables have the password.
+	environ func() []string
 }
 
 // Environ returns "KEY=value" pairs, with the proxy's password: http_proxy,
@@ -69,41 +71,46 @@ func Translate(runtime Runtime, rules *proxy.Rules, options Options) (Translatio
 	if slices.Contains(options.Targets, nil) {
 		return Translation{}, errors.New("a target is nil")
 	}
-	l := &list{dialect: d, runtime: runtime, rules: rules, budget: cmp.Or(options.Budget, DefaultBudget), seen: map[string]bool{}}
-	for _, scheme := range []string{"http", "https"} {
-		// No entry but * covers an empty host.
-		decision := rules.Route(&url.URL{Scheme: scheme})
-		if err := decision.Err(); err != nil {
-			return Translation{}, err
-		}
-		via := ""
-		if u := decision.ProxyURL(); u != nil {
-			written := withPort(u)
-			if written.Scheme = d.schemes[u.Scheme]; written.Scheme == "" {
-				return Translation{}, fmt.Errorf("%s cannot use the %s:// proxy in %s; run it under wayout exec", runtime, u.Scheme, decision.Variable())
-			}
-			via = written.String()
-		}
-		l.proxies = append(l.proxies, via)
+	t := &translator{dialect: d, runtime: runtime, rules: rules, budget: cmp.Or(options.Budget, DefaultBudget), listed: map[string]bool{}, omitted: map[string]bool{}}
+	httpProxy, httpErr := t.spellProxy("http")
+	httpsProxy, httpsErr := t.spellProxy("https")
+	if err := cmp.Or(httpErr, httpsErr); err != nil {
+		return Translation{}, err
 	}
-	if l.proxies[0]+l.proxies[1] != "" {
-		l.fill(options.Targets)
+	t.httpProxy, t.httpsProxy = httpProxy, httpsProxy
+	if httpProxy != "" || httpsProxy != "" {
+		t.buildList(options.Targets)
 	}
-	if runtime == Node && l.proxies[0] != "" && l.proxies[1] == "" {
-		l.omit(omissionHTTPSProxyUnset, "https_proxy", "it is unset, and Node then sends https through http_proxy")
+	if runtime == Node && httpProxy != "" && httpsProxy == "" {
+		t.omit("https-proxy-unset", "https_proxy", "it is unset, and Node then sends https through http_proxy")
 	}
-	environ := l.environ()
-	return Translation{Omissions: l.omissions, environ: func() []string { return slices.Clone(environ) }}, nil
+	environ := t.environ()
+	return Translation{Omissions: t.omissions, environ: func() []string { return slices.Clone(environ) }}, nil
 }
 
-func (l *list) environ() []string {
+// spellProxy returns the proxy for a URL scheme as the runtime needs it
+// written, or "" if the scheme is direct.
+func (t *translator) spellProxy(scheme string) (string, error) {
+	d := t.route(scheme, "") // no entry but * covers an empty host
+	u := d.ProxyURL()
+	if u == nil {
+		return "", d.Err()
+	}
+	written := withPort(u)
+	written.Scheme = t.schemes[u.Scheme]
+	if written.Scheme == "" {
+		return "", fmt.Errorf("%s cannot use the %s:// proxy in %s; run it under wayout exec", t.runtime, u.Scheme, d.Variable())
+	}
+	return written.String(), nil
+}
+
+// environ returns the variables as they stand, in the form of [Translation.Environ].
+func (t *translator) environ() []string {
 	var environ []string
-	for _, v := range []setting{
-		{"http_proxy", l.proxies[0]}, {"https_proxy", l.proxies[1]}, {"all_proxy", ""}, {"no_proxy", strings.Join(l.words, ",")},
-	} {
+	for _, v := range []variable{{"http_proxy", t.httpProxy}, {"https_proxy", t.httpsProxy}, {"all_proxy", ""}, {"no_proxy", strings.Join(t.words, ",")}} {
 		environ = append(environ, v.name+"="+v.value, strings.ToUpper(v.name)+"="+v.value)
 	}
-	if l.runtime == Node {
+	if t.runtime == Node {
 		environ = append(environ, nodeSwitch+"=1")
 	}
 	return environ

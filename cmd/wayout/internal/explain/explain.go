@@ -43,32 +43,34 @@ type Client struct {
 
 // New explains URLs under rules, which were compiled from environ.
 func New(rules *proxy.Rules, environ, notes []string, urls []*url.URL) Report {
+	// The slices are never nil, so that JSON has [] in place of null.
 	r := Report{
-		Settings: rules.Config(), CleanedNoProxy: clean(rules),
+		Settings: rules.Config(), CleanedNoProxy: cleanList(rules),
 		Notes: append([]string{}, notes...), Findings: append([]proxy.Finding{}, rules.Findings()...), URLs: []URL{},
 	}
 	for _, u := range urls {
-		one := URL{URL: u.Scheme + "://" + u.Host, Decision: rules.Route(u)}
+		item := URL{URL: u.Scheme + "://" + u.Host, Decision: rules.Route(u)}
 		for _, runtime := range dialect.Runtimes() {
 			p := dialect.Predict(runtime, environ, u)
-			c := Client{runtime, runtime.Version(), p.Outcome, p.Proxy, p.Agrees(one.Decision), p.Why, ""}
-			if !c.Agrees && one.Decision.Err() == nil {
-				c.Fix = mend(runtime, rules, environ, u)
+			c := Client{Name: runtime, Version: runtime.Version(), Outcome: p.Outcome, Proxy: p.Proxy, Agrees: p.Agrees(item.Decision), Why: p.Why}
+			if !c.Agrees && item.Decision.Err() == nil {
+				c.Fix = suggestFix(runtime, rules, environ, u)
 			}
-			one.Clients = append(one.Clients, c)
+			item.Clients = append(item.Clients, c)
 		}
-		r.URLs = append(r.URLs, one)
+		r.URLs = append(r.URLs, item)
 	}
 	return r
 }
 
-// clean returns the list in its plainest spelling, with the same meaning.
-func clean(rules *proxy.Rules) string {
+// cleanList returns the list in its plainest spelling, with the same meaning.
+func cleanList(rules *proxy.Rules) string {
 	var words []string
 	seen := map[string]bool{}
 	for _, e := range noproxy.Of(rules).Entries {
 		if word := e.String(); !seen[word] {
-			seen[word], words = true, append(words, word)
+			seen[word] = true
+			words = append(words, word)
 		}
 	}
 	if seen["*"] {
@@ -77,8 +79,8 @@ func clean(rules *proxy.Rules) string {
 	return strings.Join(words, ",")
 }
 
-// mend returns the smallest change that is predicted to make a runtime agree.
-func mend(runtime dialect.Runtime, rules *proxy.Rules, environ []string, u *url.URL) string {
+// suggestFix returns the smallest change that is predicted to make a runtime agree.
+func suggestFix(runtime dialect.Runtime, rules *proxy.Rules, environ []string, u *url.URL) string {
 	d := rules.Route(u)
 	works := func(changes ...string) bool {
 		return dialect.Predict(runtime, slices.Concat(environ, changes), u).Agrees(d)
@@ -86,23 +88,22 @@ func mend(runtime dialect.Runtime, rules *proxy.Rules, environ []string, u *url.
 	if works("NODE_USE_ENV_PROXY=1") {
 		return "set NODE_USE_ENV_PROXY=1"
 	}
-	if t, err := dialect.Translate(runtime, rules, dialect.Options{Targets: []*url.URL{u}}); err == nil && works(t.Environ()...) {
-		list := d.ListVariable()
-		if canList(rules, u) && works(list+"="+rules.Config().NoProxy+","+u.Hostname()) {
-			return fmt.Sprintf("add %s to %s", u.Hostname(), list)
-		}
-		return fmt.Sprintf(`eval "$(wayout env --for %s --target %s)"`, runtime, ShellQuote(u.Scheme+"://"+u.Host))
+	translation, err := dialect.Translate(runtime, rules, dialect.Options{Targets: []*url.URL{u}})
+	if err != nil || !works(translation.Environ()...) {
+		return "run it under wayout exec"
 	}
-	return "run it under wayout exec"
+	if canListHost(rules, u) && works(d.ListVariable()+"="+rules.Config().NoProxy+","+u.Hostname()) {
+		return fmt.Sprintf("add %s to %s", u.Hostname(), d.ListVariable())
+	}
+	return fmt.Sprintf(`eval "$(wayout env --for %s --target %s)"`, runtime, ShellQuote(u.Scheme+"://"+u.Host))
 }
 
-// canList reports whether u's bare host can join the list without opening more
-// ports or schemes, and without spoiling a * that most clients honour only alone.
-func canList(rules *proxy.Rules, u *url.URL) bool {
+// canListHost reports whether u's bare host can join the list without opening more
+// ports or schemes, and without spoiling a * that most clients honour only alitem.
+func canListHost(rules *proxy.Rules, u *url.URL) bool {
 	host := net.JoinHostPort(u.Hostname(), "0") // no entry can name this port
 	direct := func(scheme string) bool { return rules.Route(&url.URL{Scheme: scheme, Host: host}).Direct() }
-	everywhere := direct("http") && direct("https")
-	return (everywhere || rules.Route(u).Reason() == proxy.ReasonAPIServer) && clean(rules) != "*"
+	return (direct("http") && direct("https") || rules.Route(u).Reason() == proxy.ReasonAPIServer) && cleanList(rules) != "*"
 }
 
 // ShellQuote makes text one word that no POSIX shell expands.
