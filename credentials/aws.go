@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/wayout/wayout/internal/cloudconfig"
+	cc "github.com/wayout/wayout/internal/cloudconfig"
 	"github.com/wayout/wayout/internal/edit"
 )
 
@@ -14,13 +14,8 @@ type AWSOptions struct {
 	Profile string
 }
 
-const (
-	awsKeyID     = "aws_access_key_id"
-	awsSecretKey = "aws_secret_access_key"
-	awsToken     = "aws_session_token"
-	awsOldToken  = "aws_security_token"
-	awsWholeFile = "credentials"
-)
+// awsWholeFile is the key under which some Secrets hold a whole credentials file.
+const awsWholeFile = "credentials"
 
 // AWS returns the Cloud for AWS's shared credentials file.
 //
@@ -32,12 +27,12 @@ const (
 // Role settings stay. A profile with a role_arn gets a warning, and one whose
 // source_profile names another is refused, as the SDK would ignore the keys.
 func AWS(options AWSOptions) Cloud {
-	keys := []string{awsKeyID, awsSecretKey, awsToken}
+	keys := []string{cc.AWSKeyID, cc.AWSSecretKey, cc.AWSSessionToken}
 	options.Profile = cmp.Or(options.Profile, "default")
 	return Cloud{
-		name:     "AWS",
+		name:     cc.AWS.Title,
 		keys:     keys,
-		expected: awsKeyID + " and " + awsSecretKey,
+		expected: cc.AWSKeyID + " and " + cc.AWSSecretKey,
 		pick: func(all Values) Values {
 			values := pick(all, keys)
 			// Such a Secret was meant for AWS, so it must not be passed over.
@@ -46,7 +41,7 @@ func AWS(options AWSOptions) Cloud {
 			}
 			return values
 		},
-		format: edit.AWS{},
+		format: cc.AWS.Format,
 		plan:   options.plan,
 	}
 }
@@ -54,29 +49,30 @@ func AWS(options AWSOptions) Cloud {
 func (o AWSOptions) plan(values Values, config edit.Document) (plan, error) {
 	var p plan
 	if values.has(awsWholeFile) {
-		return p, &SecretError{Keys: []string{awsKeyID, awsSecretKey}, Reason: fmt.Sprintf(
+		return p, &SecretError{Keys: []string{cc.AWSKeyID, cc.AWSSecretKey}, Reason: fmt.Sprintf(
 			"expected %s and %s, but found only %s, which is a whole file; mount it in place of merging",
-			awsKeyID, awsSecretKey, awsWholeFile)}
+			cc.AWSKeyID, cc.AWSSecretKey, awsWholeFile)}
 	}
-	for _, key := range []string{awsKeyID, awsSecretKey} {
+	for _, key := range []string{cc.AWSKeyID, cc.AWSSecretKey} {
 		if !values.has(key) {
 			return p, missingKey(key)
 		}
 		p.add(fill(key, o.Profile, key))
 	}
-	if values.has(awsToken) {
-		p.add(fill(awsToken, o.Profile, awsToken))
+	if values.has(cc.AWSSessionToken) {
+		p.add(fill(cc.AWSSessionToken, o.Profile, cc.AWSSessionToken))
 	} else {
-		p.add(leftover(o.Profile, awsToken))
+		p.add(leftover(o.Profile, cc.AWSSessionToken))
 	}
-	p.add(leftover(o.Profile, awsOldToken))
+	p.add(leftover(o.Profile, cc.AWSSecurityToken))
 
-	profile := cloudconfig.Printable(o.Profile)
-	if source, _ := config.Get(o.Profile, "source_profile").(string); source != "" && source != o.Profile {
+	profile := cc.Printable(o.Profile)
+	current := cc.ReadAWSProfile(config, o.Profile)
+	if current.SourceProfile != "" && current.SourceProfile != o.Profile {
 		return p, &ConfigError{Reason: fmt.Sprintf(
 			"the profile %s takes its keys from its source_profile and would ignore the new ones; merge into that profile", profile)}
 	}
-	if role, _ := config.Get(o.Profile, "role_arn").(string); role != "" {
+	if current.RoleARN != "" {
 		p.warn("the profile %s has a role_arn, so the new keys will only be used to assume that role", profile)
 	}
 	return p, nil

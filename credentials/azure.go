@@ -1,13 +1,10 @@
 package credentials
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
 
-	"sigs.k8s.io/yaml"
-
+	cc "github.com/wayout/wayout/internal/cloudconfig"
 	"github.com/wayout/wayout/internal/edit"
 )
 
@@ -19,18 +16,12 @@ type AzureOptions struct {
 	DisableManagedIdentity bool
 }
 
+// The keys of the Secret.
 const (
 	azureClientID     = "azure_client_id"
 	azureTenantID     = "azure_tenant_id"
 	azureClientSecret = "azure_client_secret"
 	azureTokenFile    = "azure_federated_token_file"
-
-	azureIDField         = "aadClientId"
-	azureTenantField     = "tenantId"
-	azureSecretField     = "aadClientSecret"
-	azureTokenField      = "aadFederatedTokenFile"
-	azureFederationField = "useFederatedWorkloadIdentityExtension"
-	azureManagedField    = "useManagedIdentityExtension"
 )
 
 // Azure returns the Cloud for the config of Azure's cloud provider and CSI
@@ -50,12 +41,12 @@ const (
 // The provider matches fields in any letter case, so every spelling is edited.
 func Azure(options AzureOptions) Cloud {
 	return Cloud{
-		name:     "Azure",
+		name:     cc.Azure.Title,
 		keys:     []string{azureClientID, azureTenantID, azureClientSecret, azureTokenFile},
 		expected: fmt.Sprintf("%s with %s, or with %s and %s", azureClientID, azureClientSecret, azureTokenFile, azureTenantID),
-		format:   edit.YAML{FoldCase: true},
+		format:   cc.Azure.Format,
 		plan:     options.plan,
-		confirm:  confirmAzure,
+		confirm:  cc.ConfirmAzure,
 	}
 }
 
@@ -63,18 +54,18 @@ func (o AzureOptions) plan(values Values, config edit.Document) (plan, error) {
 	if err := checkAzureKeys(values); err != nil {
 		return plan{}, err
 	}
-	current, err := loadAzure(config.Text())
+	current, err := cc.ReadAzureCredentials(config.Text())
 	if err != nil {
 		return plan{}, err
 	}
-	rows := []row{fill(azureClientID, azureIDField)}
+	rows := []row{fill(azureClientID, cc.AzureClientID)}
 	if values.has(azureTenantID) {
-		rows = append(rows, fill(azureTenantID, azureTenantField))
+		rows = append(rows, fill(azureTenantID, cc.AzureTenantID))
 	}
 	if values.has(azureTokenFile) {
-		rows = append(rows, fill(azureTokenFile, azureTokenField), switchOn(azureFederationField), leftover(azureSecretField))
+		rows = append(rows, fill(azureTokenFile, cc.AzureTokenFile), switchOn(cc.AzureUseWorkloadIdentity), leftover(cc.AzureClientSecret))
 	} else {
-		rows = append(rows, fill(azureClientSecret, azureSecretField), leftover(azureTokenField), leftover(azureFederationField))
+		rows = append(rows, fill(azureClientSecret, cc.AzureClientSecret), leftover(cc.AzureTokenFile), leftover(cc.AzureUseWorkloadIdentity))
 	}
 	p := plan{rows: rows}
 	for key := range config.Settings() {
@@ -84,9 +75,11 @@ func (o AzureOptions) plan(values Values, config edit.Document) (plan, error) {
 		}
 	}
 	if o.DisableManagedIdentity {
-		p.add(leftover(azureManagedField))
-	} else if current.UseManagedIdentityExtension && values.has(azureClientSecret) {
-		p.warn("%s is true, so the provider will use the managed identity and ignore %s; to turn it off, use --disable-identity-extension-auth or DisableManagedIdentity", azureManagedField, azureClientSecret)
+		p.add(leftover(cc.AzureUseManagedIdentity))
+	} else if current.UseManagedIdentity && values.has(azureClientSecret) {
+		const option = "DisableManagedIdentity"
+		text := fmt.Sprintf("%s is true, so the provider will use the managed identity and ignore %s; to turn it off, use %s", cc.AzureUseManagedIdentity, azureClientSecret, option)
+		p.warnings = append(p.warnings, warning{text, option})
 	}
 	return p, nil
 }
@@ -105,51 +98,6 @@ func checkAzureKeys(values Values) error {
 		return refuse("%s and %s are both set; remove the one that is not in use", azureClientSecret, azureTokenFile)
 	case token && !values.has(azureTenantID):
 		return &SecretError{Keys: []string{azureTenantID}, Reason: azureTenantID + " is missing or empty; " + azureTokenFile + " requires it"}
-	}
-	return nil
-}
-
-// azureConfig has the fields of the provider's config that a merge edits.
-type azureConfig struct {
-	AADClientID                           string `json:"aadClientId"`
-	TenantID                              string `json:"tenantId"`
-	AADClientSecret                       string `json:"aadClientSecret"`
-	AADFederatedTokenFile                 string `json:"aadFederatedTokenFile"`
-	UseFederatedWorkloadIdentityExtension bool   `json:"useFederatedWorkloadIdentityExtension"`
-	UseManagedIdentityExtension           bool   `json:"useManagedIdentityExtension"`
-}
-
-// loadAzure drops the loader's own message, which can quote values.
-func loadAzure(text []byte) (azureConfig, error) {
-	var config azureConfig
-	err := yaml.Unmarshal(text, &config)
-	var wrongType *json.UnmarshalTypeError
-	switch {
-	case errors.As(err, &wrongType):
-		return config, &ConfigError{Reason: fmt.Sprintf("expected %s to be a %s", wrongType.Field, wrongType.Type)}
-	case err != nil:
-		return config, &ConfigError{Reason: "Azure's loader cannot convert it to JSON, which has no null keys, .inf or .nan"}
-	}
-	return config, nil
-}
-
-func confirmAzure(merged []byte, edits []edit.Edit) error {
-	config, err := loadAzure(merged)
-	if err != nil {
-		return err
-	}
-	loaded := map[string]any{
-		azureIDField:         config.AADClientID,
-		azureTenantField:     config.TenantID,
-		azureSecretField:     config.AADClientSecret,
-		azureTokenField:      config.AADFederatedTokenFile,
-		azureFederationField: config.UseFederatedWorkloadIdentityExtension,
-		azureManagedField:    config.UseManagedIdentityExtension,
-	}
-	for _, e := range edits {
-		if !e.MetBy(loaded[e.Field()]) {
-			return &ConfigError{Reason: fmt.Sprintf("Azure's loader would not read %s as intended; remove the field and merge again", e.Field())}
-		}
 	}
 	return nil
 }

@@ -29,7 +29,7 @@ type OpenStackOptions struct {
 func OpenStack(options OpenStackOptions) Cloud {
 	keys := openrcKeys()
 	return Cloud{
-		name: "OpenStack",
+		name: cc.OpenStack.Title,
 		keys: append([]string{cloudsYAML}, keys...),
 		expected: "clouds.yaml, or OS_USERNAME with OS_PASSWORD, " +
 			"or OS_APPLICATION_CREDENTIAL_ID with OS_APPLICATION_CREDENTIAL_SECRET",
@@ -40,7 +40,7 @@ func OpenStack(options OpenStackOptions) Cloud {
 			}
 			return values
 		},
-		format: cc.OpenStackFormat,
+		format: cc.OpenStack.Format,
 		plan:   options.plan,
 	}
 }

@@ -36,12 +36,10 @@ type openStackSecret struct {
 
 func readOpenStackSecret(values Values, cloud string) (openStackSecret, error) {
 	secret := openStackSecret{settings{}, files.TrimLineEnd(values[cloudsYAML].Reveal()) != ""}
-	var file cc.OpenStack
+	var file cc.OpenStackConfig
 	if secret.fromFile {
-		doc, err := cc.Parse(cc.CloudsYAML, []byte(values[cloudsYAML].Reveal()))
-		if err == nil {
-			file, err = cc.ReadOpenStack(doc, cloud)
-		}
+		var err error
+		file, err = cc.ParseCloudsYAML([]byte(values[cloudsYAML].Reveal()), cloud)
 		if err != nil {
 			return secret, &SecretError{Keys: []string{cloudsYAML}, Reason: fmt.Sprintf("%s: %v", cloudsYAML, err)}
 		}

@@ -9,13 +9,16 @@ import (
 // A plan is what a cloud wants done to one config.
 type plan struct {
 	rows     []row
-	warnings []string
+	warnings []warning
 }
+
+// A warning is a sentence for people, and the name of the Go option that it recommends, if any.
+type warning struct{ text, option string }
 
 func (p *plan) add(rows ...row) { p.rows = append(p.rows, rows...) }
 
 func (p *plan) warn(format string, args ...any) {
-	p.warnings = append(p.warnings, fmt.Sprintf(format, args...))
+	p.warnings = append(p.warnings, warning{text: fmt.Sprintf(format, args...)})
 }
 
 // A row is what happens to one field. With neither key nor value, it is cleared.

@@ -13,7 +13,7 @@ type Result struct {
 	merged   Secret
 	redacted func() string
 	changes  []Change
-	warnings []string
+	warnings []warning
 	source   string
 }
 
@@ -26,7 +26,25 @@ func (r Result) Changes() []Change { return slices.Clone(r.changes) }
 
 // Warnings returns, as sentences that hold no secret, the reasons why the
 // merged config may not use the new credentials as expected. Show or log them.
-func (r Result) Warnings() []string { return slices.Clone(r.warnings) }
+func (r Result) Warnings() []string {
+	var texts []string
+	for _, w := range r.warnings {
+		texts = append(texts, w.text)
+	}
+	return texts
+}
+
+// OptionFor returns the name of the option that one of [Result.Warnings]
+// recommends, such as "DisableManagedIdentity", or "" if it recommends none. A
+// program that offers the option under a name of its own can then add that name.
+func (r Result) OptionFor(warning string) string {
+	for _, w := range r.warnings {
+		if w.text == warning {
+			return w.option
+		}
+	}
+	return ""
+}
 
 // Source names the source that supplied the credentials.
 func (r Result) Source() string { return r.source }

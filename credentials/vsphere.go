@@ -27,23 +27,19 @@ type VSphereOptions struct{}
 // if the Secret covers none.
 func VSphere(VSphereOptions) Cloud {
 	return Cloud{
-		name:     "vSphere",
+		name:     cloudconfig.VSphere.Title,
 		keys:     []string{"<server>.username", "<server>.password", "server_<x>", "username_<x>", "password_<x>"},
 		expected: "<server>.username and <server>.password, or server_<x>, username_<x> and password_<x>",
 		hint:     hintVSphere,
 		pick:     pickVSphere,
-		format:   cloudconfig.VSphereFormat,
+		format:   cloudconfig.VSphere.Format,
 		plan:     planVSphere,
 	}
 }
 
 func hintVSphere(config []byte) string {
-	doc, err := cloudconfig.Parse(cloudconfig.VSphereFormat, config)
-	if err != nil {
-		return ""
-	}
-	vcenters, err := cloudconfig.ReadVSphere(doc)
-	if err != nil {
+	vcenters, problem := cloudconfig.ParseVSphere(config)
+	if problem != nil {
 		return ""
 	}
 	return "; here " + strings.Join(loginKeys(vcenters[0].Server), " and ")
@@ -148,7 +144,7 @@ func planVSphere(values Values, config edit.Document) (plan, error) {
 		if err := checkLogins(own, values); err != nil {
 			return p, err
 		}
-		p.add(fill(own[0].user, append(v.Path, "user")...), fill(own[0].password, append(v.Path, "password")...))
+		p.add(fill(own[0].user, append(v.Path, cloudconfig.VSphereUser)...), fill(own[0].password, append(v.Path, cloudconfig.VSpherePassword)...))
 		writesGlobal = writesGlobal || v.Global
 	}
 	if len(p.rows) == 0 {

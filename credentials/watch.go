@@ -7,8 +7,6 @@ import (
 	"maps"
 	"slices"
 	"time"
-
-	"github.com/wayout/wayout/internal/pause"
 )
 
 // settleTime is how long new input must stay the same. Files that someone
@@ -52,9 +50,9 @@ func (f File) Watch(ctx context.Context, options WatchOptions) error {
 	}
 	options.OnUpdate(result, nil)
 
-	for pause.For(ctx, options.Interval) {
+	for sleep(ctx, options.Interval) {
 		if seen := f.look(ctx); !seen.equal(merged) {
-			if !pause.For(ctx, settleTime) || !f.look(ctx).equal(seen) {
+			if !sleep(ctx, settleTime) || !f.look(ctx).equal(seen) {
 				continue
 			}
 			merged = seen
@@ -74,6 +72,16 @@ func (f File) Watch(ctx context.Context, options WatchOptions) error {
 		failure = err
 	}
 	return nil
+}
+
+// sleep waits for d, and reports false if ctx ended first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
 }
 
 func sameError(a, b error) bool { return fmt.Sprint(a) == fmt.Sprint(b) }

@@ -8,9 +8,11 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/wayout/wayout/credentials"
+	"github.com/wayout/wayout/internal/cloudconfig"
 )
 
-var cloudNames = []string{"azure", "openstack", "vsphere", "aws"}
+// optionFlags names the flag for each Go option that a warning may recommend.
+var optionFlags = map[string]string{"DisableManagedIdentity": "--disable-identity-extension-auth"}
 
 // cloudFlags choose the mapping for merge.
 type cloudFlags struct {
@@ -25,7 +27,7 @@ type cloudFlags struct {
 
 func (c *cloudFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&c.name, "cloud", "azure", "one of "+strings.Join(cloudNames, ", "))
+	flags.StringVar(&c.name, "cloud", "azure", "one of "+strings.Join(cloudconfig.Names(), ", "))
 	flags.BoolVar(&c.azure.DisableManagedIdentity, "disable-identity-extension-auth", false, "azure: turn off the managed identity, which outranks a client secret")
 	flags.StringVar(&c.openStack.Cloud, "os-cloud", "", `openstack: the entry of clouds.yaml (default "openstack", else the only one)`)
 	flags.StringVar(&c.aws.Profile, "profile", "", `aws: the profile to write (default "default")`)
@@ -33,45 +35,51 @@ func (c *cloudFlags) register(cmd *cobra.Command) {
 	flags.StringArrayVar(&c.optional, "map-optional", nil, "as --map, for a `KEY=PATH` that the Secret may lack")
 	flags.StringArrayVar(&c.clear, "clear", nil, "with --map: remove the field at `PATH`; repeatable")
 	flags.StringVar(&c.format, "format", "", "with --map: yaml (also JSON) or ini (default: told from the content)")
-	complete(cmd, "cloud", cloudNames...)
+	complete(cmd, "cloud", cloudconfig.Names()...)
 	complete(cmd, "format", "yaml", "ini")
 }
 
+// complete has the shell offer these values for a flag.
 func complete(cmd *cobra.Command, flag string, values ...string) {
 	// It fails only for a flag that does not exist.
 	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
 }
 
+// cloud returns the Cloud that the flags choose, and refuses a flag that belongs to
+// another.
 func (c *cloudFlags) cloud(flags *pflag.FlagSet) (credentials.Cloud, error) {
 	chosen := "--cloud " + c.name
 	if len(c.required)+len(c.optional) > 0 {
-		if chosen = "--map"; flags.Changed("cloud") {
+		chosen = "--map"
+		if flags.Changed("cloud") {
 			return credentials.Cloud{}, usagef("--map defines a cloud of its own, so leave out --cloud")
 		}
 	}
-	for _, need := range [][2]string{
+	for _, need := range []struct{ flag, choice string }{
 		{"disable-identity-extension-auth", "--cloud azure"}, {"os-cloud", "--cloud openstack"},
 		{"profile", "--cloud aws"}, {"clear", "--map"}, {"format", "--map"},
 	} {
-		if flags.Changed(need[0]) && chosen != need[1] {
-			return credentials.Cloud{}, fmt.Errorf("--%s needs %s", need[0], need[1])
+		if flags.Changed(need.flag) && chosen != need.choice {
+			return credentials.Cloud{}, fmt.Errorf("--%s needs %s", need.flag, need.choice)
 		}
 	}
-	switch chosen {
-	case "--map":
+	if chosen == "--map" {
 		return c.custom()
-	case "--cloud azure":
+	}
+	switch cloudconfig.Lookup(c.name) {
+	case cloudconfig.Azure:
 		return credentials.Azure(c.azure), nil
-	case "--cloud openstack":
+	case cloudconfig.OpenStack:
 		return credentials.OpenStack(c.openStack), nil
-	case "--cloud vsphere":
+	case cloudconfig.VSphere:
 		return credentials.VSphere(credentials.VSphereOptions{}), nil
-	case "--cloud aws":
+	case cloudconfig.AWS:
 		return credentials.AWS(c.aws), nil
 	}
-	return credentials.Cloud{}, fmt.Errorf("--cloud %q is not one of %s; for another cloud, use --map", c.name, strings.Join(cloudNames, ", "))
+	return credentials.Cloud{}, fmt.Errorf("--cloud %q is not one of %s; for another cloud, use --map", c.name, strings.Join(cloudconfig.Names(), ", "))
 }
 
+// custom returns the Cloud that --map and its companions describe.
 func (c *cloudFlags) custom() (credentials.Cloud, error) {
 	mapping := credentials.Mapping{Name: "custom", Format: credentials.Format(c.format)}
 	if c.format == "json" {
@@ -90,6 +98,7 @@ func (c *cloudFlags) custom() (credentials.Cloud, error) {
 	return credentials.Custom(mapping)
 }
 
+// splitPath splits a field's path at each "|" or, if it has none, at each dot.
 func splitPath(path string) []string {
 	if strings.Contains(path, "|") {
 		return strings.Split(strings.TrimPrefix(path, "|"), "|") // "|a.b" is one name

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/wayout/wayout/cmd/wayout/internal/doctor"
+	"github.com/wayout/wayout/internal/cloudconfig"
 )
 
 func doctorCommand() *cobra.Command {
@@ -36,23 +37,25 @@ contacts only those endpoints, and its output is safe to paste into a ticket.`,
 	flags.BoolVar(&options.OtherRoute, "other-route", true, "after a failure, also probe the route that was not chosen, with no cloud credentials")
 	flags.BoolVar(&options.Metadata, "metadata", false, "let checks contact the cloud's metadata service")
 	flags.StringVar(&options.ConfigPath, "cloud-config-file-path", "", "a cloud config, with its credentials merged in")
-	flags.StringVar(&options.Cloud, "cloud", "", "one of "+strings.Join(cloudNames, ", ")+" (default: told from the config and the environment)")
+	flags.StringVar(&options.Cloud, "cloud", "", "one of "+strings.Join(cloudconfig.Names(), ", ")+" (default: told from the config and the environment)")
 	flags.StringVar(&options.OSCloud, "os-cloud", "", "openstack: the entry of clouds.yaml")
 	flags.StringVar(&options.Service, "service", "", "openstack: a service to find in the catalogue, such as sharev2")
 	flags.StringVar(&options.Bucket, "bucket", "", "aws: a bucket whose region to check")
 	flags.StringVar(&options.ServiceAccountDir, "service-account-dir", "/var/run/secrets/kubernetes.io/serviceaccount", "where the pod's token and CA are")
-	complete(cmd, "cloud", cloudNames...)
+	complete(cmd, "cloud", cloudconfig.Names()...)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		cloud := cloudconfig.Lookup(options.Cloud)
 		switch {
 		case options.Timeout <= 0:
 			return usagef("--timeout must be positive")
-		case options.Cloud != "" && !slices.Contains(cloudNames, options.Cloud):
-			return usagef("--cloud must be one of %s", strings.Join(cloudNames, ", "))
-		case options.ConfigPath == "" && (options.Cloud != "" && options.Cloud != "aws" || options.Service != "" || options.OSCloud != ""):
+		case options.Cloud != "" && cloud == nil:
+			return usagef("--cloud must be one of %s", strings.Join(cloudconfig.Names(), ", "))
+		case options.ConfigPath == "" && (cloud != nil && !cloud.ConfigOptional || options.Service != "" || options.OSCloud != ""):
 			return usagef("this check needs --cloud-config-file-path")
 		}
-		if options.URLs, err = parseURLs(args); err != nil {
+		options.URLs, err = parseURLs(args)
+		if err != nil {
 			return err
 		}
 		options.Environ = os.Environ()

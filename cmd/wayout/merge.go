@@ -53,7 +53,8 @@ is replaced atomically, and no secret is printed.`,
 		case dryRun && watch:
 			return usagef("--dry-run and --watch cannot be combined")
 		}
-		if file.Cloud, err = clouds.cloud(flags); err != nil {
+		file.Cloud, err = clouds.cloud(flags)
+		if err != nil {
 			return usageError{err}
 		}
 		file.Mode = fs.FileMode(bits)
@@ -88,12 +89,16 @@ is replaced atomically, and no secret is printed.`,
 	return cmd
 }
 
+// printMerge prints the changed fields, and the warnings on standard error.
 func printMerge(outcome string, result credentials.Result) {
 	fmt.Printf("%s, with credentials from %s\n", outcome, result.Source())
 	for _, change := range result.Changes() {
 		fmt.Println(" ", change)
 	}
 	for _, warning := range result.Warnings() {
+		if flag, ok := optionFlags[result.OptionFor(warning)]; ok {
+			warning += " (here, " + flag + ")"
+		}
 		fmt.Fprintln(os.Stderr, "wayout: warning:", warning)
 	}
 }

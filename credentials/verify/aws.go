@@ -58,6 +58,8 @@ type awsCheck struct {
 	token   awsToken
 	secrets []string
 	last    awsCall
+
+	roleMissing bool // the SDK chose a token file, and has no role to go with it
 }
 
 func (c *awsCheck) run() *Error {

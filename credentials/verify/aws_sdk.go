@@ -40,7 +40,9 @@ func (c *awsCheck) load() *Error {
 		config.WithLogger(logging.Nop{}),
 		config.WithDefaultsMode(aws.DefaultsModeStandard), // "auto" asks the metadata service
 		config.WithWebIdentityRoleCredentialOptions(func(o *stscreds.WebIdentityRoleOptions) {
-			o.Client, o.TokenRetriever = awsRoleClient{check: c}, &c.token
+			c.roleMissing = o.RoleARN == ""
+			o.Client = awsRoleClient{check: c}
+			o.TokenRetriever = &c.token
 			o.RoleSessionName = cmp.Or(o.RoleSessionName, "wayout")
 		}),
 		config.WithAssumeRoleCredentialOptions(func(o *stscreds.AssumeRoleOptions) {
@@ -53,7 +55,7 @@ func (c *awsCheck) load() *Error {
 	}
 	if c.CredentialsFile != "" {
 		// The SDK passes over a file that it cannot read.
-		if _, e := c.readFile("the credentials file", c.CredentialsFile); e != nil {
+		if _, e := readFile("the credentials file", c.CredentialsFile); e != nil {
 			return e
 		}
 		options = append(options, config.WithSharedCredentialsFiles([]string{c.CredentialsFile}))
@@ -85,7 +87,7 @@ func (c *awsCheck) explainSettings(err error) *Error {
 		fix = "use a profile with no mfa_serial, since nobody is there to type a code"
 	case errors.As(err, new(config.SharedConfigProfileNotExistError)):
 		fix = "check the profile's name, and that this user may read the shared files"
-	case strings.Contains(err.Error(), "role ARN is not set"):
+	case c.roleMissing:
 		fix = "a token file needs a role: set AWS_ROLE_ARN, or role_arn in the profile"
 	}
 	return c.fail(Misconfigured, "", "the AWS SDK refuses its settings: "+redact.Userinfo(c.clean(err.Error())), fix)

@@ -2,7 +2,6 @@ package verify
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -146,7 +145,7 @@ func (c *awsCheck) lapses() []string {
 		if err != nil && file.named != "" {
 			found = append(found, "a shared file: "+err.Error())
 		} else if err == nil && info.Mode().IsRegular() {
-			if _, e := c.readFile("the shared file", path); e != nil {
+			if _, e := readFile("the shared file", path); e != nil {
 				found = append(found, e.Problem)
 			}
 		}
@@ -166,7 +165,5 @@ func (c *awsCheck) admitMetadata(lapses []string) *Error {
 	case off:
 		return c.fail(Misconfigured, "", "the SDK finds no credentials, and AWS_EC2_METADATA_DISABLED turns off its last resort", supply)
 	}
-	e := c.fail(Misconfigured, "", "the SDK's chain ends at "+c.source.name+", which is not contacted unless asked", "allow that with --metadata, or "+supply)
-	e.Err = errors.ErrUnsupported
-	return e
+	return metadataNotAllowed("the SDK's chain ends at "+c.source.name+", which is not contacted unless asked", supply)
 }

@@ -4,17 +4,13 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
-
-	"github.com/wayout/wayout/internal/files"
 )
 
 const awsAudience = "sts.amazonaws.com"
@@ -28,49 +24,24 @@ type awsToken struct {
 
 func (t *awsToken) GetIdentityToken() ([]byte, error) { return t.raw, nil }
 
-// readFile reads a file that the SDK needs, or says who could.
-func (c *awsCheck) readFile(what, path string) ([]byte, *Error) {
-	data, err := files.Read(path, 1<<20)
-	switch {
-	case errors.Is(err, fs.ErrPermission):
-		return nil, c.fail(Misconfigured, "", fmt.Sprintf("uid %d may not read %s %s (%s)", os.Geteuid(), what, path, awsFileAccess(path)),
-			"set securityContext.fsGroup on the pod, which makes its volumes readable to that group; running as root is not needed")
-	case err != nil:
-		return nil, c.fail(Misconfigured, "", what+": "+err.Error(), "check the path, and that its volume is mounted in this container")
-	}
-	return data, nil
-}
-
-func awsFileAccess(path string) string {
-	info, err := os.Stat(path)
-	if err != nil {
-		return "a directory above it is closed"
-	}
-	return fmt.Sprintf("%smode %04o", awsFileOwner(info), info.Mode().Perm())
-}
-
 // readToken describes the token. Only STS says whether it is any good.
-func (c *awsCheck) readToken(path string) (e *Error) {
-	if strings.HasPrefix(path, "eyJ") && strings.Count(path, ".") == 2 {
-		return c.fail(Misconfigured, "", "the token file's setting holds a token, and not a path", "write the token to a file, and name that")
-	}
+func (c *awsCheck) readToken(path string) *Error {
 	c.add("role", "%s", c.source.role)
+	text, raw, e := readTokenFile(path)
+	if e != nil {
+		return c.fail(e.Kind, "", e.Problem, e.Fix)
+	}
 	t := &c.token
-	if t.raw, e = c.readFile("the token file", path); e != nil {
-		return e
-	}
-	text := strings.TrimSpace(string(t.raw))
-	if text == "" {
-		return c.fail(Misconfigured, "", "the token file "+path+" is empty", "mount a projected service account token there")
-	}
+	t.raw = raw                                                      // the SDK sends the file as it is
 	c.hide(string(t.raw), text[strings.LastIndexByte(text, '.')+1:]) // the rest can be rebuilt from the claims
-	c.add("token file", "%s, readable by uid %d (%s)", path, os.Geteuid(), awsFileAccess(path))
+	c.add("token file", "%s, readable by uid %d (%s)", path, os.Geteuid(), fileAccess(path))
 
-	var ok bool
-	if t.jwtClaims, ok = readJWT(text); !ok {
+	claims, ok := readJWT(text)
+	if !ok {
 		c.add("token", "is not a JWT")
 		return nil
 	}
+	t.jwtClaims = claims
 	c.add("issuer", "%s", t.issuer)
 	c.add("subject", "%s", t.subject)
 	c.add("audience", "%s", strings.Join(t.audience, ", "))

@@ -4,17 +4,13 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"regexp"
 	"strings"
 
-	"sigs.k8s.io/yaml"
-
 	"github.com/wayout/wayout/internal/cloudconfig"
-	"github.com/wayout/wayout/internal/edit"
 	"github.com/wayout/wayout/internal/redact"
 )
 
@@ -30,15 +26,6 @@ type AzureOptions struct {
 	AllowMetadata bool
 }
 
-type azureConfig struct {
-	Cloud, IdentitySystem, ResourceManagerEndpoint                     string
-	TenantID, AADClientID, AADClientSecret, AADFederatedTokenFile      string
-	AADClientCertPath, UserAssignedIdentityID                          string
-	UseManagedIdentityExtension, UseFederatedWorkloadIdentityExtension bool
-
-	env map[string]string
-}
-
 // Azure gets a token from Entra ID, or from Stack Hub's ADFS, with a merged
 // cloud config. Like the cloud provider it prefers workload identity, then a
 // managed identity, then a client secret.
@@ -47,56 +34,35 @@ type azureConfig struct {
 // it checks nothing, and the error matches [errors.ErrUnsupported].
 func Azure(ctx context.Context, client *http.Client, config []byte, options AzureOptions) (Report, error) {
 	var report Report
-	if e := azure(ctx, client, config, options, &report); e != nil {
+	if e := checkAzure(ctx, client, config, options, &report); e != nil {
 		return report, e
 	}
 	return report, nil
 }
 
-func azure(ctx context.Context, client *http.Client, config []byte, options AzureOptions, report *Report) *Error {
-	c, e := readAzureConfig(config, options.Environ, report)
+// checkAzure does the work of Azure, and adds to report as it goes.
+func checkAzure(ctx context.Context, client *http.Client, config []byte, options AzureOptions, report *Report) *Error {
+	login, problem := cloudconfig.ParseAzureLogin(config, options.Environ)
+	if problem != nil {
+		return fromConfig(problem)
+	}
+	for _, variable := range login.Overrides {
+		report.add("note", "%s differs from the config, and outranks it", variable)
+	}
+	form, secret, e := azureCredentials(login, options, report)
 	if e != nil {
 		return e
 	}
-	form := url.Values{"grant_type": {"client_credentials"}, "client_id": {c.AADClientID}}
-	secret, managed := c.AADClientSecret, false
-	switch {
-	case c.UseFederatedWorkloadIdentityExtension:
-		report.add("method", "workload identity, with the token in %s", c.AADFederatedTokenFile)
-		if secret, e = readTokenFile(c.AADFederatedTokenFile); e != nil {
-			return e
-		}
-		form.Set("client_assertion_type", "urn:ietf:params:oauth:client-assertion-type:jwt-bearer")
-		form.Set("client_assertion", secret)
-	case c.UseManagedIdentityExtension:
-		if managed = true; secret != "" {
-			report.add("note", "useManagedIdentityExtension is true, so the client secret is not used")
-		}
-		if !options.AllowMetadata {
-			return azureUnchecked("the config uses a managed identity, which only the metadata service can confirm", "allow that with --metadata")
-		}
-		report.add("method", "managed identity")
-	case secret != "":
-		report.add("method", "client secret")
-		form.Set("client_secret", secret)
-	case c.AADClientCertPath != "":
-		return azureUnchecked("the config uses a client certificate, which is not checked", "")
-	default:
-		return failure(Misconfigured, "", "", "the config has no aadClientSecret, and turns on neither workload nor managed identity",
-			"give the merged config; wayout merge makes it")
-	}
-	adfs := strings.EqualFold(c.IdentitySystem, "adfs") || strings.EqualFold(c.TenantID, "adfs")
-	if !managed && c.AADClientID == "" {
-		return failure(Misconfigured, "", "", "the config has no aadClientId", "give the merged config; wayout merge makes it")
-	}
-
-	cloud, e := c.findCloud(ctx, client)
+	cloud, e := findAzureCloud(ctx, client, login)
 	if e != nil {
 		return e
 	}
-	req := &http.Request{Method: http.MethodGet, Header: http.Header{"Metadata": {"true"}}, URL: c.metadataURL(cloud.audience)}
-	if !managed {
-		if req, e = c.tokenRequest(cloud, adfs, form); e != nil {
+	identity := "the managed identity " + login.UserAssignedIdentityID
+	req := azureMetadataRequest(login, cloud)
+	if form != nil {
+		identity = "the application " + login.ClientID
+		req, e = azureTokenRequest(login, cloud, form)
+		if e != nil {
 			return e
 		}
 	}
@@ -109,84 +75,86 @@ func azure(ctx context.Context, client *http.Client, config []byte, options Azur
 	if e := azureVerdict(got, report.Endpoint, secret); e != nil {
 		return e
 	}
-	if report.Identity = "the managed identity " + c.UserAssignedIdentityID; !managed {
-		report.Identity = "the application " + c.AADClientID
-	}
-	report.Identity = redact.Line(redact.Values(report.Identity, secret), 300)
+	report.Identity = redact.Line(redact.Values(identity, secret), 300)
 	return nil
 }
 
-func azureUnchecked(problem, fix string) *Error {
-	e := failure(Misconfigured, "", "", problem, fix)
-	e.Err = errors.ErrUnsupported
-	return e
-}
-
-func readAzureConfig(config []byte, environ []string, report *Report) (*azureConfig, *Error) {
-	c := &azureConfig{env: map[string]string{}}
-	doc, err := cloudconfig.Parse(edit.YAML{}, config) // for its limits, and errors that quote nothing
-	if err == nil && yaml.Unmarshal(doc.Text(), c) != nil {
-		err = errors.New("a field has the wrong type")
-	}
-	if err != nil {
-		return nil, failure(Misconfigured, "", "", "the cloud config: "+err.Error(), "")
-	}
-	for _, pair := range environ {
-		name, value, _ := strings.Cut(pair, "=")
-		c.env[name] = value
-	}
-	for _, v := range []struct {
-		name  string
-		field *string
-	}{
-		{"AZURE_TENANT_ID", &c.TenantID}, {"AZURE_CLIENT_ID", &c.AADClientID},
-		{"AZURE_CLIENT_SECRET", &c.AADClientSecret}, {"AZURE_FEDERATED_TOKEN_FILE", &c.AADFederatedTokenFile},
-	} {
-		if value := c.env[v.name]; value != "" && value != *v.field {
-			if *v.field != "" {
-				report.add("note", "%s differs from the config, and outranks it", v.name)
-			}
-			*v.field = value
+// azureCredentials picks the way to log in, in the provider's order. It returns
+// the form for the token endpoint, which is nil for a managed identity, and the
+// secret to keep out of messages.
+func azureCredentials(login *cloudconfig.AzureLogin, options AzureOptions, report *Report) (form url.Values, secret string, e *Error) {
+	const mergeFirst = "give the merged config; wayout merge makes it"
+	form = url.Values{"grant_type": {"client_credentials"}, "client_id": {login.ClientID}}
+	secret = login.ClientSecret
+	switch {
+	case login.UseWorkloadIdentity:
+		if !isJWT(login.TokenFile) {
+			report.add("method", "workload identity, with the token in %s", login.TokenFile)
 		}
+		secret, _, e = readTokenFile(login.TokenFile)
+		if e != nil {
+			return nil, "", e
+		}
+		form.Set("client_assertion_type", "urn:ietf:params:oauth:client-assertion-type:jwt-bearer")
+		form.Set("client_assertion", secret)
+	case login.UseManagedIdentity:
+		if secret != "" {
+			report.add("note", "useManagedIdentityExtension is true, so the client secret is not used")
+		}
+		if !options.AllowMetadata {
+			return nil, "", metadataNotAllowed("the config uses a managed identity, which only the metadata service can confirm", "")
+		}
+		report.add("method", "managed identity")
+		return nil, secret, nil
+	case secret != "":
+		report.add("method", "client secret")
+		form.Set("client_secret", secret)
+	case login.AADClientCertPath != "":
+		return nil, "", unsupported("the config uses a client certificate, which is not checked", "")
+	default:
+		return nil, "", misconfigured("the config has no aadClientSecret, and turns on neither workload nor managed identity", mergeFirst)
 	}
-	c.UseFederatedWorkloadIdentityExtension = c.UseFederatedWorkloadIdentityExtension || c.env["AZURE_FEDERATED_TOKEN_FILE"] != ""
-	return c, nil
+	if login.ClientID == "" {
+		return nil, "", misconfigured("the config has no aadClientId", mergeFirst)
+	}
+	return form, secret, nil
 }
 
 var azureTenant = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z.-]*$`)
 
-func (c *azureConfig) tokenRequest(cloud azureCloud, adfs bool, form url.Values) (*http.Request, *Error) {
+func azureTokenRequest(login *cloudconfig.AzureLogin, cloud azureCloud, form url.Values) (*http.Request, *Error) {
 	authority, e := azureEndpoint("the sign-in endpoint", cloud.authority)
 	if e != nil {
 		return nil, e
 	}
 	path, isADFS := strings.CutSuffix(strings.TrimSuffix(authority.Path, "/"), "/adfs")
 	switch {
-	case adfs || isADFS:
+	case login.UsesADFS() || isADFS:
 		authority.Path = path + "/adfs/oauth2/token"
 		form.Set("resource", cloud.audience)
-	case !azureTenant.MatchString(c.TenantID):
-		return nil, failure(Misconfigured, "", "", "tenantId is missing, or is not an id or a domain", "set it in the config, or azure_tenant_id in the Secret")
+	case !azureTenant.MatchString(login.TenantID):
+		return nil, misconfigured("tenantId is missing, or is not an id or a domain", "set it in the config, or azure_tenant_id in the Secret")
 	default:
-		authority.Path = path + "/" + c.TenantID + "/oauth2/v2.0/token"
+		authority.Path = path + "/" + login.TenantID + "/oauth2/v2.0/token"
 		form.Set("scope", cloud.audience+"/.default")
 	}
 	req, err := http.NewRequest(http.MethodPost, authority.String(), strings.NewReader(form.Encode()))
 	if err != nil {
-		return nil, failure(Misconfigured, "", "", "the sign-in endpoint is not a URL", "")
+		return nil, misconfigured("the sign-in endpoint is not a URL", "")
 	}
 	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	return req, nil
 }
 
-func (c *azureConfig) metadataURL(audience string) *url.URL {
-	query := url.Values{"api-version": {"2018-02-01"}, "resource": {audience}}
-	if id := c.UserAssignedIdentityID; strings.HasPrefix(id, "/") {
+func azureMetadataRequest(login *cloudconfig.AzureLogin, cloud azureCloud) *http.Request {
+	query := url.Values{"api-version": {"2018-02-01"}, "resource": {cloud.audience}}
+	if id := login.UserAssignedIdentityID; strings.HasPrefix(id, "/") {
 		query.Set("msi_res_id", id)
 	} else if id != "" {
 		query.Set("client_id", id)
 	}
-	return &url.URL{Scheme: "http", Host: "169.254.169.254", Path: "/metadata/identity/oauth2/token", RawQuery: query.Encode()}
+	u := &url.URL{Scheme: "http", Host: "169.254.169.254", Path: "/metadata/identity/oauth2/token", RawQuery: query.Encode()}
+	return &http.Request{Method: http.MethodGet, Header: http.Header{"Metadata": {"true"}}, URL: u}
 }
 
 var azureCode = regexp.MustCompile(`\b(AADSTS|MSIS)\d+`)

@@ -10,51 +10,49 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/wayout/wayout/internal/cloudconfig"
 	"github.com/wayout/wayout/internal/files"
 )
 
 // An azureCloud says where to sign in, and for which resource.
 type azureCloud struct{ authority, audience string }
 
-func (c *azureConfig) findCloud(ctx context.Context, client *http.Client) (cloud azureCloud, _ *Error) {
-	name, file := strings.ToUpper(c.Cloud), c.env["AZURE_ENVIRONMENT_FILEPATH"]
+func findAzureCloud(ctx context.Context, client *http.Client, login *cloudconfig.AzureLogin) (cloud azureCloud, _ *Error) {
+	name := strings.ToUpper(login.Cloud)
 	switch {
-	case name == "AZURESTACKCLOUD" && file != "":
-		return azureCloudFromFile(file)
+	case name == "AZURESTACKCLOUD" && login.EnvironmentFile != "":
+		return azureCloudFromFile(login.EnvironmentFile)
 	case name == "AZURECHINACLOUD":
 		cloud = azureCloud{"https://login.chinacloudapi.cn/", "https://management.core.chinacloudapi.cn"}
 	case name == "AZUREUSGOVERNMENTCLOUD", name == "AZUREUSGOVERNMENT":
 		cloud = azureCloud{"https://login.microsoftonline.us/", "https://management.core.usgovcloudapi.net"}
-	case name == "AZUREPUBLICCLOUD", name == "AZURECLOUD", name == "" && c.ResourceManagerEndpoint == "":
+	case name == "AZUREPUBLICCLOUD", name == "AZURECLOUD", name == "" && login.ResourceManagerEndpoint == "":
 		cloud = azureCloud{"https://login.microsoftonline.com/", "https://management.core.windows.net/"}
-	case c.ResourceManagerEndpoint != "":
-		return c.askResourceManager(ctx, client)
+	case login.ResourceManagerEndpoint != "":
+		return askResourceManager(ctx, client, login.ResourceManagerEndpoint)
 	default: // never the public cloud by default: the secret is not meant for it
-		return cloud, failure(Misconfigured, "", "", fmt.Sprintf("the endpoints of the cloud %q are unknown", c.Cloud),
+		return cloud, misconfigured(fmt.Sprintf("the endpoints of the cloud %q are unknown", login.Cloud),
 			"set resourceManagerEndpoint or, with the cloud AzureStackCloud, AZURE_ENVIRONMENT_FILEPATH")
 	}
-	cloud.authority = cmp.Or(c.env["AZURE_AUTHORITY_HOST"], cloud.authority)
+	cloud.authority = cmp.Or(login.AuthorityHost, cloud.authority)
 	return cloud, nil
 }
 
 func azureCloudFromFile(path string) (azureCloud, *Error) {
 	var env struct{ ActiveDirectoryEndpoint, TokenAudience, ServiceManagementEndpoint string }
-	data, err := files.Read(path, 1<<20)
-	if err == nil {
-		data, err = files.Decode(data)
-	}
+	data, err := files.ReadText(path, maxFileSize)
 	if err != nil {
-		return azureCloud{}, failure(Misconfigured, "", "", "AZURE_ENVIRONMENT_FILEPATH: "+err.Error(), "")
+		return azureCloud{}, misconfigured("AZURE_ENVIRONMENT_FILEPATH: "+err.Error(), "")
 	}
 	if json.Unmarshal(data, &env) != nil || env.ActiveDirectoryEndpoint == "" || env.TokenAudience+env.ServiceManagementEndpoint == "" {
-		return azureCloud{}, failure(Misconfigured, "", "", path+" is not JSON with activeDirectoryEndpoint and tokenAudience", "")
+		return azureCloud{}, misconfigured(path+" is not JSON with activeDirectoryEndpoint and tokenAudience", "")
 	}
 	return azureCloud{env.ActiveDirectoryEndpoint, cmp.Or(env.TokenAudience, env.ServiceManagementEndpoint)}, nil
 }
 
 // askResourceManager learns a Stack Hub's endpoints from its resource manager.
-func (c *azureConfig) askResourceManager(ctx context.Context, client *http.Client) (azureCloud, *Error) {
-	u, e := azureEndpoint("resourceManagerEndpoint", c.ResourceManagerEndpoint)
+func askResourceManager(ctx context.Context, client *http.Client, endpoint string) (azureCloud, *Error) {
+	u, e := azureEndpoint("resourceManagerEndpoint", endpoint)
 	if e != nil {
 		return azureCloud{}, e
 	}
@@ -86,5 +84,5 @@ func azureEndpoint(name, text string) (*url.URL, *Error) {
 			return u, nil
 		}
 	}
-	return nil, failure(Misconfigured, "", "", name+" is not an https URL", "")
+	return nil, misconfigured(name+" is not an https URL", "")
 }

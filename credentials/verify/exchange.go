@@ -45,7 +45,7 @@ type answer struct {
 // proxy that arrives as a response counts as unreachable.
 func exchange(ctx context.Context, client *http.Client, req *http.Request, secrets ...string) (answer, *Error) {
 	if client == nil {
-		return answer{}, failure(Misconfigured, "", "", "the HTTP client is nil", "pass one, so that the check takes your route")
+		return answer{}, misconfigured("the HTTP client is nil", "pass one, so that the check takes your route")
 	}
 	once := *client
 	once.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }

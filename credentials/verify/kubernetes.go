@@ -24,19 +24,20 @@ func Kubernetes(ctx context.Context, client *http.Client, server string, options
 	var report Report
 	base, err := url.Parse(server)
 	if err != nil || base.Host == "" {
-		return report, failure(Misconfigured, "", "", "the API server's address is not a URL", "write it like https://host:6443")
+		return report, misconfigured("the API server's address is not a URL", "write it like https://host:6443")
 	}
 	report.Endpoint = origin(base)
 	req, err := http.NewRequest(http.MethodPost, base.JoinPath("apis/authentication.k8s.io/v1/selfsubjectreviews").String(),
 		strings.NewReader(`{"apiVersion":"authentication.k8s.io/v1","kind":"SelfSubjectReview"}`))
 	if err != nil {
-		return report, failure(Misconfigured, "", "", "the API server's address is not a URL", "")
+		return report, misconfigured("the API server's address is not a URL", "")
 	}
 	req.Header.Set("Content-Type", "application/json")
 	var token string
 	if options.TokenFile != "" {
 		var e *Error
-		if token, e = readTokenFile(options.TokenFile); e != nil {
+		token, _, e = readTokenFile(options.TokenFile)
+		if e != nil {
 			return report, e
 		}
 		req.Header.Set("Authorization", "Bearer "+token)

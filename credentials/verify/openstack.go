@@ -36,13 +36,13 @@ type OpenStackOptions struct {
 // and for a cloud.conf that leaves its credentials to a clouds.yaml, it checks
 // nothing, and the error matches [errors.ErrUnsupported].
 func OpenStack(ctx context.Context, client *http.Client, config []byte, options OpenStackOptions) (Report, error) {
-	login, e := readKeystoneLogin(config, options.Cloud)
-	if e != nil {
-		return Report{}, e
+	login, problem := cloudconfig.ParseKeystoneLogin(config, options.Cloud)
+	if problem != nil {
+		return Report{}, fromConfig(problem)
 	}
-	k := &keystone{passwordDialogue: passwordDialogue{client, origin(login.url), login.hidden}, keystoneLogin: login}
+	k := &keystone{passwordDialogue: passwordDialogue{client, origin(login.URL), login.Secrets}, login: login, url: login.URL}
 	k.report.Endpoint = k.endpoint
-	for _, note := range login.notes {
+	for _, note := range login.Notes {
 		k.report.add("note", "%s", note)
 	}
 	token, e := k.authenticate(ctx)
@@ -59,7 +59,8 @@ func OpenStack(ctx context.Context, client *http.Client, config []byte, options 
 // A keystone is one check in progress.
 type keystone struct {
 	passwordDialogue
-	*keystoneLogin
+	login  *cloudconfig.KeystoneLogin
+	url    *url.URL // the auth URL, which findV3 completes
 	report Report
 }
 
@@ -67,11 +68,11 @@ type keystoneToken struct {
 	id string
 
 	ExpiresAt time.Time `json:"expires_at"`
-	User      keystoneRef
-	Project   *keystoneRef
-	Domain    *keystoneRef
+	User      cloudconfig.KeystoneRef
+	Project   *cloudconfig.KeystoneRef
+	Domain    *cloudconfig.KeystoneRef
 	System    *struct{}
-	Roles     []keystoneRef
+	Roles     []cloudconfig.KeystoneRef
 	Catalog   []keystoneService
 }
 
@@ -83,11 +84,11 @@ func (k *keystone) authenticate(ctx context.Context) (keystoneToken, *Error) {
 	if e != nil && e.Kind == Rejected {
 		e.Fix = k.credentialsFix(e.Problem)
 	}
-	if e != nil || k.scope == nil {
+	if e != nil || k.login.Scope == nil {
 		return token, e
 	}
 	k.describeUser(token)
-	scoped, e := k.issue(ctx, k.scope)
+	scoped, e := k.issue(ctx, k.login.Scope)
 	if e != nil && e.Kind == Rejected {
 		return scoped, k.scopeRefused(ctx, token, e.Code)
 	}
@@ -128,19 +129,17 @@ func (k *keystone) findV3(ctx context.Context) *Error {
 			return nil
 		}
 	}
-	return k.foreignAnswer(a, "Keystone v3", keystoneURLFix)
+	return k.foreignAnswer(a, "Keystone v3", cloudconfig.KeystoneURLFix)
 }
 
-const keystoneURLFix = "set the auth URL to the identity endpoint, such as https://HOST:5000/v3"
-
-func (k *keystone) issue(ctx context.Context, scope *keystoneScope) (keystoneToken, *Error) {
+func (k *keystone) issue(ctx context.Context, scope *cloudconfig.KeystoneScope) (keystoneToken, *Error) {
 	var request struct {
 		Auth struct {
-			Identity keystoneIdentity `json:"identity"`
-			Scope    *keystoneScope   `json:"scope,omitempty"`
+			Identity cloudconfig.KeystoneIdentity `json:"identity"`
+			Scope    *cloudconfig.KeystoneScope   `json:"scope,omitempty"`
 		} `json:"auth"`
 	}
-	request.Auth.Identity, request.Auth.Scope = k.identity, scope
+	request.Auth.Identity, request.Auth.Scope = k.login.Identity, scope
 	body, _ := json.Marshal(request) // strings always encode
 	a, e := k.send(ctx, k.url.JoinPath("auth/tokens"), http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json"}}, body)
 	if e != nil {
@@ -163,46 +162,46 @@ func (k *keystone) issue(ctx context.Context, scope *keystoneScope) (keystoneTok
 	case message == "":
 	case a.status == http.StatusUnauthorized, a.status == http.StatusForbidden:
 		return keystoneToken{}, k.fail(Rejected, code, fmt.Sprintf("Keystone at %s refused the %s: %s", k.endpoint, k.method(), message), "")
-	case a.status == http.StatusNotFound && k.identity.Credential != nil && strings.Contains(strings.ToLower(message), "could not find"):
+	case a.status == http.StatusNotFound && k.login.Identity.Credential != nil && strings.Contains(strings.ToLower(message), "could not find"):
 		return keystoneToken{}, k.fail(Rejected, code, fmt.Sprintf("Keystone at %s does not know the application credential: %s", k.endpoint, message), "")
 	case a.status == http.StatusBadRequest:
 		return keystoneToken{}, k.fail(Misconfigured, code, "Keystone found the request malformed: "+message, "correct the setting that it names")
 	}
-	return keystoneToken{}, k.foreignAnswer(a, "Keystone v3", keystoneURLFix)
+	return keystoneToken{}, k.foreignAnswer(a, "Keystone v3", cloudconfig.KeystoneURLFix)
 }
 
-func (k *keystone) method() string { return strings.ReplaceAll(k.identity.Methods[0], "_", " ") }
+func (k *keystone) method() string { return strings.ReplaceAll(k.login.Identity.Methods[0], "_", " ") }
 
 func (k *keystone) credentialsFix(problem string) string {
 	switch {
-	case k.identity.Credential != nil:
-		return paddedPasswordHint(k.identity.Credential.Secret) + "check its id or name and its secret; it also ends when it expires, or when its owner loses a role that it holds"
+	case k.login.Identity.Credential != nil:
+		return paddedPasswordHint(k.login.Identity.Credential.Secret) + "check its id or name and its secret; it also ends when it expires, or when its owner loses a role that it holds"
 	case strings.Contains(problem, "second factor"):
 		return "use an application credential, or an account with no multi-factor rule"
 	case strings.Contains(problem, "expired"):
 		return "change the password in Keystone, then in the config"
 	}
-	return paddedPasswordHint(k.identity.Password.User.Password) + "check the user, the user's domain and the password, and that the account is not locked or disabled"
+	return paddedPasswordHint(k.login.Identity.Password.User.Password) + "check the user, the user's domain and the password, and that the account is not locked or disabled"
 }
 
 // scopeRefused explains a refusal that the password is not the cause of.
 func (k *keystone) scopeRefused(ctx context.Context, unscoped keystoneToken, code string) *Error {
 	const problem = "Keystone accepts the password, but gives this user no access to "
-	name := func(r *keystoneRef) string { return k.safe(cloudconfig.Printable(cmp.Or(r.ID, r.Name))) }
+	name := func(r *cloudconfig.KeystoneRef) string { return k.safe(cloudconfig.Printable(cmp.Or(r.ID, r.Name))) }
 	switch {
-	case k.scope.Trust != nil:
+	case k.login.Scope.Trust != nil:
 		return k.fail(Rejected, code, problem+"the trust", "check the trust's id, that it has not expired, and that this user is its trustee")
-	case k.scope.System != nil:
+	case k.login.Scope.System != nil:
 		return k.fail(Rejected, code, problem+"the system scope", "give the user a system role, or name a project")
-	case k.scope.Domain != nil:
-		return k.fail(Rejected, code, problem+"domain "+name(k.scope.Domain), "name a project, or give the user a role on the domain")
+	case k.login.Scope.Domain != nil:
+		return k.fail(Rejected, code, problem+"domain "+name(k.login.Scope.Domain), "name a project, or give the user a role on the domain")
 	}
-	var reply struct{ Projects []keystoneRef }
+	var reply struct{ Projects []cloudconfig.KeystoneRef }
 	a, e := k.send(ctx, k.url.JoinPath("auth/projects"), http.Header{"X-Auth-Token": {unscoped.id}, "Accept": {"application/json"}}, nil)
 	if e == nil && a.status == http.StatusOK && json.Unmarshal(a.body, &reply) == nil {
 		k.report.add("projects with a role", "%s", k.names(reply.Projects))
 	}
-	return k.fail(Rejected, code, problem+"project "+name(k.scope.Project), "check the project and its domain, that it is enabled, and that the user has a role on it")
+	return k.fail(Rejected, code, problem+"project "+name(k.login.Scope.Project), "check the project and its domain, that it is enabled, and that the user has a role on it")
 }
 
 func (k *keystone) describeUser(token keystoneToken) {
@@ -223,7 +222,7 @@ func (k *keystone) describe(token keystoneToken) {
 	}
 }
 
-func (k *keystone) names(refs []keystoneRef) string {
+func (k *keystone) names(refs []cloudconfig.KeystoneRef) string {
 	var names []string
 	for _, ref := range refs {
 		names = append(names, ref.Name)

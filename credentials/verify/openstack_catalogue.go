@@ -45,7 +45,7 @@ func (k *keystone) searchCatalogue(token keystoneToken, wanted string) *Error {
 	for _, service := range token.Catalog {
 		for _, at := range service.Endpoints {
 			region := cmp.Or(at.RegionID, at.Region)
-			here := k.region == "" || k.region == at.Region || k.region == at.RegionID
+			here := k.login.Region == "" || k.login.Region == at.Region || k.login.Region == at.RegionID
 			regions = append(regions, region)
 			if here {
 				offered = append(offered, service.Type)
@@ -54,7 +54,7 @@ func (k *keystone) searchCatalogue(token keystoneToken, wanted string) *Error {
 			case wanted == "" || !service.is(wanted):
 			case !here:
 				otherRegions = append(otherRegions, region)
-			case at.Interface != k.endpointType:
+			case at.Interface != k.login.EndpointType:
 				otherInterfaces = append(otherInterfaces, at.Interface)
 			default:
 				k.report.add("service", "%s at %s", k.quote(service.Type), k.quote(at.URL))
@@ -62,8 +62,8 @@ func (k *keystone) searchCatalogue(token keystoneToken, wanted string) *Error {
 			}
 		}
 	}
-	region := "region " + k.safe(cloudconfig.Printable(k.region))
-	if k.region == "" {
+	region := "region " + k.safe(cloudconfig.Printable(k.login.Region))
+	if k.login.Region == "" {
 		region = "any region"
 	}
 	if len(offered) == 0 && len(regions) > 0 {
@@ -74,7 +74,7 @@ func (k *keystone) searchCatalogue(token keystoneToken, wanted string) *Error {
 	case wanted == "":
 		return nil
 	case len(otherInterfaces) > 0:
-		return k.fail(Misconfigured, "", fmt.Sprintf("%s has no %s endpoint in %s", wanted, k.endpointType, region),
+		return k.fail(Misconfigured, "", fmt.Sprintf("%s has no %s endpoint in %s", wanted, k.login.EndpointType, region),
 			"set os-endpoint-type in cloud.conf, or interface in clouds.yaml, to one of: "+k.list(otherInterfaces))
 	case len(otherRegions) > 0:
 		k.report.add("offered in", "%s", k.list(otherRegions))

@@ -8,10 +8,12 @@
 package verify
 
 import (
+	"errors"
 	"fmt"
 	"net/url"
 	"strings"
 
+	"github.com/wayout/wayout/internal/cloudconfig"
 	"github.com/wayout/wayout/internal/redact"
 )
 
@@ -76,6 +78,33 @@ func (e *Error) Absent() bool { return e.Kind == Absent }
 // failure makes an Error whose text is safe for a terminal.
 func failure(kind Kind, endpoint, code, problem, fix string) *Error {
 	return &Error{Kind: kind, Endpoint: endpoint, Code: redact.Line(code, 100), Problem: redact.Line(problem, 2000), Fix: redact.Line(fix, 2000)}
+}
+
+// misconfigured makes the Error for a fault that was found with no request.
+func misconfigured(problem, fix string) *Error { return failure(Misconfigured, "", "", problem, fix) }
+
+// unsupported makes the Error for a config that may well work, in a way that we cannot check.
+func unsupported(problem, fix string) *Error {
+	e := misconfigured(problem, fix)
+	e.Err = errors.ErrUnsupported
+	return e
+}
+
+// metadataNotAllowed makes the Error for credentials that only a metadata service
+// has. alternative is another way to supply them, and may be empty.
+func metadataNotAllowed(problem, alternative string) *Error {
+	cause := cloudconfig.MetadataError{Alternative: alternative}
+	e := misconfigured(problem, cause.Fix("AllowMetadata"))
+	e.Err = cause
+	return e
+}
+
+// fromConfig makes the Error for a config that gives no login to try.
+func fromConfig(p *cloudconfig.LoginProblem) *Error {
+	if p.Unsupported {
+		return unsupported(p.Problem, p.Fix)
+	}
+	return misconfigured(p.Problem, p.Fix)
 }
 
 // origin returns the part of a URL that is safe to show.

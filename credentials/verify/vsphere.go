@@ -80,21 +80,14 @@ func explainVimLogin(e *Error, password string) *Error {
 }
 
 func chooseVCenter(config []byte, server string) (cloudconfig.VCenter, *Error) {
-	doc, err := cloudconfig.Parse(cloudconfig.VSphereFormat, config)
-	var all []cloudconfig.VCenter
-	if err == nil {
-		all, err = cloudconfig.ReadVSphere(doc)
-	}
-	if err != nil {
-		return cloudconfig.VCenter{}, failure(Misconfigured, "", "", "the vSphere config cannot be used: "+err.Error(), "correct the file")
+	all, unusable := cloudconfig.ParseVSphere(config)
+	if unusable != nil {
+		return cloudconfig.VCenter{}, fromConfig(unusable)
 	}
 	var names, passwords []string
 	var matches []cloudconfig.VCenter
 	for _, v := range all {
-		name := v.Server
-		if !v.Global {
-			name = v.Path[len(v.Path)-1]
-		}
+		name := v.Name()
 		if server != "" && server == name {
 			return v, nil
 		}
@@ -110,13 +103,13 @@ func chooseVCenter(config []byte, server string) (cloudconfig.VCenter, *Error) {
 	if len(matches) == 0 {
 		problem = "the vSphere config has no vCenter " + cloudconfig.Printable(server)
 	}
-	return cloudconfig.VCenter{}, failure(Misconfigured, "", "", problem, "set Server to one of: "+redact.Values(strings.Join(names, ", "), passwords...))
+	return cloudconfig.VCenter{}, misconfigured(problem, "set Server to one of: "+redact.Values(strings.Join(names, ", "), passwords...))
 }
 
 // checkVCenter refuses what could only waste an attempt.
 func checkVCenter(v cloudconfig.VCenter) *Error {
 	refuse := func(problem, fix string) *Error {
-		return failure(Misconfigured, "", "", "the vSphere config "+problem, fix)
+		return misconfigured("the vSphere config "+problem, fix)
 	}
 	_, notAddress := netip.ParseAddr(v.Server)
 	port, notNumber := strconv.ParseUint(v.Port, 10, 16)
@@ -126,11 +119,11 @@ func checkVCenter(v cloudconfig.VCenter) *Error {
 	case notNumber != nil || port == 0:
 		return refuse("has a port that is not a number from 1 to 65535", "correct it, or remove it for 443")
 	case (v.User == "" || v.Password == "") && v.NamesSecret:
-		return loginNotTried("the vSphere config leaves the credentials to a Secret, so no login was tried", "check a copy that has them, as wayout merge writes")
+		return unsupported("the vSphere config leaves the credentials to a Secret, so no login was tried", "check a copy that has them, as wayout merge writes")
 	case v.User == "" || v.Password == "":
 		return refuse("lacks a user or a password for this vCenter", "merge the Secret into it, as wayout merge does")
 	case strings.Contains(v.User, "-----BEGIN"):
-		return loginNotTried("the vSphere config logs in by certificate, so no login was tried", "")
+		return unsupported("the vSphere config logs in by certificate, so no login was tried", "")
 	case slices.ContainsFunc([]string{v.User, v.Password}, vimCannotCarry):
 		return refuse("has a user or a password with a character that XML cannot carry", "remove the control character, or save the file as UTF-8")
 	}

@@ -1,13 +1,30 @@
 package cloudconfig
 
 import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
 	"github.com/wayout/wayout/internal/edit"
 )
 
+// OpenStack describes a cloud.conf, as OpenStack's cloud provider and CSI drivers
+// read it, or a clouds.yaml. An empty config counts as a cloud.conf.
+var OpenStack = &Cloud{
+	Name:      "openstack",
+	Title:     openStackTitle,
+	Format:    openStackFormat,
+	signature: keyPattern(`auth[-_]url|clouds|use-clouds|application[-_]credential[-_]id`),
+	logins:    openStackLogins,
+}
+
+const openStackTitle = "OpenStack"
+
 // The formats of OpenStack's configs. Gophercloud rejects a repeated YAML key.
 var (
-	CloudsYAML      = edit.YAML{UniqueKeys: true}
-	OpenStackFormat = edit.Detect{YAML: CloudsYAML, Blank: edit.Gcfg{}}
+	cloudsYAMLFormat = edit.YAML{UniqueKeys: true}
+	openStackFormat  = edit.Detect{YAML: cloudsYAMLFormat, Blank: edit.Gcfg{}}
 )
 
 // A Setting of OpenStack goes by its name in clouds.yaml, if it has one.
@@ -49,6 +66,7 @@ type place struct {
 	yaml    level
 }
 
+// A level says where in a cloud's entry clouds.yaml keeps a setting.
 type level int
 
 const (
@@ -57,6 +75,7 @@ const (
 	inAuth
 )
 
+// places lists every setting. Merge edits the fields in this order.
 var places = []place{
 	{AuthURL, "auth-url", inAuth},
 	{Region, "region", inCloud},
@@ -85,26 +104,40 @@ var places = []place{
 	{CAFile, "ca-file", inCloud},
 }
 
-// OpenStack is a cloud.conf, or one cloud of a clouds.yaml.
-type OpenStack struct {
+// An OpenStackConfig is a cloud.conf, or one cloud of a clouds.yaml.
+type OpenStackConfig struct {
 	Settings map[Setting]string // those that are not empty
 	// UseClouds is set when a cloud.conf also has the provider read a clouds.yaml.
 	UseClouds bool
 
+	doc   edit.Document
 	ini   bool
-	cloud string
+	cloud string // the entry of a clouds.yaml
 }
 
-// ReadOpenStack reads a document of [OpenStackFormat]. In a clouds.yaml, an
+// ParseCloudsYAML reads one cloud of a file that can only be a clouds.yaml.
+func ParseCloudsYAML(file []byte, cloud string) (OpenStackConfig, error) {
+	return parseOpenStack(cloudsYAMLFormat, file, cloud)
+}
+
+func parseOpenStack(format edit.Format, file []byte, cloud string) (OpenStackConfig, error) {
+	doc, err := parse(format, file)
+	if err != nil {
+		return OpenStackConfig{}, err
+	}
+	return ReadOpenStack(doc, cloud)
+}
+
+// ReadOpenStack reads a document of [OpenStack]'s format. In a clouds.yaml, an
 // empty cloud means the one named "openstack", else the only one. A file with no
 // cloud at all reads as one with no settings.
-func ReadOpenStack(doc edit.Document, cloud string) (OpenStack, error) {
+func ReadOpenStack(doc edit.Document, cloud string) (OpenStackConfig, error) {
 	type entry struct {
 		Auth  map[Setting]scalar
 		Other map[string]scalar `yaml:",inline"`
 	}
 	var file struct{ Clouds map[string]entry }
-	o := OpenStack{Settings: map[Setting]string{}, ini: isINI(doc)}
+	o := OpenStackConfig{Settings: map[Setting]string{}, doc: doc, ini: isINI(doc)}
 	if o.ini {
 		o.UseClouds = isTrue(doc.Get("Global", "use-clouds"))
 	} else {
@@ -116,7 +149,7 @@ func ReadOpenStack(doc edit.Document, cloud string) (OpenStack, error) {
 			o.cloud, err = chooseCloud(file.Clouds, cloud)
 		}
 		if err != nil {
-			return OpenStack{}, err
+			return OpenStackConfig{}, err
 		}
 	}
 	for _, p := range places {
@@ -128,9 +161,9 @@ func ReadOpenStack(doc edit.Document, cloud string) (OpenStack, error) {
 		if p.yaml == inCloud {
 			decoded = file.Clouds[o.cloud].Other[string(p.setting)]
 		}
-		value, err := text(doc, path, decoded)
+		value, err := stringField(doc, path, decoded)
 		if err != nil {
-			return OpenStack{}, err
+			return OpenStackConfig{}, err
 		}
 		if value != "" {
 			o.Settings[p.setting] = value
@@ -139,13 +172,10 @@ func ReadOpenStack(doc edit.Document, cloud string) (OpenStack, error) {
 	return o, nil
 }
 
-// chooseCloud lists no names in its errors: in a file that is wrongly indented,
-// they could be anything.
+// chooseCloud returns the name of the entry to use. Its errors list no names, since in
+// a file that is wrongly indented they could be anything.
 func chooseCloud[T any](clouds map[string]T, asked string) (string, error) {
-	name := asked
-	if name == "" {
-		name = "openstack"
-	}
+	name := cmp.Or(asked, "openstack")
 	if _, found := clouds[name]; found || len(clouds) == 0 {
 		return name, nil
 	}
@@ -162,7 +192,7 @@ func chooseCloud[T any](clouds map[string]T, asked string) (string, error) {
 }
 
 // Fields calls yield with each setting that the format has, and its path.
-func (o OpenStack) Fields(yield func(Setting, []string) bool) {
+func (o OpenStackConfig) Fields(yield func(Setting, []string) bool) {
 	for _, p := range places {
 		if path := o.path(p); path != nil && !yield(p.setting, path) {
 			return
@@ -170,7 +200,8 @@ func (o OpenStack) Fields(yield func(Setting, []string) bool) {
 	}
 }
 
-func (o OpenStack) path(p place) []string {
+// path returns where this config keeps a setting, or nil if its format lacks it.
+func (o OpenStackConfig) path(p place) []string {
 	switch {
 	case o.ini && p.ini != "":
 		return []string{"Global", p.ini}
@@ -180,4 +211,62 @@ func (o OpenStack) path(p place) []string {
 		return []string{"clouds", o.cloud, string(p.setting)}
 	}
 	return []string{"clouds", o.cloud, "auth", string(p.setting)}
+}
+
+// sectionPath returns the path of a field that is directly in [Global], or in the
+// cloud's entry.
+func (o OpenStackConfig) sectionPath(name string) []string {
+	return o.path(place{Setting(name), name, inCloud})
+}
+
+// endpointType returns the interface that the consumer looks for in the catalogue.
+func (o OpenStackConfig) endpointType() string {
+	get := func(name string) string { return stringAt(o.doc, o.sectionPath(name)...) }
+	asked := strings.TrimSuffix(cmp.Or(get("os-endpoint-type"), get("endpoint_type"), get("interface")), "URL")
+	if asked == "internal" || asked == "admin" {
+		return asked
+	}
+	return "public"
+}
+
+// openStackLogins returns the config's one login.
+func openStackLogins(config []byte, options LoginOptions) ([]Login, *LoginProblem) {
+	o, err := parseOpenStack(openStackFormat, config, options.Entry)
+	if err != nil {
+		return nil, unusable(openStackTitle, err)
+	}
+	return []Login{{TLS: o.tls(options.Home)}}, nil
+}
+
+// tls reads the TLS settings, which the two formats name differently.
+func (o OpenStackConfig) tls(home string) TLS {
+	get := func(name string) string {
+		if value := o.doc.Get(o.sectionPath(name)...); value != nil {
+			return fmt.Sprint(value)
+		}
+		return ""
+	}
+	settings := TLS{CAAdvice: "the config names its CAs in ca-file (cacert in clouds.yaml), and then no others count"}
+	if ca := o.Settings[CAFile]; ca != "" {
+		settings.CAs = []PEM{openStackPEM(ca, home)}
+	}
+	if o.ini {
+		settings.Cert, settings.Key = openStackPEM(get("cert-file"), home), openStackPEM(get("key-file"), home)
+		settings.Insecure = get("tls-insecure") == "true" // the provider compares the text
+	} else {
+		settings.Cert, settings.Key = openStackPEM(get("cert"), home), openStackPEM(get("key"), home)
+		settings.Insecure = slices.Contains([]string{"false", "no", "off"}, strings.ToLower(get("verify")))
+	}
+	return settings
+}
+
+// openStackPEM reads a setting that may be a path or the PEM text itself.
+func openStackPEM(value, home string) PEM {
+	if strings.Contains(value, "-----BEGIN") {
+		return PEM{Text: value}
+	}
+	if rest, ok := strings.CutPrefix(value, "~/"); ok {
+		return PEM{Path: home + "/" + rest}
+	}
+	return PEM{Path: value}
 }

@@ -1,8 +1,3 @@
-// Package cloudconfig reads the settings of OpenStack and vSphere configs as
-// their consumers do, in whichever format they are written.
-//
-// Its values hold secrets as plain strings, and must not be printed. Its errors
-// are of type [*edit.Error] and hold none.
 package cloudconfig
 
 import (
@@ -16,8 +11,8 @@ import (
 	"github.com/wayout/wayout/internal/files"
 )
 
-// Parse decodes a file as it was saved, and parses it.
-func Parse(format edit.Format, file []byte) (edit.Document, error) {
+// parse decodes a file as it was saved, and parses it.
+func parse(format edit.Format, file []byte) (edit.Document, error) {
 	text, err := files.Decode(file)
 	if err != nil {
 		return nil, refuse("%v", err)
@@ -25,6 +20,8 @@ func Parse(format edit.Format, file []byte) (edit.Document, error) {
 	return format.Parse(text)
 }
 
+// refuse returns the error for a config that cannot be used. Merge turns it into its
+// own type.
 func refuse(format string, args ...any) error {
 	return &edit.Error{Reason: fmt.Sprintf(format, args...)}
 }
@@ -51,9 +48,15 @@ func decodeYAML(doc edit.Document, into any, expected string) error {
 	return nil
 }
 
-// text returns a string field. Where YAML reads it as another kind of scalar,
+// stringAt returns a field that is a string, and "" for any other.
+func stringAt(doc edit.Document, path ...string) string {
+	value, _ := doc.Get(path...).(string)
+	return value
+}
+
+// stringField returns a string field. Where YAML reads it as another kind of scalar,
 // it returns decoded, which is that scalar as it is written.
-func text(doc edit.Document, path []string, decoded scalar) (string, error) {
+func stringField(doc edit.Document, path []string, decoded scalar) (string, error) {
 	usable := true
 	switch value := doc.Get(path...).(type) {
 	case string:

@@ -4,13 +4,31 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/wayout/wayout/internal/edit"
 )
 
-// VSphereFormat is the format of vSphere's configs.
-var VSphereFormat = edit.Detect{Blank: edit.Gcfg{}}
+// VSphere describes the config of vSphere's cloud provider and CSI driver.
+var VSphere = &Cloud{
+	Name:      "vsphere",
+	Title:     vSphereTitle,
+	Format:    vSphereFormat,
+	signature: `^[ \t]*\[[ \t]*VirtualCenter\b|` + keyPattern(`vcenter|datacenters|insecure-?flag`),
+	logins:    vSphereLogins,
+}
+
+const vSphereTitle = "vSphere"
+
+var vSphereFormat = edit.Detect{Blank: edit.Gcfg{}}
+
+// The fields of an entry that hold its credentials, in both formats.
+const (
+	VSphereUser     = "user"
+	VSpherePassword = "password"
+)
 
 // A VCenter is one entry of a vSphere config, with what it inherits from the
 // global section filled in.
@@ -28,7 +46,28 @@ type VCenter struct {
 	Inherits bool
 }
 
-// ReadVSphere returns the vCenters in a document of [VSphereFormat], sorted by
+// Name returns the name of the entry. The global section goes by its server.
+func (v VCenter) Name() string {
+	if v.Global {
+		return v.Server
+	}
+	return v.Path[len(v.Path)-1]
+}
+
+// ParseVSphere is [ReadVSphere] for a file as it was saved.
+func ParseVSphere(file []byte) ([]VCenter, *LoginProblem) {
+	doc, err := parse(vSphereFormat, file)
+	if err != nil {
+		return nil, unusable(vSphereTitle, err)
+	}
+	vcenters, err := ReadVSphere(doc)
+	if err != nil {
+		return nil, unusable(vSphereTitle, err)
+	}
+	return vcenters, nil
+}
+
+// ReadVSphere returns the vCenters in a vSphere config, sorted by
 // name, and last the one that only the global section names.
 func ReadVSphere(doc edit.Document) ([]VCenter, error) {
 	var file struct {
@@ -60,7 +99,8 @@ func ReadVSphere(doc edit.Document) ([]VCenter, error) {
 	if err != nil {
 		return nil, err
 	}
-	global.Global, global.Port = true, cmp.Or(global.Port, "443")
+	global.Global = true
+	global.Port = cmp.Or(global.Port, "443")
 	var list []VCenter
 	for _, name := range slices.Sorted(maps.Keys(file.Vcenter)) {
 		v, err := readVCenter(doc, []string{entriesKey, name}, file.Vcenter[name])
@@ -79,6 +119,8 @@ func ReadVSphere(doc edit.Document) ([]VCenter, error) {
 	return list, nil
 }
 
+// readVCenter reads the section or mapping at path. For YAML, decoded holds its fields
+// as they are written.
 func readVCenter(doc edit.Document, path []string, decoded map[string]scalar) (VCenter, error) {
 	field := func(ini, yaml string) []string {
 		if isINI(doc) {
@@ -94,30 +136,62 @@ func readVCenter(doc edit.Document, path []string, decoded map[string]scalar) (V
 	}{
 		{&v.Server, "server", "server"},
 		{&v.Port, "port", "port"},
-		{&v.User, "user", "user"},
-		{&v.Password, "password", "password"},
+		{&v.User, VSphereUser, VSphereUser},
+		{&v.Password, VSpherePassword, VSpherePassword},
 		{&v.CAFile, "ca-file", "caFile"},
 		{&v.Thumbprint, "thumbprint", "thumbprint"},
 		{&secretName, "secret-name", "secretName"},
 		{&secretsDirectory, "secrets-directory", "secretsDirectory"},
 	} {
-		var err error
-		if *f.into, err = text(doc, field(f.ini, f.yaml), decoded[f.yaml]); err != nil {
+		value, err := stringField(doc, field(f.ini, f.yaml), decoded[f.yaml])
+		if err != nil {
 			return VCenter{}, err
 		}
+		*f.into = value
 	}
 	v.NamesSecret = secretName != "" || secretsDirectory != ""
 	return v, nil
 }
 
+// inheriting returns the entry with what it lacks taken from the global section.
 func (v VCenter) inheriting(global VCenter) VCenter {
 	v.Port = cmp.Or(v.Port, global.Port)
 	v.CAFile = cmp.Or(v.CAFile, global.CAFile)
 	v.Thumbprint = cmp.Or(v.Thumbprint, global.Thumbprint)
 	v.Insecure = v.Insecure || global.Insecure
 	v.NamesSecret = v.NamesSecret || global.NamesSecret
-	if v.Inherits = !v.NamesSecret && (v.User == "" || v.Password == ""); v.Inherits {
+	v.Inherits = !v.NamesSecret && (v.User == "" || v.Password == "")
+	if v.Inherits {
 		v.User, v.Password = cmp.Or(v.User, global.User), cmp.Or(v.Password, global.Password)
 	}
 	return v
+}
+
+// vSphereLogins returns a login for each vCenter, and marks those that repeat an earlier one.
+func vSphereLogins(config []byte, _ LoginOptions) ([]Login, *LoginProblem) {
+	vcenters, problem := ParseVSphere(config)
+	type account struct{ server, port, user, password string }
+	first := map[account]string{}
+	var logins []Login
+	for _, v := range vcenters {
+		key := account{strings.ToLower(v.Server), v.Port, v.User, v.Password}
+		logins = append(logins, Login{Entry: v.Name(), Repeats: first[key], TLS: v.tls()})
+		first[key] = cmp.Or(first[key], v.Name())
+	}
+	return logins, problem
+}
+
+// tls returns what govmomi would trust. It checks a thumbprint in DialTLSContext,
+// which net/http does not call for a tunnel through a proxy.
+func (v VCenter) tls() TLS {
+	settings := TLS{
+		Insecure: v.Insecure, Thumbprint: v.Thumbprint, Host: v.Server, Port: v.Port,
+		CAAdvice:                "the config names its CAs in ca-file (caFile in YAML), and then no others count",
+		ThumbprintAdvice:        "once you know that this certificate is the vCenter's, set thumbprint to exactly the one shown, or set ca-file (caFile in YAML)",
+		ProxiedThumbprintAdvice: "govmomi ignores the thumbprint behind a proxy, so set ca-file (caFile in YAML), or add the vCenter to NO_PROXY",
+	}
+	for _, path := range filepath.SplitList(v.CAFile) {
+		settings.CAs = append(settings.CAs, PEM{Path: path})
+	}
+	return settings
 }

@@ -2,73 +2,98 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"net/http"
-	"regexp"
-	"sync"
 
 	"github.com/wayout/wayout/credentials/verify"
+	"github.com/wayout/wayout/internal/cloudconfig"
+	"github.com/wayout/wayout/internal/files"
 )
 
-// cloudSigns are settings or sections that only one cloud's config has.
-var cloudSigns = sync.OnceValue(func() map[string]*regexp.Regexp {
-	key := func(names string) string { return `(?:^|[{,])[ \t]*["']?(?:` + names + `)["']?[ \t]*[:=]` }
-	return map[string]*regexp.Regexp{
-		"azure":     regexp.MustCompile(`(?im)` + key(`aadClientId|aadClientSecret|subscriptionId|resourceGroup|useManagedIdentityExtension|resourceManagerEndpoint`)),
-		"openstack": regexp.MustCompile(`(?im)` + key(`auth[-_]url|clouds|use-clouds|application[-_]credential[-_]id`)),
-		"vsphere":   regexp.MustCompile(`(?im)^[ \t]*\[[ \t]*VirtualCenter\b|` + key(`vcenter|datacenters|insecure-?flag`)),
-		"aws":       regexp.MustCompile(`(?im)` + key(`aws_access_key_id|web_identity_token_file`)),
-	}
-})
+const maxFileSize = 16 << 20
 
-// tellCloud names the cloud that a config is for, or gives "" if none or several fit.
-func tellCloud(config []byte) (cloud string) {
-	for name, sign := range cloudSigns() {
-		if sign.Match(config) {
-			if cloud != "" {
-				return ""
-			}
-			cloud = name
-		}
+// verifyLogin calls the function of package verify that speaks a cloud's
+// protocol. AWS is not here, since its SDK finds its own config: see awsChecks.
+func (s *setup) verifyLogin(ctx context.Context, client *http.Client, cloud *cloudconfig.Cloud, config []byte, entry string) (verify.Report, error) {
+	switch cloud {
+	case cloudconfig.Azure:
+		return verify.Azure(ctx, client, config, verify.AzureOptions{Environ: s.Environ, AllowMetadata: s.Metadata})
+	case cloudconfig.OpenStack:
+		return verify.OpenStack(ctx, client, config, verify.OpenStackOptions{Cloud: s.OSCloud, Service: s.Service})
+	case cloudconfig.VSphere:
+		return verify.VSphere(ctx, client, config, verify.VSphereOptions{Server: entry})
 	}
-	return cloud
+	return verify.Report{}, errors.New("doctor cannot log in to " + cloud.Title)
 }
 
-// configChecks returns the checks for a cloud config, but for an AWS file, which awsChecks reads.
+// configChecks returns the checks for the cloud config or, if none is given, for
+// the credentials in the environment.
 func (s *setup) configChecks() []check {
 	if s.ConfigPath == "" {
-		if s.getenv("AZURE_CLIENT_SECRET")+s.getenv("AZURE_FEDERATED_TOKEN_FILE") != "" {
-			return s.azureChecks(nil)
+		var checks []check
+		for _, cloud := range cloudconfig.Clouds {
+			if cloud.InEnvironment(s.getenv) {
+				checks = append(checks, s.loginChecks(cloud, nil)...)
+			}
 		}
-		return nil
+		return checks
 	}
-	unusable := func(problem, fix string) []check {
-		return []check{decided("cloud config", failed(verify.Misconfigured, problem, fix))}
-	}
-	config, err := readConfig(s.ConfigPath)
+	const name = "cloud config"
+	config, err := files.ReadText(s.ConfigPath, maxFileSize)
 	if err != nil {
-		return unusable(err.Error(), "check the path, and that this user may read it")
+		return []check{misconfigured(name, err.Error(), "check the path, and that this user may read it")}
 	}
-	cloud := s.Cloud
-	if cloud == "" {
-		cloud = tellCloud(config)
+	cloud := cloudconfig.Lookup(s.Cloud)
+	if cloud == nil {
+		cloud = cloudconfig.Detect(config)
 	}
 	switch {
-	case cloud == "":
-		return unusable("cannot tell which cloud "+s.ConfigPath+" is for", "name it with --cloud")
-	case cloud != "openstack" && s.Service+s.OSCloud != "": // passing would suggest that the service was found
-		return unusable("--service and --os-cloud are for OpenStack, and "+s.ConfigPath+" is for "+cloud, "remove the flag, or give an OpenStack config")
-	case cloud == "azure":
-		return s.azureChecks(config)
-	case cloud == "openstack":
-		return s.openStackChecks(config)
-	case cloud == "vsphere":
-		return s.vSphereChecks(config)
+	case cloud == nil:
+		return []check{misconfigured(name, "cannot tell which cloud "+s.ConfigPath+" is for", "name it with --cloud")}
+	case cloud != cloudconfig.OpenStack && s.Service+s.OSCloud != "":
+		// Passing would suggest that the service was found.
+		return []check{misconfigured(name, "--service and --os-cloud are for OpenStack, and "+s.ConfigPath+" is for "+cloud.Name, "remove the flag, or give an OpenStack config")}
 	}
-	return nil
+	return s.loginChecks(cloud, config)
 }
 
-func (s *setup) azureChecks(config []byte) []check {
-	return []check{s.verifyCheck("azure", nil, func(ctx context.Context, client *http.Client) (verify.Report, error) {
-		return verify.Azure(ctx, client, config, verify.AzureOptions{Environ: s.Environ, AllowMetadata: s.Metadata})
-	})}
+// loginChecks returns one check for each login in a config.
+func (s *setup) loginChecks(cloud *cloudconfig.Cloud, config []byte) []check {
+	if cloud == cloudconfig.AWS {
+		return nil // awsChecks covers it
+	}
+	logins, e := cloud.Logins(config, cloudconfig.LoginOptions{Entry: s.OSCloud, Home: s.getenv("HOME")})
+	if e != nil {
+		return []check{misconfigured(cloud.Name, e.Problem, e.Fix)}
+	}
+	nameOf := func(entry string) string {
+		if entry == "" {
+			return cloud.Name
+		}
+		return cloud.Name + " " + cloudconfig.Printable(entry)
+	}
+	var checks []check
+	for _, login := range logins {
+		name := nameOf(login.Entry)
+		if login.Repeats != "" {
+			summary := "the same login as " + nameOf(login.Repeats) + ", and a second failure would count against the account"
+			checks = append(checks, decided(name, Result{Status: Skipped, Summary: summary}))
+			continue
+		}
+		checks = append(checks, s.checkWithTLS(name, login.TLS, func(ctx context.Context, client *http.Client) (verify.Report, error) {
+			report, err := s.verifyLogin(ctx, client, cloud, config, login.Entry)
+			nameMetadataFlag(err)
+			return report, err
+		}))
+	}
+	return checks
+}
+
+// nameMetadataFlag makes a fix name this command's flag in place of the Go option.
+func nameMetadataFlag(err error) {
+	var failure *verify.Error
+	var metadata cloudconfig.MetadataError
+	if errors.As(err, &failure) && errors.As(err, &metadata) {
+		failure.Fix = metadata.Fix("--metadata")
+	}
 }

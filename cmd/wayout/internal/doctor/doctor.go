@@ -23,7 +23,7 @@ type Options struct {
 	Metadata   bool // a cloud's metadata service may be contacted
 
 	ConfigPath        string // a cloud config; may be empty
-	Cloud             string // azure, openstack, vsphere or aws; empty is told from the config
+	Cloud             string // one of cloudconfig.Names; empty is told from the config
 	OSCloud, Service  string // OpenStack: the entry of clouds.yaml, and a type to find in the catalogue
 	Bucket            string // AWS
 	ServiceAccountDir string
@@ -144,4 +144,9 @@ func failed(cause verify.Kind, summary, fix string) Result {
 // decided is a check whose result is known before it runs.
 func decided(name string, r Result) check {
 	return check{name, func(context.Context) Result { return r }}
+}
+
+// misconfigured is a check that fails on its settings, before it contacts anything.
+func misconfigured(name, problem, fix string) check {
+	return decided(name, failed(verify.Misconfigured, problem, fix))
 }

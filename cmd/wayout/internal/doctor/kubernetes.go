@@ -23,7 +23,7 @@ func (s *setup) kubernetesChecks() []check {
 	path := filepath.Join(s.ServiceAccountDir, "ca.crt")
 	own, err := trustingOnly(path)
 	if err != nil {
-		return []check{decided(name, failed(verify.Misconfigured, "the cluster's CA: "+err.Error(), "check "+path))}
+		return []check{misconfigured(name, "the cluster's CA: "+err.Error(), "check "+path)}
 	}
 	return []check{s.verifyCheck(name, own, func(ctx context.Context, client *http.Client) (verify.Report, error) {
 		return verify.Kubernetes(ctx, client, "https://"+server, verify.KubernetesOptions{TokenFile: token})

@@ -43,12 +43,12 @@ func (s *setup) getenv(name string) string {
 func (s *setup) plan() []check {
 	rules, err := proxy.FromEnviron(s.Environ).Compile()
 	if err != nil {
-		return []check{decided(settingsCheck, failed(verify.Misconfigured, err.Error(), "correct the variable; nothing is contacted until then"))}
+		return []check{misconfigured(settingsCheck, err.Error(), "correct the variable; nothing is contacted until then")}
 	}
 	s.router = proxy.NewRouter(rules)
 	plain, err := s.transport(nil)
 	if err != nil {
-		return []check{decided(settingsCheck, failed(verify.Misconfigured, fault.Message(err), "correct --ca-file"))}
+		return []check{misconfigured(settingsCheck, fault.Message(err), "correct --ca-file")}
 	}
 	checks := []check{decided(settingsCheck, s.describe(rules))}
 	for _, u := range s.URLs {

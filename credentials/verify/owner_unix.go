@@ -8,7 +8,7 @@ import (
 	"syscall"
 )
 
-func awsFileOwner(info fs.FileInfo) string {
+func fileOwner(info fs.FileInfo) string {
 	stat, ok := info.Sys().(*syscall.Stat_t)
 	if !ok {
 		return ""

@@ -3,7 +3,6 @@ package verify
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -64,13 +63,6 @@ func (d *passwordDialogue) foreignAnswer(a answer, api, fix string) *Error {
 		problem += ", pointing to " + d.quote(to.Scheme+"://"+to.Host)
 	}
 	return d.fail(Misconfigured, fmt.Sprint(a.status), problem+", and not as "+api+" would", fix)
-}
-
-// loginNotTried is for a config that may well work, in a way that we cannot check.
-func loginNotTried(problem, fix string) *Error {
-	e := failure(Misconfigured, "", "", problem, fix)
-	e.Err = errors.ErrUnsupported
-	return e
 }
 
 // paddedPasswordHint names a common accident that nobody can see in the config.

@@ -1,0 +1,151 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha1"
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strings"
+
+	"github.com/wayout/wayout/credentials/verify"
+	"github.com/wayout/wayout/internal/cloudconfig"
+	"github.com/wayout/wayout/internal/files"
+	"github.com/wayout/wayout/internal/trust"
+)
+
+// checkWithTLS runs a verifier with the TLS settings of its config, and adds to
+// the result what only those settings can tell.
+func (s *setup) checkWithTLS(name string, settings cloudconfig.TLS, run verifier) check {
+	own, err := loadTLS(settings)
+	if err != nil {
+		return misconfigured(name, err.Error(), "check that the file is mounted at that path, holds PEM, and may be read by this user")
+	}
+	advice := settings.CAAdvice
+	switch {
+	case settings.Insecure || settings.Thumbprint == "":
+	case s.router.Load().Route(&url.URL{Scheme: "https", Host: net.JoinHostPort(settings.Host, settings.Port)}).Direct():
+		s.acceptThumbprint(own, settings)
+		advice = settings.ThumbprintAdvice
+	default:
+		advice = settings.ProxiedThumbprintAdvice
+	}
+	login := s.verifyCheck(name, own, run)
+	return check{name, func(ctx context.Context) Result {
+		r := login.run(ctx)
+		if r.Cause == verify.Untrusted && advice != "" {
+			r.Fix = strings.TrimPrefix(r.Fix+"; "+advice, "; ")
+		}
+		if settings.Insecure {
+			r.Facts = append(r.Facts, verify.Fact{Name: "note", Value: "the config turns certificate checks off, so anyone on the way can read the credentials"})
+		}
+		return r
+	}}
+}
+
+// loadTLS reads the files that a config's TLS settings name.
+func loadTLS(settings cloudconfig.TLS) (*tls.Config, error) {
+	own := &tls.Config{InsecureSkipVerify: settings.Insecure}
+	if len(settings.CAs) > 0 {
+		own.RootCAs = x509.NewCertPool()
+	}
+	for _, ca := range settings.CAs {
+		if err := addCAs(own.RootCAs, ca); err != nil {
+			return nil, fmt.Errorf("the config's CA file: %w", err)
+		}
+	}
+	if unset := (cloudconfig.PEM{}); settings.Cert == unset || settings.Key == unset {
+		return own, nil
+	}
+	cert, certErr := readPEM(settings.Cert)
+	key, keyErr := readPEM(settings.Key)
+	if keyErr != nil {
+		keyErr = errors.New("its key cannot be read") // the "path" could be the key itself
+	}
+	pair, pairErr := tls.X509KeyPair(cert, key)
+	if err := cmp.Or(certErr, keyErr, pairErr); err != nil {
+		return nil, fmt.Errorf("the config's client certificate: %w", err)
+	}
+	own.Certificates = []tls.Certificate{pair}
+	return own, nil
+}
+
+func readPEM(source cloudconfig.PEM) ([]byte, error) {
+	if source.Text != "" {
+		return []byte(source.Text), nil
+	}
+	return files.Read(source.Path, maxFileSize)
+}
+
+// addCAs adds every certificate of a bundle to pool.
+func addCAs(pool *x509.CertPool, source cloudconfig.PEM) error {
+	bundle, err := readPEM(source)
+	if err != nil {
+		return err
+	}
+	certs, err := trust.Parse(bundle)
+	if err != nil && source.Path != "" {
+		return fmt.Errorf("%s: %w", source.Path, err)
+	}
+	for _, cert := range certs {
+		pool.AddCert(cert)
+	}
+	return err
+}
+
+// trustingOnly returns TLS settings whose roots are the CAs in a file.
+func trustingOnly(path string) (*tls.Config, error) {
+	bundle, err := files.Read(path, maxFileSize)
+	if err != nil {
+		return nil, err
+	}
+	roots, err := trust.Pool(bundle)
+	return &tls.Config{RootCAs: roots}, err
+}
+
+// acceptThumbprint replaces own's check of the server with verifyWithThumbprint.
+func (s *setup) acceptThumbprint(own *tls.Config, settings cloudconfig.TLS) {
+	roots := own.RootCAs
+	if roots == nil {
+		system, _ := x509.SystemCertPool() // it is nil on a system that has none
+		roots = cmp.Or(system, x509.NewCertPool())
+		for _, path := range s.CAFiles {
+			_ = addCAs(roots, cloudconfig.PEM{Path: path}) // plan has read it once already
+		}
+	}
+	own.InsecureSkipVerify = true // VerifyConnection does it instead
+	own.VerifyConnection = func(state tls.ConnectionState) error {
+		return verifyWithThumbprint(state.PeerCertificates, roots, settings)
+	}
+}
+
+// verifyWithThumbprint lets a thumbprint make up for an unknown issuer or a wrong
+// name, and for nothing else. It is no pin: a chain that verifies needs none.
+func verifyWithThumbprint(chain []*x509.Certificate, roots *x509.CertPool, settings cloudconfig.TLS) error {
+	options := x509.VerifyOptions{DNSName: settings.Host, Roots: roots, Intermediates: x509.NewCertPool()}
+	for _, cert := range chain[1:] {
+		options.Intermediates.AddCert(cert)
+	}
+	_, err := chain[0].Verify(options)
+	if errors.As(err, new(x509.UnknownAuthorityError)) || errors.As(err, new(x509.HostnameError)) {
+		colonHex := func(sum []byte) string { return strings.ReplaceAll(fmt.Sprintf("% X", sum), " ", ":") }
+		short, long := sha1.Sum(chain[0].Raw), sha256.Sum256(chain[0].Raw)
+		actual := colonHex(long[:])
+		if len(settings.Thumbprint) <= len(colonHex(short[:])) {
+			actual = colonHex(short[:])
+		}
+		if settings.Thumbprint == actual {
+			return nil
+		}
+		err = errors.New("the config's thumbprint does not match the server's, which is " + actual)
+	}
+	if err != nil {
+		return &tls.CertificateVerificationError{UnverifiedCertificates: chain, Err: err}
+	}
+	return nil
+}

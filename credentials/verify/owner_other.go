@@ -1,0 +1,8 @@
+//go:build !unix
+
+package verify
+
+import "io/fs"
+
+// fileOwner is empty where files have no numeric owner.
+func fileOwner(fs.FileInfo) string { return "" }

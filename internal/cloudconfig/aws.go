@@ -1,0 +1,36 @@
+package cloudconfig
+
+import "github.com/wayout/wayout/internal/edit"
+
+// AWS describes the shared credentials file. Checking a login needs no more than
+// this, since the SDK reads the file itself.
+var AWS = &Cloud{
+	Name:   "aws",
+	Title:  "AWS",
+	Format: edit.AWS{},
+	// A region alone names no credentials.
+	Variables: []string{
+		"AWS_ACCESS_KEY_ID", "AWS_ACCESS_KEY", "AWS_SECRET_ACCESS_KEY", "AWS_SECRET_KEY",
+		"AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN",
+		"AWS_PROFILE", "AWS_DEFAULT_PROFILE", "AWS_SHARED_CREDENTIALS_FILE", "AWS_CONFIG_FILE",
+		"AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
+	},
+	ConfigOptional: true,
+	signature:      keyPattern(`aws_access_key_id|web_identity_token_file`),
+}
+
+// The fields of a profile that hold its keys.
+const (
+	AWSKeyID         = "aws_access_key_id"
+	AWSSecretKey     = "aws_secret_access_key"
+	AWSSessionToken  = "aws_session_token"
+	AWSSecurityToken = "aws_security_token" // the older name of AWSSessionToken
+)
+
+// An AWSProfile holds the settings of a profile that change what its keys are used for.
+type AWSProfile struct{ SourceProfile, RoleARN string }
+
+// ReadAWSProfile reads one profile of a shared credentials file.
+func ReadAWSProfile(doc edit.Document, name string) AWSProfile {
+	return AWSProfile{SourceProfile: stringAt(doc, name, "source_profile"), RoleARN: stringAt(doc, name, "role_arn")}
+}

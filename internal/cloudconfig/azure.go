@@ -1,0 +1,130 @@
+package cloudconfig
+
+import (
+	"encoding/json"
+	"errors"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/wayout/wayout/internal/edit"
+)
+
+// Azure describes the config of Azure's cloud provider and CSI drivers. They
+// match its fields in any letter case.
+var Azure = &Cloud{
+	Name:      "azure",
+	Title:     "Azure",
+	Format:    edit.YAML{FoldCase: true},
+	Variables: []string{"AZURE_CLIENT_SECRET", "AZURE_FEDERATED_TOKEN_FILE"},
+	signature: keyPattern(`aadClientId|aadClientSecret|subscriptionId|resourceGroup|useManagedIdentityExtension|resourceManagerEndpoint`),
+}
+
+// The fields of [AzureCredentials], as Azure's documentation spells them.
+const (
+	AzureClientID            = "aadClientId"
+	AzureTenantID            = "tenantId"
+	AzureClientSecret        = "aadClientSecret"
+	AzureTokenFile           = "aadFederatedTokenFile"
+	AzureUseWorkloadIdentity = "useFederatedWorkloadIdentityExtension"
+	AzureUseManagedIdentity  = "useManagedIdentityExtension"
+)
+
+// AzureCredentials are the fields that a merge edits.
+type AzureCredentials struct {
+	ClientID            string `json:"aadClientId"`
+	TenantID            string `json:"tenantId"`
+	ClientSecret        string `json:"aadClientSecret"`
+	TokenFile           string `json:"aadFederatedTokenFile"`
+	UseWorkloadIdentity bool   `json:"useFederatedWorkloadIdentityExtension"`
+	UseManagedIdentity  bool   `json:"useManagedIdentityExtension"`
+}
+
+// ReadAzureCredentials reads a document with the provider's own loader. It drops
+// the loader's message, which can quote values.
+func ReadAzureCredentials(text []byte) (AzureCredentials, error) {
+	var credentials AzureCredentials
+	err := yaml.Unmarshal(text, &credentials)
+	var wrongType *json.UnmarshalTypeError
+	switch {
+	case errors.As(err, &wrongType):
+		return credentials, refuse("expected %s to be a %s", wrongType.Field, wrongType.Type)
+	case err != nil:
+		return credentials, refuse("Azure's loader cannot convert it to JSON, which has no null keys, .inf or .nan")
+	}
+	return credentials, nil
+}
+
+// ConfirmAzure checks that the provider's loader reads each edited field as intended.
+func ConfirmAzure(merged []byte, edits []edit.Edit) error {
+	c, err := ReadAzureCredentials(merged)
+	if err != nil {
+		return err
+	}
+	loaded := map[string]any{
+		AzureClientID: c.ClientID, AzureTenantID: c.TenantID, AzureClientSecret: c.ClientSecret, AzureTokenFile: c.TokenFile,
+		AzureUseWorkloadIdentity: c.UseWorkloadIdentity, AzureUseManagedIdentity: c.UseManagedIdentity,
+	}
+	for _, e := range edits {
+		if !e.MetBy(loaded[e.Field()]) {
+			return refuse("Azure's loader would not read %s as intended; remove the field and merge again", e.Field())
+		}
+	}
+	return nil
+}
+
+// An AzureLogin is what the provider logs in with: its config, with the
+// environment applied.
+type AzureLogin struct {
+	// The loader turns a number into a string only for a struct's own fields, so
+	// the embedded ones are loaded separately.
+	AzureCredentials `json:"-"`
+
+	Cloud, IdentitySystem, ResourceManagerEndpoint string
+	AADClientCertPath, UserAssignedIdentityID      string
+
+	// EnvironmentFile and AuthorityHost come from the environment alone.
+	EnvironmentFile, AuthorityHost string `json:"-"`
+	// Overrides are the variables that replaced another value in the config.
+	Overrides []string `json:"-"`
+}
+
+// ParseAzureLogin reads a config, and the "KEY=value" pairs that outrank it.
+func ParseAzureLogin(config []byte, environ []string) (*AzureLogin, *LoginProblem) {
+	login := new(AzureLogin)
+	doc, err := parse(Azure.Format, config) // for its limits, and errors that quote nothing
+	if err != nil {
+		return nil, &LoginProblem{Problem: "the cloud config: " + err.Error()}
+	}
+	login.AzureCredentials, err = ReadAzureCredentials(doc.Text())
+	if err != nil || yaml.Unmarshal(doc.Text(), login) != nil {
+		return nil, &LoginProblem{Problem: "the cloud config: a field has the wrong type"}
+	}
+	env := map[string]string{}
+	for _, pair := range environ {
+		name, value, _ := strings.Cut(pair, "=")
+		env[name] = value
+	}
+	override := func(field *string, variable string) {
+		if env[variable] == "" {
+			return
+		}
+		if *field != "" && *field != env[variable] {
+			login.Overrides = append(login.Overrides, variable)
+		}
+		*field = env[variable]
+	}
+	override(&login.TenantID, "AZURE_TENANT_ID")
+	override(&login.ClientID, "AZURE_CLIENT_ID")
+	override(&login.ClientSecret, "AZURE_CLIENT_SECRET")
+	override(&login.TokenFile, "AZURE_FEDERATED_TOKEN_FILE")
+	login.UseWorkloadIdentity = login.UseWorkloadIdentity || env["AZURE_FEDERATED_TOKEN_FILE"] != ""
+	login.EnvironmentFile = env["AZURE_ENVIRONMENT_FILEPATH"]
+	login.AuthorityHost = env["AZURE_AUTHORITY_HOST"]
+	return login, nil
+}
+
+// UsesADFS reports whether the config asks for Stack Hub's ADFS in place of Entra ID.
+func (l *AzureLogin) UsesADFS() bool {
+	return strings.EqualFold(l.IdentitySystem, "adfs") || strings.EqualFold(l.TenantID, "adfs")
+}
