@@ -46,6 +46,7 @@ func AWS(options AWSOptions) Cloud {
 	}
 }
 
+// plan writes the keys into the profile, and clears a token that is not theirs.
 func (o AWSOptions) plan(values Values, config edit.Document) (plan, error) {
 	var p plan
 	if values.has(awsWholeFile) {
@@ -57,14 +58,14 @@ func (o AWSOptions) plan(values Values, config edit.Document) (plan, error) {
 		if !values.has(key) {
 			return p, missingKey(key)
 		}
-		p.add(fill(key, o.Profile, key))
+		p.add(setFromKey(key, o.Profile, key))
 	}
 	if values.has(cc.AWSSessionToken) {
-		p.add(fill(cc.AWSSessionToken, o.Profile, cc.AWSSessionToken))
+		p.add(setFromKey(cc.AWSSessionToken, o.Profile, cc.AWSSessionToken))
 	} else {
-		p.add(leftover(o.Profile, cc.AWSSessionToken))
+		p.add(clearField(o.Profile, cc.AWSSessionToken))
 	}
-	p.add(leftover(o.Profile, cc.AWSSecurityToken))
+	p.add(clearField(o.Profile, cc.AWSSecurityToken))
 
 	profile := cc.Printable(o.Profile)
 	current := cc.ReadAWSProfile(config, o.Profile)

@@ -50,6 +50,7 @@ func Azure(options AzureOptions) Cloud {
 	}
 }
 
+// plan writes the Secret's way of logging in, and clears the other.
 func (o AzureOptions) plan(values Values, config edit.Document) (plan, error) {
 	if err := checkAzureKeys(values); err != nil {
 		return plan{}, err
@@ -58,14 +59,14 @@ func (o AzureOptions) plan(values Values, config edit.Document) (plan, error) {
 	if err != nil {
 		return plan{}, err
 	}
-	rows := []row{fill(azureClientID, cc.AzureClientID)}
+	rows := []row{setFromKey(azureClientID, cc.AzureClientID)}
 	if values.has(azureTenantID) {
-		rows = append(rows, fill(azureTenantID, cc.AzureTenantID))
+		rows = append(rows, setFromKey(azureTenantID, cc.AzureTenantID))
 	}
 	if values.has(azureTokenFile) {
-		rows = append(rows, fill(azureTokenFile, cc.AzureTokenFile), switchOn(cc.AzureUseWorkloadIdentity), leftover(cc.AzureClientSecret))
+		rows = append(rows, setFromKey(azureTokenFile, cc.AzureTokenFile), setTrue(cc.AzureUseWorkloadIdentity), clearField(cc.AzureClientSecret))
 	} else {
-		rows = append(rows, fill(azureClientSecret, cc.AzureClientSecret), leftover(cc.AzureTokenFile), leftover(cc.AzureUseWorkloadIdentity))
+		rows = append(rows, setFromKey(azureClientSecret, cc.AzureClientSecret), clearField(cc.AzureTokenFile), clearField(cc.AzureUseWorkloadIdentity))
 	}
 	p := plan{rows: rows}
 	for key := range config.Settings() {
@@ -75,7 +76,7 @@ func (o AzureOptions) plan(values Values, config edit.Document) (plan, error) {
 		}
 	}
 	if o.DisableManagedIdentity {
-		p.add(leftover(cc.AzureUseManagedIdentity))
+		p.add(clearField(cc.AzureUseManagedIdentity))
 	} else if current.UseManagedIdentity && values.has(azureClientSecret) {
 		const option = "DisableManagedIdentity"
 		text := fmt.Sprintf("%s is true, so the provider will use the managed identity and ignore %s; to turn it off, use %s", cc.AzureUseManagedIdentity, azureClientSecret, option)
@@ -84,6 +85,7 @@ func (o AzureOptions) plan(values Values, config edit.Document) (plan, error) {
 	return p, nil
 }
 
+// checkAzureKeys requires a client id, and exactly one way of logging in.
 func checkAzureKeys(values Values) error {
 	refuse := func(format string, a, b string) error {
 		return &SecretError{Keys: []string{a, b}, Reason: fmt.Sprintf(format, a, b)}

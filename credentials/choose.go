@@ -10,9 +10,9 @@ import (
 	"github.com/wayout/wayout/internal/files"
 )
 
-// choose returns the cloud's keys from the first source that has any, and that
+// chooseSource returns the cloud's keys from the first source that has any, and that
 // source's name.
-func choose(ctx context.Context, cloud Cloud, config []byte, sources []Source) (Values, string, error) {
+func chooseSource(ctx context.Context, cloud Cloud, config []byte, sources []Source) (Values, string, error) {
 	var tried []string
 	for i, source := range sources {
 		if source == nil {
@@ -27,7 +27,7 @@ func choose(ctx context.Context, cloud Cloud, config []byte, sources []Source) (
 		if err != nil {
 			return nil, "", fmt.Errorf("reading credentials from %s: %w", name, err)
 		}
-		if values := cloud.own(all); len(values) > 0 {
+		if values := cloud.selectKeys(all); len(values) > 0 {
 			return values, name, nil
 		}
 		tried = append(tried, name)
@@ -43,15 +43,17 @@ func choose(ctx context.Context, cloud Cloud, config []byte, sources []Source) (
 	}
 }
 
-func (c Cloud) own(all Values) Values {
+// selectKeys returns the keys of a Secret that are meant for this cloud.
+func (c Cloud) selectKeys(all Values) Values {
 	if c.pick != nil {
 		return c.pick(all)
 	}
 	return pick(all, c.keys)
 }
 
-// pick returns the given keys, each without the line end that echo and editors
-// add. It takes all from one spelling, as two spellings may be two identities.
+// pick returns the given keys, each without the line end that echo and editors add. It
+// takes them all as they are spelt, or else all in upper case, since two spellings may
+// be two identities.
 func pick(all Values, keys []string) Values {
 	values := Values{}
 	for _, upper := range []bool{false, true} {
@@ -71,6 +73,8 @@ func pick(all Values, keys []string) Values {
 	return values
 }
 
+// sourceName names a source for messages, by its String method or else by its place in
+// the list.
 func sourceName(source Source, index int) string {
 	if s, ok := source.(fmt.Stringer); ok {
 		return s.String()

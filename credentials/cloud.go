@@ -15,7 +15,7 @@ type Cloud struct {
 	// pick, if set, finds the cloud's keys where a list cannot describe them.
 	pick   func(all Values) Values
 	format edit.Format
-	// plan returns the table that fits this Secret and this config.
+	// plan returns the edits that this Secret and this config call for.
 	plan func(Values, edit.Document) (plan, error)
 	// confirm, if set, loads a merged config as the provider does. The editor has
 	// checked the syntax; this checks what the provider's own types make of it.

@@ -56,13 +56,14 @@ func Custom(m Mapping) (Cloud, error) {
 	for i, path := range m.Clear {
 		m.Clear[i] = slices.Clone(path)
 	}
-	format, err := m.check()
+	format, err := m.validate()
 	if err != nil {
 		return Cloud{}, fmt.Errorf("credentials: %s: %w", m.Name, err)
 	}
 	return Cloud{name: m.Name, keys: keys, expected: strings.Join(keys, ", "), format: format, plan: m.plan, secretPaths: m.paths()}, nil
 }
 
+// paths returns every path that the mapping writes or clears.
 func (m Mapping) paths() [][]string {
 	var paths [][]string
 	for _, f := range m.Fields {
@@ -71,7 +72,8 @@ func (m Mapping) paths() [][]string {
 	return append(paths, m.Clear...)
 }
 
-func (m Mapping) check() (edit.Format, error) {
+// validate checks the mapping, and returns the format of its configs.
+func (m Mapping) validate() (edit.Format, error) {
 	if len(m.Fields) == 0 {
 		return nil, errors.New("expected at least one field")
 	}
@@ -87,22 +89,23 @@ func (m Mapping) check() (edit.Format, error) {
 		}
 	}
 
-	asINI, asYAML := rehearse(edit.Gcfg{}, paths), rehearse(edit.YAML{}, paths)
+	iniErr, yamlErr := validatePaths(edit.Gcfg{}, paths), validatePaths(edit.YAML{}, paths)
 	switch {
 	case m.Format == FormatINI:
-		return edit.Gcfg{}, asINI
+		return edit.Gcfg{}, iniErr
 	case m.Format == FormatYAML:
-		return edit.YAML{}, asYAML
+		return edit.YAML{}, yamlErr
 	case m.Format != "":
 		return nil, fmt.Errorf("unknown format %q; expected %q or %q", m.Format, FormatYAML, FormatINI)
-	case asINI != nil:
-		return edit.Detect{Blank: edit.YAML{}}, asYAML
+	case iniErr != nil:
+		return edit.Detect{Blank: edit.YAML{}}, yamlErr
 	}
-	return edit.Detect{}, asYAML
+	return edit.Detect{}, yamlErr
 }
 
-// rehearse fills an empty config, so that the editor itself judges the paths.
-func rehearse(format edit.Format, paths [][]string) error {
+// validatePaths reports whether a format can hold all these paths. It writes them into
+// an empty config, so that the editor itself is the judge.
+func validatePaths(format edit.Format, paths [][]string) error {
 	edits := make([]edit.Edit, len(paths))
 	for i, path := range paths {
 		edits[i] = edit.Edit{Path: path, Value: "x"}
@@ -118,7 +121,7 @@ func (m Mapping) plan(values Values, _ edit.Document) (plan, error) {
 	var p plan
 	for _, f := range m.Fields {
 		if values.has(f.Key) {
-			p.add(fill(f.Key, f.Path...))
+			p.add(setFromKey(f.Key, f.Path...))
 		} else if !f.Optional {
 			return p, missingKey(f.Key)
 		}
@@ -128,7 +131,7 @@ func (m Mapping) plan(values Values, _ edit.Document) (plan, error) {
 		return p, missingKey(m.Fields[0].Key)
 	}
 	for _, path := range m.Clear {
-		p.add(leftover(path...))
+		p.add(clearField(path...))
 	}
 	return p, nil
 }

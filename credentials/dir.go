@@ -26,9 +26,11 @@ const (
 // matches [fs.ErrNotExist].
 func Dir(path string) Source { return dirSource(path) }
 
+// A dirSource is the path of a directory with one file for each key.
 type dirSource string
 
-// missingDirError is the one failure after which Merge tries the next source.
+// A missingDirError says that the directory does not exist. It is the one failure
+// after which Merge tries the next source.
 type missingDirError struct{ error }
 
 func (e missingDirError) Unwrap() error { return e.error }
@@ -66,14 +68,16 @@ func (d dirSource) version() string {
 	return filepath.Join(string(d), target)
 }
 
+// readKeys reads each regular file in dir as one key.
 func readKeys(dir string) (Values, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return nil, err
 	}
-	values, total := Values{}, 0
+	values := Values{}
+	total := 0
 	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), "..") { // no key may start so
+		if strings.HasPrefix(entry.Name(), "..") { // the kubelet's own entries; no key starts with two dots
 			continue
 		}
 		path := filepath.Join(dir, entry.Name())
@@ -88,7 +92,8 @@ func readKeys(dir string) (Values, error) {
 		if err != nil {
 			return nil, err
 		}
-		if total += len(data); total > maxSecretSize {
+		total += len(data)
+		if total > maxSecretSize {
 			return nil, fmt.Errorf("the files in %s hold more than the %d MiB that a Secret can", dir, maxSecretSize>>20)
 		}
 		values[entry.Name()] = NewSecret(string(data))

@@ -38,7 +38,8 @@ func (f File) Preview(ctx context.Context) (Result, error) {
 // the old file or the new one. written is false if the output already had this
 // content. After a refusal the output is as it was.
 func (f File) Write(ctx context.Context) (result Result, written bool, err error) {
-	if result, err = f.Preview(ctx); err != nil {
+	result, err = f.Preview(ctx)
+	if err != nil {
 		return Result{}, false, err
 	}
 	written, err = f.store(result)
@@ -53,6 +54,7 @@ func (f File) readConfig() ([]byte, error) {
 	return config, nil
 }
 
+// merge is Merge, with the config's path added to an error about the config.
 func (f File) merge(ctx context.Context, config []byte) (Result, error) {
 	result, err := Merge(ctx, f.Cloud, config, f.Sources...)
 	if errors.As(err, new(*ConfigError)) {
@@ -61,6 +63,7 @@ func (f File) merge(ctx context.Context, config []byte) (Result, error) {
 	return result, err
 }
 
+// store writes the output, and reports whether its content changed.
 func (f File) store(result Result) (bool, error) {
 	switch {
 	case f.Output == "":

@@ -39,7 +39,7 @@ func Merge(ctx context.Context, cloud Cloud, config []byte, sources ...Source) (
 	if err := ctx.Err(); err != nil {
 		return Result{}, err
 	}
-	values, source, err := choose(ctx, cloud, config, sources)
+	values, source, err := chooseSource(ctx, cloud, config, sources)
 	if err != nil {
 		return Result{}, err
 	}
@@ -58,6 +58,7 @@ func Merge(ctx context.Context, cloud Cloud, config []byte, sources ...Source) (
 	return result, nil
 }
 
+// merge plans the edits for these values, applies them, and has the result confirmed.
 func (c Cloud) merge(config []byte, values Values) (Result, error) {
 	text, err := files.Decode(config)
 	if err != nil {
@@ -76,9 +77,10 @@ func (c Cloud) merge(config []byte, values Values) (Result, error) {
 		edits[i] = r.edit(values)
 	}
 	after, outcomes, err := before.Apply(edits)
-	if unfit := new(edit.ValueError); errors.As(err, &unfit) {
-		r := p.rows[unfit.Edit]
-		return Result{}, &SecretError{Keys: []string{r.key}, Reason: fmt.Sprintf("%s cannot be written: %s", r.origin(), unfit.Reason)}
+	var badValue *edit.ValueError
+	if errors.As(err, &badValue) {
+		r := p.rows[badValue.Edit]
+		return Result{}, &SecretError{Keys: []string{r.key}, Reason: fmt.Sprintf("%s cannot be written: %s", r.origin(), badValue.Reason)}
 	}
 	if err != nil {
 		return Result{}, err

@@ -45,6 +45,8 @@ func OpenStack(options OpenStackOptions) Cloud {
 	}
 }
 
+// plan works out which settings change, and turns them into edits of the fields that
+// this config's format has.
 func (o OpenStackOptions) plan(values Values, doc edit.Document) (plan, error) {
 	var p plan
 	secret, err := readOpenStackSecret(values, o.Cloud)
@@ -55,12 +57,12 @@ func (o OpenStackOptions) plan(values Values, doc edit.Document) (plan, error) {
 	if err != nil {
 		return p, err
 	}
-	m := openStackMerge{given: secret.settings, old: config.Settings, changed: settings{}}
+	m := openStackMerge{fromSecret: secret.settings, old: config.Settings, changed: settings{}}
 	m.take(cc.AuthURL, cc.Region)
-	m.takeEither(user, project, userDomain, projectDomain, domain)
+	m.takePairs(user, project, userDomain, projectDomain, domain)
 	if secret.hasPassword() {
 		m.usePassword()
-		if m.given[cc.CredentialSecret] != "" {
+		if m.fromSecret[cc.CredentialSecret] != "" {
 			p.warn("the Secret has a password and an application credential; the password is used")
 		}
 		if m.get(cc.TrustID) != "" {
@@ -72,14 +74,14 @@ func (o OpenStackOptions) plan(values Values, doc edit.Document) (plan, error) {
 			return p, secret.refuse("%s needs %s or %s", cc.CredentialName, cc.Username, cc.UserID)
 		}
 	}
-	m.settleDomains()
+	m.resolveDomains()
 	if config.UseClouds {
 		p.warn("use-clouds is true, so the provider also reads a clouds.yaml, whose credentials may outrank these")
 	}
 
 	for setting, path := range config.Fields {
 		if value, ok := m.changed[setting]; ok && value == "" {
-			p.add(leftover(path...))
+			p.add(clearField(path...))
 		} else if ok {
 			r := secret.row(m.origin(setting))
 			r.path, r.value = path, value
@@ -89,9 +91,10 @@ func (o OpenStackOptions) plan(values Values, doc edit.Document) (plan, error) {
 	return p, nil
 }
 
+// settings are values by their setting. A missing one reads as empty.
 type settings = map[cc.Setting]string
 
-// A pair is the two ways to refer to one thing.
+// A pair is the two settings that can refer to one thing: its name and its id.
 type pair struct{ name, id cc.Setting }
 
 var (
@@ -104,11 +107,14 @@ var (
 	credential    = pair{cc.CredentialName, cc.CredentialID}
 )
 
+// in reports whether either half of the pair is set in s.
 func (p pair) in(s settings) bool { return s[p.name] != "" || s[p.id] != "" }
 
-// An openStackMerge works out the settings that change. An empty one is cleared.
-type openStackMerge struct{ given, old, changed settings }
+// An openStackMerge works out the settings that change, from those of the Secret and
+// the config's old ones. A setting that changes to "" is cleared.
+type openStackMerge struct{ fromSecret, old, changed settings }
 
+// get returns the value that a setting will have after the merge.
 func (m openStackMerge) get(s cc.Setting) string {
 	if value, ok := m.changed[s]; ok {
 		return value
@@ -116,21 +122,24 @@ func (m openStackMerge) get(s cc.Setting) string {
 	return m.old[s]
 }
 
+// has reports whether either half of the pair will be set after the merge.
 func (m openStackMerge) has(p pair) bool { return m.get(p.name) != "" || m.get(p.id) != "" }
 
+// take copies those of the settings that the Secret gives.
 func (m openStackMerge) take(list ...cc.Setting) {
 	for _, s := range list {
-		if m.given[s] != "" {
-			m.changed[s] = m.given[s]
+		if m.fromSecret[s] != "" {
+			m.changed[s] = m.fromSecret[s]
 		}
 	}
 }
 
-// takeEither takes the pairs that the Secret gives, whole, so that no old half stays.
-func (m openStackMerge) takeEither(pairs ...pair) {
+// takePairs copies both halves of each pair that the Secret gives, so that no old half
+// stays.
+func (m openStackMerge) takePairs(pairs ...pair) {
 	for _, p := range pairs {
-		if p.in(m.given) {
-			maps.Copy(m.changed, settings{p.name: m.given[p.name], p.id: m.given[p.id]})
+		if p.in(m.fromSecret) {
+			maps.Copy(m.changed, settings{p.name: m.fromSecret[p.name], p.id: m.fromSecret[p.id]})
 		}
 	}
 }
@@ -141,17 +150,18 @@ func (m openStackMerge) clear(list ...cc.Setting) {
 	}
 }
 
-func (m openStackMerge) clearBoth(pairs ...pair) {
+func (m openStackMerge) clearPairs(pairs ...pair) {
 	for _, p := range pairs {
 		m.clear(p.name, p.id)
 	}
 }
 
+// usePassword takes the Secret's password, and clears every other way of logging in.
 func (m openStackMerge) usePassword() {
 	m.take(cc.Password)
 	m.clear(cc.CredentialID, cc.CredentialName, cc.CredentialSecret, cc.Token, cc.TrusteeID, cc.TrusteePassword)
-	if project.in(m.given) {
-		m.clearBoth(tenantProject)
+	if project.in(m.fromSecret) {
+		m.clearPairs(tenantProject)
 		m.clear(cc.SystemScope)
 	}
 	// Other types, such as v3oidcpassword, take a password too.
@@ -160,22 +170,24 @@ func (m openStackMerge) usePassword() {
 	}
 }
 
+// useApplicationCredential takes the Secret's application credential. It carries its
+// own scope, so any other is cleared along with the password.
 func (m openStackMerge) useApplicationCredential() {
-	m.takeEither(credential)
+	m.takePairs(credential)
 	m.take(cc.CredentialSecret)
 	m.changed[cc.AuthType] = "v3applicationcredential"
 	m.clear(cc.Password, cc.Token, cc.TrustID, cc.TrusteeID, cc.TrusteePassword, cc.SystemScope)
-	m.clearBoth(project, tenantProject, projectDomain)
-	if m.given[cc.CredentialID] != "" {
-		m.clearBoth(user)
+	m.clearPairs(project, tenantProject, projectDomain)
+	if m.fromSecret[cc.CredentialID] != "" {
+		m.clearPairs(user)
 	}
 }
 
-// settleDomains leaves the user and the project with at most one reference to a
+// resolveDomains leaves the user and the project with at most one reference to a
 // domain each. Gophercloud copies the plain domain into both specific ones, id
 // and name separately, and then rejects an id beside a name, and any user domain
 // beside a user id.
-func (m openStackMerge) settleDomains() {
+func (m openStackMerge) resolveDomains() {
 	for _, p := range []pair{projectDomain, domain} {
 		if m.changed[p.id] != "" {
 			m.clear(p.name)
@@ -183,22 +195,22 @@ func (m openStackMerge) settleDomains() {
 	}
 	byID := m.get(cc.UserID) != ""
 	if byID {
-		m.clearBoth(userDomain)
+		m.clearPairs(userDomain)
 	}
 	// With neither of these, the plain domain is the scope and is not copied.
 	copied := m.has(project) || m.get(cc.CredentialSecret) != ""
-	if userDomain.in(m.given) && projectDomain.in(m.given) && (copied || !domain.in(m.given)) {
-		m.clearBoth(domain)
+	if userDomain.in(m.fromSecret) && projectDomain.in(m.fromSecret) && (copied || !domain.in(m.fromSecret)) {
+		m.clearPairs(domain)
 	}
 	if !copied || !m.has(domain) {
 		return
 	}
-	if domain.in(m.given) {
-		if !userDomain.in(m.given) {
-			m.clearBoth(userDomain)
+	if domain.in(m.fromSecret) {
+		if !userDomain.in(m.fromSecret) {
+			m.clearPairs(userDomain)
 		}
-		if project.in(m.given) && !projectDomain.in(m.given) {
-			m.clearBoth(projectDomain)
+		if project.in(m.fromSecret) && !projectDomain.in(m.fromSecret) {
+			m.clearPairs(projectDomain)
 		}
 	}
 
@@ -213,14 +225,14 @@ func (m openStackMerge) settleDomains() {
 			maps.Copy(m.changed, settings{p.name: m.get(domain.name), p.id: m.get(domain.id)})
 		}
 	}
-	m.clearBoth(domain)
+	m.clearPairs(domain)
 }
 
 // origin returns the Secret's setting that a value came from, which for a
 // specific domain may be the plain one.
 func (m openStackMerge) origin(s cc.Setting) cc.Setting {
 	for _, plain := range []cc.Setting{domain.name, domain.id} {
-		if m.given[s] == "" && m.given[plain] == m.changed[s] {
+		if m.fromSecret[s] == "" && m.fromSecret[plain] == m.changed[s] {
 			return plain
 		}
 	}

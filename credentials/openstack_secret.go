@@ -18,6 +18,7 @@ var openrcSettings = []cc.Setting{
 	cc.CredentialID, cc.CredentialName, cc.CredentialSecret,
 }
 
+// openrcKey returns the variable of an openrc file that holds a setting.
 func openrcKey(s cc.Setting) string { return "OS_" + strings.ToUpper(string(s)) }
 
 func openrcKeys() []string {
@@ -28,14 +29,16 @@ func openrcKeys() []string {
 	return keys
 }
 
-// An openStackSecret is a Secret in either layout.
+// An openStackSecret holds the settings of a Secret, which has either a clouds.yaml
+// (fromFile) or one key for each openrc variable.
 type openStackSecret struct {
 	settings settings
 	fromFile bool
 }
 
+// readOpenStackSecret reads either layout. A Secret may have both, if they agree.
 func readOpenStackSecret(values Values, cloud string) (openStackSecret, error) {
-	secret := openStackSecret{settings{}, files.TrimLineEnd(values[cloudsYAML].Reveal()) != ""}
+	secret := openStackSecret{settings: settings{}, fromFile: files.TrimLineEnd(values[cloudsYAML].Reveal()) != ""}
 	var file cc.OpenStackConfig
 	if secret.fromFile {
 		var err error
@@ -64,6 +67,7 @@ func (s openStackSecret) hasPassword() bool {
 	return user.in(s.settings) && s.settings[cc.Password] != ""
 }
 
+// check requires one complete way of logging in, and names what is missing.
 func (s openStackSecret) check() error {
 	for _, p := range []pair{user, userDomain} {
 		if s.settings[p.name] != "" && s.settings[p.id] != "" {
@@ -94,7 +98,7 @@ func (s openStackSecret) row(setting cc.Setting) row {
 	return row{key: openrcKey(setting)}
 }
 
-// refuse names the settings as this Secret's layout spells them.
+// refuse returns an error that names the settings as this Secret's layout spells them.
 func (s openStackSecret) refuse(format string, list ...cc.Setting) error {
 	keys, names := make([]string, len(list)), make([]any, len(list))
 	for i, setting := range list {

@@ -6,7 +6,8 @@ import (
 	"github.com/wayout/wayout/internal/edit"
 )
 
-// A plan is what a cloud wants done to one config.
+// A plan is the edits that a cloud wants made to one config, and its warnings about
+// them.
 type plan struct {
 	rows     []row
 	warnings []warning
@@ -21,7 +22,8 @@ func (p *plan) warn(format string, args ...any) {
 	p.warnings = append(p.warnings, warning{text: fmt.Sprintf(format, args...)})
 }
 
-// A row is what happens to one field. With neither key nor value, it is cleared.
+// A row says what happens to one field. With neither key nor value, the field is
+// cleared.
 type row struct {
 	path  []string
 	key   string // the Secret key that its value comes from
@@ -29,10 +31,16 @@ type row struct {
 	value any    // as in edit.Edit; nil for the key's own value
 }
 
-func fill(key string, path ...string) row { return row{path: path, key: key} }
-func switchOn(path ...string) row         { return row{path: path, value: true} }
-func leftover(path ...string) row         { return row{path: path} }
+// setFromKey sets a field to the value of a key.
+func setFromKey(key string, path ...string) row { return row{path: path, key: key} }
 
+// setTrue sets a field to true.
+func setTrue(path ...string) row { return row{path: path, value: true} }
+
+// clearField clears a field.
+func clearField(path ...string) row { return row{path: path} }
+
+// edit returns the edit, with the Secret's value filled in.
 func (r row) edit(values Values) edit.Edit {
 	if r.value == nil && r.key != "" {
 		return edit.Edit{Path: r.path, Value: values[r.key].Reveal()}

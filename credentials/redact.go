@@ -36,6 +36,8 @@ func redact(old, current map[any]any, known []any) string {
 // under a harmless name is hidden too.
 type secretSet map[any]bool
 
+// collect adds the values under secret names, at any depth. If secret is true, it adds
+// every value.
 func (s secretSet) collect(value any, secret bool) {
 	switch value := value.(type) {
 	case map[any]any:
@@ -54,6 +56,7 @@ func (s secretSet) collect(value any, secret bool) {
 	}
 }
 
+// mask returns a copy of value that JSON can encode, with every secret hidden.
 func (s secretSet) mask(value any) any {
 	switch value := value.(type) {
 	case map[any]any:

@@ -39,6 +39,7 @@ func Env(environ []string) Source {
 	return &fixedSource{"the environment", values}
 }
 
+// A fixedSource is a Source whose values never change.
 type fixedSource struct {
 	name   string
 	values Values

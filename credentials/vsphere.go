@@ -37,16 +37,18 @@ func VSphere(VSphereOptions) Cloud {
 	}
 }
 
+// hintVSphere names the keys that the config's first vCenter needs, if the config can
+// be read.
 func hintVSphere(config []byte) string {
 	vcenters, problem := cloudconfig.ParseVSphere(config)
 	if problem != nil {
 		return ""
 	}
-	return "; here " + strings.Join(loginKeys(vcenters[0].Server), " and ")
+	return "; here " + strings.Join(expectedKeys(vcenters[0].Server), " and ")
 }
 
-// loginKeys returns the keys that a server lacks, for a message.
-func loginKeys(server string) []string {
+// expectedKeys returns the keys that would hold a server's credentials, for a message.
+func expectedKeys(server string) []string {
 	if strings.Contains(server, ":") {
 		return []string{"server_<x>", "username_<x>", "password_<x>"}
 	}
@@ -54,7 +56,7 @@ func loginKeys(server string) []string {
 	return []string{server + ".username", server + ".password"}
 }
 
-// A login is the keys that hold one vCenter's credentials.
+// A login names the keys of the Secret that hold one vCenter's credentials.
 type login struct{ server, user, password string }
 
 // loginOf returns the login that key is the user or the password of. Its server
@@ -73,6 +75,7 @@ func loginOf(key string) (login, bool) {
 	return login{}, false
 }
 
+// pickVSphere selects the keys of every login, in either layout.
 func pickVSphere(all Values) Values {
 	var keys, upper []string
 	for key := range all {
@@ -89,7 +92,8 @@ func pickVSphere(all Values) Values {
 	return pick(all, keys)
 }
 
-// loginsByServer may give a server several, as the two layouts can be mixed.
+// loginsByServer groups the Secret's logins by vCenter. One may have several, as the
+// two layouts can be mixed.
 func loginsByServer(values Values) (map[string][]login, error) {
 	logins := map[string][]login{}
 	for _, key := range slices.Sorted(maps.Keys(values)) {
@@ -99,7 +103,8 @@ func loginsByServer(values Values) (map[string][]login, error) {
 		}
 		server := strings.TrimSuffix(l.user, ".username")
 		if l.server != "" {
-			if server = values[l.server].Reveal(); server == "" && values.has(key) {
+			server = values[l.server].Reveal()
+			if server == "" && values.has(key) {
 				return nil, missingKey(l.server)
 			}
 		}
@@ -123,6 +128,8 @@ func checkLogins(logins []login, values Values) error {
 	return nil
 }
 
+// planVSphere writes each vCenter's login into its entry, and then checks that those
+// which the Secret does not cover still have a login of their own.
 func planVSphere(values Values, config edit.Document) (plan, error) {
 	var p plan
 	vcenters, err := cloudconfig.ReadVSphere(config)
@@ -144,25 +151,26 @@ func planVSphere(values Values, config edit.Document) (plan, error) {
 		if err := checkLogins(own, values); err != nil {
 			return p, err
 		}
-		p.add(fill(own[0].user, append(v.Path, cloudconfig.VSphereUser)...), fill(own[0].password, append(v.Path, cloudconfig.VSpherePassword)...))
+		p.add(setFromKey(own[0].user, append(v.Path, cloudconfig.VSphereUser)...), setFromKey(own[0].password, append(v.Path, cloudconfig.VSpherePassword)...))
 		writesGlobal = writesGlobal || v.Global
 	}
 	if len(p.rows) == 0 {
-		return p, noLogin("", uncovered...)
+		return p, missingLogin("", uncovered...)
 	}
 	for _, v := range uncovered {
 		switch {
 		case v.Inherits && writesGlobal:
-			return p, noLogin(", which would inherit the global ones of another vCenter", v)
+			return p, missingLogin(", which would inherit the global ones of another vCenter", v)
 		case !v.NamesSecret && (v.User == "" || v.Password == ""):
-			return p, noLogin(", and neither has the config", v)
+			return p, missingLogin(", and neither has the config", v)
 		}
 		p.warn("the Secret has no credentials for the vCenter %s, which keeps those that the config gives it", cloudconfig.Printable(v.Server))
 	}
 	return p, nil
 }
 
-func noLogin(detail string, vcenters ...cloudconfig.VCenter) error {
+// missingLogin returns the error for vCenters that the Secret does not cover.
+func missingLogin(detail string, vcenters ...cloudconfig.VCenter) error {
 	const most = 10
 	var servers []string
 	for _, v := range vcenters[:min(len(vcenters), most)] {
@@ -171,7 +179,7 @@ func noLogin(detail string, vcenters ...cloudconfig.VCenter) error {
 	if len(vcenters) > most {
 		servers = append(servers, "others")
 	}
-	keys := loginKeys(vcenters[0].Server)
+	keys := expectedKeys(vcenters[0].Server)
 	return &SecretError{Keys: keys, Reason: fmt.Sprintf("the Secret has no credentials for the vCenter %s%s; expected %s, with the server exactly as in the config",
 		strings.Join(servers, " or "), detail, strings.Join(keys, " and "))}
 }

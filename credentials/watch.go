@@ -9,14 +9,14 @@ import (
 	"time"
 )
 
-// settleTime is how long new input must stay the same. Files that someone
+// debounceTime is how long new input must stay the same. Files that someone
 // writes one by one, unlike the kubelet's, pass through mixed states.
-const settleTime = 100 * time.Millisecond
+const debounceTime = 100 * time.Millisecond
 
 // WatchOptions adjust [File.Watch]. The zero value works.
 type WatchOptions struct {
-	// Interval is the time between looks; zero means half a second. Each
-	// look reads every source, so choose longer for one that calls an API.
+	// Interval is the time between polls; zero means half a second. Each
+	// poll reads every source, so choose longer for one that calls an API.
 	Interval time.Duration
 
 	// OnUpdate is called after the first merge, after each later one that
@@ -39,7 +39,7 @@ func (f File) Watch(ctx context.Context, options WatchOptions) error {
 	if options.OnUpdate == nil {
 		options.OnUpdate = func(Result, error) {}
 	}
-	merged := f.look(ctx)
+	merged := f.snapshot(ctx)
 	result, mergeErr := merged.merge(ctx)
 	failure := mergeErr
 	if failure == nil {
@@ -51,14 +51,15 @@ func (f File) Watch(ctx context.Context, options WatchOptions) error {
 	options.OnUpdate(result, nil)
 
 	for sleep(ctx, options.Interval) {
-		if seen := f.look(ctx); !seen.equal(merged) {
-			if !sleep(ctx, settleTime) || !f.look(ctx).equal(seen) {
+		if seen := f.snapshot(ctx); !seen.equal(merged) {
+			if !sleep(ctx, debounceTime) || !f.snapshot(ctx).equal(seen) {
 				continue
 			}
 			merged = seen
 			result, mergeErr = seen.merge(ctx)
 		}
-		written, err := false, mergeErr
+		written := false
+		err := mergeErr
 		if err == nil {
 			written, err = f.store(result)
 		}
@@ -84,49 +85,54 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
+// sameError reports whether two errors, which may be nil, would tell a person the
+// same.
 func sameError(a, b error) bool { return fmt.Sprint(a) == fmt.Sprint(b) }
 
-// An input is the config and every source, as they were at one look.
-type input struct {
-	file     File
-	config   []byte
-	err      error
-	readings []reading
+// inputs are the config and every source, as they were at one moment. The file's
+// sources are replaced by their snapshots, so a merge sees exactly what was compared.
+type inputs struct {
+	file    File
+	config  []byte
+	err     error
+	sources []sourceSnapshot
 }
 
-// A reading is a Source that repeats what another once gave.
-type reading struct {
+// A sourceSnapshot is a Source that repeats what another once gave.
+type sourceSnapshot struct {
 	name   string
 	values Values
 	err    error
 }
 
-func (r reading) Read(context.Context) (Values, error) { return maps.Clone(r.values), r.err }
-func (r reading) String() string                       { return r.name }
+func (r sourceSnapshot) Read(context.Context) (Values, error) { return maps.Clone(r.values), r.err }
+func (r sourceSnapshot) String() string                       { return r.name }
 
-func (f File) look(ctx context.Context) input {
-	in := input{file: f}
+// snapshot reads the config and every source once.
+func (f File) snapshot(ctx context.Context) inputs {
+	in := inputs{file: f}
 	in.config, in.err = f.readConfig()
 	in.file.Sources = slices.Clone(f.Sources)
 	for i, source := range f.Sources {
 		if source == nil {
 			continue // for Merge to refuse
 		}
-		r := reading{name: sourceName(source, i)}
+		r := sourceSnapshot{name: sourceName(source, i)}
 		r.values, r.err = source.Read(ctx)
-		in.readings, in.file.Sources[i] = append(in.readings, r), r
+		in.sources = append(in.sources, r)
+		in.file.Sources[i] = r
 	}
 	return in
 }
 
-func (in input) equal(other input) bool {
+func (in inputs) equal(other inputs) bool {
 	return bytes.Equal(in.config, other.config) && sameError(in.err, other.err) &&
-		slices.EqualFunc(in.readings, other.readings, func(a, b reading) bool {
+		slices.EqualFunc(in.sources, other.sources, func(a, b sourceSnapshot) bool {
 			return sameError(a.err, b.err) && maps.EqualFunc(a.values, b.values, func(x, y Secret) bool { return x.Reveal() == y.Reveal() })
 		})
 }
 
-func (in input) merge(ctx context.Context) (Result, error) {
+func (in inputs) merge(ctx context.Context) (Result, error) {
 	if in.err != nil {
 		return Result{}, in.err
 	}

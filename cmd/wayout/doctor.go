@@ -81,6 +81,7 @@ contacts only those endpoints, and its output is safe to paste into a ticket.`,
 // A palette is true if the output may have colour.
 type palette bool
 
+// paint gives text the colour of a status.
 func (p palette) paint(status doctor.Status, text string) string {
 	if !p {
 		return text
@@ -107,6 +108,7 @@ func (p palette) printResult(r doctor.Result) {
 	}
 }
 
+// printVerdict prints the closing lines: the first cause, or that there is none.
 func (p palette) printVerdict(report doctor.Report) {
 	switch first := report.FirstCause; {
 	case first != nil:

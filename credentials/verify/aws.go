@@ -44,7 +44,7 @@ func AWS(ctx context.Context, client *http.Client, options AWSOptions) (Report, 
 	return c.report, nil
 }
 
-// An awsCheck is one call of AWS.
+// An awsCheck is the state of one call of AWS.
 type awsCheck struct {
 	AWSOptions
 	ctx    context.Context // the SDK's cache detaches its own from the caller's
@@ -52,18 +52,20 @@ type awsCheck struct {
 	report Report
 
 	config  aws.Config
-	env     config.EnvConfig
-	profile config.SharedConfig
+	env     config.EnvConfig    // the SDK's reading of the environment
+	profile config.SharedConfig // and of the shared files
 	source  awsSource
 	token   awsToken
-	secrets []string
+	secrets []string // kept out of all text
 	last    awsCall
 
 	roleMissing bool // the SDK chose a token file, and has no role to go with it
 }
 
+// run checks the settings, then the identity, then the bucket, and stops at the first
+// failure.
 func (c *awsCheck) run() *Error {
-	if c.Bucket != "" && !awsBucketName(c.Bucket) {
+	if c.Bucket != "" && !isBucketName(c.Bucket) {
 		return c.fail(Misconfigured, "", "the bucket's name is not valid", "give the bare name, with no s3:// and no path")
 	}
 	if e := c.load(); e != nil {
@@ -123,13 +125,16 @@ func (c *awsCheck) hideKeys(keys aws.Credentials) {
 	c.hide(keys.AccessKeyID, keys.SecretAccessKey, keys.SessionToken)
 }
 
+// clean hides every secret that is known so far.
 func (c *awsCheck) clean(text string) string { return redact.Values(text, c.secrets...) }
 
+// add adds a fact to the report, with no secret in it.
 func (c *awsCheck) add(name, format string, args ...any) {
 	c.report.add(name, "%s", c.clean(fmt.Sprintf(format, args...)))
 }
 
-// fail blames the endpoint that was contacted last, if any.
+// fail makes an Error with no secret in it, which names the endpoint that was
+// contacted last, if any.
 func (c *awsCheck) fail(kind Kind, code, problem, fix string) *Error {
 	return failure(kind, c.last.endpoint, c.clean(code), c.clean(problem), c.clean(fix))
 }

@@ -16,14 +16,17 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 )
 
-// awsBucketName admits the old names too, which may have capitals and underscores.
-func awsBucketName(name string) bool {
-	return len(name) >= 3 && len(name) <= 255 && name[0] != '.' && strings.Trim(strings.ToLower(name), awsLabel+"._") == ""
+// isBucketName reports whether name can be a bucket's. The oldest names may have
+// capitals and underscores.
+func isBucketName(name string) bool {
+	return len(name) >= 3 && len(name) <= 255 && name[0] != '.' && strings.Trim(strings.ToLower(name), hostLabelCharacters+"._") == ""
 }
 
-const awsLabel = "abcdefghijklmnopqrstuvwxyz0123456789-"
+// hostLabelCharacters holds the characters of one label of a host name.
+const hostLabelCharacters = "abcdefghijklmnopqrstuvwxyz0123456789-"
 
-// checkBucket asks S3 by hand, since its client would add megabytes to a binary.
+// checkBucket checks that the bucket is in the configured region and open to keys. It
+// builds its own requests, since the SDK's S3 client would add megabytes to a binary.
 func (c *awsCheck) checkBucket(keys aws.Credentials) *Error {
 	status, reply, e := c.locateBucket(keys)
 	if e != nil {
@@ -31,11 +34,12 @@ func (c *awsCheck) checkBucket(keys aws.Credentials) *Error {
 	}
 	// With no body to go by, the SDK names an error after its status.
 	code := cmp.Or(reply.Code, strings.ReplaceAll(http.StatusText(status), " ", ""))
-	said, bucket := fmt.Sprintf(" (%d %s)", status, code), "the bucket "+c.Bucket
+	said := fmt.Sprintf(" (%d %s)", status, code)
+	bucket := "the bucket " + c.Bucket
 	switch {
 	case status == http.StatusOK:
 		return nil
-	case awsOutage(status):
+	case isOutage(status):
 		return c.fail(Unreachable, code, c.last.endpoint+" is failing"+said, awsOutageFix)
 	case reply.Region != "" && reply.Region != c.config.Region:
 		fix := "set AWS_REGION, or the region that the program gives its S3 client, to " + reply.Region
@@ -54,6 +58,7 @@ func (c *awsCheck) checkBucket(keys aws.Credentials) *Error {
 	return c.fail(Misconfigured, code, c.last.endpoint+" does not serve "+bucket+said, "check AWS_ENDPOINT_URL and AWS_ENDPOINT_URL_S3 against the bucket's region")
 }
 
+// An awsBucketReply holds the fields that we need of an S3 error document.
 type awsBucketReply struct{ Code, Region string }
 
 // locateBucket reports the bucket's region. Without keys it asks anonymously.
@@ -76,7 +81,8 @@ func (c *awsCheck) locateBucket(keys aws.Credentials) (status int, reply awsBuck
 			region = listed.header.Get("X-Amz-Bucket-Region")
 		}
 	}
-	switch reply.Region = cmp.Or(region, reply.Region); {
+	reply.Region = cmp.Or(region, reply.Region)
+	switch {
 	case reply.Region == c.config.Region:
 		c.add("bucket", "%s is in %s", c.Bucket, reply.Region)
 	case reply.Region != "":
@@ -87,6 +93,7 @@ func (c *awsCheck) locateBucket(keys aws.Credentials) (status int, reply awsBuck
 	return got.status, reply, nil
 }
 
+// askS3 sends one request with no body, signed if there are keys.
 func (c *awsCheck) askS3(method string, u url.URL, keys aws.Credentials) (answer, *Error) {
 	const emptySHA256 = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
 	req := &http.Request{Method: method, URL: &u, Header: http.Header{"X-Amz-Content-Sha256": {emptySHA256}}}
@@ -108,6 +115,8 @@ func (c *awsCheck) customS3() string {
 	return cmp.Or(os.Getenv("AWS_ENDPOINT_URL_S3"), c.env.BaseEndpoint, inProfile, c.profile.BaseEndpoint)
 }
 
+// bucketURL returns the bucket's address, at the configured endpoint or else at the
+// region's.
 func (c *awsCheck) bucketURL() (*url.URL, *Error) {
 	if custom := c.customS3(); custom != "" {
 		u, err := url.Parse(custom)
@@ -122,7 +131,8 @@ func (c *awsCheck) bucketURL() (*url.URL, *Error) {
 	if err != nil {
 		return nil, c.fail(Misconfigured, "", "the region has no endpoint: "+err.Error(), "correct AWS_REGION")
 	}
-	host, options := "s3", sts.NewFromConfig(c.config).Options().EndpointOptions
+	host := "s3"
+	options := sts.NewFromConfig(c.config).Options().EndpointOptions
 	if options.UseFIPSEndpoint == aws.FIPSEndpointStateEnabled {
 		host += "-fips"
 	}
@@ -130,7 +140,7 @@ func (c *awsCheck) bucketURL() (*url.URL, *Error) {
 		host += ".dualstack"
 	}
 	host += strings.TrimPrefix(resolved.URI.Host, "sts")
-	if len(c.Bucket) > 63 || strings.Trim(c.Bucket, awsLabel) != "" { // the certificate covers one label
+	if len(c.Bucket) > 63 || strings.Trim(c.Bucket, hostLabelCharacters) != "" { // the certificate covers one label
 		return &url.URL{Scheme: "https", Host: host, Path: "/" + c.Bucket}, nil
 	}
 	return &url.URL{Scheme: "https", Host: c.Bucket + "." + host, Path: "/"}, nil

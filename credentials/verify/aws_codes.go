@@ -14,33 +14,35 @@ import (
 	"github.com/wayout/wayout/internal/redact"
 )
 
-// explain turns an error from the SDK into a cause.
+// explain turns an error from the SDK into an Error. It goes by the last request,
+// which says more than the SDK's own text does.
 func (c *awsCheck) explain(err error) *Error {
 	last := c.last
 	if e := last.failure; e != nil {
 		if !last.toSTS() && e.Fix == "" {
-			e.Fix = c.source.repair
+			e.Fix = c.source.fix
 		}
 		return e
 	}
-	if e := (*Error)(nil); errors.As(err, &e) {
-		return e
+	var own *Error
+	if errors.As(err, &own) {
+		return own
 	}
 	var refusal smithy.APIError
 	switch {
-	case last.endpoint == "" && c.source.repair != "" && !errors.As(err, new(*smithy.OperationError)):
-		return c.fail(Misconfigured, "", c.source.name+" has no usable credentials", c.source.repair)
+	case last.endpoint == "" && c.source.fix != "" && !errors.As(err, new(*smithy.OperationError)):
+		return c.fail(Misconfigured, "", c.source.name+" has no usable credentials", c.source.fix)
 	case last.endpoint == "":
 		return c.fail(Misconfigured, "", "the AWS SDK could not make a request: "+redact.Userinfo(c.clean(err.Error())),
-			cmp.Or(c.source.repair, "check the region, and AWS_ENDPOINT_URL and its variants"))
+			cmp.Or(c.source.fix, "check the region, and AWS_ENDPOINT_URL and its variants"))
 	case last.toSTS() && errors.As(err, &refusal) && refusal.ErrorCode() != "UnknownError":
-		kind, problem, fix := c.meaning(refusal.ErrorCode(), refusal.ErrorMessage())
+		kind, problem, fix := c.explainRefusal(refusal.ErrorCode(), refusal.ErrorMessage())
 		said := redact.Line(c.clean(refusal.ErrorCode()+": "+refusal.ErrorMessage()), 600)
 		return c.fail(kind, refusal.ErrorCode(), fmt.Sprintf("%s (%s)", problem, said), fix)
 	}
 	code := fmt.Sprint(last.status)
 	switch {
-	case awsOutage(last.status):
+	case isOutage(last.status):
 		return c.fail(Unreachable, code, last.endpoint+" answered "+code, awsOutageFix)
 	case last.toSTS():
 		return c.fail(Misconfigured, code, last.endpoint+" answered "+code+", and not as STS does",
@@ -51,18 +53,19 @@ func (c *awsCheck) explain(err error) *Error {
 	if last.status == http.StatusUnauthorized || last.status == http.StatusForbidden {
 		kind = Rejected
 	}
-	return c.fail(kind, code, fmt.Sprintf("%s gave no credentials: %s answered %s", c.source.name, last.endpoint, code), c.source.repair)
+	return c.fail(kind, code, fmt.Sprintf("%s gave no credentials: %s answered %s", c.source.name, last.endpoint, code), c.source.fix)
 }
 
 const awsOutageFix = "the service, or a gateway before it, is failing or busy; try again later"
 
-func awsOutage(status int) bool { return status >= 500 || status == http.StatusTooManyRequests }
-
-// meaning puts a refusal by STS in plain words.
-func (c *awsCheck) meaning(code, message string) (kind Kind, problem, fix string) {
+// explainRefusal puts a refusal by STS in plain words. STS gives one code to several
+// causes, and only its message tells them apart.
+func (c *awsCheck) explainRefusal(code, message string) (kind Kind, problem, fix string) {
 	says := func(phrase string) bool { return strings.Contains(strings.ToLower(message), phrase) }
-	web, t := c.last.operation == "AssumeRoleWithWebIdentity", &c.token
-	switch code = strings.TrimSuffix(code, "Exception"); {
+	web := c.last.operation == "AssumeRoleWithWebIdentity"
+	t := &c.token
+	code = strings.TrimSuffix(code, "Exception")
+	switch {
 	case code == "AccessDenied" && web:
 		fix = "check that the role exists, and that its trust policy admits the token"
 		if t.issuer != "" {
@@ -106,25 +109,26 @@ func (c *awsCheck) meaning(code, message string) (kind Kind, problem, fix string
 	case code == "SignatureDoesNotMatch" && says("scoped to"):
 		return Misconfigured, "the endpoint does not serve the region " + c.config.Region, "make AWS_REGION and the STS endpoint agree"
 	case code == "SignatureDoesNotMatch", code == "IncompleteSignature":
-		return Rejected, "the secret key does not belong to the key's id", c.replaceKeys("look for a stray space, quote or line end")
+		return Rejected, "the secret key does not belong to the key's id", c.keysFix("look for a stray space, quote or line end")
 	case code == "InvalidClientTokenId":
 		return Rejected, "AWS does not know the access key",
-			c.replaceKeys("the key may be deleted, inactive or without its session token, or " + c.config.Region + " may be in another partition or not enabled")
+			c.keysFix("the key may be deleted, inactive or without its session token, or " + c.config.Region + " may be in another partition or not enabled")
 	case code == "ExpiredToken":
-		return Rejected, "the temporary credentials have expired", c.replaceKeys("a copied session token is never renewed")
+		return Rejected, "the temporary credentials have expired", c.keysFix("a copied session token is never renewed")
 
 	case code == "RegionDisabled":
 		return Misconfigured, "STS is not active in " + c.config.Region + " for this account", "activate it in IAM's account settings, or set another AWS_REGION"
 	case code == "ValidationError", code == "InvalidParameterValue":
 		return Misconfigured, "STS finds the request malformed", "check the role's ARN, the session's name and duration, and the token file"
-	case code == "Throttling", awsOutage(c.last.status):
+	case code == "Throttling", isOutage(c.last.status):
 		return Unreachable, fmt.Sprintf("%s answered %d", c.last.endpoint, c.last.status), awsOutageFix
 	}
 	return Rejected, "STS refuses " + c.last.operation, ""
 }
 
-// replaceKeys says where bad keys came from.
-func (c *awsCheck) replaceKeys(hint string) string {
+// keysFix returns the fix for keys that AWS refused, which says where they came
+// from.
+func (c *awsCheck) keysFix(hint string) string {
 	if c.source.name == awsEnvKeys && c.env.WebIdentityTokenFilePath != "" {
 		return "unset AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, which keep the web identity from being used"
 	}

@@ -31,7 +31,8 @@ func (c *awsCheck) processProvider(command string) aws.CredentialsProvider {
 		var exit *exec.ExitError
 		switch {
 		case c.ctx.Err() != nil:
-			kind, what = Unreachable, "did not finish in time"
+			kind = Unreachable
+			what = "did not finish in time"
 		case errors.As(err, &exit):
 			what = "failed: " + exit.String()
 		case errors.Is(err, exec.ErrNotFound):

@@ -28,14 +28,14 @@ import (
 // load has the SDK read its settings and build its chain. Nothing is contacted.
 func (c *awsCheck) load() *Error {
 	// With a CA bundle the SDK takes no client but its own kind. It gets one that
-	// cannot connect, and divert takes each request before that is reached.
-	closed := awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
+	// cannot connect, and useCallersClient takes each request first.
+	offline := awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
 		t.Proxy = func(*http.Request) (*url.URL, error) { return nil, errors.New("the SDK bypassed the HTTP client") }
 	})
-	hops := 0
+	rolesAssumed := 0
 	options := []func(*config.LoadOptions) error{
-		config.WithHTTPClient(closed),
-		config.WithAPIOptions([]func(*middleware.Stack) error{c.divert, c.inspect}),
+		config.WithHTTPClient(offline),
+		config.WithAPIOptions([]func(*middleware.Stack) error{c.useCallersClient, c.checkResults}),
 		config.WithRetryer(func() aws.Retryer { return aws.NopRetryer{} }),
 		config.WithLogger(logging.Nop{}),
 		config.WithDefaultsMode(aws.DefaultsModeStandard), // "auto" asks the metadata service
@@ -47,8 +47,8 @@ func (c *awsCheck) load() *Error {
 		}),
 		config.WithAssumeRoleCredentialOptions(func(o *stscreds.AssumeRoleOptions) {
 			if o.Client != nil { // the SDK also calls this on a blank, to validate it
-				o.Client = awsRoleClient{check: c, inner: o.Client, first: hops == 0}
-				hops++
+				o.Client = awsRoleClient{check: c, inner: o.Client, first: rolesAssumed == 0}
+				rolesAssumed++
 			}
 			o.RoleSessionName = cmp.Or(o.RoleSessionName, "wayout")
 		}),
@@ -62,7 +62,8 @@ func (c *awsCheck) load() *Error {
 	}
 	c.hide(os.Getenv("AWS_SECRET_ACCESS_KEY"), os.Getenv("AWS_SESSION_TOKEN"), os.Getenv("AWS_CONTAINER_AUTHORIZATION_TOKEN"))
 	var err error
-	if c.config, err = config.LoadDefaultConfig(c.ctx, options...); err != nil {
+	c.config, err = config.LoadDefaultConfig(c.ctx, options...)
+	if err != nil {
 		return c.explainSettings(err)
 	}
 	for _, source := range c.config.ConfigSources {
@@ -80,6 +81,7 @@ func (c *awsCheck) load() *Error {
 	return nil
 }
 
+// explainSettings describes the SDK's refusal to load its settings.
 func (c *awsCheck) explainSettings(err error) *Error {
 	fix := "correct the AWS_ variables, or the profile"
 	switch {
@@ -101,6 +103,7 @@ type awsCall struct {
 	failure *Error // if there was no answer
 }
 
+// toSTS reports whether the request went to STS, and not to a source of credentials.
 func (a awsCall) toSTS() bool {
 	return a.operation == "GetCallerIdentity" || strings.HasPrefix(a.operation, "AssumeRole")
 }
@@ -126,8 +129,9 @@ func (c *awsCheck) send(req *http.Request) (answer, *Error) {
 	return c.last.answer, c.last.failure
 }
 
-// divert ends every SDK client's stack at the caller's HTTP client.
-func (c *awsCheck) divert(stack *middleware.Stack) error {
+// useCallersClient is an SDK middleware that sends each request over the caller's HTTP
+// client.
+func (c *awsCheck) useCallersClient(stack *middleware.Stack) error {
 	handler := smithyhttp.NewClientHandlerWithOptions(smithyhttp.ClientDoFunc(func(req *http.Request) (*http.Response, error) {
 		c.last.operation = stack.ID()
 		c.report.Endpoint = origin(req.URL)
@@ -137,32 +141,33 @@ func (c *awsCheck) divert(stack *middleware.Stack) error {
 		}
 		return &http.Response{StatusCode: got.status, Header: got.header, Body: io.NopCloser(bytes.NewReader(got.body)), ContentLength: int64(len(got.body))}, nil
 	}))
-	return stack.Deserialize.Add(middleware.DeserializeMiddlewareFunc("wayout.divert",
+	return stack.Deserialize.Add(middleware.DeserializeMiddlewareFunc("wayout.useCallersClient",
 		func(ctx context.Context, in middleware.DeserializeInput, _ middleware.DeserializeHandler) (middleware.DeserializeOutput, middleware.Metadata, error) {
 			resp, metadata, err := handler.Handle(ctx, in.Request)
 			return middleware.DeserializeOutput{RawResponse: resp}, metadata, err
 		}), middleware.After)
 }
 
-// inspect learns the secrets in each result, and refuses an incomplete one. The
-// SDK takes any 200 for a success, and would panic on a goroutine of its own.
-func (c *awsCheck) inspect(stack *middleware.Stack) error {
-	whole := func(keys *types.Credentials) bool {
+// checkResults is an SDK middleware that learns the secrets in each result, and
+// refuses an incomplete one. The SDK takes any 200 for a success, and would panic on a
+// goroutine of its own.
+func (c *awsCheck) checkResults(stack *middleware.Stack) error {
+	complete := func(keys *types.Credentials) bool {
 		if keys == nil {
 			return false
 		}
 		c.hide(aws.ToString(keys.AccessKeyId), aws.ToString(keys.SecretAccessKey), aws.ToString(keys.SessionToken))
 		return keys.AccessKeyId != nil && keys.SecretAccessKey != nil && keys.SessionToken != nil && keys.Expiration != nil
 	}
-	return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("wayout.inspect",
+	return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("wayout.checkResults",
 		func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (middleware.InitializeOutput, middleware.Metadata, error) {
 			out, metadata, err := next.HandleInitialize(ctx, in)
 			ok := true
 			switch result := out.Result.(type) {
 			case *sts.AssumeRoleWithWebIdentityOutput:
-				ok = whole(result.Credentials)
+				ok = complete(result.Credentials)
 			case *sts.AssumeRoleOutput:
-				ok = whole(result.Credentials)
+				ok = complete(result.Credentials)
 			case *sts.GetCallerIdentityOutput:
 				ok = aws.ToString(result.Arn) != ""
 			case *sso.GetRoleCredentialsOutput:
@@ -187,6 +192,8 @@ func (r awsRoleClient) AssumeRoleWithWebIdentity(ctx context.Context, in *sts.As
 	return sts.NewFromConfig(r.check.config, func(o *sts.Options) { o.Credentials = nil }).AssumeRoleWithWebIdentity(ctx, in, options...)
 }
 
+// AssumeRole sends the request to the configured endpoint, and records which role
+// failed.
 func (r awsRoleClient) AssumeRole(ctx context.Context, in *sts.AssumeRoleInput, options ...func(*sts.Options)) (*sts.AssumeRoleOutput, error) {
 	c := r.check
 	out, err := r.inner.AssumeRole(ctx, in, append(options, func(o *sts.Options) {

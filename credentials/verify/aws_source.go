@@ -12,14 +12,17 @@ import (
 	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
 )
 
-// An awsSource is where the chain starts, before any role is assumed.
+// An awsSource is where the SDK's chain of credentials starts, before any role is
+// assumed.
 type awsSource struct {
-	name    string
-	repair  string                  // what to do when it yields nothing
-	role    string                  // of a web identity
-	process aws.CredentialsProvider // in place of the SDK's
+	name      string
+	fix       string                  // what to do when it yields nothing
+	role      string                  // of a web identity
+	tokenFile string                  // likewise
+	process   aws.CredentialsProvider // in place of the SDK's
 }
 
+// The names of the sources that other code tells apart.
 const (
 	awsEnvKeys        = "static keys in the environment"
 	awsEnvWebIdentity = "web identity in the environment"
@@ -33,47 +36,56 @@ func (c *awsCheck) findSource() *Error {
 	if chain, ok := c.config.Credentials.(aws.CredentialProviderSource); ok {
 		picked = chain.ProviderSources()
 	}
-	is := func(sources ...aws.CredentialSource) bool {
+	uses := func(sources ...aws.CredentialSource) bool {
 		return slices.ContainsFunc(sources, func(s aws.CredentialSource) bool { return slices.Contains(picked, s) })
 	}
-	fromEnv := is(aws.CredentialSourceEnvVars, aws.CredentialSourceEnvVarsSTSWebIDToken)
+	fromEnv := uses(aws.CredentialSourceEnvVars, aws.CredentialSourceEnvVarsSTSWebIDToken)
+	// The chain starts at the last source_profile, and assumes the roles on the way back.
 	var roles []string
 	start := &c.profile
 	for p := start; p != nil && !fromEnv; p = p.Source {
-		if start = p; p.RoleARN != "" && (p.Source != nil || !is(aws.CredentialSourceProfileSTSWebIDToken)) {
+		start = p
+		if p.RoleARN != "" && (p.Source != nil || !uses(aws.CredentialSourceProfileSTSWebIDToken)) {
 			roles = slices.Insert(roles, 0, p.RoleARN)
 		}
 	}
 
-	s, profile := &c.source, fmt.Sprintf("profile %q", start.Profile)
-	why, tokenFile := "the environment has no keys and no token file", ""
+	s := &c.source
+	profile := fmt.Sprintf("profile %q", start.Profile)
+	why := "the environment has no keys and no token file"
 	switch {
-	case is(aws.CredentialSourceEnvVars):
-		s.name, why = awsEnvKeys, "they come first in the SDK's chain"
-	case is(aws.CredentialSourceEnvVarsSTSWebIDToken):
-		s.name, why = awsEnvWebIdentity, "AWS_WEB_IDENTITY_TOKEN_FILE is set, and the environment has no keys"
-		s.role, tokenFile = c.env.RoleARN, c.env.WebIdentityTokenFilePath
-	case is(aws.CredentialSourceProfile):
+	case uses(aws.CredentialSourceEnvVars):
+		s.name = awsEnvKeys
+		why = "they come first in the SDK's chain"
+	case uses(aws.CredentialSourceEnvVarsSTSWebIDToken):
+		s.name = awsEnvWebIdentity
+		why = "AWS_WEB_IDENTITY_TOKEN_FILE is set, and the environment has no keys"
+		s.role, s.tokenFile = c.env.RoleARN, c.env.WebIdentityTokenFilePath
+	case uses(aws.CredentialSourceProfile):
 		s.name = "static keys in " + profile
-	case is(aws.CredentialSourceProfileSTSWebIDToken):
-		s.name, s.role, tokenFile = "web identity in "+profile, start.RoleARN, start.WebIdentityTokenFile
-	case is(aws.CredentialSourceProcess):
-		s.name, s.process = "the credential_process of "+profile, c.processProvider(start.CredentialProcess)
+	case uses(aws.CredentialSourceProfileSTSWebIDToken):
+		s.name = "web identity in " + profile
+		s.role, s.tokenFile = start.RoleARN, start.WebIdentityTokenFile
+	case uses(aws.CredentialSourceProcess):
+		s.name = "the credential_process of " + profile
+		s.process = c.processProvider(start.CredentialProcess)
 		if len(roles) == 0 {
 			c.config.Credentials = s.process
 		}
-	case is(aws.CredentialSourceSSO, aws.CredentialSourceSSOLegacy):
-		s.name, s.repair = "single sign-on in "+profile, "run aws sso login, and check sso_account_id and sso_role_name"
-	case is(aws.CredentialSourceLogin):
-		s.name, s.repair = "the console login of "+profile, "run aws login"
+	case uses(aws.CredentialSourceSSO, aws.CredentialSourceSSOLegacy):
+		s.name, s.fix = "single sign-on in "+profile, "run aws sso login, and check sso_account_id and sso_role_name"
+	case uses(aws.CredentialSourceLogin):
+		s.name, s.fix = "the console login of "+profile, "run aws login"
 	case start.CredentialSource == "Environment":
-		s.name, s.repair = "the credential_source of "+profile, "it is Environment, so set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
-	case is(aws.CredentialSourceHTTP):
-		s.name, why = awsContainer, "AWS_CONTAINER_CREDENTIALS_FULL_URI or _RELATIVE_URI is set, and nothing outranks it"
-		s.repair = "check the task's role or the pod identity association, the authorization token, and that NO_PROXY covers the endpoint"
-	case is(aws.CredentialSourceIMDS):
-		s.name, why = awsInstance, "the SDK found no other source"
-		s.repair = "check that the instance has a role, that the hop limit lets a pod through, and that NO_PROXY covers the service"
+		s.name, s.fix = "the credential_source of "+profile, "it is Environment, so set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+	case uses(aws.CredentialSourceHTTP):
+		s.name = awsContainer
+		why = "AWS_CONTAINER_CREDENTIALS_FULL_URI or _RELATIVE_URI is set, and nothing outranks it"
+		s.fix = "check the task's role or the pod identity association, the authorization token, and that NO_PROXY covers the endpoint"
+	case uses(aws.CredentialSourceIMDS):
+		s.name = awsInstance
+		why = "the SDK found no other source"
+		s.fix = "check that the instance has a role, that the hop limit lets a pod through, and that NO_PROXY covers the service"
 	default:
 		s.name = "a source in " + profile
 	}
@@ -87,22 +99,22 @@ func (c *awsCheck) findSource() *Error {
 	for _, role := range roles {
 		c.add("then assumes", "%s", role)
 	}
-	if c.config.BaseEndpoint != nil && os.Getenv("AWS_ENDPOINT_URL_STS") == "" && (tokenFile != "" || len(roles) > 0) {
+	if c.config.BaseEndpoint != nil && os.Getenv("AWS_ENDPOINT_URL_STS") == "" && (s.tokenFile != "" || len(roles) > 0) {
 		c.add("note", "some versions of the SDK ignore the general endpoint while they assume a role; set AWS_ENDPOINT_URL_STS too")
 	}
-	lapses := c.lapses()
-	for _, lapse := range lapses {
-		c.add("ignored", "%s", lapse)
+	ignored := c.ignoredSettings()
+	for _, setting := range ignored {
+		c.add("ignored", "%s", setting)
 	}
 
 	switch {
-	case tokenFile != "":
-		return c.readToken(tokenFile)
+	case s.tokenFile != "":
+		return c.readToken(s.tokenFile)
 	case s.name == awsInstance || s.name == awsContainer:
 		if c.CredentialsFile != "" && start.CredentialSource == "" {
-			lapses = append(lapses, fmt.Sprintf("%s has no credentials for profile %q", c.CredentialsFile, cmp.Or(c.env.SharedConfigProfile, "default")))
+			ignored = append(ignored, fmt.Sprintf("%s has no credentials for profile %q", c.CredentialsFile, cmp.Or(c.env.SharedConfigProfile, "default")))
 		}
-		return c.admitMetadata(lapses)
+		return c.checkMetadataAllowed(ignored)
 	}
 	return nil
 }
@@ -126,8 +138,9 @@ func (c *awsCheck) shadowed(fromEnv bool, start *config.SharedConfig) []string {
 	return names
 }
 
-// lapses lists the settings that the SDK passes over without a word.
-func (c *awsCheck) lapses() []string {
+// ignoredSettings lists the settings that the SDK ignores with no error, such as half
+// of a key pair or a file that it cannot read.
+func (c *awsCheck) ignoredSettings() []string {
 	var found []string
 	id, secret := os.Getenv("AWS_ACCESS_KEY_ID")+os.Getenv("AWS_ACCESS_KEY"), os.Getenv("AWS_SECRET_ACCESS_KEY")+os.Getenv("AWS_SECRET_KEY")
 	if (id == "") != (secret == "") {
@@ -153,16 +166,17 @@ func (c *awsCheck) lapses() []string {
 	return found
 }
 
-// admitMetadata returns nil if the chain may end at a metadata service.
-func (c *awsCheck) admitMetadata(lapses []string) *Error {
+// checkMetadataAllowed returns nil if the chain may end at a metadata service. If it
+// may not, an ignored setting is the likelier cause, and is named.
+func (c *awsCheck) checkMetadataAllowed(ignored []string) *Error {
 	const supply = "give it keys, a profile, or AWS_ROLE_ARN with AWS_WEB_IDENTITY_TOKEN_FILE"
-	off := c.source.name == awsInstance && c.env.EC2IMDSClientEnableState == imds.ClientDisabled
+	disabled := c.source.name == awsInstance && c.env.EC2IMDSClientEnableState == imds.ClientDisabled
 	switch {
-	case c.AllowMetadata && !off:
+	case c.AllowMetadata && !disabled:
 		return nil
-	case len(lapses) > 0:
-		return c.fail(Misconfigured, "", strings.Join(lapses, "; ")+", so the SDK falls back on "+c.source.name, "correct that setting, or remove it")
-	case off:
+	case len(ignored) > 0:
+		return c.fail(Misconfigured, "", strings.Join(ignored, "; ")+", so the SDK falls back on "+c.source.name, "correct that setting, or remove it")
+	case disabled:
 		return c.fail(Misconfigured, "", "the SDK finds no credentials, and AWS_EC2_METADATA_DISABLED turns off its last resort", supply)
 	}
 	return metadataNotAllowed("the SDK's chain ends at "+c.source.name+", which is not contacted unless asked", supply)

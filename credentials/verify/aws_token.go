@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 )
 
+// awsAudience is the audience that IAM expects of a token by default.
 const awsAudience = "sts.amazonaws.com"
 
 // An awsToken is a web identity token. It is read once, so that STS judges the
@@ -22,9 +23,11 @@ type awsToken struct {
 	jwtClaims
 }
 
+// GetIdentityToken gives the token to the SDK, as a stscreds.IdentityTokenRetriever.
 func (t *awsToken) GetIdentityToken() ([]byte, error) { return t.raw, nil }
 
-// readToken describes the token. Only STS says whether it is any good.
+// readToken reads the token, and reports its claims. Only STS says whether it is any
+// good.
 func (c *awsCheck) readToken(path string) *Error {
 	c.add("role", "%s", c.source.role)
 	text, raw, e := readTokenFile(path)

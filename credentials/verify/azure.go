@@ -120,8 +120,12 @@ func azureCredentials(login *cloudconfig.AzureLogin, options AzureOptions, repor
 	return form, secret, nil
 }
 
+// azureTenant matches a tenant's id or domain, and nothing that could change a URL's
+// path.
 var azureTenant = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z.-]*$`)
 
+// azureTokenRequest returns the request that exchanges form for a token. ADFS and
+// Entra ID differ in the path, and in how the resource is named.
 func azureTokenRequest(login *cloudconfig.AzureLogin, cloud azureCloud, form url.Values) (*http.Request, *Error) {
 	authority, e := azureEndpoint("the sign-in endpoint", cloud.authority)
 	if e != nil {
@@ -146,6 +150,8 @@ func azureTokenRequest(login *cloudconfig.AzureLogin, cloud azureCloud, form url
 	return req, nil
 }
 
+// azureMetadataRequest returns the request for a managed identity's token. An identity
+// that starts with a slash is a resource id, and any other a client id.
 func azureMetadataRequest(login *cloudconfig.AzureLogin, cloud azureCloud) *http.Request {
 	query := url.Values{"api-version": {"2018-02-01"}, "resource": {cloud.audience}}
 	if id := login.UserAssignedIdentityID; strings.HasPrefix(id, "/") {
@@ -157,9 +163,10 @@ func azureMetadataRequest(login *cloudconfig.AzureLogin, cloud azureCloud) *http
 	return &http.Request{Method: http.MethodGet, Header: http.Header{"Metadata": {"true"}}, URL: u}
 }
 
+// azureCode finds the code of Entra ID or ADFS in an error's description.
 var azureCode = regexp.MustCompile(`\b(AADSTS|MSIS)\d+`)
 
-// azureVerdict returns nil if the answer holds a token.
+// azureVerdict returns nil if the answer holds a token, and otherwise says why not.
 func azureVerdict(got answer, endpoint, secret string) *Error {
 	var reply struct {
 		Token       string `json:"access_token"`
@@ -170,7 +177,7 @@ func azureVerdict(got answer, endpoint, secret string) *Error {
 	switch {
 	case got.status == http.StatusOK && reply.Token != "":
 		return nil
-	case got.status >= 500, got.status == http.StatusTooManyRequests:
+	case isOutage(got.status):
 		return failure(Unreachable, endpoint, fmt.Sprint(got.status), fmt.Sprintf("%s answered %d", endpoint, got.status), "the service, or a gateway before it, is failing")
 	case reply.Error == "":
 		return failure(Misconfigured, endpoint, fmt.Sprint(got.status), fmt.Sprintf("%s answered %d, and not as a token service does", endpoint, got.status),

@@ -17,6 +17,8 @@ import (
 // An azureCloud says where to sign in, and for which resource.
 type azureCloud struct{ authority, audience string }
 
+// findAzureCloud returns the endpoints of the config's cloud. Those of a Stack Hub
+// come from its environment file, or else from its resource manager.
 func findAzureCloud(ctx context.Context, client *http.Client, login *cloudconfig.AzureLogin) (cloud azureCloud, _ *Error) {
 	name := strings.ToUpper(login.Cloud)
 	switch {
@@ -38,6 +40,7 @@ func findAzureCloud(ctx context.Context, client *http.Client, login *cloudconfig
 	return cloud, nil
 }
 
+// azureCloudFromFile reads the endpoints from a Stack Hub's environment file.
 func azureCloudFromFile(path string) (azureCloud, *Error) {
 	var env struct{ ActiveDirectoryEndpoint, TokenAudience, ServiceManagementEndpoint string }
 	data, err := files.ReadText(path, maxFileSize)
@@ -77,7 +80,8 @@ func askResourceManager(ctx context.Context, client *http.Client, endpoint strin
 	return azureCloud{metadata.Authentication.LoginEndpoint, metadata.Authentication.Audiences[0]}, nil
 }
 
-// azureEndpoint refuses a URL over which a secret would travel in the clear.
+// azureEndpoint parses a URL, and refuses one over which a secret would travel in the
+// clear.
 func azureEndpoint(name, text string) (*url.URL, *Error) {
 	if u, err := url.Parse(text); err == nil && u.Host != "" {
 		if addr, _ := netip.ParseAddr(u.Hostname()); u.Scheme == "https" || u.Scheme == "http" && addr.IsLoopback() {

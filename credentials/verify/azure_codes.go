@@ -1,5 +1,6 @@
 package verify
 
+// An azureCause is what an error code of the sign-in service means.
 type azureCause struct {
 	kind         Kind
 	problem, fix string

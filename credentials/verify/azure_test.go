@@ -85,6 +85,8 @@ func TestAzure(t *testing.T) {
 		{name: "managed identity, allowed", config: "useManagedIdentityExtension: true", metadata: true, contacted: "169.254.169.254/metadata/identity/oauth2/token",
 			handler: func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"access_token": "SECRET"}`) }},
 		{name: "managed identity", config: good + "useManagedIdentityExtension: true", want: "misconfigured: the config uses a managed identity"},
+		{name: "the fix names the Go option", config: "useManagedIdentityExtension: true", want: "; allow that with AllowMetadata"},
+		{name: "token in place of a path", config: ids, env: "AZURE_FEDERATED_TOKEN_FILE=eyJ.SECRET.x", want: "holds a token, and not a path"},
 		{name: "Stack Hub unknown", config: good + "cloud: AzureStackCloud", want: "misconfigured: the endpoints"},
 		{name: "not merged", config: ids, want: "misconfigured: the config has no aadClientSecret"},
 		{name: "broken", config: `{"aadClientSecret": "SECRET`, want: "misconfigured: the cloud config"},
@@ -125,5 +127,20 @@ func TestAnEchoInAMalformedAnswerIsHiddenFromTheCauseToo(t *testing.T) {
 		verify.AzureOptions{Environ: []string{"AZURE_AUTHORITY_HOST=" + server.URL}})
 	if text := fmt.Sprint(err, errors.Unwrap(err)); !strings.Contains(text, "xxxxx") || strings.Contains(text, "SECRET") {
 		t.Errorf("got %s", text)
+	}
+	wantNoAnswer(t, err)
+}
+
+func TestAProxysRefusalIsNotTheEndpointsAnswer(t *testing.T) {
+	proxy := &inProcess{handler: func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusProxyAuthRequired) }}
+	_, err := verify.Kubernetes(t.Context(), &http.Client{Transport: proxy}, "https://api.test", verify.KubernetesOptions{})
+	wantNoAnswer(t, err)
+}
+
+func wantNoAnswer(t *testing.T, err error) {
+	t.Helper()
+	var signal interface{ Unreachable() bool }
+	if !errors.As(err, &signal) || !signal.Unreachable() {
+		t.Errorf("%v does not say that the endpoint never answered", err)
 	}
 }

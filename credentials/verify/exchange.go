@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
 
@@ -14,9 +13,20 @@ import (
 	"github.com/wayout/wayout/internal/redact"
 )
 
+// A noAnswerError says that the endpoint never answered, where the HTTP client
+// has no error of its own that could be passed on.
+type noAnswerError string
+
+func (e noAnswerError) Error() string { return string(e) }
+
+// Unreachable is the method by which the conditions of package operand tell a
+// network failure from the endpoint's refusal.
+func (noAnswerError) Unreachable() bool { return true }
+
 // networkFailure describes an error from the HTTP client.
 func networkFailure(endpoint string, err error, secrets ...string) *Error {
-	if wrapped := (*url.Error)(nil); errors.As(err, &wrapped) {
+	var wrapped *url.Error
+	if errors.As(err, &wrapped) {
 		err = wrapped.Err // the rest quotes the whole URL
 	}
 	kind := Unreachable
@@ -25,12 +35,14 @@ func networkFailure(endpoint string, err error, secrets ...string) *Error {
 	}
 	text := redact.Values(fault.Message(err), secrets...)
 	e := failure(kind, endpoint, "", endpoint+": "+text, "")
-	if e.Err = err; text != fault.Message(err) { // net/http quotes a malformed answer, which may be an echo
-		e.Err = &net.OpError{Op: "read", Err: errors.New(text)}
+	e.Err = err
+	if text != fault.Message(err) {
+		e.Err = noAnswerError(text) // net/http quotes a malformed answer, which may echo a secret
 	}
 	return e
 }
 
+// maxAnswer is how many bytes of a response are read.
 const maxAnswer = 4 << 20
 
 // An answer is a response that has been read.
@@ -39,6 +51,9 @@ type answer struct {
 	header http.Header
 	body   []byte
 }
+
+// isOutage reports whether a status says that a server is failing or busy.
+func isOutage(status int) bool { return status >= 500 || status == http.StatusTooManyRequests }
 
 // exchange makes one request. It follows no redirect, which could lead the
 // credentials to a host that the configuration does not name. A refusal by a
@@ -55,9 +70,8 @@ func exchange(ctx context.Context, client *http.Client, req *http.Request, secre
 	}
 	defer resp.Body.Close()
 	if fault.IsRefusal(resp) {
-		// A network error, so that conditions do not take this for the endpoint's answer.
-		refusal := fmt.Errorf("a proxy answered %d %s in its place", resp.StatusCode, http.StatusText(resp.StatusCode))
-		return answer{}, networkFailure(origin(req.URL), &net.OpError{Op: "proxy", Err: refusal})
+		refusal := fmt.Sprintf("a proxy answered %d %s in its place", resp.StatusCode, http.StatusText(resp.StatusCode))
+		return answer{}, networkFailure(origin(req.URL), noAnswerError(refusal))
 	}
 	body, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswer))
 	if err != nil {

@@ -56,7 +56,8 @@ func Kubernetes(ctx context.Context, client *http.Client, server string, options
 		}
 	}
 	_ = json.Unmarshal(got.body, &review) // a refusal has another shape, and leaves the name empty
-	user, code := review.Status.UserInfo, fmt.Sprint(got.status)
+	user := review.Status.UserInfo
+	code := fmt.Sprint(got.status)
 	switch {
 	case got.status == http.StatusUnauthorized:
 		return report, failure(Rejected, report.Endpoint, code, "the API server does not accept the credentials",
@@ -64,7 +65,7 @@ func Kubernetes(ctx context.Context, client *http.Client, server string, options
 	case got.status == http.StatusForbidden, user.Username == "system:anonymous":
 		return report, failure(Rejected, report.Endpoint, code, "the API server takes us for an anonymous user, or forbids asking",
 			"check that credentials are sent; a proxy that intercepts TLS drops client certificates")
-	case got.status >= 500, got.status == http.StatusTooManyRequests:
+	case isOutage(got.status):
 		return report, failure(Unreachable, report.Endpoint, code, report.Endpoint+" answered "+code, "the API server, or a gateway before it, is failing")
 	case user.Username == "":
 		return report, failure(Misconfigured, report.Endpoint, code, report.Endpoint+" answered "+code+" with no identity",

@@ -40,7 +40,7 @@ func OpenStack(ctx context.Context, client *http.Client, config []byte, options 
 	if problem != nil {
 		return Report{}, fromConfig(problem)
 	}
-	k := &keystone{passwordDialogue: passwordDialogue{client, origin(login.URL), login.Secrets}, login: login, url: login.URL}
+	k := &keystone{passwordClient: passwordClient{client, origin(login.URL), login.Secrets}, login: login, url: login.URL}
 	k.report.Endpoint = k.endpoint
 	for _, note := range login.Notes {
 		k.report.add("note", "%s", note)
@@ -56,14 +56,18 @@ func OpenStack(ctx context.Context, client *http.Client, config []byte, options 
 	return k.report, nil
 }
 
-// A keystone is one check in progress.
+// A keystone is the state of one call of OpenStack.
 type keystone struct {
-	passwordDialogue
+	passwordClient
 	login  *cloudconfig.KeystoneLogin
 	url    *url.URL // the auth URL, which findV3 completes
 	report Report
+
+	needsSecondFactor bool // Keystone accepted the first factor, and asked for another
 }
 
+// A keystoneToken is Keystone's description of a token that it issued. The id is the
+// token itself, which comes in a header.
 type keystoneToken struct {
 	id string
 
@@ -76,11 +80,13 @@ type keystoneToken struct {
 	Catalog   []keystoneService
 }
 
+// authenticate gets a token with no scope and then, if the config has a scope, one
+// with it. The first tells a wrong password from a missing role.
 func (k *keystone) authenticate(ctx context.Context) (keystoneToken, *Error) {
 	if e := k.findV3(ctx); e != nil {
 		return keystoneToken{}, e
 	}
-	token, e := k.issue(ctx, nil)
+	token, e := k.requestToken(ctx, nil)
 	if e != nil && e.Kind == Rejected {
 		e.Fix = k.credentialsFix(e.Problem)
 	}
@@ -88,7 +94,7 @@ func (k *keystone) authenticate(ctx context.Context) (keystoneToken, *Error) {
 		return token, e
 	}
 	k.describeUser(token)
-	scoped, e := k.issue(ctx, k.login.Scope)
+	scoped, e := k.requestToken(ctx, k.login.Scope)
 	if e != nil && e.Kind == Rejected {
 		return scoped, k.scopeRefused(ctx, token, e.Code)
 	}
@@ -129,10 +135,11 @@ func (k *keystone) findV3(ctx context.Context) *Error {
 			return nil
 		}
 	}
-	return k.foreignAnswer(a, "Keystone v3", cloudconfig.KeystoneURLFix)
+	return k.unexpectedAnswer(a, "Keystone v3", cloudconfig.KeystoneURLFix)
 }
 
-func (k *keystone) issue(ctx context.Context, scope *cloudconfig.KeystoneScope) (keystoneToken, *Error) {
+// requestToken makes one attempt to log in. scope may be nil.
+func (k *keystone) requestToken(ctx context.Context, scope *cloudconfig.KeystoneScope) (keystoneToken, *Error) {
 	var request struct {
 		Auth struct {
 			Identity cloudconfig.KeystoneIdentity `json:"identity"`
@@ -150,14 +157,17 @@ func (k *keystone) issue(ctx context.Context, scope *cloudconfig.KeystoneScope) 
 		Error struct{ Message string }
 	}
 	err := json.Unmarshal(a.body, &reply)
-	if reply.Token.id = a.header.Get("X-Subject-Token"); reply.Token.id != "" {
+	reply.Token.id = a.header.Get("X-Subject-Token")
+	if reply.Token.id != "" {
 		k.secrets = append(k.secrets, reply.Token.id)
 	}
-	code, message := fmt.Sprint(a.status), k.quote(reply.Error.Message)
+	code := fmt.Sprint(a.status)
+	message := k.quote(reply.Error.Message)
 	switch {
 	case a.status/100 == 2 && err == nil && reply.Token.id != "":
 		return reply.Token, nil
 	case a.status == http.StatusUnauthorized && a.header.Get("Openstack-Auth-Receipt") != "":
+		k.needsSecondFactor = true
 		return keystoneToken{}, k.fail(Rejected, code, "Keystone accepts the password, but wants a second factor too", "")
 	case message == "":
 	case a.status == http.StatusUnauthorized, a.status == http.StatusForbidden:
@@ -167,18 +177,20 @@ func (k *keystone) issue(ctx context.Context, scope *cloudconfig.KeystoneScope) 
 	case a.status == http.StatusBadRequest:
 		return keystoneToken{}, k.fail(Misconfigured, code, "Keystone found the request malformed: "+message, "correct the setting that it names")
 	}
-	return keystoneToken{}, k.foreignAnswer(a, "Keystone v3", cloudconfig.KeystoneURLFix)
+	return keystoneToken{}, k.unexpectedAnswer(a, "Keystone v3", cloudconfig.KeystoneURLFix)
 }
 
+// method names the way of logging in, for a message.
 func (k *keystone) method() string { return strings.ReplaceAll(k.login.Identity.Methods[0], "_", " ") }
 
+// credentialsFix says what to check after Keystone refused the credentials themselves.
 func (k *keystone) credentialsFix(problem string) string {
 	switch {
 	case k.login.Identity.Credential != nil:
 		return paddedPasswordHint(k.login.Identity.Credential.Secret) + "check its id or name and its secret; it also ends when it expires, or when its owner loses a role that it holds"
-	case strings.Contains(problem, "second factor"):
+	case k.needsSecondFactor:
 		return "use an application credential, or an account with no multi-factor rule"
-	case strings.Contains(problem, "expired"):
+	case strings.Contains(problem, "expired"): // Keystone has no code for this
 		return "change the password in Keystone, then in the config"
 	}
 	return paddedPasswordHint(k.login.Identity.Password.User.Password) + "check the user, the user's domain and the password, and that the account is not locked or disabled"
@@ -187,7 +199,7 @@ func (k *keystone) credentialsFix(problem string) string {
 // scopeRefused explains a refusal that the password is not the cause of.
 func (k *keystone) scopeRefused(ctx context.Context, unscoped keystoneToken, code string) *Error {
 	const problem = "Keystone accepts the password, but gives this user no access to "
-	name := func(r *cloudconfig.KeystoneRef) string { return k.safe(cloudconfig.Printable(cmp.Or(r.ID, r.Name))) }
+	name := func(r *cloudconfig.KeystoneRef) string { return k.clean(cloudconfig.Printable(cmp.Or(r.ID, r.Name))) }
 	switch {
 	case k.login.Scope.Trust != nil:
 		return k.fail(Rejected, code, problem+"the trust", "check the trust's id, that it has not expired, and that this user is its trustee")
@@ -208,6 +220,7 @@ func (k *keystone) describeUser(token keystoneToken) {
 	k.report.Identity = k.quote(cmp.Or(token.User.Name, token.User.ID))
 }
 
+// describe puts what a token grants into the report.
 func (k *keystone) describe(token keystoneToken) {
 	k.describeUser(token)
 	k.report.add("method", "%s", k.method())

@@ -9,6 +9,7 @@ import (
 	"github.com/wayout/wayout/internal/cloudconfig"
 )
 
+// A keystoneService is one entry of a token's catalogue.
 type keystoneService struct {
 	Type, Name string
 	Endpoints  []struct {
@@ -28,14 +29,17 @@ var keystoneAliases = [][]string{
 	{"workflow", "workflowv2"},
 }
 
-func (s keystoneService) is(wanted string) bool {
+// matches reports whether wanted is the service's type, its name, or an alias of its
+// type.
+func (s keystoneService) matches(wanted string) bool {
 	return s.Type == wanted || s.Name == wanted || slices.ContainsFunc(keystoneAliases, func(types []string) bool {
 		return slices.Contains(types, wanted) && slices.Contains(types, s.Type)
 	})
 }
 
-// searchCatalogue checks the region before the service, so that a mistyped
-// region never passes for a service that is not offered.
+// searchCatalogue looks for the config's region, and then for the wanted service, if
+// any. In that order, a mistyped region never passes for a service that is not
+// offered.
 func (k *keystone) searchCatalogue(token keystoneToken, wanted string) *Error {
 	if token.Project == nil && token.Domain == nil && token.System == nil {
 		return k.fail(Misconfigured, "", "Keystone accepts the credentials, but the token has no project, and so no catalogue",
@@ -43,26 +47,26 @@ func (k *keystone) searchCatalogue(token keystoneToken, wanted string) *Error {
 	}
 	var regions, offered, otherRegions, otherInterfaces []string
 	for _, service := range token.Catalog {
-		for _, at := range service.Endpoints {
-			region := cmp.Or(at.RegionID, at.Region)
-			here := k.login.Region == "" || k.login.Region == at.Region || k.login.Region == at.RegionID
+		for _, endpoint := range service.Endpoints {
+			region := cmp.Or(endpoint.RegionID, endpoint.Region)
+			inRegion := k.login.Region == "" || k.login.Region == endpoint.Region || k.login.Region == endpoint.RegionID
 			regions = append(regions, region)
-			if here {
+			if inRegion {
 				offered = append(offered, service.Type)
 			}
 			switch {
-			case wanted == "" || !service.is(wanted):
-			case !here:
+			case wanted == "" || !service.matches(wanted):
+			case !inRegion:
 				otherRegions = append(otherRegions, region)
-			case at.Interface != k.login.EndpointType:
-				otherInterfaces = append(otherInterfaces, at.Interface)
+			case endpoint.Interface != k.login.EndpointType:
+				otherInterfaces = append(otherInterfaces, endpoint.Interface)
 			default:
-				k.report.add("service", "%s at %s", k.quote(service.Type), k.quote(at.URL))
+				k.report.add("service", "%s at %s", k.quote(service.Type), k.quote(endpoint.URL))
 				return nil
 			}
 		}
 	}
-	region := "region " + k.safe(cloudconfig.Printable(k.login.Region))
+	region := "region " + k.clean(cloudconfig.Printable(k.login.Region))
 	if k.login.Region == "" {
 		region = "any region"
 	}

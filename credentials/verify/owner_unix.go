@@ -8,6 +8,7 @@ import (
 	"syscall"
 )
 
+// fileOwner names a file's owner and group, as the start of a list.
 func fileOwner(info fs.FileInfo) string {
 	stat, ok := info.Sys().(*syscall.Stat_t)
 	if !ok {

@@ -6,20 +6,21 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"github.com/wayout/wayout/internal/redact"
 )
 
-// A passwordDialogue is a run of requests to a server that counts failed
-// logins, and that may echo what it is sent.
-type passwordDialogue struct {
+// A passwordClient sends requests to a server that counts failed logins, and that
+// may echo what it is sent.
+type passwordClient struct {
 	client   *http.Client
 	endpoint string
 	secrets  []string
 }
 
 // send makes a request exactly once: a GET if body is nil, else a POST.
-func (d *passwordDialogue) send(ctx context.Context, u *url.URL, header http.Header, body []byte) (answer, *Error) {
+func (d *passwordClient) send(ctx context.Context, u *url.URL, header http.Header, body []byte) (answer, *Error) {
 	method := http.MethodPost
 	if body == nil {
 		method = http.MethodGet
@@ -32,42 +33,39 @@ func (d *passwordDialogue) send(ctx context.Context, u *url.URL, header http.Hea
 	req.GetBody = nil // net/http cannot replay what it cannot rewind
 	client := d.client
 	if client != nil && client.Jar != nil {
-		jarless := *client
-		jarless.Jar = nil // or our logout could end the caller's own login
-		client = &jarless
+		withoutJar := *client
+		withoutJar.Jar = nil // or our logout could end the caller's own login
+		client = &withoutJar
 	}
-	a, e := exchange(ctx, client, req, d.secrets...)
-	if e != nil && e.Err != nil && d.safe(e.Err.Error()) != e.Err.Error() {
-		e.Err = nil // net/http quotes a malformed answer
-	}
-	return a, e
+	return exchange(ctx, client, req, d.secrets...)
 }
 
-// safe hides the secrets in text from the server or the config.
-func (d *passwordDialogue) safe(text string) string { return redact.Values(text, d.secrets...) }
+// clean hides the secrets in text from the server or the config.
+func (d *passwordClient) clean(text string) string { return redact.Values(text, d.secrets...) }
 
-// quote is safe for text of any length.
-func (d *passwordDialogue) quote(text string) string { return redact.Line(d.safe(text), 300) }
+// quote hides the secrets in text, and shortens it to one line that is safe to print.
+func (d *passwordClient) quote(text string) string { return redact.Line(d.clean(text), 300) }
 
-func (d *passwordDialogue) fail(kind Kind, code, problem, fix string) *Error {
+func (d *passwordClient) fail(kind Kind, code, problem, fix string) *Error {
 	return failure(kind, d.endpoint, code, problem, fix)
 }
 
-// foreignAnswer describes an answer that the expected API would not give.
-func (d *passwordDialogue) foreignAnswer(a answer, api, fix string) *Error {
+// unexpectedAnswer describes an answer that the expected API would not give.
+func (d *passwordClient) unexpectedAnswer(a answer, api, fix string) *Error {
 	problem := fmt.Sprintf("%s answered %d %s", d.endpoint, a.status, http.StatusText(a.status))
-	if a.status >= 500 || a.status == http.StatusTooManyRequests || a.status == http.StatusRequestTimeout {
+	if isOutage(a.status) || a.status == http.StatusRequestTimeout {
 		return d.fail(Unreachable, fmt.Sprint(a.status), problem, "the server, or a gateway before it, is failing or busy; try again later")
 	}
-	if to, err := url.Parse(d.safe(a.header.Get("Location"))); err == nil && to.Host != "" {
+	if to, err := url.Parse(d.clean(a.header.Get("Location"))); err == nil && to.Host != "" {
 		problem += ", pointing to " + d.quote(to.Scheme+"://"+to.Host)
 	}
 	return d.fail(Misconfigured, fmt.Sprint(a.status), problem+", and not as "+api+" would", fix)
 }
 
-// paddedPasswordHint names a common accident that nobody can see in the config.
+// paddedPasswordHint returns the start of a fix if the password has white space around
+// it, an accident that nobody can see in the config. Otherwise it is empty.
 func paddedPasswordHint(password string) string {
-	if len(bytes.TrimSpace([]byte(password))) == len(password) {
+	if strings.TrimSpace(password) == password {
 		return ""
 	}
 	return "the secret begins or ends with a space or a line break, which may be a mistake; "

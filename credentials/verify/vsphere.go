@@ -40,7 +40,7 @@ func VSphere(ctx context.Context, client *http.Client, config []byte, options VS
 		return Report{}, e
 	}
 	u := &url.URL{Scheme: "https", Host: strings.TrimSuffix(net.JoinHostPort(v.Server, v.Port), ":443"), Path: "/sdk"}
-	c := &vimClient{passwordDialogue: passwordDialogue{client, origin(u), []string{v.Password, vimEscape(v.Password)}}, url: u}
+	c := &vimClient{passwordClient: passwordClient{client, origin(u), []string{v.Password, vimEscape(v.Password)}}, url: u}
 	report := Report{Endpoint: c.endpoint}
 
 	// This needs no login, and keeps the password from a server that is no vCenter.
@@ -66,19 +66,26 @@ func VSphere(ctx context.Context, client *http.Client, config []byte, options VS
 	return report, nil
 }
 
+// explainVimLogin turns the faults that are about the account into a rejection with a
+// fix.
 func explainVimLogin(e *Error, password string) *Error {
 	switch e.Code {
 	case "InvalidLogin":
-		e.Kind, e.Fix = Rejected, paddedPasswordHint(password)+"check the user, with its domain as in user@vsphere.local, and the password; "+
+		e.Fix = paddedPasswordHint(password) + "check the user, with its domain as in user@vsphere.local, and the password; " +
 			"a locked account gets the same answer, so stop whatever retries with an old password"
 	case "NoPermission":
-		e.Kind, e.Fix = Rejected, "the password is right; give the user a role on this vCenter"
+		e.Fix = "the password is right; give the user a role on this vCenter"
 	case "PasswordExpired":
-		e.Kind, e.Fix = Rejected, "change the password in vCenter, then in the config"
+		e.Fix = "change the password in vCenter, then in the config"
+	default:
+		return e
 	}
+	e.Kind = Rejected
 	return e
 }
 
+// chooseVCenter returns the entry that server names, else the only one at that
+// address. An empty server stands for any address.
 func chooseVCenter(config []byte, server string) (cloudconfig.VCenter, *Error) {
 	all, unusable := cloudconfig.ParseVSphere(config)
 	if unusable != nil {
@@ -94,7 +101,8 @@ func chooseVCenter(config []byte, server string) (cloudconfig.VCenter, *Error) {
 		if server == "" || server == v.Server {
 			matches = append(matches, v)
 		}
-		names, passwords = append(names, cloudconfig.Printable(name)), append(passwords, v.Password)
+		names = append(names, cloudconfig.Printable(name))
+		passwords = append(passwords, v.Password)
 	}
 	if len(matches) == 1 {
 		return matches[0], nil
@@ -106,17 +114,18 @@ func chooseVCenter(config []byte, server string) (cloudconfig.VCenter, *Error) {
 	return cloudconfig.VCenter{}, misconfigured(problem, "set Server to one of: "+redact.Values(strings.Join(names, ", "), passwords...))
 }
 
-// checkVCenter refuses what could only waste an attempt.
+// checkVCenter refuses an entry whose login cannot work, since a failed attempt counts
+// against the account.
 func checkVCenter(v cloudconfig.VCenter) *Error {
 	refuse := func(problem, fix string) *Error {
 		return misconfigured("the vSphere config "+problem, fix)
 	}
-	_, notAddress := netip.ParseAddr(v.Server)
-	port, notNumber := strconv.ParseUint(v.Port, 10, 16)
+	_, addressErr := netip.ParseAddr(v.Server)
+	port, portErr := strconv.ParseUint(v.Port, 10, 16)
 	switch {
-	case notAddress != nil && (cloudconfig.Printable(v.Server) != v.Server || strings.ContainsAny(v.Server, ":%[] ")):
+	case addressErr != nil && (cloudconfig.Printable(v.Server) != v.Server || strings.ContainsAny(v.Server, ":%[] ")):
 		return refuse("has a server that is not a bare host name or address", "remove any scheme, brackets or path; the port has a setting of its own")
-	case notNumber != nil || port == 0:
+	case portErr != nil || port == 0:
 		return refuse("has a port that is not a number from 1 to 65535", "correct it, or remove it for 443")
 	case (v.User == "" || v.Password == "") && v.NamesSecret:
 		return unsupported("the vSphere config leaves the credentials to a Secret, so no login was tried", "check a copy that has them, as wayout merge writes")
@@ -124,7 +133,7 @@ func checkVCenter(v cloudconfig.VCenter) *Error {
 		return refuse("lacks a user or a password for this vCenter", "merge the Secret into it, as wayout merge does")
 	case strings.Contains(v.User, "-----BEGIN"):
 		return unsupported("the vSphere config logs in by certificate, so no login was tried", "")
-	case slices.ContainsFunc([]string{v.User, v.Password}, vimCannotCarry):
+	case slices.ContainsFunc([]string{v.User, v.Password}, invalidInXML):
 		return refuse("has a user or a password with a character that XML cannot carry", "remove the control character, or save the file as UTF-8")
 	}
 	return nil

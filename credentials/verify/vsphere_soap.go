@@ -12,7 +12,7 @@ import (
 
 // A vimClient makes calls of vSphere's SOAP API, which is named vim25.
 type vimClient struct {
-	passwordDialogue
+	passwordClient
 	url    *url.URL
 	cookie string
 }
@@ -66,20 +66,21 @@ func (c *vimClient) call(ctx context.Context, method, objectType, object, argume
 	case reply.XMLName.Local == "Fault":
 		code := cmp.Or(reply.Detail.Fault.Type, strings.TrimSuffix(reply.Detail.Fault.XMLName.Local, "Fault"))
 		problem := fmt.Sprintf("%s refused %s: %s", c.endpoint, method, c.quote(cmp.Or(reply.Message, code)))
-		return reply, c.fail(Unreachable, c.safe(code), problem, "check the health of vCenter's services")
+		return reply, c.fail(Unreachable, c.clean(code), problem, "check the health of vCenter's services")
 	case reply.XMLName.Local == method+"Response" && a.status == http.StatusOK:
 		return reply, nil
 	}
-	return vimReply{}, c.foreignAnswer(a, "vCenter", "check the server and the port")
+	return vimReply{}, c.unexpectedAnswer(a, "vCenter", "check the server and the port")
 }
 
+// vimEscape returns text as XML character data.
 func vimEscape(text string) string {
 	var escaped strings.Builder
 	_ = xml.EscapeText(&escaped, []byte(text)) // a Builder does not fail
 	return escaped.String()
 }
 
-// vimCannotCarry reports whether escaping would put U+FFFD in place of a character.
-func vimCannotCarry(text string) bool {
+// invalidInXML reports whether escaping would put U+FFFD in place of a character.
+func invalidInXML(text string) bool {
 	return strings.Count(vimEscape(text), "\uFFFD") != strings.Count(text, "\uFFFD")
 }

@@ -44,3 +44,42 @@ func TestVCentersInheritFromTheGlobalSection(t *testing.T) {
 		}
 	}
 }
+
+func TestDetectNeedsExactlyOneCloudToFit(t *testing.T) {
+	for text, want := range map[string]*Cloud{
+		`{"aadClientId": "broken`:  Azure,
+		"[Global]\nauth-url=x":     OpenStack,
+		`[VirtualCenter "a"]`:      VSphere,
+		"[p]\naws_access_key_id=x": AWS,
+		"clouds: {}\nvcenter: {}":  nil,
+		"hello":                    nil,
+	} {
+		if got := Detect([]byte(text)); got != want {
+			t.Errorf("%q: got %v, want %v", text, got, want)
+		}
+	}
+}
+
+func TestLoginsCarryTheirTLSSettings(t *testing.T) {
+	for _, tt := range []struct {
+		cloud  *Cloud
+		config string
+		want   []Login
+	}{
+		{Azure, "{}", []Login{{}}},
+		{OpenStack, "[Global]\nca-file=/ca\ncert-file=/c\nkey-file=/k\ntls-insecure=yes",
+			[]Login{{TLS: TLS{CAs: []PEM{{Path: "/ca"}}, Cert: PEM{Path: "/c"}, Key: PEM{Path: "/k"}}}}},
+		{OpenStack, "clouds: {lab: {cacert: ~/ca, key: '-----BEGIN k', verify: false}}",
+			[]Login{{TLS: TLS{Insecure: true, CAs: []PEM{{Path: "/home/ca"}}, Key: PEM{Text: "-----BEGIN k"}}}}},
+		{VSphere, "vcenter: {a: {server: h, thumbprint: AB}, b: {server: H, caFile: /ca}}", []Login{
+			{Entry: "a", TLS: TLS{Thumbprint: "AB", Host: "h", Port: "443"}},
+			{Entry: "b", Repeats: "a", TLS: TLS{CAs: []PEM{{Path: "/ca"}}, Host: "H", Port: "443"}},
+		}},
+	} {
+		got, problem := tt.cloud.Logins([]byte(tt.config), LoginOptions{Home: "/home"})
+		diff := cmp.Diff(tt.want, got, cmpopts.IgnoreFields(TLS{}, "CAAdvice", "ThumbprintAdvice", "ProxiedThumbprintAdvice"))
+		if problem != nil || diff != "" {
+			t.Errorf("%q: %v (-want +got):\n%s", tt.config, problem, diff)
+		}
+	}
+}

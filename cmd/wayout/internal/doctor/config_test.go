@@ -1,10 +1,14 @@
 package doctor
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
 	"time"
+
+	"github.com/wayout/wayout/credentials/verify"
+	"github.com/wayout/wayout/internal/cloudconfig"
 )
 
 func TestFaultsInTheFlagsAreNamed(t *testing.T) {
@@ -20,6 +24,18 @@ func TestFaultsInTheFlagsAreNamed(t *testing.T) {
 		options.Timeout = time.Minute
 		if first := Run(t.Context(), options, func(Result) {}).FirstCause; first == nil || first.Summary != want {
 			t.Errorf("got %+v, want %q", first, want)
+		}
+	}
+}
+
+func TestEveryCloudHasAVerifier(t *testing.T) {
+	for _, cloud := range cloudconfig.Clouds {
+		if cloud == cloudconfig.AWS {
+			continue // awsChecks covers it
+		}
+		_, err := new(setup).verifyLogin(t.Context(), nil, cloud, nil, "")
+		if !errors.As(err, new(*verify.Error)) {
+			t.Errorf("%s: got %v, want package verify to refuse the empty config", cloud.Name, err)
 		}
 	}
 }

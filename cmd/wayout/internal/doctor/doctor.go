@@ -67,7 +67,7 @@ type Report struct {
 	Checks     []Result `json:"checks"`
 }
 
-// A check fills in a Result but for its Name and Milliseconds.
+// A check is one named test. run fills in a Result but for its Name and Milliseconds.
 type check struct {
 	name string
 	run  func(context.Context) Result
@@ -83,14 +83,15 @@ func Run(ctx context.Context, options Options, finished func(Result)) Report {
 	giveUp := time.NewTimer(options.Timeout * 96 / 100)
 	defer giveUp.Stop()
 
-	s := newSetup(options)
+	s := &setup{Options: options}
 	planned := make(chan []check, 1)
 	go func() { planned <- s.plan() }() // reading a file can hang too
-	checks, late := []check{{name: "config"}}, false
+	checks := []check{{name: "config"}} // stands for them all if planning hangs
+	timedOut := false
 	select {
 	case checks = <-planned:
 	case <-giveUp.C:
-		late = true
+		timedOut = true
 	}
 
 	type outcome struct {
@@ -98,21 +99,22 @@ func Run(ctx context.Context, options Options, finished func(Result)) Report {
 		Result
 	}
 	done := make(chan outcome, len(checks))
-	for i := 0; i < len(checks) && !late; i++ {
+	for i := 0; i < len(checks) && !timedOut; i++ {
 		go func() { done <- outcome{i, checks[i].run(ctx)} }()
 	}
 	report := Report{OK: true, Checks: make([]Result, len(checks))}
 	record := func(i int, r Result) {
-		r.Name, r.Milliseconds = checks[i].name, time.Since(start).Milliseconds()
+		r.Name = checks[i].name
+		r.Milliseconds = time.Since(start).Milliseconds()
 		report.Checks[i] = s.scrub(r)
 		finished(report.Checks[i])
 	}
-	for left := len(checks); left > 0 && !late; left-- {
+	for left := len(checks); left > 0 && !timedOut; left-- {
 		select {
 		case o := <-done:
 			record(o.index, o.Result)
 		case <-giveUp.C:
-			late = true
+			timedOut = true
 		}
 	}
 	for i, r := range report.Checks {
@@ -123,14 +125,15 @@ func Run(ctx context.Context, options Options, finished func(Result)) Report {
 
 	failures := slices.DeleteFunc(slices.Clone(report.Checks), func(r Result) bool { return r.Status != Failed })
 	if len(failures) > 0 {
-		first := slices.MinFunc(failures, func(a, b Result) int { return cmp.Compare(depth(a), depth(b)) })
-		report.OK, report.FirstCause = false, &first
+		first := slices.MinFunc(failures, func(a, b Result) int { return cmp.Compare(causeOrder(a), causeOrder(b)) })
+		report.OK = false
+		report.FirstCause = &first
 	}
 	return report
 }
 
-// depth orders failures so that one which can cause another comes first.
-func depth(r Result) int {
+// causeOrder orders failures so that one which can cause another comes first.
+func causeOrder(r Result) int {
 	if r.Name == settingsCheck || r.Code == clockSkewCode {
 		return -1
 	}

@@ -11,9 +11,11 @@ import (
 	"github.com/wayout/wayout/credentials/verify"
 )
 
+// kubernetesChecks returns the check of the service account, if this is a pod.
 func (s *setup) kubernetesChecks() []check {
 	const name = "kubernetes"
-	server, token := s.router.Load().Config().APIServer, filepath.Join(s.ServiceAccountDir, "token")
+	server := s.router.Load().Config().APIServer
+	token := filepath.Join(s.ServiceAccountDir, "token")
 	if server == "" {
 		return nil
 	}

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"crypto/tls"
 	"fmt"
 	"net/http"
@@ -27,8 +28,6 @@ type setup struct {
 	secrets []string
 }
 
-func newSetup(options Options) *setup { return &setup{Options: options} }
-
 // getenv returns a variable of Options.Environ.
 func (s *setup) getenv(name string) string {
 	for _, pair := range slices.Backward(s.Environ) {
@@ -50,14 +49,16 @@ func (s *setup) plan() []check {
 	if err != nil {
 		return []check{misconfigured(settingsCheck, fault.Message(err), "correct --ca-file")}
 	}
-	checks := []check{decided(settingsCheck, s.describe(rules))}
+	checks := []check{decided(settingsCheck, s.describeSettings(rules))}
 	for _, u := range s.URLs {
 		checks = append(checks, s.urlCheck(plain, u))
 	}
 	return slices.Concat(checks, s.kubernetesChecks(), s.awsChecks(), s.configChecks())
 }
 
-func (s *setup) describe(rules *proxy.Rules) Result {
+// describeSettings reports the proxy for each scheme, and the findings about the
+// settings. It also learns the proxies' passwords, so that scrub can hide them.
+func (s *setup) describeSettings(rules *proxy.Rules) Result {
 	r := Result{Status: OK}
 	config := rules.Config()
 	config.NoProxy = ""
@@ -71,9 +72,7 @@ func (s *setup) describe(rules *proxy.Rules) Result {
 			s.hide(user.Username() + ":" + password) // as a server would echo the header
 		}
 	}
-	if r.Summary = strings.Join(routes, ", "); r.Summary == "" {
-		r.Summary = "no proxy is set"
-	}
+	r.Summary = cmp.Or(strings.Join(routes, ", "), "no proxy is set")
 	for _, finding := range rules.Findings() {
 		r.Facts = append(r.Facts, verify.Fact{Name: "finding", Value: finding.String()})
 	}
@@ -97,7 +96,8 @@ func (s *setup) hide(secrets ...string) {
 	s.secrets = append(s.secrets, secrets...)
 }
 
-// scrub is the last step for everything that is printed.
+// scrub hides the secrets in a result and makes each text one printable line. It is
+// the last step for everything that is printed.
 func (s *setup) scrub(r Result) Result {
 	s.mu.Lock()
 	defer s.mu.Unlock()
