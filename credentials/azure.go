@@ -59,16 +59,16 @@ func (o AzureOptions) plan(values Values, config edit.Document) (plan, error) {
 	if err != nil {
 		return plan{}, err
 	}
-	rows := []row{setFromKey(azureClientID, cc.AzureClientID)}
+	var p plan
+	p.add(setFromKey(azureClientID, cc.AzureClientID))
 	if values.has(azureTenantID) {
-		rows = append(rows, setFromKey(azureTenantID, cc.AzureTenantID))
+		p.add(setFromKey(azureTenantID, cc.AzureTenantID))
 	}
 	if values.has(azureTokenFile) {
-		rows = append(rows, setFromKey(azureTokenFile, cc.AzureTokenFile), setTrue(cc.AzureUseWorkloadIdentity), clearField(cc.AzureClientSecret))
+		p.add(setFromKey(azureTokenFile, cc.AzureTokenFile), setTrue(cc.AzureUseWorkloadIdentity), clearField(cc.AzureClientSecret))
 	} else {
-		rows = append(rows, setFromKey(azureClientSecret, cc.AzureClientSecret), clearField(cc.AzureTokenFile), clearField(cc.AzureUseWorkloadIdentity))
+		p.add(setFromKey(azureClientSecret, cc.AzureClientSecret), clearField(cc.AzureTokenFile), clearField(cc.AzureUseWorkloadIdentity))
 	}
-	p := plan{rows: rows}
 	for key := range config.Settings() {
 		if strings.HasPrefix(fmt.Sprint(key), "//") {
 			p.warn("a // comment hides the setting after it but is read as part of its name, so an old secret there stays in the file; remove it")
@@ -79,8 +79,8 @@ func (o AzureOptions) plan(values Values, config edit.Document) (plan, error) {
 		p.add(clearField(cc.AzureUseManagedIdentity))
 	} else if current.UseManagedIdentity && values.has(azureClientSecret) {
 		const option = "DisableManagedIdentity"
-		text := fmt.Sprintf("%s is true, so the provider will use the managed identity and ignore %s; to turn it off, use %s", cc.AzureUseManagedIdentity, azureClientSecret, option)
-		p.warnings = append(p.warnings, warning{text, option})
+		p.warn("%s is true, so the provider will use the managed identity and ignore %s; to turn it off, use %s", cc.AzureUseManagedIdentity, azureClientSecret, option)
+		p.options = map[string]string{p.warnings[len(p.warnings)-1]: option}
 	}
 	return p, nil
 }

@@ -100,6 +100,7 @@ func (c Cloud) merge(config []byte, values Values) (Result, error) {
 		merged:   NewSecret(string(after.Text())),
 		redacted: func() string { return redact(old, current, secrets) },
 		warnings: p.warnings,
+		options:  p.options,
 	}
 	for i, outcome := range outcomes {
 		if outcome != edit.Unchanged {

@@ -27,7 +27,10 @@ type OpenStackOptions struct {
 // beside a new id and the reverse, an application credential beside a password,
 // and a password, project or trust beside an application credential.
 func OpenStack(options OpenStackOptions) Cloud {
-	keys := openrcKeys()
+	var keys []string
+	for _, s := range openrcSettings {
+		keys = append(keys, openrcKey(s))
+	}
 	return Cloud{
 		name: cc.OpenStack.Title,
 		keys: append([]string{cloudsYAML}, keys...),

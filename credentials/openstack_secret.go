@@ -21,14 +21,6 @@ var openrcSettings = []cc.Setting{
 // openrcKey returns the variable of an openrc file that holds a setting.
 func openrcKey(s cc.Setting) string { return "OS_" + strings.ToUpper(string(s)) }
 
-func openrcKeys() []string {
-	keys := make([]string, len(openrcSettings))
-	for i, s := range openrcSettings {
-		keys[i] = openrcKey(s)
-	}
-	return keys
-}
-
 // An openStackSecret holds the settings of a Secret, which has either a clouds.yaml
 // (fromFile) or one key for each openrc variable.
 type openStackSecret struct {

@@ -10,16 +10,14 @@ import (
 // them.
 type plan struct {
 	rows     []row
-	warnings []warning
+	warnings []string
+	options  map[string]string // the Go option that a warning recommends, by the warning
 }
-
-// A warning is a sentence for people, and the name of the Go option that it recommends, if any.
-type warning struct{ text, option string }
 
 func (p *plan) add(rows ...row) { p.rows = append(p.rows, rows...) }
 
 func (p *plan) warn(format string, args ...any) {
-	p.warnings = append(p.warnings, warning{text: fmt.Sprintf(format, args...)})
+	p.warnings = append(p.warnings, fmt.Sprintf(format, args...))
 }
 
 // A row says what happens to one field. With neither key nor value, the field is

@@ -1,6 +1,7 @@
 package credentials
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -13,7 +14,8 @@ type Result struct {
 	merged   Secret
 	redacted func() string
 	changes  []Change
-	warnings []warning
+	warnings []string
+	options  map[string]string // as in plan
 	source   string
 }
 
@@ -26,25 +28,12 @@ func (r Result) Changes() []Change { return slices.Clone(r.changes) }
 
 // Warnings returns, as sentences that hold no secret, the reasons why the
 // merged config may not use the new credentials as expected. Show or log them.
-func (r Result) Warnings() []string {
-	var texts []string
-	for _, w := range r.warnings {
-		texts = append(texts, w.text)
-	}
-	return texts
-}
+func (r Result) Warnings() []string { return slices.Clone(r.warnings) }
 
 // OptionFor returns the name of the option that one of [Result.Warnings]
 // recommends, such as "DisableManagedIdentity", or "" if it recommends none. A
 // program that offers the option under a name of its own can then add that name.
-func (r Result) OptionFor(warning string) string {
-	for _, w := range r.warnings {
-		if w.text == warning {
-			return w.option
-		}
-	}
-	return ""
-}
+func (r Result) OptionFor(warning string) string { return r.options[warning] }
 
 // Source names the source that supplied the credentials.
 func (r Result) Source() string { return r.source }
@@ -68,15 +57,11 @@ func (r Result) String() string {
 	if r.source == "" {
 		return "nothing merged"
 	}
-	summary := "no change"
-	if len(r.changes) > 0 {
-		list := make([]string, len(r.changes))
-		for i, c := range r.changes {
-			list[i] = c.String()
-		}
-		summary = strings.Join(list, ", ")
+	var list []string
+	for _, c := range r.changes {
+		list = append(list, c.String())
 	}
-	return "from " + r.source + ": " + summary
+	return "from " + r.source + ": " + cmp.Or(strings.Join(list, ", "), "no change")
 }
 
 // MarshalText returns the same summary as String.

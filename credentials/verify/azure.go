@@ -34,28 +34,20 @@ type AzureOptions struct {
 // it checks nothing, and the error matches [errors.ErrUnsupported].
 func Azure(ctx context.Context, client *http.Client, config []byte, options AzureOptions) (Report, error) {
 	var report Report
-	if e := checkAzure(ctx, client, config, options, &report); e != nil {
-		return report, e
-	}
-	return report, nil
-}
-
-// checkAzure does the work of Azure, and adds to report as it goes.
-func checkAzure(ctx context.Context, client *http.Client, config []byte, options AzureOptions, report *Report) *Error {
 	login, problem := cloudconfig.ParseAzureLogin(config, options.Environ)
 	if problem != nil {
-		return fromConfig(problem)
+		return report, fromConfig(problem)
 	}
 	for _, variable := range login.Overrides {
 		report.add("note", "%s differs from the config, and outranks it", variable)
 	}
-	form, secret, e := azureCredentials(login, options, report)
+	form, secret, e := azureCredentials(login, options, &report)
 	if e != nil {
-		return e
+		return report, e
 	}
 	cloud, e := findAzureCloud(ctx, client, login)
 	if e != nil {
-		return e
+		return report, e
 	}
 	identity := "the managed identity " + login.UserAssignedIdentityID
 	req := azureMetadataRequest(login, cloud)
@@ -63,20 +55,20 @@ func checkAzure(ctx context.Context, client *http.Client, config []byte, options
 		identity = "the application " + login.ClientID
 		req, e = azureTokenRequest(login, cloud, form)
 		if e != nil {
-			return e
+			return report, e
 		}
 	}
 	report.Endpoint = origin(req.URL)
 	report.add("resource", "%s", cloud.audience)
 	got, e := exchange(ctx, client, req, secret)
 	if e != nil {
-		return e
+		return report, e
 	}
 	if e := azureVerdict(got, report.Endpoint, secret); e != nil {
-		return e
+		return report, e
 	}
 	report.Identity = redact.Line(redact.Values(identity, secret), 300)
-	return nil
+	return report, nil
 }
 
 // azureCredentials picks the way to log in, in the provider's order. It returns

@@ -46,11 +46,11 @@ func OpenStack(ctx context.Context, client *http.Client, config []byte, options 
 		k.report.add("note", "%s", note)
 	}
 	token, e := k.authenticate(ctx)
-	if e == nil {
-		k.describe(token)
-		e = k.searchCatalogue(token, options.Service)
-	}
 	if e != nil {
+		return k.report, e
+	}
+	k.describe(token)
+	if e := k.searchCatalogue(token, options.Service); e != nil {
 		return k.report, e
 	}
 	return k.report, nil
@@ -93,7 +93,7 @@ func (k *keystone) authenticate(ctx context.Context) (keystoneToken, *Error) {
 	if e != nil || k.login.Scope == nil {
 		return token, e
 	}
-	k.describeUser(token)
+	k.report.Identity = k.quote(cmp.Or(token.User.Name, token.User.ID))
 	scoped, e := k.requestToken(ctx, k.login.Scope)
 	if e != nil && e.Kind == Rejected {
 		return scoped, k.scopeRefused(ctx, token, e.Code)
@@ -216,13 +216,9 @@ func (k *keystone) scopeRefused(ctx context.Context, unscoped keystoneToken, cod
 	return k.fail(Rejected, code, problem+"project "+name(k.login.Scope.Project), "check the project and its domain, that it is enabled, and that the user has a role on it")
 }
 
-func (k *keystone) describeUser(token keystoneToken) {
-	k.report.Identity = k.quote(cmp.Or(token.User.Name, token.User.ID))
-}
-
 // describe puts what a token grants into the report.
 func (k *keystone) describe(token keystoneToken) {
-	k.describeUser(token)
+	k.report.Identity = k.quote(cmp.Or(token.User.Name, token.User.ID))
 	k.report.add("method", "%s", k.method())
 	if token.Project != nil {
 		k.report.add("project", "%s", k.quote(token.Project.Name))

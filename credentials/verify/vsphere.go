@@ -33,10 +33,10 @@ type VSphereOptions struct {
 // and the error matches [errors.ErrUnsupported].
 func VSphere(ctx context.Context, client *http.Client, config []byte, options VSphereOptions) (Report, error) {
 	v, e := chooseVCenter(config, options.Server)
-	if e == nil {
-		e = checkVCenter(v)
-	}
 	if e != nil {
+		return Report{}, e
+	}
+	if e := checkVCenter(v); e != nil {
 		return Report{}, e
 	}
 	u := &url.URL{Scheme: "https", Host: strings.TrimSuffix(net.JoinHostPort(v.Server, v.Port), ":443"), Path: "/sdk"}

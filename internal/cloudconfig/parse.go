@@ -3,6 +3,7 @@ package cloudconfig
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v2"
@@ -85,9 +86,5 @@ func Printable(name string) string {
 
 // isTrue reads a boolean field of either format.
 func isTrue(value any) bool {
-	switch strings.ToLower(fmt.Sprint(value)) {
-	case "true", "yes", "on", "1":
-		return true
-	}
-	return false
+	return slices.Contains([]string{"true", "yes", "on", "1"}, strings.ToLower(fmt.Sprint(value)))
 }

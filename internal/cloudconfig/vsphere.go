@@ -128,29 +128,24 @@ func readVCenter(doc edit.Document, path []string, decoded map[string]scalar) (V
 		}
 		return append(slices.Clip(path), yaml)
 	}
-	v := VCenter{Path: slices.Clip(path), Insecure: isTrue(doc.Get(field("insecure-flag", "insecureFlag")...))}
-	var secretName, secretsDirectory string
-	for _, f := range []struct {
-		into      *string
-		ini, yaml string
-	}{
-		{&v.Server, "server", "server"},
-		{&v.Port, "port", "port"},
-		{&v.User, VSphereUser, VSphereUser},
-		{&v.Password, VSpherePassword, VSpherePassword},
-		{&v.CAFile, "ca-file", "caFile"},
-		{&v.Thumbprint, "thumbprint", "thumbprint"},
-		{&secretName, "secret-name", "secretName"},
-		{&secretsDirectory, "secrets-directory", "secretsDirectory"},
-	} {
-		value, err := stringField(doc, field(f.ini, f.yaml), decoded[f.yaml])
-		if err != nil {
-			return VCenter{}, err
-		}
-		*f.into = value
+	var firstErr error
+	get := func(ini, yaml string) string {
+		value, err := stringField(doc, field(ini, yaml), decoded[yaml])
+		firstErr = cmp.Or(firstErr, err)
+		return value
 	}
-	v.NamesSecret = secretName != "" || secretsDirectory != ""
-	return v, nil
+	v := VCenter{
+		Path:        slices.Clip(path),
+		Server:      get("server", "server"),
+		Port:        get("port", "port"),
+		User:        get(VSphereUser, VSphereUser),
+		Password:    get(VSpherePassword, VSpherePassword),
+		CAFile:      get("ca-file", "caFile"),
+		Thumbprint:  get("thumbprint", "thumbprint"),
+		Insecure:    isTrue(doc.Get(field("insecure-flag", "insecureFlag")...)),
+		NamesSecret: get("secret-name", "secretName")+get("secrets-directory", "secretsDirectory") != "",
+	}
+	return v, firstErr
 }
 
 // inheriting returns the entry with what it lacks taken from the global section.

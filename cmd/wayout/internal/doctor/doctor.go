@@ -3,7 +3,6 @@
 package doctor
 
 import (
-	"cmp"
 	"context"
 	"net/url"
 	"slices"
@@ -102,7 +101,7 @@ func Run(ctx context.Context, options Options, finished func(Result)) Report {
 	for i := 0; i < len(checks) && !timedOut; i++ {
 		go func() { done <- outcome{i, checks[i].run(ctx)} }()
 	}
-	report := Report{OK: true, Checks: make([]Result, len(checks))}
+	report := Report{Checks: make([]Result, len(checks))}
 	record := func(i int, r Result) {
 		r.Name = checks[i].name
 		r.Milliseconds = time.Since(start).Milliseconds()
@@ -123,12 +122,12 @@ func Run(ctx context.Context, options Options, finished func(Result)) Report {
 		}
 	}
 
-	failures := slices.DeleteFunc(slices.Clone(report.Checks), func(r Result) bool { return r.Status != Failed })
-	if len(failures) > 0 {
-		first := slices.MinFunc(failures, func(a, b Result) int { return cmp.Compare(causeOrder(a), causeOrder(b)) })
-		report.OK = false
-		report.FirstCause = &first
+	for _, r := range report.Checks {
+		if r.Status == Failed && (report.FirstCause == nil || causeOrder(r) < causeOrder(*report.FirstCause)) {
+			report.FirstCause = &r
+		}
 	}
+	report.OK = report.FirstCause == nil
 	return report
 }
 

@@ -51,10 +51,8 @@ func (s *setup) checkWithTLS(name string, settings cloudconfig.TLS, run verifier
 // loadTLS reads the files that a config's TLS settings name.
 func loadTLS(settings cloudconfig.TLS) (*tls.Config, error) {
 	own := &tls.Config{InsecureSkipVerify: settings.Insecure}
-	if len(settings.CAs) > 0 {
-		own.RootCAs = x509.NewCertPool()
-	}
 	for _, ca := range settings.CAs {
+		own.RootCAs = cmp.Or(own.RootCAs, x509.NewCertPool())
 		if err := addCAs(own.RootCAs, ca); err != nil {
 			return nil, fmt.Errorf("the config's CA file: %w", err)
 		}
