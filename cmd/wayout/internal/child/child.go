@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 )
 
 // These are a shell's exit statuses for a command that never ran.
@@ -24,7 +25,9 @@ const (
 // lookPath looks for a command as a shell does.
 func lookPath(name string) (string, error) {
 	path, err := exec.LookPath(name)
-	if errors.Is(err, exec.ErrDot) && trustRelativePath {
+	// Unix searches a relative directory only if PATH lists it, so it was asked
+	// for. Windows searches the current directory unasked.
+	if errors.Is(err, exec.ErrDot) && runtime.GOOS != "windows" {
 		return path, nil
 	}
 	if errors.Is(err, exec.ErrNotFound) {

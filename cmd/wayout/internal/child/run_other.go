@@ -9,10 +9,6 @@ import (
 	"syscall"
 )
 
-// trustRelativePath says whether a command found in a relative directory may
-// run. Windows searches the current directory even if PATH does not list it.
-const trustRelativePath = false
-
 // Replace is [Supervise], since only Unix can replace a process.
 func Replace(argv, environ []string) (int, error) { return Supervise(argv, environ) }
 

@@ -10,10 +10,6 @@ import (
 	"time"
 )
 
-// trustRelativePath says whether a command found in a relative directory may
-// run. On Unix, one is searched only if PATH lists it.
-const trustRelativePath = true
-
 // Replace turns this process into a command. It returns only on failure.
 func Replace(argv, environ []string) (int, error) {
 	path, err := lookPath(argv[0])
@@ -75,10 +71,8 @@ func Supervise(argv, environ []string) (int, error) {
 //
 // One goroutine both signals and reaps, so a reused process id is never signalled.
 func waitForChild(pid int, signals, changes <-chan os.Signal) syscall.WaitStatus {
-	var (
-		askedToStop bool
-		stop        <-chan time.Time
-	)
+	askedToStop := false      // SIGTSTP has come, and no SIGCONT since.
+	var stop <-chan time.Time // When it fires, this process stops itself.
 	for {
 		select {
 		case s := <-signals:

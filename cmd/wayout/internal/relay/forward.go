@@ -7,7 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"strings"
+	"regexp"
 	"sync/atomic"
 	"time"
 
@@ -81,7 +81,7 @@ func outgoingRequest(req *http.Request) *http.Request {
 	out.RequestURI = ""
 	out.Close = false
 	out.Trailer = req.Trailer // filled in as the body ends
-	out.URL.RawPath = escapeInvalidBytes(out.URL.RawPath)
+	out.URL.RawPath = escapable.ReplaceAllStringFunc(out.URL.RawPath, url.PathEscape)
 	stripHopByHop(out.Header)
 	if httpguts.HeaderValuesContainsToken(req.Header["Te"], "trailers") {
 		out.Header.Set("Te", "trailers")
@@ -95,19 +95,10 @@ func outgoingRequest(req *http.Request) *http.Request {
 	return out
 }
 
-// escapeInvalidBytes escapes the bytes, such as "|", on whose account net/url would
-// encode a whole path afresh and so turn its %2F into a slash.
-func escapeInvalidBytes(path string) string {
-	var b strings.Builder
-	for i := range len(path) {
-		if c := path[i : i+1]; strings.ContainsAny(c, "/%!$&'()*+,;=:@[]") {
-			b.WriteString(c)
-		} else {
-			b.WriteString(url.PathEscape(c))
-		}
-	}
-	return b.String()
-}
+// escapable matches all of a raw path but its delimiters and escapes. One byte
+// left unescaped there, such as "|", would make net/url encode the whole path
+// afresh, and so turn its %2F into a slash.
+var escapable = regexp.MustCompile(`[^/%!$&'()*+,;=:@\[\]]+`)
 
 // copyResponse streams a response to the client, and reports whether all of it went.
 func (r *Relay) copyResponse(w http.ResponseWriter, out *http.Request, resp *http.Response) bool {
