@@ -2,142 +2,140 @@ package settingsfile
 
 import (
 	"fmt"
+	"iter"
+	"regexp"
 	"strings"
+
+	"go.yaml.in/yaml/v3"
 )
 
-// A node is a piece of YAML or JSON. A nil node stands for null or absence, so
-// that a path can be followed without a check at each step.
-type node struct {
-	line   int
-	shape  shape
-	text   string
-	items  []*node
-	fields map[string]*node
-	size   int // of the tree with its aliases written out
-}
-
-type shape string
+// A node is a YAML node that [normalize] has been over, with methods to read
+// it. A nil node stands for null or absence, so that a path can be followed
+// without a check at each step.
+type node yaml.Node
 
 const (
-	scalar   shape = "single value"
-	sequence shape = "list"
-	mapping  shape = "mapping"
+	scalar   = yaml.ScalarNode
+	sequence = yaml.SequenceNode
+	mapping  = yaml.MappingNode
 
-	maxDepth = 100
-	maxTree  = 32 << 20
-	nodeCost = 16
+	nullTag = "!!null"
 )
+
+var (
+	kindNames = map[yaml.Kind]string{scalar: "single value", sequence: "list", mapping: "mapping"}
+	yamlStart = regexp.MustCompile(`^(---|%YAML|[{\[]|- |["']?[\w./-]+["']?\s*:(\s|$))`)
+)
+
+// isDocuments reports whether the text starts as YAML or JSON does.
+func isDocuments(p paste) bool { return yamlStart.MatchString(p.first) }
 
 // parseDocuments takes JSON as JSON alone. Read as YAML, a damaged file could
 // parse with a stray word joined to a key.
-func parseDocuments(lines []string, first string) ([]*node, error) {
-	text := strings.Join(lines, "\n")
-	if first[0] == '{' || first[0] == '[' {
-		at := 0
-		for _, line := range lines {
-			if !isComment(line) {
-				break
-			}
-			at += len(line) + 1
-		}
-		if !identifier.MatchString(strings.TrimLeft(text[at:], "{[ \t\n")) {
-			return parseJSON(text[at:], 1+strings.Count(text[:at], "\n"))
-		}
+func parseDocuments(p paste) ([]*node, error) {
+	comments := 0
+	for isComment(p.lines[comments]) {
+		comments++
 	}
-	return parseYAML(text)
+	body := strings.Join(p.lines[comments:], "\n")
+	if strings.ContainsAny(p.first[:1], "{[") && !identifier.MatchString(strings.TrimLeft(body, "{[ \t\n")) {
+		return parseJSON(body, 1+comments)
+	}
+	return parseYAML(strings.Join(p.lines, "\n"))
 }
 
-func (n *node) at(path ...string) *node {
-	for _, key := range path {
-		if n == nil {
-			return nil
+// fields yields the keys and values of a mapping, and nothing for any other node.
+func (n *node) fields() iter.Seq2[string, *node] {
+	return func(yield func(string, *node) bool) {
+		for i := 0; n != nil && n.Kind == mapping && i < len(n.Content); i += 2 {
+			field := (*node)(n.Content[i+1])
+			if field.Tag == nullTag {
+				field = nil
+			}
+			if !yield(n.Content[i].Value, field) {
+				return
+			}
 		}
-		n = n.fields[key]
 	}
-	return n
+}
+
+// items returns the items of a list that are not null.
+func (n *node) items() []*node {
+	var items []*node
+	for i := 0; n != nil && n.Kind == sequence && i < len(n.Content); i++ {
+		if n.Content[i].Tag != nullTag {
+			items = append(items, (*node)(n.Content[i]))
+		}
+	}
+	return items
+}
+
+// at follows a path of keys.
+func (n *node) at(path ...string) *node {
+	if len(path) == 0 {
+		return n
+	}
+	for key, field := range n.fields() {
+		if key == path[0] {
+			return field.at(path[1:]...)
+		}
+	}
+	return nil
 }
 
 // has tells a key whose value is null from an absent one.
-func (n *node) has(key string) bool {
-	_, present := n.fields[key]
-	return present
+func (n *node) has(wanted string) bool {
+	for key := range n.fields() {
+		if key == wanted {
+			return true
+		}
+	}
+	return false
 }
 
 func (n *node) String() string {
 	if n == nil {
 		return ""
 	}
-	return n.text
+	return n.Value
 }
 
-// expect accepts absence, but not another shape, which would read as empty.
-func (n *node) expect(want shape, name string) error {
-	if n == nil || n.shape == want {
+// expect accepts absence, but not another kind, which would read as empty.
+func (n *node) expect(want yaml.Kind, name string) error {
+	if n == nil || n.Kind == want {
 		return nil
 	}
-	return fmt.Errorf("line %d: %s is a %s where a %s belongs", n.line, name, n.shape, want)
+	return fmt.Errorf("line %d: %s is a %s where a %s belongs", n.Line, name, kindNames[n.Kind], kindNames[want])
 }
 
 // mappings returns the items of the list under key.
 func (n *node) mappings(key string) ([]*node, error) {
 	list := n.at(key)
-	if err := list.expect(sequence, key); list == nil || err != nil {
-		return nil, err
-	}
-	for _, item := range list.items {
+	items := list.items()
+	for _, item := range items {
 		if err := item.expect(mapping, "an item of "+key); err != nil {
 			return nil, err
 		}
 	}
-	return list.items, nil
+	return items, list.expect(sequence, key)
 }
 
-// find returns the first line with a key or value that matches, or 0.
+// find returns the line of the first key or value that matches, or 0. A key
+// whose value is null does not count.
 func (n *node) find(match func(string) bool) int {
 	if n == nil {
 		return 0
 	}
-	first := 0
-	consider := func(line int) {
-		if line != 0 && (first == 0 || line < first) {
-			first = line
+	if match(n.Value) {
+		return n.Line
+	}
+	for i, child := range n.Content {
+		if n.Kind == mapping && i%2 == 0 && n.Content[i+1].Tag == nullTag {
+			continue
+		}
+		if line := (*node)(child).find(match); line != 0 {
+			return line
 		}
 	}
-	if match(n.text) {
-		consider(n.line)
-	}
-	for _, item := range n.items {
-		consider(item.find(match))
-	}
-	for key, field := range n.fields {
-		if field != nil && match(key) {
-			consider(field.line)
-		}
-		consider(field.find(match))
-	}
-	return first
-}
-
-// add puts child in a list, or in a mapping under key.
-func (n *node) add(key string, child *node, line int) error {
-	if _, repeated := n.fields[key]; repeated {
-		return fmt.Errorf("line %d repeats a key; remove one, or put --- between two documents", line)
-	}
-	if n.shape == mapping {
-		n.fields[key] = child
-	} else if child != nil {
-		n.items = append(n.items, child)
-	}
-	n.size += nodeCost + len(key)
-	if child != nil {
-		n.size += child.size
-	}
-	if n.size > maxTree {
-		return fmt.Errorf("line %d: the document and its aliases expand to more than %d MiB", line, maxTree>>20)
-	}
-	return nil
-}
-
-func depthError(line int) error {
-	return fmt.Errorf("line %d is nested more than %d deep, or refers to itself", line, maxDepth)
+	return 0
 }

@@ -7,12 +7,15 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"mvdan.cc/sh/v3/expand"
+	"mvdan.cc/sh/v3/syntax"
 )
 
 var (
 	declaration = regexp.MustCompile(`^(export|declare|typeset|readonly|local|unset)((?:[ \t]+[-+][-\w]*)*)[ \t]+`)
 	assignment  = regexp.MustCompile(`^([A-Za-z_][\w.-]*)(?:(\+)|[ \t]*)=`)
-	quotedName  = regexp.MustCompile(`^["'][A-Za-z_]\w*=`)
+	// passThrough is a name alone on a line, which Docker takes from its own environment.
 	passThrough = regexp.MustCompile(`^(?:[A-Z_][A-Z\d_]*|` + proxyNames + `)$`)
 
 	// kubectl set env --list prints these as comments.
@@ -22,22 +25,34 @@ var (
 
 // An envFile reads the dialects of shell, dotenv and Docker as one, since a
 // file rarely says which it is. Where they differ it keeps the most text.
+// No shell parser accepts such a mix whole, so envFile finds the assignments,
+// and hands the parser their quotes and references, and every other command.
 type envFile struct {
 	*environment
 	budget
 	rest string // the text not yet read
 	line int
 
+	bash, zsh *syntax.Parser
+	quoting   expand.Config // has no variables, and no way to run a command or read a folder
+
 	script     bool            // commands may stand between the assignments
-	blocks     int             // open conditions, loops and functions
 	exported   map[string]bool // for the variables where the file says
-	containers int
-	previous   string // the variable that the line before ended with
-	understood bool
+	containers int             // how many containers kubectl has listed
+	previous   string          // the variable that the line before ended with
+	understood bool            // some line has set or unset a variable
 }
 
-func readEnvFile(lines []string) (*environment, error) {
+func readEnvFile(p paste) (*environment, error) {
+	lines := p.lines
+	for i, line := range lines {
+		if isComment(line) { // The parser refuses other encodings, even in a comment.
+			lines[i] = strings.ToValidUTF8(line, "?")
+		}
+	}
 	f := &envFile{
+		bash:        syntax.NewParser(),
+		zsh:         syntax.NewParser(syntax.Variant(syntax.LangZsh)),
 		environment: newEnvironment(formatEnv),
 		rest:        strings.Join(lines, "\n"),
 		line:        1,
@@ -68,6 +83,7 @@ func readEnvFile(lines []string) (*environment, error) {
 	return f.environment, nil
 }
 
+// take consumes up to n bytes and returns them.
 func (f *envFile) take(n int) string {
 	taken := f.rest[:min(n, len(f.rest))]
 	f.rest = f.rest[len(taken):]
@@ -91,6 +107,7 @@ func blanks(s string) int {
 
 func (f *envFile) atLineEnd() bool { return f.rest == "" || f.rest[0] == '\n' || f.rest[0] == '#' }
 
+// readLine reads statements until it stands at the end of a line.
 func (f *envFile) readLine() error {
 	previous := f.previous
 	f.previous = ""
@@ -100,7 +117,8 @@ func (f *envFile) readLine() error {
 		return f.readComment(line)
 	case passThrough.MatchString(line) && (isProxy(line) || !f.script && !isProxy(previous)):
 		f.understood = f.understood || isProxy(line)
-		return f.assign(line, unknown("", "the environment that Docker is started in"), f.line)
+		f.set(line, unknown("", "the environment that Docker is started in"), f.line)
+		return nil
 	}
 	for f.take(blanks(f.rest)); !f.atLineEnd(); f.take(blanks(f.rest)) {
 		var err error
@@ -114,7 +132,7 @@ func (f *envFile) readLine() error {
 		case declaration.MatchString(f.rest):
 			err = f.readDeclaration()
 		default:
-			return f.skipCommand(previous)
+			err = f.skipCommand(previous)
 		}
 		if err != nil {
 			return err
@@ -124,19 +142,22 @@ func (f *envFile) readLine() error {
 	return nil
 }
 
+// readComment picks up what kubectl set env --list says in comments.
 func (f *envFile) readComment(line string) error {
 	if m := listedReference.FindStringSubmatch(line); m != nil {
 		f.understood = true
 		f.set(m[1], unknown("", "an object in the cluster"), f.line)
 	}
 	if listedContainer.MatchString(line) {
-		if f.containers++; f.containers > 1 {
+		f.containers++
+		if f.containers > 1 {
 			return fmt.Errorf("line %d starts a second container's variables; save one container's, or the manifest", f.line)
 		}
 	}
 	return nil
 }
 
+// readDeclaration reads export, unset or one of their kin, with its arguments.
 func (f *envFile) readDeclaration() error {
 	m := declaration.FindStringSubmatch(f.rest)
 	f.take(len(m[0]))
@@ -147,7 +168,7 @@ func (f *envFile) readDeclaration() error {
 		switch {
 		case assignment.MatchString(f.rest):
 			name, err = f.readAssignment(true)
-		case quotedName.MatchString(f.rest):
+		case strings.ContainsAny(f.rest[:1], `"'`) && assignment.MatchString(f.rest[1:]):
 			name, err = f.readQuotedAssignment()
 		case name == "":
 			if line := f.restOfLine(); proxyWord.MatchString(line) {
@@ -159,7 +180,6 @@ func (f *envFile) readDeclaration() error {
 		default:
 			f.take(len(name))
 			if keyword == "unset" && !strings.Contains(flags, "f") {
-				err = f.assign(name, nil, f.line)
 				delete(f.variables, name)
 				delete(f.exported, name)
 				f.understood = true
@@ -180,11 +200,13 @@ func (f *envFile) readDeclaration() error {
 	return nil
 }
 
+// readAssignment reads NAME=value. declared says that it follows a word such as
+// export, and so is meant for a shell.
 func (f *envFile) readAssignment(declared bool) (name string, err error) {
 	m := assignment.FindStringSubmatch(f.rest)
 	name, line := m[1], f.line
 	f.take(len(m[0]))
-	if identifier.FindString(name) != name && strings.Contains(strings.ToLower(name), "proxy") || name == "proxy" && !f.script {
+	if !syntax.ValidName(name) && strings.Contains(strings.ToLower(name), "proxy") || name == "proxy" && !f.script {
 		f.blindSpot(line, "sets a proxy under a name that is not one of the proxy variables")
 	}
 	if isProxy(name) && !strings.HasPrefix(m[0][len(name):], "=") && m[2] == "" {
@@ -195,14 +217,12 @@ func (f *envFile) readAssignment(declared bool) (name string, err error) {
 		return "", err
 	}
 	if m[2] == "+" {
-		earlier, err := f.lookUp(name, "")
-		if err != nil {
-			return "", err
-		}
-		v = slices.Concat(earlier, v)
+		v = f.lookUp(name, "") + v
 	}
-	f.understood, f.previous = true, name
-	return name, f.assign(name, v, line)
+	f.understood = true
+	f.previous = name
+	f.set(name, v, line)
+	return name, f.spend(len(v), line)
 }
 
 // readQuotedAssignment reads the word in: export "NAME=value".
@@ -212,18 +232,8 @@ func (f *envFile) readQuotedAssignment() (name string, err error) {
 	if err != nil {
 		return "", err
 	}
-	name, v[0].text, _ = strings.Cut(v[0].text, "=")
+	name, text, _ := strings.Cut(string(v), "=")
 	f.understood = true
-	return name, f.assign(name, v, line)
-}
-
-func (f *envFile) assign(name string, v value, line int) error {
-	if f.blocks > 0 {
-		if isProxy(name) {
-			return fmt.Errorf("line %d changes %s inside a condition, loop or function, and nothing is run; save the output of env instead", line, name)
-		}
-		v = unknown("$"+name, fmt.Sprintf("line %d, which may not run", line))
-	}
-	f.set(name, v, line)
-	return nil
+	f.set(name, value(text), line)
+	return name, nil
 }

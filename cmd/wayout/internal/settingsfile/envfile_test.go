@@ -1,6 +1,9 @@
 package settingsfile
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 var envCases = []parseCase{
 	{name: "keeps what bears on a route", text: "TOKEN=x\nno_proxy=\nNODE_USE_ENV_PROXY=1\nNODE_OPTIONS=--a --b\nKUBERNETES_SERVICE_HOST=10.0.0.1",
@@ -30,7 +33,14 @@ var envCases = []parseCase{
 	{name: "typed at a prompt", text: "$ export http_proxy=p\n$ export no_proxy=a", want: pairs("http_proxy=p", "no_proxy=a")},
 	{name: "after a block", text: "if true; then\n  A=1\nfi\nexport http_proxy=p", want: pairs("http_proxy=p"), note: "not run"},
 	{name: "source beside a proxy", text: "export http_proxy=p\n. ./more", want: pairs("http_proxy=p"), note: "line 2"},
+	{name: "other tools' syntax elsewhere", text: "A=${a.b}\nB=x$y'z(\nC=\"${a.b}\"\nhttp_proxy=p", want: pairs("http_proxy=p")},
+	{name: "no home directory", text: "no_proxy=${A:-~root}", want: pairs("no_proxy=~root")},
+	{name: "here-document", text: "export http_proxy=p\ncat <<EOF >x\nit's\nEOF\nexport no_proxy=a", want: pairs("http_proxy=p", "no_proxy=a")},
+	{name: "array and zsh", text: "plugins=(\n  git\n)\necho ${(%):-%n}\nexport http_proxy=p", want: pairs("http_proxy=p")},
 
+	{name: "bad shell", text: "export A=1\nif hunter2; then\n", err: "line 2"},
+	{name: "bad expansion", text: "http_proxy=http://u:${hunter2.x}@p", err: "line 1"},
+	{name: "host set in a condition", text: "H=a\ntrue && H=b\nexport http_proxy=$H", err: "may not run"},
 	{name: "unknown proxy", text: "https_proxy=$http_proxy", err: "https_proxy (line 1)"},
 	{name: "unknown host", text: "https_proxy=http://u:hunter2@$HOST", err: "not known"},
 	{name: "command", text: "https_proxy=$(echo hunter2)", err: "not run"},
@@ -70,6 +80,8 @@ var systemdCases = []parseCase{
 	{name: "percent and dollar", text: "[Manager]\nDefaultEnvironment=http_proxy=http://u:%%40$hunter2@p", want: pairs("http_proxy=http://u:%40$hunter2@p"), note: "expands nothing"},
 	{name: "specifier", text: "[Service]\nEnvironment=http_proxy=http://u:%40@p", want: pairs("http_proxy=http://u:%40@p"), note: "specifier"},
 	{name: "bare space", text: "[Service]\nEnvironment=no_proxy=a, b", want: pairs("no_proxy=a, b"), note: "would cut"},
+	{name: "comment in a continued line", text: "[Service]\nEnvironment=http_proxy=p \\\n# all_proxy=q \\\n no_proxy=a", want: pairs("http_proxy=p", "no_proxy=a")},
+	{name: "long line", text: "[Service]\nEnvironment=no_proxy=" + strings.Repeat("a,", 4000), want: pairs("no_proxy=" + strings.Repeat("a,", 4000))},
 	{name: "file", text: "[Service]\nEnvironmentFile=/etc/default/x", err: "line 2"},
 	{name: "wrong section", text: "[Unit]\nEnvironment=http_proxy=p", err: "line 2"},
 	{name: "open quote", text: "[Service]\nEnvironment=\"http_proxy=hunter2", err: "line 2"},

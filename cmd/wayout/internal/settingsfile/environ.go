@@ -1,6 +1,7 @@
 package settingsfile
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 )
@@ -22,15 +23,18 @@ func readEnviron(text string) (*environment, error) {
 			continue
 		}
 		name, text, ok := strings.Cut(record, "=")
+		if !ok && len(record) <= 2 {
+			return nil, errors.New("the file has NUL bytes between its characters, so it is binary, UTF-32, or UTF-16 with no byte-order mark; save it as UTF-8")
+		}
 		if !ok || strings.ContainsFunc(name, func(r rune) bool { return r < ' ' || r == '"' }) {
-			return nil, fmt.Errorf("the file has NUL bytes, but entry %d is not NAME=value: it is binary, or the program wrote over its environment", i+1)
+			return nil, fmt.Errorf("the file has NUL bytes, but entry %d is not NAME=value: it is binary, UTF-32 or UTF-16 with no byte-order mark, or the program wrote over its environment", i+1)
 		}
 		if last {
 			text = strings.TrimRight(text, "\r\n")
 		}
 		if earlier, repeated := env.variables[name]; !repeated {
 			env.set(name, literal(text), 0)
-		} else if isProxy(name) && earlier.value.String() != text {
+		} else if isProxy(name) && earlier.value != literal(text) {
 			env.note(name + " occurs twice. The first is used, as getenv does; a shell takes the last.")
 		}
 	}

@@ -18,6 +18,7 @@ type environment struct {
 	blindSpots []string
 }
 
+// A variable is a value with the line that set it.
 type variable struct {
 	value value
 	line  int // 0 where the format has no lines
@@ -33,6 +34,7 @@ func (e *environment) set(name string, v value, line int) {
 	e.variables[name] = variable{v, line}
 }
 
+// note adds a sentence for the user, once, and up to a limit.
 func (e *environment) note(sentence string) {
 	switch {
 	case len(e.notes) > maxNotes || slices.Contains(e.notes, sentence):
@@ -43,6 +45,7 @@ func (e *environment) note(sentence string) {
 	}
 }
 
+// blindSpot records a line that may set a proxy in a way that cannot be read.
 func (e *environment) blindSpot(line int, what string) {
 	if len(e.blindSpots) < maxNotes {
 		e.blindSpots = append(e.blindSpots, fmt.Sprintf("line %d %s", line, what))
@@ -52,13 +55,14 @@ func (e *environment) blindSpot(line int, what string) {
 // has reports whether a variable of some kind is set and may not be empty.
 func (e *environment) has(kind func(name string) bool) bool {
 	for name, v := range e.variables {
-		if kind(name) && !v.value.empty() {
+		if kind(name) && v.value != "" {
 			return true
 		}
 	}
 	return false
 }
 
+// settings gives the result, or an error if a doubt could change the route.
 func (e *environment) settings() (Settings, error) {
 	proxied := e.has(isURL)
 	if !proxied && len(e.blindSpots) > 0 {
@@ -75,7 +79,7 @@ func (e *environment) settings() (Settings, error) {
 			continue
 		}
 		v := e.variables[name]
-		text, caveat, err := v.settle(name)
+		text, caveat, err := v.resolve(name)
 		if err != nil {
 			return Settings{}, err
 		}
@@ -95,29 +99,25 @@ func (e *environment) settings() (Settings, error) {
 
 const askTheProgram = "use the running program's /proc/PID/environ, or the output of env beside it"
 
-// settle gives the text to route by, and a sentence if it is not the whole truth.
-func (v variable) settle(name string) (text, caveat string, err error) {
+// resolve gives the text to route by, and a sentence if it is not the whole truth.
+func (v variable) resolve(name string) (text, caveat string, err error) {
 	subject := name
 	if v.line > 0 {
 		subject = fmt.Sprintf("%s (line %d)", name, v.line)
 	}
-	text = v.value.String()
-	i := v.value.firstGap()
+	text, masked, source := v.value.split()
 	switch {
 	case isProxy(name) && strings.ContainsAny(text[strings.LastIndex(text, "@")+1:], "“”‘’"):
 		return "", "", fmt.Errorf("%s has typographic quotes; retype them as plain ones", subject)
-	case i < 0 && isProxy(name) && proxyAssignment.MatchString(text):
+	case source == "" && isProxy(name) && proxyAssignment.MatchString(text):
 		return "", "", fmt.Errorf("%s runs into another variable; put each on its own line", subject)
-	case i < 0:
+	case source == "":
 		return text, "", nil
-	}
-	source := v.value[i].gap
-	switch {
 	case isList(name):
-		return v.value.knownEntries(), fmt.Sprintf("%s takes entries from %s. They are left out, so more may go direct than is shown.", subject, source), nil
+		return knownEntries(masked), fmt.Sprintf("%s takes entries from %s. They are left out, so more may go direct than is shown.", subject, source), nil
 	case !isURL(name):
 		return "", fmt.Sprintf("%s depends on %s, and is taken as unset.", subject, source), nil
-	case v.value.gapsInCredentials():
+	case strings.LastIndex(masked, "@") > strings.LastIndex(masked, gapMark): // The host is known.
 		return text, fmt.Sprintf("The user name or password in %s has what reads as a reference to %s. It is kept as written, and the program may get something else.", subject, source), nil
 	}
 	return "", "", fmt.Errorf("the proxy is not known: %s depends on %s; add that to the file, or %s", subject, source, askTheProgram)

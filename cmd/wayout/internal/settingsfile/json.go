@@ -6,8 +6,14 @@ import (
 	"fmt"
 	"io"
 	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/wayout/wayout/internal/edit"
 )
 
+// A jsonParser builds YAML nodes from JSON's tokens. The YAML parser cannot
+// stand in for it, since YAML lacks some of JSON's escapes.
 type jsonParser struct {
 	decoder *json.Decoder
 	text    string
@@ -19,17 +25,18 @@ type jsonParser struct {
 func parseJSON(text string, firstLine int) ([]*node, error) {
 	p := jsonParser{decoder: json.NewDecoder(strings.NewReader(text)), text: text, line: firstLine}
 	p.decoder.UseNumber()
-	all := &node{shape: sequence}
+	var documents []*node
 	for strings.TrimLeft(text[p.counted:], " \t\n") != "" {
 		document, err := p.value(0)
 		if err == nil {
-			err = all.add("", document, p.line)
+			err = normalize(document)
 		}
 		if err != nil {
 			return nil, err
 		}
+		documents = append(documents, (*node)(document))
 	}
-	return all.items, nil
+	return documents, nil
 }
 
 // token drops the decoder's message, which quotes the text.
@@ -47,39 +54,32 @@ func (p *jsonParser) token() (json.Token, error) {
 	return token, nil
 }
 
-func (p *jsonParser) value(depth int) (*node, error) {
-	if depth > maxDepth {
-		return nil, depthError(p.line)
+// value reads one value. An object's keys and values alternate, both among the
+// tokens and in a node's content.
+func (p *jsonParser) value(depth int) (*yaml.Node, error) {
+	if depth > edit.MaxDepth {
+		return nil, fmt.Errorf("line %d is nested more than %d deep", p.line, edit.MaxDepth)
 	}
 	token, err := p.token()
-	if token == nil {
-		return nil, err
-	}
-	n := &node{line: p.line, shape: sequence}
+	n := &yaml.Node{Line: p.line, Kind: scalar}
 	switch token {
 	case json.Delim('['):
+		n.Kind = sequence
 	case json.Delim('{'):
-		n.shape, n.fields = mapping, map[string]*node{}
+		n.Kind = mapping
+	case nil:
+		n.Tag = nullTag
+		return n, err
 	default:
-		n.shape, n.text = scalar, fmt.Sprint(token)
+		n.Value = fmt.Sprint(token)
 		return n, nil
 	}
 	for p.decoder.More() {
-		key := ""
-		if n.shape == mapping {
-			if token, err = p.token(); err != nil {
-				return nil, err
-			}
-			key = fmt.Sprint(token)
-		}
-		line := p.line
 		child, err := p.value(depth + 1)
-		if err == nil {
-			err = n.add(key, child, line)
-		}
 		if err != nil {
 			return nil, err
 		}
+		n.Content = append(n.Content, child)
 	}
 	_, err = p.token()
 	return n, err

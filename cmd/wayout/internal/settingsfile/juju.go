@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"go.yaml.in/yaml/v3"
 )
 
 var (
@@ -17,14 +19,15 @@ var (
 )
 
 // isJujuTable takes a row for the header, which grep removes.
-func isJujuTable(first string) bool {
-	return jujuHeader.MatchString(first) || jujuRow.MatchString(first)
+func isJujuTable(p paste) bool {
+	return jujuHeader.MatchString(p.first) || jujuRow.MatchString(p.first)
 }
 
 // readJujuTable reads the default output. Juju prints each value as YAML, so a
 // value may be quoted, folded or a block, and go on in indented lines.
-func readJujuTable(lines []string) (*environment, error) {
-	model := &node{shape: mapping, fields: map[string]*node{}}
+func readJujuTable(p paste) (*environment, error) {
+	lines := p.lines
+	model := &node{Kind: mapping}
 	for i := 0; i < len(lines); i++ {
 		number, row := i+1, jujuRow.FindStringSubmatch(lines[i])
 		if header := jujuHeader.FindStringSubmatch(lines[i]); header != nil && header[1] == "Default" {
@@ -50,29 +53,29 @@ func readJujuTable(lines []string) (*environment, error) {
 		if err != nil || len(documents) != 1 {
 			return nil, fmt.Errorf("line %d: the value of %s is not quoted as Juju prints it", number, row[1])
 		}
-		n := cmp.Or(documents[0].at("value"), &node{shape: scalar})
-		n.line = number
+		n := cmp.Or(documents[0].at("value"), &node{Kind: scalar})
+		n.Line = number
 		if err := n.expect(scalar, row[1]); err != nil {
 			return nil, err
 		}
 		if model.at(row[1]) != nil {
 			return nil, fmt.Errorf("line %d repeats %s; save one model's settings", number, row[1])
 		}
-		model.fields[row[1]] = n
+		model.Content = append(model.Content, &yaml.Node{Kind: scalar, Value: row[1]}, (*yaml.Node)(n))
 	}
-	return readJujuModel(model)
+	return readJujuModel(object{node: model})
 }
 
-func isJujuModel(n *node) bool {
-	return slices.ContainsFunc(jujuKeys, n.has)
+func isJujuModel(o object) bool {
+	return slices.ContainsFunc(jujuKeys, o.has)
 }
 
 // readJujuModel gives the variables of a charm's hook.
-func readJujuModel(model *node) (*environment, error) {
+func readJujuModel(model object) (*environment, error) {
 	env, legacy := newEnvironment(formatJuju), newEnvironment(formatJuju)
 	var absent []string
 	for _, key := range jujuKeys {
-		n, err := jujuValue(model, key)
+		n, err := jujuValue(model.node, key)
 		if err != nil {
 			return nil, err
 		}
@@ -82,9 +85,9 @@ func readJujuModel(model *node) (*environment, error) {
 		n = cmp.Or(n, &node{})
 		name := strings.ToUpper(strings.ReplaceAll(key, "-", "_"))
 		if rest, ok := strings.CutPrefix(name, "JUJU_"); ok {
-			env.set("JUJU_CHARM_"+rest, literal(n.text), n.line)
-		} else if n.text != "" {
-			legacy.set(name, literal(n.text), n.line)
+			env.set("JUJU_CHARM_"+rest, literal(n.Value), n.Line)
+		} else if n.Value != "" {
+			legacy.set(name, literal(n.Value), n.Line)
 		}
 	}
 	// no-proxy has a default, which Juju passes on only beside a legacy proxy.
@@ -93,7 +96,7 @@ func readJujuModel(model *node) (*environment, error) {
 			env.variables[name], env.variables[strings.ToLower(name)] = v, v
 		}
 		env.note("With the legacy settings Juju may add its controllers' addresses to no_proxy. They are not in this file.")
-	} else if list := legacy.variables["NO_PROXY"].value.String(); list != "" && list != "127.0.0.1,localhost,::1" {
+	} else if list := legacy.variables["NO_PROXY"].value; list != "" && list != "127.0.0.1,localhost,::1" {
 		env.note("no-proxy is not used, since http-proxy and https-proxy are empty. The list for juju-http-proxy and juju-https-proxy is juju-no-proxy.")
 	}
 	if !env.has(isURL) && slices.Contains(absent, "juju-http-proxy") && slices.Contains(absent, "juju-https-proxy") {
@@ -109,9 +112,9 @@ func readJujuModel(model *node) (*environment, error) {
 // source, whose keys are in lower case in YAML and capitalised in JSON.
 func jujuValue(model *node, key string) (*node, error) {
 	n := model.at(key)
-	if n != nil && n.shape == mapping {
+	if n != nil && n.Kind == mapping {
 		if !n.has("value") && !n.has("Value") {
-			return nil, fmt.Errorf("line %d: %s has no value; save juju model-config, not model-defaults", n.line, key)
+			return nil, fmt.Errorf("line %d: %s has no value; save juju model-config, not model-defaults", n.Line, key)
 		}
 		n = cmp.Or(n.at("value"), n.at("Value"))
 	}

@@ -24,13 +24,14 @@ func newKubelet(objects []object) *kubelet {
 	k := &kubelet{sources: map[source][]object{}, decoded: map[*node]map[string]variable{}}
 	for _, o := range objects {
 		if o.kind == "ConfigMap" || o.kind == "Secret" {
-			s := source{o.kind, o.name()}
+			s := source{o.kind, o.name}
 			k.sources[s] = append(k.sources[s], o)
 		}
 	}
 	return k
 }
 
+// environment applies envFrom and then env, as the kubelet does.
 func (k *kubelet) environment(c *container) (*environment, error) {
 	env := newEnvironment(formatPod)
 	imports, err := c.spec.mappings("envFrom")
@@ -39,7 +40,7 @@ func (k *kubelet) environment(c *container) (*environment, error) {
 	}
 	complete := true
 	for _, entry := range imports {
-		found, err := k.importAll(env, entry, c.workload.namespace())
+		found, err := k.importAll(env, entry, c.workload.namespace)
 		if err != nil {
 			return nil, err
 		}
@@ -50,7 +51,7 @@ func (k *kubelet) environment(c *container) (*environment, error) {
 		return nil, err
 	}
 	for _, entry := range entries {
-		if err := k.setOne(env, entry, c.workload.namespace(), complete); err != nil {
+		if err := k.setOne(env, entry, c.workload.namespace, complete); err != nil {
 			return nil, err
 		}
 	}
@@ -68,23 +69,25 @@ func (k *kubelet) importAll(env *environment, entry *node, namespace string) (bo
 	if ref := entry.at("secretRef"); ref != nil {
 		s = source{"Secret", ref.at("name").String()}
 	}
-	data, err := k.data(s, namespace, entry.line)
+	data, err := k.data(s, namespace, entry.Line)
 	if err != nil {
 		return false, err
 	}
 	prefix := entry.at("prefix").String()
 	if data == nil && mayStartProxyName(prefix) {
-		env.blindSpot(entry.line, fmt.Sprintf("takes variables from %s, which is not in the file", s))
+		env.blindSpot(entry.Line, fmt.Sprintf("takes variables from %s, which is not in the file", s))
 	}
 	for key, v := range data {
-		if err := cmp.Or(k.spend(literal(prefix+key)), k.spend(v.value)); err != nil {
-			return false, fmt.Errorf("line %d: %w", entry.line, err)
+		if err := k.spend(len(prefix)+len(key)+len(v.value), entry.Line); err != nil {
+			return false, err
 		}
 		env.variables[prefix+key] = v
 	}
 	return data != nil, nil
 }
 
+// mayStartProxyName reports whether the prefix of an envFrom entry could lead
+// to a proxy variable's name.
 func mayStartProxyName(prefix string) bool {
 	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"} {
 		if strings.HasPrefix(name, strings.TrimPrefix(strings.ToUpper(prefix), "JUJU_CHARM_")) {
@@ -99,14 +102,14 @@ func mayStartProxyName(prefix string) bool {
 func (k *kubelet) data(s source, namespace string, line int) (map[string]variable, error) {
 	var found *node
 	for _, o := range k.sources[s] {
-		if err := k.spend(nil); err != nil {
-			return nil, fmt.Errorf("line %d: %w", line, err)
+		if err := k.spend(0, line); err != nil {
+			return nil, err
 		}
-		if namespace != "" && o.namespace() != "" && o.namespace() != namespace {
+		if namespace != "" && o.namespace != "" && o.namespace != namespace {
 			continue
 		}
 		if found != nil {
-			return nil, fmt.Errorf("%s is at line %d and again at line %d; keep one", s, found.line, o.line)
+			return nil, fmt.Errorf("%s is at line %d and again at line %d; keep one", s, found.Line, o.Line)
 		}
 		found = o.node
 	}
@@ -118,18 +121,19 @@ func (k *kubelet) data(s source, namespace string, line int) (map[string]variabl
 		if err := found.at(section).expect(mapping, section); err != nil {
 			return nil, err
 		}
-		for key, n := range cmp.Or(found.at(section), &node{}).fields {
-			n = cmp.Or(n, &node{line: found.line, shape: scalar})
-			v := literal(n.text)
-			if n.shape != scalar {
+		for key, n := range found.at(section).fields() {
+			n = cmp.Or(n, &node{Line: found.Line, Kind: scalar})
+			v := literal(n.Value)
+			if n.Kind != scalar {
 				v = unknown("", fmt.Sprintf("a value in %s that is not text", s))
 			} else if s.kind == "Secret" && section == "data" {
-				decoded, err := base64.StdEncoding.DecodeString(n.text)
-				if v = literal(string(decoded)); err != nil {
+				decoded, err := base64.StdEncoding.DecodeString(n.Value)
+				v = literal(string(decoded))
+				if err != nil {
 					v = unknown("", fmt.Sprintf("a value in %s that is not base64", s))
 				}
 			}
-			data[key] = variable{v, n.line}
+			data[key] = variable{v, n.Line}
 		}
 	}
 	k.decoded[found] = data
@@ -140,21 +144,16 @@ func (k *kubelet) data(s source, namespace string, line int) (map[string]variabl
 func (k *kubelet) setOne(env *environment, entry *node, namespace string, complete bool) error {
 	name, text, from := entry.at("name").String(), entry.at("value"), entry.at("valueFrom")
 	if name == "" {
-		return fmt.Errorf("line %d: an entry of env has no name", entry.line)
+		return fmt.Errorf("line %d: an entry of env has no name", entry.Line)
 	}
-	if proxyAssignment.MatchString(name) || isProxy(name) && text == nil && from == nil && len(entry.fields) > 1 && !entry.has("value") {
-		return fmt.Errorf("line %d: an entry of env needs the keys name and value", entry.line)
+	if proxyAssignment.MatchString(name) || isProxy(name) && text == nil && from == nil && len(entry.Content) > 2 && !entry.has("value") {
+		return fmt.Errorf("line %d: an entry of env needs the keys name and value", entry.Line)
 	}
 	if err := text.expect(scalar, "value"); err != nil {
 		return err
 	}
 	if text.String() != "" || from == nil {
-		v, err := k.expand(env, name, text.String(), complete)
-		if err != nil {
-			return fmt.Errorf("line %d: %w", entry.line, err)
-		}
-		env.set(name, v, entry.line)
-		return nil
+		return k.setExpanded(env, name, text.String(), entry.Line, complete)
 	}
 	kind, ref := "ConfigMap", from.at("configMapKeyRef")
 	if ref == nil {
@@ -162,21 +161,20 @@ func (k *kubelet) setOne(env *environment, entry *node, namespace string, comple
 	}
 	written := "$(" + name + ")"
 	if ref == nil {
-		env.set(name, unknown(written, "a field of the running pod"), entry.line)
+		env.set(name, unknown(written, "a field of the running pod"), entry.Line)
 		return nil
 	}
 	s, key := source{kind, ref.at("name").String()}, ref.at("key").String()
-	data, err := k.data(s, namespace, entry.line)
+	data, err := k.data(s, namespace, entry.Line)
 	if err != nil {
 		return err
 	}
 	if v, ok := data[key]; ok {
 		env.variables[name] = v
-		if err := k.spend(v.value); err != nil {
-			return fmt.Errorf("line %d: %w", entry.line, err)
-		}
-	} else if data == nil || ref.at("optional").String() != "true" {
-		env.set(name, unknown(written, fmt.Sprintf("the key %s of %s, which is not in the file", printable(key), s)), entry.line)
+		return k.spend(len(v.value), entry.Line)
+	}
+	if data == nil || ref.at("optional").String() != "true" {
+		env.set(name, unknown(written, fmt.Sprintf("the key %s of %s, which is not in the file", printable(key), s)), entry.Line)
 	}
 	return nil
 }
@@ -186,41 +184,35 @@ var (
 	serviceVariable = regexp.MustCompile(`_SERVICE_(?:HOST|PORT)|_PORT(?:_\d+_|$)`)
 )
 
-// expand replaces $(NAME) by an earlier variable and $$ by $, and leaves a
-// reference to nothing as it is.
-func (k *kubelet) expand(env *environment, name, text string, complete bool) (value, error) {
+// setExpanded sets a variable to text, in which $(NAME) is an earlier variable
+// and $$ is $. A reference to nothing stays as it is.
+func (k *kubelet) setExpanded(env *environment, name, text string, line int, complete bool) error {
 	if isProxy(name) && strings.Contains(text, "$$") {
 		env.note(name + " has $$, which the kubelet turns into one $.")
 	}
+	err := k.spend(len(text), line)
+	text = string(literal(text))
 	// No reference can close in the tail, where each search would run to the end.
 	end := strings.LastIndex(text, ")") + 1
-	text, tail := text[:end], strings.ReplaceAll(text[end:], "$$", "$")
-	var v value
-	for {
-		at := podReference.FindStringIndex(text)
-		if at == nil {
-			return append(v, part{text: text + tail}), k.spend(literal(text + tail))
-		}
-		written := text[at[0]:at[1]]
+	expanded := podReference.ReplaceAllStringFunc(text[:end], func(written string) string {
 		referent := strings.TrimSuffix(written[2:], ")")
 		earlier, defined := env.variables[referent]
-		next := literal(written)
+		err = k.spend(len(earlier.value), line)
 		switch {
+		case err != nil:
 		case written == "$$":
-			next = literal("$")
+			return "$"
 		case defined:
-			next = earlier.value
+			return string(earlier.value)
 		case serviceVariable.MatchString(referent):
-			next = unknown(written, "a Service's variable, which the kubelet sets")
+			return string(unknown(written, "a Service's variable, which the kubelet sets"))
 		case !complete:
-			next = unknown(written, "a ConfigMap or Secret that is not in the file")
+			return string(unknown(written, "a ConfigMap or Secret that is not in the file"))
 		case isProxy(name):
 			env.note(name + " has a $(NAME) that no earlier entry sets, which the kubelet leaves as written.")
 		}
-		v = append(v, part{text: text[:at[0]]})
-		if err := cmp.Or(k.spend(v[len(v)-1:]), k.spend(next)); err != nil {
-			return nil, err
-		}
-		v, text = append(v, next...), text[at[1]:]
-	}
+		return written
+	})
+	env.set(name, value(expanded+strings.ReplaceAll(text[end:], "$$", "$")), line)
+	return err
 }

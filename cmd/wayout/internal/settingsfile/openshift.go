@@ -3,20 +3,20 @@ package settingsfile
 import (
 	"fmt"
 	"strings"
+
+	"github.com/wayout/wayout/internal/proxykeys"
 )
 
-var openShiftFields = []struct{ key, variable string }{
-	{"httpProxy", "HTTP_PROXY"}, {"httpsProxy", "HTTPS_PROXY"}, {"noProxy", "NO_PROXY"},
-}
+func isOpenShiftProxy(o object) bool { return o.kind == "Proxy" }
 
 // readOpenShift prefers status, where the cluster has added its own networks
 // to noProxy, and which is what operators are given.
 func readOpenShift(o object) (*environment, error) {
 	if version := o.at("apiVersion").String(); version != "" && !strings.HasPrefix(version, "config.openshift.io/") {
-		return nil, fmt.Errorf("the Proxy at line %d is not in the group config.openshift.io", o.line)
+		return nil, fmt.Errorf("the Proxy at line %d is not in the group config.openshift.io", o.Line)
 	}
 	if o.at("spec") == nil && o.at("status") == nil {
-		return nil, fmt.Errorf("the Proxy at line %d has neither spec nor status; it may be cut off", o.line)
+		return nil, fmt.Errorf("the Proxy at line %d has neither spec nor status; it may be cut off", o.Line)
 	}
 	spec, err := readProxyFields(o, "spec")
 	if err != nil {
@@ -28,9 +28,9 @@ func readOpenShift(o object) (*environment, error) {
 	}
 	switch {
 	case env.has(isProxy):
-		for _, field := range openShiftFields[:2] {
-			if o.at("spec") != nil && o.at("spec", field.key).String() != o.at("status", field.key).String() {
-				env.note(fmt.Sprintf("spec.%s differs from status.%[1]s. Status is used, since the cluster has not taken up the change.", field.key))
+		for _, field := range proxykeys.Fields[:2] {
+			if o.at("spec") != nil && o.at("spec", field.Key).String() != o.at("status", field.Key).String() {
+				env.note(fmt.Sprintf("spec.%s differs from status.%[1]s. Status is used, since the cluster has not taken up the change.", field.Key))
 			}
 		}
 	case spec.has(isProxy):
@@ -45,23 +45,25 @@ func readOpenShift(o object) (*environment, error) {
 	return env, nil
 }
 
+// isProxyURLField accepts httpProxy and httpsProxy, however they are spelt.
 func isProxyURLField(key string) bool {
 	key = strings.ToLower(strings.ReplaceAll(strings.ReplaceAll(key, "_", ""), "-", ""))
 	return key == "httpproxy" || key == "httpsproxy"
 }
 
+// readProxyFields reads the settings under spec or status.
 func readProxyFields(o object, section string) (*environment, error) {
 	if err := o.at(section).expect(mapping, section); err != nil {
 		return nil, err
 	}
 	env := newEnvironment(formatOpenShift)
-	for _, field := range openShiftFields {
-		n := o.at(section, field.key)
-		if err := n.expect(scalar, section+"."+field.key); err != nil {
+	for _, field := range proxykeys.Fields {
+		n := o.at(section, field.Key)
+		if err := n.expect(scalar, section+"."+field.Key); err != nil {
 			return nil, err
 		}
 		if n != nil {
-			env.set(field.variable, literal(n.text), n.line)
+			env.set(field.Variable, literal(n.Value), n.Line)
 		}
 	}
 	return env, nil

@@ -4,18 +4,21 @@
 //
 // It runs nothing and reads nothing but its input. Errors and notes give lines
 // and names but never a value, since any value may hold a password.
-// docs/saved-settings.md in the repository has the rules.
+// docs/saved-settings.md in the repository has the rules, and formats.go has
+// the tables to which a new format is added.
 package settingsfile
 
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
+
+	"github.com/wayout/wayout/internal/edit"
+	"github.com/wayout/wayout/internal/files"
 )
 
 // MaxSize is the most bytes that [Parse] accepts.
-const MaxSize = 4 << 20
+const MaxSize = edit.MaxSize
 
 // Settings are the variables that a saved file gives a program.
 type Settings struct {
@@ -28,17 +31,6 @@ type Settings struct {
 	Notes []string
 }
 
-const (
-	formatEnv       = "env file"
-	formatSystemd   = "systemd unit"
-	formatEnviron   = "process environment"
-	formatJuju      = "juju model-config"
-	formatOpenShift = "OpenShift Proxy"
-	formatPod       = "pod manifest"
-
-	knownFormats = "an env file, a systemd unit, /proc/PID/environ, juju model-config output, an OpenShift Proxy or a pod manifest"
-)
-
 // Parse reads the settings in data, and tells the format from the content.
 //
 // In a pod manifest, container picks a container by NAME or WORKLOAD/NAME. It
@@ -48,10 +40,11 @@ func Parse(data []byte, container string) (Settings, error) {
 	if len(data) > MaxSize {
 		return Settings{}, fmt.Errorf("the file is larger than the limit of %d MiB", MaxSize>>20)
 	}
-	text, err := decode(data)
+	decoded, err := files.Decode(data)
 	if err != nil {
 		return Settings{}, err
 	}
+	text := string(decoded)
 	env, err := read(text, container)
 	if err != nil {
 		return Settings{}, err
@@ -65,45 +58,25 @@ func Parse(data []byte, container string) (Settings, error) {
 	return env.settings()
 }
 
-var yamlStart = regexp.MustCompile(`^(---|%YAML|[{\[]|- |["']?[\w./-]+["']?\s*:(\s|$))`)
-
-// read goes by the first line that says anything: further down, a manifest
-// may embed any other format.
+// read hands text to the reader of its format.
 func read(text, container string) (*environment, error) {
 	if strings.Contains(text, "\x00") {
 		return readEnviron(text)
 	}
-	paste, err := unpaste(text)
+	p, err := unpaste(text)
 	if err != nil {
 		return nil, err
 	}
-	first := firstStatement(paste.lines)
-	switch {
-	case first == "":
+	if p.first == "" {
 		return nil, errors.New("the file holds no settings: it is empty, or has only comments and commands")
-	case isJujuTable(first):
-		return readJujuTable(paste.lines)
-	case isSystemd(first, paste.lines):
-		return readSystemd(paste.lines)
-	case yamlStart.MatchString(first):
-		documents, err := parseDocuments(paste.lines, first)
-		if err != nil {
-			return nil, err
-		}
-		return readDocuments(documents, container)
-	case isPrintenv(paste):
-		return readPrintenv(paste.lines)
 	}
-	return readEnvFile(paste.lines)
-}
-
-func firstStatement(lines []string) string {
-	for _, line := range lines {
-		if !isComment(line) {
-			return strings.TrimSpace(line)
+	p.container = container
+	for _, format := range textFormats {
+		if format.matches(p) {
+			return format.read(p)
 		}
 	}
-	return ""
+	return readEnvFile(p)
 }
 
 // isComment counts a blank line as a comment.

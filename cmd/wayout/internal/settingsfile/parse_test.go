@@ -90,7 +90,6 @@ func TestEveryFormatHoweverSaved(t *testing.T) {
 			"CRLF":             crlf,
 			"CR":               strings.ReplaceAll(text, "\n", "\r"),
 			"UTF-16":           wide("\ufeff"+crlf, binary.LittleEndian),
-			"UTF-16, no mark":  wide(text, binary.BigEndian),
 			"no final newline": strings.TrimSpace(text),
 			"comment":          "\n# from staging\n\n" + text,
 			"prompt":           "ubuntu@bastion:~/x$ cat saved\n" + text + "ubuntu@bastion:~/x$ ",
@@ -110,6 +109,24 @@ func TestEveryFormatHoweverSaved(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestOtherEncodingsAreRefused(t *testing.T) {
+	var cases []parseCase
+	for name := range samples {
+		text := sample(t, name)
+		for _, order := range []binary.AppendByteOrder{binary.BigEndian, binary.LittleEndian} {
+			var utf32 []byte
+			for _, r := range "\ufeff" + text {
+				utf32 = order.AppendUint32(utf32, uint32(r))
+			}
+			cases = append(cases,
+				parseCase{name: name + " in UTF-16", text: wide(text, order), err: "UTF-16 with no byte-order mark"},
+				parseCase{name: name + " in UTF-32", text: string(utf32), err: "UTF-32"},
+				parseCase{name: name + " in UTF-32 with no mark", text: string(utf32[4:]), err: "UTF-32"})
+		}
+	}
+	runCases(t, cases)
 }
 
 func TestUnrecognisedFilesAreRefused(t *testing.T) {
@@ -142,10 +159,11 @@ func TestWorkIsBounded(t *testing.T) {
 	runCases(t, []parseCase{
 		{name: "size", text: strings.Repeat("#", MaxSize+1), err: "limit"},
 		{name: "aliases", text: aliases, err: "expand"},
-		{name: "cycle", text: "a: &a [*a]", err: "itself"},
+		{name: "cycle", text: "a: &a [*a]", err: "a value that contains it"},
 		{name: "nested JSON", text: strings.Repeat("[", 1000), err: "nested"},
 		{name: "doubling", text: "A=x\n" + strings.Repeat("A=$A$A\n", 80), err: "expand"},
 		{name: "nested defaults", text: "A=" + strings.Repeat("${A:-", 100), err: "nests"},
+		{name: "nested commands", text: "export A=1\n" + strings.Repeat("if ", 1<<18), err: "nests"},
 		{name: "doubling in a pod", text: pod("{name: A, value: x}" + strings.Repeat(", {name: A, value: $(A)$(A)}", 80)), err: "expand"},
 	})
 }

@@ -3,31 +3,18 @@ package settingsfile
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
-
-	"github.com/wayout/wayout/internal/files"
 )
-
-// decode also takes UTF-16 with no mark, whose zero bytes would otherwise pass
-// for the separators of /proc/PID/environ.
-func decode(data []byte) (string, error) {
-	if len(data) >= 4 {
-		switch {
-		case data[0] != 0 && data[1] == 0 && data[2] != 0 && data[3] == 0:
-			data = append([]byte{0xff, 0xfe}, data...)
-		case data[0] == 0 && data[1] != 0 && data[2] == 0 && data[3] != 0:
-			data = append([]byte{0xfe, 0xff}, data...)
-		}
-	}
-	text, err := files.Decode(data)
-	return string(text), err
-}
 
 // A paste is text without what the terminal added. Lines are blanked and never
 // removed, so that messages give the file's own numbers.
 type paste struct {
 	lines   []string
 	command string // the command shown above the output, if any
+	first   string // the first line that is not a comment, trimmed
+
+	container string // the container that the user asks for, if any
 }
 
 var (
@@ -35,23 +22,28 @@ var (
 	// A mark turns up in mid-file when two files are joined.
 	lineEnds = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n", "\n\ufeff", "\n")
 
+	// prompt matches the prompts of common shells.
 	prompt = regexp.MustCompile(`^(?:\([\w.-]+\) )?(?:` +
 		`[$%>❯➜]|PS [^=>]*>|[\w.-]+[$%]|(?:ba)?sh-[\d.]+#|[/~][\w/.-]* ?[$#%]|` +
 		`\[[\w.-]+@[^\]=]+\] ?[$#%]|[\w.-]+@[\w.-]+(?:[: ][^=$#%]*)?[$#%>])(?: +|$)`)
+	// bareCommand matches a command that was copied without its prompt.
 	bareCommand = regexp.MustCompile(`^(?:sudo +)?(?:(?:env|printenv|set|export|export -p|declare -[px]+) *(?:$|[|>])|` +
 		`(?:juju|oc|kubectl|microk8s|helm|docker|podman|systemctl|cat|strings|tr|xargs|grep) +[^=:\s])`)
+	// chatter matches what tools and people put above the output.
 	chatter = regexp.MustCompile(`^(?:// |Defaulted container |Warning: |WARNING )`)
 )
 
 // noBreakSpace is what web pages and chats make of indentation.
 const noBreakSpace = "\u00a0"
 
+// unpaste removes colours, prompts, fences and margins from text.
 func unpaste(text string) (paste, error) {
 	text = strings.ReplaceAll(text, noBreakSpace, " ")
 	text = lineEnds.Replace(colour.ReplaceAllString(text, ""))
 	p := paste{lines: strings.Split(strings.TrimSuffix(text, "\x1a"), "\n")}
 	dedent(p.lines)
-	output, laterPrompt := false, 0
+	output := false  // whether the output has begun
+	laterPrompt := 0 // the line of the first command after that
 	for i, line := range p.lines {
 		shown := prompt.FindString(line)
 		command := line[len(shown):]
@@ -67,7 +59,8 @@ func unpaste(text string) (paste, error) {
 				laterPrompt = i + 1
 			}
 		case shown != "", !output && bareCommand.MatchString(line) && !proxyAssignment.MatchString(line):
-			p.lines[i], p.command = "", command
+			p.lines[i] = ""
+			p.command = command
 		case laterPrompt != 0:
 			return paste{}, fmt.Errorf("line %d starts the output of a second command; save one command's output to a file", laterPrompt)
 		default:
@@ -75,9 +68,13 @@ func unpaste(text string) (paste, error) {
 		}
 	}
 	dedent(p.lines)
+	if i := slices.IndexFunc(p.lines, func(line string) bool { return !isComment(line) }); i >= 0 {
+		p.first = strings.TrimSpace(p.lines[i])
+	}
 	return p, nil
 }
 
+// setsVariables reports whether a typed command is itself a setting.
 func setsVariables(command string) bool {
 	return !bareCommand.MatchString(command) && (declaration.MatchString(command) || assignment.MatchString(command))
 }

@@ -22,6 +22,7 @@ func podSpec(o object) *node {
 	return nil
 }
 
+// A container is one container of a workload, with its variables once they are read.
 type container struct {
 	spec     *node
 	workload object
@@ -36,9 +37,10 @@ func (c *container) answersTo(wanted string) bool {
 }
 
 func (c *container) path() []string {
-	return []string{printable(c.workload.namespace()), printable(c.workload.kind), printable(c.workload.name()), printable(c.spec.at("name").String())}
+	return []string{printable(c.workload.namespace), printable(c.workload.kind), printable(c.workload.name), printable(c.spec.at("name").String())}
 }
 
+// listContainers gives each container the shortest label that no other has.
 func listContainers(workloads []object) ([]*container, error) {
 	var all []*container
 	tails := map[string]int{}
@@ -74,6 +76,7 @@ func listContainers(workloads []object) ([]*container, error) {
 
 const maxContainers = 10000
 
+// labels lists containers for a message.
 func labels(containers []*container) string {
 	const most = 20
 	var names []string
@@ -86,6 +89,8 @@ func labels(containers []*container) string {
 	return strings.Join(names, ", ")
 }
 
+// readWorkloads gives the settings of the wanted container or, if none is
+// named, those on which all containers with any settings agree.
 func readWorkloads(workloads, objects []object, wanted string) (*environment, error) {
 	all, err := listContainers(workloads)
 	if err != nil {
@@ -98,7 +103,8 @@ func readWorkloads(workloads, objects []object, wanted string) (*environment, er
 	k := newKubelet(objects)
 	var with, without []*container
 	for _, c := range candidates {
-		if c.env, err = k.environment(c); err != nil {
+		c.env, err = k.environment(c)
+		if err != nil {
 			return nil, err
 		}
 		if c.env.has(isProxy) {
@@ -140,16 +146,11 @@ func readWorkloads(workloads, objects []object, wanted string) (*environment, er
 
 // proxyVariables gives the settings in a form to compare, with each gap's
 // source: two containers that read different Secrets do not agree.
-func proxyVariables(env *environment) map[string]string {
-	settings := map[string]string{}
+func proxyVariables(env *environment) map[string]value {
+	settings := map[string]value{}
 	for name, v := range env.variables {
-		if isProxy(name) && !v.value.empty() {
-			var b strings.Builder
-			for _, p := range v.value {
-				b.WriteString(p.text)
-				b.WriteString(p.gap)
-			}
-			settings[name] = b.String()
+		if isProxy(name) && v.value != "" {
+			settings[name] = v.value
 		}
 	}
 	return settings
@@ -175,7 +176,7 @@ func findStraySettings(env *environment, containers []*container, named bool) {
 		}
 		searched[scope] = true
 		if n := c.workload.at("metadata", "annotations", "config.openshift.io/inject-proxy"); n != nil {
-			env.blindSpot(n.line, "asks OpenShift to inject the cluster's proxy")
+			env.blindSpot(n.Line, "asks OpenShift to inject the cluster's proxy")
 		}
 		if line := scope.find(func(text string) bool { return !declared[text] && isURL(strings.TrimSpace(text)) }); line != 0 {
 			env.blindSpot(line, "names a proxy variable that is not an entry of a container's env")

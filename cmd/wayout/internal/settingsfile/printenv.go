@@ -29,15 +29,16 @@ func isPrintenv(p paste) bool {
 	return found
 }
 
-func readPrintenv(lines []string) (*environment, error) {
+// readPrintenv reads the output of env, in which a value may span lines.
+func readPrintenv(p paste) (*environment, error) {
 	env := newEnvironment(formatEnv)
 	name := ""
-	for i, line := range lines {
+	for i, line := range p.lines {
 		switch pair := printenvPair.FindString(line); {
 		case pair != "":
 			name = strings.TrimSuffix(pair, "=")
 			text := strings.TrimRight(line[len(pair):], " \t")
-			if earlier, ok := env.variables[name]; ok && isProxy(name) && earlier.value.String() != text {
+			if earlier, ok := env.variables[name]; ok && isProxy(name) && earlier.value != literal(text) {
 				return nil, fmt.Errorf("lines %d and %d give %s different values; save the output of one env command", earlier.line, i+1, name)
 			}
 			env.set(name, literal(text), i+1)

@@ -3,43 +3,113 @@ package settingsfile
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
 )
 
 var (
 	// proxyWord finds a proxy variable's name where it is not merely being read.
-	proxyWord   = regexp.MustCompile(`(?:^|[^\w${])` + proxyNames + `\b`)
-	commandWord = regexp.MustCompile(`^(?:[A-Za-z_][\w-]*|\.{0,2}/[\w./-]+|[.:{}()]|\[\[?|\S+\))(?:[\s;(]|$)`)
+	proxyWord = regexp.MustCompile(`(?:^|[^\w${])` + proxyNames + `\b`)
+	// commandWord tells the start of a command from the tail of a wrapped value.
+	commandWord = regexp.MustCompile(`^(?:[A-Za-z_][\w-]*|\.{0,2}/[\w./-]+|[.:{(]|\[\[?|\(\S+)(?:[\s;(]|$)`)
 	inclusion   = regexp.MustCompile(`(?:^|[;&|]\s*|\bthen\s+)(?:source|\.|eval)\s`)
-	function    = regexp.MustCompile(`^\S+ \(\) *$`)
-	blockStart  = regexp.MustCompile(`(?:^|[;&|]\s*)(?:if|case|for|while|until)\s|(?:^|[\s)])\{(?:\s|$)|^\($`)
-	blockEnd    = regexp.MustCompile(`(?:^|;\s*)(?:(?:fi|esac|done)\b|\})|^\)$`)
 )
 
-// skipCommand passes over the rest of a line that assigns nothing, provided
-// that it is plainly a script's command and leaves the proxy variables alone.
+// skipCommand passes over a command or a whole block, provided that it is
+// plainly part of a script and leaves the proxy variables alone. previous is
+// the variable that was assigned just before it.
 func (f *envFile) skipCommand(previous string) error {
-	line := strings.TrimSpace(f.restOfLine())
-	if _, bash := f.variables["BASH_VERSINFO"]; bash && function.MatchString(line) {
+	// A command's first words decide, and a line may hold very many commands.
+	start, _, _ := strings.Cut(f.rest[:min(len(f.rest), 256)], "\n")
+	start, _, _ = strings.Cut(start, " #")
+	start = strings.TrimSpace(start)
+	if _, bash := f.variables["BASH_VERSINFO"]; bash && strings.HasSuffix(start, " ()") {
 		f.rest = "" // set prints its functions after the last variable
 		return nil
 	}
-	line, _, _ = strings.Cut(line, " #")
-	isCommand := f.script && commandWord.MatchString(line) || inclusion.MatchString(line) || line == "set -a" || line == "set +a"
+	isCommand := f.script && commandWord.MatchString(start) || inclusion.MatchString(start) || start == "set -a" || start == "set +a"
 	switch {
-	case proxyWord.MatchString(line):
+	case !isCommand && proxyWord.MatchString(start):
 		return commandError(f.line)
-	case isProxy(previous) && (!isCommand || strings.HasSuffix(f.variables[previous].value.String(), ",")):
+	case isProxy(previous) && (!isCommand || strings.HasSuffix(string(f.variables[previous].value), ",")):
 		return wrappedError(f.line, previous)
 	case !isCommand:
 		return fmt.Errorf("line %d is not NAME=value; expected %s", f.line, knownFormats)
-	case inclusion.MatchString(line):
-		f.blindSpot(f.line, "runs another file or a command's output")
-	default:
+	}
+	statement, err := f.parseStatement()
+	if err != nil {
+		return fmt.Errorf("line %d %w; save the output of env instead", f.line, err)
+	}
+	end := statement.End().Offset()
+	syntax.Walk(statement, func(n syntax.Node) bool {
+		if n == nil || err != nil {
+			return false
+		}
+		if redirect, ok := n.(*syntax.Redirect); ok {
+			end = max(end, redirect.End().Offset()) // A here-document follows its command.
+		}
+		var descend bool
+		descend, err = f.inspect(n, f.line+int(n.Pos().Line())-1)
+		return descend
+	})
+	if call, ok := statement.Cmd.(*syntax.CallExpr); !ok || !isInclusion(call) {
 		f.note("The file's commands are not run; only its assignments are read.")
 	}
-	f.blocks += len(blockStart.FindAllStringIndex(line, -1)) - len(blockEnd.FindAllStringIndex(line, -1))
-	f.blocks = max(f.blocks, 0)
+	f.take(int(end))
+	f.previous = ""
+	return err
+}
+
+// inspect records what one node of a skipped command might do to the
+// variables, and reports whether the nodes under it need a look too.
+func (f *envFile) inspect(n syntax.Node, line int) (descend bool, err error) {
+	switch n := n.(type) {
+	case *syntax.ParamExp: // Reading a variable changes nothing.
+		return false, nil
+	case *syntax.Lit, *syntax.SglQuoted:
+		if proxyWord.MatchString(f.rest[n.Pos().Offset():n.End().Offset()]) {
+			return false, commandError(line)
+		}
+	case *syntax.CallExpr:
+		if isInclusion(n) {
+			f.blindSpot(line, "runs another file or a command's output")
+		}
+		for i := 1; i < len(n.Args) && n.Args[0].Lit() == "unset" && err == nil; i++ {
+			err = f.mayChange(n.Args[i].Lit(), line)
+		}
+	case *syntax.Assign:
+		if n.Name == nil {
+			if !strings.HasPrefix(n.Value.Lit(), "-") {
+				f.blindSpot(line, "sets variables that it does not name")
+			}
+			return true, nil
+		}
+		if n.Naked {
+			return false, nil
+		}
+		if proxyAssignment.MatchString(f.rest[n.Pos().Offset():n.End().Offset()]) {
+			f.blindSpot(line, embeddedProxy)
+		}
+		return false, f.mayChange(n.Name.Value, line)
+	}
+	return true, err
+}
+
+// isInclusion reports whether a command runs text that is not in the file.
+func isInclusion(call *syntax.CallExpr) bool {
+	return len(call.Args) > 1 && slices.Contains([]string{"source", ".", "eval"}, call.Args[0].Lit())
+}
+
+// mayChange makes a variable unknown, since a line that may or may not run
+// changes it. For a proxy variable that is an error.
+func (f *envFile) mayChange(name string, line int) error {
+	if isProxy(name) {
+		return fmt.Errorf("line %d changes %s inside a condition, loop or function, and nothing is run; save the output of env instead", line, name)
+	}
+	f.understood = true
+	f.set(name, unknown("$"+name, fmt.Sprintf("line %d, which may not run", line)), line)
 	return nil
 }
 

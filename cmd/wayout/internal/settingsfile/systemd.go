@@ -5,52 +5,56 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"mvdan.cc/sh/v3/expand"
 )
 
 var (
 	unitSection     = regexp.MustCompile(`^\[[A-Za-z][\w -]*\]$`)
 	unitEnvironment = regexp.MustCompile(`^\s*(?:Default)?Environment\s*=\s*["']?\w+=`)
-	unitWord        = regexp.MustCompile(`^(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\\.?|[^\s"'\\])+`)
-	unitQuoting     = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\\.`)
+	// unitWord matches one word of a directive, and unitQuoting the quotes and escapes in it.
+	unitWord    = regexp.MustCompile(`^(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\\.?|[^\s"'\\])+`)
+	unitQuoting = regexp.MustCompile(`"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|(\\.)`)
 )
 
-func isSystemd(first string, lines []string) bool {
-	if unitSection.MatchString(first) {
-		return true
-	}
-	// systemctl show prints no section.
-	return assignment.MatchString(first) && slices.ContainsFunc(lines, unitEnvironment.MatchString)
+// isSystemd also takes the output of systemctl show, which has no section.
+func isSystemd(p paste) bool {
+	return unitSection.MatchString(p.first) || assignment.MatchString(p.first) && slices.ContainsFunc(p.lines, unitEnvironment.MatchString)
 }
 
+// A unit is a systemd unit as far as it has been read.
 type unit struct {
 	*environment
+	budget
 	section string
-	unset   []string
+	unset   []string // the names in UnsetEnvironment=, which apply last
 }
 
-func readSystemd(lines []string) (*environment, error) {
+// readSystemd splits the lines itself. The parser of go-systemd gives no line
+// numbers, refuses a line of 2 KiB, which a long NO_PROXY fills, and takes a
+// comment within a continued line for part of the value.
+func readSystemd(p paste) (*environment, error) {
 	u := unit{environment: newEnvironment(formatSystemd)}
 	recognised := false
-	for i := 0; i < len(lines); i++ {
-		if isComment(lines[i]) {
+	var pending []string // the lines of a directive that goes on
+	number := 0          // the line on which it starts
+	for i, line := range append(p.lines, "") {
+		line = strings.TrimSpace(line)
+		if isComment(line) && (line != "" || pending == nil) {
 			continue
 		}
-		number := i + 1
-		var joined strings.Builder
-		for more := true; more && i < len(lines); i++ {
-			if strings.TrimSpace(lines[i]) == "" || !isComment(lines[i]) {
-				var text string
-				text, more = strings.CutSuffix(strings.TrimSpace(lines[i]), `\`)
-				joined.WriteString(text + " ")
-			}
+		if pending == nil {
+			number = i + 1
 		}
-		i--
-		line := strings.TrimSpace(joined.String())
-		if unitSection.MatchString(line) {
-			u.section = line
-		} else if err := u.readDirective(line, number); err != nil {
+		line, continued := strings.CutSuffix(line, `\`)
+		pending = append(pending, line)
+		if continued {
+			continue
+		}
+		if err := u.readDirective(strings.TrimSpace(strings.Join(pending, " ")), number); err != nil {
 			return nil, err
 		}
+		pending = nil
 		recognised = recognised || u.inEffect()
 	}
 	if !recognised {
@@ -62,14 +66,18 @@ func readSystemd(lines []string) (*environment, error) {
 	return u.environment, nil
 }
 
+// inEffect reports whether the current section can set variables.
 func (u *unit) inEffect() bool {
 	return u.section == "" || u.section == "[Service]" || u.section == "[Manager]"
 }
 
+// readDirective reads a section header or one Key=value.
 func (u *unit) readDirective(line string, number int) error {
 	key, text, ok := strings.Cut(line, "=")
 	key, text = strings.TrimSpace(key), strings.TrimSpace(text)
 	switch {
+	case unitSection.MatchString(line):
+		u.section = line
 	case !ok:
 		return fmt.Errorf("line %d of the unit is not Key=value", number)
 	case isProxy(strings.Trim(key, `"'`)), !u.inEffect() && proxyAssignment.MatchString(text):
@@ -89,6 +97,8 @@ func (u *unit) readDirective(line string, number int) error {
 	return nil
 }
 
+// readAssignments reads the words after Environment=. With none, it clears
+// the variables.
 func (u *unit) readAssignments(text string, number int) error {
 	if text == "" {
 		u.variables = map[string]variable{}
@@ -97,15 +107,14 @@ func (u *unit) readAssignments(text string, number int) error {
 	for ; text != ""; text = strings.TrimSpace(text) {
 		word := unitWord.FindString(text)
 		if word == "" {
-			return unclosedError(number, "quote")
+			return fmt.Errorf("line %d opens a quote that is never closed", number)
 		}
 		text = text[len(word):]
-		word = unescape(unitQuoting.ReplaceAllStringFunc(word, func(s string) string {
-			if s[0] == '\\' {
-				return s
-			}
-			return s[1 : len(s)-1]
-		}))
+		// With no arguments, Format decodes C's escapes and nothing else.
+		word, _, err := expand.Format(&expand.Config{}, unitQuoting.ReplaceAllString(word, "$1$2$3"), nil)
+		if err != nil {
+			return fmt.Errorf("line %d has an escape that is not valid", number)
+		}
 		name, content, ok := strings.Cut(word, "=")
 		switch {
 		case ok && identifier.FindString(name) == name:
@@ -113,8 +122,11 @@ func (u *unit) readAssignments(text string, number int) error {
 			u.set(name, literal(strings.ReplaceAll(content, "%%", "%")), number)
 			u.noteSpecials(name, content, number)
 		case isList(previous):
-			v := u.variables[previous]
-			u.set(previous, append(v.value, part{text: " " + word}), v.line)
+			list := u.variables[previous].value + literal(" "+word)
+			if err := u.spend(len(list), number); err != nil {
+				return err
+			}
+			u.set(previous, list, number)
 			u.note(fmt.Sprintf("%s (line %d) has a space outside quotes. It is read whole; systemd would cut it there.", previous, number))
 		case isProxy(previous) || proxyWord.MatchString(word):
 			return fmt.Errorf("line %d has a word that is not NAME=value; put each whole assignment in quotes", number)
@@ -123,6 +135,7 @@ func (u *unit) readAssignments(text string, number int) error {
 	return nil
 }
 
+// noteSpecials warns of the characters that systemd treats unlike a shell.
 func (u *unit) noteSpecials(name, content string, number int) {
 	if !isProxy(name) {
 		return

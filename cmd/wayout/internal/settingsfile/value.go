@@ -1,74 +1,61 @@
 package settingsfile
 
 import (
-	"errors"
-	"slices"
+	"fmt"
 	"strings"
 )
 
-// A value is a variable's text, in parts, so that what the file does not hold
-// can be followed through references to it.
-type value []part
+// A value is a variable's text, which may have gaps. A gap is a part that the
+// file does not hold, such as the output of a command. It is kept in the text
+// as three marks with its source and its spelling between them, so that it
+// follows the value through references, and values can be joined with +.
+type value string
 
-type part struct {
-	text string // for a gap, the reference as it was written
-	gap  string // where the real text is, as in "comes from ..."; empty if it is text
+// gapMark is the one byte that no variable can hold.
+const gapMark = "\x00"
+
+// literal returns a value with no gap.
+func literal(text string) value { return value(strings.ReplaceAll(text, gapMark, "\ufffd")) }
+
+// unknown returns a gap. written is how the file spells it, and source
+// completes the sentence "It depends on ...".
+func unknown(written, source string) value {
+	return gapMark + literal(source) + gapMark + literal(written) + gapMark
 }
 
-func literal(text string) value { return value{{text: text}} }
-
-func unknown(written, source string) value { return value{{text: written, gap: source}} }
-
-func (v value) String() string {
-	var b strings.Builder
-	for _, p := range v {
-		b.WriteString(p.text)
-	}
-	return b.String()
-}
-
-// firstGap returns the index of the first unknown part, or -1.
-func (v value) firstGap() int {
-	return slices.IndexFunc(v, func(p part) bool { return p.gap != "" })
-}
-
-func (v value) empty() bool {
-	return !slices.ContainsFunc(v, func(p part) bool { return p != part{} })
-}
-
-// gapsInCredentials reports whether a URL's host is known in spite of its gaps.
-func (v value) gapsInCredentials() bool {
-	for _, p := range slices.Backward(v) {
-		if p.gap != "" {
-			return false
-		}
-		if strings.Contains(p.text, "@") {
-			return true
+// split returns the text with each gap as it was written, the text with one
+// mark in place of each gap, and the source of the first gap, if any.
+func (v value) split() (written, masked, source string) {
+	var withSpelling, withMarks strings.Builder
+	for i, part := range strings.Split(string(v), gapMark) {
+		switch {
+		case i%3 == 0:
+			withSpelling.WriteString(part)
+			withMarks.WriteString(part)
+		case i%3 == 2:
+			withSpelling.WriteString(part)
+			withMarks.WriteString(gapMark)
+		case i == 1:
+			source = part
 		}
 	}
-	return false
+	return withSpelling.String(), withMarks.String(), source
 }
 
-// knownEntries drops each entry of a list that touches a gap: with the gap
-// merely closed, "*$DOMAIN" would send everything direct.
-func (v value) knownEntries() string {
-	const gap, separators = "\x00", ",;| \t\n"
-	var marked, kept strings.Builder
-	for _, p := range v {
-		if p.gap != "" {
-			p.text = gap
-		}
-		marked.WriteString(p.text)
-	}
-	for rest := marked.String(); rest != ""; {
-		end := strings.IndexAny(rest, separators) + 1
+// knownEntries drops each entry of a masked list that touches a gap. With the
+// gap merely closed, "*$DOMAIN" would send everything direct.
+func knownEntries(masked string) string {
+	const separators = ",;| \t\n"
+	var kept strings.Builder
+	for masked != "" {
+		end := strings.IndexAny(masked, separators) + 1
 		if end == 0 {
-			end = len(rest)
+			end = len(masked)
 		}
-		if !strings.Contains(rest[:end], gap) {
-			kept.WriteString(rest[:end])
+		if !strings.Contains(masked[:end], gapMark) {
+			kept.WriteString(masked[:end])
 		}
-		rest = rest[end:]
+		masked = masked[end:]
 	}
 	return strings.Trim(kept.String(), separators)
 }
@@ -79,16 +66,14 @@ type budget struct{ spent int }
 
 const (
 	maxCopied = 64 << 20
-	partCost  = 64
+	stepCost  = 16 // so that copying empty values is not free
 )
 
-func (b *budget) spend(v value) error {
-	b.spent += partCost
-	for _, p := range v {
-		b.spent += partCost + len(p.text)
-	}
+// spend counts size bytes, copied for the given line, against the limit.
+func (b *budget) spend(size, line int) error {
+	b.spent += stepCost + size
 	if b.spent > maxCopied {
-		return errors.New("the references expand to more than 64 MiB")
+		return fmt.Errorf("line %d: the references expand to more than %d MiB", line, maxCopied>>20)
 	}
 	return nil
 }

@@ -5,132 +5,94 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/wayout/wayout/internal/edit"
 )
 
-// The scanner's and parser's complaints are fixed phrases that follow a line
-// number. Any other message may quote the text.
-var yamlComplaint = regexp.MustCompile(`^yaml: line (\d+): ((?:did not find|found|could not find|mapping values|block sequence) [a-z <>',:{}\[\]-]+)$`)
+// bareStar matches a value that YAML takes for an alias.
+var bareStar = regexp.MustCompile(`[:-] +\*`)
 
+// parseYAML returns the documents that are not empty. The decoder enforces the
+// limits, and its errors quote no text.
 func parseYAML(text string) ([]*node, error) {
-	decoder := yaml.NewDecoder(strings.NewReader(text))
-	all, c := &node{shape: sequence}, converter{anchored: map[*yaml.Node]*node{}}
+	decoder, err := edit.NewYAMLDecoder([]byte(text))
+	if err != nil {
+		return nil, err
+	}
+	all := &node{Kind: sequence}
 	for {
-		var raw yaml.Node
-		if err := decoder.Decode(&raw); errors.Is(err, io.EOF) {
-			return all.items, nil
-		} else if err != nil {
-			return nil, yamlError(err, text)
+		root, err := decoder.Next()
+		if errors.Is(err, io.EOF) {
+			return all.items(), nil
 		}
-		for _, root := range raw.Content {
-			document, err := c.convert(root, 0)
-			if err == nil {
-				err = all.add("", document, root.Line)
-			}
-			if err != nil {
-				return nil, err
-			}
+		if err != nil {
+			return nil, locate(err, text)
 		}
+		if err := normalize(root); err != nil {
+			return nil, err
+		}
+		all.Content = append(all.Content, root)
 	}
 }
 
-func yamlError(err error, text string) error {
-	message := err.Error()
-	if m := yamlComplaint.FindStringSubmatch(message); m != nil {
-		return fmt.Errorf("the YAML is not valid near line %s: %s", m[1], m[2])
+// locate mends the place in a decoder's error. The decoder puts an unclosed
+// quote after the last line, and gives no line for an alias with no anchor.
+func locate(err error, text string) error {
+	var refusal *edit.Error
+	if !errors.As(err, &refusal) {
+		return err
 	}
-	if rest, ok := strings.CutPrefix(message, "yaml: unknown anchor '"); ok {
-		name, _, _ := strings.Cut(rest, "'")
-		before, _, _ := strings.Cut(text, "*"+name)
-		return fmt.Errorf("the YAML is not valid at line %d: a value that starts with * needs quotes", 1+strings.Count(before, "\n"))
+	if at := bareStar.FindStringIndex(text); at != nil && refusal.Line == 0 {
+		return fmt.Errorf("%w; line %d has a value that starts with *", err, 1+strings.Count(text[:at[0]], "\n"))
 	}
-	if strings.Contains(message, "UTF-8") || strings.Contains(message, "control characters") {
-		return errors.New("the YAML has control characters or is in an old encoding; save it as UTF-8")
-	}
-	line := 1 // the parser leaves out the number of the first line
-	_, _ = fmt.Sscanf(message, "yaml: line %d:", &line)
-	return fmt.Errorf("the YAML is not valid near line %d", line)
+	lastLine := 1 + strings.Count(strings.TrimRight(text, "\n"), "\n")
+	return &edit.Error{Line: min(refusal.Line, lastLine), Reason: refusal.Reason}
 }
 
-// A converter turns the parser's nodes into ours.
-type converter struct {
-	anchored map[*yaml.Node]*node // shared by aliases, so that none is converted twice
-	merged   int                  // fields copied by <<, which cannot be shared
-}
-
-const maxMerged = 1 << 18
-
-func (c *converter) convert(raw *yaml.Node, depth int) (*node, error) {
-	if raw.Kind == yaml.AliasNode {
-		n, finished := c.anchored[raw.Alias]
-		if !finished {
-			return nil, depthError(raw.Line)
+// normalize replaces each alias under n by what it points to, and each merge
+// key by the fields that it brings. It refuses what has no one meaning.
+func normalize(n *yaml.Node) error {
+	if n.Kind == scalar && n.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(n.Tag, "!!") {
+		return fmt.Errorf("line %d has a YAML tag that only another tool can resolve", n.Line)
+	}
+	for i, child := range n.Content {
+		if child.Kind == yaml.AliasNode {
+			n.Content[i] = child.Alias // An anchor comes first, so it is normalized already.
+		} else if err := normalize(child); err != nil {
+			return err
 		}
-		return n, nil
 	}
-	if depth > maxDepth {
-		return nil, depthError(raw.Line)
+	if n.Kind != mapping {
+		return nil
 	}
-	n := &node{line: raw.Line}
-	var err error
-	switch {
-	case raw.Kind == yaml.MappingNode:
-		n.shape, n.fields = mapping, map[string]*node{}
-		err = c.convertFields(n, raw.Content, depth)
-	case raw.Kind == yaml.SequenceNode:
-		n.shape = sequence
-		for i := 0; i < len(raw.Content) && err == nil; i++ {
-			var item *node
-			if item, err = c.convert(raw.Content[i], depth+1); err == nil {
-				err = n.add("", item, raw.Content[i].Line)
-			}
-		}
-	case raw.Tag == "!!null":
-		n = nil
-	case raw.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(raw.Tag, "!!"):
-		err = fmt.Errorf("line %d has a YAML tag that only another tool can resolve", raw.Line)
-	default:
-		n.shape, n.text, n.size = scalar, raw.Value, len(raw.Value)
-	}
-	if raw.Anchor != "" {
-		c.anchored[raw] = n
-	}
-	return n, err
-}
-
-func (c *converter) convertFields(n *node, pairs []*yaml.Node, depth int) error {
+	var fields []*yaml.Node
 	var merged []*node
-	for i := 0; i+1 < len(pairs); i += 2 {
-		key, err := c.convert(pairs[i], depth+1)
-		if err != nil {
-			return err
+	seen := map[string]bool{}
+	for pair := range slices.Chunk(n.Content, 2) {
+		switch key, field := pair[0], (*node)(pair[1]); {
+		case key.Kind != scalar:
+			return fmt.Errorf("line %d has a key that is not text; if the file is a template, render it first", key.Line)
+		case seen[key.Value]:
+			return fmt.Errorf("line %d repeats a key; remove one, or put --- between two documents", key.Line)
+		case key.Tag == "!!merge":
+			merged = append(field.items(), field)
+		default:
+			fields = append(fields, pair...)
 		}
-		if key != nil && key.shape != scalar {
-			return fmt.Errorf("line %d has a key that is not text; if the file is a template, render it first", pairs[i].Line)
-		}
-		child, err := c.convert(pairs[i+1], depth+1)
-		if err == nil {
-			err = n.add(key.String(), child, pairs[i].Line)
-		}
-		if err != nil {
-			return err
-		}
-		if pairs[i].Tag == "!!merge" && child != nil {
-			merged = append(append(merged, child), child.items...)
-			delete(n.fields, key.String())
-		}
+		seen[pair[0].Value] = true
 	}
 	for _, source := range merged {
-		if c.merged += len(source.fields); c.merged > maxMerged {
-			return fmt.Errorf("line %d: the merges with << expand to more than %d fields", n.line, maxMerged)
-		}
-		for key, field := range source.fields {
-			if _, own := n.fields[key]; !own {
-				n.fields[key] = field
+		for i := 0; source.Kind == mapping && i < len(source.Content); i += 2 {
+			if key := source.Content[i]; !seen[key.Value] {
+				seen[key.Value] = true
+				fields = append(fields, key, source.Content[i+1])
 			}
 		}
 	}
+	n.Content = fields
 	return nil
 }
