@@ -108,18 +108,6 @@ func (n *node) expect(want yaml.Kind, name string) error {
 	return fmt.Errorf("line %d: %s is a %s where a %s belongs", n.Line, name, kindNames[n.Kind], kindNames[want])
 }
 
-// mappings returns the items of the list under key.
-func (n *node) mappings(key string) ([]*node, error) {
-	list := n.at(key)
-	items := list.items()
-	for _, item := range items {
-		if err := item.expect(mapping, "an item of "+key); err != nil {
-			return nil, err
-		}
-	}
-	return items, list.expect(sequence, key)
-}
-
 // find returns the line of the first key or value that matches, or 0. A key
 // whose value is null does not count.
 func (n *node) find(match func(string) bool) int {

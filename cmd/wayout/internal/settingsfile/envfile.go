@@ -29,7 +29,7 @@ var (
 // and hands the parser their quotes and references, and every other command.
 type envFile struct {
 	*environment
-	budget
+	progress
 	rest string // the text not yet read
 	line int
 
@@ -61,11 +61,12 @@ func readEnvFile(p paste) (*environment, error) {
 			return strings.HasPrefix(line, "#!") || declaration.MatchString(strings.TrimSpace(line))
 		}),
 	}
-	for f.rest != "" {
-		if err := f.readLine(); err != nil {
-			return nil, err
-		}
+	for f.rest != "" && f.err == nil {
+		f.readLine()
 		f.take(len(f.restOfLine()) + 1)
+	}
+	if f.err != nil {
+		return nil, f.err
 	}
 	if !f.understood {
 		return nil, errors.New("the file sets no variable; expected " + knownFormats)
@@ -105,45 +106,44 @@ func blanks(s string) int {
 	return len(s) - len(rest)
 }
 
-func (f *envFile) atLineEnd() bool { return f.rest == "" || f.rest[0] == '\n' || f.rest[0] == '#' }
+// atLineEnd reports whether this line has nothing more to read, as after an error.
+func (f *envFile) atLineEnd() bool {
+	return f.err != nil || f.rest == "" || f.rest[0] == '\n' || f.rest[0] == '#'
+}
 
 // readLine reads statements until it stands at the end of a line.
-func (f *envFile) readLine() error {
+func (f *envFile) readLine() {
 	previous := f.previous
 	f.previous = ""
 	line := strings.TrimSpace(f.restOfLine())
 	switch {
 	case isComment(line):
-		return f.readComment(line)
+		f.readComment(line)
+		return
 	case passThrough.MatchString(line) && (isProxy(line) || !f.script && !isProxy(previous)):
 		f.understood = f.understood || isProxy(line)
 		f.set(line, unknown("", "the environment that Docker is started in"), f.line)
-		return nil
+		return
 	}
 	for f.take(blanks(f.rest)); !f.atLineEnd(); f.take(blanks(f.rest)) {
-		var err error
 		switch {
 		case f.rest[0] == ';':
 			f.take(1)
-		case strings.HasPrefix(f.rest, "&&"):
+		case strings.HasPrefix(f.rest, "&&"), strings.HasPrefix(f.rest, "|| {"):
 			f.take(2)
 		case assignment.MatchString(f.rest):
-			_, err = f.readAssignment(false)
+			f.readAssignment(false)
 		case declaration.MatchString(f.rest):
-			err = f.readDeclaration()
+			f.readDeclaration()
 		default:
-			err = f.skipCommand(previous)
-		}
-		if err != nil {
-			return err
+			f.fail(f.skipCommand(previous))
 		}
 		previous = f.previous
 	}
-	return nil
 }
 
 // readComment picks up what kubectl set env --list says in comments.
-func (f *envFile) readComment(line string) error {
+func (f *envFile) readComment(line string) {
 	if m := listedReference.FindStringSubmatch(line); m != nil {
 		f.understood = true
 		f.set(m[1], unknown("", "an object in the cluster"), f.line)
@@ -151,32 +151,30 @@ func (f *envFile) readComment(line string) error {
 	if listedContainer.MatchString(line) {
 		f.containers++
 		if f.containers > 1 {
-			return fmt.Errorf("line %d starts a second container's variables; save one container's, or the manifest", f.line)
+			f.fail(fmt.Errorf("line %d starts a second container's variables; save one container's, or the manifest", f.line))
 		}
 	}
-	return nil
 }
 
 // readDeclaration reads export, unset or one of their kin, with its arguments.
-func (f *envFile) readDeclaration() error {
+func (f *envFile) readDeclaration() {
 	m := declaration.FindStringSubmatch(f.rest)
 	f.take(len(m[0]))
 	keyword, flags := m[1], m[2]
 	for ; !f.atLineEnd() && f.rest[0] != ';' && f.rest[0] != '&'; f.take(blanks(f.rest)) {
 		name := identifier.FindString(f.rest)
-		var err error
 		switch {
 		case assignment.MatchString(f.rest):
-			name, err = f.readAssignment(true)
+			name = f.readAssignment(true)
 		case strings.ContainsAny(f.rest[:1], `"'`) && assignment.MatchString(f.rest[1:]):
-			name, err = f.readQuotedAssignment()
+			name = f.readQuotedAssignment()
 		case name == "":
 			if line := f.restOfLine(); proxyWord.MatchString(line) {
-				return commandError(f.line)
+				f.fail(commandError(f.line))
 			}
 			f.blindSpot(f.line, "sets variables that it does not name")
 			f.take(len(f.restOfLine()))
-			return nil
+			return
 		default:
 			f.take(len(name))
 			if keyword == "unset" && !strings.Contains(flags, "f") {
@@ -184,9 +182,6 @@ func (f *envFile) readDeclaration() error {
 				delete(f.exported, name)
 				f.understood = true
 			}
-		}
-		if err != nil {
-			return err
 		}
 		switch {
 		case keyword == "export":
@@ -197,12 +192,11 @@ func (f *envFile) readDeclaration() error {
 			f.exported[name] = false
 		}
 	}
-	return nil
 }
 
 // readAssignment reads NAME=value. declared says that it follows a word such as
 // export, and so is meant for a shell.
-func (f *envFile) readAssignment(declared bool) (name string, err error) {
+func (f *envFile) readAssignment(declared bool) string {
 	m := assignment.FindStringSubmatch(f.rest)
 	name, line := m[1], f.line
 	f.take(len(m[0]))
@@ -212,28 +206,23 @@ func (f *envFile) readAssignment(declared bool) (name string, err error) {
 	if isProxy(name) && !strings.HasPrefix(m[0][len(name):], "=") && m[2] == "" {
 		f.note(fmt.Sprintf("Line %d has a space before =, which dotenv accepts and a shell or Docker does not.", line))
 	}
-	v, err := f.readValue(name, declared)
-	if err != nil {
-		return "", err
-	}
+	v := f.readValue(name, declared)
 	if m[2] == "+" {
 		v = f.lookUp(name, "") + v
 	}
 	f.understood = true
 	f.previous = name
 	f.set(name, v, line)
-	return name, f.spend(len(v), line)
+	f.spend(len(v), line)
+	return name
 }
 
 // readQuotedAssignment reads the word in: export "NAME=value".
-func (f *envFile) readQuotedAssignment() (name string, err error) {
+func (f *envFile) readQuotedAssignment() string {
 	line := f.line
-	v, err := f.readValue("", true)
-	if err != nil {
-		return "", err
-	}
+	v := f.readValue("", true)
 	name, text, _ := strings.Cut(string(v), "=")
 	f.understood = true
 	f.set(name, value(text), line)
-	return name, nil
+	return name
 }

@@ -36,6 +36,7 @@ var envCases = []parseCase{
 	{name: "other tools' syntax elsewhere", text: "A=${a.b}\nB=x$y'z(\nC=\"${a.b}\"\nhttp_proxy=p", want: pairs("http_proxy=p")},
 	{name: "no home directory", text: "no_proxy=${A:-~root}", want: pairs("no_proxy=~root")},
 	{name: "here-document", text: "export http_proxy=p\ncat <<EOF >x\nit's\nEOF\nexport no_proxy=a", want: pairs("http_proxy=p", "no_proxy=a")},
+	{name: "block after an assignment", text: "A=$(x) || {\n  exit\n}\nB=1; if x; then\n  y\nfi\nexport http_proxy=p", want: pairs("http_proxy=p")},
 	{name: "array and zsh", text: "plugins=(\n  git\n)\necho ${(%):-%n}\nexport http_proxy=p", want: pairs("http_proxy=p")},
 
 	{name: "bad shell", text: "export A=1\nif hunter2; then\n", err: "line 2"},
@@ -81,6 +82,7 @@ var systemdCases = []parseCase{
 	{name: "specifier", text: "[Service]\nEnvironment=http_proxy=http://u:%40@p", want: pairs("http_proxy=http://u:%40@p"), note: "specifier"},
 	{name: "bare space", text: "[Service]\nEnvironment=no_proxy=a, b", want: pairs("no_proxy=a, b"), note: "would cut"},
 	{name: "comment in a continued line", text: "[Service]\nEnvironment=http_proxy=p \\\n# all_proxy=q \\\n no_proxy=a", want: pairs("http_proxy=p", "no_proxy=a")},
+	{name: "escapes", text: `Environment="http_proxy=http://CORP\edith:a\x2cb\'@p"`, want: pairs(`http_proxy=http://CORP\edith:a,b'@p`)},
 	{name: "long line", text: "[Service]\nEnvironment=no_proxy=" + strings.Repeat("a,", 4000), want: pairs("no_proxy=" + strings.Repeat("a,", 4000))},
 	{name: "file", text: "[Service]\nEnvironmentFile=/etc/default/x", err: "line 2"},
 	{name: "wrong section", text: "[Unit]\nEnvironment=http_proxy=p", err: "line 2"},

@@ -13,7 +13,7 @@ var (
 	// After a space, any assignment ends a value. Straight after ; or &&,
 	// which a password may hold, it takes a surer sign.
 	nextWord      = regexp.MustCompile(`^(?:[A-Za-z_]\w*\+?=|["'][A-Za-z_]\w*=|` + proxyNames + `(?:[\s;]|$))`)
-	nextStatement = regexp.MustCompile(`^(?:;;?|&&)(?:[ \t]*(?:\n|$|(?:export|unset|declare|fi|done)\b|` + proxyNames + `=)|[ \t]+(?:[#}]|[A-Za-z_]\w*=))`)
+	nextStatement = regexp.MustCompile(`^(?:;;?|&&)(?:[ \t]*(?:\n|$|(?:export|unset|declare)\b|` + proxyNames + `=)|[ \t]+(?:[#{}]|(?:if|case|for|while|until) |[A-Za-z_]\w*=))|^\|\| \{`)
 	// parameter matches a reference with no brackets.
 	parameter = regexp.MustCompile(`^\$(?:[A-Za-z_]\w*|[\d$!?*#])`)
 	ownLine   = regexp.MustCompile(`\n[ \t]*(?:export +|declare -x +)?` + proxyNames + `=`)
@@ -22,11 +22,11 @@ var (
 // readValue reads what follows "name=". Quotes and references go to the shell
 // parser. Unlike a shell, it goes on past a bare space, ; or |, which people
 // put in lists and which Docker and dotenv keep.
-func (f *envFile) readValue(name string, declared bool) (value, error) {
+func (f *envFile) readValue(name string, declared bool) value {
 	line := f.line
 	if n := blanks(f.rest); n > 0 {
 		if f.endsValue(n) {
-			return "", nil
+			return ""
 		}
 		if spaced := f.take(n) != "\\\n"; spaced && isProxy(name) {
 			f.note(fmt.Sprintf("Line %d has a space after =. It is skipped, as dotenv does; a shell would leave %s empty.", line, name))
@@ -35,7 +35,7 @@ func (f *envFile) readValue(name string, declared bool) (value, error) {
 	if f.script && !isProxy(name) && strings.HasPrefix(f.rest, "(") {
 		// An array may span lines, and parses like a subshell.
 		if array, err := f.parseStatement(); err == nil {
-			return unknown(f.take(int(array.End().Offset())), "an array"), f.spend(0, line)
+			return unknown(f.take(int(array.End().Offset())), "an array")
 		}
 	}
 	var v strings.Builder
@@ -43,7 +43,7 @@ func (f *envFile) readValue(name string, declared bool) (value, error) {
 	jsonArray := strings.HasPrefix(start, `["`) || strings.HasPrefix(start, `[ "`)
 	loose := false // whether a shell would have ended the value already
 scan:
-	for f.rest != "" && f.rest[0] != '\n' {
+	for f.err == nil && f.rest != "" && f.rest[0] != '\n' {
 		switch c, shell := f.rest[0], f.shellPart(len(f.rest) == len(start), declared); {
 		case strings.HasPrefix(f.rest, "\\\n"):
 			f.take(2)
@@ -68,16 +68,13 @@ scan:
 			}
 			v.WriteString(f.take(1))
 		case shell != "" && (!jsonArray || c == '$'):
-			part, err := f.readShellPart(shell, name)
-			if err != nil {
-				return "", err
-			}
-			v.WriteString(string(part))
+			v.WriteString(string(f.readShellPart(shell, name)))
 		default:
 			v.WriteString(f.take(1))
 		}
 	}
-	return value(v.String()), f.checkValue(name, start[:len(start)-len(f.rest)], line, loose)
+	f.fail(f.checkValue(name, start[:len(start)-len(f.rest)], line, loose))
+	return value(v.String())
 }
 
 // shellPart returns the quoted text or the reference that the unread text
@@ -105,22 +102,24 @@ func (f *envFile) shellPart(first, declared bool) string {
 }
 
 // readShellPart reads the text that shellPart found in the value of name.
-func (f *envFile) readShellPart(text, name string) (value, error) {
-	word, err := parseFirst(text, &f.budget, f.bash.WordsSeq)
+func (f *envFile) readShellPart(text, name string) value {
+	word, err := parseFirst(text, &f.progress, f.bash.WordsSeq)
 	if err != nil {
 		// The closing character may be escaped, or belong to something nested.
-		word, err = parseFirst(f.rest, &f.budget, f.bash.WordsSeq)
+		word, err = parseFirst(f.rest, &f.progress, f.bash.WordsSeq)
 	}
 	switch {
 	case errors.Is(err, errShellDepth), err != nil && (isProxy(name) || name == "" || text == f.rest):
-		return "", fmt.Errorf("line %d %w", f.line, err)
+		f.fail(fmt.Errorf("line %d %w", f.line, err))
+		return ""
 	case err != nil:
 		// Other variables may hold another tool's syntax, such as ${a.b}.
-		return unknown(f.take(len(text)), fromExpansion), f.spend(0, f.line)
+		f.spend(len(text), f.line)
+		return unknown(f.take(len(text)), fromExpansion)
 	}
-	v, err := f.expandParts(word.Parts[:1])
+	v := f.expandParts(word.Parts[:1])
 	f.take(int(word.Parts[0].End().Offset()))
-	return v, err
+	return v
 }
 
 // endsValue reports whether the blanks up to n are the end of a value.

@@ -10,7 +10,7 @@ import (
 
 // A kubelet works out a container's variables from the objects in the file.
 type kubelet struct {
-	budget
+	progress
 	sources map[source][]object
 	decoded map[*node]map[string]variable
 }
@@ -32,58 +32,52 @@ func newKubelet(objects []object) *kubelet {
 }
 
 // environment applies envFrom and then env, as the kubelet does.
-func (k *kubelet) environment(c *container) (*environment, error) {
+func (k *kubelet) environment(c *container) *environment {
 	env := newEnvironment(formatPod)
-	imports, err := c.spec.mappings("envFrom")
-	if err != nil {
-		return nil, err
-	}
 	complete := true
-	for _, entry := range imports {
-		found, err := k.importAll(env, entry, c.workload.namespace)
-		if err != nil {
-			return nil, err
-		}
+	for _, entry := range k.mappings(c.spec, "envFrom") {
+		found := k.importAll(env, entry, c.workload.namespace)
 		complete = complete && found
 	}
-	entries, err := c.spec.mappings("env")
-	if err != nil {
-		return nil, err
-	}
-	for _, entry := range entries {
-		if err := k.setOne(env, entry, c.workload.namespace, complete); err != nil {
-			return nil, err
-		}
+	for _, entry := range k.mappings(c.spec, "env") {
+		k.setOne(env, entry, c.workload.namespace, complete)
 	}
 	for _, key := range []string{"command", "args"} {
 		if line := c.spec.at(key).find(proxyAssignment.MatchString); line != 0 {
 			env.blindSpot(line, "sets a proxy variable in the container's command")
 		}
 	}
-	return env, nil
+	return env
+}
+
+// mappings returns the items of the list under key, which must be mappings.
+func (k *kubelet) mappings(n *node, key string) []*node {
+	k.fail(n.at(key).expect(sequence, key))
+	items := n.at(key).items()
+	for _, item := range items {
+		k.fail(item.expect(mapping, "an item of "+key))
+	}
+	return items
 }
 
 // importAll applies an entry of envFrom, and reports whether it could.
-func (k *kubelet) importAll(env *environment, entry *node, namespace string) (bool, error) {
+func (k *kubelet) importAll(env *environment, entry *node, namespace string) bool {
 	s := source{"ConfigMap", entry.at("configMapRef", "name").String()}
 	if ref := entry.at("secretRef"); ref != nil {
 		s = source{"Secret", ref.at("name").String()}
 	}
-	data, err := k.data(s, namespace, entry.Line)
-	if err != nil {
-		return false, err
-	}
+	data := k.data(s, namespace, entry.Line)
 	prefix := entry.at("prefix").String()
 	if data == nil && mayStartProxyName(prefix) {
 		env.blindSpot(entry.Line, fmt.Sprintf("takes variables from %s, which is not in the file", s))
 	}
 	for key, v := range data {
-		if err := k.spend(len(prefix)+len(key)+len(v.value), entry.Line); err != nil {
-			return false, err
+		if !k.spend(len(prefix)+len(key)+len(v.value), entry.Line) {
+			break
 		}
 		env.variables[prefix+key] = v
 	}
-	return data != nil, nil
+	return data != nil
 }
 
 // mayStartProxyName reports whether the prefix of an envFrom entry could lead
@@ -99,28 +93,26 @@ func mayStartProxyName(prefix string) bool {
 
 // data returns nil if the source is not in the file. An object with no
 // namespace goes wherever the file is applied, so it matches any.
-func (k *kubelet) data(s source, namespace string, line int) (map[string]variable, error) {
+func (k *kubelet) data(s source, namespace string, line int) map[string]variable {
 	var found *node
 	for _, o := range k.sources[s] {
-		if err := k.spend(0, line); err != nil {
-			return nil, err
+		if !k.spend(0, line) {
+			return nil
 		}
 		if namespace != "" && o.namespace != "" && o.namespace != namespace {
 			continue
 		}
 		if found != nil {
-			return nil, fmt.Errorf("%s is at line %d and again at line %d; keep one", s, found.Line, o.Line)
+			k.fail(fmt.Errorf("%s is at line %d and again at line %d; keep one", s, found.Line, o.Line))
 		}
 		found = o.node
 	}
 	if data, done := k.decoded[found]; done || found == nil {
-		return data, nil
+		return data
 	}
 	data := map[string]variable{}
 	for _, section := range []string{"data", "stringData"} {
-		if err := found.at(section).expect(mapping, section); err != nil {
-			return nil, err
-		}
+		k.fail(found.at(section).expect(mapping, section))
 		for key, n := range found.at(section).fields() {
 			n = cmp.Or(n, &node{Line: found.Line, Kind: scalar})
 			v := literal(n.Value)
@@ -137,23 +129,22 @@ func (k *kubelet) data(s source, namespace string, line int) (map[string]variabl
 		}
 	}
 	k.decoded[found] = data
-	return data, nil
+	return data
 }
 
 // setOne applies an entry of env. complete says that every envFrom was read.
-func (k *kubelet) setOne(env *environment, entry *node, namespace string, complete bool) error {
+func (k *kubelet) setOne(env *environment, entry *node, namespace string, complete bool) {
 	name, text, from := entry.at("name").String(), entry.at("value"), entry.at("valueFrom")
 	if name == "" {
-		return fmt.Errorf("line %d: an entry of env has no name", entry.Line)
+		k.fail(fmt.Errorf("line %d: an entry of env has no name", entry.Line))
 	}
 	if proxyAssignment.MatchString(name) || isProxy(name) && text == nil && from == nil && len(entry.Content) > 2 && !entry.has("value") {
-		return fmt.Errorf("line %d: an entry of env needs the keys name and value", entry.Line)
+		k.fail(fmt.Errorf("line %d: an entry of env needs the keys name and value", entry.Line))
 	}
-	if err := text.expect(scalar, "value"); err != nil {
-		return err
-	}
+	k.fail(text.expect(scalar, "value"))
 	if text.String() != "" || from == nil {
-		return k.setExpanded(env, name, text.String(), entry.Line, complete)
+		k.setExpanded(env, name, text.String(), entry.Line, complete)
+		return
 	}
 	kind, ref := "ConfigMap", from.at("configMapKeyRef")
 	if ref == nil {
@@ -162,21 +153,16 @@ func (k *kubelet) setOne(env *environment, entry *node, namespace string, comple
 	written := "$(" + name + ")"
 	if ref == nil {
 		env.set(name, unknown(written, "a field of the running pod"), entry.Line)
-		return nil
+		return
 	}
 	s, key := source{kind, ref.at("name").String()}, ref.at("key").String()
-	data, err := k.data(s, namespace, entry.Line)
-	if err != nil {
-		return err
-	}
+	data := k.data(s, namespace, entry.Line)
 	if v, ok := data[key]; ok {
 		env.variables[name] = v
-		return k.spend(len(v.value), entry.Line)
-	}
-	if data == nil || ref.at("optional").String() != "true" {
+		k.spend(len(v.value), entry.Line)
+	} else if data == nil || ref.at("optional").String() != "true" {
 		env.set(name, unknown(written, fmt.Sprintf("the key %s of %s, which is not in the file", printable(key), s)), entry.Line)
 	}
-	return nil
 }
 
 var (
@@ -186,20 +172,19 @@ var (
 
 // setExpanded sets a variable to text, in which $(NAME) is an earlier variable
 // and $$ is $. A reference to nothing stays as it is.
-func (k *kubelet) setExpanded(env *environment, name, text string, line int, complete bool) error {
+func (k *kubelet) setExpanded(env *environment, name, text string, line int, complete bool) {
 	if isProxy(name) && strings.Contains(text, "$$") {
 		env.note(name + " has $$, which the kubelet turns into one $.")
 	}
-	err := k.spend(len(text), line)
+	k.spend(len(text), line)
 	text = string(literal(text))
 	// No reference can close in the tail, where each search would run to the end.
 	end := strings.LastIndex(text, ")") + 1
 	expanded := podReference.ReplaceAllStringFunc(text[:end], func(written string) string {
 		referent := strings.TrimSuffix(written[2:], ")")
 		earlier, defined := env.variables[referent]
-		err = k.spend(len(earlier.value), line)
 		switch {
-		case err != nil:
+		case !k.spend(len(earlier.value), line):
 		case written == "$$":
 			return "$"
 		case defined:
@@ -214,5 +199,4 @@ func (k *kubelet) setExpanded(env *environment, name, text string, line int, com
 		return written
 	})
 	env.set(name, value(expanded+strings.ReplaceAll(text[end:], "$$", "$")), line)
-	return err
 }

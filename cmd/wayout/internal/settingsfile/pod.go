@@ -41,15 +41,12 @@ func (c *container) path() []string {
 }
 
 // listContainers gives each container the shortest label that no other has.
-func listContainers(workloads []object) ([]*container, error) {
+func (k *kubelet) listContainers(workloads []object) ([]*container, error) {
 	var all []*container
 	tails := map[string]int{}
 	for _, w := range workloads {
 		for _, key := range []string{"containers", "initContainers", "ephemeralContainers"} {
-			specs, err := podSpec(w).mappings(key)
-			if err != nil {
-				return nil, err
-			}
+			specs := k.mappings(podSpec(w), key)
 			if len(all)+len(specs) > maxContainers {
 				return nil, fmt.Errorf("the file has more than %d containers; save one workload", maxContainers)
 			}
@@ -63,7 +60,7 @@ func listContainers(workloads []object) ([]*container, error) {
 		}
 	}
 	if len(all) == 0 {
-		return nil, errors.New("the manifest has no containers")
+		k.fail(errors.New("the manifest has no containers"))
 	}
 	for _, c := range all {
 		path := c.path()
@@ -71,7 +68,7 @@ func listContainers(workloads []object) ([]*container, error) {
 			c.label = strings.Join(path[i:], "/")
 		}
 	}
-	return all, nil
+	return all, k.err
 }
 
 const maxContainers = 10000
@@ -92,7 +89,8 @@ func labels(containers []*container) string {
 // readWorkloads gives the settings of the wanted container or, if none is
 // named, those on which all containers with any settings agree.
 func readWorkloads(workloads, objects []object, wanted string) (*environment, error) {
-	all, err := listContainers(workloads)
+	k := newKubelet(objects)
+	all, err := k.listContainers(workloads)
 	if err != nil {
 		return nil, err
 	}
@@ -100,12 +98,11 @@ func readWorkloads(workloads, objects []object, wanted string) (*environment, er
 	if len(candidates) == 0 {
 		return nil, fmt.Errorf("no container has that name; the file has %s", labels(all))
 	}
-	k := newKubelet(objects)
 	var with, without []*container
 	for _, c := range candidates {
-		c.env, err = k.environment(c)
-		if err != nil {
-			return nil, err
+		c.env = k.environment(c)
+		if k.err != nil {
+			return nil, k.err
 		}
 		if c.env.has(isProxy) {
 			with = append(with, c)

@@ -44,57 +44,56 @@ func (f *envFile) skipCommand(previous string) error {
 	}
 	end := statement.End().Offset()
 	syntax.Walk(statement, func(n syntax.Node) bool {
-		if n == nil || err != nil {
+		if n == nil || f.err != nil {
 			return false
 		}
 		if redirect, ok := n.(*syntax.Redirect); ok {
 			end = max(end, redirect.End().Offset()) // A here-document follows its command.
 		}
-		var descend bool
-		descend, err = f.inspect(n, f.line+int(n.Pos().Line())-1)
-		return descend
+		return f.inspect(n, f.line+int(n.Pos().Line())-1)
 	})
 	if call, ok := statement.Cmd.(*syntax.CallExpr); !ok || !isInclusion(call) {
 		f.note("The file's commands are not run; only its assignments are read.")
 	}
 	f.take(int(end))
 	f.previous = ""
-	return err
+	return nil
 }
 
 // inspect records what one node of a skipped command might do to the
 // variables, and reports whether the nodes under it need a look too.
-func (f *envFile) inspect(n syntax.Node, line int) (descend bool, err error) {
+func (f *envFile) inspect(n syntax.Node, line int) bool {
 	switch n := n.(type) {
 	case *syntax.ParamExp: // Reading a variable changes nothing.
-		return false, nil
+		return false
 	case *syntax.Lit, *syntax.SglQuoted:
 		if proxyWord.MatchString(f.rest[n.Pos().Offset():n.End().Offset()]) {
-			return false, commandError(line)
+			f.fail(commandError(line))
 		}
 	case *syntax.CallExpr:
 		if isInclusion(n) {
 			f.blindSpot(line, "runs another file or a command's output")
 		}
-		for i := 1; i < len(n.Args) && n.Args[0].Lit() == "unset" && err == nil; i++ {
-			err = f.mayChange(n.Args[i].Lit(), line)
+		for i := 1; i < len(n.Args) && n.Args[0].Lit() == "unset"; i++ {
+			f.mayChange(n.Args[i].Lit(), line)
 		}
 	case *syntax.Assign:
 		if n.Name == nil {
 			if !strings.HasPrefix(n.Value.Lit(), "-") {
 				f.blindSpot(line, "sets variables that it does not name")
 			}
-			return true, nil
+			return true
 		}
 		if n.Naked {
-			return false, nil
+			return false
 		}
 		if proxyAssignment.MatchString(f.rest[n.Pos().Offset():n.End().Offset()]) {
 			f.blindSpot(line, embeddedProxy)
 		}
-		return false, f.mayChange(n.Name.Value, line)
+		f.mayChange(n.Name.Value, line)
+		return false
 	}
-	return true, err
+	return true
 }
 
 // isInclusion reports whether a command runs text that is not in the file.
@@ -104,13 +103,12 @@ func isInclusion(call *syntax.CallExpr) bool {
 
 // mayChange makes a variable unknown, since a line that may or may not run
 // changes it. For a proxy variable that is an error.
-func (f *envFile) mayChange(name string, line int) error {
+func (f *envFile) mayChange(name string, line int) {
 	if isProxy(name) {
-		return fmt.Errorf("line %d changes %s inside a condition, loop or function, and nothing is run; save the output of env instead", line, name)
+		f.fail(fmt.Errorf("line %d changes %s inside a condition, loop or function, and nothing is run; save the output of env instead", line, name))
 	}
 	f.understood = true
 	f.set(name, unknown("$"+name, fmt.Sprintf("line %d, which may not run", line)), line)
-	return nil
 }
 
 func commandError(line int) error {

@@ -35,8 +35,8 @@ func (s shellSource) Read(buffer []byte) (int, error) {
 
 // parseFirst returns the first word or statement of text, according to which
 // of the parser's sequences it is given. A failed parse may have read far
-// ahead, so that work counts against the budget.
-func parseFirst[N syntax.Node](text string, b *budget, sequence func(io.Reader) iter.Seq2[N, error]) (N, error) {
+// ahead, so that work counts against the limit on copying.
+func parseFirst[N syntax.Node](text string, work *progress, sequence func(io.Reader) iter.Seq2[N, error]) (N, error) {
 	var first N
 	err := errShellSyntax
 	source := shellSource{strings.NewReader(text)}
@@ -49,7 +49,7 @@ func parseFirst[N syntax.Node](text string, b *budget, sequence func(io.Reader) 
 	if err == nil {
 		return first, nil
 	}
-	b.spent += len(text) - source.text.Len()
+	work.spent += len(text) - source.text.Len()
 	switch {
 	case errors.Is(err, errShellDepth):
 		return first, errShellDepth
@@ -62,9 +62,9 @@ func parseFirst[N syntax.Node](text string, b *budget, sequence func(io.Reader) 
 // parseStatement returns the command or whole block that the unread text
 // starts with, in the language of bash or, failing that, of zsh.
 func (f *envFile) parseStatement() (*syntax.Stmt, error) {
-	statement, err := parseFirst(f.rest, &f.budget, f.bash.StmtsSeq)
+	statement, err := parseFirst(f.rest, &f.progress, f.bash.StmtsSeq)
 	if errors.Is(err, errShellSyntax) {
-		return parseFirst(f.rest, &f.budget, f.zsh.StmtsSeq)
+		return parseFirst(f.rest, &f.progress, f.zsh.StmtsSeq)
 	}
 	return statement, err
 }

@@ -4,9 +4,8 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
-
-	"mvdan.cc/sh/v3/expand"
 )
 
 var (
@@ -15,6 +14,7 @@ var (
 	// unitWord matches one word of a directive, and unitQuoting the quotes and escapes in it.
 	unitWord    = regexp.MustCompile(`^(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\\.?|[^\s"'\\])+`)
 	unitQuoting = regexp.MustCompile(`"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|(\\.)`)
+	unitEscape  = regexp.MustCompile(`\\(?:x\w\w|u\w{4}|U\w{8}|[0-7]{3}|.)`)
 )
 
 // isSystemd also takes the output of systemctl show, which has no section.
@@ -25,7 +25,7 @@ func isSystemd(p paste) bool {
 // A unit is a systemd unit as far as it has been read.
 type unit struct {
 	*environment
-	budget
+	progress
 	section string
 	unset   []string // the names in UnsetEnvironment=, which apply last
 }
@@ -110,11 +110,7 @@ func (u *unit) readAssignments(text string, number int) error {
 			return fmt.Errorf("line %d opens a quote that is never closed", number)
 		}
 		text = text[len(word):]
-		// With no arguments, Format decodes C's escapes and nothing else.
-		word, _, err := expand.Format(&expand.Config{}, unitQuoting.ReplaceAllString(word, "$1$2$3"), nil)
-		if err != nil {
-			return fmt.Errorf("line %d has an escape that is not valid", number)
-		}
+		word = unitEscape.ReplaceAllStringFunc(unitQuoting.ReplaceAllString(word, "$1$2$3"), unescape)
 		name, content, ok := strings.Cut(word, "=")
 		switch {
 		case ok && identifier.FindString(name) == name:
@@ -123,8 +119,8 @@ func (u *unit) readAssignments(text string, number int) error {
 			u.noteSpecials(name, content, number)
 		case isList(previous):
 			list := u.variables[previous].value + literal(" "+word)
-			if err := u.spend(len(list), number); err != nil {
-				return err
+			if !u.spend(len(list), number) {
+				return u.err
 			}
 			u.set(previous, list, number)
 			u.note(fmt.Sprintf("%s (line %d) has a space outside quotes. It is read whole; systemd would cut it there.", previous, number))
@@ -146,4 +142,12 @@ func (u *unit) noteSpecials(name, content string, number int) {
 	if strings.Contains(content, "$") {
 		u.note(fmt.Sprintf("%s (line %d) has a $, kept as written: systemd expands nothing in Environment=.", name, number))
 	}
+}
+
+// unescape decodes one of C's escapes, and keeps any other, as in DOMAIN\user.
+func unescape(escape string) string {
+	if text, err := strconv.Unquote(`"` + escape + `"`); err == nil {
+		return text
+	}
+	return strings.Replace(escape, `\'`, "'", 1)
 }

@@ -1,7 +1,6 @@
 package settingsfile
 
 import (
-	"fmt"
 	"strings"
 )
 
@@ -58,22 +57,4 @@ func knownEntries(masked string) string {
 		masked = masked[end:]
 	}
 	return strings.Trim(kept.String(), separators)
-}
-
-// A budget counts the bytes that references have copied, since a few lines
-// that each double a value would fill any memory.
-type budget struct{ spent int }
-
-const (
-	maxCopied = 64 << 20
-	stepCost  = 16 // so that copying empty values is not free
-)
-
-// spend counts size bytes, copied for the given line, against the limit.
-func (b *budget) spend(size, line int) error {
-	b.spent += stepCost + size
-	if b.spent > maxCopied {
-		return fmt.Errorf("line %d: the references expand to more than %d MiB", line, maxCopied>>20)
-	}
-	return nil
 }
