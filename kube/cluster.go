@@ -3,9 +3,7 @@ package kube
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -16,197 +14,185 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
+	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/internal/files"
+	"github.com/wayout/wayout/internal/proxykeys"
 	"github.com/wayout/wayout/internal/trust"
 	"github.com/wayout/wayout/proxy"
 )
 
+// OpenShift keeps its proxy settings, and the CAs that go with them, in these objects.
 var (
-	openShiftProxy  = object{proxies, types.NamespacedName{Name: "cluster"}}
-	openShiftBundle = object{configMaps, types.NamespacedName{Namespace: "openshift-config-managed", Name: "trusted-ca-bundle"}}
+	openShiftProxy  = objectRef{proxies, types.NamespacedName{Name: "cluster"}}
+	openShiftBundle = objectRef{configMaps, types.NamespacedName{Namespace: "openshift-config-managed", Name: "trusted-ca-bundle"}}
 )
 
-// variables maps the fields of OpenShift's Proxy, which also serve as keys, to their variables.
-var variables = map[string]string{"httpProxy": "HTTP_PROXY", "httpsProxy": "HTTPS_PROXY", "noProxy": "NO_PROXY"}
+// A clusterReader reads proxy settings from the objects that hold them.
+type clusterReader struct {
+	api     dynamic.Interface
+	options WatcherOptions
+	startup proxy.Config // applies while the cluster names no proxy
 
-// A cluster reads proxy settings from the objects that hold them.
-type cluster struct {
-	client  dynamic.Interface
-	startup proxy.Config
-
-	settings, bundle, auth      object // the last two have no name if unused
-	networks, preferEnvironment bool
+	settings, bundle, auth objectRef // the last two have no name if unused
 
 	notOpenShift atomic.Bool // the last read found no Proxy/cluster
 }
 
-func (c *cluster) init(startup proxy.Config, o WatcherOptions) error {
+// newClusterReader checks the options and chooses the objects. The caller sets api.
+func newClusterReader(startup proxy.Config, o WatcherOptions) (*clusterReader, error) {
 	var none types.NamespacedName
 	for option, name := range map[string]types.NamespacedName{"ConfigMap": o.ConfigMap, "Secret": o.Secret, "CABundle": o.CABundle, "ProxyAuth": o.ProxyAuth} {
 		if err := checkName(option, name); err != nil && name != none {
-			return err
+			return nil, err
 		}
 	}
-	*c = cluster{
-		startup: startup, bundle: object{configMaps, o.CABundle}, auth: object{secrets, o.ProxyAuth},
-		networks: o.ClusterNetworks, preferEnvironment: o.PreferEnvironment,
+	c := &clusterReader{
+		options: o, startup: startup,
+		settings: openShiftProxy, bundle: objectRef{configMaps, o.CABundle}, auth: objectRef{secrets, o.ProxyAuth},
 	}
 	switch {
 	case o.ConfigMap != none && o.Secret != none:
-		return errors.New("wayout: both ConfigMap and Secret are set; choose one")
+		return nil, fault.Errorf("both ConfigMap and Secret are set; choose one")
 	case o.ConfigMap != none:
-		c.settings = object{configMaps, o.ConfigMap}
+		c.settings = objectRef{configMaps, o.ConfigMap}
 	case o.Secret != none:
-		c.settings = object{secrets, o.Secret}
-	default:
-		if c.settings = openShiftProxy; o.CABundle == none {
-			c.bundle = openShiftBundle
-		}
+		c.settings = objectRef{secrets, o.Secret}
+	case o.CABundle == none:
+		c.bundle = openShiftBundle
 	}
-	return nil
+	return c, nil
 }
 
-func (c *cluster) objects() []object {
-	objects := slices.DeleteFunc([]object{c.settings, c.bundle, c.auth}, func(o object) bool { return o.Name == "" })
-	if c.networks {
+// objects lists everything that read depends on.
+func (c *clusterReader) objects() []objectRef {
+	objects := slices.DeleteFunc([]objectRef{c.settings, c.bundle, c.auth}, func(o objectRef) bool { return o.Name == "" })
+	if c.options.ClusterNetworks {
 		objects = append(objects, allServiceCIDRs, kubeadmConfig)
 	}
 	return objects
 }
 
-// excuse drops a refusal to show OpenShift's bundle on another kind of cluster,
-// which lacks the namespace that the Role would have to be in.
-func (c *cluster) excuse(o object, err error) error {
-	if o == openShiftBundle && c.notOpenShift.Load() && apierrors.IsForbidden(err) {
-		return nil
-	}
-	return err
+// canIgnore reports whether err is a refusal to show OpenShift's bundle on
+// another kind of cluster, which lacks the namespace that the Role would be in.
+func (c *clusterReader) canIgnore(o objectRef, err error) bool {
+	return o == openShiftBundle && c.notOpenShift.Load() && apierrors.IsForbidden(err)
 }
 
 func hasProxy(c proxy.Config) bool {
 	return strings.TrimSpace(c.HTTPProxy+c.HTTPSProxy+c.AllProxy) != ""
 }
 
-func (c *cluster) read(ctx context.Context) (proxy.Config, error) {
-	config := c.startup
+// read returns the settings that should apply: the cluster's or the start-up
+// ones, with the cluster's CAs, networks and proxy credentials added.
+func (c *clusterReader) read(ctx context.Context) (proxy.Config, error) {
 	data, err := c.readSettings(ctx)
 	if err != nil {
-		return config, err
+		return proxy.Config{}, err
 	}
-	found, err := c.parse(data)
+	environ, err := proxykeys.Environ(c.settings.String(), data)
 	if err != nil {
-		return config, invalidError{err}
+		return proxy.Config{}, invalidError{err}
 	}
-	if hasProxy(found) && (!c.preferEnvironment || !hasProxy(config)) {
-		found.APIServer, found.Strict, found.TrustedCA = config.APIServer, config.Strict, config.TrustedCA
-		config = found
+	config := proxy.FromEnviron(environ)
+	config.Source = c.settings.String()
+	config.APIServer, config.Strict, config.TrustedCA = c.startup.APIServer, c.startup.Strict, c.startup.TrustedCA
+	if !hasProxy(config) || c.options.PreferEnvironment && hasProxy(c.startup) {
+		config = c.startup
 	}
-
-	holder := c.settings
-	if c.bundle.Name != "" {
-		holder = c.bundle
-		if data, err = c.bundle.data(ctx, c.client); c.excuse(c.bundle, err) != nil {
-			return config, err
-		}
+	if err := c.addCABundle(ctx, &config, data); err != nil {
+		return proxy.Config{}, err
 	}
-	if bundle := cmp.Or(data["ca-bundle.crt"], data["ca.crt"]); strings.TrimSpace(bundle) != "" {
-		// Checked alone, so that the start-up CAs cannot make a broken bundle pass.
-		text, err := files.Decode([]byte(bundle))
-		if err == nil {
-			_, err = trust.Parse(text)
-		}
+	if c.options.ClusterNetworks && hasProxy(config) {
+		entries, err := readNetworks(ctx, c.api)
 		if err != nil {
-			return config, invalidError{fmt.Errorf("the CA bundle in %v: %w", holder, err)}
-		}
-		if len(config.TrustedCA) > 0 {
-			text = slices.Concat(config.TrustedCA, []byte("\n"), text)
-		}
-		config.TrustedCA = text
-	}
-
-	if !hasProxy(config) {
-		return config, nil
-	}
-	if c.networks {
-		entries, err := readNetworks(ctx, c.client)
-		if err != nil {
-			return config, err
+			return proxy.Config{}, err
 		}
 		config.NoProxy = prependEntries(entries, config.NoProxy)
 	}
-	if c.auth.Name == "" {
-		return config, nil
+	if c.auth.Name != "" && hasProxy(config) {
+		err = c.addCredentials(ctx, &config)
 	}
-	err = c.addCredentials(ctx, &config)
 	return config, err
 }
 
-func (c *cluster) readSettings(ctx context.Context) (map[string]string, error) {
+// readSettings returns the keys of the settings object, or nil if it does not exist.
+func (c *clusterReader) readSettings(ctx context.Context) (map[string]string, error) {
 	if c.settings != openShiftProxy {
-		return c.settings.data(ctx, c.client)
+		return c.settings.data(ctx, c.api)
 	}
-	got, err := c.settings.get(ctx, c.client)
+	object, err := c.settings.get(ctx, c.api)
 	if err != nil {
 		return nil, err
 	}
-	if c.notOpenShift.Store(got == nil); got == nil {
+	c.notOpenShift.Store(object == nil)
+	if object == nil {
 		return nil, nil
 	}
 	// The status has what OpenShift has validated, and its own additions to the list.
 	data := map[string]string{}
-	for field := range variables {
-		if data[field], _, err = unstructured.NestedString(got.Object, "status", field); err != nil {
-			return nil, invalidError{fmt.Errorf("status.%s of %v is not a string", field, c.settings)}
+	for _, field := range proxykeys.Fields {
+		value, _, err := unstructured.NestedString(object.Object, "status", field.Key)
+		if err != nil {
+			return nil, invalidError{fmt.Errorf("status.%s of %v is not a string", field.Key, c.settings)}
 		}
+		data[field.Key] = value
 	}
 	return data, nil
 }
 
-func (c *cluster) parse(data map[string]string) (proxy.Config, error) {
-	var environ []string
-	known := len(data) == 0
-	for _, key := range slices.Sorted(maps.Keys(data)) {
-		name := cmp.Or(variables[key], key)
-		switch {
-		case name != key && cmp.Or(data[name], data[key]) != data[key]:
-			return proxy.Config{}, fmt.Errorf("%v has both %s and %s, and they differ", c.settings, key, name)
-		case slices.Contains([]string{"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy"}, name):
-			known, environ = true, append(environ, name+"="+data[key])
-		case key == "ca-bundle.crt" || key == "ca.crt":
-			known = true
-		case strings.HasSuffix(strings.ToLower(key), "proxy"): // a slip here would send traffic direct
-			return proxy.Config{}, fmt.Errorf("%v has the key %s; expected httpProxy, httpsProxy or noProxy", c.settings, key)
+// addCABundle appends the cluster's CAs to those of config. They come from the
+// bundle object if there is one, and otherwise from the settings' own data.
+func (c *clusterReader) addCABundle(ctx context.Context, config *proxy.Config, data map[string]string) error {
+	source := c.settings
+	if c.bundle.Name != "" {
+		source = c.bundle
+		var err error
+		data, err = source.data(ctx, c.api)
+		if err != nil && !c.canIgnore(source, err) {
+			return err
 		}
 	}
-	if !known {
-		return proxy.Config{}, fmt.Errorf("%v has none of the keys httpProxy, httpsProxy, noProxy and ca-bundle.crt", c.settings)
+	bundle := proxykeys.CABundle(data)
+	if strings.TrimSpace(bundle) == "" {
+		return nil
 	}
-	config := proxy.FromEnviron(environ)
-	config.Source = c.settings.String()
-	return config, nil
+	// It is checked alone, so that the start-up CAs cannot make a broken bundle pass.
+	text, err := files.Decode([]byte(bundle))
+	if err == nil {
+		_, err = trust.Parse(text)
+	}
+	if err != nil {
+		return invalidError{fmt.Errorf("the CA bundle in %v: %w", source, err)}
+	}
+	if len(config.TrustedCA) > 0 {
+		text = slices.Concat(config.TrustedCA, []byte("\n"), text)
+	}
+	config.TrustedCA = text
+	return nil
 }
 
 // addCredentials puts the Secret's credentials in the URLs, where pods get them too.
-func (c *cluster) addCredentials(ctx context.Context, config *proxy.Config) error {
-	data, err := c.auth.data(ctx, c.client)
+func (c *clusterReader) addCredentials(ctx context.Context, config *proxy.Config) error {
+	data, err := c.auth.data(ctx, c.api)
 	if err != nil {
 		return err
 	}
-	value := func(key string) string { return strings.TrimSuffix(strings.TrimSuffix(data[key], "\n"), "\r") }
-	if value("password") == "" {
+	password := files.TrimLineEnd(data["password"])
+	if password == "" {
 		return invalidError{fmt.Errorf("%v is missing, or has no key password", c.auth)}
 	}
 	for _, text := range []*string{&config.HTTPProxy, &config.HTTPSProxy, &config.AllProxy} {
+		// Compiling it alone reads the URL as the router would, in any spelling.
 		rules, _ := proxy.Config{HTTPSProxy: *text}.Compile()
 		u := rules.Route(&url.URL{Scheme: "https"}).ProxyURL()
 		if u == nil {
-			continue // unset, or for the final Compile to refuse by its name
+			continue // it is unset, or the final Compile refuses it by its name
 		}
-		user := cmp.Or(value("username"), u.User.Username())
+		user := cmp.Or(files.TrimLineEnd(data["username"]), u.User.Username())
 		if user == "" {
 			return invalidError{fmt.Errorf("%v has no key username, and the proxy's URL has no user", c.auth)}
 		}
-		u.User = url.UserPassword(user, value("password"))
+		u.User = url.UserPassword(user, password)
 		*text = u.String()
 	}
 	return nil

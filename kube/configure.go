@@ -2,8 +2,6 @@ package kube
 
 import (
 	"crypto/x509"
-	"errors"
-	"fmt"
 	"net/http"
 	"reflect"
 	"strings"
@@ -12,6 +10,12 @@ import (
 	"k8s.io/client-go/rest"
 	clienttransport "k8s.io/client-go/transport"
 
+	"cmp"
+
+	"k8s.io/apimachinery/pkg/util/httpstream/spdy"
+	"k8s.io/client-go/transport/websocket"
+
+	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/internal/files"
 	"github.com/wayout/wayout/internal/trust"
 	"github.com/wayout/wayout/proxy"
@@ -52,77 +56,81 @@ type Options struct {
 // safe to configure the result again, say for another component.
 func Configure(config *rest.Config, router *proxy.Router, options Options) (*rest.Config, error) {
 	if config == nil {
-		return nil, errors.New("wayout: the rest.Config is nil")
+		return nil, fault.Errorf("the rest.Config is nil")
+	}
+	agent, err := userAgent(config.UserAgent, options)
+	if err != nil {
+		return nil, err
 	}
 	out := rest.CopyConfig(config)
-	var err error
-	if out.UserAgent, err = userAgent(config.UserAgent, options); err != nil {
-		return nil, fmt.Errorf("wayout: %w", err)
-	}
-	w := &wiring{router: router, options: options.Transport, dial: config.Dial}
-	w.options.KeepRoots = !options.TrustExtraCAs
+	out.UserAgent = agent
+	f := &transportFactory{router: router, options: options.Transport, dial: config.Dial}
+	f.options.KeepRoots = !options.TrustExtraCAs
 	switch {
-	case w.options.Override != nil:
-		out.Proxy = w.options.Override
+	case f.options.Override != nil:
+		out.Proxy = f.options.Override
 	case config.Proxy == nil, sameCode(config.Proxy, http.ProxyFromEnvironment), sameCode(config.Proxy, router.Proxy):
 		out.Proxy = router.Proxy
 	default:
-		w.options.Override = config.Proxy
+		f.options.Override = config.Proxy
 	}
-	w.proxy = out.Proxy
+	f.proxy = out.Proxy
 
 	// Fail now, where there is an error to return, on what would fail in wrap.
-	var base http.RoundTripper = new(http.Transport)
-	if config.Transport != nil {
-		base = config.Transport
-	}
-	if _, err := transport.Wrap(base, router, w.options); err != nil {
+	base := cmp.Or[http.RoundTripper](config.Transport, new(http.Transport))
+	if _, err := transport.Wrap(base, router, f.options); err != nil {
 		return nil, err
 	}
 	if config.CAFile != "" && len(config.CAData) == 0 {
 		// If it cannot be read, client-go says so as it makes a client.
-		w.caFile, _ = files.OpenLive(config.CAFile, trust.Pool, files.Reporter(w.options.OnReloadError, w.options.Logger))
+		f.caFile, _ = files.OpenLive(config.CAFile, trust.Pool, files.Reporter(f.options.OnReloadError, f.options.Logger))
 	}
-	// Innermost, since it replaces the transport.
-	out.WrapTransport = clienttransport.Wrappers(w.wrap, config.WrapTransport)
+	// Ours is the innermost wrapper, since it replaces the transport.
+	out.WrapTransport = clienttransport.Wrappers(f.wrap, config.WrapTransport)
 	return out, nil
 }
 
-// A wiring is what one call of Configure leaves in a config.
-type wiring struct {
+// A transportFactory makes the transports of every client that comes from one
+// call of [Configure].
+type transportFactory struct {
 	router  *proxy.Router
 	options transport.Options
-	proxy   proxyFunc
-	dial    dialFunc
-	caFile  *files.Live[*x509.CertPool]
-	shared  sharedTransports
+	proxy   proxyFunc                   // the config's Proxy, as Configure left it
+	dial    dialFunc                    // the config's Dial
+	caFile  *files.Live[*x509.CertPool] // the config's CAFile, or nil
+	cache   transportCache
 }
 
-func (w *wiring) wrap(rt http.RoundTripper) http.RoundTripper {
-	switch rt.(type) {
-	case *client, *stream, failing:
-		return rt // a later Configure came first
-	}
-	if s := w.wrapStream(rt); s != nil {
-		return s
+// wrap is the config's WrapTransport. It replaces the round tripper that
+// client-go made with one that follows the router.
+func (f *transportFactory) wrap(rt http.RoundTripper) http.RoundTripper {
+	switch rt := rt.(type) {
+	case *clientTransport, *streamTransport, errorTransport:
+		return rt // the config was configured twice, and the later call has wrapped it
+	case *websocket.RoundTripper:
+		return f.wrapWebSocket(rt)
+	case *spdy.SpdyRoundTripper:
+		return f.wrapSPDY(rt)
 	}
 	base := rt
-	for isHolder(base) {
+	for isRotationWrapper(base) {
 		base = base.(utilnet.RoundTripperWrapper).WrappedRoundTripper()
 	}
 	if t, ok := base.(*http.Transport); ok {
-		return w.newClient(t, rt)
+		return f.newClientTransport(t, rt)
 	}
-	t, err := transport.Wrap(rt, w.router, w.options)
+	t, err := transport.Wrap(rt, f.router, f.options)
 	if err != nil {
-		return failing{err}
+		return errorTransport{err}
 	}
 	return t
 }
 
-// isHolder recognises what client-go, from v0.36, puts around its transport to
-// rotate CAs and track its life. Its other wrappers add headers, and must stay.
-func isHolder(rt http.RoundTripper) bool {
+// isRotationWrapper reports whether rt is what client-go, from v0.36, puts
+// around its transport to rotate CAs and track its life. Those types are not
+// exported, so they are known by name. The other wrappers add headers, and must
+// stay.
+func isRotationWrapper(rt http.RoundTripper) bool {
 	if _, ok := rt.(utilnet.RoundTripperWrapper); !ok {
 		return false
 	}
@@ -137,12 +145,13 @@ func sameCode[F proxyFunc | dialFunc](a, b F) bool {
 	return reflect.ValueOf(a).Pointer() == reflect.ValueOf(b).Pointer()
 }
 
-// failing reports an error that WrapTransport had no way to return.
-type failing struct{ err error }
+// An errorTransport fails every request, with an error that WrapTransport had
+// no way to return.
+type errorTransport struct{ err error }
 
-func (f failing) RoundTrip(req *http.Request) (*http.Response, error) {
+func (t errorTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if req.Body != nil {
 		req.Body.Close()
 	}
-	return nil, f.err
+	return nil, t.err
 }

@@ -19,27 +19,29 @@ import (
 	"github.com/wayout/wayout/internal/noproxy"
 )
 
+// These objects say which addresses and names are the cluster's own.
 var (
-	allServiceCIDRs = object{resource: serviceCIDRs}
-	kubeadmConfig   = object{configMaps, types.NamespacedName{Namespace: "kube-system", Name: "kubeadm-config"}}
+	allServiceCIDRs = objectRef{resource: serviceCIDRs}
+	kubeadmConfig   = objectRef{configMaps, types.NamespacedName{Namespace: "kube-system", Name: "kubeadm-config"}}
 )
 
 // readNetworks returns NO_PROXY entries for the cluster's own services and
 // pods, in a fixed order. Nodes' own ranges are left out: each new node would
 // change the list, and so restart the pods that it is injected into.
-func readNetworks(ctx context.Context, client dynamic.Interface) ([]string, error) {
+func readNetworks(ctx context.Context, api dynamic.Interface) ([]string, error) {
+	list, err := allServiceCIDRs.client(api).List(ctx, metav1.ListOptions{})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return nil, allServiceCIDRs.wrapError("list", err)
+	}
 	var ranges []string
-	list, err := allServiceCIDRs.in(client).List(ctx, metav1.ListOptions{})
 	if err == nil {
 		for _, item := range list.Items {
 			cidrs, _, _ := unstructured.NestedStringSlice(item.Object, "spec", "cidrs")
 			ranges = append(ranges, cidrs...)
 		}
-	} else if !apierrors.IsNotFound(err) {
-		return nil, allServiceCIDRs.explain("list", err)
 	}
 
-	data, err := kubeadmConfig.data(ctx, client)
+	data, err := kubeadmConfig.data(ctx, api)
 	if err != nil {
 		return nil, err
 	}
@@ -69,10 +71,12 @@ func readNetworks(ctx context.Context, client dynamic.Interface) ([]string, erro
 	return slices.Compact(entries), nil
 }
 
-// prependEntries adds to a list in front, where no comment can swallow the entries.
+// prependEntries adds entries to a NO_PROXY list. They go in front, where no
+// comment can swallow them. A list that is a JSON array is unpacked first,
+// since its escapes are read only while it stands alone.
 func prependEntries(entries []string, list string) string {
 	var items []string
-	if json.Unmarshal([]byte(list), &items) != nil { // an array's escapes are read only while it stands alone
+	if json.Unmarshal([]byte(list), &items) != nil {
 		items = []string{list}
 	}
 	return strings.TrimSuffix(strings.Join(slices.Concat(entries, items), ","), ",")

@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -15,6 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/utils/ptr"
+
+	"github.com/wayout/wayout/internal/fault"
 )
 
 var (
@@ -24,32 +26,32 @@ var (
 	serviceCIDRs = schema.GroupVersionResource{Group: "networking.k8s.io", Version: "v1", Resource: "servicecidrs"}
 )
 
-// An object is one object in the API or, with no name, all of a resource.
-type object struct {
+// An objectRef names one object in the API or, with no name, all of a resource.
+type objectRef struct {
 	resource schema.GroupVersionResource
 	types.NamespacedName
 }
 
-func (o object) String() string {
+func (o objectRef) String() string {
 	return strings.TrimSpace(o.resource.Resource + " " + strings.TrimPrefix(o.NamespacedName.String(), "/"))
 }
 
-func (o object) in(client dynamic.Interface) dynamic.ResourceInterface {
-	return client.Resource(o.resource).Namespace(o.Namespace)
+func (o objectRef) client(api dynamic.Interface) dynamic.ResourceInterface {
+	return api.Resource(o.resource).Namespace(o.Namespace)
 }
 
-// get returns nil if the object, or its whole resource, does not exist.
-func (o object) get(ctx context.Context, client dynamic.Interface) (*unstructured.Unstructured, error) {
-	got, err := o.in(client).Get(ctx, o.Name, metav1.GetOptions{})
+// get returns the object, or nil if it or its whole resource does not exist.
+func (o objectRef) get(ctx context.Context, api dynamic.Interface) (*unstructured.Unstructured, error) {
+	got, err := o.client(api).Get(ctx, o.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}
-	return got, o.explain("get", err)
+	return got, o.wrapError("get", err)
 }
 
 // data returns the keys of a ConfigMap or Secret, or nil if it does not exist.
-func (o object) data(ctx context.Context, client dynamic.Interface) (map[string]string, error) {
-	got, err := o.get(ctx, client)
+func (o objectRef) data(ctx context.Context, api dynamic.Interface) (map[string]string, error) {
+	got, err := o.get(ctx, api)
 	if got == nil || err != nil {
 		return nil, err
 	}
@@ -70,37 +72,41 @@ func (o object) data(ctx context.Context, client dynamic.Interface) (map[string]
 	return data, nil
 }
 
-// watch selects by name, which lets a role be limited to that name.
-func (o object) watch(ctx context.Context, client dynamic.Interface) (watch.Interface, error) {
-	options := metav1.ListOptions{TimeoutSeconds: new(int64)}
-	*options.TimeoutSeconds = int64(watchLifetime.Seconds())
+// watch starts a watch, which the server ends after watchLifetime. It selects
+// by name, which lets a role be limited to that name.
+func (o objectRef) watch(ctx context.Context, api dynamic.Interface) (watch.Interface, error) {
+	options := metav1.ListOptions{TimeoutSeconds: ptr.To(int64(watchLifetime.Seconds()))}
 	if o.Name != "" {
 		options.FieldSelector = fields.OneTermEqualSelector("metadata.name", o.Name).String()
 	}
-	w, err := o.in(client).Watch(ctx, options)
-	return w, o.explain("watch", err)
+	w, err := o.client(api).Watch(ctx, options)
+	return w, o.wrapError("watch", err)
 }
 
-func (o object) explain(verb string, err error) error {
-	if !apierrors.IsForbidden(err) {
-		if err != nil {
-			err = fmt.Errorf("reading %v: %w", o, err)
-		}
-		return err
+// wrapError adds the object's name to an error and, if the verb was forbidden,
+// the RBAC rule that would allow it. It returns nil for nil.
+func (o objectRef) wrapError(verb string, err error) error {
+	if err == nil {
+		return nil
 	}
-	role, rule := "a ClusterRole", fmt.Sprintf("apiGroups: [%q], resources: [%q]", o.resource.Group, o.resource.Resource)
+	if !apierrors.IsForbidden(err) {
+		return fmt.Errorf("reading %v: %w", o, err)
+	}
+	role := "a ClusterRole"
 	if o.Namespace != "" {
 		role = "a Role in " + o.Namespace
 	}
+	rule := fmt.Sprintf("apiGroups: [%q], resources: [%q]", o.resource.Group, o.resource.Resource)
 	if o.Name != "" {
 		rule += fmt.Sprintf(", resourceNames: [%q]", o.Name)
 	}
 	return fmt.Errorf("reading %v needs %s with the rule {%s, verbs: [%q]}: %w", o, role, rule, verb, err)
 }
 
+// checkName refuses an option that lacks a namespace or a name.
 func checkName(option string, name types.NamespacedName) error {
 	if name.Namespace == "" || name.Name == "" {
-		return errors.New("wayout: " + option + " needs both a namespace and a name")
+		return fault.Errorf("%s needs both a namespace and a name", option)
 	}
 	return nil
 }

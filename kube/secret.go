@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"errors"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
@@ -10,6 +9,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/wayout/wayout/credentials"
+	"github.com/wayout/wayout/internal/fault"
 )
 
 // SecretSource returns a [credentials.Source] that gets a Secret from the API
@@ -18,7 +18,7 @@ import (
 // [apierrors.IsNotFound] is true.
 func SecretSource(config *rest.Config, name types.NamespacedName) (credentials.Source, error) {
 	if config == nil {
-		return nil, errors.New("wayout: the rest.Config is nil")
+		return nil, fault.Errorf("the rest.Config is nil")
 	}
 	if err := checkName("the Secret", name); err != nil {
 		return nil, err
@@ -27,18 +27,19 @@ func SecretSource(config *rest.Config, name types.NamespacedName) (credentials.S
 	if err != nil {
 		return nil, err
 	}
-	return &secretSource{object{secrets, name}, client}, nil
+	return &secretSource{objectRef{secrets, name}, client}, nil
 }
 
+// A secretSource is a [credentials.Source] that reads a Secret from the API.
 type secretSource struct {
-	object
-	client dynamic.Interface
+	objectRef
+	api dynamic.Interface
 }
 
 func (s *secretSource) String() string { return "the Secret " + s.NamespacedName.String() }
 
 func (s *secretSource) Read(ctx context.Context) (credentials.Values, error) {
-	data, err := s.data(ctx, s.client)
+	data, err := s.data(ctx, s.api)
 	if err != nil {
 		return nil, err
 	}

@@ -18,85 +18,94 @@ import (
 	"k8s.io/apimachinery/pkg/util/httpstream/spdy"
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/transport/websocket"
+
+	"github.com/wayout/wayout/internal/fault"
 )
 
 // upgradeTimeout bounds the wait for the API server to accept a stream.
 // client-go's port-forward dialers have no context that could.
 const upgradeTimeout = time.Minute
 
-// A stream stands in for client-go's SPDY or WebSocket round tripper.
+// A streamTransport takes the place of client-go's SPDY or WebSocket round tripper.
 //
 // Those dial for themselves, and would show the cluster's client certificate
 // to an https:// proxy. client-go later asks the very same object for the
-// upgraded connection, so it cannot be dropped: it is handed a connection
-// that a [bridge] has made through our transport.
-type stream struct {
-	*client
-	upgrade func(*http.Request, *bridge) (*http.Response, error)
+// upgraded connection, so it cannot be dropped: it is handed an [upgradeConn],
+// which sends the request through our transport.
+type streamTransport struct {
+	*clientTransport
+	upgrade upgradeFunc
 }
 
-// wrapStream returns nil if rt is not for streams.
-func (w *wiring) wrapStream(rt http.RoundTripper) http.RoundTripper {
-	s := new(stream)
-	var secure *tls.Config
-	switch stock := rt.(type) {
-	case *websocket.RoundTripper:
-		secure = stock.TLSConfig
-		s.upgrade = func(req *http.Request, b *bridge) (*http.Response, error) { return upgradeWebSocket(stock, req, b) }
-	case *spdy.SpdyRoundTripper:
-		secure = stock.TLSClientConfig()
-		bridged, err := spdy.NewRoundTripperWithConfig(spdy.RoundTripperConfig{
-			PingPeriod:       5 * time.Second, // as client-go's own
-			UpgradeTransport: &http.Transport{DialContext: dialBridge},
-		})
-		if err != nil {
-			return failing{err}
-		}
-		*stock = *bridged
-		s.upgrade = func(req *http.Request, b *bridge) (*http.Response, error) {
-			req = req.Clone(context.WithValue(req.Context(), bridgeKey{}, b))
-			req.URL.Scheme = "http" // TLS lies beyond the bridge
-			return stock.RoundTrip(req)
-		}
-	default:
-		return nil
-	}
-	s.client = w.newClient(&http.Transport{
-		Proxy: w.proxy, DialContext: w.dial, TLSClientConfig: secure,
+// An upgradeFunc runs a protocol's handshake for a request, over a connection.
+type upgradeFunc func(*http.Request, *upgradeConn) (*http.Response, error)
+
+func (f *transportFactory) newStreamTransport(tlsConfig *tls.Config, upgrade upgradeFunc) *streamTransport {
+	base := &http.Transport{
+		Proxy: f.proxy, DialContext: f.dial, TLSClientConfig: tlsConfig,
 		DisableKeepAlives: true, DisableCompression: true, ResponseHeaderTimeout: upgradeTimeout,
-	}, nil)
-	return s
-}
-
-type bridgeKey struct{}
-
-func dialBridge(ctx context.Context, _, _ string) (net.Conn, error) {
-	if b, ok := ctx.Value(bridgeKey{}).(*bridge); ok {
-		return b, nil
 	}
-	return nil, errors.New("wayout: this SPDY upgrader cannot dial; send the request through the round tripper that came with it")
+	return &streamTransport{f.newClientTransport(base, nil), upgrade}
 }
 
-func (s *stream) RoundTrip(req *http.Request) (*http.Response, error) {
-	b := &bridge{via: s.client, original: req}
-	resp, err := s.upgrade(req, b)
+func (s *streamTransport) RoundTrip(req *http.Request) (*http.Response, error) {
+	conn := &upgradeConn{Conn: noConn{}, transport: s.clientTransport, original: req}
+	resp, err := s.upgrade(req, conn)
 	if err != nil {
-		b.Close()
+		conn.Close()
 	}
-	if b.err != nil {
-		return nil, b.err // as it was, whatever the protocol's library made of it
+	if conn.err != nil {
+		return nil, conn.err // the protocol's library may have lost its type
 	}
 	return resp, err
 }
 
-func upgradeWebSocket(stock *websocket.RoundTripper, req *http.Request, b *bridge) (*http.Response, error) {
+// wrapSPDY overwrites rt with a round tripper that takes its connection from
+// the request's context, since rt's dialer cannot be set from outside.
+func (f *transportFactory) wrapSPDY(rt *spdy.SpdyRoundTripper) http.RoundTripper {
+	tlsConfig := rt.TLSClientConfig()
+	replacement, err := spdy.NewRoundTripperWithConfig(spdy.RoundTripperConfig{
+		PingPeriod:       5 * time.Second, // as client-go's own
+		UpgradeTransport: &http.Transport{DialContext: dialUpgradeConn},
+	})
+	if err != nil {
+		return errorTransport{err}
+	}
+	*rt = *replacement
+	return f.newStreamTransport(tlsConfig, func(req *http.Request, conn *upgradeConn) (*http.Response, error) {
+		req = req.Clone(context.WithValue(req.Context(), upgradeConnKey{}, conn))
+		req.URL.Scheme = "http" // our transport adds the TLS
+		return rt.RoundTrip(req)
+	})
+}
+
+// upgradeConnKey is the context key for a request's [upgradeConn].
+type upgradeConnKey struct{}
+
+// dialUpgradeConn dials nothing, and returns the connection in ctx.
+func dialUpgradeConn(ctx context.Context, _, _ string) (net.Conn, error) {
+	if conn, ok := ctx.Value(upgradeConnKey{}).(*upgradeConn); ok {
+		return conn, nil
+	}
+	return nil, fault.Errorf("this SPDY upgrader cannot dial; send the request through the round tripper that came with it")
+}
+
+func (f *transportFactory) wrapWebSocket(rt *websocket.RoundTripper) http.RoundTripper {
+	return f.newStreamTransport(rt.TLSConfig, func(req *http.Request, conn *upgradeConn) (*http.Response, error) {
+		return upgradeWebSocket(rt, req, conn)
+	})
+}
+
+// upgradeWebSocket does the work of rt.RoundTrip, whose dialer cannot be set,
+// and leaves the WebSocket in rt for client-go to find.
+func upgradeWebSocket(rt *websocket.RoundTripper, req *http.Request, raw *upgradeConn) (*http.Response, error) {
 	if req.Body != nil {
 		defer req.Body.Close()
 	}
 	dialer := gorilla.Dialer{
-		NetDialContext: func(context.Context, string, string) (net.Conn, error) { return b, nil },
+		NetDialContext: func(context.Context, string, string) (net.Conn, error) { return raw, nil },
 		// One frame holds a full buffer and its channel number.
-		ReadBufferSize: stock.DataBufferSize() + 1024, WriteBufferSize: stock.DataBufferSize() + 1024,
+		ReadBufferSize: rt.DataBufferSize() + 1024, WriteBufferSize: rt.DataBufferSize() + 1024,
 	}
 	header := req.Header.Clone()
 	for name, values := range header {
@@ -106,23 +115,23 @@ func upgradeWebSocket(stock *websocket.RoundTripper, req *http.Request, b *bridg
 		}
 	}
 	target := *req.URL
-	target.Scheme = "ws" // TLS lies beyond the bridge
+	target.Scheme = "ws" // our transport adds the TLS
 	conn, resp, err := dialer.DialContext(req.Context(), target.String(), header)
 	switch {
 	case errors.Is(err, gorilla.ErrBadHandshake):
 		resp.Body.Close()
-		return nil, &upgradeFailure{refusal(resp.Status, b.refusal)}
+		return nil, &upgradeError{refusalError(resp.Status, raw.refusal)}
 	case err != nil:
 		return nil, err
 	case !slices.Contains(dialer.Subprotocols, conn.Subprotocol()):
-		return nil, &upgradeFailure{fmt.Errorf("the server chose the protocol %q, which is not one of %q", conn.Subprotocol(), dialer.Subprotocols)}
+		return nil, &upgradeError{fmt.Errorf("the server chose the protocol %q, which is not one of %q", conn.Subprotocol(), dialer.Subprotocols)}
 	}
-	stock.Conn = conn
+	rt.Conn = conn
 	return resp, nil
 }
 
-// refusal returns the API server's reason for not upgrading.
-func refusal(status string, body []byte) error {
+// refusalError returns the API server's reason for not upgrading.
+func refusalError(status string, body []byte) error {
 	var reason metav1.Status
 	if json.Unmarshal(body, &reason) == nil && reason.Kind == "Status" {
 		return &apierrors.StatusError{ErrStatus: reason}
@@ -130,17 +139,18 @@ func refusal(status string, body []byte) error {
 	return fmt.Errorf("%w (%s): %.1000q", gorilla.ErrBadHandshake, status, body)
 }
 
-// An upgradeFailure tells client-go to fall back from WebSocket to SPDY.
-type upgradeFailure struct{ cause error }
+// An upgradeError tells client-go to fall back from WebSocket to SPDY.
+type upgradeError struct{ cause error }
 
-func (e *upgradeFailure) Error() string {
+func (e *upgradeError) Error() string {
 	return "unable to upgrade streaming request: " + e.cause.Error()
 }
-func (e *upgradeFailure) Unwrap() error { return e.cause }
+func (e *upgradeError) Unwrap() error { return e.cause }
 
-// As answers to httpstream.UpgradeFailureError. From v0.36 there are two such
-// types, one in a module that older versions lack, so neither can be named.
-func (e *upgradeFailure) As(target any) bool {
+// As lets [errors.As] find an httpstream.UpgradeFailureError. From v0.36 there
+// are two such types, one in a module that older versions lack, so it goes by
+// the name of the target's type.
+func (e *upgradeError) As(target any) bool {
 	to := reflect.ValueOf(target).Elem()
 	if to.Kind() != reflect.Pointer {
 		return false

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,17 +14,25 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
-	"github.com/wayout/wayout/internal/pause"
+	"math"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/proxy"
 )
 
 const (
 	firstRetry    = 100 * time.Millisecond
-	slowestRetry  = time.Second // so that an edit just after an outage still applies within two
-	missingRetry  = 5 * time.Second
+	slowestRetry  = time.Second     // so that an edit just after an outage still applies within two
+	missingRetry  = 5 * time.Second // for a resource that is missing, or stays forbidden
 	readTimeout   = 30 * time.Second
 	watchLifetime = 5 * time.Minute
 )
+
+// These name the arguments of [wait.DelayFunc.Until]: the first attempt is made
+// at once, and each delay starts when an attempt ends.
+const immediate, sliding = true, true
 
 // WatcherOptions adjust a [Watcher]. The zero value follows OpenShift's
 // Proxy/cluster and its CA bundle.
@@ -70,11 +77,11 @@ type WatcherOptions struct {
 type Watcher struct {
 	options WatcherOptions
 	router  *proxy.Router
-	cluster cluster
-	failure atomic.Pointer[error]
+	cluster *clusterReader
+	lastErr atomic.Pointer[error]
+	synced  atomic.Bool // a refresh has succeeded
 
-	mu     sync.Mutex // held for a refresh
-	synced bool
+	mu sync.Mutex // held for a refresh
 }
 
 // NewWatcher returns a Watcher that has contacted nothing yet. Its own
@@ -82,10 +89,10 @@ type Watcher struct {
 // cannot block its own correction.
 func NewWatcher(config *rest.Config, router *proxy.Router, options WatcherOptions) (*Watcher, error) {
 	if router == nil || router.Load() == nil {
-		return nil, errors.New("wayout: the watcher needs a router that has its start-up rules")
+		return nil, fault.Errorf("the watcher needs a router that has its start-up rules")
 	}
-	w := &Watcher{options: options, router: router}
-	if err := w.cluster.init(router.Load().Config(), options); err != nil {
+	cluster, err := newClusterReader(router.Load().Config(), options)
+	if err != nil {
 		return nil, err
 	}
 	own, err := Configure(config, proxy.NewRouter(router.Load()), options.Client)
@@ -93,11 +100,13 @@ func NewWatcher(config *rest.Config, router *proxy.Router, options WatcherOption
 		return nil, err
 	}
 	own.Timeout = 0 // it would cut the watches
-	own.RateLimiter, own.QPS, own.Burst = nil, 20, 50
-	if w.cluster.client, err = dynamic.NewForConfig(own); err != nil {
+	own.RateLimiter = nil
+	own.QPS, own.Burst = 20, 50
+	cluster.api, err = dynamic.NewForConfig(own)
+	if err != nil {
 		return nil, err
 	}
-	return w, nil
+	return &Watcher{options: options, router: router, cluster: cluster}, nil
 }
 
 // NeedLeaderElection returns false, since every replica has clients to route.
@@ -105,7 +114,7 @@ func (*Watcher) NeedLeaderElection() bool { return false }
 
 // Err returns why the last attempt to read the settings failed, or nil.
 func (w *Watcher) Err() error {
-	if err := w.failure.Load(); err != nil {
+	if err := w.lastErr.Load(); err != nil {
 		return *err
 	}
 	return nil
@@ -116,31 +125,28 @@ func (w *Watcher) Err() error {
 // once on invalid settings, and on forbidden access, naming the RBAC rule.
 func (w *Watcher) Sync(ctx context.Context) error {
 	var last error
-	for delay := firstRetry; ; delay = min(2*delay, slowestRetry) {
+	backoff := wait.Backoff{Duration: firstRetry, Factor: 2, Cap: slowestRetry, Steps: math.MaxInt}
+	gaveUp := backoff.DelayFunc().Until(ctx, immediate, sliding, func(ctx context.Context) (bool, error) {
 		err := w.refresh(ctx, w.checkWatches)
-		if err == nil || denied(err) || errors.As(err, new(invalidError)) {
-			return err
-		}
-		if ctx.Err() == nil || last == nil {
+		done := err == nil || isDenied(err) || isInvalid(err)
+		// An attempt that ctx cut short says less than the one before it.
+		if done || ctx.Err() == nil || last == nil {
 			last = err
 		}
-		if !pause.For(ctx, delay) {
-			return fmt.Errorf("%w; giving up: %w", last, ctx.Err())
-		}
+		return done, nil
+	})
+	if gaveUp != nil {
+		return fault.Errorf("%w; giving up: %w", errors.Unwrap(last), gaveUp) // last has the prefix too
 	}
+	return last
 }
-
-func denied(err error) bool { return apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) }
 
 // Start follows the cluster until ctx ends, and then returns nil. It fails
 // only if access is denied before a first success. Later failures, such as an
 // invalid edit or an API server restart, go to OnError and Err.
 func (w *Watcher) Start(ctx context.Context) error {
-	w.mu.Lock()
-	synced := w.synced
-	w.mu.Unlock()
-	if !synced {
-		if err := w.Sync(ctx); denied(err) {
+	if !w.synced.Load() {
+		if err := w.Sync(ctx); isDenied(err) {
 			return err
 		}
 	}
@@ -148,13 +154,13 @@ func (w *Watcher) Start(ctx context.Context) error {
 	// Events only say when to read everything again, so none can be missed or misordered.
 	changed := make(chan struct{}, 1)
 	objects := w.cluster.objects()
-	broken := make([]atomic.Pointer[error], len(objects))
+	watchErrs := make([]atomic.Pointer[error], len(objects))
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	for i, o := range objects {
 		wg.Go(func() {
-			w.follow(ctx, o, func(err error) {
-				broken[i].Store(&err)
+			w.keepWatching(ctx, o, func(err error) {
+				watchErrs[i].Store(&err)
 				select {
 				case changed <- struct{}{}:
 				default:
@@ -162,9 +168,9 @@ func (w *Watcher) Start(ctx context.Context) error {
 			})
 		})
 	}
-	watchErrors := func(context.Context) error {
-		for i := range broken {
-			if err := broken[i].Load(); err != nil && denied(w.cluster.excuse(objects[i], *err)) {
+	deniedWatch := func(context.Context) error {
+		for i := range watchErrs {
+			if err := watchErrs[i].Load(); err != nil && isDenied(*err) && !w.cluster.canIgnore(objects[i], *err) {
 				return *err
 			}
 		}
@@ -179,82 +185,93 @@ func (w *Watcher) Start(ctx context.Context) error {
 		case <-retry:
 		}
 		retry = nil
-		if err := w.refresh(ctx, watchErrors); err != nil && !errors.As(err, new(invalidError)) {
+		if err := w.refresh(ctx, deniedWatch); err != nil && !isInvalid(err) {
 			retry = time.After(slowestRetry)
 		}
 	}
 }
 
-// follow calls changed whenever o may have changed, with the reason if it cannot be watched.
-func (w *Watcher) follow(ctx context.Context, o object, changed func(error)) {
+// keepWatching watches o until ctx ends, and starts again whenever the watch
+// does. It calls changed whenever o may have changed, with the reason if o
+// cannot be watched.
+func (w *Watcher) keepWatching(ctx context.Context, o objectRef, changed func(error)) {
 	missing := false
-	for delay := firstRetry; ctx.Err() == nil; pause.For(ctx, delay) {
+	delay := firstRetry
+	nextDelay := wait.DelayFunc(func() time.Duration { return delay })
+	_ = nextDelay.Until(ctx, immediate, sliding, func(ctx context.Context) (bool, error) {
 		began := time.Now()
-		// The server ends the watch; this is for a connection that died in silence.
-		limited, cancel := context.WithTimeout(ctx, watchLifetime+readTimeout)
-		events, err := o.watch(limited, w.cluster.client)
-		if !missing || !apierrors.IsNotFound(err) {
+		// The server ends the watch; this limit is for a connection that died in silence.
+		ctx, cancel := context.WithTimeout(ctx, watchLifetime+readTimeout)
+		defer cancel()
+		events, err := o.watch(ctx, w.cluster.api)
+		if !missing || !apierrors.IsNotFound(err) { // a resource that is still missing is no news
 			changed(err)
 		}
+		missing = apierrors.IsNotFound(err)
 		if err == nil {
+			defer events.Stop()
 			for event := range events.ResultChan() {
 				if event.Type != watch.Error {
 					changed(nil)
 				}
 			}
-			events.Stop()
 		}
-		cancel()
-		switch missing = apierrors.IsNotFound(err); {
-		case missing, denied(err) && delay >= slowestRetry:
+		switch {
+		case missing, isDenied(err) && delay >= slowestRetry:
 			delay = missingRetry
-		case time.Since(began) > missingRetry:
+		case time.Since(began) > missingRetry: // the watch was healthy
 			delay = firstRetry
 		default:
 			delay = min(2*delay, slowestRetry)
 		}
-	}
+		return false, nil
+	})
 }
 
-// checkWatches finds a role that allows get but not watch, while there is still a caller to tell.
+// checkWatches opens and closes a watch on each object. That finds a role that
+// allows get but not watch, while there is still a caller to tell.
 func (w *Watcher) checkWatches(ctx context.Context) error {
 	for _, o := range w.cluster.objects() {
-		events, err := o.watch(ctx, w.cluster.client)
+		events, err := o.watch(ctx, w.cluster.api)
 		if err == nil {
 			events.Stop()
-		} else if !apierrors.IsNotFound(err) && w.cluster.excuse(o, err) != nil {
+		} else if !apierrors.IsNotFound(err) && !w.cluster.canIgnore(o, err) {
 			return err
 		}
 	}
 	return nil
 }
 
-// refresh reads the settings and stores them if they are new. check may add a failure of its own.
+// refresh updates the router and, if that works, runs check. It records the
+// result for Err and OnError, unless ctx has ended.
 func (w *Watcher) refresh(ctx context.Context, check func(context.Context) error) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	limited, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	err := w.store(limited)
+	err := w.updateRouter(limited)
 	if err == nil {
 		err = check(limited)
 	}
 	if err != nil {
-		err = fmt.Errorf("wayout: following the cluster's proxy: %w", err)
+		err = fault.Errorf("following the cluster's proxy: %w", err)
 	}
 	if ctx.Err() != nil {
 		return err
 	}
-	w.synced = w.synced || err == nil
+	if err == nil {
+		w.synced.Store(true)
+	}
 	previous := w.Err()
-	w.failure.Store(&err)
+	w.lastErr.Store(&err)
 	if err != nil && w.options.OnError != nil && (previous == nil || previous.Error() != err.Error()) {
 		w.options.OnError(err)
 	}
 	return err
 }
 
-func (w *Watcher) store(ctx context.Context) error {
+// updateRouter reads the cluster's settings, and stores them if they are new.
+func (w *Watcher) updateRouter(ctx context.Context) error {
 	config, err := w.cluster.read(ctx)
 	if err != nil {
 		return err
@@ -263,15 +280,18 @@ func (w *Watcher) store(ctx context.Context) error {
 	if err != nil {
 		return invalidError{err}
 	}
-	if !sameSettings(rules.Config(), w.router.Load().Config()) {
-		if w.router.Store(rules); w.options.OnChange != nil {
-			w.options.OnChange(rules)
-		}
+	if sameSettings(rules.Config(), w.router.Load().Config()) {
+		return nil
+	}
+	w.router.Store(rules)
+	if w.options.OnChange != nil {
+		w.options.OnChange(rules)
 	}
 	return nil
 }
 
-// sameSettings keeps an irrelevant edit from replacing every connection.
+// sameSettings compares the fields that a cluster can set. It keeps an
+// irrelevant edit from replacing every connection.
 func sameSettings(a, b proxy.Config) bool {
 	return a.HTTPProxy == b.HTTPProxy && a.HTTPSProxy == b.HTTPSProxy && a.AllProxy == b.AllProxy &&
 		a.NoProxy == b.NoProxy && a.Source == b.Source && bytes.Equal(a.TrustedCA, b.TrustedCA)
@@ -281,3 +301,7 @@ func sameSettings(a, b proxy.Config) bool {
 type invalidError struct{ error }
 
 func (e invalidError) Unwrap() error { return e.error }
+
+func isInvalid(err error) bool { return errors.As(err, new(invalidError)) }
+
+func isDenied(err error) bool { return apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) }
