@@ -57,50 +57,58 @@ func (c *Client) Adopt(ctx context.Context, object runtime.Object, from Owner) (
 	return c.apply(ctx, "adopting", object, from.id())
 }
 
-func (c *Client) apply(ctx context.Context, doing string, object runtime.Object, fromID string) (Outcome, error) {
-	at, err := c.locate(doing, object)
+// apply does the work of Apply and Adopt. It may take the object from the owner
+// with the id fromID. The verb is for errors.
+func (c *Client) apply(ctx context.Context, verb string, object runtime.Object, fromID string) (Outcome, error) {
+	target, err := c.locate(verb, object)
 	if err != nil {
 		return "", err
 	}
-	desired, err := c.desiredState(at, object)
+	desired, err := c.desiredState(target, object)
 	if err != nil {
-		return "", describeFailure(doing, at.Ref, err)
+		return "", wrapError(verb, target.Ref, err)
 	}
 	var outcome Outcome
-	err = retryOnChange(ctx, func() error {
-		live, err := at.resource.Get(ctx, at.Name, metav1.GetOptions{})
-		if apierrors.IsNotFound(err) {
-			outcome, err = c.create(ctx, at, desired)
-		} else if err == nil {
-			outcome, err = c.update(ctx, at, desired, live, fromID)
+	err = retryOnConflict(ctx, func() error {
+		live, err := target.resource.Get(ctx, target.Name, metav1.GetOptions{})
+		switch {
+		case apierrors.IsNotFound(err):
+			outcome, err = c.create(ctx, target, desired)
+		case err == nil:
+			outcome, err = c.update(ctx, target, desired, live, fromID)
 		}
 		return err
 	})
 	if err != nil {
-		return "", describeFailure(doing, at.Ref, err)
+		return "", wrapError(verb, target.Ref, err)
 	}
-	c.applied.Store(at.Ref, true)
+	c.applied.Store(target.Ref, true)
 	return outcome, nil
 }
 
-// create applies with a resourceVersion that no object has, which the API
-// server ignores for a free name and answers with 409 for a taken one. A POST
-// would be as safe, but records its fields in a way that no apply can drop.
-func (c *Client) create(ctx context.Context, at objectAddress, desired *unstructured.Unstructured) (Outcome, error) {
+// create makes an object whose name was free. It applies with a resourceVersion
+// that no object has, which the API server ignores for a free name and answers
+// with 409 for a taken one. A POST would be as safe, but records its fields in
+// a way that no apply can drop.
+func (c *Client) create(ctx context.Context, target objectTarget, desired *unstructured.Unstructured) (Outcome, error) {
 	desired.SetUID("")
 	desired.SetResourceVersion("1")
-	if _, err := c.forceApply(ctx, at, desired); err != nil {
-		return "", withholdSecret(at.Ref, err)
+	if _, err := c.forceApply(ctx, target, desired); err != nil {
+		return "", withholdSecret(target.Ref, err)
 	}
-	if _, ok := c.applied.Load(at.Ref); ok {
+	if _, ok := c.applied.Load(target.Ref); ok {
 		return Restored, nil
 	}
 	return Created, nil
 }
 
+// immutableWords matches the API server's ways of saying that a field is fixed.
+// Its status has no reason or cause type that tells this from other invalid
+// values.
 var immutableWords = regexp.MustCompile(`(?i)immutable|(may not|cannot) (be )?change|updates to .* are forbidden`)
 
-func (c *Client) update(ctx context.Context, at objectAddress, desired, live *unstructured.Unstructured, fromID string) (Outcome, error) {
+// update applies desired over live, if live belongs to this owner or to fromID.
+func (c *Client) update(ctx context.Context, target objectTarget, desired, live *unstructured.Unstructured, fromID string) (Outcome, error) {
 	id := ownerIDOf(live)
 	if id != c.ownerID && id != fromID {
 		return "", c.conflict(live)
@@ -108,20 +116,20 @@ func (c *Client) update(ctx context.Context, at objectAddress, desired, live *un
 	if live.GetDeletionTimestamp() != nil {
 		return "", ErrTerminating
 	}
-	result, err := c.claimAdditions(ctx, at, live)
+	result, err := c.claimAdditions(ctx, target, live)
 	if err == nil {
 		// Force is safe only against the very object whose owner was checked.
 		desired.SetUID(result.GetUID())
 		desired.SetResourceVersion(result.GetResourceVersion())
-		result, err = c.forceApply(ctx, at, desired)
+		result, err = c.forceApply(ctx, target, desired)
 	}
 	switch {
 	case apierrors.IsNotFound(err): // deleted since the read, so start again
-		return "", apierrors.NewConflict(schema.GroupResource{Group: at.Group, Resource: at.Kind}, at.Name, withholdSecret(at.Ref, err))
+		return "", apierrors.NewConflict(schema.GroupResource{Group: target.Group, Resource: target.Kind}, target.Name, withholdSecret(target.Ref, err))
 	case apierrors.IsInvalid(err) && immutableWords.MatchString(err.Error()):
-		return "", fmt.Errorf("%w: %w", ErrImmutable, withholdSecret(at.Ref, err))
+		return "", fmt.Errorf("%w: %w", ErrImmutable, withholdSecret(target.Ref, err))
 	case err != nil:
-		return "", withholdSecret(at.Ref, err)
+		return "", withholdSecret(target.Ref, err)
 	case id != c.ownerID:
 		return Adopted, nil
 	case result.GetResourceVersion() == live.GetResourceVersion():
@@ -132,10 +140,12 @@ func (c *Client) update(ctx context.Context, at objectAddress, desired, live *un
 	return Repaired, nil
 }
 
-func (c *Client) forceApply(ctx context.Context, at objectAddress, desired *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	return at.resource.Apply(ctx, at.Name, desired, metav1.ApplyOptions{FieldManager: c.fieldManager(), Force: true})
+func (c *Client) forceApply(ctx context.Context, target objectTarget, desired *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	return target.resource.Apply(ctx, target.Name, desired, metav1.ApplyOptions{FieldManager: c.fieldManager(), Force: true})
 }
 
+// wantsSomethingNew reports whether desired differs from what was last applied
+// to live.
 func (c *Client) wantsSomethingNew(desired, live *unstructured.Unstructured) bool {
 	// A digest that is gone was removed by someone, which is drift.
 	last, ok := live.GetAnnotations()[appliedAnnotation]

@@ -15,9 +15,9 @@ import (
 
 // desiredState returns what to send: a copy of what the caller means by
 // object, with the owner's marks.
-func (c *Client) desiredState(at objectAddress, object runtime.Object) (*unstructured.Unstructured, error) {
-	// By way of JSON, since DeepCopy panics on an int or a []string in an
-	// unstructured object.
+func (c *Client) desiredState(target objectTarget, object runtime.Object) (*unstructured.Unstructured, error) {
+	// The copy is made through JSON, since DeepCopy panics on an int or a
+	// []string in an unstructured object.
 	data, err := json.Marshal(object)
 	if err != nil {
 		return nil, err
@@ -32,9 +32,9 @@ func (c *Client) desiredState(at objectAddress, object runtime.Object) (*unstruc
 	maps.DeleteFunc(metadata, func(key string, _ any) bool {
 		return key != "labels" && key != "annotations" && key != "ownerReferences" && key != "finalizers"
 	})
-	desired.SetGroupVersionKind(at.groupKind().WithVersion(at.version))
-	desired.SetName(at.Name)
-	desired.SetNamespace(at.Namespace)
+	desired.SetGroupVersionKind(target.groupKind().WithVersion(target.version))
+	desired.SetName(target.Name)
+	desired.SetNamespace(target.Namespace)
 
 	labels, err := metadataStrings(desired, "labels")
 	if err != nil {
@@ -46,21 +46,23 @@ func (c *Client) desiredState(at objectAddress, object runtime.Object) (*unstruc
 	}
 	labels[ownerIDLabel] = c.ownerID
 	annotations[ownerAnnotation] = c.owner.clipped().String()
-	annotations[ownedObjectAnnotation] = at.String()
+	annotations[ownedObjectAnnotation] = target.String()
 	// An object that was read back has these, and kubectl's holds a Secret's data.
 	delete(annotations, appliedAnnotation)
 	delete(annotations, corev1.LastAppliedConfigAnnotation)
 	desired.SetLabels(labels)
 	desired.SetAnnotations(annotations)
 
+	// The digest lets the next apply tell a new wish from drift.
 	public := desired.Object
-	if at.isSecret() {
+	if target.isSecret() {
 		if err := foldStringData(desired); err != nil {
 			return nil, err
 		}
 		public = withoutSecretValues(desired)
 	}
-	if data, err = json.Marshal(public); err != nil {
+	data, err = json.Marshal(public)
+	if err != nil {
 		return nil, err
 	}
 	digest := sha256.Sum256(data)
@@ -69,8 +71,9 @@ func (c *Client) desiredState(at objectAddress, object runtime.Object) (*unstruc
 	return desired, nil
 }
 
-// metadataStrings is stricter than GetLabels, which drops every label if one
-// is not a string.
+// metadataStrings returns a copy of an object's labels or annotations, never
+// nil. It is stricter than GetLabels, which drops every label if one is not a
+// string.
 func metadataStrings(object *unstructured.Unstructured, field string) (map[string]string, error) {
 	values, found, err := unstructured.NestedStringMap(object.Object, "metadata", field)
 	if err != nil {

@@ -1,19 +1,23 @@
 package operand
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
-// isHandEdit knows a web console by "Mozilla": a write that names no manager
-// gets the first word of its User-Agent. It spares "kubectl rollout restart":
-// removing its annotation would restart the pods a second time.
+// isHandEdit reports whether a field manager is a person's tool. A web console
+// is "Mozilla", since a write that names no manager gets the first word of its
+// User-Agent. "kubectl rollout restart" is spared: removing its annotation
+// would restart the pods a second time.
 func isHandEdit(manager string) bool {
 	return slices.Contains([]string{"kubectl", "oc", "Mozilla"}, manager) ||
 		strings.HasPrefix(manager, "kubectl-") && manager != "kubectl-rollout"
@@ -21,36 +25,30 @@ func isHandEdit(manager string) bool {
 
 func (c *Client) fieldManager() string { return ownerManagerPrefix + c.ownerID }
 
-// A managedEntry is one item of metadata.managedFields. It stays as JSON
-// because its set of fields is a tree of maps, and opaque in the Go type.
-type managedEntry map[string]any
-
-func (e managedEntry) text(key string) string { s, _ := e[key].(string); return s }
-func (e managedEntry) fields() map[string]any { m, _ := e["fieldsV1"].(map[string]any); return m }
-
-// managedEntries returns a copy.
-func managedEntries(live *unstructured.Unstructured) []managedEntry {
-	items, _, _ := unstructured.NestedSlice(live.Object, "metadata", "managedFields")
-	var entries []managedEntry
-	for _, item := range items {
-		if entry, ok := item.(map[string]any); ok {
-			entries = append(entries, entry)
-		}
-	}
-	return entries
+// isOurEntry reports whether an item of managedFields records this owner's applies.
+func (c *Client) isOurEntry(e metav1.ManagedFieldsEntry) bool {
+	return e.Manager == c.fieldManager() && e.Operation == metav1.ManagedFieldsOperationApply && e.Subresource == "" && e.FieldsV1 != nil
 }
 
-func (c *Client) isOurEntry(e managedEntry) bool {
-	return e.text("manager") == c.fieldManager() && e.text("operation") == "Apply" && e.text("subresource") == ""
+// decodeFields returns the set of fields that an item of managedFields records.
+func decodeFields(e metav1.ManagedFieldsEntry) (*fieldpath.Set, error) {
+	fields := fieldpath.NewSet()
+	if e.FieldsV1 == nil {
+		return fields, nil
+	}
+	if err := fields.FromJSON(bytes.NewReader(e.FieldsV1.Raw)); err != nil {
+		return nil, fmt.Errorf("reading the fields that %q manages: %w", e.Manager, err)
+	}
+	return fields, nil
 }
 
 // claimAdditions records unwanted fields as ours, so that the apply that
 // follows removes them. That leaves lists and their keys to the API server,
 // which has the schema. It returns the object as it then is.
-func (c *Client) claimAdditions(ctx context.Context, at objectAddress, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	entries, changed := c.withAdditionsClaimed(live)
-	if !changed {
-		return live, nil
+func (c *Client) claimAdditions(ctx context.Context, target objectTarget, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	entries, err := c.claimedEntries(live)
+	if err != nil || entries == nil {
+		return live, err
 	}
 	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{
 		"uid": live.GetUID(), "resourceVersion": live.GetResourceVersion(), "managedFields": entries,
@@ -58,51 +56,63 @@ func (c *Client) claimAdditions(ctx context.Context, at objectAddress, live *uns
 	if err != nil {
 		return nil, err
 	}
-	return at.resource.Patch(ctx, at.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: c.fieldManager()})
+	return target.resource.Patch(ctx, target.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: c.fieldManager()})
 }
 
-func (c *Client) withAdditionsClaimed(live *unstructured.Unstructured) (entries []managedEntry, changed bool) {
-	entries = managedEntries(live)
-	ours := managedEntry{
-		"manager": c.fieldManager(), "operation": "Apply", "apiVersion": live.GetAPIVersion(),
-		"fieldsType": "FieldsV1", "fieldsV1": map[string]any{},
+// metadataAndStatus is where an addition stays, even if it was made by hand.
+var metadataAndStatus = fieldpath.NewSet(fieldpath.MakePathOrDie("metadata"), fieldpath.MakePathOrDie("status"))
+
+// claimedEntries returns live's managedFields with the unwanted fields moved to
+// our entry, or nil if there are none. They are all that a former owner applied,
+// and what [ClientOptions.UndoAdditions] chooses. client-go's csaupgrade cannot
+// do this: it moves whole entries, and only those of updates.
+func (c *Client) claimedEntries(live *unstructured.Unstructured) ([]metav1.ManagedFieldsEntry, error) {
+	entries := live.GetManagedFields()
+	ours := metav1.ManagedFieldsEntry{
+		Manager: c.fieldManager(), Operation: metav1.ManagedFieldsOperationApply, APIVersion: live.GetAPIVersion(), FieldsType: "FieldsV1",
 	}
-	if i := slices.IndexFunc(entries, c.isOurEntry); i >= 0 && entries[i].fields() != nil {
+	if i := slices.IndexFunc(entries, c.isOurEntry); i >= 0 {
 		ours = entries[i]
 	}
-	entries = slices.DeleteFunc(entries, c.isOurEntry)
-	for _, entry := range entries {
-		manager := entry.text("manager")
-		formerOwner := strings.HasPrefix(manager, ownerManagerPrefix)
+	claimed := fieldpath.NewSet()
+	var others []metav1.ManagedFieldsEntry
+	for _, entry := range slices.DeleteFunc(entries, c.isOurEntry) {
+		formerOwner := strings.HasPrefix(entry.Manager, ownerManagerPrefix)
 		// In another version, the same path may mean another field.
-		if entry.text("subresource") != "" || entry.text("apiVersion") != ours.text("apiVersion") ||
-			!formerOwner && !c.options.UndoAdditions(manager) {
+		if entry.Subresource != "" || entry.APIVersion != ours.APIVersion || !formerOwner && !c.options.UndoAdditions(entry.Manager) {
+			others = append(others, entry)
 			continue
 		}
-		for key, subtree := range entry.fields() {
-			if formerOwner || key != "f:metadata" && key != "f:status" {
-				mergeFieldSet(ours.fields(), key, subtree)
-				delete(entry.fields(), key)
-				changed = true
-			}
+		fields, err := decodeFields(entry)
+		if err != nil {
+			return nil, err
+		}
+		unwanted := fields
+		if !formerOwner {
+			unwanted = fields.RecursiveDifference(metadataAndStatus)
+		}
+		claimed = claimed.Union(unwanted)
+		others, err = appendEntry(others, entry, fields.Difference(unwanted))
+		if err != nil {
+			return nil, err
 		}
 	}
-	return slices.DeleteFunc(append(entries, ours), func(e managedEntry) bool { return len(e.fields()) == 0 }), changed
+	if claimed.Empty() {
+		return nil, nil
+	}
+	applied, err := decodeFields(ours)
+	if err != nil {
+		return nil, err
+	}
+	return appendEntry(others, ours, applied.Union(claimed))
 }
 
-// mergeFieldSet adds a subtree to a set in the FieldsV1 format, where a field
-// is itself a member if it has no children, or has the child ".".
-func mergeFieldSet(set map[string]any, key string, subtree any) {
-	have, ok := set[key].(map[string]any)
-	if !ok {
-		set[key] = subtree
-		return
+// appendEntry appends entry with fields in place of its own, unless there are none.
+func appendEntry(entries []metav1.ManagedFieldsEntry, entry metav1.ManagedFieldsEntry, fields *fieldpath.Set) ([]metav1.ManagedFieldsEntry, error) {
+	if fields.Empty() {
+		return entries, nil
 	}
-	add, _ := subtree.(map[string]any)
-	if (len(have) == 0) != (len(add) == 0) {
-		have["."] = map[string]any{}
-	}
-	for child, below := range add {
-		mergeFieldSet(have, child, below)
-	}
+	raw, err := fields.ToJSON()
+	entry.FieldsV1 = &metav1.FieldsV1{Raw: raw}
+	return append(entries, entry), err
 }

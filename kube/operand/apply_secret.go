@@ -12,14 +12,16 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
 func (r Ref) isSecret() bool { return r.Group == "" && r.Kind == "Secret" }
 
-// foldStringData does what the API server would. Left to the server, the keys
-// under data would have no manager, and could never be dropped.
+// foldStringData moves a Secret's stringData into its data, as the API server
+// would. Left to the server, the keys under data would have no manager, and
+// could never be dropped.
 func foldStringData(secret *unstructured.Unstructured) error {
-	// Their errors quote the value.
+	// The errors of these two calls quote the value, so they are not passed on.
 	data, _, dataErr := unstructured.NestedStringMap(secret.Object, "data")
 	plain, _, plainErr := unstructured.NestedStringMap(secret.Object, "stringData")
 	if dataErr != nil || plainErr != nil {
@@ -44,8 +46,9 @@ func foldStringData(secret *unstructured.Unstructured) error {
 	return nil
 }
 
-// withoutSecretValues is what may be hashed. Metadata travels further than
-// data, and a hash of a password lets its reader test guesses.
+// withoutSecretValues returns a Secret with only the keys of its data, which is
+// safe to hash. Metadata travels further than data, and a hash of a password
+// lets its reader test guesses.
 func withoutSecretValues(secret *unstructured.Unstructured) map[string]any {
 	public := maps.Clone(secret.Object)
 	data, _ := public["data"].(map[string]any)
@@ -53,29 +56,30 @@ func withoutSecretValues(secret *unstructured.Unstructured) map[string]any {
 	return public
 }
 
-// rotatesSecret stands in for the digest, which is blind to a Secret's values.
-// A value that we still manage is the one we last applied.
+// rotatesSecret reports whether desired gives a Secret a new value, which the
+// digest cannot show. A value that we still manage is the one we last applied.
 func (c *Client) rotatesSecret(desired, live *unstructured.Unstructured) bool {
 	if !refOf(desired).isSecret() {
 		return false
 	}
 	want, _ := desired.Object["data"].(map[string]any)
 	have, _ := live.Object["data"].(map[string]any)
-	entries := managedEntries(live)
-	i := slices.IndexFunc(entries, c.isOurEntry)
-	if i < 0 {
-		return false
-	}
-	ours, _ := entries[i].fields()["f:data"].(map[string]any)
-	for key, value := range want {
-		if ours["f:"+key] != nil && value != have[key] {
-			return true
+	for _, entry := range live.GetManagedFields() {
+		if !c.isOurEntry(entry) {
+			continue
+		}
+		ours, err := decodeFields(entry)
+		for key, value := range want {
+			if err == nil && value != have[key] && ours.Has(fieldpath.MakePathOrDie("data", key)) {
+				return true
+			}
 		}
 	}
 	return false
 }
 
-// harmlessRefusals are the API server's usual words, which hold no value.
+// harmlessRefusals matches those of the API server's usual words that hold no
+// value, and so may be repeated.
 var harmlessRefusals = regexp.MustCompile(`cannot \w+ resource "secrets" in API group "" in the namespace "[a-z0-9-]+"` +
 	`|namespaces "[a-z0-9-]+" not found|because it is being terminated|exceeded quota|the object has been modified`)
 

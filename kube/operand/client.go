@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"math/rand/v2"
 	"regexp"
 	"strings"
 	"sync"
@@ -22,6 +20,9 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/restmapper"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/kube"
 	"github.com/wayout/wayout/proxy"
 )
@@ -65,23 +66,24 @@ type Client struct {
 // owner's id, so that an audit log tells any two owners apart.
 func NewClient(config *rest.Config, owner Owner, options ClientOptions) (*Client, error) {
 	if config == nil {
-		return nil, errors.New("wayout: the rest.Config is nil")
+		return nil, fault.Errorf("the rest.Config is nil")
 	}
 	if owner.Program == "" {
-		return nil, errors.New("wayout: the Owner needs a Program")
+		return nil, fault.Errorf("the Owner needs a Program")
 	}
-	config = rest.CopyConfig(config)
-	var err error
-	if config.UserAgent, err = ownerUserAgent(config.UserAgent, owner); err != nil {
+	agent, err := ownerUserAgent(config.UserAgent, owner)
+	if err != nil {
 		return nil, err
 	}
+	config = rest.CopyConfig(config)
+	config.UserAgent = agent
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {
-		return nil, fmt.Errorf("wayout: %w", err)
+		return nil, fault.Errorf("%w", err)
 	}
 	objects, err := dynamic.NewForConfigAndClient(config, httpClient)
 	if err != nil {
-		return nil, fmt.Errorf("wayout: %w", err)
+		return nil, fault.Errorf("%w", err)
 	}
 	if options.Mapper == nil {
 		// Discovery takes no context, so it needs a limit of its own.
@@ -89,7 +91,7 @@ func NewClient(config *rest.Config, owner Owner, options ClientOptions) (*Client
 		limited.Timeout = cmp.Or(limited.Timeout, 30*time.Second)
 		kinds, err := discovery.NewDiscoveryClientForConfigAndClient(config, &limited)
 		if err != nil {
-			return nil, fmt.Errorf("wayout: %w", err)
+			return nil, fault.Errorf("%w", err)
 		}
 		options.Mapper = restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(kinds))
 	}
@@ -100,8 +102,11 @@ func NewClient(config *rest.Config, owner Owner, options ClientOptions) (*Client
 	return &Client{owner: owner, ownerID: owner.id(), options: options, dynamic: objects}, nil
 }
 
+// notInUserAgent matches a character that [kube.Options] refuses in a name.
 var notInUserAgent = regexp.MustCompile(`[^A-Za-z0-9._+~-]`)
 
+// ownerUserAgent returns the User-Agent that [NewClient] describes, given the
+// one that the config has.
 func ownerUserAgent(existing string, owner Owner) (string, error) {
 	token := func(s string) string { return notInUserAgent.ReplaceAllString(s[:min(len(s), 63)], "-") }
 	existing, _, _ = strings.Cut(existing, " component/")
@@ -126,6 +131,8 @@ func ownerUserAgent(existing string, owner Owner) (string, error) {
 	return agent + " owner/" + owner.id(), nil
 }
 
+// mapping finds a kind's resource. For a kind that the mapper does not know, it
+// empties the mapper's cache and asks again, since a CRD may be new.
 func (c *Client) mapping(kind schema.GroupKind, versions ...string) (*meta.RESTMapping, error) {
 	mapping, err := c.options.Mapper.RESTMapping(kind, versions...)
 	if cache, ok := c.options.Mapper.(meta.ResettableRESTMapper); ok && meta.IsNoMatchError(err) {
@@ -135,27 +142,30 @@ func (c *Client) mapping(kind schema.GroupKind, versions ...string) (*meta.RESTM
 	return mapping, err
 }
 
-// retryOnChange runs a read, check and write again for as long as the write
-// finds that the object changed after the read.
-func retryOnChange(ctx context.Context, attempt func() error) error {
-	const attempts = 12
-	for n := 1; ; n++ {
-		err := attempt()
-		if n == attempts || !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
-			return err
-		}
-		// At random, so that two writers fall out of step.
-		select {
-		case <-time.After(rand.N(time.Millisecond << min(n, 8))):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
+// conflictBackoff gives twelve attempts in under a second. Its jitter makes two
+// writers fall out of step.
+var conflictBackoff = wait.Backoff{Steps: 12, Duration: time.Millisecond, Factor: 1.6, Jitter: 2}
+
+// retryOnConflict runs a read, check and write again for as long as the write
+// finds that the object changed after the read. It differs from client-go's
+// retry.RetryOnConflict in that ctx can end it.
+func retryOnConflict(ctx context.Context, attempt func() error) error {
+	var last error
+	gaveUp := wait.ExponentialBackoffWithContext(ctx, conflictBackoff, func(context.Context) (bool, error) {
+		last = attempt()
+		return !apierrors.IsConflict(last) && !apierrors.IsAlreadyExists(last), nil
+	})
+	if gaveUp != nil && ctx.Err() != nil {
+		return ctx.Err()
 	}
+	return last
 }
 
-func describeFailure(doing string, ref Ref, err error) error {
-	if err == nil || errors.As(err, new(*ConflictError)) {
+// wrapError says what was being done to which object. A [*ConflictError] says
+// that itself, and is returned as it is.
+func wrapError(verb string, ref Ref, err error) error {
+	if errors.As(err, new(*ConflictError)) {
 		return err
 	}
-	return fmt.Errorf("wayout: %s %s: %w", doing, ref, err)
+	return fault.Errorf("%s %s: %w", verb, ref, err)
 }

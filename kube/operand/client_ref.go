@@ -2,7 +2,6 @@ package operand
 
 import (
 	"errors"
-	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -12,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
+
+	"github.com/wayout/wayout/internal/fault"
 )
 
 // A Ref names an object, in whichever version of its API.
@@ -54,67 +55,72 @@ func (c *Client) reserved(r Ref) bool {
 	return builtIn || c.options.Reserved != nil && c.options.Reserved(r)
 }
 
-// An objectAddress is where the API server keeps an object.
-type objectAddress struct {
+// An objectTarget is where the API server keeps an object.
+type objectTarget struct {
 	Ref
 	version  string
 	resource dynamic.ResourceInterface
 }
 
-// identify needs no request.
-func (c *Client) identify(object runtime.Object) (objectAddress, error) {
+// identify returns an object's name and version, without its resource. It sends
+// no request.
+func (c *Client) identify(object runtime.Object) (objectTarget, error) {
 	if v := reflect.ValueOf(object); !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
-		return objectAddress{}, errors.New("wayout: the object is nil")
+		return objectTarget{}, fault.Errorf("the object is nil")
 	}
 	metadata, err := meta.Accessor(object)
 	if err != nil {
-		return objectAddress{}, fmt.Errorf("wayout: %T: %w", object, err)
+		return objectTarget{}, fault.Errorf("%T: %w", object, err)
 	}
 	kind := object.GetObjectKind().GroupVersionKind()
 	if kind.Kind == "" || kind.Version == "" {
 		kinds, _, err := c.options.Scheme.ObjectKinds(object)
 		if err != nil || len(kinds) != 1 {
-			return objectAddress{}, fmt.Errorf("wayout: the kind of the %T %q is not known; set its apiVersion and kind, or add its type to ClientOptions.Scheme", object, metadata.GetName())
+			return objectTarget{}, fault.Errorf("the kind of the %T %q is not known; set its apiVersion and kind, or add its type to ClientOptions.Scheme", object, metadata.GetName())
 		}
 		kind = kinds[0]
 	}
 	if metadata.GetName() == "" {
-		return objectAddress{}, fmt.Errorf("wayout: the %s has no name; a generated one could not be found again", kind.Kind)
+		return objectTarget{}, fault.Errorf("the %s has no name; a generated one could not be found again", kind.Kind)
 	}
-	return objectAddress{Ref: Ref{kind.Group, kind.Kind, metadata.GetNamespace(), metadata.GetName()}, version: kind.Version}, nil
+	return objectTarget{Ref: Ref{kind.Group, kind.Kind, metadata.GetNamespace(), metadata.GetName()}, version: kind.Version}, nil
 }
 
 // locate finds where to write an object, and refuses a reserved name before
 // discovery can send anything.
-func (c *Client) locate(doing string, object runtime.Object) (objectAddress, error) {
-	at, err := c.identify(object)
+func (c *Client) locate(verb string, object runtime.Object) (objectTarget, error) {
+	target, err := c.identify(object)
 	if err != nil {
-		return at, err
+		return target, err
 	}
-	if c.reserved(at.Ref) {
-		return at, describeFailure(doing, at.Ref, ErrReserved)
+	if c.reserved(target.Ref) {
+		return target, wrapError(verb, target.Ref, ErrReserved)
 	}
-	mapping, err := c.mapping(at.groupKind(), at.version)
-	if err == nil {
-		at.Ref, err = at.scoped(mapping)
+	if err := c.resolve(&target); err != nil {
+		return target, wrapError(verb, target.Ref, err)
 	}
-	if err == nil && c.reserved(at.Ref) { // it may have lost a stray namespace
-		err = ErrReserved
+	if c.reserved(target.Ref) { // it may have lost a stray namespace
+		return target, wrapError(verb, target.Ref, ErrReserved)
 	}
-	if err != nil {
-		return at, describeFailure(doing, at.Ref, err)
-	}
-	at.resource = c.dynamic.Resource(mapping.Resource).Namespace(at.Namespace)
-	return at, nil
+	return target, nil
 }
 
-// scoped drops the namespace that templates often stamp on cluster-scoped
-// objects, as the API server does.
-func (r Ref) scoped(mapping *meta.RESTMapping) (Ref, error) {
-	if mapping.Scope.Name() == meta.RESTScopeNameRoot {
-		r.Namespace = ""
-	} else if r.Namespace == "" {
-		return r, errors.New("it needs a namespace")
+// resolve fills in the target's resource. As the API server does, it drops the
+// namespace that templates often stamp on cluster-scoped objects.
+func (c *Client) resolve(target *objectTarget) error {
+	var versions []string
+	if target.version != "" {
+		versions = []string{target.version}
 	}
-	return r, nil
+	mapping, err := c.mapping(target.groupKind(), versions...)
+	switch {
+	case err != nil:
+		return err
+	case mapping.Scope.Name() == meta.RESTScopeNameRoot:
+		target.Namespace = ""
+	case target.Namespace == "":
+		return errors.New("it needs a namespace")
+	}
+	target.resource = c.dynamic.Resource(mapping.Resource).Namespace(target.Namespace)
+	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/internal/redact"
 )
 
@@ -81,16 +81,16 @@ var featureNamePattern = regexp.MustCompile(`^[A-Z][A-Za-z0-9]{0,62}$`)
 // The error is for a bad or repeated name, and nothing has then changed.
 func SetConditions(conditions *[]metav1.Condition, options ConditionOptions, features ...Feature) (changed bool, recheck time.Duration, err error) {
 	if conditions == nil {
-		return false, 0, errors.New("wayout: the pointer to the conditions is nil")
+		return false, 0, fault.Errorf("the pointer to the conditions is nil")
 	}
 	// In order of name, so that ranging over a map causes no writes.
 	features = slices.SortedFunc(slices.Values(features), func(a, b Feature) int { return cmp.Compare(a.Name, b.Name) })
 	for i, f := range features {
 		if !featureNamePattern.MatchString(f.Name) {
-			return false, 0, fmt.Errorf("wayout: the feature name %q is not CamelCase of at most 63 letters and digits", f.Name)
+			return false, 0, fault.Errorf("the feature name %q is not CamelCase of at most 63 letters and digits", f.Name)
 		}
 		if i > 0 && f.Name == features[i-1].Name {
-			return false, 0, fmt.Errorf("wayout: the feature %s is given twice", f.Name)
+			return false, 0, fault.Errorf("the feature %s is given twice", f.Name)
 		}
 	}
 	if options.Now.IsZero() {
@@ -110,39 +110,46 @@ func SetConditions(conditions *[]metav1.Condition, options ConditionOptions, fea
 	return changed, recheck, nil
 }
 
+// A conditionList is the copy of the conditions that one call of
+// [SetConditions] edits.
 type conditionList struct {
 	items []metav1.Condition
 	ConditionOptions
 }
 
-func (l *conditionList) find(kind string) *metav1.Condition {
-	return meta.FindStatusCondition(l.items, kind)
+func (l *conditionList) find(conditionType string) *metav1.Condition {
+	return meta.FindStatusCondition(l.items, conditionType)
 }
 
-func (l *conditionList) holds(kind string) bool { return meta.IsStatusConditionTrue(l.items, kind) }
-
-func (l *conditionList) remove(kinds ...string) {
-	l.items = slices.DeleteFunc(l.items, func(c metav1.Condition) bool { return slices.Contains(kinds, c.Type) })
+func (l *conditionList) isTrue(conditionType string) bool {
+	return meta.IsStatusConditionTrue(l.items, conditionType)
 }
 
-func (l *conditionList) set(kind string, holds bool, reason, message string) {
+func (l *conditionList) remove(conditionTypes ...string) {
+	l.items = slices.DeleteFunc(l.items, func(c metav1.Condition) bool { return slices.Contains(conditionTypes, c.Type) })
+}
+
+// set adds or updates a condition. It keeps the stored message if the new one
+// tells of the same failure.
+func (l *conditionList) set(conditionType string, isTrue bool, reason, message string) {
 	status := metav1.ConditionFalse
-	if holds {
+	if isTrue {
 		status = metav1.ConditionTrue
 	}
-	if old := l.find(kind); old != nil && old.Reason == reason && sameFailureText(old.Message, message) {
+	if old := l.find(conditionType); old != nil && old.Reason == reason && sameFailureText(old.Message, message) {
 		message = old.Message
 	}
 	meta.SetStatusCondition(&l.items, metav1.Condition{
-		Type: kind, Status: status, Reason: reason, Message: message, ObservedGeneration: l.Generation,
+		Type: conditionType, Status: status, Reason: reason, Message: message, ObservedGeneration: l.Generation,
 		LastTransitionTime: metav1.NewTime(l.Now.Truncate(time.Second)), // as the API stores it
 	})
 }
 
-// record returns what is left of the feature's grace period.
+// record sets one feature's conditions, and returns what is left of its grace
+// period.
 func (l *conditionList) record(f Feature) time.Duration {
-	// Not "Available": OpenShift folds every type with that ending into the
-	// operator's own, which an optional feature must not bring down.
+	// The first ends in "Ready" because OpenShift folds every type that ends in
+	// "Available" into the operator's own, which an optional feature must not bring down.
 	ready, degraded, established, disabled := f.Name+"Ready", f.Name+"Degraded", f.Name+"Established", f.Name+"Disabled"
 	switch {
 	case f.Err == nil:
@@ -152,20 +159,21 @@ func (l *conditionList) record(f Feature) time.Duration {
 		l.set(established, true, "HasWorked", "")
 		return 0
 	case errors.Is(f.Err, context.Canceled):
-		if last := l.find(ready); last != nil && last.Status == metav1.ConditionFalse && !l.holds(degraded) {
+		if last := l.find(ready); last != nil && last.Status == metav1.ConditionFalse && !l.isTrue(degraded) {
 			return max(l.graceLeft(last), time.Second)
 		}
 		return 0
 	}
-	reason, message := failureReason(f.Err), failureMessage(f.Err)
-	if !f.Required && (serviceAbsent(f.Err) || endpointUnreachable(f.Err) && !l.holds(established)) {
+	reason := failureReason(f.Err)
+	message := failureMessage(f.Err)
+	if !f.Required && (serviceAbsent(f.Err) || endpointUnreachable(f.Err) && !l.isTrue(established)) {
 		l.remove(ready, degraded, established)
 		l.set(disabled, true, reason, message)
 		return 0
 	}
 	l.remove(disabled)
 	l.set(ready, false, reason, message)
-	if left := l.graceLeft(l.find(ready)); l.Grace > 0 && left > 0 && !l.holds(degraded) {
+	if left := l.graceLeft(l.find(ready)); l.Grace > 0 && left > 0 && !l.isTrue(degraded) {
 		l.set(degraded, false, "WithinGracePeriod", message)
 		return left
 	}
@@ -173,29 +181,34 @@ func (l *conditionList) record(f Feature) time.Duration {
 	return 0
 }
 
+// graceLeft returns how much longer a Ready condition may stay False before the
+// feature is Degraded.
 func (l *conditionList) graceLeft(failing *metav1.Condition) time.Duration {
 	return failing.LastTransitionTime.Add(l.Grace).Sub(l.Now)
 }
 
+// summarize sets the operator's Available and Degraded from the features'
+// conditions.
 func (l *conditionList) summarize(features []Feature) {
 	var degraded, missing []string
 	for _, f := range features {
-		isDegraded := l.holds(f.Name + "Degraded")
+		isDegraded := l.isTrue(f.Name + "Degraded")
 		if isDegraded {
 			degraded = append(degraded, f.Name)
 		}
-		if f.Required && (isDegraded || !l.holds(f.Name+"Established")) {
+		if f.Required && (isDegraded || !l.isTrue(f.Name+"Established")) {
 			missing = append(missing, f.Name)
 		}
 	}
-	reason, message := l.blame(missing)
+	reason, message := l.explain(missing)
 	l.set("Available", len(missing) == 0, reason, message)
-	reason, message = l.blame(degraded)
+	reason, message = l.explain(degraded)
 	l.set("Degraded", len(degraded) > 0, reason, message)
 }
 
-// blame gives the first feature's reason, and every feature's message.
-func (l *conditionList) blame(names []string) (reason, message string) {
+// explain returns the reason of the first of the named features, and the
+// messages of all.
+func (l *conditionList) explain(names []string) (reason, message string) {
 	var parts []string
 	for _, name := range names {
 		last := cmp.Or(l.find(name+"Ready"), &metav1.Condition{Reason: "NotTried", Message: "not tried yet"})

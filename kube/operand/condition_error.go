@@ -15,9 +15,11 @@ import (
 	"github.com/wayout/wayout/transport"
 )
 
+// serviceAbsent reports whether an error in the chain says that the service is
+// not offered.
 func serviceAbsent(err error) bool {
-	var chooser interface{ Absent() bool }
-	return errors.As(err, &chooser) && chooser.Absent()
+	var classed interface{ Absent() bool }
+	return errors.As(err, &classed) && classed.Absent()
 }
 
 // saysUnreachable reports whether an error in the chain says that the endpoint
@@ -39,20 +41,22 @@ func endpointUnreachable(err error) bool {
 	return true
 }
 
+// answeredInTLS reports whether the peer sent something in the TLS handshake: a
+// bad certificate, bytes that are not TLS, or an alert. crypto/tls marks an
+// alert only by the Op of a net.OpError.
 func answeredInTLS(err error) bool {
 	var op *net.OpError
 	return errors.As(err, new(*tls.CertificateVerificationError)) || errors.As(err, new(tls.RecordHeaderError)) ||
 		errors.As(err, &op) && op.Op == "remote error"
 }
 
-// failedStage also places the errors of clients that do not use transport. It
-// is empty for an error that is not the network's.
+// failedStage returns the step at which a request failed, even for a client
+// that does not use package transport. It is empty for an error that is not the
+// network's.
 func failedStage(err error) transport.Stage {
-	var (
-		routed  *transport.Error
-		op      *net.OpError
-		request *url.Error
-	)
+	var routed *transport.Error
+	var op *net.OpError
+	var request *url.Error
 	switch {
 	case errors.As(err, &routed):
 		return routed.Stage
@@ -68,10 +72,12 @@ func failedStage(err error) transport.Stage {
 	return ""
 }
 
+// failureReason returns a condition's reason: the error's own, or one for its
+// kind.
 func failureReason(err error) string {
-	var chooser interface{ Reason() string }
-	if errors.As(err, &chooser) {
-		if reason := camelCaseReason(chooser.Reason()); reason != "" {
+	var classed interface{ Reason() string }
+	if errors.As(err, &classed) {
+		if reason := camelCaseReason(classed.Reason()); reason != "" {
 			return reason
 		}
 	}
@@ -101,22 +107,24 @@ func camelCaseReason(text string) string {
 	return reason[:min(len(reason), 128)]
 }
 
+// These patterns tidy a message for people. No status or reason depends on them.
 var (
 	quotedURLInError = regexp.MustCompile(`"[A-Za-z][A-Za-z0-9+.-]*://(?:[^"\\]|\\.)*"`)
 	queryInError     = regexp.MustCompile(`(://[^\s?#]*)[?#]\S*`)
 	localEndInError  = regexp.MustCompile(`\S+:\d+->`)
 
-	// What differs between two tries that fail in the same way: one of a
-	// name's addresses, a resolver's, a time, and request and stream numbers.
+	// This matches what differs between two tries that fail in the same way: one of
+	// a name's addresses, a resolver's, a time, and request and stream numbers.
 	varyingInError = regexp.MustCompile(`\b(tcp[46]?|udp[46]?|on) (\[[^\]]+\]|\d+(\.\d+){3})` +
 		`|\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?|[0-9A-Fa-f][0-9A-Fa-f-]{15,}|(?i:stream ?ID[ =]\d+)`)
 )
 
-// failureMessage is the error's text, less what a URL may give away.
+// failureMessage returns a condition's message: the error's text and route,
+// less what a URL may give away.
 func failureMessage(err error) string {
 	text := err.Error()
 	var routed *transport.Error
-	if errors.As(err, &routed) && !strings.Contains(text, routed.Error()) {
+	if errors.As(err, &routed) && !strings.Contains(text, routed.Message()) { // a wrapper hid the route
 		text += ": " + routed.Error()
 	}
 	var request *url.Error
@@ -129,7 +137,8 @@ func failureMessage(err error) string {
 	return cmp.Or(redact.Line(text, conditionMessageMax/2), "no reason was given")
 }
 
-// quotedOrigin drops the path too, where some services put a token.
+// quotedOrigin cuts a quoted URL down to its scheme and host. The path goes
+// too, since some services put a token there.
 func quotedOrigin(quoted string) string {
 	raw, _ := strconv.Unquote(quoted)
 	u, err := url.Parse(raw)
@@ -139,7 +148,8 @@ func quotedOrigin(quoted string) string {
 	return strconv.Quote(u.Scheme + "://" + u.Host)
 }
 
-// sameFailureText lets a stored message stand. Each status write wakes the
+// sameFailureText reports whether two messages differ only in what varies from
+// try to try, so that the stored one can stand. Each status write wakes the
 // operator, which would try, fail and write again without a pause.
 func sameFailureText(a, b string) bool {
 	return a == b || varyingInError.ReplaceAllString(a, "") == varyingInError.ReplaceAllString(b, "")

@@ -232,6 +232,15 @@ func TestConditionMessageHasTheRouteAndNoSecret(t *testing.T) {
 	}
 }
 
+func TestConditionMessageHasTheRouteOnce(t *testing.T) {
+	routed := &transport.Error{Route: transport.Route{Target: "cloud.test:443"}, Stage: transport.StageDial, Err: io.EOF}
+	s := storedConditions{T: t}
+	s.set(0, operand.Feature{Name: "X", Err: fmt.Errorf("%s%.0w", routed.Message(), routed)})
+	if diff := cmp.Diff(routed.Message(), s.list[0].Message); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestOnlyANewFailureChangesTheStatus(t *testing.T) {
 	for _, tt := range []struct {
 		first, second string

@@ -6,6 +6,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
 )
 
 // Delete removes the object with the kind, namespace and name of object, and
@@ -16,16 +17,18 @@ import (
 // It does not wait for finalizers. Kubernetes then removes the object's
 // dependents, and the contents of a Namespace or CRD, whoever owns them.
 func (c *Client) Delete(ctx context.Context, object runtime.Object) (deleted bool, err error) {
-	at, err := c.locate("deleting", object)
+	target, err := c.locate("deleting", object)
 	if err != nil {
 		return false, err
 	}
-	return c.deleteOwned(ctx, at)
+	return c.deleteOwned(ctx, target)
 }
 
-func (c *Client) deleteOwned(ctx context.Context, at objectAddress) (deleted bool, err error) {
-	err = retryOnChange(ctx, func() error {
-		live, err := at.resource.Get(ctx, at.Name, metav1.GetOptions{})
+// deleteOwned deletes an object if it is this owner's at the moment of
+// deletion.
+func (c *Client) deleteOwned(ctx context.Context, target objectTarget) (deleted bool, err error) {
+	err = retryOnConflict(ctx, func() error {
+		live, err := target.resource.Get(ctx, target.Name, metav1.GetOptions{})
 		switch {
 		case err != nil:
 			return err
@@ -36,17 +39,16 @@ func (c *Client) deleteOwned(ctx context.Context, at objectAddress) (deleted boo
 		}
 		// The UID guards against a replacement, and the version against an
 		// adoption. Without the policy, a Job would leave its pods behind.
-		uid, version, policy := live.GetUID(), live.GetResourceVersion(), metav1.DeletePropagationBackground
-		err = at.resource.Delete(ctx, at.Name, metav1.DeleteOptions{
-			Preconditions:     &metav1.Preconditions{UID: &uid, ResourceVersion: &version},
-			PropagationPolicy: &policy,
+		err = target.resource.Delete(ctx, target.Name, metav1.DeleteOptions{
+			Preconditions:     &metav1.Preconditions{UID: ptr.To(live.GetUID()), ResourceVersion: ptr.To(live.GetResourceVersion())},
+			PropagationPolicy: ptr.To(metav1.DeletePropagationBackground),
 		})
 		deleted = err == nil
-		return withholdSecret(at.Ref, err)
+		return withholdSecret(target.Ref, err)
 	})
 	if err != nil && !apierrors.IsNotFound(err) {
-		return false, describeFailure("deleting", at.Ref, err)
+		return false, wrapError("deleting", target.Ref, err)
 	}
-	c.applied.Delete(at.Ref)
+	c.applied.Delete(target.Ref)
 	return deleted, nil
 }

@@ -41,12 +41,16 @@ type Injection struct {
 	Secret *corev1.Secret
 
 	// Omissions are the settings that the containers cannot be told. Log them.
+	// Their codes are those of [dialect.Translate], and one of Inject's own:
+	//
+	//   - "trusted-ca-unsupported" ([dialect.OmissionTrustedCA]): the runtime
+	//     cannot be told to trust the mounted CAs beside its own roots.
 	Omissions []dialect.Omission
 }
 
 // String names the Secret and the omissions.
 func (i Injection) String() string {
-	return fmt.Sprintf("Secret %q, omissions %v", injectedSecretName(i.Secret), i.Omissions)
+	return fmt.Sprintf("Secret %q, omissions %v", secretName(i.Secret), i.Omissions)
 }
 
 // MarshalText gives [Injection.String].
@@ -73,6 +77,8 @@ func Inject(template *corev1.PodTemplateSpec, companion *corev1.Secret, rules *p
 	return injection, nil
 }
 
+// injectTemplate plans what the template should have, and then edits a copy, so
+// that an error changes nothing.
 func injectTemplate(template *corev1.PodTemplateSpec, companion *corev1.Secret, rules *proxy.Rules, options InjectOptions) (Injection, error) {
 	if template == nil {
 		return Injection{}, errors.New("it is nil")
@@ -113,22 +119,25 @@ func injectTemplate(template *corev1.PodTemplateSpec, companion *corev1.Secret, 
 
 // An injectPlan is what a template should have, whatever it has now.
 type injectPlan struct {
-	containers []string // that get env; empty for all
+	containers []string // those that get env; empty for all
 	env        []corev1.EnvVar
 	mounts     []plannedMount
 	volumes    []corev1.Volume
 	merge      *corev1.Container
 
 	secret    *corev1.Secret
-	watched   map[string][]byte // what a pod reads once, as it starts
+	watched   map[string][]byte // what a pod reads once, as it starts; the revision covers it
 	omissions []dialect.Omission
 }
 
+// A plannedMount is a read-only mount of one of the plan's volumes.
 type plannedMount struct {
 	volume, path string
 	containers   []string // empty for all
 }
 
+// selectsContainer reports whether a list of containers includes name. An empty
+// list includes all.
 func selectsContainer(selection []string, name string) bool {
 	return len(selection) == 0 || slices.Contains(selection, name)
 }

@@ -38,6 +38,8 @@ const (
 	imageCertDirs = "/etc/ssl/certs:/etc/pki/tls/certs"
 )
 
+// addCA plans the volume that holds the bundle, and the variables that point to
+// it.
 func (p *injectPlan) addCA(bundle []byte, options InjectOptions) error {
 	if !slices.Contains([]CAMode{CAAdd, CAReplace, CASkip}, options.CA) {
 		return fmt.Errorf("the CA mode %q is not CAAdd, CAReplace or CASkip", options.CA)
@@ -60,15 +62,17 @@ func (p *injectPlan) addCA(bundle []byte, options InjectOptions) error {
 		p.addVariable("SSL_CERT_DIR", dir+":"+imageCertDirs)
 	case options.Runtime != dialect.Node:
 		p.omissions = append(p.omissions, dialect.Omission{
+			Code:  dialect.OmissionTrustedCA,
 			Entry: "TrustedCA",
 			Why:   fmt.Sprintf("%s cannot be told to add roots to its own; load %s/%s in the program, or use CAReplace with a complete bundle", options.Runtime, dir, file),
 		})
 	}
 	p.addVariable("NODE_EXTRA_CA_CERTS", dir+"/"+file)
 
-	p.secret.Data[companionCAKey], p.watched["ca"] = bundle, bundle
-	// Only this key: the others are the proxy's password and the HMAC key.
-	p.volumes = append(p.volumes, injectedSecretVolume(injectedCAVolume, p.secret.Name, corev1.KeyToPath{Key: companionCAKey, Path: file}))
+	p.secret.Data[companionCAKey] = bundle
+	p.watched["ca"] = bundle
+	// Only this key is mounted: the others are the proxy's password and the HMAC key.
+	p.volumes = append(p.volumes, secretVolume(injectedCAVolume, p.secret.Name, corev1.KeyToPath{Key: companionCAKey, Path: file}))
 	p.mounts = append(p.mounts, plannedMount{injectedCAVolume, dir, options.Containers})
 	return nil
 }

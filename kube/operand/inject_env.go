@@ -3,6 +3,7 @@ package operand
 import (
 	"cmp"
 	"fmt"
+	"net"
 	"net/url"
 	"slices"
 	"strings"
@@ -25,6 +26,8 @@ const (
 // escapeForKubelet keeps $(NAME) and $$ in a value or an argument as they are.
 func escapeForKubelet(s string) string { return strings.ReplaceAll(s, "$", "$$") }
 
+// addProxy plans the proxy variables. One that holds a login goes through the
+// Secret.
 func (p *injectPlan) addProxy(rules *proxy.Rules, options InjectOptions) error {
 	api := podAPIServer(rules)
 	if api != nil {
@@ -36,14 +39,15 @@ func (p *injectPlan) addProxy(rules *proxy.Rules, options InjectOptions) error {
 	}
 	environ := translation.Environ()
 	if slices.Contains(environ, "http_proxy=") && slices.Contains(environ, "https_proxy=") {
-		return nil
+		return nil // there is no proxy
 	}
 	for _, omission := range translation.Omissions {
-		switch {
-		case strings.Contains(omission.Why, "128 KiB"):
+		switch omission.Code {
+		case dialect.OmissionListTooLong:
 			// Which entries would be cut is an accident of their order.
 			return fmt.Errorf("NO_PROXY is too long for Linux's limit of 128 KiB for a variable, from the entry %q on; list blocks and domains in place of single hosts", omission.Entry)
-		case strings.Contains(omission.Why, "give the API server as a target"): // it is one
+		case dialect.OmissionAPIServerName:
+			// The API server was given as a target above, so nothing is missing.
 		default:
 			p.omissions = append(p.omissions, omission)
 		}
@@ -64,23 +68,17 @@ func (p *injectPlan) addProxy(rules *proxy.Rules, options InjectOptions) error {
 	return nil
 }
 
-// podAPIServer returns nil unless the rules name one API server, and reach it directly.
+// podAPIServer returns the API server's URL, or nil unless the rules name one
+// API server and reach it directly.
 func podAPIServer(rules *proxy.Rules) *url.URL {
-	entries, _ := noproxy.Parse(rules.Config().APIServer)
-	if len(entries) != 1 {
-		return nil
-	}
-	e := entries[0]
+	e := noproxy.Of(rules).APIServer
 	host := e.Name
-	switch addr := e.Prefix.Addr(); {
-	case e.Prefix.IsSingleIP() && addr.Is6():
-		host = "[" + addr.String() + "]"
-	case e.Prefix.IsSingleIP():
-		host = addr.String()
-	case e.Kind != noproxy.Domain:
+	if e.Prefix.IsSingleIP() {
+		host = e.Prefix.Addr().String()
+	} else if e.Kind != noproxy.Domain {
 		return nil
 	}
-	api := &url.URL{Scheme: "https", Host: host + ":" + cmp.Or(e.Port, "443")}
+	api := &url.URL{Scheme: "https", Host: net.JoinHostPort(host, cmp.Or(e.Port, "443"))}
 	if !rules.Route(api).Direct() {
 		return nil
 	}
@@ -98,7 +96,7 @@ func podNoProxy(list string, api *url.URL, runtime dialect.Runtime) string {
 			words = append(words, api.Hostname())
 		}
 	}
-	// Sorted, so that a list in a new order restarts nothing.
+	// It is sorted, so that a list in a new order restarts nothing.
 	slices.Sort(words)
 	words = slices.Compact(words)
 	if api == nil {
@@ -107,13 +105,14 @@ func podNoProxy(list string, api *url.URL, runtime dialect.Runtime) string {
 	return strings.Join(words, ",")
 }
 
-// addVariable takes a value that is already escaped.
+// addVariable plans a plain variable, whose value is already escaped.
 func (p *injectPlan) addVariable(name, value string) {
 	p.env = append(p.env, corev1.EnvVar{Name: name, Value: value})
 	p.watched["env/"+name] = []byte(value)
 }
 
-// addSecretVariable escapes nothing: the kubelet takes a Secret's value as it is.
+// addSecretVariable plans a variable that is kept in the Secret. It escapes
+// nothing: the kubelet takes a Secret's value as it is.
 func (p *injectPlan) addSecretVariable(name, value string) {
 	key := strings.ToLower(name)
 	p.secret.Data[key] = []byte(value)

@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 )
 
 // MergeOptions describe the init container that merges credentials into a
@@ -53,7 +54,7 @@ type MergeOptions struct {
 
 // String names the image and the credentials.
 func (m MergeOptions) String() string {
-	return fmt.Sprintf("merge of Secret %q by image %q", injectedSecretName(m.Credentials), m.Image)
+	return fmt.Sprintf("merge of Secret %q by image %q", secretName(m.Credentials), m.Image)
 }
 
 // MarshalText gives [MergeOptions.String].
@@ -73,16 +74,19 @@ const (
 	mergeFallbackUser = 65532 // "nonroot" in distroless images
 )
 
+// addMerge plans the init container that merges credentials, and its three
+// volumes.
 func (p *injectPlan) addMerge(options *MergeOptions, pod *corev1.PodSpec) error {
 	if options == nil {
 		return nil
 	}
 	m := *options
-	m.ConfigKey, m.MountPath = cmp.Or(m.ConfigKey, "cloud.conf"), path.Clean(cmp.Or(m.MountPath, mergeOutputDir))
+	m.ConfigKey = cmp.Or(m.ConfigKey, "cloud.conf")
+	m.MountPath = path.Clean(cmp.Or(m.MountPath, mergeOutputDir))
 	if len(m.Containers) == 0 {
 		m.Containers = p.containers
 	}
-	if err := m.check(p.secret); err != nil {
+	if err := m.validate(p.secret); err != nil {
 		return err
 	}
 	configVolume, config, ok := m.config()
@@ -90,10 +94,10 @@ func (p *injectPlan) addMerge(options *MergeOptions, pod *corev1.PodSpec) error 
 		return fmt.Errorf("the config to merge has no key %q; set Merge.ConfigKey, and pass the object with its data", m.ConfigKey)
 	}
 	p.watched["config"] = config
-	for key, value := range mergeSecretData(m.Credentials) {
+	for key, value := range secretData(m.Credentials) {
 		p.watched["credentials/"+key] = value
 	}
-	p.volumes = append(p.volumes, configVolume, injectedSecretVolume(mergeCredentialsVolume, m.Credentials.Name), corev1.Volume{
+	p.volumes = append(p.volumes, configVolume, secretVolume(mergeCredentialsVolume, m.Credentials.Name), corev1.Volume{
 		Name: mergeOutputVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory}},
 	})
 	p.mounts = append(p.mounts, plannedMount{mergeOutputVolume, m.MountPath, m.Containers})
@@ -111,18 +115,18 @@ func (p *injectPlan) addMerge(options *MergeOptions, pod *corev1.PodSpec) error 
 	return nil
 }
 
-// check refuses what the API server would accept, but no pod could start with.
-func (m MergeOptions) check(companion *corev1.Secret) error {
+// validate refuses what the API server would accept, but no pod could start with.
+func (m MergeOptions) validate(companion *corev1.Secret) error {
 	switch {
 	case m.Image == "":
 		return errors.New("the merge needs an Image")
 	case (m.ConfigMap == nil) == (m.ConfigSecret == nil):
 		return errors.New("the merge needs exactly one of ConfigMap and ConfigSecret")
-	case m.Credentials == nil || len(mergeSecretData(m.Credentials)) == 0:
+	case m.Credentials == nil || len(secretData(m.Credentials)) == 0:
 		return errors.New("the merge needs Credentials: the Secret, with its data")
 	case !path.IsAbs(m.MountPath) || m.MountPath == "/":
 		return fmt.Errorf("the merge's MountPath %q is not an absolute path below /", m.MountPath)
-	case m.Credentials.Name == companion.Name || injectedSecretName(m.ConfigSecret) == companion.Name:
+	case m.Credentials.Name == companion.Name || secretName(m.ConfigSecret) == companion.Name:
 		return fmt.Errorf("the merge reads the Secret %q, which the companion Secret would overwrite; give the companion another name", companion.Name)
 	}
 	var config metav1.Object = m.ConfigSecret
@@ -145,24 +149,27 @@ func (m MergeOptions) check(companion *corev1.Secret) error {
 	return nil
 }
 
+// config returns the config's volume and content, and whether its object has
+// the key.
 func (m MergeOptions) config() (volume corev1.Volume, content []byte, ok bool) {
 	item := corev1.KeyToPath{Key: m.ConfigKey, Path: m.ConfigKey}
 	if m.ConfigSecret != nil {
-		content, ok = mergeSecretData(m.ConfigSecret)[m.ConfigKey]
-		return injectedSecretVolume(mergeConfigVolume, m.ConfigSecret.Name, item), content, ok
+		content, ok = secretData(m.ConfigSecret)[m.ConfigKey]
+		return secretVolume(mergeConfigVolume, m.ConfigSecret.Name, item), content, ok
 	}
 	content, ok = m.ConfigMap.BinaryData[m.ConfigKey]
 	if text, isText := m.ConfigMap.Data[m.ConfigKey]; isText {
 		content, ok = []byte(text), true
 	}
-	mode := corev1.ConfigMapVolumeSourceDefaultMode
 	return corev1.Volume{Name: mergeConfigVolume, VolumeSource: corev1.VolumeSource{ConfigMap: &corev1.ConfigMapVolumeSource{
-		LocalObjectReference: corev1.LocalObjectReference{Name: m.ConfigMap.Name}, Items: []corev1.KeyToPath{item}, DefaultMode: &mode,
+		LocalObjectReference: corev1.LocalObjectReference{Name: m.ConfigMap.Name}, Items: []corev1.KeyToPath{item},
+		DefaultMode: ptr.To(corev1.ConfigMapVolumeSourceDefaultMode),
 	}}}, content, ok
 }
 
-// mergeSecretData gives the same before a Secret is stored as after.
-func mergeSecretData(secret *corev1.Secret) map[string][]byte {
+// secretData returns a Secret's data with its StringData on top, which is
+// the same before the Secret is stored as after.
+func secretData(secret *corev1.Secret) map[string][]byte {
 	data := map[string][]byte{}
 	maps.Copy(data, secret.Data)
 	for key, value := range secret.StringData {
@@ -171,6 +178,7 @@ func mergeSecretData(secret *corev1.Secret) map[string][]byte {
 	return data
 }
 
+// args returns the init container's arguments, escaped for the kubelet.
 func (m MergeOptions) args() []string {
 	args := []string{
 		"merge",
@@ -191,14 +199,14 @@ func (m MergeOptions) args() []string {
 	return args
 }
 
-// securityContext meets the restricted Pod Security level on its own. It names
-// a user only if it must, since OpenShift refuses one outside the namespace's range.
+// securityContext returns the init container's, which meets the restricted Pod
+// Security level on its own. It names a user only if it must, since OpenShift
+// refuses one outside the namespace's range.
 func (m MergeOptions) securityContext(pod *corev1.PodSecurityContext) *corev1.SecurityContext {
-	nonRoot, readOnly, escalate := true, true, false
 	security := &corev1.SecurityContext{
-		RunAsNonRoot:             &nonRoot,
-		ReadOnlyRootFilesystem:   &readOnly,
-		AllowPrivilegeEscalation: &escalate,
+		RunAsNonRoot:             ptr.To(true),
+		ReadOnlyRootFilesystem:   ptr.To(true),
+		AllowPrivilegeEscalation: ptr.To(false),
 		Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
 		SeccompProfile:           &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 	}

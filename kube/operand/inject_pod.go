@@ -38,7 +38,8 @@ func (p *injectPlan) editPod(pod *corev1.PodSpec, before injectRecord) (injectRe
 			if err != nil {
 				return after, err
 			}
-			if env := p.editEnv(c, before.Containers[c.Name]); len(env)+len(mounts) > 0 {
+			env := p.editEnv(c, before.Containers[c.Name])
+			if len(env)+len(mounts) > 0 {
 				after.Containers[c.Name] = injectedContainer{Env: env, Mounts: mounts}
 			}
 		}
@@ -56,12 +57,16 @@ func (p *injectPlan) editPod(pod *corev1.PodSpec, before injectRecord) (injectRe
 			merge.Image, merge.Args = p.merge.Image, p.merge.Args
 			merge.VolumeMounts, merge.SecurityContext = p.merge.VolumeMounts, p.merge.SecurityContext
 		}
-		inits, after.InitContainers = []corev1.Container{merge}, []string{merge.Name}
+		inits = []corev1.Container{merge}
+		after.InitContainers = []string{merge.Name}
 	}
 	pod.InitContainers = spliceInjected(pod.InitContainers, inits, ourContainer, func(c corev1.Container) string { return c.Name })
 	return after, nil
 }
 
+// checkContainerNames compares the plan with the names of the user's
+// containers. It refuses a clash with ours, and a choice of one that does not
+// exist.
 func (p *injectPlan) checkContainerNames(names []string) error {
 	if p.merge != nil && slices.Contains(names, p.merge.Name) {
 		return fmt.Errorf("it has a container %q of its own; rename that", p.merge.Name)
@@ -78,6 +83,8 @@ func (p *injectPlan) checkContainerNames(names []string) error {
 	return nil
 }
 
+// editEnv gives a container the plan's variables, and returns their
+// fingerprints by name.
 func (p *injectPlan) editEnv(c *corev1.Container, before injectedContainer) (record map[string]string) {
 	record = map[string]string{}
 	var wanted []corev1.EnvVar
@@ -87,13 +94,16 @@ func (p *injectPlan) editEnv(c *corev1.Container, before injectedContainer) (rec
 			return strings.EqualFold(set.Name, v.Name) && !before.hasVariable(set)
 		})
 		if !claimed && selectsContainer(p.containers, c.Name) {
-			wanted, record[v.Name] = append(wanted, *v.DeepCopy()), variableFingerprint(v)
+			wanted = append(wanted, *v.DeepCopy())
+			record[v.Name] = variableFingerprint(v)
 		}
 	}
 	c.Env = spliceInjected(c.Env, wanted, before.hasVariable, func(v corev1.EnvVar) string { return v.Name })
 	return record
 }
 
+// editMounts gives a container the plan's mounts, and returns their paths by
+// volume. The container may have no mount of its own of a reserved volume.
 func (p *injectPlan) editMounts(c *corev1.Container, before injectedContainer, reserved []string) (record map[string]string, err error) {
 	var taken []string
 	for _, m := range c.VolumeMounts {
@@ -121,7 +131,8 @@ func (p *injectPlan) editMounts(c *corev1.Container, before injectedContainer, r
 				return nil, fmt.Errorf("container %q has a mount at %s, and the volume %q needs %s; move one, or leave the container out", c.Name, other, m.volume, m.path)
 			}
 		}
-		taken, record[m.volume] = append(taken, m.path), m.path
+		taken = append(taken, m.path)
+		record[m.volume] = m.path
 		wanted = append(wanted, corev1.VolumeMount{Name: m.volume, MountPath: m.path, ReadOnly: true})
 	}
 	c.VolumeMounts = spliceInjected(c.VolumeMounts, wanted, before.hasMount, func(m corev1.VolumeMount) string { return m.Name })

@@ -26,11 +26,15 @@ type injectRecord struct {
 	InitContainers []string                     `json:"initContainers,omitempty"`
 }
 
+// An injectedContainer says which variables and mounts of one container are
+// ours.
 type injectedContainer struct {
 	Env    map[string]string `json:"env,omitempty"`    // name to fingerprint
 	Mounts map[string]string `json:"mounts,omitempty"` // volume to path
 }
 
+// readInjectRecord returns a template's record, which is empty if it was never
+// injected.
 func readInjectRecord(template *corev1.PodTemplateSpec) (injectRecord, error) {
 	var record injectRecord
 	text, ok := template.Annotations[injectRecordAnnotation]
@@ -48,7 +52,8 @@ func readInjectRecord(template *corev1.PodTemplateSpec) (injectRecord, error) {
 	return record, nil
 }
 
-// annotate leaves no trace in a template that has nothing of ours.
+// annotate stores the record and the revision in a template. If the template
+// has nothing of ours, it removes both and leaves no trace.
 func (r injectRecord) annotate(template *corev1.PodTemplateSpec, revision string) error {
 	if len(r.Containers)+len(r.Volumes) == 0 {
 		had := len(template.Annotations)
@@ -68,6 +73,8 @@ func (r injectRecord) annotate(template *corev1.PodTemplateSpec, revision string
 	return nil
 }
 
+// hasVariable reports whether v is one that we set, and nobody has edited
+// since.
 func (c injectedContainer) hasVariable(v corev1.EnvVar) bool {
 	recorded := c.Env[v.Name]
 	return recorded != "" && recorded == variableFingerprint(v)
@@ -78,8 +85,9 @@ func (c injectedContainer) hasMount(m corev1.VolumeMount) bool {
 	return ok && path == m.MountPath
 }
 
-// variableFingerprint shows a later edit. A plain hash will do, since it covers
-// only text that is in the template. It is "" for a form that we never write.
+// variableFingerprint returns a hash of a variable's value, by which a later
+// edit shows. A plain hash will do, since it covers only text that is in the
+// template. It is "" for a form that we never write.
 func variableFingerprint(v corev1.EnvVar) string {
 	text := "value:" + v.Value
 	if v.ValueFrom != nil {

@@ -13,15 +13,18 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 )
 
+// These keys of the companion Secret are stored in clusters.
 const (
 	companionHMACKey = "hmac-key"
 	companionCAKey   = "ca-bundle.crt"
 )
 
-// newCompanion starts the Secret afresh but for its key, so that no password
-// outlives its setting.
+// newCompanion returns a companion Secret that has only the HMAC key, so that
+// no password outlives its setting. It keeps the key of current, if there is
+// one.
 func newCompanion(current *corev1.Secret) (*corev1.Secret, error) {
 	if current == nil || current.Name == "" || current.Namespace == "" {
 		return nil, errors.New("the companion Secret needs a namespace and a name")
@@ -50,8 +53,9 @@ func checkCompanionSize(secret *corev1.Secret) error {
 	return nil
 }
 
-// revision changes with what the pods read at their start. Anyone who can list
-// pods sees it, and could test guesses at a password against a plain hash.
+// revision returns a value that changes with what the pods read at their start.
+// It is an HMAC because anyone who can list pods sees it, and could test
+// guesses at a password against a plain hash.
 //
 // Changing this encoding restarts every injected pod.
 func (p *injectPlan) revision() string {
@@ -62,15 +66,15 @@ func (p *injectPlan) revision() string {
 	return hex.EncodeToString(mac.Sum(nil))
 }
 
-// injectedSecretVolume spells out the mode, which the API server would fill in.
-func injectedSecretVolume(name, secret string, items ...corev1.KeyToPath) corev1.Volume {
-	mode := corev1.SecretVolumeSourceDefaultMode
+// secretVolume returns a volume of a Secret's items, or of all its
+// keys. It spells out the mode, which the API server would fill in.
+func secretVolume(name, secret string, items ...corev1.KeyToPath) corev1.Volume {
 	return corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{
-		Secret: &corev1.SecretVolumeSource{SecretName: secret, Items: items, DefaultMode: &mode},
+		Secret: &corev1.SecretVolumeSource{SecretName: secret, Items: items, DefaultMode: ptr.To(corev1.SecretVolumeSourceDefaultMode)},
 	}}
 }
 
-func injectedSecretName(secret *corev1.Secret) string {
+func secretName(secret *corev1.Secret) string {
 	if secret == nil {
 		return ""
 	}

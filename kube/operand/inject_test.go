@@ -217,6 +217,21 @@ func TestInjectCA(t *testing.T) {
 	}
 }
 
+func TestInjectGivesOmissionsStableCodes(t *testing.T) {
+	c := plainInjectCall()
+	c.config = proxy.Config{HTTPProxy: "proxy.test:3128", HTTPSProxy: "proxy.test:3128", APIServer: "api.test:443", TrustedCA: injectCA}
+	c.options.Runtime = dialect.Curl
+	var got []dialect.OmissionCode
+	for _, omission := range c.run(t).Omissions {
+		if omission.Entry == "TrustedCA" || omission.Code == dialect.OmissionAPIServerName {
+			got = append(got, omission.Code)
+		}
+	}
+	if diff := cmp.Diff([]dialect.OmissionCode{"trusted-ca-unsupported"}, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestInjectChoosesContainers(t *testing.T) {
 	c := fullInjectCall()
 	for _, tt := range []struct{ inject, merge, want []string }{

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/internal/redact"
 )
 
@@ -36,8 +37,8 @@ func (o Owner) String() string {
 	return fmt.Sprintf(ownerFormat, o.Program, o.Instance, o.Component)
 }
 
-// id fits a label whatever the strings are. The lengths keep ("ab", "c")
-// apart from ("a", "bc").
+// id returns a hash of the owner, which fits a label whatever the strings are,
+// or "" for nobody. The lengths keep ("ab", "c") apart from ("a", "bc").
 func (o Owner) id() string {
 	if o == (Owner{}) {
 		return ""
@@ -49,7 +50,8 @@ func (o Owner) id() string {
 	return hex.EncodeToString(h.Sum(nil)[:20])
 }
 
-// clipped keeps a huge name from using up an object's room for annotations.
+// clipped returns the owner with long parts cut short, so that a huge name
+// cannot use up an object's room for annotations.
 func (o Owner) clipped() Owner {
 	for _, part := range []*string{&o.Program, &o.Instance, &o.Component} {
 		if len(*part) > ownerAnnotationPartMax {
@@ -79,7 +81,8 @@ func ownerIDOf(live *unstructured.Unstructured) string {
 	return ""
 }
 
-// ownerOf is for messages. Decisions use ownerIDOf.
+// ownerOf reads an object's owner back from its annotation. It is for messages;
+// decisions use [ownerIDOf].
 func ownerOf(live *unstructured.Unstructured) Owner {
 	id := ownerIDOf(live)
 	if id == "" {
@@ -107,7 +110,7 @@ func (e *ConflictError) Error() string {
 	if e.Other != (Owner{}) {
 		has = "belongs to " + redact.Line(e.Other.String(), 500)
 	}
-	return fmt.Sprintf("wayout: %s %s, so %s left it alone; use another name, or adopt it",
+	return fault.Prefix + fmt.Sprintf("%s %s, so %s left it alone; use another name, or adopt it",
 		e.Object, has, redact.Line(e.Owner.String(), 500))
 }
 

@@ -3,12 +3,13 @@ package operand
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/wayout/wayout/internal/fault"
 )
 
 // Prune deletes this owner's objects of the given kinds, except those in keep
@@ -23,35 +24,30 @@ func (c *Client) Prune(ctx context.Context, namespace string, kinds []schema.Gro
 	// A mistake in keep would delete what the caller wants, so it stops everything.
 	kept := map[Ref]bool{}
 	for _, object := range keep {
-		at, err := c.identify(object)
+		target, err := c.identify(object)
 		if err != nil {
 			return nil, err
 		}
-		mapping, err := c.mapping(at.groupKind())
-		if err == nil {
-			at.Ref, err = at.scoped(mapping)
+		target.version = "" // any version of the kind has the same scope
+		if err := c.resolve(&target); err != nil {
+			return nil, wrapError("keeping", target.Ref, err)
 		}
-		if err != nil {
-			return nil, describeFailure("keeping", at.Ref, err)
-		}
-		kept[at.Ref] = true
+		kept[target.Ref] = true
 	}
-	var (
-		pruned []Ref
-		errs   []error
-	)
+	var pruned []Ref
+	var errs []error
 	for _, kind := range kinds {
 		owned, err := c.listOwned(ctx, namespace, kind)
 		if err != nil {
-			errs = append(errs, fmt.Errorf("wayout: pruning %s: %w", kind, err))
+			errs = append(errs, fault.Errorf("pruning %s: %w", kind, err))
 		}
-		for _, at := range owned {
-			if kept[at.Ref] || c.reserved(at.Ref) {
+		for _, target := range owned {
+			if kept[target.Ref] || c.reserved(target.Ref) {
 				continue
 			}
-			deleted, err := c.deleteOwned(ctx, at)
+			deleted, err := c.deleteOwned(ctx, target)
 			if deleted {
-				pruned = append(pruned, at.Ref)
+				pruned = append(pruned, target.Ref)
 			} else if !errors.As(err, new(*ConflictError)) { // what changed hands needs no pruning
 				errs = append(errs, err)
 			}
@@ -60,7 +56,9 @@ func (c *Client) Prune(ctx context.Context, namespace string, kinds []schema.Gro
 	return pruned, errors.Join(errs...)
 }
 
-func (c *Client) listOwned(ctx context.Context, namespace string, kind schema.GroupKind) ([]objectAddress, error) {
+// listOwned returns this owner's objects of one kind. The label finds the
+// candidates, and [ownerIDOf] drops those that only copied it.
+func (c *Client) listOwned(ctx context.Context, namespace string, kind schema.GroupKind) ([]objectTarget, error) {
 	mapping, err := c.mapping(kind)
 	if err != nil {
 		return nil, err
@@ -73,10 +71,10 @@ func (c *Client) listOwned(ctx context.Context, namespace string, kind schema.Gr
 	if err != nil {
 		return nil, err
 	}
-	var owned []objectAddress
+	var owned []objectTarget
 	for _, item := range list.Items {
 		if ownerIDOf(&item) == c.ownerID {
-			owned = append(owned, objectAddress{refOf(&item), mapping.Resource.Version, resource.Namespace(item.GetNamespace())})
+			owned = append(owned, objectTarget{refOf(&item), mapping.Resource.Version, resource.Namespace(item.GetNamespace())})
 		}
 	}
 	return owned, nil
