@@ -92,7 +92,7 @@ func (f *envFile) shellPart(first, declared bool) string {
 		opening, closer = 2, "'"
 	case closer == "$":
 		return parameter.FindString(f.rest)
-	case !strings.Contains("\"'`", closer), (!first || closer == "`") && !closesOnLine(f.rest):
+	case !strings.ContainsAny(closer, "\"'`"), (!first || closer == "`") && !closesOnLine(f.rest):
 		return ""
 	}
 	if i := strings.Index(f.rest[opening:], closer); i >= 0 {
