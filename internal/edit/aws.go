@@ -39,7 +39,8 @@ func (f AWS) key(path []string) (iniKey, error) {
 
 func (AWS) header(path []string) string { return "[" + path[0] + "]" }
 
-// render adds quotes only where it must, since the AWS CLI does not take them off.
+// render returns a value as it is written. It adds quotes only where it must,
+// since the AWS CLI does not take them off.
 func (AWS) render(value string) (string, error) {
 	switch {
 	case strings.ContainsAny(value, "\r\n\x00") || !utf8.ValidString(value):
@@ -53,16 +54,18 @@ func (AWS) render(value string) (string, error) {
 	return value, nil
 }
 
-// confirms has nothing to add to the read-back that scan has done.
-func (AWS) confirms([]byte, []*iniField) bool { return true }
+// readsBack is always true, since scan is the only reader of this format that we link.
+func (AWS) readsBack([]byte, []*iniField) bool { return true }
 
+// scan follows the SDK line by line. An indented line is a nested setting under
+// an empty one, an ordinary setting, or the continuation of a value.
 func (AWS) scan(text []byte) (*iniLayout, error) {
 	layout := &iniLayout{sections: map[iniKey]iniEnd{}}
 	var (
 		profile string
 		outer   *iniEntry // the last setting that is not nested
-		latest  *iniEntry
-		at      span
+		latest  *iniEntry // the setting that an indented line would continue
+		at      span      // the current line
 	)
 	for line := range strings.Lines(string(text)) {
 		at = span{at.end, at.end + len(line)}
@@ -72,19 +75,27 @@ func (AWS) scan(text []byte) (*iniLayout, error) {
 			continue
 		}
 		indented := len(content) < len(line)
-		if name, ok := awsHeader(line); ok {
-			profile, outer, latest = name, nil, nil
-		} else if profile == "" {
-			continue
-		} else if e := awsEntry(line, at, indented); e != nil {
-			e.key.section, latest = profile, e
-			if e.nested = indented && outer != nil && outer.value == ""; e.nested {
-				e.key.subsection = outer.key.name
-			} else if outer = e; e.key.name == "" {
+		name, isHeader := awsHeader(line)
+		entry := awsEntry(line, at, indented)
+		switch {
+		case isHeader:
+			profile = name
+			outer, latest = nil, nil
+		case profile == "":
+		case entry != nil:
+			entry.key.section = profile
+			entry.nested = indented && outer != nil && outer.value == ""
+			layout.entries = append(layout.entries, entry)
+			switch {
+			case entry.nested:
+				entry.key.subsection = outer.key.name
+				latest = entry
+			case entry.key.name == "":
 				outer, latest = nil, nil
+			default:
+				outer, latest = entry, entry
 			}
-			layout.entries = append(layout.entries, e)
-		} else if indented && latest != nil {
+		case indented && latest != nil:
 			latest.tail = append(latest.tail, at)
 		}
 		if profile != "" {
@@ -109,6 +120,7 @@ func (e *iniEntry) joinTail(text []byte) {
 	e.value = strings.Join(lines, "\n")
 }
 
+// awsHeader returns the profile that a "[name]" line starts.
 func awsHeader(line string) (name string, ok bool) {
 	if i := strings.IndexAny(line, "#;"); i >= 0 {
 		line = line[:i]
@@ -158,6 +170,7 @@ func awsEntry(line string, at span, indented bool) *iniEntry {
 	return e
 }
 
+// beforeComment cuts s at the first # or ; that follows a space or a tab.
 func beforeComment(s string) string {
 	for i := 1; i < len(s); i++ {
 		if (s[i] == '#' || s[i] == ';') && (s[i-1] == ' ' || s[i-1] == '\t') {
@@ -167,6 +180,7 @@ func beforeComment(s string) string {
 	return s
 }
 
+// unquoted removes one pair of matching quotes from around s.
 func unquoted(s string) string {
 	if n := len(s); n >= 2 && s[0] == s[n-1] && (s[0] == '"' || s[0] == '\'') {
 		return s[1 : n-1]

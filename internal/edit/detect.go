@@ -15,13 +15,15 @@ type Detect struct {
 	Blank Format
 }
 
-// iniStart also takes a field with no section, so that gcfg says what is wrong.
+// iniStart matches a line that only an INI file starts with. That includes a
+// field with no section, so that gcfg says what is wrong with it.
 var iniStart = regexp.MustCompile(`^([\[;]|[\w-]+[ \t]*=)`)
 
 // Parse implements Format.
 func (f Detect) Parse(text []byte) (Document, error) {
 	for line := range bytes.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
-		switch line = bytes.TrimLeft(line, " \t"); {
+		line = bytes.TrimLeft(line, " \t")
+		switch {
 		case len(line) == 0 || line[0] == '#':
 		case iniStart.Match(line):
 			return Gcfg{}.Parse(text)

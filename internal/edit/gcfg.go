@@ -83,9 +83,9 @@ func (Gcfg) render(value string) (string, error) {
 	return `"` + valueEscaper.Replace(value) + `"`, nil
 }
 
-// confirms has gcfg itself read the fields. It reads only into structs, so one
+// readsBack has gcfg itself read the fields. It reads only into structs, so one
 // is built with a map of subsections for each edited section.
-func (Gcfg) confirms(text []byte, fields []*iniField) bool {
+func (Gcfg) readsBack(text []byte, fields []*iniField) bool {
 	var sections []string
 	names := map[string][]string{}
 	for _, f := range fields {
@@ -117,6 +117,7 @@ func (Gcfg) confirms(text []byte, fields []*iniField) bool {
 	return true
 }
 
+// gcfgStruct returns a struct type with a field for each of the INI names.
 func gcfgStruct(names []string, typeOf func(name string) reflect.Type) reflect.Type {
 	fields := make([]reflect.StructField, len(names))
 	for i, name := range names {

@@ -12,10 +12,11 @@ import (
 // unlike its parser tells where they are.
 type gcfgScan struct {
 	scanner.Scanner
-	file  *token.File
-	text  []byte
-	fault error // the first one
+	file *token.File
+	text []byte
+	err  error // the first syntax error
 
+	// The current token.
 	kind    token.Token
 	offset  int
 	literal string
@@ -32,9 +33,10 @@ func (Gcfg) scan(text []byte) (*iniLayout, error) {
 
 	layout := &iniLayout{sections: map[iniKey]iniEnd{}}
 	var section iniKey
-	for lineStart := 0; s.kind != token.EOF && s.fault == nil; lineStart = s.offset + 1 {
+	for lineStart := 0; s.kind != token.EOF && s.err == nil; lineStart = s.offset + 1 {
 		var entry *iniEntry
-		switch s.next(); {
+		s.next()
+		switch {
 		case s.atLineEnd():
 			continue
 		case s.kind == token.LBRACK:
@@ -55,7 +57,7 @@ func (Gcfg) scan(text []byte) (*iniLayout, error) {
 		}
 		layout.sections[section] = end
 	}
-	return layout, s.fault
+	return layout, s.err
 }
 
 func (s *gcfgScan) next() {
@@ -67,8 +69,8 @@ func (s *gcfgScan) next() {
 func (s *gcfgScan) atLineEnd() bool { return s.kind == token.EOL || s.kind == token.EOF }
 
 func (s *gcfgScan) fail(line int, problem string) {
-	if s.fault == nil {
-		s.fault = refuse(line, "it is not valid INI: %s", problem)
+	if s.err == nil {
+		s.err = refuse(line, "it is not valid INI: %s", problem)
 	}
 }
 
@@ -76,13 +78,17 @@ func (s *gcfgScan) expected(what string) {
 	s.fail(1+bytes.Count(s.text[:s.offset], []byte("\n")), "expected "+what)
 }
 
+// header reads the rest of a line that starts with "[".
 func (s *gcfgScan) header() iniKey {
-	if s.next(); s.kind != token.IDENT {
+	s.next()
+	if s.kind != token.IDENT {
 		s.expected("a section name")
 	}
 	key := iniKey{section: foldCase(s.literal)}
-	if s.next(); s.kind == token.STRING {
-		if key.subsection = unescaper.Replace(s.literal); key.subsection == "" {
+	s.next()
+	if s.kind == token.STRING {
+		key.subsection = unescaper.Replace(s.literal)
+		if key.subsection == "" {
 			s.expected("a subsection name between the quotes")
 		}
 		s.next()
@@ -96,18 +102,22 @@ func (s *gcfgScan) header() iniKey {
 
 var unescaper = strings.NewReplacer(`\\`, `\`, `\"`, `"`, `\n`, "\n", `\t`, "\t", "\\\n", "", `"`, "")
 
+// entry reads the rest of a line that starts with a name, in the section of key.
 func (s *gcfgScan) entry(key iniKey) *iniEntry {
 	key.name = foldCase(s.literal)
 	nameEnd := s.offset + len(s.literal)
 	e := &iniEntry{key: key, name: s.offset, written: span{nameEnd, nameEnd}}
-	if s.next(); s.kind != token.ASSIGN {
-		if e.bare = true; !s.atLineEnd() {
+	s.next()
+	if s.kind != token.ASSIGN {
+		e.bare = true
+		if !s.atLineEnd() {
 			s.expected(`"=" after the name`)
 		}
 		return e
 	}
 	e.written = span{s.offset + 1, s.offset + 1}
-	if s.next(); s.literal != "" && s.fault == nil {
+	s.next()
+	if s.literal != "" && s.err == nil {
 		// A valid literal is the text without its carriage returns.
 		end := s.offset
 		for left := len(s.literal); left > 0; end++ {
@@ -115,7 +125,8 @@ func (s *gcfgScan) entry(key iniKey) *iniEntry {
 				left--
 			}
 		}
-		e.written, e.value = span{s.offset, end}, s.literal
+		e.written = span{s.offset, end}
+		e.value = s.literal
 		if strings.ContainsAny(e.value, `"\`) {
 			e.value = unescaper.Replace(e.value)
 		}

@@ -9,14 +9,16 @@ import (
 // An iniDialect is what sets one format of sections and lines apart from another.
 type iniDialect interface {
 	Format
+	// scan finds the entries and sections of a text.
 	scan(text []byte) (*iniLayout, error)
 	// key returns the field that a path names, or why the format has no such field.
 	key(path []string) (iniKey, error)
+	// header returns the line that starts the section of a path.
 	header(path []string) string
 	// render returns a value as it is written, or why it cannot be.
 	render(value string) (string, error)
-	// confirms reports whether the consumer reads text as the fields want it.
-	confirms(text []byte, fields []*iniField) bool
+	// readsBack reports whether the consumer reads text as the fields want it.
+	readsBack(text []byte, fields []*iniField) bool
 }
 
 // An iniKey is the same for every spelling of a field. With no name, it stands
@@ -25,6 +27,7 @@ type iniKey struct{ section, subsection, name string }
 
 func (k iniKey) parent() iniKey { return iniKey{k.section, k.subsection, ""} }
 
+// A span is a range of byte offsets in a text.
 type span struct{ start, end int }
 
 // An iniEntry is one occurrence of a field.
@@ -47,11 +50,13 @@ type iniEnd struct {
 	indent string
 }
 
+// An iniLayout says where the entries and sections of a text are.
 type iniLayout struct {
 	entries  []*iniEntry
 	sections map[iniKey]iniEnd // of a repeated section, the last
 }
 
+// An iniDocument is the [Document] of both INI dialects.
 type iniDocument struct {
 	*iniLayout
 	dialect iniDialect
@@ -74,7 +79,7 @@ func parseINI(dialect iniDialect, text []byte) (*iniDocument, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &iniDocument{layout, dialect, text, map[iniKey]*iniEntry{}}
+	d := &iniDocument{iniLayout: layout, dialect: dialect, text: text, last: map[iniKey]*iniEntry{}}
 	for _, e := range layout.entries {
 		d.last[e.key] = e
 	}
@@ -92,6 +97,7 @@ func (d *iniDocument) Get(path ...string) any {
 	return nil
 }
 
+// setting returns the value that the consumer reads. A name alone reads as true.
 func (e *iniEntry) setting() any {
 	if e.bare {
 		return true
@@ -137,7 +143,8 @@ type iniField struct {
 }
 
 func (d *iniDocument) Apply(edits []Edit) (Document, []Outcome, error) {
-	fields, byKey := make([]*iniField, len(edits)), map[iniKey]*iniField{}
+	fields := make([]*iniField, len(edits))
+	byKey := map[iniKey]*iniField{}
 	for i, e := range edits {
 		key, err := d.dialect.key(e.Path)
 		if err != nil {
@@ -149,22 +156,24 @@ func (d *iniDocument) Apply(edits []Edit) (Document, []Outcome, error) {
 		f := &iniField{Edit: e, key: key}
 		if e.Value != nil {
 			f.want = fmt.Sprint(e.Value)
-			if f.rendered, err = d.dialect.render(f.want); err != nil {
+			f.rendered, err = d.dialect.render(f.want)
+			if err != nil {
 				return nil, nil, &ValueError{i, err.Error()}
 			}
 		}
-		fields[i], byKey[key] = f, f
+		fields[i] = f
+		byKey[key] = f
 	}
 
 	// Adding gets a fresh parse, so it need not reason about lines that are gone.
-	result, err := d.with(d.overwrite(byKey))
+	result, err := d.applySplices(d.overwrite(byKey))
 	if err == nil {
-		result, err = result.with(result.add(fields))
+		result, err = result.applySplices(result.add(fields))
 	}
 	if err != nil {
 		return nil, nil, err
 	}
-	if !d.becomes(result, byKey) || !d.dialect.confirms(result.text, fields) {
+	if !d.editedExactly(result, byKey) || !d.dialect.readsBack(result.text, fields) {
 		return nil, nil, errUnsafeINI
 	}
 	outcomes := make([]Outcome, len(fields))
@@ -176,7 +185,8 @@ func (d *iniDocument) Apply(edits []Edit) (Document, []Outcome, error) {
 
 var errUnsafeINI = refuse(0, `cannot edit the fields without changing something else; write each as "name = value" on its own line, not indented`)
 
-func (d *iniDocument) with(splices []splice) (*iniDocument, error) {
+// applySplices returns the document that the spliced text parses to.
+func (d *iniDocument) applySplices(splices []splice) (*iniDocument, error) {
 	if len(splices) == 0 {
 		return d, nil
 	}
@@ -202,9 +212,9 @@ func (e *iniEntry) editedKey(fields map[iniKey]*iniField) iniKey {
 	return e.key
 }
 
-// becomes reports whether after is d with the fields edited and nothing else
+// editedExactly reports whether after is d with the fields edited and nothing else
 // changed. It knows nothing of how the text was spliced.
-func (d *iniDocument) becomes(after *iniDocument, fields map[iniKey]*iniField) bool {
+func (d *iniDocument) editedExactly(after *iniDocument, fields map[iniKey]*iniField) bool {
 	for key, f := range fields {
 		if e := after.last[key]; e == nil && f.Value != nil || e != nil && e.setting() != f.want {
 			return false

@@ -19,7 +19,7 @@ func (d *iniDocument) overwrite(fields map[iniKey]*iniField) []splice {
 			splices = append(splices, d.removal(e))
 		} else {
 			f.outcome = Replaced
-			splices = append(splices, splice{e.written.start, e.written.end, d.lead(e) + f.rendered})
+			splices = append(splices, splice{e.written.start, e.written.end, d.separator(e) + f.rendered})
 			if e.plainOnly && f.rendered != f.want {
 				splices = append(splices, splice{e.line.start, e.name, ""})
 			}
@@ -31,8 +31,8 @@ func (d *iniDocument) overwrite(fields map[iniKey]*iniField) []splice {
 	return splices
 }
 
-// lead returns what e lacks between its name and a value.
-func (d *iniDocument) lead(e *iniEntry) string {
+// separator returns what e lacks between its name and a value.
+func (d *iniDocument) separator(e *iniEntry) string {
 	switch {
 	case e.bare:
 		return " = "
@@ -42,6 +42,7 @@ func (d *iniDocument) lead(e *iniEntry) string {
 	return ""
 }
 
+// removal returns the splice that deletes e, and keeps a comment on its line.
 func (d *iniDocument) removal(e *iniEntry) splice {
 	comment := bytes.TrimLeft(d.text[e.written.end:e.line.end], " \t\r\n")
 	if bytes.HasPrefix(comment, []byte("#")) || bytes.HasPrefix(comment, []byte(";")) {
@@ -98,7 +99,8 @@ func (d *iniDocument) add(fields []*iniField) []splice {
 	return splices
 }
 
-// endsMidLine also holds when a backslash escapes the last line end.
+// endsMidLine reports whether the text lacks a final line end, or escapes it
+// with a backslash.
 func (d *iniDocument) endsMidLine() bool {
 	if n := len(d.entries); n > 0 && d.entries[n-1].written.end == len(d.text) {
 		return true

@@ -22,7 +22,8 @@ func mismatch(before, after map[any]any, t *target, match matcher) *target {
 			}
 		}
 	}
-	failed, found := map[*target]bool{}, map[*target]*target{}
+	found := map[*target]bool{}    // the children of t that after has
+	wrong := map[*target]*target{} // for each of those that differs, where
 	for key, got := range after {
 		old, existed := before[key]
 		switch c := edited(key); {
@@ -31,27 +32,28 @@ func mismatch(before, after map[any]any, t *target, match matcher) *target {
 				return t
 			}
 		case c.leaf():
-			found[c] = c
-			failed[c] = failed[c] || !Edit{Value: c.value}.MetBy(got)
+			found[c] = true
+			if !(Edit{Value: c.value}).MetBy(got) {
+				wrong[c] = c
+			}
 		default:
 			oldMap, wasMap := old.(map[any]any)
 			gotMap, isMap := got.(map[any]any)
 			if !isMap && (got != nil || wasMap) || !wasMap && old != nil {
 				return c
 			}
+			found[c] = true
 			if bad := mismatch(oldMap, gotMap, c, match); bad != nil {
-				found[c], failed[c] = bad, true
-			} else if !failed[c] {
-				found[c] = c
+				wrong[c] = bad
 			}
 		}
 	}
 	// Going by the edits' order keeps the message the same from run to run.
 	for _, c := range t.children {
-		if failed[c] {
-			return found[c]
+		if wrong[c] != nil {
+			return wrong[c]
 		}
-		if found[c] == nil && c.sets() {
+		if !found[c] && c.sets() {
 			return c
 		}
 	}

@@ -22,10 +22,12 @@ type matcher func(key, name string) bool
 func targetTree(edits []Edit, match matcher) (root *target, leaves []*target, err error) {
 	root = &target{}
 	for _, e := range edits {
-		t, fresh := root, false
+		t := root
+		isNew := false
 		for i, name := range e.Path {
 			next := t.child(name, match)
-			if fresh = next == nil; fresh {
+			isNew = next == nil
+			if isNew {
 				next = &target{name: name, field: strings.Join(e.Path[:i+1], ".")}
 				t.children = append(t.children, next)
 			} else if next.leaf() {
@@ -33,7 +35,7 @@ func targetTree(edits []Edit, match matcher) (root *target, leaves []*target, er
 			}
 			t = next
 		}
-		if !fresh {
+		if !isNew {
 			return nil, nil, fmt.Errorf("the path %q is empty or overlaps another", e.Field())
 		}
 		t.value = e.Value

@@ -25,6 +25,7 @@ type YAML struct {
 	UniqueKeys bool
 }
 
+// A yamlDocument is the [Document] of JSON and YAML.
 type yamlDocument struct {
 	*yamlSource
 	format   YAML
@@ -45,6 +46,7 @@ func (f YAML) Parse(text []byte) (Document, error) {
 	return f.load(source)
 }
 
+// load reads the settings of a parsed text as the consumer does.
 func (f YAML) load(source *yamlSource) (Document, error) {
 	var value any
 	if err := yamlv2.Unmarshal(source.text, &value); err != nil {
@@ -103,14 +105,16 @@ func (d *yamlDocument) Apply(edits []Edit) (Document, []Outcome, error) {
 		if len(text) > MaxSize {
 			return nil, nil, errGrowsTooLarge
 		}
-		if source, err = parseYAML(text); err != nil {
+		source, err = parseYAML(text)
+		if err != nil {
 			return nil, nil, d.unsafeEdit(root)
 		}
 	}
 
 	var result Document = d
 	if !bytes.Equal(source.text, d.text) {
-		if result, err = d.format.load(source); err != nil {
+		result, err = d.format.load(source)
+		if err != nil {
 			return nil, nil, d.unsafeEdit(root)
 		}
 	}
@@ -124,6 +128,7 @@ func (d *yamlDocument) Apply(edits []Edit) (Document, []Outcome, error) {
 	return result, outcomes, nil
 }
 
+// unsafeEdit is the refusal of an edit at t that did not read back as intended.
 func (d *yamlDocument) unsafeEdit(t *target) error {
 	what := t.field
 	if what == "" {
@@ -158,6 +163,7 @@ func (p *yamlPass) run(root *target) error {
 	return p.walk(p.root, root)
 }
 
+// walk runs the step on m, and on the mappings below it that t leads through.
 func (p *yamlPass) walk(m *yaml.Node, t *target) error {
 	before := len(p.splices)
 	if err := p.step(p, m, t); err != nil {
@@ -168,7 +174,8 @@ func (p *yamlPass) walk(m *yaml.Node, t *target) error {
 		if c == nil || c.leaf() {
 			continue
 		}
-		if value = resolved(value); value.Kind == yaml.MappingNode {
+		value = resolved(value)
+		if value.Kind == yaml.MappingNode {
 			if err := p.walk(value, c); err != nil {
 				return err
 			}
@@ -184,12 +191,14 @@ func (p *yamlPass) walk(m *yaml.Node, t *target) error {
 
 // targetOf returns the child of t that key spells, or nil.
 func (p *yamlPass) targetOf(key *yaml.Node, t *target) *target {
-	if key = resolved(key); key.Kind != yaml.ScalarNode {
+	key = resolved(key)
+	if key.Kind != yaml.ScalarNode {
 		return nil
 	}
 	return t.child(key.Value, p.match)
 }
 
+// checkUnshared refuses to edit a node that an alias points to.
 func (p *yamlPass) checkUnshared(n *yaml.Node, t *target) error {
 	if p.aliased[n] {
 		return refuse(n.Line, "%s is shared with another field through a YAML anchor and alias; give it a value of its own", t.field)

@@ -33,6 +33,7 @@ func (p *yamlPass) add(m *yaml.Node, t *target) error {
 	return nil
 }
 
+// addToEmpty fills "{}". Only the root gets a line for each field.
 func (p *yamlPass) addToEmpty(m *yaml.Node, missing []*target) {
 	brace, _ := p.content(m)
 	at := min(brace+1, len(p.text))
@@ -49,6 +50,7 @@ func (p *yamlPass) addToEmpty(m *yaml.Node, missing []*target) {
 	p.splice(at, at, text)
 }
 
+// addToFlow appends to a mapping in braces, with the spacing of its last member.
 func (p *yamlPass) addToFlow(lastKey, lastValue *yaml.Node, missing []*target) {
 	colon, gap := ": ", " "
 	if i, found := p.afterColon(lastKey); found && !p.isBlank(i) && !p.isLineEnd(i) {
@@ -63,7 +65,8 @@ func (p *yamlPass) addToFlow(lastKey, lastValue *yaml.Node, missing []*target) {
 	at := p.memberEnd(lastKey, lastValue)
 	switch comma := p.nextToken(at); {
 	case p.at(comma) == ',':
-		at, text = comma+1, text+","
+		at = comma + 1
+		text += ","
 	case isOmitted(lastValue): // "key:," would make the colon part of the key
 		p.splice(at, at, " ,")
 	default:
@@ -76,6 +79,7 @@ func (p *yamlPass) addToFlow(lastKey, lastValue *yaml.Node, missing []*target) {
 	p.splice(at, at, text)
 }
 
+// addToBlock appends to an indented mapping.
 func (p *yamlPass) addToBlock(m *yaml.Node, missing []*target) {
 	lastKey := m.Content[len(m.Content)-2]
 	line := p.offset(lastKey.Line, 1)

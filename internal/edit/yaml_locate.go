@@ -83,7 +83,8 @@ func (t *yamlText) skipBlanks(i int) int {
 // nextToken skips blanks, line breaks and comments.
 func (t *yamlText) nextToken(i int) int {
 	for {
-		if i = t.skipBlanks(i); t.at(i) == '#' {
+		i = t.skipBlanks(i)
+		if t.at(i) == '#' {
 			i = t.lineEnd(i)
 		}
 		n := t.lineBreak(i)
@@ -133,15 +134,18 @@ func (t *yamlText) content(n *yaml.Node) (start, propertiesEnd int) {
 	for {
 		switch {
 		case anchor && t.at(start) == '&':
-			anchor, start = false, min(start+1+len(n.Anchor), len(t.text))
+			anchor = false
+			start = min(start+1+len(n.Anchor), len(t.text))
 		case tag && t.at(start) == '!':
-			for tag = false; !t.isBlank(start) && !t.isLineEnd(start); {
+			tag = false
+			for !t.isBlank(start) && !t.isLineEnd(start) {
 				start++
 			}
 		default:
 			return start, propertiesEnd
 		}
-		start, propertiesEnd = t.nextToken(start), start
+		propertiesEnd = start
+		start = t.nextToken(start)
 	}
 }
 
@@ -163,6 +167,7 @@ func (t *yamlText) end(n *yaml.Node) int {
 	return t.wordsEnd(i, n.Value)
 }
 
+// collectionEnd is [yamlText.end] for a list or mapping whose content begins at start.
 func (t *yamlText) collectionEnd(n *yaml.Node, start int) int {
 	i := start + 1
 	if last := len(n.Content) - 1; last >= 0 && n.Kind == yaml.MappingNode {
@@ -172,7 +177,8 @@ func (t *yamlText) collectionEnd(n *yaml.Node, start int) int {
 	}
 	// The mapping in "[a: b]" has flow style but no braces.
 	if isFlow(n) && (n.Kind == yaml.SequenceNode || t.at(start) == '{') {
-		if i = t.nextToken(i); t.at(i) == ',' {
+		i = t.nextToken(i)
+		if t.at(i) == ',' {
 			i = t.nextToken(i + 1)
 		}
 		i++
@@ -193,6 +199,7 @@ func (t *yamlText) afterColon(key *yaml.Node) (offset int, found bool) {
 // isBare reports whether n takes up no bytes, so that its position means little.
 func isBare(n *yaml.Node) bool { return isOmitted(n) && n.Anchor == "" && n.Style == 0 }
 
+// memberEnd returns the offset just after "key: value".
 func (t *yamlText) memberEnd(key, value *yaml.Node) int {
 	if isBare(value) {
 		end, _ := t.afterColon(key)
@@ -201,6 +208,7 @@ func (t *yamlText) memberEnd(key, value *yaml.Node) int {
 	return t.end(value)
 }
 
+// quotedEnd returns the offset just after the string whose opening quote is at start.
 func (t *yamlText) quotedEnd(start int) int {
 	quote := t.at(start)
 	for i := start + 1; i < len(t.text); i++ {

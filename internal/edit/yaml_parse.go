@@ -184,6 +184,7 @@ func syntaxError(err error) error {
 	return refuse(0, invalid, "a value does not fit its tag or merge key")
 }
 
+// checkUniqueKeys refuses a mapping, at or below n, that has a key twice.
 func checkUniqueKeys(n *yaml.Node) error {
 	if n.Kind == yaml.MappingNode {
 		lines := map[string]int{}
@@ -214,6 +215,7 @@ func members(m *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
 	}
 }
 
+// resolved returns the node that n stands for, if it is an alias.
 func resolved(n *yaml.Node) *yaml.Node {
 	if n.Kind == yaml.AliasNode {
 		return n.Alias

@@ -24,6 +24,7 @@ func (p *yamlPass) replace(m *yaml.Node, t *target) error {
 	return nil
 }
 
+// replaceValue puts text in the place of a value of any style.
 func (p *yamlPass) replaceValue(key, value *yaml.Node, text string) {
 	colon, found := p.afterColon(key)
 	switch {

@@ -14,7 +14,9 @@ const (
 	maxLiveSize    = 16 << 20
 )
 
-// A Live holds the last good value parsed from a file.
+// A Live holds the last good value parsed from a file. It needs no goroutine,
+// as it reads the file again on use. Reading by path follows the swap of
+// ..data by which a mounted Secret or ConfigMap changes.
 type Live[T any] struct {
 	path   string
 	parse  func([]byte) (T, error)
@@ -22,11 +24,11 @@ type Live[T any] struct {
 	opened time.Time
 
 	value atomic.Pointer[T]
-	due   atomic.Int64 // since opened
+	due   atomic.Int64 // when to read again, as the time since opened
 
 	mu      sync.Mutex
-	good    []byte
-	failure error
+	good    []byte // the content that value was parsed from
+	failure error  // of the last read
 }
 
 // OpenLive reads a file for the first time. Later failures go to report, each once.
@@ -54,10 +56,10 @@ func (f *Live[T]) Fresh() *T {
 	if err != nil {
 		err = fmt.Errorf("%w; its last good content stays in use", err)
 	}
-	news := err != nil && (f.failure == nil || f.failure.Error() != err.Error())
+	isNew := err != nil && (f.failure == nil || f.failure.Error() != err.Error())
 	f.failure = err
 	f.mu.Unlock()
-	if news {
+	if isNew {
 		f.report(err)
 	}
 	return f.value.Load()
