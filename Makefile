@@ -41,7 +41,8 @@ lab: ## tests against a real API server and proxies; see internal/test/lab/READM
 	internal/test/lab/lab.sh run sh -ec 'go test -C internal/test/lab -count=1 -p 1 -timeout 30m ./...; \
 		for m in csi-driver operator; do go test -C examples/$$m -count=1 -tags lab -run Lab ./...; done'
 
-soak: ## the lab under load and restarts, for SOAKTIME
+soak: ## the unit tests at full length, then the lab under load and restarts for SOAKTIME
+	go test -tags soak ./...
 	internal/test/lab/lab.sh install
 	go mod download -C internal/test/lab
 	internal/test/lab/lab.sh run go test -C internal/test/lab -tags soak -run Soak -v -timeout 0 . -soak $(SOAKTIME)

@@ -181,7 +181,7 @@ func TestAnyINIValueIsReadBackExactlyOrRefused(t *testing.T) {
 	for name, c := range map[string]consumer{"gcfg": gcfgConsumer(), "AWS": awsConsumer(t)} {
 		t.Run(name, func(t *testing.T) {
 			r := rand.New(rand.NewPCG(5, 6))
-			for range 1500 {
+			for range 3 * rounds / 2 {
 				in, keep := c.randomConfig(r)
 				out, err := c.checkEdit(t, in, randomINIValue(r))
 				if errors.As(err, new(*ValueError)) {
@@ -206,7 +206,7 @@ func TestAnyTextIsReadAsTheConsumerReadsIt(t *testing.T) {
 	for name, c := range map[string]consumer{"gcfg": gcfgConsumer(), "AWS": awsConsumer(t)} {
 		t.Run(name, func(t *testing.T) {
 			r := rand.New(rand.NewPCG(7, 8))
-			for range 3000 {
+			for range 3 * rounds {
 				text := "[s]\n"
 				for range r.IntN(6) {
 					text += oneOf(r, "", "", " ", "\t") + oneOf(r, c.set+"=", c.gone+" =", c.kept+"=", c.set, "[s]", "x", "")

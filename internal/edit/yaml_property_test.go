@@ -141,9 +141,12 @@ func randomConfig(r *rand.Rand, nested bool) (text string, keep []string) {
 	return strings.ReplaceAll(text, "\n", eol), keep
 }
 
+// rounds scales the property tests. The soak runs more.
+var rounds = 300
+
 func TestAnyValueInAnyLayoutIsReadBackExactly(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
-	for i := 0; i < 3000 && !t.Failed(); i++ {
+	for i := 0; i < 3*rounds && !t.Failed(); i++ {
 		parents := []string{"parent"}[:i%2]
 		in, keep := randomConfig(r, len(parents) > 0)
 		out, err := checkEdit(t, in, randomValue(r), parents...)

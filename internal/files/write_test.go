@@ -30,8 +30,11 @@ func write(t *testing.T, path string, version int, mode os.FileMode) bool {
 	return changed
 }
 
+// racingWrites is how often a file is replaced under a reader. The soak does more.
+var racingWrites = 2000
+
 func TestReaderNeverSeesAPart(t *testing.T) {
-	// In memory where there is such a place: 20,000 syncs take minutes on a disk.
+	// In memory where there is such a place: thousands of syncs take minutes on a disk.
 	dir, err := os.MkdirTemp("/dev/shm", "atomicfile")
 	if err != nil {
 		dir = t.TempDir()
@@ -52,7 +55,7 @@ func TestReaderNeverSeesAPart(t *testing.T) {
 		}
 		counts <- [2]int{reads, partial}
 	}()
-	for i := range 10000 {
+	for i := range racingWrites {
 		write(t, path, i, 0o600)
 	}
 	stop.Store(true)

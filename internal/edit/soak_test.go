@@ -1,0 +1,5 @@
+//go:build soak
+
+package edit
+
+func init() { rounds = 1000 }

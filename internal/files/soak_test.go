@@ -1,0 +1,5 @@
+//go:build soak
+
+package files
+
+func init() { racingWrites = 10000 }
