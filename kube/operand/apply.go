@@ -71,10 +71,9 @@ func (c *Client) apply(ctx context.Context, verb string, object runtime.Object, 
 	var outcome Outcome
 	err = retryOnConflict(ctx, func() error {
 		live, err := target.resource.Get(ctx, target.Name, metav1.GetOptions{})
-		switch {
-		case apierrors.IsNotFound(err):
+		if apierrors.IsNotFound(err) {
 			outcome, err = c.create(ctx, target, desired)
-		case err == nil:
+		} else if err == nil {
 			outcome, err = c.update(ctx, target, desired, live, fromID)
 		}
 		return err

@@ -64,18 +64,15 @@ func (c *Client) rotatesSecret(desired, live *unstructured.Unstructured) bool {
 	}
 	want, _ := desired.Object["data"].(map[string]any)
 	have, _ := live.Object["data"].(map[string]any)
-	for _, entry := range live.GetManagedFields() {
-		if !c.isOurEntry(entry) {
-			continue
-		}
-		ours, err := decodeFields(entry)
-		for key, value := range want {
-			if err == nil && value != have[key] && ours.Has(fieldpath.MakePathOrDie("data", key)) {
-				return true
-			}
-		}
+	entries := live.GetManagedFields()
+	i := slices.IndexFunc(entries, c.isOurEntry)
+	if i < 0 {
+		return false
 	}
-	return false
+	ours, err := decodeFields(entries[i])
+	return err == nil && slices.ContainsFunc(slices.Collect(maps.Keys(want)), func(key string) bool {
+		return want[key] != have[key] && ours.Has(fieldpath.MakePathOrDie("data", key))
+	})
 }
 
 // harmlessRefusals matches those of the API server's usual words that hold no

@@ -96,7 +96,7 @@ func (c *Client) locate(verb string, object runtime.Object) (objectTarget, error
 	if c.reserved(target.Ref) {
 		return target, wrapError(verb, target.Ref, ErrReserved)
 	}
-	if err := c.resolve(&target); err != nil {
+	if err := c.resolve(&target, target.version); err != nil {
 		return target, wrapError(verb, target.Ref, err)
 	}
 	if c.reserved(target.Ref) { // it may have lost a stray namespace
@@ -107,11 +107,7 @@ func (c *Client) locate(verb string, object runtime.Object) (objectTarget, error
 
 // resolve fills in the target's resource. As the API server does, it drops the
 // namespace that templates often stamp on cluster-scoped objects.
-func (c *Client) resolve(target *objectTarget) error {
-	var versions []string
-	if target.version != "" {
-		versions = []string{target.version}
-	}
+func (c *Client) resolve(target *objectTarget, versions ...string) error {
 	mapping, err := c.mapping(target.groupKind(), versions...)
 	switch {
 	case err != nil:

@@ -4,7 +4,9 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/wayout/wayout/internal/fault"
@@ -64,19 +66,15 @@ func (o Owner) clipped() Owner {
 // ownerIDOf returns the id of an object's owner, or "" if it has none.
 //
 // The label is not proof enough, because labels get copied: from a Service to
-// its Endpoints, or with a whole object by a person or a replicator.
+// its Endpoints, or with a whole object by a person or a replicator. So
+// the annotation must name this very object or, if it was wiped, the owner must
+// be one of the field managers.
 func ownerIDOf(live *unstructured.Unstructured) string {
 	id := live.GetLabels()[ownerIDLabel]
-	if markedFor, ok := live.GetAnnotations()[ownedObjectAnnotation]; ok {
-		if markedFor == refOf(live).String() {
-			return id
-		}
-		return ""
-	}
-	for _, entry := range live.GetManagedFields() {
-		if entry.Manager == ownerManagerPrefix+id {
-			return id
-		}
+	markedFor, marked := live.GetAnnotations()[ownedObjectAnnotation]
+	appliedByOwner := func(e metav1.ManagedFieldsEntry) bool { return e.Manager == ownerManagerPrefix+id }
+	if markedFor == refOf(live).String() || !marked && slices.ContainsFunc(live.GetManagedFields(), appliedByOwner) {
+		return id
 	}
 	return ""
 }

@@ -28,7 +28,7 @@ func (c *Client) Prune(ctx context.Context, namespace string, kinds []schema.Gro
 		if err != nil {
 			return nil, err
 		}
-		target.version = "" // any version of the kind has the same scope
+		// No version is asked for, since every version of a kind has the same scope.
 		if err := c.resolve(&target); err != nil {
 			return nil, wrapError("keeping", target.Ref, err)
 		}
