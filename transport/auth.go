@@ -23,7 +23,7 @@ func (t *Transport) credentials(ctx context.Context, r route) (*url.Userinfo, er
 	case t.authFile != nil && !r.overridden:
 		return *t.authFile.Fresh(), nil
 	case t.options.ProxyAuth != nil:
-		ctx, cancel := context.WithTimeout(ctx, t.options.ConnectTimeout)
+		ctx, cancel := context.WithTimeout(untraced(ctx), t.options.ConnectTimeout)
 		defer cancel()
 		user, err := t.options.ProxyAuth(ctx, &url.URL{Scheme: via.Scheme, Host: via.Host})
 		if err != nil {

@@ -36,7 +36,8 @@ type Options struct {
 
 	// ProxyAuth gives the credentials for a proxy, whose URL it gets without
 	// any. It is called whenever they are sent, so they can rotate. A nil
-	// result means those in the proxy's URL.
+	// result means those in the proxy's URL. Its context has the request's
+	// values, but not its httptrace hooks.
 	ProxyAuth func(ctx context.Context, proxy *url.URL) (*url.Userinfo, error)
 
 	// ProxyAuthFile names a file with one line, "user:password", not

@@ -73,6 +73,13 @@ func (c withoutTrace) Value(key any) any {
 	return value
 }
 
+// untraced returns ctx with none of a request's hooks, for a callback that may
+// send requests of its own. Package net keeps the DNS and connect hooks under
+// another key, which only a trace that has one of them overwrites.
+func untraced(ctx context.Context) context.Context {
+	return httptrace.WithClientTrace(withoutTrace{ctx}, &httptrace.ClientTrace{ConnectStart: func(_, _ string) {}})
+}
+
 // dial opens a connection for the request whose state ctx holds. With useTLS
 // it also does the handshake with the target, under that stage's time limit.
 func (p *pool) dial(ctx context.Context, useTLS bool) (net.Conn, error) {

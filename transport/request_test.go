@@ -146,3 +146,26 @@ func TestTraceSeesAFailedHandshake(t *testing.T) {
 		t.Errorf("calls (-want +got):\n%s", diff)
 	}
 }
+
+func TestRequestsOfProxyAuthStayOutOfTheTrace(t *testing.T) {
+	f, log := newFixture(t), new(callLog)
+	f.store(proxy.Config{HTTPSProxy: "proxy.test:3128"})
+	vault := f.Serve("vault.test:80", nil, http.HandlerFunc(echo))
+	tr := f.transport(transport.Options{ProxyAuth: func(ctx context.Context, _ *url.URL) (*url.Userinfo, error) {
+		req, _ := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+vault.Listener.Addr().String(), nil)
+		_, err := read((&http.Transport{DisableKeepAlives: true}).RoundTrip(req))
+		log.add(fmt.Sprint("ProxyAuth: ", err))
+		return nil, errors.New("the vault is sealed")
+	}})
+	ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{
+		GetConn:     func(addr string) { log.add("GetConn " + addr) },
+		ConnectDone: func(_, _ string, _ error) { log.add("ConnectDone") },
+		GotConn:     func(httptrace.GotConnInfo) { log.add("GotConn") },
+	})
+	req, _ := http.NewRequestWithContext(ctx, http.MethodGet, "https://cloud.test", nil)
+	_, err := read(tr.RoundTrip(req))
+	_ = failure(t, err, transport.StageProxyAuth)
+	if diff := cmp.Diff([]string{"GetConn cloud.test:443", "ProxyAuth: <nil>"}, log.take()); diff != "" {
+		t.Errorf("calls (-want +got):\n%s", diff)
+	}
+}
