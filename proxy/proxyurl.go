@@ -20,9 +20,8 @@ var (
 	schemePrefix = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+.-]{0,15})://`)
 	// strayScheme finds a mistyped scheme or a second URL in the text before
 	// an @, which would otherwise be read as a password.
-	strayScheme   = regexp.MustCompile(`(?i)^(https?|socks5h?):?/|(https?|socks5h?)://`)
-	percentEscape = regexp.MustCompile(`%[0-9a-fA-F]{2}`)
-	pacPath       = regexp.MustCompile(`(?i)(\.pac|wpad\.dat)($|\?)`)
+	strayScheme = regexp.MustCompile(`(?i)^(https?|socks5h?):?/|(https?|socks5h?)://`)
+	pacPath     = regexp.MustCompile(`(?i)(\.pac|wpad\.dat)($|\?)`)
 )
 
 // unquote removes the padding and quotes that env files and Secrets leave.
@@ -100,18 +99,12 @@ func parseUser(text string) (user *url.Userinfo, raw bool) {
 	if text == "" {
 		return nil, false
 	}
-	decode := func(s string) string {
-		return percentEscape.ReplaceAllStringFunc(s, func(e string) string {
-			c, _ := url.PathUnescape(e) // valid by construction
-			return c
-		})
-	}
 	_, err := url.Parse("http://" + text + "@host")
 	raw = err != nil || strings.ContainsAny(text, "/?#@")
 	if name, password, ok := strings.Cut(text, ":"); ok {
-		return url.UserPassword(decode(name), decode(password)), raw
+		return url.UserPassword(noproxy.Unescape(name), noproxy.Unescape(password)), raw
 	}
-	return url.User(decode(text)), raw
+	return url.User(noproxy.Unescape(text)), raw
 }
 
 // parseProxyStrict returns whatever httpproxy makes of a proxy's URL.

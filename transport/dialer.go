@@ -62,7 +62,7 @@ func (d *dialer) dialRoute(ctx context.Context, stopAtProxy bool) (net.Conn, err
 	switch {
 	case !isSOCKS && via.Scheme != "http" && via.Scheme != "https", !noproxy.ValidPort(via.Port()) && via.Port() != "", via.Hostname() == "":
 		return nil, d.route.fail(StageRoute, errors.New("the proxy's URL is not http, https, socks5 or socks5h with a host"))
-	case !httpguts.ValidHostHeader(address(d.route.url)):
+	case !httpguts.ValidHostHeader(noproxy.Address(d.route.url)):
 		return nil, d.route.fail(StageRoute, errors.New("the target is not a valid host"))
 	case stopAtProxy:
 		return d.dialProxy(ctx, via)
@@ -141,7 +141,7 @@ func contextError(ctx context.Context) error {
 // resolved addresses that answers. The look-up happens inside the base
 // transport's dialer, so only a trace can tell that stage from the dial.
 func (d *dialer) dialTCP(ctx context.Context, network string, to *url.URL) (conn net.Conn, err error) {
-	addrs := []string{address(to)}
+	addrs := []string{noproxy.Address(to)}
 	if d.route.addrs != nil {
 		_, port, _ := net.SplitHostPort(addrs[0])
 		addrs = nil

@@ -171,12 +171,10 @@ func (r route) refusalHint(e *Error, header http.Header) (HintCode, string) {
 	case e.Status != http.StatusProxyAuthRequired:
 		return "proxy-denied", r.bypassHint(e) + "; otherwise the proxy has to allow it"
 	}
-	var others []string
-	basic := false
-	for _, m := range authScheme.FindAllStringSubmatch(strings.Join(header.Values("Proxy-Authenticate"), ","), 8) {
-		if strings.EqualFold(m[1], "basic") {
-			basic = true
-		} else {
+	offered := authScheme.FindAllStringSubmatch(strings.Join(header.Values("Proxy-Authenticate"), ","), 8)
+	var others []string // than Basic
+	for _, m := range offered {
+		if !strings.EqualFold(m[1], "basic") {
 			others = append(others, m[1])
 		}
 	}
@@ -184,7 +182,7 @@ func (r route) refusalHint(e *Error, header http.Header) (HintCode, string) {
 		return "proxy-credentials", checkCredentials
 	}
 	unsupported := strings.Join(others, " or ") + ", which is not supported; use a local relay such as px or cntlm for that"
-	if basic {
+	if len(others) < len(offered) {
 		return "proxy-credentials", checkCredentials + "; it also offers " + unsupported
 	}
 	return "proxy-auth-scheme", "the proxy asks for " + unsupported

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -79,9 +78,9 @@ func (r route) viaHTTPProxy() bool {
 // public returns the route as callers see it.
 func (r route) public() Route {
 	if r.overridden {
-		return Route{Target: address(r.url), Proxy: redact.URL(r.override), Reason: ReasonOverride}
+		return Route{Target: noproxy.Address(r.url), Proxy: redact.URL(r.override), Reason: ReasonOverride}
 	}
-	return Route{Target: address(r.url), Proxy: r.decision.Proxy(), Reason: r.decision.Reason(), Rule: r.decision.Rule()}
+	return Route{Target: noproxy.Address(r.url), Proxy: r.decision.Proxy(), Reason: r.decision.Reason(), Rule: r.decision.Rule()}
 }
 
 // String gives the route and its reason in words, for an error.
@@ -95,10 +94,4 @@ func (r route) String() string {
 		return fmt.Sprintf("as %v, %v", r.addrs, r.decision)
 	}
 	return r.decision.String()
-}
-
-// address returns the host:port that a URL stands for, in punycode.
-func address(u *url.URL) string {
-	host, _ := noproxy.ASCIIName(u.Hostname()) // an invalid name fails where it is used
-	return net.JoinHostPort(host, cmp.Or(u.Port(), noproxy.DefaultPort(u.Scheme), "80"))
 }

@@ -10,6 +10,8 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+
+	"github.com/wayout/wayout/internal/noproxy"
 )
 
 // maxConnectReply limits the head of a proxy's answer to CONNECT, in bytes.
@@ -18,7 +20,7 @@ const maxConnectReply = 64 << 10
 // connectHTTP asks an HTTP proxy for a tunnel to the target. It returns any
 // bytes of the tunnel that came with the answer.
 func (d *dialer) connectHTTP(ctx context.Context, conn net.Conn, user *url.Userinfo) ([]byte, error) {
-	target := address(d.route.url)
+	target := noproxy.Address(d.route.url)
 	req := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: target}, Host: target, Header: http.Header{}}
 	inherited := d.base.ProxyConnectHeader
 	if get := d.base.GetProxyConnectHeader; get != nil {
@@ -78,9 +80,11 @@ func readReply(conn io.Reader, req *http.Request) (resp *http.Response, early []
 	limited := &io.LimitedReader{R: source, N: maxConnectReply}
 	r := bufio.NewReader(limited)
 	// Garbage need not hold a line end, so do not wait for one.
-	if start, err := r.Peek(len("HTTP/")); string(start) != "HTTP/"[:len(start)] {
+	start, err := r.Peek(len("HTTP/"))
+	if string(start) != "HTTP/"[:len(start)] {
 		return nil, nil, errNotHTTP
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, nil, err
 	}
 	for resp == nil || resp.StatusCode/100 == 1 {

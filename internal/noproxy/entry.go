@@ -111,19 +111,6 @@ func matchLabel(pattern, label string) bool {
 		strings.EqualFold(after, label[len(label)-len(after):])
 }
 
-// DefaultPort returns the port that a URL scheme implies, or "".
-func DefaultPort(scheme string) string {
-	switch scheme {
-	case "http", "ws":
-		return "80"
-	case "https", "wss":
-		return "443"
-	case "socks5", "socks5h":
-		return "1080"
-	}
-	return ""
-}
-
 // httpScheme maps a WebSocket scheme to that of its opening request.
 func httpScheme(scheme string) string {
 	switch scheme {

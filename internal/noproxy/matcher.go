@@ -191,18 +191,6 @@ func (m *Matcher) unlistedAddr(addr netip.Addr, scheme, port string) *Entry {
 	return nil
 }
 
-// splitPort splits a URL's host as [net/url.URL.Hostname] and Port do.
-func splitPort(hostport string) (host, port string) {
-	host = hostport
-	if i := strings.LastIndexByte(host, ':'); i >= 0 && (i == len(host)-1 || isDigits(host[i+1:])) {
-		host, port = host[:i], host[i+1:]
-	}
-	if n := len(host); n >= 2 && host[0] == '[' && host[n-1] == ']' {
-		host = host[1 : n-1]
-	}
-	return host, port
-}
-
 // parseAddr is [netip.ParseAddr] without its allocations, which are the
 // error for every name and the interned zone.
 func parseAddr(host string) (addr netip.Addr, zone string, ok bool) {

@@ -1,13 +1,10 @@
 package noproxy
 
 import (
-	"errors"
 	"net/netip"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
-	"golang.org/x/net/idna"
 	"golang.org/x/net/publicsuffix"
 
 	"github.com/wayout/wayout/internal/redact"
@@ -224,20 +221,6 @@ func anyoneCanRegister(suffix string) bool {
 	return icann && len(public) >= len(suffix)
 }
 
-// ASCIIName returns a host name in punycode. On failure it returns the name as it came.
-func ASCIIName(name string) (string, error) {
-	for i := range len(name) {
-		if name[i] >= utf8.RuneSelf {
-			ascii, err := idna.Lookup.ToASCII(name)
-			if err != nil {
-				return name, errors.New("not a valid international name")
-			}
-			return ascii, nil
-		}
-	}
-	return name, nil
-}
-
 // ValidName reports whether name consists of non-empty ASCII labels.
 func ValidName(name string) bool {
 	return validName(strings.ToLower(strings.TrimSuffix(name, ".")), false)
@@ -281,10 +264,5 @@ func parseDecimal(s string, limit int) (int, bool) {
 func isDigit(c byte) bool { return c-'0' <= 9 }
 
 func isDigits(s string) bool {
-	for i := range len(s) {
-		if !isDigit(s[i]) {
-			return false
-		}
-	}
-	return s != ""
+	return s != "" && !strings.ContainsFunc(s, func(r rune) bool { return r < '0' || r > '9' })
 }

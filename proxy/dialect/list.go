@@ -124,7 +124,7 @@ func (t *translator) canSpell(e *noproxy.Entry) bool {
 // addEntry lists an entry that the runtime can spell.
 func (t *translator) addEntry(e *noproxy.Entry) {
 	words, partial := t.spell(e)
-	if fits := t.addWords(maxEntryBytes, words); !fits {
+	if !t.addWords(maxEntryBytes, words) {
 		t.omit(OmissionListTooLong, e.Text, "the list would pass Linux's limit of 128 KiB for a variable")
 	} else if partial {
 		t.omit("entry-partial", e.Text, fmt.Sprintf("%s follows it for only some spellings of a URL", t.runtime))

@@ -3,7 +3,6 @@ package dialect
 import (
 	"cmp"
 	"fmt"
-	"net"
 	"net/netip"
 	"net/url"
 	"regexp"
@@ -161,16 +160,7 @@ func (v variable) through(why string) Prediction {
 
 // redactProxy returns a proxy's URL in the form of [Prediction.Proxy].
 func redactProxy(u *url.URL) string {
-	shown := withPort(u)
-	shown.Host = strings.ToLower(shown.Host)
-	return redact.URL(shown)
-}
-
-// withPort returns a proxy's URL with its host in punycode, an explicit port and
-// no path.
-func withPort(u *url.URL) *url.URL {
-	host, _ := noproxy.ASCIIName(u.Hostname()) // checked where the URL was read
-	return &url.URL{Scheme: u.Scheme, User: u.User, Host: net.JoinHostPort(host, portOf(u))}
+	return redact.URL(&url.URL{Scheme: u.Scheme, User: u.User, Host: strings.ToLower(noproxy.Address(u))})
 }
 
 // portOf returns a URL's port, or the one that its scheme implies.

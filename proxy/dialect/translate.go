@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/wayout/wayout/internal/noproxy"
 	"github.com/wayout/wayout/internal/redact"
 	"github.com/wayout/wayout/proxy"
 )
@@ -96,8 +97,7 @@ func (t *translator) spellProxy(scheme string) (string, error) {
 	if u == nil {
 		return "", d.Err()
 	}
-	written := withPort(u)
-	written.Scheme = t.schemes[u.Scheme]
+	written := url.URL{Scheme: t.schemes[u.Scheme], User: u.User, Host: noproxy.Address(u)}
 	if written.Scheme == "" {
 		return "", fmt.Errorf("%s cannot use the %s:// proxy in %s; run it under wayout exec", t.runtime, u.Scheme, d.Variable())
 	}

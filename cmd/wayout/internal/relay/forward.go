@@ -25,7 +25,9 @@ func (r *Relay) forward(w http.ResponseWriter, req *http.Request) {
 	out := outgoingRequest(req)
 	body := &upload{body: req.Body}
 	if req.ContentLength != 0 {
-		out.Body = body
+		// The server closes the body. The transport would wait for the rest of
+		// it, from a client that may itself be waiting for the answer.
+		out.Body = io.NopCloser(body)
 	}
 	// abort drops the connection, so that half an answer never looks whole.
 	abort := func() {
@@ -69,10 +71,6 @@ func (u *upload) Read(p []byte) (int, error) {
 	}
 	return n, err
 }
-
-// Close leaves the body to the server. Closing it here would wait for the rest,
-// from a client that may itself be waiting for the answer.
-func (u *upload) Close() error { return nil }
 
 // outgoingRequest returns a client's request as it is to be sent on, with only
 // the headers of this hop changed.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/wayout/wayout/internal/noproxy"
 	"github.com/wayout/wayout/internal/redact"
 )
 
@@ -21,8 +22,6 @@ var (
 	// scheme matches what comes before the user name in a URL. It also takes
 	// the usual slips, as in "http:/" and "http//".
 	scheme = regexp.MustCompile(`^\W*((?i:https?|socks\w*):?/+|[a-zA-Z][\w+.-]*://)|^[\s"']*`)
-	// escape matches one percent-encoded byte.
-	escape = regexp.MustCompile(`%[0-9a-fA-F]{2}`)
 	// label is what announces a proxy's password, as in PROXY_PASS=,
 	// -Dhttp.proxyPassword= and --proxy-user name:.
 	label = regexp.MustCompile(`(?i)proxy[\w.-]*((pass|pwd|secret|token|auth|cred)[\w.-]*[=: ]["']?([^\s:]+:)?|user[= ]["']?[^\s:]+:)$`)
@@ -43,22 +42,14 @@ func cutUserinfo(text string) (before, userinfo, after string) {
 func loginOf(proxyURL string) (l login, ok bool) {
 	_, userinfo, _ := cutUserinfo(proxyURL)
 	user, typed, _ := strings.Cut(userinfo, ":")
-	l = login{user: unescape(user), password: unescape(typed)}
+	l = login{user: noproxy.Unescape(user), password: noproxy.Unescape(typed)}
 	if typed == "" {
 		typed = user
 	}
-	plain := unescape(typed)
+	plain := noproxy.Unescape(typed)
 	l.spellings = []string{typed, plain, url.User(plain).String(), strings.ReplaceAll(url.QueryEscape(plain), "+", "%20")}
 	slices.SortFunc(l.spellings, func(a, b string) int { return len(b) - len(a) })
 	return l, typed != ""
-}
-
-// unescape decodes percent-encoding. It leaves a stray % as it is, as package proxy does.
-func unescape(s string) string {
-	return escape.ReplaceAllStringFunc(s, func(e string) string {
-		c, _ := url.PathUnescape(e) // valid by construction
-		return c
-	})
 }
 
 // cutFromURLs removes each "user:password@" that has this password.
