@@ -58,14 +58,14 @@ func (o AWSOptions) plan(values Values, config edit.Document) (plan, error) {
 		if !values.has(key) {
 			return p, missingKey(key)
 		}
-		p.add(setFromKey(key, o.Profile, key))
+		p.setFromKey(values, key, o.Profile, key)
 	}
 	if values.has(cc.AWSSessionToken) {
-		p.add(setFromKey(cc.AWSSessionToken, o.Profile, cc.AWSSessionToken))
+		p.setFromKey(values, cc.AWSSessionToken, o.Profile, cc.AWSSessionToken)
 	} else {
-		p.add(clearField(o.Profile, cc.AWSSessionToken))
+		p.clear(o.Profile, cc.AWSSessionToken)
 	}
-	p.add(clearField(o.Profile, cc.AWSSecurityToken))
+	p.clear(o.Profile, cc.AWSSecurityToken)
 
 	profile := cc.Printable(o.Profile)
 	current := cc.ReadAWSProfile(config, o.Profile)

@@ -60,14 +60,18 @@ func (o AzureOptions) plan(values Values, config edit.Document) (plan, error) {
 		return plan{}, err
 	}
 	var p plan
-	p.add(setFromKey(azureClientID, cc.AzureClientID))
+	p.setFromKey(values, azureClientID, cc.AzureClientID)
 	if values.has(azureTenantID) {
-		p.add(setFromKey(azureTenantID, cc.AzureTenantID))
+		p.setFromKey(values, azureTenantID, cc.AzureTenantID)
 	}
 	if values.has(azureTokenFile) {
-		p.add(setFromKey(azureTokenFile, cc.AzureTokenFile), setTrue(cc.AzureUseWorkloadIdentity), clearField(cc.AzureClientSecret))
+		p.setFromKey(values, azureTokenFile, cc.AzureTokenFile)
+		p.set(origin{}, true, cc.AzureUseWorkloadIdentity)
+		p.clear(cc.AzureClientSecret)
 	} else {
-		p.add(setFromKey(azureClientSecret, cc.AzureClientSecret), clearField(cc.AzureTokenFile), clearField(cc.AzureUseWorkloadIdentity))
+		p.setFromKey(values, azureClientSecret, cc.AzureClientSecret)
+		p.clear(cc.AzureTokenFile)
+		p.clear(cc.AzureUseWorkloadIdentity)
 	}
 	for key := range config.Settings() {
 		if strings.HasPrefix(fmt.Sprint(key), "//") {
@@ -76,7 +80,7 @@ func (o AzureOptions) plan(values Values, config edit.Document) (plan, error) {
 		}
 	}
 	if o.DisableManagedIdentity {
-		p.add(clearField(cc.AzureUseManagedIdentity))
+		p.clear(cc.AzureUseManagedIdentity)
 	} else if current.UseManagedIdentity && values.has(azureClientSecret) {
 		const option = "DisableManagedIdentity"
 		p.warn("%s is true, so the provider will use the managed identity and ignore %s; to turn it off, use %s", cc.AzureUseManagedIdentity, azureClientSecret, option)

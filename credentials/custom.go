@@ -121,17 +121,17 @@ func (m Mapping) plan(values Values, _ edit.Document) (plan, error) {
 	var p plan
 	for _, f := range m.Fields {
 		if values.has(f.Key) {
-			p.add(setFromKey(f.Key, f.Path...))
+			p.setFromKey(values, f.Key, f.Path...)
 		} else if !f.Optional {
 			return p, missingKey(f.Key)
 		}
 	}
 	// Clearing with nothing to write would leave the config with no credentials.
-	if len(p.rows) == 0 {
+	if len(p.edits) == 0 {
 		return p, missingKey(m.Fields[0].Key)
 	}
 	for _, path := range m.Clear {
-		p.add(clearField(path...))
+		p.clear(path...)
 	}
 	return p, nil
 }

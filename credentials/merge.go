@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/wayout/wayout/internal/cloudconfig"
 	"github.com/wayout/wayout/internal/edit"
-	"github.com/wayout/wayout/internal/files"
 )
 
 // Merge returns config with the credentials of one source in it. It does not
@@ -60,11 +60,7 @@ func Merge(ctx context.Context, cloud Cloud, config []byte, sources ...Source) (
 
 // merge plans the edits for these values, applies them, and has the result confirmed.
 func (c Cloud) merge(config []byte, values Values) (Result, error) {
-	text, err := files.Decode(config)
-	if err != nil {
-		return Result{}, &ConfigError{Reason: err.Error()}
-	}
-	before, err := c.format.Parse(text)
+	before, err := cloudconfig.Parse(c.format, config)
 	if err != nil {
 		return Result{}, err
 	}
@@ -72,21 +68,17 @@ func (c Cloud) merge(config []byte, values Values) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	edits := make([]edit.Edit, len(p.rows))
-	for i, r := range p.rows {
-		edits[i] = r.edit(values)
-	}
-	after, outcomes, err := before.Apply(edits)
+	after, outcomes, err := before.Apply(p.edits)
 	var badValue *edit.ValueError
 	if errors.As(err, &badValue) {
-		r := p.rows[badValue.Edit]
-		return Result{}, &SecretError{Keys: []string{r.key}, Reason: fmt.Sprintf("%s cannot be written: %s", r.origin(), badValue.Reason)}
+		from := p.origins[badValue.Edit]
+		return Result{}, &SecretError{Keys: []string{from.key}, Reason: fmt.Sprintf("%s cannot be written: %s", from, badValue.Reason)}
 	}
 	if err != nil {
 		return Result{}, err
 	}
 	if c.confirm != nil {
-		if err := c.confirm(after.Text(), edits); err != nil {
+		if err := c.confirm(after.Text(), p.edits); err != nil {
 			return Result{}, err
 		}
 	}
@@ -104,7 +96,7 @@ func (c Cloud) merge(config []byte, values Values) (Result, error) {
 	}
 	for i, outcome := range outcomes {
 		if outcome != edit.Unchanged {
-			result.changes = append(result.changes, Change{Field: edits[i].Field(), Action: actions[outcome]})
+			result.changes = append(result.changes, Change{Field: p.edits[i].Field(), Action: actions[outcome]})
 		}
 	}
 	return result, nil

@@ -84,11 +84,9 @@ func (o OpenStackOptions) plan(values Values, doc edit.Document) (plan, error) {
 
 	for setting, path := range config.Fields {
 		if value, ok := m.changed[setting]; ok && value == "" {
-			p.add(clearField(path...))
+			p.clear(path...)
 		} else if ok {
-			r := secret.row(m.origin(setting))
-			r.path, r.value = path, value
-			p.add(r)
+			p.set(secret.origin(m.takenFrom(setting)), value, path...)
 		}
 	}
 	return p, nil
@@ -231,9 +229,9 @@ func (m openStackMerge) resolveDomains() {
 	m.clearPairs(domain)
 }
 
-// origin returns the Secret's setting that a value came from, which for a
+// takenFrom returns the Secret's setting that a value came from, which for a
 // specific domain may be the plain one.
-func (m openStackMerge) origin(s cc.Setting) cc.Setting {
+func (m openStackMerge) takenFrom(s cc.Setting) cc.Setting {
 	for _, plain := range []cc.Setting{domain.name, domain.id} {
 		if m.fromSecret[s] == "" && m.fromSecret[plain] == m.changed[s] {
 			return plain

@@ -82,20 +82,20 @@ func (s openStackSecret) check() error {
 	return s.refuse("expected %s with %s, or %s with %s", cc.Username, cc.Password, cc.CredentialID, cc.CredentialSecret)
 }
 
-// row returns a row that says where in the Secret a setting is.
-func (s openStackSecret) row(setting cc.Setting) row {
+// origin says where in the Secret a setting is.
+func (s openStackSecret) origin(setting cc.Setting) origin {
 	if s.fromFile {
-		return row{key: cloudsYAML, part: string(setting)}
+		return origin{key: cloudsYAML, part: string(setting)}
 	}
-	return row{key: openrcKey(setting)}
+	return origin{key: openrcKey(setting)}
 }
 
 // refuse returns an error that names the settings as this Secret's layout spells them.
 func (s openStackSecret) refuse(format string, list ...cc.Setting) error {
 	keys, names := make([]string, len(list)), make([]any, len(list))
 	for i, setting := range list {
-		r := s.row(setting)
-		keys[i], names[i] = r.key, r.origin()
+		from := s.origin(setting)
+		keys[i], names[i] = from.key, from
 	}
 	return &SecretError{Keys: slices.Compact(keys), Reason: fmt.Sprintf(format, names...)}
 }

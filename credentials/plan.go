@@ -7,49 +7,42 @@ import (
 )
 
 // A plan is the edits that a cloud wants made to one config, and its warnings about
-// them.
+// them. It holds secrets as plain strings, and must not be printed.
 type plan struct {
-	rows     []row
+	edits    []edit.Edit
+	origins  []origin // of each edit's value; zero where the Secret does not supply it
 	warnings []string
 	options  map[string]string // the Go option that a warning recommends, by the warning
 }
 
-func (p *plan) add(rows ...row) { p.rows = append(p.rows, rows...) }
+// set gives a field a value, which is as in [edit.Edit].
+func (p *plan) set(from origin, value any, path ...string) {
+	p.edits = append(p.edits, edit.Edit{Path: path, Value: value})
+	p.origins = append(p.origins, from)
+}
+
+// setFromKey gives a field the value of one key of the Secret.
+func (p *plan) setFromKey(values Values, key string, path ...string) {
+	p.set(origin{key: key}, values[key].Reveal(), path...)
+}
+
+// clear removes a field, unless it is empty already.
+func (p *plan) clear(path ...string) { p.set(origin{}, nil, path...) }
 
 func (p *plan) warn(format string, args ...any) {
 	p.warnings = append(p.warnings, fmt.Sprintf(format, args...))
 }
 
-// A row says what happens to one field. With neither key nor value, the field is
-// cleared.
-type row struct {
-	path  []string
-	key   string // the Secret key that its value comes from
-	part  string // the field within that key, if the key holds a whole file
-	value any    // as in edit.Edit; nil for the key's own value
+// An origin is the place in a Secret that a value comes from.
+type origin struct {
+	key  string
+	part string // the field within that key, if the key holds a whole file
 }
 
-// setFromKey sets a field to the value of a key.
-func setFromKey(key string, path ...string) row { return row{path: path, key: key} }
-
-// setTrue sets a field to true.
-func setTrue(path ...string) row { return row{path: path, value: true} }
-
-// clearField clears a field.
-func clearField(path ...string) row { return row{path: path} }
-
-// edit returns the edit, with the Secret's value filled in.
-func (r row) edit(values Values) edit.Edit {
-	if r.value == nil && r.key != "" {
-		return edit.Edit{Path: r.path, Value: values[r.key].Reveal()}
+// String names the value for a message.
+func (o origin) String() string {
+	if o.part != "" {
+		return o.part + " in " + o.key
 	}
-	return edit.Edit{Path: r.path, Value: r.value}
-}
-
-// origin names the value for a message.
-func (r row) origin() string {
-	if r.part != "" {
-		return r.part + " in " + r.key
-	}
-	return r.key
+	return o.key
 }

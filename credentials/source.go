@@ -21,7 +21,7 @@ func Map(data map[string][]byte) Source {
 	for key, value := range data {
 		values[key] = NewSecret(string(value))
 	}
-	return &fixedSource{"the map", values}
+	return &fixedSource{name: "the map", values: values}
 }
 
 // Env returns a Source with the "KEY=value" pairs of environ, as [os.Environ]
@@ -36,15 +36,16 @@ func Env(environ []string) Source {
 			values[key] = NewSecret(value)
 		}
 	}
-	return &fixedSource{"the environment", values}
+	return &fixedSource{name: "the environment", values: values}
 }
 
-// A fixedSource is a Source whose values never change.
+// A fixedSource is a Source that gives the same values, or the same error, each time.
 type fixedSource struct {
 	name   string
 	values Values
+	err    error
 }
 
-func (s *fixedSource) Read(context.Context) (Values, error) { return maps.Clone(s.values), nil }
+func (s *fixedSource) Read(context.Context) (Values, error) { return maps.Clone(s.values), s.err }
 
 func (s *fixedSource) String() string { return s.name }

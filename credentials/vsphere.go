@@ -151,10 +151,11 @@ func planVSphere(values Values, config edit.Document) (plan, error) {
 		if err := checkLogins(own, values); err != nil {
 			return p, err
 		}
-		p.add(setFromKey(own[0].user, append(v.Path, cloudconfig.VSphereUser)...), setFromKey(own[0].password, append(v.Path, cloudconfig.VSpherePassword)...))
+		p.setFromKey(values, own[0].user, append(v.Path, cloudconfig.VSphereUser)...)
+		p.setFromKey(values, own[0].password, append(v.Path, cloudconfig.VSpherePassword)...)
 		writesGlobal = writesGlobal || v.Global
 	}
-	if len(p.rows) == 0 {
+	if len(p.edits) == 0 {
 		return p, missingLogin("", uncovered...)
 	}
 	for _, v := range uncovered {

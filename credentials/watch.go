@@ -95,18 +95,8 @@ type inputs struct {
 	file    File
 	config  []byte
 	err     error
-	sources []sourceSnapshot
+	sources []*fixedSource
 }
-
-// A sourceSnapshot is a Source that repeats what another once gave.
-type sourceSnapshot struct {
-	name   string
-	values Values
-	err    error
-}
-
-func (r sourceSnapshot) Read(context.Context) (Values, error) { return maps.Clone(r.values), r.err }
-func (r sourceSnapshot) String() string                       { return r.name }
 
 // snapshot reads the config and every source once.
 func (f File) snapshot(ctx context.Context) inputs {
@@ -117,7 +107,7 @@ func (f File) snapshot(ctx context.Context) inputs {
 		if source == nil {
 			continue // for Merge to refuse
 		}
-		r := sourceSnapshot{name: sourceName(source, i)}
+		r := &fixedSource{name: sourceName(source, i)}
 		r.values, r.err = source.Read(ctx)
 		in.sources = append(in.sources, r)
 		in.file.Sources[i] = r
@@ -127,7 +117,7 @@ func (f File) snapshot(ctx context.Context) inputs {
 
 func (in inputs) equal(other inputs) bool {
 	return bytes.Equal(in.config, other.config) && sameError(in.err, other.err) &&
-		slices.EqualFunc(in.sources, other.sources, func(a, b sourceSnapshot) bool {
+		slices.EqualFunc(in.sources, other.sources, func(a, b *fixedSource) bool {
 			return sameError(a.err, b.err) && maps.EqualFunc(a.values, b.values, func(x, y Secret) bool { return x.Reveal() == y.Reveal() })
 		})
 }

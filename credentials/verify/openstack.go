@@ -40,7 +40,7 @@ func OpenStack(ctx context.Context, client *http.Client, config []byte, options 
 	if problem != nil {
 		return Report{}, fromConfig(problem)
 	}
-	k := &keystone{passwordClient: passwordClient{client, origin(login.URL), login.Secrets}, login: login, url: login.URL}
+	k := &keystone{passwordClient: passwordClient{client, origin(login.URL), login.Secrets}, login: login}
 	k.report.Endpoint = k.endpoint
 	for _, note := range login.Notes {
 		k.report.add("note", "%s", note)
@@ -59,8 +59,7 @@ func OpenStack(ctx context.Context, client *http.Client, config []byte, options 
 // A keystone is the state of one call of OpenStack.
 type keystone struct {
 	passwordClient
-	login  *cloudconfig.KeystoneLogin
-	url    *url.URL // the auth URL, which findV3 completes
+	login  *cloudconfig.KeystoneLogin // findV3 completes its URL
 	report Report
 
 	needsSecondFactor bool // Keystone accepted the first factor, and asked for another
@@ -104,10 +103,10 @@ func (k *keystone) authenticate(ctx context.Context) (keystoneToken, *Error) {
 // findV3 completes an auth URL that does not end in /v3. Gophercloud follows the
 // link that Keystone advertises, which we do only within the configured origin.
 func (k *keystone) findV3(ctx context.Context) *Error {
-	if strings.HasSuffix(k.url.Path, "/v3") {
+	if strings.HasSuffix(k.login.URL.Path, "/v3") {
 		return nil
 	}
-	a, e := k.send(ctx, k.url.JoinPath("/"), http.Header{"Accept": {"application/json"}}, nil)
+	a, e := k.send(ctx, k.login.URL.JoinPath("/"), http.Header{"Accept": {"application/json"}}, nil)
 	if e != nil {
 		return e
 	}
@@ -127,11 +126,11 @@ func (k *keystone) findV3(ctx context.Context) *Error {
 				continue
 			}
 			if origin(advertised) == k.endpoint {
-				k.url = advertised
+				k.login.URL = advertised
 				return nil
 			}
 			k.report.add("note", "Keystone sends clients on to %s, which was not checked; end the auth URL in /v3 to keep them here", k.quote(link.Href))
-			k.url = k.url.JoinPath("v3")
+			k.login.URL = k.login.URL.JoinPath("v3")
 			return nil
 		}
 	}
@@ -148,7 +147,7 @@ func (k *keystone) requestToken(ctx context.Context, scope *cloudconfig.Keystone
 	}
 	request.Auth.Identity, request.Auth.Scope = k.login.Identity, scope
 	body, _ := json.Marshal(request) // strings always encode
-	a, e := k.send(ctx, k.url.JoinPath("auth/tokens"), http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json"}}, body)
+	a, e := k.send(ctx, k.login.URL.JoinPath("auth/tokens"), http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json"}}, body)
 	if e != nil {
 		return keystoneToken{}, e
 	}
@@ -209,7 +208,7 @@ func (k *keystone) scopeRefused(ctx context.Context, unscoped keystoneToken, cod
 		return k.fail(Rejected, code, problem+"domain "+name(k.login.Scope.Domain), "name a project, or give the user a role on the domain")
 	}
 	var reply struct{ Projects []cloudconfig.KeystoneRef }
-	a, e := k.send(ctx, k.url.JoinPath("auth/projects"), http.Header{"X-Auth-Token": {unscoped.id}, "Accept": {"application/json"}}, nil)
+	a, e := k.send(ctx, k.login.URL.JoinPath("auth/projects"), http.Header{"X-Auth-Token": {unscoped.id}, "Accept": {"application/json"}}, nil)
 	if e == nil && a.status == http.StatusOK && json.Unmarshal(a.body, &reply) == nil {
 		k.report.add("projects with a role", "%s", k.names(reply.Projects))
 	}

@@ -69,18 +69,16 @@ func VSphere(ctx context.Context, client *http.Client, config []byte, options VS
 // explainVimLogin turns the faults that are about the account into a rejection with a
 // fix.
 func explainVimLogin(e *Error, password string) *Error {
-	switch e.Code {
-	case "InvalidLogin":
-		e.Fix = paddedPasswordHint(password) + "check the user, with its domain as in user@vsphere.local, and the password; " +
-			"a locked account gets the same answer, so stop whatever retries with an old password"
-	case "NoPermission":
-		e.Fix = "the password is right; give the user a role on this vCenter"
-	case "PasswordExpired":
-		e.Fix = "change the password in vCenter, then in the config"
-	default:
-		return e
+	fixes := map[string]string{
+		"InvalidLogin": paddedPasswordHint(password) + "check the user, with its domain as in user@vsphere.local, and the password; " +
+			"a locked account gets the same answer, so stop whatever retries with an old password",
+		"NoPermission":    "the password is right; give the user a role on this vCenter",
+		"PasswordExpired": "change the password in vCenter, then in the config",
 	}
-	e.Kind = Rejected
+	if fix, ok := fixes[e.Code]; ok {
+		e.Kind = Rejected
+		e.Fix = fix
+	}
 	return e
 }
 

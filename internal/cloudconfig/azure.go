@@ -92,7 +92,7 @@ type AzureLogin struct {
 // ParseAzureLogin reads a config, and the "KEY=value" pairs that outrank it.
 func ParseAzureLogin(config []byte, environ []string) (*AzureLogin, *LoginProblem) {
 	login := new(AzureLogin)
-	doc, err := parse(Azure.Format, config) // for its limits, and errors that quote nothing
+	doc, err := Parse(Azure.Format, config) // for its limits, and errors that quote nothing
 	if err != nil {
 		return nil, &LoginProblem{Problem: "the cloud config: " + err.Error()}
 	}

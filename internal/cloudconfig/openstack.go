@@ -121,7 +121,7 @@ func ParseCloudsYAML(file []byte, cloud string) (OpenStackConfig, error) {
 }
 
 func parseOpenStack(format edit.Format, file []byte, cloud string) (OpenStackConfig, error) {
-	doc, err := parse(format, file)
+	doc, err := Parse(format, file)
 	if err != nil {
 		return OpenStackConfig{}, err
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/wayout/wayout/internal/files"
 )
 
-// parse decodes a file as it was saved, and parses it.
-func parse(format edit.Format, file []byte) (edit.Document, error) {
+// Parse decodes a file as it was saved, and parses it.
+func Parse(format edit.Format, file []byte) (edit.Document, error) {
 	text, err := files.Decode(file)
 	if err != nil {
 		return nil, refuse("%v", err)

@@ -13,7 +13,7 @@ func TestOpenStackFormatsReadAlike(t *testing.T) {
 		"\ufeff[global]\nUsername=no\npassword=old\ntenant-name=p\nregion=r\nca-file=/ca\nuser-id=\n[Global]\npassword=0123",
 		"base: &b {project_name: p}\nclouds:\n  lab: {auth: {<<: *b, username: no, password: 0123, user_id: ~}, region_name: r, cacert: /ca, regions: [r]}",
 	} {
-		doc, err := parse(OpenStack.Format, []byte(file))
+		doc, err := Parse(OpenStack.Format, []byte(file))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -34,7 +34,7 @@ func TestVCentersInheritFromTheGlobalSection(t *testing.T) {
 		"[Global]\nserver=g\nuser=u\npassword=0123\ninsecure-flag=1\n[VirtualCenter \"a\"]\nuser=own\n[virtualcenter \"b\"]\nserver=host\nport=8443\nsecret-name=s",
 		"global: {server: g, user: u, password: 0123, insecureFlag: yes}\nvcenter: {a: {user: own}, b: {server: host, port: 8443, secretName: s}}",
 	} {
-		doc, err := parse(VSphere.Format, []byte(file))
+		doc, err := Parse(VSphere.Format, []byte(file))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -56,7 +56,7 @@ func (v VCenter) Name() string {
 
 // ParseVSphere is [ReadVSphere] for a file as it was saved.
 func ParseVSphere(file []byte) ([]VCenter, *LoginProblem) {
-	doc, err := parse(vSphereFormat, file)
+	doc, err := Parse(vSphereFormat, file)
 	if err != nil {
 		return nil, unusable(vSphereTitle, err)
 	}

@@ -16,11 +16,7 @@ type AWS struct{}
 
 // Parse implements Format. Like the SDK it skips lines that mean nothing.
 func (f AWS) Parse(text []byte) (Document, error) {
-	d, err := parseINI(f, text)
-	if err != nil {
-		return nil, err
-	}
-	return d, nil
+	return parseINI(f, text)
 }
 
 func (f AWS) key(path []string) (iniKey, error) {

@@ -3,6 +3,7 @@ package edit
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"regexp"
 	"slices"
@@ -21,11 +22,7 @@ type Gcfg struct{}
 
 // Parse implements Format.
 func (f Gcfg) Parse(text []byte) (Document, error) {
-	d, err := parseINI(f, text)
-	if err != nil {
-		return nil, err
-	}
-	return d, nil
+	return parseINI(f, text)
 }
 
 var gcfgName = regexp.MustCompile(`^\pL[\pL\p{Nd}-]*$`)
@@ -86,16 +83,13 @@ func (Gcfg) render(value string) (string, error) {
 // readsBack has gcfg itself read the fields. It reads only into structs, so one
 // is built with a map of subsections for each edited section.
 func (Gcfg) readsBack(text []byte, fields []*iniField) bool {
-	var sections []string
 	names := map[string][]string{}
 	for _, f := range fields {
-		if names[f.key.section] == nil {
-			sections = append(sections, f.key.section)
-		}
 		if !slices.Contains(names[f.key.section], f.key.name) {
 			names[f.key.section] = append(names[f.key.section], f.key.name)
 		}
 	}
+	sections := slices.Sorted(maps.Keys(names))
 	config := reflect.New(gcfgStruct(sections, func(section string) reflect.Type {
 		// A list also takes a name with no "=", in a subsection that is not edited.
 		variables := gcfgStruct(names[section], func(string) reflect.Type { return reflect.TypeFor[[]string]() })

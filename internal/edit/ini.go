@@ -64,7 +64,8 @@ type iniDocument struct {
 	last    map[iniKey]*iniEntry // the occurrence that counts
 }
 
-func parseINI(dialect iniDialect, text []byte) (*iniDocument, error) {
+// parseINI is the Parse method of both dialects. Its Document is an [*iniDocument].
+func parseINI(dialect iniDialect, text []byte) (Document, error) {
 	if len(text) > MaxSize {
 		return nil, errTooLarge
 	}
@@ -198,7 +199,7 @@ func (d *iniDocument) applySplices(splices []splice) (*iniDocument, error) {
 	if err != nil {
 		return nil, errUnsafeINI
 	}
-	return result, nil
+	return result.(*iniDocument), nil
 }
 
 // editedKey returns the key that e has once the fields are set. An AWS setting

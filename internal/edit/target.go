@@ -2,6 +2,7 @@ package edit
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -58,23 +59,12 @@ func (t *target) child(key string, match matcher) *target {
 // sets reports whether any edit at or below t writes a value. A parent is not
 // worth creating for fields that are only cleared.
 func (t *target) sets() bool {
-	for _, c := range t.children {
-		if c.sets() {
-			return true
-		}
-	}
-	return t.value != nil
+	return t.value != nil || slices.ContainsFunc(t.children, (*target).sets)
 }
 
 // written returns the children that write a value.
 func (t *target) written() []*target {
-	var list []*target
-	for _, c := range t.children {
-		if c.sets() {
-			list = append(list, c)
-		}
-	}
-	return list
+	return slices.DeleteFunc(slices.Clone(t.children), func(c *target) bool { return !c.sets() })
 }
 
 // markAdded records that everything written at or below t is new.

@@ -12,9 +12,8 @@ import (
 func (p *yamlPass) add(m *yaml.Node, t *target) error {
 	missing := t.written()
 	for key := range members(m) {
-		if i := slices.Index(missing, p.targetOf(key, t)); i >= 0 {
-			missing = slices.Delete(missing, i, i+1)
-		}
+		present := p.targetOf(key, t)
+		missing = slices.DeleteFunc(missing, func(c *target) bool { return c == present })
 	}
 	if len(missing) == 0 {
 		return nil

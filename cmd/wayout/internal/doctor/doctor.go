@@ -79,18 +79,17 @@ func Run(ctx context.Context, options Options, finished func(Result)) Report {
 	// The checks give up first, so that they can still say where they were.
 	ctx, cancel := context.WithTimeout(ctx, options.Timeout*92/100)
 	defer cancel()
-	giveUp := time.NewTimer(options.Timeout * 96 / 100)
-	defer giveUp.Stop()
+	waiting, stopWaiting := context.WithTimeout(context.WithoutCancel(ctx), options.Timeout*96/100)
+	defer stopWaiting()
+	late := failed(verify.Unreachable, "it did not finish within "+options.Timeout.String(), "allow more time with --timeout")
 
 	s := &setup{Options: options}
 	planned := make(chan []check, 1)
-	go func() { planned <- s.plan() }() // reading a file can hang too
-	checks := []check{{name: "config"}} // stands for them all if planning hangs
-	timedOut := false
+	go func() { planned <- s.plan() }()        // reading a file can hang too
+	checks := []check{decided("config", late)} // stands for them all if planning hangs
 	select {
 	case checks = <-planned:
-	case <-giveUp.C:
-		timedOut = true
+	case <-waiting.Done():
 	}
 
 	type outcome struct {
@@ -98,8 +97,8 @@ func Run(ctx context.Context, options Options, finished func(Result)) Report {
 		Result
 	}
 	done := make(chan outcome, len(checks))
-	for i := 0; i < len(checks) && !timedOut; i++ {
-		go func() { done <- outcome{i, checks[i].run(ctx)} }()
+	for i, c := range checks {
+		go func() { done <- outcome{i, c.run(ctx)} }()
 	}
 	report := Report{Checks: make([]Result, len(checks))}
 	record := func(i int, r Result) {
@@ -108,17 +107,16 @@ func Run(ctx context.Context, options Options, finished func(Result)) Report {
 		report.Checks[i] = s.scrub(r)
 		finished(report.Checks[i])
 	}
-	for left := len(checks); left > 0 && !timedOut; left-- {
+	for range checks {
 		select {
 		case o := <-done:
 			record(o.index, o.Result)
-		case <-giveUp.C:
-			timedOut = true
+		case <-waiting.Done():
 		}
 	}
 	for i, r := range report.Checks {
 		if r.Status == "" {
-			record(i, failed(verify.Unreachable, "it did not finish within "+options.Timeout.String(), "allow more time with --timeout"))
+			record(i, late)
 		}
 	}
 

@@ -38,8 +38,8 @@ func (s *setup) checkWithTLS(name string, settings cloudconfig.TLS, run verifier
 	login := s.verifyCheck(name, own, run)
 	return check{name, func(ctx context.Context) Result {
 		r := login.run(ctx)
-		if r.Cause == verify.Untrusted && advice != "" {
-			r.Fix = strings.TrimPrefix(r.Fix+"; "+advice, "; ")
+		if r.Cause == verify.Untrusted {
+			r.Fix = joinAdvice(r.Fix, advice)
 		}
 		if settings.Insecure {
 			r.Facts = append(r.Facts, verify.Fact{Name: "note", Value: "the config turns certificate checks off, so anyone on the way can read the credentials"})
