@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -45,7 +47,7 @@ is replaced atomically, and no secret is printed.`,
 	clouds.register(cmd)
 	acceptInjectorFlags(flags)
 
-	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		bits, err := strconv.ParseUint(strings.TrimPrefix(mode, "0o"), 8, 9)
 		switch {
 		case err != nil || bits&0o400 == 0:
@@ -60,33 +62,44 @@ is replaced atomically, and no secret is printed.`,
 		file.Mode = fs.FileMode(bits)
 		file.Sources = []credentials.Source{credentials.Dir(dir), credentials.Env(os.Environ())}
 
-		switch {
-		case dryRun:
-			result, err := file.Preview(cmd.Context())
-			if err == nil {
-				printMerge("would write "+file.Output, result)
-			}
-			return err
-		case watch:
-			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
-			defer stop()
-			return file.Watch(ctx, credentials.WatchOptions{OnUpdate: func(result credentials.Result, err error) {
-				if err != nil {
-					fmt.Fprintf(os.Stderr, "wayout: %v; %s stays as it was\n", err, file.Output)
-				} else {
-					printMerge(file.Output+" is up to date", result)
-				}
-			}})
-		}
-		result, written, err := file.Write(cmd.Context())
-		if written {
-			printMerge("wrote "+file.Output, result)
-		} else if err == nil {
-			printMerge(file.Output+" is unchanged", result)
+		err = runMerge(cmd.Context(), file, dryRun, watch)
+		named := flags.Changed("cloud-config-file-path") && file.Config != ""
+		var unread *fs.PathError
+		if !named && errors.As(err, &unread) && unread.Path == file.Config {
+			return fmt.Errorf("%w; name the config with --cloud-config-file-path", err)
 		}
 		return err
 	}
 	return cmd
+}
+
+// runMerge merges once, or as --dry-run or --watch asks, and prints each outcome.
+func runMerge(ctx context.Context, file credentials.File, dryRun, watch bool) error {
+	switch {
+	case dryRun:
+		result, err := file.Preview(ctx)
+		if err == nil {
+			printMerge("would write "+file.Output, result)
+		}
+		return err
+	case watch:
+		ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+		defer stop()
+		return file.Watch(ctx, credentials.WatchOptions{OnUpdate: func(result credentials.Result, err error) {
+			if err != nil {
+				fmt.Fprintf(os.Stderr, "wayout: %v; %s stays as it was\n", err, file.Output)
+			} else {
+				printMerge(file.Output+" is up to date", result)
+			}
+		}})
+	}
+	result, written, err := file.Write(ctx)
+	if written {
+		printMerge("wrote "+file.Output, result)
+	} else if err == nil {
+		printMerge(file.Output+" is unchanged", result)
+	}
+	return err
 }
 
 // printMerge prints the changed fields, and the warnings on standard error.
