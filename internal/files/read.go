@@ -18,12 +18,20 @@ import (
 // that starts with a mark, and returns any other bytes as they are.
 func Decode(data []byte) ([]byte, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	// The decoder reports damage by writing this character, and not by an error.
-	replacement := []byte("\ufffd")
-	if bytes.Contains(text, replacement) && !bytes.Contains(data, replacement) {
+	if err != nil || bytes.HasSuffix(data, text) { // nothing was converted
+		return text, err
+	}
+	// The decoder reports damage by writing U+FFFD, which a sound file may hold
+	// too. Only a sound file encodes back to the same bytes.
+	order := unicode.BigEndian
+	if data[0] == 0xff {
+		order = unicode.LittleEndian
+	}
+	again, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().Bytes(text)
+	if err != nil || !bytes.Equal(again, data) {
 		return nil, errors.New("the UTF-16 text is cut off, or holds half of a surrogate pair")
 	}
-	return text, err
+	return text, nil
 }
 
 // Read returns a file's bytes, undecoded, and refuses a file of more than

@@ -16,6 +16,8 @@ func TestDecode(t *testing.T) {
 		{"odd length", "\xff\xfea", "", "cut off"},
 		{"lone surrogate", "\xff\xfe\x3d\xd8", "", "surrogate"},
 		{"a replacement character of its own", "a\ufffd", "a\ufffd", ""},
+		{"a replacement character in UTF-16", "\xff\xfea\x00\xfd\xff", "a\ufffd", ""},
+		{"a replacement character beside damage", "\xfe\xff\xff\xfd\xd8\x3d\x00a", "", "surrogate"},
 		{"Latin-1", "caf\xe9", "caf\xe9", ""},
 		{"one byte", "a", "a", ""},
 		{"empty", "", "", ""},

@@ -24,7 +24,8 @@ func Write(path string, data []byte, mode fs.FileMode) (changed bool, err error)
 	case path != "" && os.IsPathSeparator(path[len(path)-1]):
 		err = errors.New("it names a directory; add the file's name")
 	case errors.Is(err, fs.ErrNotExist):
-		if path, err = followDangling(path); err == nil {
+		path, err = followDangling(path)
+		if err == nil {
 			err = os.MkdirAll(filepath.Dir(path), 0o755)
 		}
 	case err == nil && !old.Mode().IsRegular():
@@ -57,7 +58,7 @@ func followDangling(path string) (string, error) {
 	for range maxLinks {
 		target, err := os.Readlink(path)
 		if err != nil {
-			return path, nil // it is no link
+			return path, nil // the path is not a link
 		}
 		if !filepath.IsAbs(target) {
 			// A ".." in the target starts from where the link really is.
@@ -83,7 +84,8 @@ func replace(path string, data []byte, mode fs.FileMode, old fs.FileInfo) error 
 		keepOwner(temp, old)
 	}
 	_, err = temp.Write(data)
-	if err = errors.Join(err, temp.Chmod(mode), temp.Sync(), temp.Close()); err == nil {
+	err = errors.Join(err, temp.Chmod(mode), temp.Sync(), temp.Close())
+	if err == nil {
 		err = os.Rename(temp.Name(), path)
 	}
 	if err != nil {
