@@ -1,18 +1,16 @@
 package kube
 
 import (
+	"cmp"
 	"crypto/x509"
 	"net/http"
 	"reflect"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/httpstream/spdy"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
 	clienttransport "k8s.io/client-go/transport"
-
-	"cmp"
-
-	"k8s.io/apimachinery/pkg/util/httpstream/spdy"
 	"k8s.io/client-go/transport/websocket"
 
 	"github.com/wayout/wayout/internal/fault"
@@ -108,7 +106,7 @@ func (f *transportFactory) wrap(rt http.RoundTripper) http.RoundTripper {
 	case *clientTransport, *streamTransport, errorTransport:
 		return rt // the config was configured twice, and the later call has wrapped it
 	case *websocket.RoundTripper:
-		return f.wrapWebSocket(rt)
+		return f.newStreamTransport(rt.TLSConfig, webSocketUpgrader{rt}.upgrade)
 	case *spdy.SpdyRoundTripper:
 		return f.wrapSPDY(rt)
 	}

@@ -90,15 +90,12 @@ func dialUpgradeConn(ctx context.Context, _, _ string) (net.Conn, error) {
 	return nil, fault.Errorf("this SPDY upgrader cannot dial; send the request through the round tripper that came with it")
 }
 
-func (f *transportFactory) wrapWebSocket(rt *websocket.RoundTripper) http.RoundTripper {
-	return f.newStreamTransport(rt.TLSConfig, func(req *http.Request, conn *upgradeConn) (*http.Response, error) {
-		return upgradeWebSocket(rt, req, conn)
-	})
-}
+// A webSocketUpgrader is client-go's round tripper, whose dialer cannot be set.
+type webSocketUpgrader struct{ *websocket.RoundTripper }
 
-// upgradeWebSocket does the work of rt.RoundTrip, whose dialer cannot be set,
-// and leaves the WebSocket in rt for client-go to find.
-func upgradeWebSocket(rt *websocket.RoundTripper, req *http.Request, raw *upgradeConn) (*http.Response, error) {
+// upgrade does the work of RoundTrip over raw, and leaves the WebSocket in rt
+// for client-go to find.
+func (rt webSocketUpgrader) upgrade(req *http.Request, raw *upgradeConn) (*http.Response, error) {
 	if req.Body != nil {
 		defer req.Body.Close()
 	}

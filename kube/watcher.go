@@ -4,19 +4,17 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
-
-	"math"
-
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/proxy"

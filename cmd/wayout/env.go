@@ -45,13 +45,12 @@ the proxy. The output holds the proxy's password, if it has one.`,
 	complete(cmd, "format", formats...)
 
 	cmd.RunE = func(*cobra.Command, []string) error {
-		if asJSON && flags.Changed("format") && format != "json" {
-			return usagef("--json and --format %s cannot be combined", format)
-		}
-		if asJSON {
+		if asJSON && !flags.Changed("format") {
 			format = "json"
 		}
 		switch {
+		case asJSON && format != "json":
+			return usagef("--json and --format %s cannot be combined", format)
 		case !slices.Contains(runtimes, runtime):
 			return usagef("--for must be one of %s", strings.Join(runtimes, ", "))
 		case !slices.Contains(formats, format):
@@ -61,19 +60,15 @@ the proxy. The output holds the proxy's password, if it has one.`,
 		case budget == 0:
 			budget = -1 // dialect.Options takes zero for the default
 		}
-		urls, err := parseURLs(targets)
+		in, err := source.load(targets)
 		if err != nil {
 			return err
 		}
-		settings, rules, err := source.load()
+		t, err := dialect.Translate(dialect.Runtime(runtime), in.rules, dialect.Options{Targets: in.urls, Budget: budget})
 		if err != nil {
 			return err
 		}
-		t, err := dialect.Translate(dialect.Runtime(runtime), rules, dialect.Options{Targets: urls, Budget: budget})
-		if err != nil {
-			return err
-		}
-		for _, note := range settings.Notes {
+		for _, note := range in.Notes {
 			fmt.Fprintln(os.Stderr, "wayout: note:", oneLine(note))
 		}
 		for _, o := range t.Omissions {

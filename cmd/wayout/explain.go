@@ -31,22 +31,18 @@ list, and exit with 1 if there is a finding.`,
 		Example: `  wayout explain https://10.152.183.1
   juju model-config | wayout explain --from -`,
 		RunE: func(_ *cobra.Command, args []string) error {
-			urls, err := parseURLs(args)
+			in, err := source.load(args)
 			if err != nil {
 				return err
 			}
-			settings, rules, err := source.load()
-			if err != nil {
-				return err
-			}
-			report := explain.New(rules, settings.Environ, settings.Notes, urls)
+			report := explain.New(in.rules, in.Environ, in.Notes, in.urls)
 			if asJSON {
 				err = printJSON(report)
 			} else {
 				printExplanation(report)
 			}
 			refused := slices.ContainsFunc(report.URLs, func(u explain.URL) bool { return u.Decision.Err() != nil })
-			if err == nil && (refused || len(urls) == 0 && len(report.Findings) > 0) {
+			if err == nil && (refused || len(args) == 0 && len(report.Findings) > 0) {
 				return exitCode(1)
 			}
 			return err

@@ -23,41 +23,50 @@ func (s *settingsFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&s.container, "container", "", "with a pod manifest: the container to read")
 }
 
-// load reads the settings and compiles them.
-func (s *settingsFlags) load() (settingsfile.Settings, *proxy.Rules, error) {
-	settings, err := s.read()
+// An input is what explain and env work on.
+type input struct {
+	settingsfile.Settings
+	rules *proxy.Rules
+	urls  []*url.URL
+}
+
+// load reads the URLs and the settings, and compiles the settings.
+func (s *settingsFlags) load(urls []string) (in input, err error) {
+	in.urls, err = parseURLs(urls)
 	if err != nil {
-		return settings, nil, err
+		return in, err
 	}
-	config := proxy.FromEnviron(settings.Environ)
+	in.Settings, err = s.read()
+	if err != nil {
+		return in, err
+	}
+	config := proxy.FromEnviron(in.Environ)
 	if s.from != "" {
-		config.Source = fmt.Sprintf("%s (%s)", s.from, settings.Format)
+		config.Source = fmt.Sprintf("%s (%s)", s.from, in.Format)
 	}
-	rules, err := config.Compile()
-	return settings, rules, err
+	in.rules, err = config.Compile()
+	return in, err
 }
 
 // read returns the variables of the file that --from names, or else the process's own.
-func (s *settingsFlags) read() (settingsfile.Settings, error) {
+func (s *settingsFlags) read() (settings settingsfile.Settings, err error) {
 	file := os.Stdin
 	switch {
 	case s.from == "" && s.container != "":
-		return settingsfile.Settings{}, usagef("--container needs --from")
+		return settings, usagef("--container needs --from")
 	case s.from == "":
 		return settingsfile.Settings{Environ: os.Environ()}, nil
 	case s.from != "-":
-		opened, err := os.Open(s.from)
+		file, err = os.Open(s.from)
 		if err != nil {
-			return settingsfile.Settings{}, err
+			return settings, err
 		}
-		defer opened.Close()
-		file = opened
+		defer file.Close()
 	}
 	data, err := io.ReadAll(io.LimitReader(file, settingsfile.MaxSize+1)) // one byte too many, for Parse to refuse
-	if err != nil {
-		return settingsfile.Settings{}, fmt.Errorf("%s: %w", s.from, err)
+	if err == nil {
+		settings, err = settingsfile.Parse(data, s.container)
 	}
-	settings, err := settingsfile.Parse(data, s.container)
 	if err != nil {
 		return settings, fmt.Errorf("%s: %w", s.from, err)
 	}

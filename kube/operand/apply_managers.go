@@ -30,6 +30,17 @@ func (c *Client) isOurEntry(e metav1.ManagedFieldsEntry) bool {
 	return e.Manager == c.fieldManager() && e.Operation == metav1.ManagedFieldsOperationApply && e.Subresource == "" && e.FieldsV1 != nil
 }
 
+// ourEntry returns this owner's item of live's managedFields, or a new one with no fields.
+func (c *Client) ourEntry(live *unstructured.Unstructured) metav1.ManagedFieldsEntry {
+	entries := live.GetManagedFields()
+	if i := slices.IndexFunc(entries, c.isOurEntry); i >= 0 {
+		return entries[i]
+	}
+	return metav1.ManagedFieldsEntry{
+		Manager: c.fieldManager(), Operation: metav1.ManagedFieldsOperationApply, APIVersion: live.GetAPIVersion(), FieldsType: "FieldsV1",
+	}
+}
+
 // decodeFields returns the set of fields that an item of managedFields records.
 func decodeFields(e metav1.ManagedFieldsEntry) (*fieldpath.Set, error) {
 	fields := fieldpath.NewSet()
@@ -67,16 +78,10 @@ var metadataAndStatus = fieldpath.NewSet(fieldpath.MakePathOrDie("metadata"), fi
 // and what [ClientOptions.UndoAdditions] chooses. client-go's csaupgrade cannot
 // do this: it moves whole entries, and only those of updates.
 func (c *Client) claimedEntries(live *unstructured.Unstructured) ([]metav1.ManagedFieldsEntry, error) {
-	entries := live.GetManagedFields()
-	ours := metav1.ManagedFieldsEntry{
-		Manager: c.fieldManager(), Operation: metav1.ManagedFieldsOperationApply, APIVersion: live.GetAPIVersion(), FieldsType: "FieldsV1",
-	}
-	if i := slices.IndexFunc(entries, c.isOurEntry); i >= 0 {
-		ours = entries[i]
-	}
+	ours := c.ourEntry(live)
 	claimed := fieldpath.NewSet()
 	var others []metav1.ManagedFieldsEntry
-	for _, entry := range slices.DeleteFunc(entries, c.isOurEntry) {
+	for _, entry := range slices.DeleteFunc(live.GetManagedFields(), c.isOurEntry) {
 		formerOwner := strings.HasPrefix(entry.Manager, ownerManagerPrefix)
 		// In another version, the same path may mean another field.
 		if entry.Subresource != "" || entry.APIVersion != ours.APIVersion || !formerOwner && !c.options.UndoAdditions(entry.Manager) {

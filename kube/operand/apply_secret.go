@@ -64,12 +64,7 @@ func (c *Client) rotatesSecret(desired, live *unstructured.Unstructured) bool {
 	}
 	want, _ := desired.Object["data"].(map[string]any)
 	have, _ := live.Object["data"].(map[string]any)
-	entries := live.GetManagedFields()
-	i := slices.IndexFunc(entries, c.isOurEntry)
-	if i < 0 {
-		return false
-	}
-	ours, err := decodeFields(entries[i])
+	ours, err := decodeFields(c.ourEntry(live))
 	return err == nil && slices.ContainsFunc(slices.Collect(maps.Keys(want)), func(key string) bool {
 		return want[key] != have[key] && ours.Has(fieldpath.MakePathOrDie("data", key))
 	})

@@ -13,14 +13,13 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/dynamic"
 	clientscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/restmapper"
-
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/kube"
@@ -115,12 +114,8 @@ func ownerUserAgent(existing string, owner Owner) (string, error) {
 	if program := token(owner.Program); !strings.HasPrefix(existing, program+"/") {
 		options.Program = program
 	}
-	rules, err := proxy.Config{}.Compile()
-	if err != nil {
-		return "", err
-	}
 	// Configure has the one copy of the format. The rest of its result is unused.
-	named, err := kube.Configure(&rest.Config{UserAgent: existing}, proxy.NewRouter(rules), options)
+	named, err := kube.Configure(&rest.Config{UserAgent: existing}, new(proxy.Router), options)
 	if err != nil {
 		return "", err
 	}

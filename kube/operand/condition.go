@@ -200,20 +200,19 @@ func (l *conditionList) summarize(features []Feature) {
 			missing = append(missing, f.Name)
 		}
 	}
-	reason, message := l.explain(missing)
-	l.set("Available", len(missing) == 0, reason, message)
-	reason, message = l.explain(degraded)
-	l.set("Degraded", len(degraded) > 0, reason, message)
+	l.setSummary("Available", len(missing) == 0, missing)
+	l.setSummary("Degraded", len(degraded) > 0, degraded)
 }
 
-// explain returns the reason of the first of the named features, and the
-// messages of all.
-func (l *conditionList) explain(names []string) (reason, message string) {
+// setSummary sets a condition of the operator's own, with the reason of the
+// first of the named features and the messages of all.
+func (l *conditionList) setSummary(conditionType string, isTrue bool, names []string) {
+	var reason string
 	var parts []string
 	for _, name := range names {
 		last := cmp.Or(l.find(name+"Ready"), &metav1.Condition{Reason: "NotTried", Message: "not tried yet"})
 		reason = cmp.Or(reason, name+last.Reason)
 		parts = append(parts, name+": "+last.Message)
 	}
-	return cmp.Or(reason, conditionAsExpected), redact.Line(strings.Join(parts, " | "), conditionMessageMax)
+	l.set(conditionType, isTrue, cmp.Or(reason, conditionAsExpected), redact.Line(strings.Join(parts, " | "), conditionMessageMax))
 }

@@ -22,13 +22,6 @@ func serviceAbsent(err error) bool {
 	return errors.As(err, &classed) && classed.Absent()
 }
 
-// saysUnreachable reports whether an error in the chain says that the endpoint
-// never answered.
-func saysUnreachable(err error) bool {
-	var classed interface{ Unreachable() bool }
-	return errors.As(err, &classed) && classed.Unreachable()
-}
-
 // endpointUnreachable reports whether the endpoint gave no answer at all. A
 // proxy's refusal is not the endpoint's answer.
 func endpointUnreachable(err error) bool {
@@ -57,6 +50,7 @@ func failedStage(err error) transport.Stage {
 	var routed *transport.Error
 	var op *net.OpError
 	var request *url.Error
+	var classed interface{ Unreachable() bool }
 	switch {
 	case errors.As(err, &routed):
 		return routed.Stage
@@ -66,7 +60,7 @@ func failedStage(err error) transport.Stage {
 		return transport.StageDial
 	case answeredInTLS(err):
 		return transport.StageTargetTLS
-	case op != nil, saysUnreachable(err), errors.As(err, &request) && request.Timeout():
+	case op != nil, errors.As(err, &classed) && classed.Unreachable(), errors.As(err, &request) && request.Timeout():
 		return transport.StageRequest
 	}
 	return ""

@@ -99,7 +99,7 @@ func suggestFix(runtime dialect.Runtime, rules *proxy.Rules, environ []string, u
 }
 
 // canListHost reports whether u's bare host can join the list without opening more
-// ports or schemes, and without spoiling a * that most clients honour only alitem.
+// ports or schemes, and without spoiling a * that most clients honour only by itself.
 func canListHost(rules *proxy.Rules, u *url.URL) bool {
 	host := net.JoinHostPort(u.Hostname(), "0") // no entry can name this port
 	direct := func(scheme string) bool { return rules.Route(&url.URL{Scheme: scheme, Host: host}).Direct() }

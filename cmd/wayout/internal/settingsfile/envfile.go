@@ -29,7 +29,6 @@ var (
 // and hands the parser their quotes and references, and every other command.
 type envFile struct {
 	*environment
-	progress
 	rest string // the text not yet read
 	line int
 
@@ -44,20 +43,19 @@ type envFile struct {
 }
 
 func readEnvFile(p paste) (*environment, error) {
-	lines := p.lines
-	for i, line := range lines {
+	for i, line := range p.lines {
 		if isComment(line) { // The parser refuses other encodings, even in a comment.
-			lines[i] = strings.ToValidUTF8(line, "?")
+			p.lines[i] = strings.ToValidUTF8(line, "?")
 		}
 	}
 	f := &envFile{
 		bash:        syntax.NewParser(),
 		zsh:         syntax.NewParser(syntax.Variant(syntax.LangZsh)),
 		environment: newEnvironment(formatEnv),
-		rest:        strings.Join(lines, "\n"),
+		rest:        strings.Join(p.lines, "\n"),
 		line:        1,
 		exported:    map[string]bool{},
-		script: slices.ContainsFunc(lines, func(line string) bool {
+		script: slices.ContainsFunc(p.lines, func(line string) bool {
 			return strings.HasPrefix(line, "#!") || declaration.MatchString(strings.TrimSpace(line))
 		}),
 	}

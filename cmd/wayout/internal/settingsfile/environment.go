@@ -10,6 +10,7 @@ import (
 // An environment is what a reader has learnt, gaps and all. Every format goes
 // through it, so that all refuse the same doubts.
 type environment struct {
+	progress
 	format    string
 	variables map[string]variable
 	notes     []string

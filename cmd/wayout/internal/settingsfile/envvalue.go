@@ -141,7 +141,7 @@ func (f *envFile) checkValue(name, written string, line int, loose bool) error {
 		return nil
 	case loose:
 		f.note(fmt.Sprintf("%s (line %d) has a space, ; & or | outside quotes. It is read whole, as Docker and dotenv do; a shell would cut it there.", name, line))
-	case strings.HasPrefix(written, `"`) && !f.script, strings.HasPrefix(written, `'`) && !f.script:
+	case !f.script && strings.IndexAny(written, `"'`) == 0:
 		f.note("Quotes around values are removed, as a shell or dotenv does; docker run --env-file would keep them.")
 	}
 	if at := strings.LastIndex(written, "@"); at > 0 && written[0] != '\'' && written[1] != '\'' && strings.Contains(written[:at], "$") {

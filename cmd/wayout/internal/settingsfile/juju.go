@@ -82,7 +82,6 @@ func readJujuModel(model object) (*environment, error) {
 		if !model.has(key) {
 			absent = append(absent, key)
 		}
-		n = cmp.Or(n, &node{})
 		name := strings.ToUpper(strings.ReplaceAll(key, "-", "_"))
 		if rest, ok := strings.CutPrefix(name, "JUJU_"); ok {
 			env.set("JUJU_CHARM_"+rest, literal(n.Value), n.Line)
@@ -109,7 +108,8 @@ func readJujuModel(model object) (*environment, error) {
 }
 
 // jujuValue takes a bare value, as in a file for --config, or one beside its
-// source, whose keys are in lower case in YAML and capitalised in JSON.
+// source, whose keys are in lower case in YAML and capitalised in JSON. An
+// absent value is an empty node.
 func jujuValue(model *node, key string) (*node, error) {
 	n := model.at(key)
 	if n != nil && n.Kind == mapping {
@@ -118,5 +118,5 @@ func jujuValue(model *node, key string) (*node, error) {
 		}
 		n = cmp.Or(n.at("value"), n.at("Value"))
 	}
-	return n, n.expect(scalar, key)
+	return cmp.Or(n, &node{}), n.expect(scalar, key)
 }

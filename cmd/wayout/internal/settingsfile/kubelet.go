@@ -80,17 +80,6 @@ func (k *kubelet) importAll(env *environment, entry *node, namespace string) boo
 	return data != nil
 }
 
-// mayStartProxyName reports whether the prefix of an envFrom entry could lead
-// to a proxy variable's name.
-func mayStartProxyName(prefix string) bool {
-	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"} {
-		if strings.HasPrefix(name, strings.TrimPrefix(strings.ToUpper(prefix), "JUJU_CHARM_")) {
-			return true
-		}
-	}
-	return false
-}
-
 // data returns nil if the source is not in the file. An object with no
 // namespace goes wherever the file is applied, so it matches any.
 func (k *kubelet) data(s source, namespace string, line int) map[string]variable {

@@ -1,6 +1,7 @@
 package settingsfile
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -18,12 +19,9 @@ func readOpenShift(o object) (*environment, error) {
 	if o.at("spec") == nil && o.at("status") == nil {
 		return nil, fmt.Errorf("the Proxy at line %d has neither spec nor status; it may be cut off", o.Line)
 	}
-	spec, err := readProxyFields(o, "spec")
-	if err != nil {
-		return nil, err
-	}
-	env, err := readProxyFields(o, "status")
-	if err != nil {
+	spec := readProxyFields(o, "spec")
+	env := readProxyFields(o, "status")
+	if err := cmp.Or(spec.err, env.err); err != nil {
 		return nil, err
 	}
 	switch {
@@ -51,20 +49,17 @@ func isProxyURLField(key string) bool {
 	return key == "httpproxy" || key == "httpsproxy"
 }
 
-// readProxyFields reads the settings under spec or status.
-func readProxyFields(o object, section string) (*environment, error) {
-	if err := o.at(section).expect(mapping, section); err != nil {
-		return nil, err
-	}
+// readProxyFields reads the settings under spec or status. A field of the
+// wrong kind is left in the result's err.
+func readProxyFields(o object, section string) *environment {
 	env := newEnvironment(formatOpenShift)
+	env.fail(o.at(section).expect(mapping, section))
 	for _, field := range proxykeys.Fields {
 		n := o.at(section, field.Key)
-		if err := n.expect(scalar, section+"."+field.Key); err != nil {
-			return nil, err
-		}
+		env.fail(n.expect(scalar, section+"."+field.Key))
 		if n != nil {
 			env.set(field.Variable, literal(n.Value), n.Line)
 		}
 	}
-	return env, nil
+	return env
 }

@@ -9,7 +9,6 @@
 package settingsfile
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 
@@ -66,9 +65,6 @@ func read(text, container string) (*environment, error) {
 	p, err := unpaste(text)
 	if err != nil {
 		return nil, err
-	}
-	if p.first == "" {
-		return nil, errors.New("the file holds no settings: it is empty, or has only comments and commands")
 	}
 	p.container = container
 	for _, format := range textFormats {

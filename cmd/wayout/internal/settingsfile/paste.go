@@ -1,9 +1,9 @@
 package settingsfile
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 )
 
@@ -36,7 +36,8 @@ var (
 // noBreakSpace is what web pages and chats make of indentation.
 const noBreakSpace = "\u00a0"
 
-// unpaste removes colours, prompts, fences and margins from text.
+// unpaste removes colours, prompts, fences and margins from text. It refuses
+// text that has nothing else.
 func unpaste(text string) (paste, error) {
 	text = strings.ReplaceAll(text, noBreakSpace, " ")
 	text = lineEnds.Replace(colour.ReplaceAllString(text, ""))
@@ -68,10 +69,13 @@ func unpaste(text string) (paste, error) {
 		}
 	}
 	dedent(p.lines)
-	if i := slices.IndexFunc(p.lines, func(line string) bool { return !isComment(line) }); i >= 0 {
-		p.first = strings.TrimSpace(p.lines[i])
+	for _, line := range p.lines {
+		if !isComment(line) {
+			p.first = strings.TrimSpace(line)
+			return p, nil
+		}
 	}
-	return p, nil
+	return paste{}, errors.New("the file holds no settings: it is empty, or has only comments and commands")
 }
 
 // setsVariables reports whether a typed command is itself a setting.

@@ -26,18 +26,15 @@ func podSpec(o object) *node {
 type container struct {
 	spec     *node
 	workload object
-	label    string // what a person passes to pick it
+	path     []string // its namespace, kind, workload and name
+	label    string   // what a person passes to pick it
 	env      *environment
 }
 
 // answersTo takes NAME, WORKLOAD/NAME and, where even that repeats,
 // NAMESPACE/KIND/WORKLOAD/NAME or any tail of it.
 func (c *container) answersTo(wanted string) bool {
-	return strings.HasSuffix("/"+strings.Join(c.path(), "/"), "/"+wanted)
-}
-
-func (c *container) path() []string {
-	return []string{printable(c.workload.namespace), printable(c.workload.kind), printable(c.workload.name), printable(c.spec.at("name").String())}
+	return strings.HasSuffix("/"+strings.Join(c.path, "/"), "/"+wanted)
 }
 
 // listContainers gives each container the shortest label that no other has.
@@ -51,10 +48,10 @@ func (k *kubelet) listContainers(workloads []object) ([]*container, error) {
 				return nil, fmt.Errorf("the file has more than %d containers; save one workload", maxContainers)
 			}
 			for _, spec := range specs {
-				c := &container{spec: spec, workload: w}
-				all = append(all, c)
-				for path := c.path(); len(path) > 0; path = path[1:] {
-					tails[strings.Join(path, "/")]++
+				path := []string{printable(w.namespace), printable(w.kind), printable(w.name), printable(spec.at("name").String())}
+				all = append(all, &container{spec: spec, workload: w, path: path})
+				for i := range path {
+					tails[strings.Join(path[i:], "/")]++
 				}
 			}
 		}
@@ -63,9 +60,8 @@ func (k *kubelet) listContainers(workloads []object) ([]*container, error) {
 		k.fail(errors.New("the manifest has no containers"))
 	}
 	for _, c := range all {
-		path := c.path()
-		for i := len(path) - 1; i >= 0 && tails[c.label] != 1; i-- {
-			c.label = strings.Join(path[i:], "/")
+		for i := len(c.path) - 1; i >= 0 && tails[c.label] != 1; i-- {
+			c.label = strings.Join(c.path[i:], "/")
 		}
 	}
 	return all, k.err

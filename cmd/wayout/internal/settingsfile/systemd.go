@@ -25,7 +25,6 @@ func isSystemd(p paste) bool {
 // A unit is a systemd unit as far as it has been read.
 type unit struct {
 	*environment
-	progress
 	section string
 	unset   []string // the names in UnsetEnvironment=, which apply last
 }

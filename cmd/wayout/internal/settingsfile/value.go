@@ -1,8 +1,6 @@
 package settingsfile
 
-import (
-	"strings"
-)
+import "strings"
 
 // A value is a variable's text, which may have gaps. A gap is a part that the
 // file does not hold, such as the output of a command. It is kept in the text

@@ -2,6 +2,7 @@ package settingsfile
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -13,20 +14,24 @@ var (
 	identifier      = regexp.MustCompile(`^[A-Za-z_]\w*`)
 )
 
-// isProxy reports whether a variable holds a proxy's URL or the list of
-// exceptions. Python reads them in any mix of cases.
-func isProxy(name string) bool {
-	switch strings.TrimPrefix(strings.ToLower(name), "juju_charm_") {
-	case "http_proxy", "https_proxy", "all_proxy", "no_proxy":
-		return true
-	}
-	return false
+// plainNames are the proxy variables' names as [plainName] gives them.
+var plainNames = []string{"http_proxy", "https_proxy", "all_proxy", "no_proxy"}
+
+// plainName returns a name in lower case and without Juju's prefix. Python
+// reads the proxy variables in any mix of cases.
+func plainName(name string) string { return strings.TrimPrefix(strings.ToLower(name), "juju_charm_") }
+
+// isProxy reports whether a variable holds a proxy's URL or the list of exceptions.
+func isProxy(name string) bool { return slices.Contains(plainNames, plainName(name)) }
+
+// mayStartProxyName reports whether the prefix of an envFrom entry could lead
+// to a proxy variable's name.
+func mayStartProxyName(prefix string) bool {
+	return slices.ContainsFunc(plainNames, func(name string) bool { return strings.HasPrefix(name, plainName(prefix)) })
 }
 
 // isList reports whether a variable holds the list of exceptions.
-func isList(name string) bool {
-	return isProxy(name) && strings.HasSuffix(strings.ToLower(name), "no_proxy")
-}
+func isList(name string) bool { return plainName(name) == "no_proxy" }
 
 // isURL reports whether a variable holds a proxy's URL.
 func isURL(name string) bool { return isProxy(name) && !isList(name) }
