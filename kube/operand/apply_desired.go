@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 )
@@ -36,21 +37,20 @@ func (c *Client) desiredState(target objectTarget, object runtime.Object) (*unst
 	desired.SetName(target.Name)
 	desired.SetNamespace(target.Namespace)
 
-	labels, err := metadataStrings(desired, "labels")
-	if err != nil {
-		return nil, err
+	// GetLabels and GetAnnotations would drop every entry if one is not a string.
+	for _, field := range []string{"labels", "annotations"} {
+		if _, _, err := unstructured.NestedStringMap(desired.Object, "metadata", field); err != nil {
+			return nil, fmt.Errorf("its %s must be a map of strings", field)
+		}
 	}
-	annotations, err := metadataStrings(desired, "annotations")
-	if err != nil {
-		return nil, err
-	}
-	labels[ownerIDLabel] = c.ownerID
+	desired.SetLabels(labels.Merge(desired.GetLabels(), labels.Set{ownerIDLabel: c.ownerID}))
+	annotations := map[string]string{}
+	maps.Copy(annotations, desired.GetAnnotations())
 	annotations[ownerAnnotation] = c.owner.clipped().String()
 	annotations[ownedObjectAnnotation] = target.String()
 	// An object that was read back has these, and kubectl's holds a Secret's data.
 	delete(annotations, appliedAnnotation)
 	delete(annotations, corev1.LastAppliedConfigAnnotation)
-	desired.SetLabels(labels)
 	desired.SetAnnotations(annotations)
 
 	// The digest lets the next apply tell a new wish from drift.
@@ -69,20 +69,6 @@ func (c *Client) desiredState(target objectTarget, object runtime.Object) (*unst
 	annotations[appliedAnnotation] = hex.EncodeToString(digest[:16])
 	desired.SetAnnotations(annotations)
 	return desired, nil
-}
-
-// metadataStrings returns a copy of an object's labels or annotations, never
-// nil. It is stricter than GetLabels, which drops every label if one is not a
-// string.
-func metadataStrings(object *unstructured.Unstructured, field string) (map[string]string, error) {
-	values, found, err := unstructured.NestedStringMap(object.Object, "metadata", field)
-	if err != nil {
-		return nil, fmt.Errorf("its %s must be a map of strings", field)
-	}
-	if !found {
-		values = map[string]string{}
-	}
-	return values, nil
 }
 
 // dropNullFields removes what Go writes for a zero time or a nil slice, which

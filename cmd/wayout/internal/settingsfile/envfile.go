@@ -63,11 +63,8 @@ func readEnvFile(p paste) (*environment, error) {
 		f.readLine()
 		f.take(len(f.restOfLine()) + 1)
 	}
-	if f.err != nil {
-		return nil, f.err
-	}
 	if !f.understood {
-		return nil, errors.New("the file sets no variable; expected " + knownFormats)
+		f.fail(errors.New("the file sets no variable; expected " + knownFormats))
 	}
 	for _, name := range slices.Sorted(maps.Keys(f.variables)) {
 		switch exported, said := f.exported[name]; {
@@ -79,7 +76,7 @@ func readEnvFile(p paste) (*environment, error) {
 			f.note(name + " is set without export. It is taken as exported; a shell would keep it to itself.")
 		}
 	}
-	return f.environment, nil
+	return f.environment, f.err
 }
 
 // take consumes up to n bytes and returns them.

@@ -8,7 +8,8 @@ import (
 )
 
 // An environment is what a reader has learnt, gaps and all. Every format goes
-// through it, so that all refuse the same doubts.
+// through it, so that all refuse the same doubts. A reader may record errors in
+// it as it goes, and must then return the first.
 type environment struct {
 	progress
 	format    string

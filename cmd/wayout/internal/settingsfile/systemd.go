@@ -50,19 +50,17 @@ func readSystemd(p paste) (*environment, error) {
 		if continued {
 			continue
 		}
-		if err := u.readDirective(strings.TrimSpace(strings.Join(pending, " ")), number); err != nil {
-			return nil, err
-		}
+		u.readDirective(strings.TrimSpace(strings.Join(pending, " ")), number)
 		pending = nil
 		recognised = recognised || u.inEffect()
 	}
 	if !recognised {
-		return nil, fmt.Errorf("the file has sections, but no [Service]; expected %s", knownFormats)
+		u.fail(fmt.Errorf("the file has sections, but no [Service]; expected %s", knownFormats))
 	}
 	for _, name := range u.unset {
 		delete(u.variables, name)
 	}
-	return u.environment, nil
+	return u.environment, u.err
 }
 
 // inEffect reports whether the current section can set variables.
@@ -71,19 +69,19 @@ func (u *unit) inEffect() bool {
 }
 
 // readDirective reads a section header or one Key=value.
-func (u *unit) readDirective(line string, number int) error {
+func (u *unit) readDirective(line string, number int) {
 	key, text, ok := strings.Cut(line, "=")
 	key, text = strings.TrimSpace(key), strings.TrimSpace(text)
 	switch {
 	case unitSection.MatchString(line):
 		u.section = line
 	case !ok:
-		return fmt.Errorf("line %d of the unit is not Key=value", number)
+		u.fail(fmt.Errorf("line %d of the unit is not Key=value", number))
 	case isProxy(strings.Trim(key, `"'`)), !u.inEffect() && proxyAssignment.MatchString(text):
-		return fmt.Errorf("line %d has no effect: systemd takes variables from Environment= under [Service]", number)
+		u.fail(fmt.Errorf("line %d has no effect: systemd takes variables from Environment= under [Service]", number))
 	case !u.inEffect():
 	case key == "Environment", key == "DefaultEnvironment":
-		return u.readAssignments(text, number)
+		u.readAssignments(text, number)
 	case key == "UnsetEnvironment" && text == "":
 		u.unset = nil
 	case key == "UnsetEnvironment":
@@ -93,20 +91,20 @@ func (u *unit) readDirective(line string, number int) error {
 	case proxyWord.MatchString(text):
 		u.blindSpot(number, "names a proxy variable outside Environment=")
 	}
-	return nil
 }
 
 // readAssignments reads the words after Environment=. With none, it clears
 // the variables.
-func (u *unit) readAssignments(text string, number int) error {
+func (u *unit) readAssignments(text string, number int) {
 	if text == "" {
 		u.variables = map[string]variable{}
 	}
 	previous := ""
-	for ; text != ""; text = strings.TrimSpace(text) {
+	for ; text != "" && u.err == nil; text = strings.TrimSpace(text) {
 		word := unitWord.FindString(text)
 		if word == "" {
-			return fmt.Errorf("line %d opens a quote that is never closed", number)
+			u.fail(fmt.Errorf("line %d opens a quote that is never closed", number))
+			return
 		}
 		text = text[len(word):]
 		word = unitEscape.ReplaceAllStringFunc(unitQuoting.ReplaceAllString(word, "$1$2$3"), unescape)
@@ -118,16 +116,13 @@ func (u *unit) readAssignments(text string, number int) error {
 			u.noteSpecials(name, content, number)
 		case isList(previous):
 			list := u.variables[previous].value + literal(" "+word)
-			if !u.spend(len(list), number) {
-				return u.err
-			}
+			u.spend(len(list), number)
 			u.set(previous, list, number)
 			u.note(fmt.Sprintf("%s (line %d) has a space outside quotes. It is read whole; systemd would cut it there.", previous, number))
 		case isProxy(previous) || proxyWord.MatchString(word):
-			return fmt.Errorf("line %d has a word that is not NAME=value; put each whole assignment in quotes", number)
+			u.fail(fmt.Errorf("line %d has a word that is not NAME=value; put each whole assignment in quotes", number))
 		}
 	}
-	return nil
 }
 
 // noteSpecials warns of the characters that systemd treats unlike a shell.
