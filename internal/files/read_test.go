@@ -43,9 +43,11 @@ func TestReadStopsAtTheLimit(t *testing.T) {
 }
 
 func TestTrimLineEndRemovesOneLineEnd(t *testing.T) {
-	for in, want := range map[string]string{"a\n": "a", "a\r\n": "a", "a\n\n": "a\n", "a\r": "a\r", "a ": "a ", "": ""} {
-		if got := TrimLineEnd(in); got != want {
-			t.Errorf("TrimLineEnd(%q) = %q, want %q", in, got, want)
+	for _, tt := range []struct{ in, want string }{
+		{"a\n", "a"}, {"a\r\n", "a"}, {"a\n\n", "a\n"}, {"a\r", "a\r"}, {"a ", "a "}, {"", ""},
+	} {
+		if got := TrimLineEnd(tt.in); got != tt.want {
+			t.Errorf("TrimLineEnd(%q) = %q, want %q", tt.in, got, tt.want)
 		}
 	}
 }
