@@ -3,6 +3,7 @@ package credentials
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	cc "github.com/wayout/wayout/internal/cloudconfig"
 	"github.com/wayout/wayout/internal/edit"
@@ -24,8 +25,12 @@ const awsWholeFile = "credentials"
 // added if it is missing. An old token is cleared, since it would be sent with
 // the new keys. Other profiles stay as they are.
 //
-// Role settings stay. A profile with a role_arn gets a warning, and one whose
-// source_profile names another is refused, as the SDK would ignore the keys.
+// A comment after one of these fields moves to the line above, since the AWS CLI
+// would read it as part of the value.
+//
+// Role settings stay, and a profile with a role_arn gets a warning. A profile is
+// refused if an SDK would ignore its keys: one whose source_profile names another, or
+// that has web_identity_token_file, credential_source, sso_account_id or sso_role_name.
 func AWS(options AWSOptions) Cloud {
 	keys := []string{cc.AWSKeyID, cc.AWSSecretKey, cc.AWSSessionToken}
 	options.Profile = cmp.Or(options.Profile, "default")
@@ -73,7 +78,17 @@ func (o AWSOptions) plan(values Values, config edit.Document) (plan, error) {
 		return p, &ConfigError{Reason: fmt.Sprintf(
 			"the profile %s takes its keys from its source_profile and would ignore the new ones; merge into that profile", profile)}
 	}
-	if current.RoleARN != "" {
+	if len(current.OtherSources) > 0 {
+		return p, &ConfigError{Reason: fmt.Sprintf(
+			"the profile %s has %s, so the AWS CLI and botocore would ignore the new keys; remove that way of logging in, or merge into another profile",
+			profile, strings.Join(current.OtherSources, " and "))}
+	}
+	switch {
+	case current.RoleARN == "":
+	case current.SourceProfile == "":
+		p.warn("the profile %s has a role_arn, so the Go SDK will only use the new keys to assume that role, "+
+			"and the AWS CLI and botocore will fail unless you add source_profile = %[1]s", profile)
+	default:
 		p.warn("the profile %s has a role_arn, so the new keys will only be used to assume that role", profile)
 	}
 	return p, nil

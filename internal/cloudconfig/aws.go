@@ -27,10 +27,24 @@ const (
 	AWSSecurityToken = "aws_security_token" // the older name of AWSSessionToken
 )
 
+// awsOtherSources are the settings that name another source of credentials. The AWS
+// CLI and botocore prefer each of them to the profile's keys, and the Go SDK does not.
+var awsOtherSources = []string{"web_identity_token_file", "credential_source", "sso_account_id", "sso_role_name"}
+
 // An AWSProfile holds the settings of a profile that change what its keys are used for.
-type AWSProfile struct{ SourceProfile, RoleARN string }
+type AWSProfile struct {
+	SourceProfile, RoleARN string
+	// OtherSources names the settings with which botocore ignores the keys.
+	OtherSources []string
+}
 
 // ReadAWSProfile reads one profile of a shared credentials file.
 func ReadAWSProfile(doc edit.Document, name string) AWSProfile {
-	return AWSProfile{SourceProfile: stringAt(doc, name, "source_profile"), RoleARN: stringAt(doc, name, "role_arn")}
+	profile := AWSProfile{SourceProfile: stringAt(doc, name, "source_profile"), RoleARN: stringAt(doc, name, "role_arn")}
+	for _, setting := range awsOtherSources {
+		if stringAt(doc, name, setting) != "" {
+			profile.OtherSources = append(profile.OtherSources, setting)
+		}
+	}
+	return profile
 }

@@ -10,6 +10,9 @@ import (
 // AWS is the Format for AWS's shared credentials file, as aws-sdk-go-v2 reads
 // it. A path is a profile and a name, and only the profile's letter case matters.
 //
+// The AWS CLI and botocore take quotes and a comment for part of a value. An edited
+// line therefore ends with its value, and its comment moves to the line above.
+//
 // Linking the SDK would cost every user of the library megabytes, so the file
 // is read back by the reader here, which tests hold equal to the SDK's.
 type AWS struct{}
@@ -150,6 +153,7 @@ func awsEntry(line string, at span, indented bool) *iniEntry {
 		line:      at,
 		name:      at.start + len(line) - len(strings.TrimLeft(line, " \t")),
 		plainOnly: indented,
+		verbatim:  true,
 	}
 	written := strings.TrimSpace(rest)
 	if indented {

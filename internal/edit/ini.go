@@ -42,6 +42,9 @@ type iniEntry struct {
 	nested  bool   // an AWS setting under an empty one, whose name is the subsection
 	// plainOnly is set where the consumer would not take quotes off reliably.
 	plainOnly bool
+	// verbatim is set where some readers take the whole rest of the line for the
+	// value, with its quotes and its comment.
+	verbatim bool
 }
 
 // An iniEnd is the place for a section's new fields.

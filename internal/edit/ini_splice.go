@@ -9,9 +9,10 @@ import (
 // a later one overrides still holds an old secret. Comments stay.
 func (d *iniDocument) overwrite(fields map[iniKey]*iniField) []splice {
 	var splices []splice
+	eol := d.lineEnd()
 	for _, e := range d.entries {
 		f := fields[e.editedKey(fields)]
-		if f == nil || !e.nested && e.setting() == f.want {
+		if f == nil || d.holds(e, f) {
 			continue
 		}
 		if f.Value == nil {
@@ -19,16 +20,49 @@ func (d *iniDocument) overwrite(fields map[iniKey]*iniField) []splice {
 			splices = append(splices, d.removal(e))
 		} else {
 			f.outcome = Replaced
-			splices = append(splices, splice{e.written.start, e.written.end, d.separator(e) + f.rendered})
-			if e.plainOnly && f.rendered != f.want {
-				splices = append(splices, splice{e.line.start, e.name, ""})
-			}
+			splices = append(splices, d.replacement(e, f, eol)...)
 		}
 		for _, line := range e.tail {
 			splices = append(splices, splice{line.start, line.end, ""})
 		}
 	}
 	return splices
+}
+
+// holds reports whether every reader finds the field's value in e already.
+func (d *iniDocument) holds(e *iniEntry, f *iniField) bool {
+	if e.nested || e.setting() != f.want {
+		return false
+	}
+	rest := bytes.TrimSpace(d.text[e.written.start:e.line.end])
+	return !e.verbatim || string(rest) == f.rendered && len(e.tail) == 0
+}
+
+// replacement returns the splices that give e the field's value.
+func (d *iniDocument) replacement(e *iniEntry, f *iniField, eol string) []splice {
+	indent := string(d.text[e.line.start:e.name])
+	start := splice{e.line.start, e.name, indent}
+	if e.plainOnly && f.rendered != f.want {
+		start.text = ""
+	}
+	value := splice{e.written.start, e.written.end, d.separator(e) + f.rendered}
+	rest := bytes.TrimRight(d.text[e.written.end:e.line.end], "\r\n")
+	if comment := bytes.TrimSpace(rest); e.verbatim && len(comment) > 0 {
+		start.text = indent + string(comment) + eol + start.text
+		value.end += len(rest)
+	}
+	if start.text == indent {
+		return []splice{value}
+	}
+	return []splice{start, value}
+}
+
+// lineEnd returns the line end that the text's first line has.
+func (d *iniDocument) lineEnd() string {
+	if i := bytes.IndexByte(d.text, '\n'); i > 0 && d.text[i-1] == '\r' {
+		return "\r\n"
+	}
+	return "\n"
 }
 
 // separator returns what e lacks between its name and a value.
@@ -54,10 +88,7 @@ func (d *iniDocument) removal(e *iniEntry) splice {
 // add puts missing fields after the last one of their section, and missing
 // sections at the end.
 func (d *iniDocument) add(fields []*iniField) []splice {
-	eol := "\n"
-	if i := bytes.IndexByte(d.text, '\n'); i > 0 && d.text[i-1] == '\r' {
-		eol = "\r\n"
-	}
+	eol := d.lineEnd()
 	var order []iniKey
 	missing := map[iniKey][]*iniField{}
 	for _, f := range fields {

@@ -39,7 +39,11 @@ var iniLayouts = []struct {
 
 	{"empty", AWS{}, "", "[s]\nk = v\n"},
 	{"other profiles", AWS{}, "[S]\nk=1\n[profile s]\nk=1", "[S]\nk=1\n[profile s]\nk=1\n\n[s]\nk = v\n"},
-	{"every spelling", AWS{}, "[ s ];c\nK: 1 # one\n[s]\n  k='2'\n", "[ s ];c\nK: v # one\n[s]\n  k=v\n"},
+	{"every spelling", AWS{}, "[ s ];c\nK: 1 # one\n[s]\n  k='2'\n", "[ s ];c\n# one\nK: v\n[s]\n  k=v\n"},
+	{"a comment after the right value", AWS{}, "[s]\r\n  k = v\t; one\r\n", "[s]\r\n  ; one\r\n  k = v\r\n"},
+	{"a comment in place of a value", AWS{}, "[s]\ngone = ; one\nk = # two", "[s]\n; one\n# two\nk = v"},
+	{"quotes around the right value", AWS{}, "[s]\nk = \"v\"\ngone = ''\n", "[s]\nk = v\n"},
+	{"right already", AWS{}, "[s]\nk=v \ngone=\nz = 1 # one\n", "[s]\nk=v \ngone=\nz = 1 # one\n"},
 	{"continuation", AWS{}, "[s]\nk = a\n# c\n  b\ngone = a\n\tb\nz=1\n", "[s]\nk = v\n# c\nz=1\n"},
 	{"nested settings are not the profile's", AWS{}, "[s]\ns3 =\n  k = 1\n", "[s]\ns3 =\n  k = 1\nk = v\n"},
 	{"indented template", AWS{}, "[s]\n  k =\n  gone =\n  z = 1\n", "[s]\n  k = v\n  z = 1\n"},
