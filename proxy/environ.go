@@ -12,6 +12,7 @@ import (
 type origin struct {
 	httpVar, httpsVar, allVar, listVar string
 	findings                           []Finding
+	declared                           bool // see Config.Declared
 }
 
 // defaultOrigin names the settings of a Config that was filled in by hand.
@@ -49,11 +50,21 @@ func FromEnviron(environ []string) Config {
 	o.allVar, c.AllProxy = o.lookup(env, o.allVar)
 	o.listVar, c.NoProxy = o.lookup(env, o.listVar)
 	c.readJuju(env)
+	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"} {
+		if _, ok := env[name]; ok {
+			o.declared = true
+		}
+	}
 	if host := strings.Trim(env["KUBERNETES_SERVICE_HOST"], "[]"); host != "" {
 		c.APIServer = net.JoinHostPort(host, cmp.Or(env["KUBERNETES_SERVICE_PORT"], "443"))
 	}
 	return c
 }
+
+// Declared reports whether the settings came from an environment that has
+// HTTP_PROXY, HTTPS_PROXY or NO_PROXY, in either case, even with no value. An
+// empty variable is how a person says that they want no proxy.
+func (c Config) Declared() bool { return c.origin != nil && c.origin.declared }
 
 // lookup returns the variable in force: the lower-case form of upper if that
 // is set, and otherwise upper itself.

@@ -19,6 +19,7 @@ type Rules struct {
 	matcher                *noproxy.Matcher
 	config                 *Config
 	findings               []Finding
+	kept                   *keptRoute // set by KeepRoute
 
 	parsedList `yaml:"-"` // YAML encoders panic on an unexported embedded field
 }
@@ -51,6 +52,9 @@ func (r *Rules) Route(u *url.URL) Decision {
 	}
 	if u == nil {
 		return Decision{upstream: noURL}
+	}
+	if r.kept != nil && r.kept.covers(u) {
+		return r.kept.rules.Route(u)
 	}
 	up := r.other
 	switch u.Scheme {

@@ -1,0 +1,39 @@
+package proxy_test
+
+import (
+	"net/url"
+	"testing"
+
+	"github.com/wayout/wayout/proxy"
+)
+
+func TestKeepRouteCoversOneHostAndPort(t *testing.T) {
+	const before, after = "http://before.test:1", "http://after.test:1"
+	earlier, _ := proxy.Config{HTTPSProxy: before}.Compile()
+	later, _ := proxy.Config{HTTPSProxy: after}.Compile()
+	for _, tt := range []struct{ kept, host, want string }{
+		{"api.test:6443", "api.test:6443", before},
+		{"API.test", "api.test:443", before},
+		{"api.test.:6443", "api.test.:6443", before},
+		{"my_api:6443", "my_api:6443", before},
+		{"192.0.2.1:6443", "192.0.2.1:6443", before},
+		{"[2001:db8::1]", "[2001:DB8:0::1]:443", before},
+		{"api.test:6443", "api.test", after},
+		{"api.test", "api.test:6443", after},
+		{"api.test", "www.api.test", after},
+		{"api.test", "localhost", ""},
+	} {
+		rules := later.KeepRoute(&url.URL{Scheme: "https", Host: tt.kept}, earlier)
+		if got := rules.Route(&url.URL{Scheme: "https", Host: tt.host}).Proxy(); got != tt.want {
+			t.Errorf("with %s kept, %s goes through %q, want %q", tt.kept, tt.host, got, tt.want)
+		}
+	}
+}
+
+func TestDeclaredCountsEmptyVariables(t *testing.T) {
+	for pair, want := range map[string]bool{"HTTP_PROXY=": true, "https_proxy=": true, "NO_PROXY=.svc": true, "FTP_PROXY=": false} {
+		if got := proxy.FromEnviron([]string{pair}).Declared(); got != want {
+			t.Errorf("%s: got %v", pair, got)
+		}
+	}
+}
