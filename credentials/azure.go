@@ -14,6 +14,11 @@ type AzureOptions struct {
 	// prefers a managed identity to a client secret, so without this option a
 	// config that has that field on gets a warning.
 	DisableManagedIdentity bool
+
+	// KeepTenant leaves the config's tenantId as it is beside a client secret, as
+	// OpenShift's azure-config-credentials-injector does. A Secret that names another
+	// tenant gets a warning. A config with no tenant still gets the Secret's.
+	KeepTenant bool
 }
 
 // The keys of the Secret.
@@ -38,13 +43,18 @@ const (
 // turns the latter on and clears aadClientSecret. A Secret with both is
 // refused. Certificate fields stay, as both ways outrank them.
 //
-// The provider matches fields in any letter case, so every spelling is edited.
+// The provider matches fields in any letter case, so every spelling is edited. A
+// field of the wrong type is refused only if the merge would leave it.
+//
+// An empty or blank config is refused, as is one with curly quotes in place of
+// straight ones. To start from no settings, pass nil or "{}".
 func Azure(options AzureOptions) Cloud {
 	return Cloud{
 		name:     cc.Azure.Title,
 		keys:     []string{azureClientID, azureTenantID, azureClientSecret, azureTokenFile},
 		expected: fmt.Sprintf("%s with %s, or with %s and %s", azureClientID, azureClientSecret, azureTokenFile, azureTenantID),
 		format:   cc.Azure.Format,
+		parse:    cc.ParseAzure,
 		plan:     options.plan,
 		confirm:  cc.ConfirmAzure,
 	}
@@ -61,17 +71,22 @@ func (o AzureOptions) plan(values Values, config edit.Document) (plan, error) {
 	}
 	var p plan
 	p.setFromKey(values, azureClientID, cc.AzureClientID)
-	if values.has(azureTenantID) {
+	keepTenant := o.KeepTenant && values.has(azureClientSecret) && current.TenantID != ""
+	switch {
+	case !values.has(azureTenantID):
+	case !keepTenant:
 		p.setFromKey(values, azureTenantID, cc.AzureTenantID)
+	case !strings.EqualFold(current.TenantID, values[azureTenantID].Reveal()):
+		p.warn("%s differs from the config's %s, which stays", azureTenantID, cc.AzureTenantID)
 	}
 	if values.has(azureTokenFile) {
 		p.setFromKey(values, azureTokenFile, cc.AzureTokenFile)
 		p.set(origin{}, true, cc.AzureUseWorkloadIdentity)
-		p.clear(cc.AzureClientSecret)
+		clearAzureField(&p, config, cc.AzureClientSecret, "")
 	} else {
 		p.setFromKey(values, azureClientSecret, cc.AzureClientSecret)
-		p.clear(cc.AzureTokenFile)
-		p.clear(cc.AzureUseWorkloadIdentity)
+		clearAzureField(&p, config, cc.AzureTokenFile, "")
+		clearAzureField(&p, config, cc.AzureUseWorkloadIdentity, false)
 	}
 	for key := range config.Settings() {
 		if strings.HasPrefix(fmt.Sprint(key), "//") {
@@ -80,13 +95,25 @@ func (o AzureOptions) plan(values Values, config edit.Document) (plan, error) {
 		}
 	}
 	if o.DisableManagedIdentity {
-		p.clear(cc.AzureUseManagedIdentity)
+		clearAzureField(&p, config, cc.AzureUseManagedIdentity, false)
 	} else if current.UseManagedIdentity && values.has(azureClientSecret) {
 		const option = "DisableManagedIdentity"
 		p.warn("%s is true, so the provider will use the managed identity and ignore %s; to turn it off, use %s", cc.AzureUseManagedIdentity, azureClientSecret, option)
 		p.options = map[string]string{p.warnings[len(p.warnings)-1]: option}
 	}
 	return p, nil
+}
+
+// clearAzureField clears a field whose empty value is zero. Clearing leaves any empty
+// value in place, so one of the wrong type, such as "" for a boolean, is overwritten.
+func clearAzureField(p *plan, config edit.Document, field string, zero any) {
+	for key, value := range config.Settings() {
+		if (value == "" || value == false) && value != zero && strings.EqualFold(fmt.Sprint(key), field) {
+			p.set(origin{}, zero, field)
+			return
+		}
+	}
+	p.clear(field)
 }
 
 // checkAzureKeys requires a client id, and exactly one way of logging in.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/wayout/wayout/internal/cloudconfig"
 	"github.com/wayout/wayout/internal/edit"
 )
 
@@ -60,7 +61,7 @@ func Custom(m Mapping) (Cloud, error) {
 	if err != nil {
 		return Cloud{}, fmt.Errorf("credentials: %s: %w", m.Name, err)
 	}
-	return Cloud{name: m.Name, keys: keys, expected: strings.Join(keys, ", "), format: format, plan: m.plan, secretPaths: m.paths()}, nil
+	return Cloud{name: m.Name, keys: keys, expected: strings.Join(keys, ", "), format: format, parse: cloudconfig.ParseCustom, plan: m.plan, secretPaths: m.paths()}, nil
 }
 
 // paths returns every path that the mapping writes or clears.

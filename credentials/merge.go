@@ -25,7 +25,8 @@ import (
 // The config may be UTF-8, or UTF-16 with a byte-order mark; the result is
 // UTF-8 with no mark. It may be up to 4 MiB long and nested 100 deep, and takes
 // time linear in its length. YAML anchors are kept, but a field whose value an
-// alias shares, or a merge key (<<) would override, is refused.
+// alias shares, or a merge key (<<) would override, is refused. So is a config
+// that is still in base64 or, unless the cloud is [Custom], inside a Kubernetes manifest.
 //
 // A refusal is a [*SecretError] or a [*ConfigError]. The error of a source is
 // returned wrapped.
@@ -60,7 +61,11 @@ func Merge(ctx context.Context, cloud Cloud, config []byte, sources ...Source) (
 
 // merge plans the edits for these values, applies them, and has the result confirmed.
 func (c Cloud) merge(config []byte, values Values) (Result, error) {
-	before, err := cloudconfig.Parse(c.format, config)
+	parse := cloudconfig.Parse
+	if c.parse != nil {
+		parse = c.parse
+	}
+	before, err := parse(c.format, config)
 	if err != nil {
 		return Result{}, err
 	}

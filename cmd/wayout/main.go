@@ -19,8 +19,6 @@ import (
 	"github.com/wayout/wayout/internal/fault"
 )
 
-const injectorName = "azure-config-credentials-injector"
-
 // version can be set with -ldflags "-X main.version=...".
 var version string
 
@@ -37,8 +35,7 @@ func (c exitCode) Error() string { return fmt.Sprint("exit status ", int(c)) }
 func main() {
 	root := rootCommand()
 	if strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe") == injectorName {
-		root = mergeCommand()
-		root.Use, root.Version = injectorName, versionText()
+		root = injectorCommand()
 	}
 	// Cobra's own errors, about commands, flags and arguments, come before this.
 	started := false

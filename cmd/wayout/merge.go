@@ -12,14 +12,16 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/wayout/wayout/credentials"
 )
 
-func mergeCommand() *cobra.Command {
+func mergeCommand() *cobra.Command { return mergeCommandWith(credentials.AzureOptions{}) }
+
+// mergeCommandWith returns the merge command. azure holds the options that have no flag.
+func mergeCommandWith(azure credentials.AzureOptions) *cobra.Command {
 	var (
-		clouds        cloudFlags
+		clouds        = cloudFlags{azure: azure}
 		file          credentials.File
 		dir, mode     string
 		dryRun, watch bool
@@ -114,20 +116,4 @@ func printMerge(outcome string, result credentials.Result) {
 		}
 		fmt.Fprintln(os.Stderr, "wayout: warning:", warning)
 	}
-}
-
-// acceptInjectorFlags takes the flags that existing manifests may pass to the
-// injector and that have nothing to do here: most are its logger's.
-func acceptInjectorFlags(flags *pflag.FlagSet) {
-	flags.String("enable-azure-workload-identity", "false", "accepted, and has no effect: the Secret's keys decide")
-	logging := pflag.NewFlagSet("", pflag.ContinueOnError)
-	logging.StringP("v", "v", "", "")
-	for _, name := range []string{"vmodule", "stderrthreshold", "log_dir", "log_file", "log_file_max_size", "log_backtrace_at"} {
-		logging.String(name, "", "")
-	}
-	for _, name := range []string{"logtostderr", "alsologtostderr", "add_dir_header", "one_output", "skip_headers", "skip_log_headers"} {
-		logging.Bool(name, false, "")
-	}
-	logging.VisitAll(func(f *pflag.Flag) { f.Hidden = true })
-	flags.AddFlagSet(logging)
 }

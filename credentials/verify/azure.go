@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/wayout/wayout/internal/cloudconfig"
@@ -19,7 +20,8 @@ type AzureOptions struct {
 	// Environ is the consumer's environment, as "KEY=value" pairs.
 	// AZURE_TENANT_ID, AZURE_CLIENT_ID, AZURE_CLIENT_SECRET and
 	// AZURE_FEDERATED_TOKEN_FILE outrank the config. AZURE_ENVIRONMENT_FILEPATH
-	// and AZURE_AUTHORITY_HOST name endpoints.
+	// names a Stack Hub's endpoints. AZURE_AUTHORITY_HOST names the sign-in host
+	// only if the config is empty, since the cloud provider never reads it.
 	Environ []string
 
 	// AllowMetadata lets a managed identity be checked, at the metadata service.
@@ -30,8 +32,9 @@ type AzureOptions struct {
 // cloud config. Like the cloud provider it prefers workload identity, then a
 // managed identity, then a client secret.
 //
-// For a managed identity without AllowMetadata, and for a client certificate,
-// it checks nothing, and the error matches [errors.ErrUnsupported].
+// For a managed identity without AllowMetadata, a client certificate and
+// aadMSIDataPlaneIdentityPath, it checks nothing, and the error matches
+// [errors.ErrUnsupported].
 func Azure(ctx context.Context, client *http.Client, config []byte, options AzureOptions) (Report, error) {
 	var report Report
 	login, problem := cloudconfig.ParseAzureLogin(config, options.Environ)
@@ -40,6 +43,10 @@ func Azure(ctx context.Context, client *http.Client, config []byte, options Azur
 	}
 	for _, variable := range login.Overrides {
 		report.add("note", "%s differs from the config, and outranks it", variable)
+	}
+	if len(config) > 0 && login.AuthorityHost != "" {
+		report.add("note", "AZURE_AUTHORITY_HOST is ignored, since the cloud provider takes the sign-in host from its config")
+		login.AuthorityHost = ""
 	}
 	form, secret, e := azureCredentials(login, options, &report)
 	if e != nil {
@@ -53,7 +60,7 @@ func Azure(ctx context.Context, client *http.Client, config []byte, options Azur
 	req := azureMetadataRequest(login, cloud)
 	if form != nil {
 		identity = "the application " + login.ClientID
-		req, e = azureTokenRequest(login, cloud, form)
+		req, e = azureTokenRequest(login, cloud, form, &report)
 		if e != nil {
 			return report, e
 		}
@@ -103,6 +110,8 @@ func azureCredentials(login *cloudconfig.AzureLogin, options AzureOptions, repor
 		form.Set("client_secret", secret)
 	case login.AADClientCertPath != "":
 		return nil, "", unsupported("the config uses a client certificate, which is not checked", "")
+	case login.AADMSIDataPlaneIdentityPath != "":
+		return nil, "", unsupported("the config uses the identity in aadMSIDataPlaneIdentityPath, which is not checked", "")
 	default:
 		return nil, "", misconfigured("the config has no aadClientSecret, and turns on neither workload nor managed identity", mergeFirst)
 	}
@@ -118,18 +127,22 @@ var azureTenant = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z.-]*$`)
 
 // azureTokenRequest returns the request that exchanges form for a token. ADFS and
 // Entra ID differ in the path, and in how the resource is named.
-func azureTokenRequest(login *cloudconfig.AzureLogin, cloud azureCloud, form url.Values) (*http.Request, *Error) {
+func azureTokenRequest(login *cloudconfig.AzureLogin, cloud azureCloud, form url.Values, report *Report) (*http.Request, *Error) {
 	authority, e := azureEndpoint("the sign-in endpoint", cloud.authority)
 	if e != nil {
 		return nil, e
 	}
+	// The SDK appends the tenant to the sign-in endpoint, and takes a path that
+	// starts with "adfs" for ADFS. It needs a tenant either way.
 	path, isADFS := strings.CutSuffix(strings.TrimSuffix(authority.Path, "/"), "/adfs")
+	isADFS = isADFS || strings.EqualFold(login.TenantID, "adfs")
+	noteAzureSignIn(report, login, authority.Host, isADFS)
 	switch {
-	case login.UsesADFS() || isADFS:
+	case !azureTenant.MatchString(login.TenantID):
+		return nil, misconfigured("tenantId is missing, or is not an id or a domain", `set it in the config, or azure_tenant_id in the Secret; for ADFS it is "adfs"`)
+	case isADFS:
 		authority.Path = path + "/adfs/oauth2/token"
 		form.Set("resource", cloud.audience)
-	case !azureTenant.MatchString(login.TenantID):
-		return nil, misconfigured("tenantId is missing, or is not an id or a domain", "set it in the config, or azure_tenant_id in the Secret")
 	default:
 		authority.Path = path + "/" + login.TenantID + "/oauth2/v2.0/token"
 		form.Set("scope", cloud.audience+"/.default")
@@ -140,6 +153,20 @@ func azureTokenRequest(login *cloudconfig.AzureLogin, cloud azureCloud, form url
 	}
 	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	return req, nil
+}
+
+// noteAzureSignIn notes where the provider's sign-in differs from what the config,
+// or this check, suggests.
+func noteAzureSignIn(report *Report, login *cloudconfig.AzureLogin, host string, isADFS bool) {
+	switch saysADFS := strings.EqualFold(login.IdentitySystem, "adfs"); {
+	case saysADFS && !isADFS:
+		report.add("note", `identitySystem is adfs, but the provider does not read it; for ADFS, set tenantId to "adfs"`)
+	case isADFS && !saysADFS && login.IdentitySystem != "":
+		report.add("note", "identitySystem is not adfs, but the provider does not read it, and signs in at ADFS")
+	}
+	if !isADFS && !slices.Contains(azureSignInHosts, strings.ToLower(host)) {
+		report.add("note", "the provider must also reach login.microsoftonline.com, which its SDK first asks about %s; that is not checked", host)
+	}
 }
 
 // azureMetadataRequest returns the request for a managed identity's token. An identity
@@ -173,7 +200,7 @@ func azureVerdict(got answer, endpoint, secret string) *Error {
 		return failure(Unreachable, endpoint, fmt.Sprint(got.status), fmt.Sprintf("%s answered %d", endpoint, got.status), "the service, or a gateway before it, is failing")
 	case reply.Error == "":
 		return failure(Misconfigured, endpoint, fmt.Sprint(got.status), fmt.Sprintf("%s answered %d, and not as a token service does", endpoint, got.status),
-			"check cloud, tenantId and identitySystem, and that no proxy or portal answers in its place")
+			"check cloud and tenantId, and that no proxy or portal answers in its place")
 	}
 	said, _, _ := strings.Cut(redact.Values(reply.Description, secret), "Trace ID:")
 	code := cmp.Or(azureCode.FindString(said), redact.Values(reply.Error, secret))

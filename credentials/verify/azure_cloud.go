@@ -17,67 +17,116 @@ import (
 // An azureCloud says where to sign in, and for which resource.
 type azureCloud struct{ authority, audience string }
 
-// findAzureCloud returns the endpoints of the config's cloud. Those of a Stack Hub
-// come from its environment file, or else from its resource manager.
-func findAzureCloud(ctx context.Context, client *http.Client, login *cloudconfig.AzureLogin) (cloud azureCloud, _ *Error) {
-	name := strings.ToUpper(login.Cloud)
-	switch {
-	case name == "AZURESTACKCLOUD" && login.EnvironmentFile != "":
-		return azureCloudFromFile(login.EnvironmentFile)
-	case name == "AZURECHINACLOUD":
-		cloud = azureCloud{"https://login.chinacloudapi.cn/", "https://management.core.chinacloudapi.cn"}
-	case name == "AZUREUSGOVERNMENTCLOUD", name == "AZUREUSGOVERNMENT":
-		cloud = azureCloud{"https://login.microsoftonline.us/", "https://management.core.usgovcloudapi.net"}
-	case name == "AZUREPUBLICCLOUD", name == "AZURECLOUD", name == "" && login.ResourceManagerEndpoint == "":
-		cloud = azureCloud{"https://login.microsoftonline.com/", "https://management.core.windows.net/"}
-	case login.ResourceManagerEndpoint != "":
-		return askResourceManager(ctx, client, login.ResourceManagerEndpoint)
-	default: // never the public cloud by default: the secret is not meant for it
-		return cloud, misconfigured(fmt.Sprintf("the endpoints of the cloud %q are unknown", login.Cloud),
-			"set resourceManagerEndpoint or, with the cloud AzureStackCloud, AZURE_ENVIRONMENT_FILEPATH")
+// azurePublic is the cloud of a config that names none.
+var azurePublic = azureCloud{"https://login.microsoftonline.com/", "https://management.core.windows.net/"}
+
+// azureClouds holds the clouds that the provider knows, by their names in upper case.
+var azureClouds = map[string]azureCloud{
+	"":                       azurePublic,
+	"AZURECLOUD":             azurePublic,
+	"AZUREPUBLICCLOUD":       azurePublic,
+	"AZURECHINACLOUD":        {"https://login.chinacloudapi.cn/", "https://management.core.chinacloudapi.cn"},
+	"AZUREUSGOVERNMENT":      {"https://login.microsoftonline.us/", "https://management.core.usgovcloudapi.net"},
+	"AZUREUSGOVERNMENTCLOUD": {"https://login.microsoftonline.us/", "https://management.core.usgovcloudapi.net"},
+}
+
+// overriddenBy returns c with the endpoints that other has.
+func (c azureCloud) overriddenBy(other azureCloud) azureCloud {
+	return azureCloud{cmp.Or(other.authority, c.authority), cmp.Or(other.audience, c.audience)}
+}
+
+// findAzureCloud returns the endpoints of the config's cloud. As in the provider, those
+// of its name give way to the resource manager's, and those to a Stack Hub's
+// environment file.
+func findAzureCloud(ctx context.Context, client *http.Client, login *cloudconfig.AzureLogin) (azureCloud, *Error) {
+	cloud := azureClouds[strings.ToUpper(strings.TrimSpace(login.Cloud))]
+	fix := "set resourceManagerEndpoint or, with the cloud AzureStackCloud, AZURE_ENVIRONMENT_FILEPATH"
+	if login.ResourceManagerEndpoint != "" {
+		listed, e := askResourceManager(ctx, client, login.ResourceManagerEndpoint, login.Cloud)
+		if e != nil {
+			return azureCloud{}, e
+		}
+		cloud = cloud.overriddenBy(listed)
+		fix = "set cloud to a name that resourceManagerEndpoint lists or, with the cloud AzureStackCloud, set AZURE_ENVIRONMENT_FILEPATH"
+	}
+	if strings.EqualFold(login.Cloud, "AzureStackCloud") && login.EnvironmentFile != "" {
+		saved, e := azureCloudFromFile(login.EnvironmentFile)
+		if e != nil {
+			return azureCloud{}, e
+		}
+		cloud = cloud.overriddenBy(saved)
+		fix = "set activeDirectoryEndpoint and tokenAudience in " + login.EnvironmentFile
+	}
+	// The provider falls back on the public cloud, for which the secret is not meant.
+	if cloud.authority == "" || cloud.audience == "" {
+		return azureCloud{}, misconfigured(fmt.Sprintf("the endpoints of the cloud %q are unknown", login.Cloud), fix)
 	}
 	cloud.authority = cmp.Or(login.AuthorityHost, cloud.authority)
 	return cloud, nil
 }
 
-// azureCloudFromFile reads the endpoints from a Stack Hub's environment file.
+// azureCloudFromFile reads the endpoints that a Stack Hub's environment file has.
 func azureCloudFromFile(path string) (azureCloud, *Error) {
-	var env struct{ ActiveDirectoryEndpoint, TokenAudience, ServiceManagementEndpoint string }
+	var env struct{ ActiveDirectoryEndpoint, TokenAudience string }
 	data, err := files.ReadText(path, maxFileSize)
 	if err != nil {
 		return azureCloud{}, misconfigured("AZURE_ENVIRONMENT_FILEPATH: "+err.Error(), "")
 	}
-	if json.Unmarshal(data, &env) != nil || env.ActiveDirectoryEndpoint == "" || env.TokenAudience+env.ServiceManagementEndpoint == "" {
+	if json.Unmarshal(data, &env) != nil {
 		return azureCloud{}, misconfigured(path+" is not JSON with activeDirectoryEndpoint and tokenAudience", "")
 	}
-	return azureCloud{env.ActiveDirectoryEndpoint, cmp.Or(env.TokenAudience, env.ServiceManagementEndpoint)}, nil
+	return azureCloud{env.ActiveDirectoryEndpoint, env.TokenAudience}, nil
 }
 
-// askResourceManager learns a Stack Hub's endpoints from its resource manager.
-func askResourceManager(ctx context.Context, client *http.Client, endpoint string) (azureCloud, *Error) {
+// askResourceManager returns the endpoints that a resource manager lists for the named
+// cloud, or for its first if name is empty. They are empty if it lists no such cloud.
+func askResourceManager(ctx context.Context, client *http.Client, endpoint, name string) (azureCloud, *Error) {
 	u, e := azureEndpoint("resourceManagerEndpoint", endpoint)
 	if e != nil {
 		return azureCloud{}, e
 	}
-	u.Path, u.RawQuery = strings.TrimSuffix(u.Path, "/")+"/metadata/endpoints", "api-version=1.0"
+	u.Path = strings.TrimSuffix(u.Path, "/") + "/metadata/endpoints"
+	u.RawQuery = "api-version=2019-05-01"
 	got, e := exchange(ctx, client, &http.Request{Method: http.MethodGet, URL: u, Header: http.Header{}})
 	if e != nil {
 		return azureCloud{}, e
 	}
-	var metadata struct {
+	unusable := func(lacking string) *Error {
+		kind := Misconfigured
+		if isOutage(got.status) {
+			kind = Unreachable
+		}
+		problem := fmt.Sprintf("%s answered %d, with no %s", origin(u), got.status, lacking)
+		return failure(kind, origin(u), fmt.Sprint(got.status), problem, "check resourceManagerEndpoint")
+	}
+	var clouds []struct {
+		Name           string
 		Authentication struct {
 			LoginEndpoint string
 			Audiences     []string
 		}
 	}
-	if json.Unmarshal(got.body, &metadata) != nil || len(metadata.Authentication.Audiences) == 0 {
-		kind := Misconfigured
-		if got.status >= 500 {
-			kind = Unreachable
-		}
-		return azureCloud{}, failure(kind, origin(u), fmt.Sprint(got.status), fmt.Sprintf("%s answered %d, with no list of endpoints", origin(u), got.status), "check resourceManagerEndpoint")
+	if json.Unmarshal(got.body, &clouds) != nil {
+		return azureCloud{}, unusable("list of endpoints")
 	}
-	return azureCloud{metadata.Authentication.LoginEndpoint, metadata.Authentication.Audiences[0]}, nil
+	for _, cloud := range clouds {
+		if name != "" && !strings.EqualFold(cloud.Name, name) {
+			continue
+		}
+		if len(cloud.Authentication.Audiences) == 0 {
+			return azureCloud{}, unusable("audience for the cloud")
+		}
+		return azureCloud{cloud.Authentication.LoginEndpoint, cloud.Authentication.Audiences[0]}, nil
+	}
+	return azureCloud{}, nil
+}
+
+// azureSignInHosts are the hosts that the SDK trusts without asking the public cloud.
+var azureSignInHosts = []string{
+	"login.microsoftonline.com", "login.microsoft.com", "login.windows.net", "sts.windows.net",
+	"login.microsoftonline.us", "login-us.microsoftonline.com", "login.usgovcloudapi.net",
+	"login.chinacloudapi.cn", "login.partner.microsoftonline.cn", "login.microsoftonline.de",
+	"login.sovcloud-identity.fr", "login.sovcloud-identity.de", "login.sovcloud-identity.sg",
 }
 
 // azureEndpoint parses a URL, and refuses one over which a secret would travel in the

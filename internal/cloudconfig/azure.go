@@ -1,6 +1,7 @@
 package cloudconfig
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/wayout/wayout/internal/edit"
+	"github.com/wayout/wayout/internal/files"
 )
 
 // Azure describes the config of Azure's cloud provider and CSI drivers. They
@@ -15,7 +17,7 @@ import (
 var Azure = &Cloud{
 	Name:      "azure",
 	Title:     "Azure",
-	Format:    edit.YAML{FoldCase: true},
+	Format:    edit.YAML{FoldCase: true, StraightQuotes: true},
 	Variables: []string{"AZURE_CLIENT_SECRET", "AZURE_FEDERATED_TOKEN_FILE"},
 	signature: keyPattern(`aadClientId|aadClientSecret|subscriptionId|resourceGroup|useManagedIdentityExtension|resourceManagerEndpoint`),
 }
@@ -40,9 +42,32 @@ type AzureCredentials struct {
 	UseManagedIdentity  bool   `json:"useManagedIdentityExtension"`
 }
 
-// ReadAzureCredentials reads a document with the provider's own loader. It drops
-// the loader's message, which can quote values.
+// ParseAzure is [Parse] for a merge. It also refuses a blank file, which is what a
+// failed command leaves behind. A nil file stands for no config, and is accepted.
+func ParseAzure(format edit.Format, file []byte) (edit.Document, error) {
+	text, err := files.Decode(file)
+	if file != nil && err == nil && len(bytes.TrimSpace(text)) == 0 {
+		return nil, refuse("it is empty, so the result would hold only credentials; if that is meant, write {} in it")
+	}
+	return Parse(format, file)
+}
+
+var errNotJSON = refuse("Azure's loader cannot convert it to JSON, which has no null keys, .inf or .nan")
+
+// ReadAzureCredentials reads a document with the provider's own loader. A field of
+// the wrong type reads as empty, since a merge may yet replace it.
 func ReadAzureCredentials(text []byte) (AzureCredentials, error) {
+	var credentials AzureCredentials
+	err := yaml.Unmarshal(text, &credentials)
+	if err != nil && !errors.As(err, new(*json.UnmarshalTypeError)) {
+		return credentials, errNotJSON
+	}
+	return credentials, nil
+}
+
+// loadAzureCredentials fails where the provider's loader does. It drops the loader's
+// message, which can quote values.
+func loadAzureCredentials(text []byte) (AzureCredentials, error) {
 	var credentials AzureCredentials
 	err := yaml.Unmarshal(text, &credentials)
 	var wrongType *json.UnmarshalTypeError
@@ -50,14 +75,14 @@ func ReadAzureCredentials(text []byte) (AzureCredentials, error) {
 	case errors.As(err, &wrongType):
 		return credentials, refuse("expected %s to be a %s", wrongType.Field, wrongType.Type)
 	case err != nil:
-		return credentials, refuse("Azure's loader cannot convert it to JSON, which has no null keys, .inf or .nan")
+		return credentials, errNotJSON
 	}
 	return credentials, nil
 }
 
 // ConfirmAzure checks that the provider's loader reads each edited field as intended.
 func ConfirmAzure(merged []byte, edits []edit.Edit) error {
-	c, err := ReadAzureCredentials(merged)
+	c, err := loadAzureCredentials(merged)
 	if err != nil {
 		return err
 	}
@@ -82,6 +107,7 @@ type AzureLogin struct {
 
 	Cloud, IdentitySystem, ResourceManagerEndpoint string
 	AADClientCertPath, UserAssignedIdentityID      string
+	AADMSIDataPlaneIdentityPath                    string
 
 	// EnvironmentFile and AuthorityHost come from the environment alone.
 	EnvironmentFile, AuthorityHost string `json:"-"`
@@ -96,7 +122,7 @@ func ParseAzureLogin(config []byte, environ []string) (*AzureLogin, *LoginProble
 	if err != nil {
 		return nil, &LoginProblem{Problem: "the cloud config: " + err.Error()}
 	}
-	login.AzureCredentials, err = ReadAzureCredentials(doc.Text())
+	login.AzureCredentials, err = loadAzureCredentials(doc.Text())
 	if err != nil || yaml.Unmarshal(doc.Text(), login) != nil {
 		return nil, &LoginProblem{Problem: "the cloud config: a field has the wrong type"}
 	}
@@ -122,9 +148,4 @@ func ParseAzureLogin(config []byte, environ []string) (*AzureLogin, *LoginProble
 	login.EnvironmentFile = env["AZURE_ENVIRONMENT_FILEPATH"]
 	login.AuthorityHost = env["AZURE_AUTHORITY_HOST"]
 	return login, nil
-}
-
-// UsesADFS reports whether the config asks for Stack Hub's ADFS in place of Entra ID.
-func (l *AzureLogin) UsesADFS() bool {
-	return strings.EqualFold(l.IdentitySystem, "adfs") || strings.EqualFold(l.TenantID, "adfs")
 }

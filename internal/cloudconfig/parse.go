@@ -9,14 +9,26 @@ import (
 	"go.yaml.in/yaml/v2"
 
 	"github.com/wayout/wayout/internal/edit"
-	"github.com/wayout/wayout/internal/files"
 )
 
-// Parse decodes a file as it was saved, and parses it.
+// Parse decodes a known cloud's config as it was saved, and parses it. It refuses
+// a config that is still inside a Kubernetes manifest, or in base64.
 func Parse(format edit.Format, file []byte) (edit.Document, error) {
-	text, err := files.Decode(file)
+	text, err := decode(file)
 	if err != nil {
-		return nil, refuse("%v", err)
+		return nil, err
+	}
+	if isManifest(text) {
+		return nil, refuse("it is a Kubernetes manifest, in which the cloud's client finds no setting; give the config that the manifest holds")
+	}
+	return format.Parse(text)
+}
+
+// ParseCustom is [Parse] for a file of any other program, which may well be a manifest.
+func ParseCustom(format edit.Format, file []byte) (edit.Document, error) {
+	text, err := decode(file)
+	if err != nil {
+		return nil, err
 	}
 	return format.Parse(text)
 }

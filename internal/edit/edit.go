@@ -72,6 +72,8 @@ const (
 type Error struct {
 	Line   int // counted from 1; 0 when no single line is at fault
 	Reason string
+
+	syntax bool // the YAML parser failed, as opposed to a limit being passed
 }
 
 func (e *Error) Error() string {

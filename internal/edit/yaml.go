@@ -23,6 +23,9 @@ type YAML struct {
 	FoldCase bool
 	// UniqueKeys refuses a mapping that has a key twice, as yaml.v3 does.
 	UniqueKeys bool
+	// StraightQuotes refuses a key or value that opens with a curly quote, which
+	// YAML takes for part of the text.
+	StraightQuotes bool
 }
 
 // A yamlDocument is the [Document] of JSON and YAML.
@@ -36,7 +39,12 @@ type yamlDocument struct {
 func (f YAML) Parse(text []byte) (Document, error) {
 	source, err := parseYAML(text)
 	if err != nil {
-		return nil, err
+		return nil, blameCurlyQuotes(err, text)
+	}
+	if f.StraightQuotes && source.root != nil {
+		if err := checkStraightQuotes(source.root); err != nil {
+			return nil, err
+		}
 	}
 	if f.UniqueKeys && source.root != nil {
 		if err := checkUniqueKeys(source.root); err != nil {

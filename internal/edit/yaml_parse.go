@@ -3,6 +3,7 @@ package edit
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"iter"
 	"regexp"
@@ -169,7 +170,7 @@ func syntaxError(err error) error {
 		if m[2] == "found unknown escape character" || m[2] == "found invalid Unicode character escape code" {
 			m[2] += ` (it is read as YAML, which has no \/ and no surrogate pairs)`
 		}
-		return refuse(line, invalid, m[2])
+		return &Error{Line: line, Reason: fmt.Sprintf(invalid, m[2]), syntax: true}
 	}
 	switch {
 	case strings.HasPrefix(message, "yaml: unknown anchor"):

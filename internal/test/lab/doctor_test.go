@@ -140,26 +140,25 @@ func TestDoctorOnAzure(t *testing.T) {
 		}
 	}
 
-	env := []string{"AZURE_AUTHORITY_HOST=" + entra.URL}
 	config := func(tenant, client, more string) []string {
 		return []string{"--ca-file", l.tempFile("ca", string(ca.PEM)), "--cloud-config-file-path",
-			l.tempFile("cloud.conf", fmt.Sprintf(`{"tenantId": %q, "aadClientId": %q, %s}`, tenant, client, more))}
+			l.tempFile("cloud.conf", fmt.Sprintf(`{"tenantId": %q, "aadClientId": %q, "resourceManagerEndpoint": %q, %s}`, tenant, client, entra.URL, more))}
 	}
 	secret := func(s string) string { return fmt.Sprintf(`"aadClientSecret": %q`, s) }
 	federated := `"useFederatedWorkloadIdentityExtension": true, "aadFederatedTokenFile": "` + l.tempFile("token", "SECRET.other.token") + `"`
-	stack := `"cloud": "AzureStackCloud", "resourceManagerEndpoint": "` + entra.URL + `", `
+	stack := `"cloud": "AzureStackCloud", `
 	const tenant, client = standin.AzureTenant, standin.AzureClient
 	for _, d := range []diagnosis{
-		{"healthy", env, config(tenant, client, secret(standin.AzureSecret)), "", "accepts us as the application " + client},
-		{"healthy Stack Hub", nil, config("", client, stack+secret(standin.AzureSecret)), "", "management.stack.test"},
-		{"managed identity", env, config(tenant, client, `"useManagedIdentityExtension": true`), "", "skipped  azure"},
-		{"wrong secret", env, config(tenant, client, secret("SECRET-wrong")), "rejected AADSTS7000215", "not its id"},
-		{"expired secret", env, config(tenant, client, secret(standin.AzureExpiredSecret)), "rejected AADSTS7000222", "expired"},
-		{"wrong tenant", env, config("other.test", client, secret(standin.AzureSecret)), "misconfigured AADSTS90002", "tenantId"},
-		{"wrong application", env, config(tenant, "other", secret(standin.AzureSecret)), "misconfigured AADSTS700016", "aadClientId"},
-		{"no federated credential", env, config(tenant, client, federated), "rejected AADSTS700213", "issuer and subject"},
-		{"wrong secret at ADFS", nil, config("", client, stack+secret("SECRET-wrong")), "rejected MSIS9622", "not accepted"},
-		{"no route", []string{"AZURE_AUTHORITY_HOST=https://outside.test"}, config(tenant, client, secret(standin.AzureSecret)), "unreachable dial", "no proxy is set"},
+		{"healthy", nil, config(tenant, client, secret(standin.AzureSecret)), "", "accepts us as the application " + client},
+		{"healthy Stack Hub", nil, config("adfs", client, stack+secret(standin.AzureSecret)), "", "management.stack.test"},
+		{"managed identity", nil, config(tenant, client, `"useManagedIdentityExtension": true`), "", "skipped  azure"},
+		{"wrong secret", nil, config(tenant, client, secret("SECRET-wrong")), "rejected AADSTS7000215", "not its id"},
+		{"expired secret", nil, config(tenant, client, secret(standin.AzureExpiredSecret)), "rejected AADSTS7000222", "expired"},
+		{"wrong tenant", nil, config("other.test", client, secret(standin.AzureSecret)), "misconfigured AADSTS90002", "tenantId"},
+		{"wrong application", nil, config(tenant, "other", secret(standin.AzureSecret)), "misconfigured AADSTS700016", "aadClientId"},
+		{"no federated credential", nil, config(tenant, client, federated), "rejected AADSTS700213", "issuer and subject"},
+		{"wrong secret at ADFS", nil, config("adfs", client, stack+secret("SECRET-wrong")), "rejected MSIS9622", "not accepted"},
+		{"no route", []string{"AZURE_AUTHORITY_HOST=https://outside.test", "AZURE_TENANT_ID=" + tenant, "AZURE_CLIENT_ID=" + client, "AZURE_CLIENT_SECRET=" + standin.AzureSecret}, nil, "unreachable dial", "no proxy is set"},
 	} {
 		l.diagnose(d)
 	}

@@ -17,8 +17,9 @@ const (
 	AzureAssertion     = "SECRET.federated.token"
 )
 
-// Azure answers as Entra ID does, as ADFS does under /adfs, and as a Stack Hub's
-// resource manager does at /metadata/endpoints. Unlike them, it echoes a wrong secret.
+// Azure answers as Entra ID does, as ADFS does under /adfs, and as a resource
+// manager does at /metadata/endpoints, where it lists itself as the sign-in host of
+// AzureCloud and AzureStackCloud. Unlike them, it echoes a wrong secret.
 func Azure(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	tenant, rest, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
@@ -32,8 +33,13 @@ func Azure(w http.ResponseWriter, r *http.Request) {
 		tokenPath = "oauth2/token"
 	}
 	switch secret, assertion := r.PostFormValue("client_secret"), r.PostFormValue("client_assertion"); {
+	case tenant == "metadata" && r.FormValue("api-version") != "2019-05-01":
+		refuse(http.StatusBadRequest, "InvalidApiVersion", "Unknown api-version.")
 	case tenant == "metadata":
-		fmt.Fprintf(w, `{"authentication":{"loginEndpoint":"https://%s/adfs","audiences":["https://management.stack.test/1"]}}`, r.Host)
+		const cloud = `{"name":%q,"authentication":{"loginEndpoint":"https://%s/%s","audiences":[%q]}}`
+		fmt.Fprintf(w, "["+cloud+","+cloud+"]",
+			"AzureCloud", r.Host, "", "https://management.entra.test",
+			"AzureStackCloud", r.Host, "adfs", "https://management.stack.test/1")
 	case !adfs && tenant != AzureTenant:
 		refuse(http.StatusBadRequest, "invalid_request", "AADSTS90002: Unknown tenant.")
 	case strings.HasSuffix(rest, ".well-known/openid-configuration"):

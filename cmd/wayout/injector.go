@@ -1,0 +1,54 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/wayout/wayout/credentials"
+)
+
+// injectorName is the name of OpenShift's tool. Under that name, this binary takes its place.
+const injectorName = "azure-config-credentials-injector"
+
+// injectorCommand returns merge as the injector behaves: it keeps the config's tenant
+// beside a client secret, and ignores arguments that are not flags.
+func injectorCommand() *cobra.Command {
+	cmd := mergeCommandWith(credentials.AzureOptions{KeepTenant: true})
+	cmd.Use = injectorName
+	cmd.Version = versionText()
+	cmd.Args = cobra.ArbitraryArgs
+	cmd.PreRun = func(cmd *cobra.Command, _ []string) { warnOfIgnoredFalse(cmd.Flags(), os.Args[1:]) }
+	return cmd
+}
+
+// warnOfIgnoredFalse warns of each "--flag false", which turns a boolean flag on.
+func warnOfIgnoredFalse(flags *pflag.FlagSet, args []string) {
+	for i := 1; i < len(args); i++ {
+		name, isFlag := strings.CutPrefix(args[i-1], "--")
+		isOn, _ := flags.GetBool(name) // false for anything but a boolean flag
+		if isFlag && isOn && slices.Contains([]string{"false", "f", "0", "no", "off"}, strings.ToLower(args[i])) {
+			fmt.Fprintf(os.Stderr, "wayout: warning: --%s is on, since the %q after it is ignored; to turn it off, write --%[1]s=false\n", name, args[i])
+		}
+	}
+}
+
+// acceptInjectorFlags takes the flags that existing manifests may pass to the
+// injector and that have nothing to do here: most are its logger's.
+func acceptInjectorFlags(flags *pflag.FlagSet) {
+	flags.String("enable-azure-workload-identity", "false", "accepted, and has no effect: the Secret's keys decide")
+	logging := pflag.NewFlagSet("", pflag.ContinueOnError)
+	logging.StringP("v", "v", "", "")
+	for _, name := range []string{"vmodule", "stderrthreshold", "alsologtostderrthreshold", "log_dir", "log_file", "log_file_max_size", "log_backtrace_at"} {
+		logging.String(name, "", "")
+	}
+	for _, name := range []string{"logtostderr", "alsologtostderr", "add_dir_header", "one_output", "skip_headers", "skip_log_headers", "legacy_stderr_threshold_behavior"} {
+		logging.Bool(name, false, "")
+	}
+	logging.VisitAll(func(f *pflag.Flag) { f.Hidden = true })
+	flags.AddFlagSet(logging)
+}
