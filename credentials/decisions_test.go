@@ -143,7 +143,7 @@ func TestVSphereDecisions(t *testing.T) {
 		"layouts that agree":      {config: a, secret: login + "|server_0=a|username_0=u|password_0=$"},
 		"layouts that disagree":   {config: a, secret: login + "|server_0=a|username_0=u|password_0=$2", refusal: "a.password and password_0"},
 		"uncovered with its own":  {config: a + b + "user=v\npassword=$2\n", secret: login, warning: "vCenter b"},
-		"uncovered with a Secret": {config: "[Global]\nsecret-name=s\n" + a + b, secret: login, warning: "vCenter b"},
+		"uncovered with a Secret": {config: "[Global]\nsecret-name=s\nsecret-namespace=n\n" + a + b, secret: login, warning: "vCenter b"},
 		"uncovered with nothing":  {config: a + b, secret: login, refusal: "b.username"},
 		"only global":             {config: "[Global]\nserver=a\n", secret: login, want: "[Global]\nserver=a\n" + pair},
 		"global and listed":       {config: "[Global]\nserver=a\n" + a, secret: login},
@@ -153,7 +153,7 @@ func TestVSphereDecisions(t *testing.T) {
 		"password in the server":  {config: b + "server=u:$@b\n", secret: login, refusal: "[hidden]"},
 		"no name":                 {config: "[VirtualCenter]\nserver=a\n", secret: login, refusal: "has no name"},
 		"one server twice":        {config: a + b + "server=a\n", secret: login, want: a + b + "server=a\n" + pair},
-		"YAML with a null entry":  {config: "vcenter:\n  a:\n", secret: login, want: "vcenter:\n  a: {\"user\": \"u\", \"password\": \"$\"}\n"},
+		"YAML with a null entry":  {config: "vcenter:\n  a:\n", secret: login, want: "vcenter:\n  a: {\"user\": \"u\", \"password\": \"$\"}\n", warning: "entry a has no server"},
 		"YAML with only global":   {config: "global: {server: a, user: u, password: $2}", secret: login, want: `global: {server: a, user: u, password: "$"}`},
 		"YAML in two parts":       {config: "vcenter: {a: {port: 1}}\nvcenter: {b: }", secret: login, refusal: "one vcenter key"},
 	})

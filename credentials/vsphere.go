@@ -40,8 +40,8 @@ func VSphere(VSphereOptions) Cloud {
 // hintVSphere names the keys that the config's first vCenter needs, if the config can
 // be read.
 func hintVSphere(config []byte) string {
-	vcenters, problem := cloudconfig.ParseVSphere(config)
-	if problem != nil {
+	vcenters, _ := cloudconfig.ParseVSphere(config) // the merge reports what is wrong with it
+	if len(vcenters) == 0 {
 		return ""
 	}
 	return "; here " + strings.Join(expectedKeys(vcenters[0].Server), " and ")
@@ -140,9 +140,13 @@ func planVSphere(values Values, config edit.Document) (plan, error) {
 	if err != nil {
 		return p, err
 	}
+	p.warnings = cloudconfig.CutSecretWarnings(config)
 	var uncovered []cloudconfig.VCenter
 	writesGlobal := false
 	for _, v := range vcenters {
+		if v.LacksServer {
+			p.warn("the entry %s has no server, so the provider will refuse the config; in YAML the entry's name does not stand for it", cloudconfig.Printable(v.Name()))
+		}
 		own := logins[v.Server]
 		if len(own) == 0 {
 			uncovered = append(uncovered, v)
@@ -163,7 +167,11 @@ func planVSphere(values Values, config edit.Document) (plan, error) {
 		case v.Inherits && writesGlobal:
 			return p, missingLogin(", which would inherit the global ones of another vCenter", v)
 		case !v.NamesSecret && (v.User == "" || v.Password == ""):
-			return p, missingLogin(", and neither has the config", v)
+			detail := ", and neither has the config"
+			if v.CutPassword != "" {
+				detail += " (" + v.CutPassword + ")"
+			}
+			return p, missingLogin(detail, v)
 		}
 		p.warn("the Secret has no credentials for the vCenter %s, which keeps those that the config gives it", cloudconfig.Printable(v.Server))
 	}

@@ -15,8 +15,9 @@ import (
 
 // OpenStackOptions adjust [OpenStack]. The zero value works.
 type OpenStackOptions struct {
-	// Cloud is the entry of a clouds.yaml. Empty means the one named
-	// "openstack", else the only one.
+	// Cloud is the entry of a clouds.yaml, or the [Global "name"] section of a
+	// cloud.conf that has such sections. Empty means the plain [Global], else
+	// the one named "openstack", else the only one.
 	Cloud string
 	// Service is a type or name to find in the catalogue, such as "sharev2" or
 	// its alias "shared-file-system". The service itself is not contacted.
@@ -44,6 +45,9 @@ func OpenStack(ctx context.Context, client *http.Client, config []byte, options 
 	k.report.Endpoint = k.endpoint
 	for _, note := range login.Notes {
 		k.report.add("note", "%s", note)
+	}
+	if login.CutSecret != "" {
+		k.report.add("note", "%s", login.CutSecret)
 	}
 	token, e := k.authenticate(ctx)
 	if e != nil {
@@ -87,7 +91,7 @@ func (k *keystone) authenticate(ctx context.Context) (keystoneToken, *Error) {
 	}
 	token, e := k.requestToken(ctx, nil)
 	if e != nil && e.Kind == Rejected {
-		e.Fix = k.credentialsFix(e.Problem)
+		e.Fix = cutSecretHint(k.login.CutSecret) + k.credentialsFix(e.Problem)
 	}
 	if e != nil || k.login.Scope == nil {
 		return token, e

@@ -165,7 +165,7 @@ func TestOpenStackNamesTheCause(t *testing.T) {
 		"service's name":        {keystoneByID + "region = east", "cinderv3", nil, "", "volumev3 at", 1},
 		"in another region":     {keystoneByID + "region = east", "sharev2", nil, verify.Absent, "offered in west", 1},
 		"wrong region":          {keystoneByID + "region = north", "dns", nil, verify.Misconfigured, "one of: east, west", 1},
-		"wrong interface":       {keystoneByID + "os-endpoint-type = internalURL", "volume", nil, verify.Misconfigured, "no internal endpoint", 1},
+		"wrong interface":       {keystoneByID + "os-endpoint-type = internal", "volume", nil, verify.Misconfigured, "no internal endpoint", 1},
 		"advertises elsewhere":  {strings.Replace(keystoneByID, "/v3", "", 1), "", elsewhere, "", "on to http://127.0.0.1:1/v3/", 2},
 		"echoed password":       {keystonePassword, "", refuse(401, ""), verify.Rejected, "refused the password", 1},
 		"padded password":       {keystonePassword + `password = "SECRET\n"`, "", refuse(401, "no"), verify.Rejected, "line break", 1},

@@ -70,3 +70,12 @@ func paddedPasswordHint(password string) string {
 	}
 	return "the secret begins or ends with a space or a line break, which may be a mistake; "
 }
+
+// cutSecretHint returns the start of a fix, given the description of a secret that a
+// comment may have cut short. It is empty if the description is.
+func cutSecretHint(description string) string {
+	if description == "" {
+		return ""
+	}
+	return description + "; otherwise "
+}

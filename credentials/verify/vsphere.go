@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -37,11 +38,20 @@ func VSphere(ctx context.Context, client *http.Client, config []byte, options VS
 		return Report{}, e
 	}
 	if e := checkVCenter(v); e != nil {
+		if v.CutPassword != "" {
+			e.Problem += "; also, " + v.CutPassword
+		}
 		return Report{}, e
 	}
 	u := &url.URL{Scheme: "https", Host: strings.TrimSuffix(net.JoinHostPort(v.Server, v.Port), ":443"), Path: "/sdk"}
 	c := &vimClient{passwordClient: passwordClient{client, origin(u), []string{v.Password, vimEscape(v.Password)}}, url: u}
 	report := Report{Endpoint: c.endpoint}
+	if v.CutPassword != "" {
+		report.add("note", "%s", v.CutPassword)
+	}
+	if !userWithDomain.MatchString(v.User) {
+		report.add("note", `the user has no domain; the cloud provider allows that, but the CSI driver stops unless it is user@domain or domain\user`)
+	}
 
 	// This needs no login, and keeps the password from a server that is no vCenter.
 	reply, e := c.call(ctx, "RetrieveServiceContent", "ServiceInstance", "ServiceInstance", "")
@@ -53,7 +63,7 @@ func VSphere(ctx context.Context, client *http.Client, config []byte, options VS
 
 	reply, e = c.call(ctx, "Login", "SessionManager", manager, "<userName>"+vimEscape(v.User)+"</userName><password>"+vimEscape(v.Password)+"</password>")
 	if e != nil {
-		return report, explainVimLogin(e, v.Password)
+		return report, explainVimLogin(e, v)
 	}
 	report.Identity = c.quote(cmp.Or(reply.UserName, v.User))
 
@@ -66,11 +76,14 @@ func VSphere(ctx context.Context, client *http.Client, config []byte, options VS
 	return report, nil
 }
 
+// userWithDomain matches user@domain and domain\user.
+var userWithDomain = regexp.MustCompile(`.[@\\].`)
+
 // explainVimLogin turns the faults that are about the account into a rejection with a
 // fix.
-func explainVimLogin(e *Error, password string) *Error {
+func explainVimLogin(e *Error, v cloudconfig.VCenter) *Error {
 	fixes := map[string]string{
-		"InvalidLogin": paddedPasswordHint(password) + "check the user, with its domain as in user@vsphere.local, and the password; " +
+		"InvalidLogin": cutSecretHint(v.CutPassword) + paddedPasswordHint(v.Password) + "check the user, with its domain as in user@vsphere.local, and the password; " +
 			"a locked account gets the same answer, so stop whatever retries with an old password",
 		"NoPermission":    "the password is right; give the user a role on this vCenter",
 		"PasswordExpired": "change the password in vCenter, then in the config",
@@ -128,7 +141,7 @@ func checkVCenter(v cloudconfig.VCenter) *Error {
 	case (v.User == "" || v.Password == "") && v.NamesSecret:
 		return unsupported("the vSphere config leaves the credentials to a Secret, so no login was tried", "check a copy that has them, as wayout merge writes")
 	case v.User == "" || v.Password == "":
-		return refuse("lacks a user or a password for this vCenter", "merge the Secret into it, as wayout merge does")
+		return refuse("lacks a user or a password for this vCenter", "merge the Secret into it, as wayout merge does; a secret-name counts only with its secret-namespace")
 	case strings.Contains(v.User, "-----BEGIN"):
 		return unsupported("the vSphere config logs in by certificate, so no login was tried", "")
 	case slices.ContainsFunc([]string{v.User, v.Password}, invalidInXML):

@@ -95,32 +95,38 @@ func TestVSphereTriesOneLoginAtMost(t *testing.T) {
 		kind            verify.Kind
 		text, calls     string
 	}{
-		"healthy":            {"", "", nil, "", "a&b [{product VMware vCenter Server 8.0.3}]", logout},
-		"chosen by name":     {other, "a", nil, "", "a&b", logout},
-		"chosen by address":  {other, "127.0.0.1", nil, "", "a&b", logout},
-		"not chosen":         {other, "", nil, verify.Misconfigured, "one of: a, b", ""},
-		"not listed":         {"", "c", nil, verify.Misconfigured, "no vCenter c", ""},
-		"echoed password":    {`password = "SECRET<\t2"`, "", nil, verify.Rejected, "xxxxx in", login},
-		"no role":            {"", "", handlers{"Login": vimFault("NoPermission", "")}, verify.Rejected, "password is right", login},
-		"sign-on is down":    {"", "", handlers{"Login": vimFault("SystemError", "no\nSTS")}, verify.Unreachable, "no STS", login},
-		"connection dropped": {"", "", handlers{"Login": answerWithRawBytes("")}, verify.Unreachable, "", login},
-		"login redirected":   {"", "", handlers{"Login": status(307)}, verify.Misconfigured, "307", login},
-		"logout fails":       {"", "", handlers{"Logout": vimFault("NotAuthenticated", "SECRET-cookie")}, "", "stays open", logout},
-		"starting up":        {"", "", handlers{content: status(503)}, verify.Unreachable, "503", content},
-		"not a vCenter":      {"", "", handlers{content: status(200)}, verify.Misconfigured, "not as vCenter", content},
-		"unparsable":         {`password = "SECRET`, "", nil, verify.Misconfigured, "line 7", ""},
-		"URL as the server":  {"server = https://u:SECRET@127.0.0.1", "", nil, verify.Misconfigured, "bare host", ""},
-		"bad port":           {"port = SECRET", "", nil, verify.Misconfigured, "port", ""},
-		"control character":  {"password = SECRET\x01", "", nil, verify.Misconfigured, "cannot carry", ""},
-		"not merged":         {"[Global]\npassword = \"\"", "", nil, verify.Misconfigured, "wayout merge", ""},
-		"left to a Secret":   {"secret-name = creds", "", nil, "skipped", "Secret", ""},
-		"certificate":        {"user = -----BEGIN CERTIFICATE-----", "", nil, "skipped", "certificate", ""},
+		"healthy":               {"", "", nil, "", "a&b@c [{product VMware vCenter Server 8.0.3}]", logout},
+		"chosen by name":        {other, "a", nil, "", "a&b", logout},
+		"chosen by address":     {other, "127.0.0.1", nil, "", "a&b", logout},
+		"not chosen":            {other, "", nil, verify.Misconfigured, "one of: a, b", ""},
+		"not listed":            {"", "c", nil, verify.Misconfigured, "no vCenter c", ""},
+		"echoed password":       {`password = "SECRET<\t2"`, "", nil, verify.Rejected, "xxxxx in", login},
+		"no role":               {"", "", handlers{"Login": vimFault("NoPermission", "")}, verify.Rejected, "password is right", login},
+		"sign-on is down":       {"", "", handlers{"Login": vimFault("SystemError", "no\nSTS")}, verify.Unreachable, "no STS", login},
+		"connection dropped":    {"", "", handlers{"Login": answerWithRawBytes("")}, verify.Unreachable, "", login},
+		"login redirected":      {"", "", handlers{"Login": status(307)}, verify.Misconfigured, "307", login},
+		"logout fails":          {"", "", handlers{"Logout": vimFault("NotAuthenticated", "SECRET-cookie")}, "", "stays open", logout},
+		"starting up":           {"", "", handlers{content: status(503)}, verify.Unreachable, "503", content},
+		"not a vCenter":         {"", "", handlers{content: status(200)}, verify.Misconfigured, "not as vCenter", content},
+		"unparsable":            {`password = "SECRET`, "", nil, verify.Misconfigured, "line 7", ""},
+		"URL as the server":     {"server = https://u:SECRET@127.0.0.1", "", nil, verify.Misconfigured, "bare host", ""},
+		"bad port":              {"port = SECRET", "", nil, verify.Misconfigured, "port", ""},
+		"control character":     {"password = SECRET\x01", "", nil, verify.Misconfigured, "cannot carry", ""},
+		"not merged":            {"[Global]\npassword = \"\"", "", nil, verify.Misconfigured, "wayout merge", ""},
+		"left to a Secret":      {"secret-name = creds\nsecret-namespace = n", "", nil, "skipped", "Secret", ""},
+		"a Secret's name alone": {"secret-name = creds", "", nil, "", "a&b", logout},
+		"user with no domain":   {"user = csi", "", nil, "", "the CSI driver stops", logout},
+		"domain before user":    {`user = "d\\u"`, "", nil, "", `d\u [{product`, logout},
+		"cut password":          {"password = SECRET#SECRET", "", nil, verify.Rejected, "needs double quotes; otherwise check", login},
+		"cut global password":   {"[Global]\npassword = SECRET;SECRET", "", nil, verify.Rejected, "password on line 8", login},
+		"cut to nothing":        {"[Global]\npassword = ;SECRET", "", nil, verify.Misconfigured, "needs double quotes", ""},
+		"certificate":           {"user = -----BEGIN CERTIFICATE-----", "", nil, "skipped", "certificate", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			standIn := &vCenterStandIn{password: password, instead: c.instead}
 			server := httptest.NewTLSServer(standIn)
 			defer server.Close()
-			config := fmt.Sprintf("[Global]\nuser = a&b\npassword = %q\nport = %d\n[VirtualCenter \"a\"]\nserver = 127.0.0.1\n%s",
+			config := fmt.Sprintf("[Global]\nuser = a&b@c\npassword = %q\nport = %d\n[VirtualCenter \"a\"]\nserver = 127.0.0.1\n%s",
 				password, server.Listener.Addr().(*net.TCPAddr).Port, c.changes)
 			report, err := verify.VSphere(t.Context(), server.Client(), []byte(config), verify.VSphereOptions{Server: c.server})
 			checkLoginOutcome(t, report, err, c.kind, c.text)
@@ -130,5 +136,13 @@ func TestVSphereTriesOneLoginAtMost(t *testing.T) {
 				t.Errorf("the calls were %q, want %q", calls, c.calls)
 			}
 		})
+	}
+}
+
+func TestVSphereRefusesYAMLWithAnEntryThatHasNoServer(t *testing.T) {
+	const config = "global: {user: u@d, password: SECRET, port: 1}\nvcenter: {a: {server: 127.0.0.1}, 127.0.0.2: {}}"
+	for _, server := range []string{"a", "127.0.0.2"} {
+		report, err := verify.VSphere(t.Context(), nil, []byte(config), verify.VSphereOptions{Server: server})
+		checkLoginOutcome(t, report, err, verify.Misconfigured, "entry 127.0.0.2 has no server")
 	}
 }

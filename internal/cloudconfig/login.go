@@ -29,6 +29,9 @@ type TLS struct {
 	// certificate is refused: with no thumbprint, with one that does not match,
 	// and with one that a proxy makes useless.
 	CAAdvice, ThumbprintAdvice, ProxiedThumbprintAdvice string
+	// ThumbprintOnlyNote, if set, is what to say when only the thumbprint lets the
+	// certificate pass.
+	ThumbprintOnlyNote string
 }
 
 // A PEM is the path of a PEM file, or the text itself. The zero PEM is not set.

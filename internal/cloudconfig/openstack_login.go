@@ -5,6 +5,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/wayout/wayout/internal/edit"
 )
 
 // A KeystoneLogin is what a config tells its consumer to ask of Keystone.
@@ -16,208 +18,96 @@ type KeystoneLogin struct {
 	EndpointType string   // public, internal or admin
 	Secrets      []string // the values of the config's secret fields
 	Notes        []string // what the config's owner may not expect
+	CutSecret    string   // describes a secret that a comment may have cut short, if any
 }
 
-// A KeystoneRef names a user, project, domain, role or trust.
-type KeystoneRef struct {
-	ID       string       `json:"id,omitempty"`
-	Name     string       `json:"name,omitempty"`
-	Domain   *KeystoneRef `json:"domain,omitempty"`
-	Password string       `json:"password,omitempty"`
-}
-
-// A KeystoneIdentity is the part of a token request that proves who asks.
-type KeystoneIdentity struct {
-	Methods    []string            `json:"methods"`
-	Password   *KeystonePassword   `json:"password,omitempty"`
-	Credential *KeystoneCredential `json:"application_credential,omitempty"`
-}
-
-// A KeystonePassword is a login by password, which User holds.
-type KeystonePassword struct {
-	User *KeystoneRef `json:"user"`
-}
-
-// A KeystoneCredential is an application credential, named by its id, or by its name
-// and its owner.
-type KeystoneCredential struct {
-	ID     string       `json:"id,omitempty"`
-	Name   string       `json:"name,omitempty"`
-	User   *KeystoneRef `json:"user,omitempty"`
-	Secret string       `json:"secret"`
-}
-
-// A KeystoneScope is what a token is asked for. Exactly one field is set.
-type KeystoneScope struct {
-	Project *KeystoneRef    `json:"project,omitempty"`
-	Domain  *KeystoneRef    `json:"domain,omitempty"`
-	Trust   *KeystoneRef    `json:"OS-TRUST:trust,omitempty"`
-	System  map[string]bool `json:"system,omitempty"`
-}
-
-// keystoneSettings turn a config's settings into a login as gophercloud's clientconfig
-// does, which the cloud provider and the CSI drivers use. What it refuses is refused
-// here, with no request.
-type keystoneSettings map[Setting]string
-
-// ParseKeystoneLogin reads the login of a cloud.conf, or of one cloud in a clouds.yaml.
+// ParseKeystoneLogin reads the login of one cloud in a cloud.conf or a clouds.yaml.
 func ParseKeystoneLogin(config []byte, cloud string) (*KeystoneLogin, *LoginProblem) {
 	file, err := parseOpenStack(openStackFormat, config, cloud)
 	if err != nil {
 		return nil, unusable(openStackTitle, err)
 	}
+	endpointType, e := file.endpointType()
+	if e != nil {
+		return nil, e
+	}
 	s := keystoneSettings(file.Settings)
-	s[defaultDomain] = stringAt(file.doc, file.path(place{defaultDomain, string(defaultDomain), inAuth})...)
-	if s[Token] != "" || !slices.Contains([]string{"", "password", "v3password", "v3applicationcredential"}, s[AuthType]) {
+	switch {
+	case file.NamesCloud:
+		return nil, &LoginProblem{Unsupported: true, Problem: "cloud is set, so the provider takes its login from that entry of a clouds.yaml, and this file was not checked",
+			Fix: "check that clouds.yaml, or remove cloud to use the login in this file"}
+	case s[Token] != "":
+		return nil, &LoginProblem{Unsupported: true, Problem: "the config logs in by a token, which outranks a password and an application credential, so it was not checked"}
+	case !slices.Contains([]string{"", "password", "v3password", "v3applicationcredential"}, s[AuthType]):
 		return nil, &LoginProblem{Unsupported: true, Problem: "the config logs in by neither a password nor an application credential, so it was not checked"}
 	}
-	login := &KeystoneLogin{Region: s[Region], EndpointType: file.endpointType(), Secrets: []string{s[Password], s[TrusteePassword], s[CredentialSecret]}}
-	e := s.fill(login)
-	switch {
-	case e != nil && file.UseClouds:
-		return nil, &LoginProblem{Unsupported: true, Problem: "use-clouds leaves settings to a clouds.yaml, so this file was not checked", Fix: "check that clouds.yaml"}
-	case file.UseClouds:
-		login.Notes = append(login.Notes, "use-clouds is set, and what a clouds.yaml would add was not read")
+	login := &KeystoneLogin{
+		Region: s[Region], EndpointType: endpointType, CutSecret: file.cutSecret(), Notes: file.notes(),
+		Secrets: []string{s[Password], s[TrusteePassword], s[CredentialSecret]},
 	}
-	return login, e
-}
-
-// defaultDomain is the id of the domain for a user or a project that has no other.
-const defaultDomain Setting = "default_domain"
-
-// KeystoneURLFix says what a usable auth URL looks like.
-const KeystoneURLFix = "set the auth URL to the identity endpoint, such as https://HOST:5000/v3"
-
-func keystoneIncomplete(problem, fix string) *LoginProblem {
-	return &LoginProblem{Problem: "the OpenStack config " + problem, Fix: fix}
-}
-
-// fill sets the login's URL, identity and scope. A password outranks an application
-// credential.
-func (s keystoneSettings) fill(login *KeystoneLogin) (e *LoginProblem) {
-	login.URL, e = s.authURL()
-	if e != nil {
-		return e
-	}
-	if s[TrustID] != "" {
-		s[UserID] = cmp.Or(s[TrusteeID], s[UserID])
-		s[Password] = cmp.Or(s[TrusteePassword], s[Password])
-	}
-	hasCredential := s[CredentialID]+s[CredentialName]+s[CredentialSecret] != ""
-	if hasCredential || s[ProjectID]+s[ProjectName]+s[Username] != "" {
+	if file.copiesDomain() {
 		s.inheritDomain(UserDomainID, UserDomainName)
 		s.inheritDomain(ProjectDomainID, ProjectDomainName)
 	}
-	if s[Password] == "" {
-		login.Identity.Methods = []string{"application_credential"}
-		login.Identity.Credential, e = s.credential()
-		return e
-	}
-	user, e := s.user()
-	if e != nil {
-		return e
-	}
-	login.Identity = KeystoneIdentity{Methods: []string{"password"}, Password: &KeystonePassword{user}}
-	if hasCredential && s[TrustID] == "" {
-		login.Notes = append(login.Notes, "the password outranks the application credential, which still makes the client drop the project")
-		return nil
-	}
-	login.Scope, e = s.scope()
-	return e
-}
-
-// authURL returns the auth URL, without anything that follows "/v3/".
-func (s keystoneSettings) authURL() (*url.URL, *LoginProblem) {
-	if s[AuthURL] == "" {
-		return nil, keystoneIncomplete("has no auth URL", "set auth-url in cloud.conf, or auth_url in clouds.yaml")
-	}
-	u, err := url.Parse(s[AuthURL])
-	if err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http" || strings.Contains(s[AuthURL], "@") {
-		return nil, keystoneIncomplete("has an auth URL that is not a plain http or https URL", KeystoneURLFix)
-	}
-	path := strings.TrimRight(u.Path, "/")
-	if strings.HasSuffix(path, "/v2.0") {
-		return nil, keystoneIncomplete("asks for Identity v2.0, which Keystone no longer serves", "end the auth URL in /v3")
-	}
-	if base, _, found := strings.Cut(path, "/v3/"); found {
-		path = base
-	}
-	return &url.URL{Scheme: u.Scheme, Host: u.Host, Path: cmp.Or(path, "/")}, nil
-}
-
-// inheritDomain fills in a specific domain from the plain one. It treats the id and
-// the name separately, so both can end up set.
-func (s keystoneSettings) inheritDomain(id, name Setting) {
-	s[id], s[name] = cmp.Or(s[id], s[DomainID]), cmp.Or(s[name], s[DomainName])
-	if s[id]+s[name] == "" {
-		s[id] = s[defaultDomain]
-	}
-}
-
-// domain refers to a domain by its id, else by its name. It is nil if neither is set.
-func (s keystoneSettings) domain(id, name Setting) *KeystoneRef {
+	e = s.fill(login)
 	switch {
-	case s[id] != "":
-		return &KeystoneRef{ID: s[id]}
-	case s[name] != "":
-		return &KeystoneRef{Name: s[name]}
+	case e == nil:
+		return login, nil
+	case file.UseClouds:
+		return nil, &LoginProblem{Unsupported: true, Problem: "use-clouds leaves settings to a clouds.yaml, so this file was not checked", Fix: "check that clouds.yaml"}
+	case login.CutSecret != "":
+		e.Problem += "; also, " + login.CutSecret
 	}
-	return nil
+	return nil, e
 }
 
-const keystoneUserDomainFix = "set one of user-domain-name and user-domain-id (user_domain_name and user_domain_id in clouds.yaml); a plain domain setting counts too"
-
-func (s keystoneSettings) user() (*KeystoneRef, *LoginProblem) {
-	user := &KeystoneRef{ID: s[UserID], Name: s[Username], Password: s[Password], Domain: s.domain(UserDomainID, UserDomainName)}
-	switch {
-	case (user.ID == "") == (user.Name == ""):
-		return nil, keystoneIncomplete("needs exactly one of a user name and a user id", "set one, and remove the other")
-	case user.ID != "" && user.Domain != nil:
-		return nil, keystoneIncomplete("has a user id beside a domain for the user", "remove the user's domain and the plain one; the project's domain has a setting of its own")
-	case user.ID == "" && (s[UserDomainID] == "") == (s[UserDomainName] == ""):
-		return nil, keystoneIncomplete("needs exactly one of a name and an id for the user's domain", keystoneUserDomainFix)
-	}
-	return user, nil
-}
-
-func (s keystoneSettings) credential() (*KeystoneCredential, *LoginProblem) {
-	c := &KeystoneCredential{Secret: s[CredentialSecret]}
-	domain := s.domain(UserDomainID, UserDomainName)
-	switch {
-	case s[CredentialID]+s[CredentialName] == "":
-		return nil, keystoneIncomplete("has no password, and names no application credential", "merge the Secret into it, as wayout merge does")
-	case c.Secret == "":
-		return nil, keystoneIncomplete("has an application credential with no secret", "set application-credential-secret (application_credential_secret in clouds.yaml)")
-	case s[CredentialID] != "":
-		c.ID = s[CredentialID]
-	case s[UserID] != "":
-		c.Name, c.User = s[CredentialName], &KeystoneRef{ID: s[UserID]}
-	case s[Username] != "" && domain != nil:
-		c.Name, c.User = s[CredentialName], &KeystoneRef{Name: s[Username], Domain: domain}
-	default:
-		return nil, keystoneIncomplete("names an application credential, but not its owner", "give its id, or add the user's id, or the user's name and domain")
-	}
-	return c, nil
-}
-
-// scope returns the first that is set of the trust, the project, the system and the
-// domain.
-func (s keystoneSettings) scope() (*KeystoneScope, *LoginProblem) {
-	switch {
-	case s[TrustID] != "":
-		return &KeystoneScope{Trust: &KeystoneRef{ID: s[TrustID]}}, nil
-	case s[ProjectID] != "":
-		return &KeystoneScope{Project: &KeystoneRef{ID: s[ProjectID]}}, nil
-	case s[ProjectName] != "":
-		domain := s.domain(ProjectDomainID, ProjectDomainName)
-		if domain == nil {
-			return nil, keystoneIncomplete("names a project, but not the project's domain", "set tenant-domain-name (project_domain_name in clouds.yaml), or give the project's id")
+// endpointType returns the interface that the consumer looks for in the catalogue.
+// A cloud.conf's word reaches gophercloud as it is, while a clouds.yaml's is mapped.
+func (o OpenStackConfig) endpointType() (string, *LoginProblem) {
+	get := func(name string) string { return stringAt(o.doc, o.sectionPath(name)...) }
+	known := []string{"public", "internal", "admin"}
+	if o.ini {
+		asked := cmp.Or(get("os-endpoint-type"), "public")
+		if !slices.Contains(known, asked) {
+			return "", keystoneIncomplete("has an os-endpoint-type that the provider does not take", `set it to public, internal or admin, in lower case and without "URL"`)
 		}
-		return &KeystoneScope{Project: &KeystoneRef{Name: s[ProjectName], Domain: domain}}, nil
-	case s[SystemScope] != "":
-		return &KeystoneScope{System: map[string]bool{"all": true}}, nil
-	case s[DomainID]+s[DomainName] != "":
-		return &KeystoneScope{Domain: s.domain(DomainID, DomainName)}, nil
+		return asked, nil
 	}
-	return nil, nil
+	if asked := strings.TrimSuffix(cmp.Or(get("endpoint_type"), get("interface")), "URL"); slices.Contains(known, asked) {
+		return asked, nil
+	}
+	return "public", nil
+}
+
+// copiesDomain reports whether gophercloud gives the plain or the default domain to
+// the user and the project. A clouds.yaml's trust prevents that, but a cloud.conf's
+// does not, since the provider adds it afterwards.
+func (o OpenStackConfig) copiesDomain() bool {
+	s := o.Settings
+	if s[CredentialID]+s[CredentialName]+s[CredentialSecret] != "" {
+		return true
+	}
+	return s[ProjectID]+s[ProjectName] != "" && (o.ini || s[TrustID] == "")
+}
+
+// cutSecret describes the first secret of this cloud that a comment may have cut short.
+func (o OpenStackConfig) cutSecret() string {
+	for _, v := range cutSecrets(o.doc) {
+		if v.Section == "global" && v.Subsection == o.cloud && !v.Overridden {
+			return describeCut(v)
+		}
+	}
+	return ""
+}
+
+// notes says what a check of this cloud leaves out.
+func (o OpenStackConfig) notes() []string {
+	var notes []string
+	if o.UseClouds {
+		notes = append(notes, "use-clouds is set, and what a clouds.yaml would add was not read; a token or a password there can outrank this login")
+	}
+	if o.cloud == "" && len(edit.Subsections(o.doc, "Global")) > 1 {
+		notes = append(notes, `only the plain [Global] was checked; each [Global "name"] is a cloud of its own, which is checked when it is named`)
+	}
+	return notes
 }

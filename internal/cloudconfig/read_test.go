@@ -31,8 +31,8 @@ func TestVCentersInheritFromTheGlobalSection(t *testing.T) {
 		{Server: "g", Port: "443", User: "u", Password: "0123", Insecure: true, Global: true},
 	}
 	for _, file := range []string{
-		"[Global]\nserver=g\nuser=u\npassword=0123\ninsecure-flag=1\n[VirtualCenter \"a\"]\nuser=own\n[virtualcenter \"b\"]\nserver=host\nport=8443\nsecret-name=s",
-		"global: {server: g, user: u, password: 0123, insecureFlag: yes}\nvcenter: {a: {user: own}, b: {server: host, port: 8443, secretName: s}}",
+		"[Global]\nserver=g\nuser=u\npassword=0123\ninsecure-flag=1\n[VirtualCenter \"a\"]\nuser=own\n[virtualcenter \"b\"]\nserver=host\nport=8443\nsecret-name=s\nsecret-namespace=n",
+		"global: {server: g, user: u, password: 0123, insecureFlag: yes}\nvcenter: {a: {server: a, user: own}, b: {server: host, port: 8443, secretName: s, secretNamespace: n}}",
 	} {
 		doc, err := Parse(VSphere.Format, []byte(file))
 		if err != nil {
@@ -77,7 +77,7 @@ func TestLoginsCarryTheirTLSSettings(t *testing.T) {
 		}},
 	} {
 		got, problem := tt.cloud.Logins([]byte(tt.config), LoginOptions{Home: "/home"})
-		diff := cmp.Diff(tt.want, got, cmpopts.IgnoreFields(TLS{}, "CAAdvice", "ThumbprintAdvice", "ProxiedThumbprintAdvice"))
+		diff := cmp.Diff(tt.want, got, cmpopts.IgnoreFields(TLS{}, "CAAdvice", "ThumbprintAdvice", "ProxiedThumbprintAdvice", "ThumbprintOnlyNote"))
 		if problem != nil || diff != "" {
 			t.Errorf("%q: %v (-want +got):\n%s", tt.config, problem, diff)
 		}

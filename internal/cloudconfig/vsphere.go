@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/wayout/wayout/internal/edit"
 )
@@ -40,10 +38,15 @@ type VCenter struct {
 
 	Insecure bool
 	// NamesSecret is set when the provider is told to look for credentials in a
-	// Secret or a directory of its own.
+	// Secret, by both its name and its namespace, or in a directory.
 	NamesSecret bool
 	// Inherits is set when the user or the password is left to the global section.
 	Inherits bool
+	// LacksServer is set for a YAML entry with no server, which makes the provider
+	// refuse the whole config. Server is then the entry's name.
+	LacksServer bool
+	// CutPassword describes Password if a comment may have cut it short.
+	CutPassword string
 }
 
 // Name returns the name of the entry. The global section goes by its server.
@@ -54,7 +57,8 @@ func (v VCenter) Name() string {
 	return v.Path[len(v.Path)-1]
 }
 
-// ParseVSphere is [ReadVSphere] for a file as it was saved.
+// ParseVSphere is [ReadVSphere] for a file as it was saved. If the provider would
+// refuse one of the entries, it returns them all along with the problem.
 func ParseVSphere(file []byte) ([]VCenter, *LoginProblem) {
 	doc, err := Parse(vSphereFormat, file)
 	if err != nil {
@@ -63,6 +67,14 @@ func ParseVSphere(file []byte) ([]VCenter, *LoginProblem) {
 	vcenters, err := ReadVSphere(doc)
 	if err != nil {
 		return nil, unusable(vSphereTitle, err)
+	}
+	for _, v := range vcenters {
+		if v.LacksServer {
+			return vcenters, &LoginProblem{
+				Problem: "the vSphere config's entry " + Printable(v.Name()) + " has no server, so the provider refuses the whole file",
+				Fix:     "set server in each entry under vcenter; in YAML the entry's name does not stand for it",
+			}
+		}
 	}
 	return vcenters, nil
 }
@@ -101,13 +113,20 @@ func ReadVSphere(doc edit.Document) ([]VCenter, error) {
 	}
 	global.Global = true
 	global.Port = cmp.Or(global.Port, "443")
+	cut := cutPasswords(doc)
+	global.CutPassword = cut[""]
+	if !isINI(doc) && file.Vcenter[global.Server] == nil {
+		delete(file.Vcenter, global.Server) // the provider puts the global section in place of a null entry
+	}
 	var list []VCenter
 	for _, name := range slices.Sorted(maps.Keys(file.Vcenter)) {
 		v, err := readVCenter(doc, []string{entriesKey, name}, file.Vcenter[name])
 		if err != nil {
 			return nil, err
 		}
+		v.LacksServer = v.Server == "" && !isINI(doc)
 		v.Server = cmp.Or(v.Server, name)
+		v.CutPassword = cut[name]
 		list = append(list, v.inheriting(global))
 	}
 	if _, listed := file.Vcenter[global.Server]; global.Server != "" && !listed {
@@ -135,17 +154,35 @@ func readVCenter(doc edit.Document, path []string, decoded map[string]scalar) (V
 		return value
 	}
 	v := VCenter{
-		Path:        slices.Clip(path),
-		Server:      get("server", "server"),
-		Port:        get("port", "port"),
-		User:        get(VSphereUser, VSphereUser),
-		Password:    get(VSpherePassword, VSpherePassword),
-		CAFile:      get("ca-file", "caFile"),
-		Thumbprint:  get("thumbprint", "thumbprint"),
-		Insecure:    isTrue(doc.Get(field("insecure-flag", "insecureFlag")...)),
-		NamesSecret: get("secret-name", "secretName")+get("secrets-directory", "secretsDirectory") != "",
+		Path:       slices.Clip(path),
+		Server:     get("server", "server"),
+		Port:       get("port", "port"),
+		User:       get(VSphereUser, VSphereUser),
+		Password:   get(VSpherePassword, VSpherePassword),
+		CAFile:     get("ca-file", "caFile"),
+		Thumbprint: get("thumbprint", "thumbprint"),
+		Insecure:   isTrue(doc.Get(field("insecure-flag", "insecureFlag")...)),
+	}
+	name, namespace := get("secret-name", "secretName"), get("secret-namespace", "secretNamespace")
+	v.NamesSecret = name != "" && namespace != ""
+	// Only the global section has a directory, and beside a Secret neither counts.
+	if isGlobal := len(path) == 1; isGlobal && get("secrets-directory", "secretsDirectory") != "" {
+		v.NamesSecret = name == "" && namespace == ""
 	}
 	return v, firstErr
+}
+
+// cutPasswords describes the passwords that a comment may have cut short, by the name
+// of their entry. The global section's is under "".
+func cutPasswords(doc edit.Document) map[string]string {
+	cut := map[string]string{}
+	for _, v := range cutSecrets(doc) {
+		known := v.Section == "virtualcenter" || v.Section == "global" && v.Subsection == ""
+		if known && v.Name == VSpherePassword && !v.Overridden {
+			cut[v.Subsection] = describeCut(v)
+		}
+	}
+	return cut
 }
 
 // inheriting returns the entry with what it lacks taken from the global section.
@@ -156,37 +193,11 @@ func (v VCenter) inheriting(global VCenter) VCenter {
 	v.Insecure = v.Insecure || global.Insecure
 	v.NamesSecret = v.NamesSecret || global.NamesSecret
 	v.Inherits = !v.NamesSecret && (v.User == "" || v.Password == "")
+	if v.Inherits && v.Password == "" {
+		v.CutPassword = cmp.Or(v.CutPassword, global.CutPassword)
+	}
 	if v.Inherits {
 		v.User, v.Password = cmp.Or(v.User, global.User), cmp.Or(v.Password, global.Password)
 	}
 	return v
-}
-
-// vSphereLogins returns a login for each vCenter, and marks those that repeat an earlier one.
-func vSphereLogins(config []byte, _ LoginOptions) ([]Login, *LoginProblem) {
-	vcenters, problem := ParseVSphere(config)
-	type account struct{ server, port, user, password string }
-	first := map[account]string{}
-	var logins []Login
-	for _, v := range vcenters {
-		key := account{strings.ToLower(v.Server), v.Port, v.User, v.Password}
-		logins = append(logins, Login{Entry: v.Name(), Repeats: first[key], TLS: v.tls()})
-		first[key] = cmp.Or(first[key], v.Name())
-	}
-	return logins, problem
-}
-
-// tls returns what govmomi would trust. It checks a thumbprint in DialTLSContext,
-// which net/http does not call for a tunnel through a proxy.
-func (v VCenter) tls() TLS {
-	settings := TLS{
-		Insecure: v.Insecure, Thumbprint: v.Thumbprint, Host: v.Server, Port: v.Port,
-		CAAdvice:                "the config names its CAs in ca-file (caFile in YAML), and then no others count",
-		ThumbprintAdvice:        "once you know that this certificate is the vCenter's, set thumbprint to exactly the one shown, or set ca-file (caFile in YAML)",
-		ProxiedThumbprintAdvice: "govmomi ignores the thumbprint behind a proxy, so set ca-file (caFile in YAML), or add the vCenter to NO_PROXY",
-	}
-	for _, path := range filepath.SplitList(v.CAFile) {
-		settings.CAs = append(settings.CAs, PEM{Path: path})
-	}
-	return settings
 }

@@ -25,6 +25,20 @@ func (f Gcfg) Parse(text []byte) (Document, error) {
 	return parseINI(f, text)
 }
 
+// Subsections returns the set of a section's subsections in a [Gcfg] document. It
+// holds "" if the section also occurs without one.
+func Subsections(doc Document, section string) map[string]bool {
+	names := map[string]bool{}
+	if d, ok := doc.(*iniDocument); ok {
+		for key := range d.sections {
+			if key.section == foldCase(section) {
+				names[key.subsection] = true
+			}
+		}
+	}
+	return names
+}
+
 var gcfgName = regexp.MustCompile(`^\pL[\pL\p{Nd}-]*$`)
 
 func (Gcfg) key(path []string) (iniKey, error) {

@@ -23,7 +23,7 @@ type Options struct {
 
 	ConfigPath        string // a cloud config; may be empty
 	Cloud             string // one of cloudconfig.Names; empty is told from the config
-	OSCloud, Service  string // OpenStack: the entry of clouds.yaml, and a type to find in the catalogue
+	OSCloud, Service  string // OpenStack: the cloud in the config, and a type to find in the catalogue
 	Bucket            string // AWS
 	ServiceAccountDir string
 }

@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/url"
 	"strings"
+	"sync/atomic"
 
 	"github.com/wayout/wayout/credentials/verify"
 	"github.com/wayout/wayout/internal/cloudconfig"
@@ -27,10 +28,11 @@ func (s *setup) checkWithTLS(name string, settings cloudconfig.TLS, run verifier
 		return misconfigured(name, err.Error(), "check that the file is mounted at that path, holds PEM, and may be read by this user")
 	}
 	advice := settings.CAAdvice
+	var byThumbprint atomic.Bool
 	switch {
 	case settings.Insecure || settings.Thumbprint == "":
 	case s.router.Load().Route(&url.URL{Scheme: "https", Host: net.JoinHostPort(settings.Host, settings.Port)}).Direct():
-		s.acceptThumbprint(own, settings)
+		s.acceptThumbprint(own, settings, &byThumbprint)
 		advice = settings.ThumbprintAdvice
 	default:
 		advice = settings.ProxiedThumbprintAdvice
@@ -40,6 +42,9 @@ func (s *setup) checkWithTLS(name string, settings cloudconfig.TLS, run verifier
 		r := login.run(ctx)
 		if r.Cause == verify.Untrusted {
 			r.Fix = joinAdvice(r.Fix, advice)
+		}
+		if byThumbprint.Load() && settings.ThumbprintOnlyNote != "" {
+			r.Facts = append(r.Facts, verify.Fact{Name: "note", Value: settings.ThumbprintOnlyNote})
 		}
 		if settings.Insecure {
 			r.Facts = append(r.Facts, verify.Fact{Name: "note", Value: "the config turns certificate checks off, so anyone on the way can read the credentials"})
@@ -106,8 +111,9 @@ func trustingOnly(path string) (*tls.Config, error) {
 	return &tls.Config{RootCAs: roots}, err
 }
 
-// acceptThumbprint replaces own's check of the server with verifyWithThumbprint.
-func (s *setup) acceptThumbprint(own *tls.Config, settings cloudconfig.TLS) {
+// acceptThumbprint replaces own's check of the server with verifyWithThumbprint. It
+// sets used once a certificate has passed by its thumbprint alone.
+func (s *setup) acceptThumbprint(own *tls.Config, settings cloudconfig.TLS, used *atomic.Bool) {
 	roots := own.RootCAs
 	if roots == nil {
 		system, _ := x509.SystemCertPool() // it is nil on a system that has none
@@ -118,18 +124,22 @@ func (s *setup) acceptThumbprint(own *tls.Config, settings cloudconfig.TLS) {
 	}
 	own.InsecureSkipVerify = true // VerifyConnection does it instead
 	own.VerifyConnection = func(state tls.ConnectionState) error {
-		return verifyWithThumbprint(state.PeerCertificates, roots, settings)
+		byThumbprint, err := verifyWithThumbprint(state.PeerCertificates, roots, settings)
+		if byThumbprint {
+			used.Store(true)
+		}
+		return err
 	}
 }
 
 // verifyWithThumbprint lets a thumbprint make up for an unknown issuer or a wrong
 // name, and for nothing else. It is no pin: a chain that verifies needs none.
-func verifyWithThumbprint(chain []*x509.Certificate, roots *x509.CertPool, settings cloudconfig.TLS) error {
+func verifyWithThumbprint(chain []*x509.Certificate, roots *x509.CertPool, settings cloudconfig.TLS) (byThumbprint bool, err error) {
 	options := x509.VerifyOptions{DNSName: settings.Host, Roots: roots, Intermediates: x509.NewCertPool()}
 	for _, cert := range chain[1:] {
 		options.Intermediates.AddCert(cert)
 	}
-	_, err := chain[0].Verify(options)
+	_, err = chain[0].Verify(options)
 	if errors.As(err, new(x509.UnknownAuthorityError)) || errors.As(err, new(x509.HostnameError)) {
 		colonHex := func(sum []byte) string { return strings.ReplaceAll(fmt.Sprintf("% X", sum), " ", ":") }
 		short, long := sha1.Sum(chain[0].Raw), sha256.Sum256(chain[0].Raw)
@@ -138,12 +148,12 @@ func verifyWithThumbprint(chain []*x509.Certificate, roots *x509.CertPool, setti
 			actual = colonHex(short[:])
 		}
 		if settings.Thumbprint == actual {
-			return nil
+			return true, nil
 		}
 		err = errors.New("the config's thumbprint does not match the server's, which is " + actual)
 	}
 	if err != nil {
-		return &tls.CertificateVerificationError{UnverifiedCertificates: chain, Err: err}
+		return false, &tls.CertificateVerificationError{UnverifiedCertificates: chain, Err: err}
 	}
-	return nil
+	return false, nil
 }
