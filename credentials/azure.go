@@ -88,12 +88,7 @@ func (o AzureOptions) plan(values Values, config edit.Document) (plan, error) {
 		clearAzureField(&p, config, cc.AzureTokenFile, "")
 		clearAzureField(&p, config, cc.AzureUseWorkloadIdentity, false)
 	}
-	for key := range config.Settings() {
-		if strings.HasPrefix(fmt.Sprint(key), "//") {
-			p.warn("a // comment hides the setting after it but is read as part of its name, so an old secret there stays in the file; remove it")
-			break
-		}
-	}
+	warnOfHiddenSettings(&p, config)
 	if o.DisableManagedIdentity {
 		clearAzureField(&p, config, cc.AzureUseManagedIdentity, false)
 	} else if current.UseManagedIdentity && values.has(azureClientSecret) {
@@ -102,6 +97,23 @@ func (o AzureOptions) plan(values Values, config edit.Document) (plan, error) {
 		p.options = map[string]string{p.warnings[len(p.warnings)-1]: option}
 	}
 	return p, nil
+}
+
+// warnOfHiddenSettings warns of text that the provider reads as part of a setting's
+// name, so that it does not find the setting.
+func warnOfHiddenSettings(p *plan, config edit.Document) {
+	var comment, space bool
+	for key := range config.Settings() {
+		name := fmt.Sprint(key)
+		comment = comment || strings.HasPrefix(name, "//") || strings.HasPrefix(name, "/*")
+		space = space || strings.Contains(name, "\u00a0")
+	}
+	if comment {
+		p.warn("a // comment hides the setting after it, as does /*: it is read as part of the name, so an old secret there stays in the file; remove it")
+	}
+	if space {
+		p.warn("a no-break space (U+00A0) is read as part of a setting's name, so the provider will not find that setting; use a plain space")
+	}
 }
 
 // clearAzureField clears a field whose empty value is zero. Clearing leaves any empty

@@ -47,3 +47,14 @@ func TestAnAzureConfigThatLostItsSettingsIsRefused(t *testing.T) {
 		"curly quotes as text":  {config: azureFields + "a: \"“b”\" # “c”\nd: O’Brien\ne: |\n  “f”\n", secret: azureLogin},
 	})
 }
+
+func TestPastedTextInAnAzureConfigIsNamed(t *testing.T) {
+	const fields = "{aadClientId: id, aadClientSecret: $,\n"
+	checkDecisions(t, azure, map[string]decision{
+		"a Markdown fence":         {config: "```json\n{}\n```\n", secret: azureLogin, refusal: "Markdown fence"},
+		"a no-break space":         {config: "a:\u00a0$\nb: c\n", secret: azureLogin, refusal: "no-break spaces"},
+		"a comment that fails":     {config: "// $\n{\n\"a\": 1}", secret: azureLogin, refusal: "has to start with #"},
+		"a comment that loads":     {config: fields + `/* c */ "cloud": "x"}`, secret: azureLogin, warning: "comment hides the setting"},
+		"an indent that is a name": {config: fields + "\u00a0\"cloud\": \"x\"}", secret: azureLogin, warning: "no-break space"},
+	})
+}

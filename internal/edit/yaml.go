@@ -39,7 +39,7 @@ type yamlDocument struct {
 func (f YAML) Parse(text []byte) (Document, error) {
 	source, err := parseYAML(text)
 	if err != nil {
-		return nil, blameCurlyQuotes(err, text)
+		return nil, withLikelyCauses(err, text)
 	}
 	if f.StraightQuotes && source.root != nil {
 		if err := checkStraightQuotes(source.root); err != nil {
