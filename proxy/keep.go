@@ -22,16 +22,19 @@ func (k *keptRoute) covers(u *url.URL) bool {
 // server that they come from.
 //
 // The exception is this process's alone. It is no part of [Rules.Config], or of
-// the settings that are written for other programs.
+// the settings that are written for other programs. Rules have at most one, which
+// a later call replaces or, with a nil target, removes.
 func (r *Rules) KeepRoute(target *url.URL, earlier *Rules) *Rules {
-	if r == nil || target == nil {
-		return r
-	}
-	entries, _ := noproxy.Parse(noproxy.Address(target))
-	if len(entries) != 1 {
-		return r
+	if r == nil {
+		return nil
 	}
 	out := *r
-	out.kept = &keptRoute{noproxy.New(nil, entries[0], false), earlier}
+	out.kept = nil
+	if target == nil {
+		return &out
+	}
+	if entries, _ := noproxy.Parse(noproxy.Address(target)); len(entries) == 1 {
+		out.kept = &keptRoute{noproxy.New(nil, entries[0], false), earlier}
+	}
 	return &out
 }
