@@ -45,14 +45,16 @@ var (
 // set and this one does not is removed. What others have added stays, but for
 // [ClientOptions.UndoAdditions] and items in lists that the API treats as one
 // value. Status, nulls and metadata that the server sets are ignored. Apply
-// never deletes an object.
+// never deletes an object, and writes nothing if neither object nor the cluster's
+// copy, its status aside, has changed since this Client last applied it.
 func (c *Client) Apply(ctx context.Context, object runtime.Object) (Outcome, error) {
 	return c.apply(ctx, "applying", object, c.ownerID)
 }
 
 // Adopt is [Client.Apply], but also takes the object if it belongs to from.
-// The zero from takes an object with no owner. Fields that from had applied
-// and object does not set are removed.
+// The zero from takes an object with no owner, unless it has a controller that
+// object's owner references lack. Fields that from had applied and object does
+// not set are removed.
 func (c *Client) Adopt(ctx context.Context, object runtime.Object, from Owner) (Outcome, error) {
 	return c.apply(ctx, "adopting", object, from.id())
 }
@@ -81,7 +83,6 @@ func (c *Client) apply(ctx context.Context, verb string, object runtime.Object, 
 	if err != nil {
 		return "", wrapError(verb, target.Ref, err)
 	}
-	c.applied.Store(target.Ref, true)
 	return outcome, nil
 }
 
@@ -92,10 +93,11 @@ func (c *Client) apply(ctx context.Context, verb string, object runtime.Object, 
 func (c *Client) create(ctx context.Context, target objectTarget, desired *unstructured.Unstructured) (Outcome, error) {
 	desired.SetUID("")
 	desired.SetResourceVersion("1")
+	_, appliedBefore := c.applied.Load(target.Ref)
 	if _, err := c.forceApply(ctx, target, desired); err != nil {
 		return "", withholdSecret(target.Ref, err)
 	}
-	if _, ok := c.applied.Load(target.Ref); ok {
+	if appliedBefore {
 		return Restored, nil
 	}
 	return Created, nil
@@ -109,6 +111,9 @@ var immutableWords = regexp.MustCompile(`(?i)immutable|(may not|cannot) (be )?ch
 // update applies desired over live, if live belongs to this owner or to fromID.
 func (c *Client) update(ctx context.Context, target objectTarget, desired, live *unstructured.Unstructured, fromID string) (Outcome, error) {
 	id := ownerIDOf(live)
+	if controller := otherController(live, desired); id == "" && controller != (Ref{}) {
+		return "", &ConflictError{Object: refOf(live), Owner: c.owner, Controller: controller}
+	}
 	if id != c.ownerID && id != fromID {
 		return "", c.conflict(live)
 	}
@@ -116,7 +121,7 @@ func (c *Client) update(ctx context.Context, target objectTarget, desired, live 
 		return "", ErrTerminating
 	}
 	result, err := c.claimAdditions(ctx, target, live)
-	if err == nil {
+	if err == nil && !c.isApplied(target, desired, result) {
 		// Force is safe only against the very object whose owner was checked.
 		desired.SetUID(result.GetUID())
 		desired.SetResourceVersion(result.GetResourceVersion())
@@ -139,8 +144,21 @@ func (c *Client) update(ctx context.Context, target objectTarget, desired, live 
 	return Repaired, nil
 }
 
+// forceApply sends desired, and records what came of it.
 func (c *Client) forceApply(ctx context.Context, target objectTarget, desired *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	return target.resource.Apply(ctx, target.Name, desired, metav1.ApplyOptions{FieldManager: c.fieldManager(), Force: true})
+	result, err := target.resource.Apply(ctx, target.Name, desired, metav1.ApplyOptions{FieldManager: c.fieldManager(), Force: true})
+	if err != nil {
+		return nil, err
+	}
+	c.applied.Store(target.Ref, c.recordOf(desired, result))
+	return result, nil
+}
+
+// isApplied reports whether this Client's last apply sent desired, and left the
+// object as live is.
+func (c *Client) isApplied(target objectTarget, desired, live *unstructured.Unstructured) bool {
+	last, ok := c.applied.Load(target.Ref)
+	return ok && last == c.recordOf(desired, live)
 }
 
 // wantsSomethingNew reports whether desired differs from what was last applied

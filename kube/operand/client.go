@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"reflect"
 	"regexp"
 	"strings"
 	"sync"
@@ -49,13 +50,14 @@ type ClientOptions struct {
 
 // A Client writes objects as one [Owner], and never changes or removes an
 // object of another owner, or of none. It is safe for concurrent use. Keep it
-// for the life of the process, so that it can report [Restored].
+// for the life of the process, so that it can report [Restored] and skip writes
+// that would change nothing.
 type Client struct {
 	owner   Owner
 	ownerID string
 	options ClientOptions
 	dynamic dynamic.Interface
-	applied sync.Map // the Refs that were applied, and not deleted since
+	applied sync.Map // the applyRecord of each Ref that was applied, and not deleted since
 }
 
 // NewClient returns a Client for owner. It sends nothing, and does not change
@@ -76,6 +78,7 @@ func NewClient(config *rest.Config, owner Owner, options ClientOptions) (*Client
 	}
 	config = rest.CopyConfig(config)
 	config.UserAgent = agent
+	keepManagedFields(config)
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, fault.Errorf("%w", err)
@@ -99,6 +102,14 @@ func NewClient(config *rest.Config, owner Owner, options ClientOptions) (*Client
 		options.UndoAdditions = isHandEdit
 	}
 	return &Client{owner: owner, ownerID: owner.id(), options: options, dynamic: objects}, nil
+}
+
+// keepManagedFields turns off DropManagedFields, since ownership and repairs
+// depend on that field. It goes by name, as client-go has it only from v0.38.
+func keepManagedFields(config *rest.Config) {
+	if drop := reflect.ValueOf(config).Elem().FieldByName("DropManagedFields"); drop.IsValid() {
+		drop.SetBool(false)
+	}
 }
 
 // notInUserAgent matches a character that [kube.Options] refuses in a name.

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"reflect"
 	"regexp"
 	"strconv"
 	"strings"
@@ -19,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	featurestesting "k8s.io/client-go/features/testing"
 	"k8s.io/client-go/rest"
 
 	"github.com/wayout/wayout/kube/operand"
@@ -201,5 +203,35 @@ func TestSecretValuesStayOutOfErrorsAndMetadata(t *testing.T) {
 	}
 	if len(metadata) != 1 {
 		t.Errorf("the metadata depends on the password: %v", metadata)
+	}
+}
+
+// client-go has DropManagedFields from v0.38, which "make newest" tests.
+func TestOwnershipSurvivesDropManagedFields(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, id, _ := strings.Cut(r.UserAgent(), " owner/")
+		// With its annotations wiped, only the field manager shows whose it is.
+		object := corev1.ConfigMap{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"}, ObjectMeta: objectNamed("n", "c")}
+		object.Labels = map[string]string{"wayout.dev/owner-id": id}
+		object.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: "wayout-owner-" + id}}
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(object)
+	}))
+	defer server.Close()
+	config := &rest.Config{Host: server.URL}
+	drop := reflect.ValueOf(config).Elem().FieldByName("DropManagedFields")
+	if drop.IsValid() {
+		drop.SetBool(true)
+		featurestesting.SetFeatureDuringTest(t, "ManagedFieldsOptOutClient", true)
+	}
+	client, err := operand.NewClient(config, operand.Owner{Program: "op"}, withCoreKinds())
+	if err != nil {
+		t.Fatal(err)
+	}
+	if deleted, err := client.Delete(t.Context(), &corev1.ConfigMap{ObjectMeta: objectNamed("n", "c")}); !deleted {
+		t.Error(err)
+	}
+	if drop.IsValid() && !drop.Bool() {
+		t.Error("the caller's config changed")
 	}
 }

@@ -35,7 +35,8 @@ type Feature struct {
 	//	Unreachable() bool // true if the endpoint never answered
 	//
 	// An endpoint also counts as unreachable if the error wraps a network error that
-	// is not about the endpoint's certificate or a TLS alert from it.
+	// is not about the endpoint's certificate or a TLS alert from it. A failure to
+	// choose a route is a misconfiguration, and does not count.
 	Err error
 }
 

@@ -28,6 +28,8 @@ func endpointUnreachable(err error) bool {
 	switch failedStage(err) {
 	case "":
 		return errors.Is(err, context.DeadlineExceeded)
+	case transport.StageRoute: // the settings are wrong, and nothing was sent
+		return false
 	case transport.StageTargetTLS:
 		return !answeredInTLS(err)
 	}

@@ -148,7 +148,7 @@ func TestConditionReasons(t *testing.T) {
 		err  error
 		want string
 	}{
-		{failedAt(transport.StageRoute, io.EOF), "XDisabled RouteFailed"},
+		{failedAt(transport.StageRoute, io.EOF), "XReady RouteFailed"},
 		{failedAt(transport.StageResolve, io.EOF), "XDisabled ResolveFailed"},
 		{failedAt(transport.StageDial, io.EOF), "XDisabled DialFailed"},
 		{failedAt(transport.StageProxyTLS, new(tls.CertificateVerificationError)), "XDisabled ProxyTLSFailed"},
@@ -268,5 +268,39 @@ func TestBadFeatureNamesChangeNothing(t *testing.T) {
 		if _, _, err := operand.SetConditions(&list, operand.ConditionOptions{}, operand.Feature{Name: "Good"}, operand.Feature{Name: name}); err == nil || list != nil {
 			t.Errorf("%q: got %v, %v", name, list, err)
 		}
+	}
+}
+
+func TestAMisconfiguredRouteIsDegraded(t *testing.T) {
+	const ftp = "ftp://proxy.test:21"
+	for name, tt := range map[string]struct {
+		config   proxy.Config
+		override func(*http.Request) (*url.URL, error)
+	}{
+		"Strict":            {config: proxy.Config{HTTPProxy: ftp, Strict: true}},
+		"Override":          {override: func(*http.Request) (*url.URL, error) { return url.Parse(ftp) }},
+		"a failed Override": {override: func(*http.Request) (*url.URL, error) { return nil, io.EOF }},
+		"CGI":               {config: proxy.Config{HTTPProxy: "proxy.test:1", CGI: true}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			rules, err := tt.config.Compile()
+			if err != nil {
+				t.Fatal(err)
+			}
+			rt, err := transport.Wrap(&http.Transport{DialContext: new(testnet.Network).Dial}, proxy.NewRouter(rules), transport.Options{Override: tt.override})
+			if err != nil {
+				t.Fatal(err)
+			}
+			resp, failure := (&http.Client{Transport: rt}).Get("http://cloud.test/")
+			if failure == nil {
+				resp.Body.Close()
+			}
+			s := &storedConditions{T: t}
+			s.set(0, operand.Feature{Name: "X", Err: failure})
+			s.set(120, operand.Feature{Name: "X", Err: failure})
+			if got := s.holding(); got != "Available Degraded XDegraded" || meta.FindStatusCondition(s.list, "Degraded").Reason != "XRouteFailed" {
+				t.Errorf("got %v", s.list)
+			}
+		})
 	}
 }

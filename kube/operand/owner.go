@@ -8,6 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/internal/redact"
@@ -95,15 +96,33 @@ func ownerOf(live *unstructured.Unstructured) Owner {
 	return o
 }
 
+// otherController returns the controller among live's owner references, or the
+// zero Ref if there is none or desired names it as an owner too.
+func otherController(live, desired *unstructured.Unstructured) Ref {
+	controller := metav1.GetControllerOf(live)
+	if controller == nil || slices.ContainsFunc(desired.GetOwnerReferences(), func(r metav1.OwnerReference) bool { return r.UID == controller.UID }) {
+		return Ref{}
+	}
+	return Ref{Group: schema.FromAPIVersionAndKind(controller.APIVersion, controller.Kind).Group, Kind: controller.Kind, Name: controller.Name}
+}
+
 // A ConflictError says that an object was left alone because it is not ours.
 type ConflictError struct {
 	Object Ref
 	Owner  Owner // who wanted to change it
 	Other  Owner // who has it; zero if nobody does. A part over 1 KiB is cut short.
+
+	// Controller is the object's controller, by its owner references, if that
+	// is what stands in the way. Its Namespace is empty, as a reference has none.
+	Controller Ref
 }
 
 // Error names the object and both sides.
 func (e *ConflictError) Error() string {
+	if e.Controller != (Ref{}) {
+		return fault.Prefix + fmt.Sprintf("%s is controlled by %s, so %s left it alone; use another name or, if that controller is yours, adopt it with the same owner reference",
+			e.Object, redact.Line(e.Controller.String(), 500), redact.Line(e.Owner.String(), 500))
+	}
 	has := "has no owner"
 	if e.Other != (Owner{}) {
 		has = "belongs to " + redact.Line(e.Other.String(), 500)

@@ -3,6 +3,7 @@ package lab
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"os/exec"
 	"reflect"
 	"strings"
@@ -130,9 +131,29 @@ func TestApplyRepairsAnEditedListKey(t *testing.T) {
 	l.shows(ns, "service/web", "{.spec.ports[*].port} {.spec.clusterIP}", "80 "+address)
 }
 
+// countingWrites returns admin access that counts its requests other than GET.
+func (l Lab) countingWrites(writes *int) *rest.Config {
+	config := l.Kubeconfig("direct")
+	config.Wrap(func(rt http.RoundTripper) http.RoundTripper { return writeCounter{rt, writes} })
+	return config
+}
+
+type writeCounter struct {
+	next   http.RoundTripper
+	writes *int
+}
+
+func (c writeCounter) RoundTrip(req *http.Request) (*http.Response, error) {
+	if req.Method != http.MethodGet {
+		*c.writes++
+	}
+	return c.next.RoundTrip(req)
+}
+
 func TestApplyWithNothingToDoKeepsTheVersion(t *testing.T) {
 	l := Join(t)
-	ns, client := l.ownNamespace(), l.ownerClient(l.Kubeconfig("direct"), "a")
+	writes := 0
+	ns, client := l.ownNamespace(), l.ownerClient(l.countingWrites(&writes), "a")
 	named, labels := metav1.ObjectMeta{Namespace: ns, Name: ns}, map[string]string{"app": "web"}
 	selector := &metav1.LabelSelector{MatchLabels: labels}
 	pod := corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: corev1.PodSpec{
@@ -162,11 +183,31 @@ func TestApplyWithNothingToDoKeepsTheVersion(t *testing.T) {
 	before := versions()
 	time.Sleep(1100 * time.Millisecond) // managedFields has times in seconds, which would hide a write
 	for _, object := range objects {
-		l.applies(client, object, operand.Unchanged)
+		writes = 0
+		for range 20 {
+			l.applies(client, object, operand.Unchanged)
+		}
+		if writes != 0 {
+			t.Errorf("20 applies of the %T made %d writes", object, writes)
+		}
+		restarted := l.ownerClient(l.countingWrites(&writes), "a")
+		for range 20 {
+			l.applies(restarted, object, operand.Unchanged)
+		}
+		if writes > 1 {
+			t.Errorf("after a restart, 20 applies of the %T made %d writes", object, writes)
+		}
 	}
 	if after := versions(); after != before {
 		t.Errorf("the versions went from %s to %s", before, after)
 	}
+	writes = 0
+	l.byHand(ns, "patch", "deployment/"+ns, "--subresource=status", "-p", `{"status":{"replicas":1}}`)
+	if l.applies(client, objects[3], operand.Unchanged); writes != 0 {
+		t.Errorf("a new status led to %d writes", writes)
+	}
+	l.byHand(ns, "patch", "deployment/"+ns, "--type=json", "--field-manager=a-controller", "-p", `[{"op":"remove","path":"/spec/template/spec/volumes"}]`)
+	l.applies(client, objects[3], operand.Repaired)
 	for _, object := range objects {
 		if deleted, err := client.Delete(t.Context(), object); !deleted {
 			t.Errorf("deleting the %T: %v", object, err)
@@ -232,6 +273,33 @@ func TestAdoptionIsExplicit(t *testing.T) {
 	}
 	adopts(b, "b", labOwner("a"))
 	refused(a, labOwner("a"), labOwner("b"))
+}
+
+func TestAdoptionSparesAnotherControllersObject(t *testing.T) {
+	l, ctx := Join(t), t.Context()
+	ns, client := l.ownNamespace(), l.ownerClient(l.Kubeconfig("direct"), "a")
+	controls := true
+	theirs := []metav1.OwnerReference{{APIVersion: "other.test/v1", Kind: "Site", Name: "shop", UID: "1", Controller: &controls}}
+	ingress := webIngress(ns, "theirs.test")
+	ingress.OwnerReferences = theirs
+	_, err := l.Admin().NetworkingV1().Ingresses(ns).Create(ctx, ingress, metav1.CreateOptions{})
+	l.Check(err)
+
+	ours := webIngress(ns, "ours.test")
+	want := operand.ConflictError{
+		Object: operand.Ref{Group: "networking.k8s.io", Kind: "Ingress", Namespace: ns, Name: "web"}, Owner: labOwner("a"),
+		Controller: operand.Ref{Group: "other.test", Kind: "Site", Name: "shop"},
+	}
+	_, err = client.Adopt(ctx, ours, operand.Owner{})
+	if got := new(operand.ConflictError); !errors.As(err, &got) || *got != want || !strings.Contains(err.Error(), "controlled by Site.other.test shop") {
+		t.Errorf("got %v, want %v", err, &want)
+	}
+	l.shows(ns, "ingress/web", "{.spec.rules[*].host}", "theirs.test")
+
+	ours.OwnerReferences = theirs // as an operator does for its own older objects
+	if got, err := client.Adopt(ctx, ours, operand.Owner{}); got != operand.Adopted {
+		t.Errorf("with the same controller: got %q, %v", got, err)
+	}
 }
 
 func TestApplyWaitsOutATerminatingObject(t *testing.T) {
