@@ -62,7 +62,8 @@ func Configure(config *rest.Config, router *proxy.Router, options Options) (*res
 	}
 	out := rest.CopyConfig(config)
 	out.UserAgent = agent
-	f := &transportFactory{router: router, options: options.Transport, dial: config.Dial}
+	f := &transportFactory{router: router, options: options.Transport, dial: config.Dial, certFile: config.CertFile}
+	f.report = files.Reporter(f.options.OnReloadError, f.options.Logger)
 	f.options.KeepRoots = !options.TrustExtraCAs
 	switch {
 	case f.options.Override != nil:
@@ -81,7 +82,7 @@ func Configure(config *rest.Config, router *proxy.Router, options Options) (*res
 	}
 	if config.CAFile != "" && len(config.CAData) == 0 {
 		// If it cannot be read, client-go says so as it makes a client.
-		f.caFile, _ = files.OpenLive(config.CAFile, trust.Pool, files.Reporter(f.options.OnReloadError, f.options.Logger))
+		f.caFile, _ = files.OpenLive(config.CAFile, trust.Pool, f.report)
 	}
 	// Ours is the innermost wrapper, since it replaces the transport.
 	out.WrapTransport = clienttransport.Wrappers(f.wrap, config.WrapTransport)
@@ -97,24 +98,32 @@ type transportFactory struct {
 	dial    dialFunc                    // the config's Dial
 	caFile  *files.Live[*x509.CertPool] // the config's CAFile, or nil
 	cache   transportCache
+
+	report        func(error) // tells OnReloadError and Logger
+	certFile      string      // the config's CertFile, for messages
+	sharedCertErr lastError   // the failure to load it that was last reported
 }
 
 // wrap is the config's WrapTransport. It replaces the round tripper that
 // client-go made with one that follows the router.
 func (f *transportFactory) wrap(rt http.RoundTripper) http.RoundTripper {
 	switch rt := rt.(type) {
-	case *clientTransport, *streamTransport, errorTransport:
+	case *clientTransport, *pooledTransport, *streamTransport, errorTransport:
 		return rt // the config was configured twice, and the later call has wrapped it
 	case *websocket.RoundTripper:
 		return f.newStreamTransport(rt.TLSConfig, webSocketUpgrader{rt}.upgrade)
 	case *spdy.SpdyRoundTripper:
 		return f.wrapSPDY(rt)
 	}
-	base := rt
+	base, size := rt, 1
 	for isRotationWrapper(base) {
+		size = max(size, poolSize(base))
 		base = base.(utilnet.RoundTripperWrapper).WrappedRoundTripper()
 	}
 	if t, ok := base.(*http.Transport); ok {
+		if size > 1 {
+			return f.newPooledTransport(t, rt, size)
+		}
 		return f.newClientTransport(t, rt)
 	}
 	t, err := transport.Wrap(rt, f.router, f.options)
@@ -125,9 +134,9 @@ func (f *transportFactory) wrap(rt http.RoundTripper) http.RoundTripper {
 }
 
 // isRotationWrapper reports whether rt is what client-go, from v0.36, puts
-// around its transport to rotate CAs and track its life. Those types are not
-// exported, so they are known by name. The other wrappers add headers, and must
-// stay.
+// around its transport to rotate CAs, pool connections and track its life. Those
+// types are not exported, so they are known by name. The other wrappers add
+// headers, and must stay.
 func isRotationWrapper(rt http.RoundTripper) bool {
 	if _, ok := rt.(utilnet.RoundTripperWrapper); !ok {
 		return false

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -18,6 +19,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/httpstream"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
+	featurestesting "k8s.io/client-go/features/testing"
 	"k8s.io/client-go/rest"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	clienttransport "k8s.io/client-go/transport"
@@ -239,6 +241,61 @@ func TestConfigureNamesBadArguments(t *testing.T) {
 	} {
 		if _, err := kube.Configure(tt.config, tt.router, tt.options); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+// client-go has MinConnectionPoolSize from v0.38, which "make newest" tests.
+func TestAConnectionPoolKeepsItsSize(t *testing.T) {
+	f, want := newFixture(t), 1
+	if size := reflect.ValueOf(f.config).Elem().FieldByName("MinConnectionPoolSize"); size.IsValid() {
+		want = 3
+		size.SetInt(3)
+		featurestesting.SetFeatureDuringTest(t, "ClientsAllowConnectionPool", true)
+	}
+	f.config = f.configure(kube.Options{})
+	client, err := rest.HTTPClientFor(f.configure(kube.Options{}))
+	f.check(err)
+	for range 12 {
+		resp, err := client.Get(f.config.Host)
+		f.check(err)
+		resp.Body.Close()
+	}
+	f.wantDials(slices.Repeat([]string{apiAddress}, want)...)
+}
+
+func TestABrokenClientCertificateIsReportedOnce(t *testing.T) {
+	f, dir := newFixture(t), t.TempDir()
+	certFile, keyFile := filepath.Join(dir, "tls.crt"), filepath.Join(dir, "tls.key")
+	cert := f.config.CertData
+	f.check(os.WriteFile(certFile, cert, 0o600))
+	f.check(os.WriteFile(keyFile, f.config.KeyData, 0o600))
+	f.config.TLSClientConfig = rest.TLSClientConfig{CAData: f.ca.PEM, CertFile: certFile, KeyFile: keyFile}
+	var reports []error
+	config := f.configure(kube.Options{Transport: transport.Options{OnReloadError: func(err error) { reports = append(reports, err) }}})
+	var clients []*http.Client
+	for range 2 {
+		client, err := rest.HTTPClientFor(config)
+		f.check(err)
+		clients = append(clients, client)
+	}
+	request := func() {
+		for _, client := range clients {
+			resp, err := client.Get(f.config.Host) // with the last good certificate
+			f.check(err)
+			resp.Body.Close()
+		}
+	}
+	request()
+	for i, damage := range []func() error{
+		func() error { return os.WriteFile(certFile, cert[:len(cert)/2], 0o600) },
+		func() error { return os.Remove(certFile) },
+	} {
+		f.check(damage())
+		testnet.Eventually(func() bool { request(); return len(reports) > i })
+		request()
+		if len(reports) != i+1 || !strings.Contains(reports[i].Error(), certFile) {
+			t.Fatalf("after fault %d, the reports are %v", i+1, reports)
 		}
 	}
 }

@@ -17,7 +17,6 @@ import (
 
 	"k8s.io/client-go/util/connrotation"
 
-	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/transport"
 )
 
@@ -45,6 +44,7 @@ type clientTransport struct {
 	baseKey     transportKey // the key before any rotation
 	reloadsCA   bool
 	reloadsCert bool
+	ownCertErr  lastError // set while this client cannot load its certificate
 
 	last atomic.Pointer[keyedTransport] // what the latest request used
 }
@@ -105,9 +105,9 @@ func (c *clientTransport) currentTransport() (*transport.Transport, error) {
 		key.roots = *c.caFile.Recent()
 	}
 	if c.reloadsCert {
-		cert, err := c.tlsConfig.GetClientCertificate(new(tls.CertificateRequestInfo))
+		cert, err := c.loadCertificate()
 		if err != nil {
-			return nil, fault.Errorf("loading the client certificate: %w", err)
+			return nil, err
 		}
 		key.cert = cert
 	}
@@ -156,6 +156,7 @@ type transportKey struct {
 // transportSettings are the parts of a [transportKey] that == can compare.
 type transportSettings struct {
 	custom                        *http.Transport // set for a transport that shares with no other
+	member                        int             // which member of a pooledTransport
 	serverName, nextProtos        string
 	insecure, compression, stream bool
 }
