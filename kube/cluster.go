@@ -17,7 +17,6 @@ import (
 	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/internal/files"
 	"github.com/wayout/wayout/internal/proxykeys"
-	"github.com/wayout/wayout/internal/trust"
 	"github.com/wayout/wayout/proxy"
 )
 
@@ -82,37 +81,50 @@ func hasProxy(c proxy.Config) bool {
 	return strings.TrimSpace(c.HTTPProxy+c.HTTPSProxy+c.AllProxy) != ""
 }
 
+// prefersStartup reports whether the start-up settings outrank the cluster's. As
+// in the Operator Lifecycle Manager, any one variable does, even an empty one.
+func (c *clusterReader) prefersStartup() bool {
+	return c.options.PreferEnvironment && (hasProxy(c.startup) || c.startup.Declared())
+}
+
 // read returns the settings that should apply: the cluster's or the start-up
-// ones, with the cluster's CAs, networks and proxy credentials added.
-func (c *clusterReader) read(ctx context.Context) (proxy.Config, error) {
+// ones, with the cluster's CAs, networks and proxy credentials added. The warning
+// is about something that the objects hold and the settings leave out.
+func (c *clusterReader) read(ctx context.Context) (config proxy.Config, warning, err error) {
 	data, err := c.readSettings(ctx)
 	if err != nil {
-		return proxy.Config{}, err
+		return proxy.Config{}, nil, err
 	}
 	environ, err := proxykeys.Environ(c.settings.String(), data)
 	if err != nil {
-		return proxy.Config{}, invalidError{err}
+		return proxy.Config{}, nil, invalidError{err}
 	}
-	config := proxy.FromEnviron(environ)
+	config = proxy.FromEnviron(environ)
 	config.Source = c.settings.String()
 	config.APIServer, config.Strict, config.TrustedCA = c.startup.APIServer, c.startup.Strict, c.startup.TrustedCA
-	if !hasProxy(config) || c.options.PreferEnvironment && hasProxy(c.startup) {
+	if !hasProxy(config) || c.prefersStartup() {
 		config = c.startup
 	}
-	if err := c.addCABundle(ctx, &config, data); err != nil {
-		return proxy.Config{}, err
+	bundle, warning, err := c.readCABundle(ctx, data)
+	switch {
+	case err != nil:
+		return proxy.Config{}, nil, err
+	case len(config.TrustedCA) == 0:
+		config.TrustedCA = bundle
+	case len(bundle) > 0:
+		config.TrustedCA = slices.Concat(config.TrustedCA, []byte("\n"), bundle)
 	}
 	if c.options.ClusterNetworks && hasProxy(config) {
 		entries, err := readNetworks(ctx, c.api)
 		if err != nil {
-			return proxy.Config{}, err
+			return proxy.Config{}, nil, err
 		}
 		config.NoProxy = prependEntries(entries, config.NoProxy)
 	}
 	if c.auth.Name != "" && hasProxy(config) {
 		err = c.addCredentials(ctx, &config)
 	}
-	return config, err
+	return config, warning, err
 }
 
 // readSettings returns the keys of the settings object, or nil if it does not exist.
@@ -137,38 +149,9 @@ func (c *clusterReader) readSettings(ctx context.Context) (map[string]string, er
 		}
 		data[field.Key] = value
 	}
+	// This names a ConfigMap that OpenShift copies into its bundle, so that should not be empty.
+	data["trustedCA"], _, _ = unstructured.NestedString(object.Object, "spec", "trustedCA", "name")
 	return data, nil
-}
-
-// addCABundle appends the cluster's CAs to those of config. They come from the
-// bundle object if there is one, and otherwise from the settings' own data.
-func (c *clusterReader) addCABundle(ctx context.Context, config *proxy.Config, data map[string]string) error {
-	source := c.settings
-	if c.bundle.Name != "" {
-		source = c.bundle
-		var err error
-		data, err = source.data(ctx, c.api)
-		if err != nil && !c.canIgnore(source, err) {
-			return err
-		}
-	}
-	bundle := proxykeys.CABundle(data)
-	if strings.TrimSpace(bundle) == "" {
-		return nil
-	}
-	// It is checked alone, so that the start-up CAs cannot make a broken bundle pass.
-	text, err := files.Decode([]byte(bundle))
-	if err == nil {
-		_, err = trust.Parse(text)
-	}
-	if err != nil {
-		return invalidError{fmt.Errorf("the CA bundle in %v: %w", source, err)}
-	}
-	if len(config.TrustedCA) > 0 {
-		text = slices.Concat(config.TrustedCA, []byte("\n"), text)
-	}
-	config.TrustedCA = text
-	return nil
 }
 
 // addCredentials puts the Secret's credentials in the URLs, where pods get them too.

@@ -4,9 +4,12 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"io"
 	"math"
+	"net/url"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -51,16 +54,18 @@ type WatcherOptions struct {
 	// ClusterNetworks lists the cluster's own service ranges and DNS suffixes as direct.
 	ClusterNetworks bool
 
-	// PreferEnvironment lets start-up rules that name a proxy outrank the
-	// cluster's. The cluster's CAs are trusted either way.
+	// PreferEnvironment lets the start-up rules outrank the cluster's if they
+	// name a proxy or are [proxy.Config.Declared], so a variable that is set but
+	// empty means no proxy. The cluster's CAs are trusted either way.
 	PreferEnvironment bool
 
 	// Client is for the watcher's own connection to the API server.
 	Client Options
 
 	// OnChange is called after new rules are stored. OnError is called once
-	// for each new failure, during which the last good rules stay. Calls never
-	// overlap, and must not block or call Sync.
+	// for each new failure, during which the last good rules stay, and for CAs
+	// under a key that is not read. Calls never overlap, and must not block or
+	// call Sync.
 	OnChange func(*proxy.Rules)
 	OnError  func(error)
 }
@@ -69,17 +74,21 @@ type WatcherOptions struct {
 //
 // While the cluster names a proxy, its settings replace the start-up rules,
 // which are those that the router had when the Watcher was made. While it names
-// none, or the object or its CRD is missing, the start-up rules apply.
+// none, or the object or its CRD is missing, the start-up rules apply. The API
+// server keeps its start-up route throughout, for every client of the router.
 //
 // It is a Runnable for controller-runtime's manager, on every replica.
 type Watcher struct {
 	options WatcherOptions
 	router  *proxy.Router
+	startup *proxy.Rules
+	server  *url.URL // the API server
 	cluster *clusterReader
 	lastErr atomic.Pointer[error]
 	synced  atomic.Bool // a refresh has succeeded
 
-	mu sync.Mutex // held for a refresh
+	mu      sync.Mutex // held for a refresh
+	denials denialTimer
 }
 
 // NewWatcher returns a Watcher that has contacted nothing yet. Its own
@@ -89,28 +98,41 @@ func NewWatcher(config *rest.Config, router *proxy.Router, options WatcherOption
 	if router == nil || router.Load() == nil {
 		return nil, fault.Errorf("the watcher needs a router that has its start-up rules")
 	}
-	cluster, err := newClusterReader(router.Load().Config(), options)
+	startup := router.Load()
+	cluster, err := newClusterReader(startup.Config(), options)
 	if err != nil {
 		return nil, err
 	}
-	own, err := Configure(config, proxy.NewRouter(router.Load()), options.Client)
+	own, err := Configure(config, proxy.NewRouter(startup), options.Client)
 	if err != nil {
 		return nil, err
 	}
 	own.Timeout = 0 // it would cut the watches
 	own.RateLimiter = nil
 	own.QPS, own.Burst = 20, 50
-	cluster.api, err = dynamic.NewForConfig(own)
+	server, _, err := rest.DefaultServerUrlFor(own)
 	if err != nil {
 		return nil, err
 	}
-	return &Watcher{options: options, router: router, cluster: cluster}, nil
+	client, err := rest.HTTPClientFor(own)
+	if err != nil {
+		return nil, err
+	}
+	cluster.api, err = dynamic.NewForConfigAndClient(own, client)
+	if err != nil {
+		return nil, err
+	}
+	return &Watcher{
+		options: options, router: router, startup: startup, server: server, cluster: cluster,
+		denials: denialTimer{client: client, server: server},
+	}, nil
 }
 
 // NeedLeaderElection returns false, since every replica has clients to route.
 func (*Watcher) NeedLeaderElection() bool { return false }
 
-// Err returns why the last attempt to read the settings failed, or nil.
+// Err returns why the last attempt to read the settings failed or left CAs
+// out, or nil.
 func (w *Watcher) Err() error {
 	if err := w.lastErr.Load(); err != nil {
 		return *err
@@ -120,13 +142,17 @@ func (w *Watcher) Err() error {
 
 // Sync stores the cluster's settings once, for use before anything else starts.
 // It waits for an API server that is out of reach until ctx ends. It fails at
-// once on invalid settings, and on forbidden access, naming the RBAC rule.
+// once on invalid settings. Forbidden access fails it, naming the RBAC rule,
+// after about two seconds, or ten if the server seems to be starting.
 func (w *Watcher) Sync(ctx context.Context) error {
 	var last error
 	backoff := wait.Backoff{Duration: firstRetry, Factor: 2, Cap: slowestRetry, Steps: math.MaxInt}
 	gaveUp := backoff.DelayFunc().Until(ctx, immediate, sliding, func(ctx context.Context) (bool, error) {
 		err := w.refresh(ctx, w.checkWatches)
 		done := err == nil || isDenied(err) || isInvalid(err)
+		if brief := (briefDenial{}); errors.As(err, &brief) {
+			done, err = false, brief.error
+		}
 		// An attempt that ctx cut short says less than the one before it.
 		if done || ctx.Err() == nil || last == nil {
 			last = err
@@ -144,7 +170,7 @@ func (w *Watcher) Sync(ctx context.Context) error {
 // invalid edit or an API server restart, go to OnError and Err.
 func (w *Watcher) Start(ctx context.Context) error {
 	if !w.synced.Load() {
-		if err := w.Sync(ctx); isDenied(err) {
+		if err := w.Sync(ctx); isDenied(err) && ctx.Err() == nil {
 			return err
 		}
 	}
@@ -195,6 +221,7 @@ func (w *Watcher) Start(ctx context.Context) error {
 func (w *Watcher) keepWatching(ctx context.Context, o objectRef, changed func(error)) {
 	missing := false
 	delay := firstRetry
+	notDenied := time.Now() // when the last attempt that was not denied ended
 	nextDelay := wait.DelayFunc(func() time.Duration { return delay })
 	_ = nextDelay.Until(ctx, immediate, sliding, func(ctx context.Context) (bool, error) {
 		began := time.Now()
@@ -214,8 +241,11 @@ func (w *Watcher) keepWatching(ctx context.Context, o objectRef, changed func(er
 				}
 			}
 		}
+		if !isDenied(err) {
+			notDenied = time.Now()
+		}
 		switch {
-		case missing, isDenied(err) && delay >= slowestRetry:
+		case missing, time.Since(notDenied) > maxDenialGrace:
 			delay = missingRetry
 		case time.Since(began) > missingRetry: // the watch was healthy
 			delay = firstRetry
@@ -241,51 +271,86 @@ func (w *Watcher) checkWatches(ctx context.Context) error {
 }
 
 // refresh updates the router and, if that works, runs check. It records the
-// result for Err and OnError, unless ctx has ended.
+// result for Err and OnError, unless ctx has ended or it is a [briefDenial].
 func (w *Watcher) refresh(ctx context.Context, check func(context.Context) error) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	limited, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	err := w.updateRouter(limited)
+	warning, err := w.updateRouter(limited)
 	if err == nil {
 		err = check(limited)
 	}
-	if err != nil {
-		err = fault.Errorf("following the cluster's proxy: %w", err)
-	}
-	if ctx.Err() != nil {
+	err = wrapWatcherError(err)
+	switch {
+	case w.denials.isBrief(limited, err):
+		return briefDenial{err}
+	case ctx.Err() != nil:
+		return err
+	case err != nil:
+		w.record(err)
 		return err
 	}
+	w.synced.Store(true)
+	w.record(wrapWatcherError(warning))
+	return nil
+}
+
+// wrapWatcherError says what was being done. It returns nil for nil.
+func wrapWatcherError(err error) error {
 	if err == nil {
-		w.synced.Store(true)
+		return nil
 	}
+	return fault.Errorf("following the cluster's proxy: %w", err)
+}
+
+// record keeps a result for Err, and gives it to OnError if it is a new fault.
+func (w *Watcher) record(err error) {
 	previous := w.Err()
 	w.lastErr.Store(&err)
-	if err != nil && w.options.OnError != nil && (previous == nil || previous.Error() != err.Error()) {
+	same := fault.Same(previous, err) || isDropped(previous) && isDropped(err)
+	if err != nil && !same && w.options.OnError != nil {
 		w.options.OnError(err)
 	}
-	return err
+}
+
+// isDropped reports whether the peer ended the connection. Whether that shows as
+// a reset, a broken pipe or an EOF, and at which stage, is a matter of timing.
+func isDropped(err error) bool {
+	return errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 }
 
 // updateRouter reads the cluster's settings, and stores them if they are new.
-func (w *Watcher) updateRouter(ctx context.Context) error {
-	config, err := w.cluster.read(ctx)
+func (w *Watcher) updateRouter(ctx context.Context) (warning, err error) {
+	config, warning, err := w.cluster.read(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	rules, err := config.Compile()
 	if err != nil {
-		return invalidError{err}
+		return nil, invalidError{err}
 	}
 	if sameSettings(rules.Config(), w.router.Load().Config()) {
-		return nil
+		return warning, nil
+	}
+	if !sameRoute(w.startup.Route(w.server), rules.Route(w.server)) {
+		rules = rules.KeepRoute(w.server, w.startup)
 	}
 	w.router.Store(rules)
 	if w.options.OnChange != nil {
 		w.options.OnChange(rules)
 	}
-	return nil
+	return warning, nil
+}
+
+// sameRoute reports whether a later decision goes the way of an earlier one. It
+// may have another login for the same proxy, so that a password can be rotated.
+func sameRoute(earlier, later proxy.Decision) bool {
+	a, b := earlier.ProxyURL(), later.ProxyURL()
+	if a == nil || b == nil {
+		return earlier.Direct() && later.Direct()
+	}
+	return a.Scheme == b.Scheme && a.Host == b.Host && (a.User == nil || b.User != nil)
 }
 
 // sameSettings compares the fields that a cluster can set. It keeps an
@@ -301,5 +366,3 @@ type invalidError struct{ error }
 func (e invalidError) Unwrap() error { return e.error }
 
 func isInvalid(err error) bool { return errors.As(err, new(invalidError)) }
-
-func isDenied(err error) bool { return apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) }

@@ -11,6 +11,7 @@ import (
 	"path"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -97,25 +98,20 @@ func TestSync(t *testing.T) {
 func TestOpenShiftsBundleIsNeededOnlyWithItsProxy(t *testing.T) {
 	for name, hasProxy := range map[string]bool{"OpenShift": true, "another cluster": false} {
 		t.Run(name, func(t *testing.T) {
-			api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				w.Header().Set("Content-Type", "application/json")
-				switch {
-				case strings.Contains(r.URL.Path, "/openshift-config-managed/"):
-					w.WriteHeader(http.StatusForbidden)
-				case hasProxy:
-					fmt.Fprint(w, `{"apiVersion": "v1", "kind": "Object"}`)
-				default:
-					http.NotFound(w, r)
+			synctest.Test(t, func(t *testing.T) {
+				watcher := watcherOf(t, kube.WatcherOptions{}, func(r *http.Request) (int, error) {
+					switch {
+					case strings.Contains(r.URL.Path, "/openshift-config-managed/"):
+						return http.StatusForbidden, nil
+					case hasProxy:
+						return http.StatusOK, nil
+					}
+					return http.StatusNotFound, nil
+				})
+				if err := watcher.Sync(t.Context()); (err != nil) != hasProxy || hasProxy && !strings.Contains(err.Error(), "a Role in openshift-config-managed") {
+					t.Errorf("got %v", err)
 				}
-			}))
-			defer api.Close()
-			watcher, err := kube.NewWatcher(&rest.Config{Host: api.URL}, routerFor(proxy.Config{}), kube.WatcherOptions{})
-			if err != nil {
-				t.Fatal(err)
-			}
-			if err := watcher.Sync(t.Context()); (err != nil) != hasProxy || hasProxy && !strings.Contains(err.Error(), "a Role in openshift-config-managed") {
-				t.Errorf("got %v", err)
-			}
+			})
 		})
 	}
 }

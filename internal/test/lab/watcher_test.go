@@ -2,8 +2,10 @@ package lab
 
 import (
 	"crypto/rand"
+	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -152,4 +154,71 @@ func TestForbiddenAccessNamesTheRule(t *testing.T) {
 		}
 		l.ApplyFile("deploy/rbac/openshift.yaml", "my-namespace", name, "my-operator", name, "get, watch", "get")
 	}
+}
+
+// Squid refuses the direct address, and the remote one has no direct route.
+func TestAPIServerKeepsItsStartupRoute(t *testing.T) {
+	for name, tt := range map[string]struct{ view, startup, noProxy string }{
+		"direct":                       {view: "direct"},
+		"a proxy, and the list has it": {view: "remote", startup: "TINYPROXY", noProxy: "api.remote.test"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			l := Join(t)
+			settings := types.NamespacedName{Namespace: l.ownNamespace(), Name: "my-proxy"}
+			l.Kubectl("", "-n", settings.Namespace, "create", "configmap", settings.Name, "--from-literal=httpsProxy="+l.Get("SQUID"),
+				"--from-literal=noProxy="+tt.noProxy, "--from-file=ca.crt="+l.Path("lab-ca.crt"))
+			var startup proxy.Config
+			if tt.startup != "" {
+				startup.HTTPSProxy = l.Get(tt.startup)
+			}
+			router := l.Router(startup)
+			before := l.configure(l.Kubeconfig(tt.view), router, kube.Options{})
+			l.startWatcher(before, router, kube.WatcherOptions{ConfigMap: settings})
+			for _, config := range []*rest.Config{before, l.configure(l.Kubeconfig(tt.view), router, kube.Options{})} {
+				_, err := l.Clientset(config).ServerVersion()
+				l.Check(err)
+			}
+			cloud, err := transport.New(router, transport.Options{})
+			l.Check(err)
+			if body, err := fetch(cloud, "https://outside.test/"); !strings.Contains(body, throughProxy) {
+				t.Errorf("the outside host gave %q, %v", body, err)
+			}
+		})
+	}
+}
+
+func TestSyncWaitsOutARestart(t *testing.T) {
+	l := Join(t)
+	ns, config := l.account("named.yaml")
+	options := kube.WatcherOptions{ConfigMap: types.NamespacedName{Namespace: ns, Name: "my-proxy"}, OnError: func(err error) {
+		if apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) {
+			t.Errorf("reported: %v", err)
+		}
+	}}
+	l.startWatcher(config, l.Router(proxy.Config{}), options)
+	var denials atomic.Int64
+	options.Client.Transport.Observe = func(e transport.Event) {
+		if e.Status == http.StatusForbidden || e.Status == http.StatusUnauthorized {
+			denials.Add(1)
+		}
+	}
+	for range 3 {
+		var wg sync.WaitGroup
+		var restarted atomic.Bool
+		for range 4 { // their retries fall at different moments of the start
+			watcher, err := kube.NewWatcher(config, l.Router(proxy.Config{}), options)
+			l.Check(err)
+			wg.Go(func() {
+				for !restarted.Load() && !t.Failed() {
+					if err := watcher.Sync(t.Context()); err != nil {
+						t.Error(err)
+					}
+				}
+			})
+		}
+		l.Restart("apiserver")
+		restarted.Store(true)
+		wg.Wait()
+	}
+	t.Logf("waited out %d denials", denials.Load())
 }

@@ -1,0 +1,130 @@
+package kube_test
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+
+	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/kube"
+	"github.com/wayout/wayout/proxy"
+	"github.com/wayout/wayout/proxy/dialect"
+)
+
+var settingsName = types.NamespacedName{Namespace: "ns", Name: "settings"}
+
+// syncedRules returns the rules after a Sync with an API server at api.test, which has these objects.
+func syncedRules(t *testing.T, environ []string, options kube.WatcherOptions, objects map[string]string) (*proxy.Rules, *kube.Watcher) {
+	t.Helper()
+	api := serveObjects(objects)
+	defer api.Close()
+	// The stand-in serves as the kubeconfig's proxy-url, so that the API server can have a name.
+	config := &rest.Config{Host: "http://api.test", Proxy: func(*http.Request) (*url.URL, error) { return url.Parse(api.URL) }}
+	router := routerFor(proxy.FromEnviron(environ))
+	watcher, err := kube.NewWatcher(config, router, options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for range 2 {
+		if err := watcher.Sync(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return router.Load(), watcher
+}
+
+func proxyFor(rules *proxy.Rules, host string) string {
+	return fmt.Sprint(rules.Route(&url.URL{Scheme: "http", Host: host}).ProxyURL())
+}
+
+func TestTheAPIServerKeepsItsRouteAndPodsDoNotInheritIt(t *testing.T) {
+	for name, tt := range map[string]struct{ startup, settings, want string }{
+		"direct":         {"", `"httpProxy": "c.test:1"`, "<nil>"},
+		"another proxy":  {"env.test:1", `"httpProxy": "c.test:1"`, "http://env.test:1"},
+		"listed":         {"env.test:1", `"httpProxy": "c.test:1", "noProxy": "api.test:80"`, "http://env.test:1"},
+		"a new password": {"u:old@c.test:1", `"httpProxy": "u:new@c.test:1"`, "http://u:new@c.test:1"},
+		"no login":       {"u:old@c.test:1", `"httpProxy": "c.test:1"`, "http://u:old@c.test:1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			rules, _ := syncedRules(t, []string{"HTTP_PROXY=" + tt.startup}, kube.WatcherOptions{ConfigMap: settingsName}, map[string]string{"settings": `"data": {` + tt.settings + `}`})
+			if got, other := proxyFor(rules, "api.test"), proxyFor(rules, "api.test:8080"); got != tt.want || !strings.HasSuffix(other, "c.test:1") {
+				t.Errorf("the API server goes through %s, want %s; another port through %s", got, tt.want, other)
+			}
+			forPods := func(rules *proxy.Rules) []string {
+				translation, err := dialect.Translate(dialect.Curl, rules, dialect.Options{Targets: []*url.URL{{Scheme: "http", Host: "api.test"}}})
+				if err != nil {
+					t.Fatal(err)
+				}
+				return translation.Environ()
+			}
+			if diff := cmp.Diff(forPods(routerFor(rules.Config()).Load()), forPods(rules)); diff != "" {
+				t.Error(diff)
+			}
+		})
+	}
+}
+
+func TestAnyOneVariableOutranksTheClusterIfPreferred(t *testing.T) {
+	const cluster, direct = "http://c.test:1", "<nil>"
+	for _, tt := range []struct {
+		pair   string
+		prefer bool
+		want   string
+	}{
+		{"HTTP_PROXY=", true, direct},
+		{"HTTPS_PROXY=", true, direct},
+		{"NO_PROXY=.svc", true, direct},
+		{"OTHER=", true, cluster},
+		{"HTTP_PROXY=", false, cluster},
+	} {
+		options := kube.WatcherOptions{ConfigMap: settingsName, PreferEnvironment: tt.prefer}
+		rules, _ := syncedRules(t, []string{tt.pair}, options, map[string]string{"settings": `"data": {"httpProxy": "c.test:1"}`})
+		if got := proxyFor(rules, "x.test"); got != tt.want {
+			t.Errorf("%+v: got %s", tt, got)
+		}
+	}
+}
+
+func TestCAsUnderAnotherKeyAreReported(t *testing.T) {
+	ca, other := fmt.Sprintf("%q", testnet.NewCA("CA").PEM), fmt.Sprintf("%q", testnet.NewCA("Other").PEM)
+	inline := kube.WatcherOptions{ConfigMap: settingsName}
+	apart := kube.WatcherOptions{ConfigMap: settingsName, CABundle: types.NamespacedName{Namespace: "ns", Name: "bundle"}}
+	for name, tt := range map[string]struct {
+		options  kube.WatcherOptions
+		settings string
+		want     string
+		trusted  bool
+	}{
+		"trustedCA":           {options: inline, settings: `"trustedCA": ` + ca, want: "key trustedCA of configmaps ns/settings"},
+		"ca-certificates.crt": {options: inline, settings: `"ca-certificates.crt": ` + ca, want: "key ca-certificates.crt"},
+		"any key":             {options: inline, settings: `"corp": ` + ca, want: "key corp"},
+		"a name":              {options: inline, settings: `"trustedCA": "user-ca-bundle"`, want: "key trustedCA"},
+		"beside a bundle":     {options: inline, settings: `"ca.crt": ` + ca + `, "corp": ` + other, want: "key corp", trusted: true},
+		"a copy":              {options: inline, settings: `"ca.crt": ` + ca + `, "corp": ` + ca, trusted: true},
+		"no CA":               {options: inline, settings: `"trustedCA": "", "tls.crt": ` + ca},
+		"the bundle object":   {options: apart, settings: `"other": ""`, want: "key root.pem of configmaps ns/bundle"},
+		"OpenShift":           {settings: `"other": ""`, want: "key trustedCA of proxies cluster"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var reports []error
+			tt.options.OnError = func(err error) { reports = append(reports, err) }
+			rules, watcher := syncedRules(t, nil, tt.options, map[string]string{
+				"settings": `"data": {"httpProxy": "c.test:1", ` + tt.settings + `}`,
+				"bundle":   `"data": {"root.pem": ` + ca + `}`,
+				"cluster":  `"spec": {"trustedCA": {"name": "user-ca-bundle"}}, "status": {"httpProxy": "c.test:1"}`,
+			})
+			if len(reports) != min(len(tt.want), 1) || !strings.Contains(fmt.Sprint(watcher.Err()), tt.want) {
+				t.Errorf("got %v and the reports %v, want %q", watcher.Err(), reports, tt.want)
+			}
+			if proxyFor(rules, "x.test") != "http://c.test:1" || (len(rules.Config().TrustedCA) > 0) != tt.trusted {
+				t.Errorf("the rules are %v", rules)
+			}
+		})
+	}
+}
