@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"io/fs"
 
+	"github.com/wayout/wayout/internal/edit"
 	"github.com/wayout/wayout/internal/files"
 )
 
-// maxFileSize only bounds the read; [Merge] applies the limit on a config.
-const maxFileSize = 16 << 20
+// maxMerges limits the attempts at a merge in place. One fails only when another
+// writer has succeeded.
+const maxMerges = 1000
 
 // A File is a [Merge] from one file into another.
 type File struct {
@@ -37,21 +39,50 @@ func (f File) Preview(ctx context.Context) (Result, error) {
 // Write merges, and replaces the output atomically: a reader, or a crash, finds
 // the old file or the new one. written is false if the output already had this
 // content. After a refusal the output is as it was.
+//
+// If the config is the output, and it changes during the merge, Write merges
+// again. Several merges into one file, from any processes, therefore all last.
 func (f File) Write(ctx context.Context) (result Result, written bool, err error) {
-	result, err = f.Preview(ctx)
-	if err != nil {
-		return Result{}, false, err
+	for range maxMerges {
+		result, written, err = f.writeOnce(ctx)
+		if !errors.Is(err, files.ErrStale) {
+			break
+		}
 	}
-	written, err = f.store(result)
 	return result, written, err
 }
 
+func (f File) writeOnce(ctx context.Context) (Result, bool, error) {
+	config, err := f.readConfig()
+	if err != nil {
+		return Result{}, false, err
+	}
+	result, err := f.merge(ctx, config)
+	if err != nil {
+		return Result{}, false, err
+	}
+	written, err := f.store(config, result)
+	return result, written, err
+}
+
+func (f File) inPlace() bool { return files.SamePlace(f.Config, f.Output) }
+
+// readConfig returns the config's bytes. [Merge] applies the limit to their text,
+// so only a file that is past it in any encoding is refused here.
 func (f File) readConfig() ([]byte, error) {
-	config, err := files.Read(f.Config, maxFileSize)
+	config, err := files.Read(f.Config, files.EncodedSize(edit.MaxSize))
+	if errors.Is(err, files.ErrTooLarge) {
+		return nil, f.refuse(fmt.Sprintf("it is larger than the limit of %d MiB", edit.MaxSize>>20))
+	}
 	if err != nil {
 		return nil, fmt.Errorf("reading the cloud config: %w", err)
 	}
 	return config, nil
+}
+
+// refuse returns a ConfigError with the config's path.
+func (f File) refuse(reason string) error {
+	return fmt.Errorf("%s: %w", f.Config, &ConfigError{Reason: reason})
 }
 
 // merge is Merge, with the config's path added to an error about the config.
@@ -63,15 +94,21 @@ func (f File) merge(ctx context.Context, config []byte) (Result, error) {
 	return result, err
 }
 
-// store writes the output, and reports whether its content changed.
-func (f File) store(result Result) (bool, error) {
+// store writes the result of merging config, and reports whether the output's
+// content changed. In place, it fails with [files.ErrStale] if config is out of date.
+func (f File) store(config []byte, result Result) (written bool, err error) {
 	switch {
 	case f.Output == "":
 		return false, errors.New("the output's path is empty")
 	case f.Mode&^fs.ModePerm != 0:
 		return false, fmt.Errorf("the mode %v has more than permission bits", f.Mode)
 	}
-	written, err := files.Write(f.Output, result.Bytes(), cmp.Or(f.Mode, 0o600))
+	mode := cmp.Or(f.Mode, 0o600)
+	if f.inPlace() {
+		written, err = files.Update(f.Output, config, result.Bytes(), mode)
+	} else {
+		written, err = files.Write(f.Output, result.Bytes(), mode)
+	}
 	if err != nil {
 		return false, fmt.Errorf("writing %s: %w", f.Output, err)
 	}

@@ -3,10 +3,13 @@ package credentials
 import (
 	"bytes"
 	"context"
-	"fmt"
+	"errors"
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/wayout/wayout/internal/fault"
+	"github.com/wayout/wayout/internal/files"
 )
 
 // debounceTime is how long new input must stay the same. Files that someone
@@ -26,7 +29,8 @@ type WatchOptions struct {
 
 // Watch is [File.Write], and then again whenever the config or a source
 // changes, until ctx ends. It also restores an output that was changed or
-// removed. A bad update keeps the last good file, and goes to OnUpdate.
+// removed. A bad update keeps the last good file, and goes to OnUpdate. A
+// config that becomes blank is a bad update.
 //
 // Watch returns an error only if the first merge fails.
 //
@@ -39,40 +43,86 @@ func (f File) Watch(ctx context.Context, options WatchOptions) error {
 	if options.OnUpdate == nil {
 		options.OnUpdate = func(Result, error) {}
 	}
-	merged := f.snapshot(ctx)
-	result, mergeErr := merged.merge(ctx)
-	failure := mergeErr
-	if failure == nil {
-		_, failure = f.store(result)
+	w := watcher{file: f}
+	if err := w.start(ctx); err != nil {
+		return err
 	}
-	if failure != nil {
-		return failure
-	}
-	options.OnUpdate(result, nil)
+	options.OnUpdate(w.result, nil)
 
+	var failure error
 	for sleep(ctx, options.Interval) {
-		if seen := f.snapshot(ctx); !seen.equal(merged) {
+		if seen := f.snapshot(ctx); !seen.equal(w.merged) {
 			if !sleep(ctx, debounceTime) || !f.snapshot(ctx).equal(seen) {
 				continue
 			}
-			merged = seen
-			result, mergeErr = seen.merge(ctx)
+			w.merge(ctx, seen)
 		}
-		written := false
-		err := mergeErr
-		if err == nil {
-			written, err = f.store(result)
-		}
+		written, err := w.store()
 		switch {
 		case ctx.Err() != nil:
+		case errors.Is(err, files.ErrStale):
+			continue // The next poll merges the edit.
 		case err == nil && (written || failure != nil):
-			options.OnUpdate(result, nil)
-		case err != nil && !sameError(err, failure):
+			options.OnUpdate(w.result, nil)
+		case err != nil && !fault.Same(err, failure):
 			options.OnUpdate(Result{}, err)
 		}
 		failure = err
 	}
 	return nil
+}
+
+// A watcher holds the latest merge of [File.Watch].
+type watcher struct {
+	file   File
+	merged inputs
+	result Result
+	err    error
+
+	// hadContent is set once the config has been more than blank. A blank config
+	// may be where a file starts, but later it is one that is being written again.
+	hadContent bool
+}
+
+// start makes the first merge, as [File.Write] does.
+func (w *watcher) start(ctx context.Context) (err error) {
+	for range maxMerges {
+		w.merge(ctx, w.file.snapshot(ctx))
+		_, err = w.store()
+		if !errors.Is(err, files.ErrStale) {
+			break
+		}
+	}
+	w.hadContent = w.hadContent || w.file.inPlace()
+	return err
+}
+
+// merge replaces the latest merge with that of in.
+func (w *watcher) merge(ctx context.Context, in inputs) {
+	w.merged = in
+	switch {
+	case in.err != nil:
+		w.err = in.err
+	case w.hadContent && isBlank(in.config):
+		w.err = w.file.refuse("it has become empty")
+	default:
+		w.result, w.err = in.file.merge(ctx, in.config)
+		w.hadContent = !isBlank(in.config)
+	}
+}
+
+// store writes the latest merge, or returns why it failed.
+func (w *watcher) store() (written bool, err error) {
+	if w.err != nil {
+		return false, w.err
+	}
+	return w.file.store(w.merged.config, w.result)
+}
+
+// isBlank reports whether a config has nothing but white space, in any encoding.
+func isBlank(config []byte) bool {
+	text, err := files.Decode(config)
+	return err == nil && len(bytes.TrimSpace(text)) == 0
 }
 
 // sleep waits for d, and reports false if ctx ended first.
@@ -84,10 +134,6 @@ func sleep(ctx context.Context, d time.Duration) bool {
 		return true
 	}
 }
-
-// sameError reports whether two errors, which may be nil, would tell a person the
-// same.
-func sameError(a, b error) bool { return fmt.Sprint(a) == fmt.Sprint(b) }
 
 // inputs are the config and every source, as they were at one moment. The file's
 // sources are replaced by their snapshots, so a merge sees exactly what was compared.
@@ -116,15 +162,8 @@ func (f File) snapshot(ctx context.Context) inputs {
 }
 
 func (in inputs) equal(other inputs) bool {
-	return bytes.Equal(in.config, other.config) && sameError(in.err, other.err) &&
+	return bytes.Equal(in.config, other.config) && fault.Same(in.err, other.err) &&
 		slices.EqualFunc(in.sources, other.sources, func(a, b *fixedSource) bool {
-			return sameError(a.err, b.err) && maps.EqualFunc(a.values, b.values, func(x, y Secret) bool { return x.Reveal() == y.Reveal() })
+			return fault.Same(a.err, b.err) && maps.EqualFunc(a.values, b.values, func(x, y Secret) bool { return x.Reveal() == y.Reveal() })
 		})
-}
-
-func (in inputs) merge(ctx context.Context) (Result, error) {
-	if in.err != nil {
-		return Result{}, in.err
-	}
-	return in.file.merge(ctx, in.config)
 }

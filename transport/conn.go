@@ -1,13 +1,17 @@
 package transport
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"net"
 	"os"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
+
+	"github.com/wayout/wayout/internal/socket"
 )
 
 // A pooledConn is a connection in a pool. It enforces IdleReadTimeout, and turns
@@ -17,6 +21,9 @@ type pooledConn struct {
 	route       route
 	idleTimeout time.Duration // zero for none; set before the connection is shared
 	ready       atomic.Bool   // past the handshake, which names its own failures
+
+	writing sync.Mutex // held for a write
+	reset   error      // what a write was told of a reset; guarded by writing
 
 	open   *atomic.Int64 // the generation's count, which Close lowers once
 	closed sync.Once
@@ -32,6 +39,13 @@ func (c *pooledConn) extendDeadline() {
 func (c *pooledConn) Read(p []byte) (int, error) {
 	c.extendDeadline()
 	n, err := c.Conn.Read(p)
+	if errors.Is(err, io.EOF) && !socket.Connected(c.Conn) {
+		// The system tells of a reset once. If a write heard it, reads see a clean
+		// end, and half an answer would look whole.
+		c.writing.Lock()
+		err = cmp.Or(c.reset, err)
+		c.writing.Unlock()
+	}
 	// Callers compare io.EOF with ==.
 	if err == nil || errors.Is(err, io.EOF) || !c.ready.Load() {
 		return n, err
@@ -46,8 +60,17 @@ func (c *pooledConn) Read(p []byte) (int, error) {
 
 func (c *pooledConn) Write(p []byte) (int, error) {
 	c.extendDeadline() // the read that will get the answer is already waiting
-	return c.Conn.Write(p)
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	n, err := c.Conn.Write(p)
+	if errors.Is(err, syscall.ECONNRESET) {
+		c.reset = err
+	}
+	return n, err
 }
+
+// NetConn returns the wrapped connection, as that of a [tls.Conn] does.
+func (c *pooledConn) NetConn() net.Conn { return c.Conn }
 
 func (c *pooledConn) CloseWrite() error { return closeWrite(c.Conn) }
 
@@ -64,6 +87,9 @@ type prefixedConn struct {
 }
 
 func (c *prefixedConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
+
+// NetConn returns the wrapped connection, as that of a [tls.Conn] does.
+func (c *prefixedConn) NetConn() net.Conn { return c.Conn }
 
 func (c *prefixedConn) CloseWrite() error { return closeWrite(c.Conn) }
 

@@ -106,6 +106,7 @@ func (r route) fail(stage Stage, err error) *Error {
 	switch {
 	case errors.As(err, new(authError)) && error(known) != err: //nolint:errorlint // An Error inside an authError is another request's.
 		stage = StageProxyAuth
+	case errors.As(err, new(callbackError)) && error(known) != err: //nolint:errorlint // So is one inside a callbackError.
 	case known != nil:
 		return known
 	case stage == StageDial && errors.As(err, new(*net.DNSError)):

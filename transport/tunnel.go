@@ -2,12 +2,14 @@ package transport
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/base64"
 	"errors"
 	"io"
 	"net"
 	"net/http"
+	"net/textproto"
 	"net/url"
 	"strings"
 
@@ -17,6 +19,12 @@ import (
 // maxConnectReply limits the head of a proxy's answer to CONNECT, in bytes.
 const maxConnectReply = 64 << 10
 
+// A callbackError is a failure of the base transport's GetProxyConnectHeader or
+// OnProxyConnectResponse.
+type callbackError struct{ error }
+
+func (e callbackError) Unwrap() error { return e.error }
+
 // connectHTTP asks an HTTP proxy for a tunnel to the target. It returns any
 // bytes of the tunnel that came with the answer.
 func (d *dialer) connectHTTP(ctx context.Context, conn net.Conn, user *url.Userinfo) ([]byte, error) {
@@ -24,9 +32,9 @@ func (d *dialer) connectHTTP(ctx context.Context, conn net.Conn, user *url.Useri
 	req := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: target}, Host: target, Header: http.Header{}}
 	inherited := d.base.ProxyConnectHeader
 	if get := d.base.GetProxyConnectHeader; get != nil {
-		header, err := get(ctx, d.route.proxyURL(), target)
+		header, err := get(untraced(ctx), d.route.proxyURL(), target)
 		if err != nil {
-			return nil, err
+			return nil, callbackError{err}
 		}
 		inherited = header
 	}
@@ -49,8 +57,8 @@ func (d *dialer) connectHTTP(ctx context.Context, conn net.Conn, user *url.Useri
 	}
 	defer resp.Body.Close()
 	if onResponse := d.base.OnProxyConnectResponse; onResponse != nil {
-		if err := onResponse(ctx, d.route.proxyURL(), req, resp); err != nil {
-			return nil, err
+		if err := onResponse(untraced(ctx), d.route.proxyURL(), req, resp); err != nil {
+			return nil, callbackError{err}
 		}
 	}
 	if resp.StatusCode/100 != 2 {
@@ -88,7 +96,7 @@ func readReply(conn io.Reader, req *http.Request) (resp *http.Response, early []
 		return nil, nil, err
 	}
 	for resp == nil || resp.StatusCode/100 == 1 {
-		resp, err = http.ReadResponse(r, req)
+		resp, err = readHead(r, req)
 		switch {
 		case err == nil:
 		case limited.N == 0:
@@ -102,6 +110,34 @@ func readReply(conn io.Reader, req *http.Request) (resp *http.Response, early []
 	resp.Body = http.NoBody
 	early, _ = r.Peek(r.Buffered())
 	return resp, early, nil
+}
+
+// readHead is [http.ReadResponse] for an answer to CONNECT. One that is not a
+// refusal has no body, whatever its headers say (RFC 9110, section 9.3.6), so
+// those that frame a body are dropped before net/http can object to them.
+func readHead(r *bufio.Reader, req *http.Request) (*http.Response, error) {
+	lines := textproto.NewReader(r)
+	statusLine, err := lines.ReadLine()
+	if err != nil {
+		return nil, err
+	}
+	head := bytes.NewBufferString(statusLine + "\r\n")
+	bare, err := http.ReadResponse(bufio.NewReader(strings.NewReader(statusLine+"\r\n\r\n")), req)
+	if err != nil {
+		return nil, err
+	}
+	defer bare.Body.Close()
+	header, err := lines.ReadMIMEHeader()
+	if err != nil {
+		return nil, err
+	}
+	if bare.StatusCode < 300 {
+		header.Del("Transfer-Encoding")
+		header.Del("Content-Length")
+	}
+	_ = http.Header(header).Write(head) // a Buffer takes every write
+	head.WriteString("\r\n")
+	return http.ReadResponse(bufio.NewReader(head), req)
 }
 
 // A recordingReader keeps the error of its last read, which tells a failure to

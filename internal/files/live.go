@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/wayout/wayout/internal/fault"
 )
 
 const (
@@ -56,7 +58,7 @@ func (f *Live[T]) Fresh() *T {
 	if err != nil {
 		err = fmt.Errorf("%w; its last good content stays in use", err)
 	}
-	isNew := err != nil && (f.failure == nil || f.failure.Error() != err.Error())
+	isNew := err != nil && !fault.Same(err, f.failure)
 	f.failure = err
 	f.mu.Unlock()
 	if isNew {

@@ -34,6 +34,20 @@ func Decode(data []byte) ([]byte, error) {
 	return text, nil
 }
 
+// ErrTooLarge is in the error for a file that is past its limit.
+var ErrTooLarge = errors.New("larger than the limit")
+
+func tooLarge(path string, limit int) error {
+	if limit%(1<<20) == 0 {
+		return fmt.Errorf("%s is %w of %d MiB", path, ErrTooLarge, limit>>20)
+	}
+	return fmt.Errorf("%s is %w of %d bytes", path, ErrTooLarge, limit)
+}
+
+// EncodedSize returns the most bytes that [Decode] can turn into size bytes,
+// which is what ASCII takes in UTF-16 with its mark.
+func EncodedSize(size int) int { return 2*size + 2 }
+
 // Read returns a file's bytes, undecoded, and refuses a file of more than
 // limit bytes without reading the rest of it.
 func Read(path string, limit int) ([]byte, error) {
@@ -47,18 +61,21 @@ func Read(path string, limit int) ([]byte, error) {
 		return nil, err
 	}
 	if len(data) > limit {
-		return nil, fmt.Errorf("%s is larger than the limit of %d bytes", path, limit)
+		return nil, tooLarge(path, limit)
 	}
 	return data, nil
 }
 
-// ReadText is [Read] followed by [Decode].
+// ReadText is [Read] followed by [Decode], with the limit on the decoded text.
 func ReadText(path string, limit int) ([]byte, error) {
-	data, err := Read(path, limit)
-	if err != nil {
-		return nil, err
+	data, err := Read(path, EncodedSize(limit))
+	if err == nil {
+		data, err = Decode(data)
 	}
-	return Decode(data)
+	if errors.Is(err, ErrTooLarge) || len(data) > limit {
+		return nil, tooLarge(path, limit)
+	}
+	return data, err
 }
 
 // TrimLineEnd removes the one final "\n" or "\r\n" that an editor or echo

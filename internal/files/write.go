@@ -19,6 +19,14 @@ const maxLinks = 40 // as in Linux
 // reports whether the content changed. It follows a symbolic link, and makes
 // missing directories.
 func Write(path string, data []byte, mode fs.FileMode) (changed bool, err error) {
+	return writeBy(path, data, mode, os.Rename)
+}
+
+// A renameFunc puts a finished temporary file in the place of path.
+type renameFunc func(temp, path string) error
+
+// writeBy is [Write] with its last step given.
+func writeBy(path string, data []byte, mode fs.FileMode, rename renameFunc) (changed bool, err error) {
 	old, err := os.Stat(path)
 	switch {
 	case path != "" && os.IsPathSeparator(path[len(path)-1]):
@@ -43,7 +51,7 @@ func Write(path string, data []byte, mode fs.FileMode) (changed bool, err error)
 		}
 		return false, os.Chmod(path, mode)
 	}
-	if err := replace(path, data, mode, old); err != nil {
+	if err := replace(path, data, mode, old, rename); err != nil {
 		if errors.Is(err, syscall.EBUSY) {
 			err = fmt.Errorf("%w; a file that is mounted by itself cannot be replaced, so mount its directory", err)
 		}
@@ -52,8 +60,8 @@ func Write(path string, data []byte, mode fs.FileMode) (changed bool, err error)
 	return true, nil
 }
 
-// followDangling returns the missing file that a chain of symbolic links ends in,
-// which [filepath.EvalSymlinks] does not give.
+// followDangling returns the file that a chain of symbolic links ends in, even
+// a missing one, which [filepath.EvalSymlinks] does not give.
 func followDangling(path string) (string, error) {
 	for range maxLinks {
 		target, err := os.Readlink(path)
@@ -75,7 +83,7 @@ func followDangling(path string) (string, error) {
 
 func tempPrefix(path string) string { return "." + filepath.Base(path) + ".wayout-" }
 
-func replace(path string, data []byte, mode fs.FileMode, old fs.FileInfo) error {
+func replace(path string, data []byte, mode fs.FileMode, old fs.FileInfo, rename renameFunc) error {
 	temp, err := os.CreateTemp(filepath.Dir(path), tempPrefix(path)) // mode 0600
 	if err != nil {
 		return err
@@ -86,7 +94,7 @@ func replace(path string, data []byte, mode fs.FileMode, old fs.FileInfo) error 
 	_, err = temp.Write(data)
 	err = errors.Join(err, temp.Chmod(mode), temp.Sync(), temp.Close())
 	if err == nil {
-		err = os.Rename(temp.Name(), path)
+		err = rename(temp.Name(), path)
 	}
 	if err != nil {
 		return errors.Join(err, os.Remove(temp.Name()))

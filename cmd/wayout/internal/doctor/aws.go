@@ -9,6 +9,7 @@ import (
 
 	"github.com/wayout/wayout/credentials/verify"
 	"github.com/wayout/wayout/internal/cloudconfig"
+	"github.com/wayout/wayout/internal/edit"
 	"github.com/wayout/wayout/internal/files"
 )
 
@@ -47,6 +48,6 @@ func isAWSFile(path string) bool {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return false // a pipe can be read once, and configChecks needs it
 	}
-	config, err := files.ReadText(path, maxFileSize)
+	config, err := files.ReadText(path, edit.MaxSize)
 	return err == nil && cloudconfig.Detect(config) == cloudconfig.AWS
 }

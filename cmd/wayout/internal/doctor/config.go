@@ -7,6 +7,7 @@ import (
 
 	"github.com/wayout/wayout/credentials/verify"
 	"github.com/wayout/wayout/internal/cloudconfig"
+	"github.com/wayout/wayout/internal/edit"
 	"github.com/wayout/wayout/internal/files"
 )
 
@@ -39,7 +40,7 @@ func (s *setup) configChecks() []check {
 		return checks
 	}
 	const name = "cloud config"
-	config, err := files.ReadText(s.ConfigPath, maxFileSize)
+	config, err := files.ReadText(s.ConfigPath, edit.MaxSize)
 	if err != nil {
 		return []check{misconfigured(name, err.Error(), "check the path, and that this user may read it")}
 	}

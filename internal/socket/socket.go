@@ -1,0 +1,36 @@
+// Package socket reaches the TCP socket under a connection, to tell a reset from
+// a clean end and to send one.
+package socket
+
+import "net"
+
+// Of returns the innermost connection, under TLS and any other wrapper that has
+// a NetConn method.
+func Of(conn net.Conn) net.Conn {
+	for {
+		wrapper, ok := conn.(interface{ NetConn() net.Conn })
+		if !ok {
+			return conn
+		}
+		conn = wrapper.NetConn()
+	}
+}
+
+// ResetOnClose chooses whether closing conn's socket, as the end of the process
+// also does, sends a reset in place of a clean end.
+func ResetOnClose(conn net.Conn, reset bool) {
+	seconds := -1
+	if reset {
+		seconds = 0
+	}
+	if tcp, ok := Of(conn).(interface{ SetLinger(int) error }); ok {
+		_ = tcp.SetLinger(seconds) // fails only once the connection has ended
+	}
+}
+
+// Reset closes conn's socket with a reset. It goes around the wrappers, since
+// TLS would first announce a clean end, so they still have to be closed.
+func Reset(conn net.Conn) {
+	ResetOnClose(conn, true)
+	Of(conn).Close()
+}
