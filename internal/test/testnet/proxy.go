@@ -6,12 +6,16 @@ import (
 	"crypto/tls"
 	"encoding/base64"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"slices"
 	"sync"
+	"syscall"
+
+	"github.com/wayout/wayout/internal/socket"
 )
 
 // A Proxy speaks HTTP and SOCKS5, and reaches the servers of a Network.
@@ -134,11 +138,23 @@ func (p *Proxy) serveSOCKS(conn net.Conn, r *bufio.Reader) {
 	join(conn, r, far)
 }
 
-// join copies both ways until the far side ends.
-func join(near io.Writer, fromNear io.Reader, far net.Conn) {
+// join copies both ways until the far side ends. It passes on a reset that a read meets.
+func join(near net.Conn, fromNear io.Reader, far net.Conn) {
 	go func() {
-		_, _ = io.Copy(far, fromNear)
-		_ = far.(*net.TCPConn).CloseWrite()
+		if pass(far, fromNear) {
+			_ = far.(*net.TCPConn).CloseWrite()
+		}
 	}()
-	_, _ = io.Copy(near, far)
+	pass(near, far)
+}
+
+// pass copies src to dst, and reports false if it passed on a reset.
+func pass(dst net.Conn, src io.Reader) bool {
+	// With the types hidden there is no splice, whose errors name no side.
+	_, err := io.Copy(struct{ io.Writer }{dst}, struct{ io.Reader }{src})
+	if op := (*net.OpError)(nil); errors.As(err, &op) && op.Op == "read" && errors.Is(err, syscall.ECONNRESET) {
+		socket.Reset(dst)
+		return false
+	}
+	return true
 }

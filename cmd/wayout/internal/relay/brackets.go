@@ -37,6 +37,9 @@ func withConn(ctx context.Context, conn net.Conn) context.Context {
 	return context.WithValue(ctx, connKey{}, conn)
 }
 
+// connOf returns the connection that the relay's server read req from.
+func connOf(req *http.Request) net.Conn { return req.Context().Value(connKey{}).(net.Conn) }
+
 // A recordingListener makes each TCP connection a recordingConn.
 type recordingListener struct{ net.Listener }
 

@@ -1,11 +1,14 @@
 package relay
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
+	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"regexp"
 	"sync/atomic"
@@ -14,6 +17,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/wayout/wayout/internal/fault"
+	"github.com/wayout/wayout/internal/socket"
 )
 
 // forward carries a request that is not a CONNECT. httputil.ReverseProxy would
@@ -22,7 +26,9 @@ import (
 func (r *Relay) forward(w http.ResponseWriter, req *http.Request) {
 	control := http.NewResponseController(w)
 	_ = control.EnableFullDuplex() // cannot fail on HTTP/1
-	out := outgoingRequest(req)
+	var upstream net.Conn          // is set before RoundTrip returns a response
+	trace := &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) { upstream = info.Conn }}
+	out := outgoingRequest(httptrace.WithClientTrace(req.Context(), trace), req)
 	body := &upload{body: req.Body}
 	if req.ContentLength != 0 {
 		// The server closes the body. The transport would wait for the rest of
@@ -46,9 +52,13 @@ func (r *Relay) forward(w http.ResponseWriter, req *http.Request) {
 	case err != nil:
 		r.writeError(w, err)
 	case resp.StatusCode == http.StatusSwitchingProtocols:
-		r.upgrade(w, out, resp)
-	case !r.copyResponse(w, out, resp):
-		abort()
+		r.upgrade(w, out, resp, upstream)
+	default:
+		if err := r.copyResponse(w, out, resp); err != nil {
+			// A plain close shows the cut only to a client that gets a length or chunks.
+			socket.ResetOnClose(connOf(req), !errors.Is(err, io.ErrUnexpectedEOF) || !req.ProtoAtLeast(1, 1))
+			abort()
+		}
 	}
 }
 
@@ -74,8 +84,8 @@ func (u *upload) Read(p []byte) (int, error) {
 
 // outgoingRequest returns a client's request as it is to be sent on, with only
 // the headers of this hop changed.
-func outgoingRequest(req *http.Request) *http.Request {
-	out := req.Clone(req.Context())
+func outgoingRequest(ctx context.Context, req *http.Request) *http.Request {
+	out := req.Clone(ctx)
 	out.RequestURI = ""
 	out.Close = false
 	out.Trailer = req.Trailer // filled in as the body ends
@@ -98,8 +108,8 @@ func outgoingRequest(req *http.Request) *http.Request {
 // afresh, and so turn its %2F into a slash.
 var escapable = regexp.MustCompile(`[^/%!$&'()*+,;=:@\[\]]+`)
 
-// copyResponse streams a response to the client, and reports whether all of it went.
-func (r *Relay) copyResponse(w http.ResponseWriter, out *http.Request, resp *http.Response) bool {
+// copyResponse streams a response to the client, and fails unless all of it went.
+func (r *Relay) copyResponse(w http.ResponseWriter, out *http.Request, resp *http.Response) error {
 	defer resp.Body.Close()
 	stripHopByHop(resp.Header)
 	maps.Copy(w.Header(), resp.Header)
@@ -119,7 +129,7 @@ func (r *Relay) copyResponse(w http.ResponseWriter, out *http.Request, resp *htt
 	for name, values := range resp.Trailer {
 		w.Header()[http.TrailerPrefix+name] = values
 	}
-	return err == nil
+	return err
 }
 
 // A flushWriter sends each write to the client at once, as a watch needs.
@@ -130,8 +140,9 @@ func (f flushWriter) Write(p []byte) (int, error) {
 	return n, errors.Join(err, http.NewResponseController(f.w).Flush())
 }
 
-// upgrade hands both connections over to the new protocol.
-func (r *Relay) upgrade(w http.ResponseWriter, out *http.Request, resp *http.Response) {
+// upgrade hands both connections over to the new protocol. upstream is the one
+// that resp came by.
+func (r *Relay) upgrade(w http.ResponseWriter, out *http.Request, resp *http.Response, upstream net.Conn) {
 	defer resp.Body.Close()
 	target, ok := resp.Body.(io.ReadWriteCloser)
 	if !ok || out.Header.Get("Upgrade") == "" {
@@ -151,6 +162,6 @@ func (r *Relay) upgrade(w http.ResponseWriter, out *http.Request, resp *http.Res
 	_ = resp.Header.Write(buffered)
 	_, _ = buffered.WriteString("\r\n")
 	if buffered.Flush() == nil {
-		r.copyBothWays(client, buffered.Reader, target)
+		r.copyBothWays(client, buffered.Reader, side{target, upstream})
 	}
 }

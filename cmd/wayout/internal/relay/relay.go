@@ -35,11 +35,14 @@ type Options struct {
 	// CAFiles hold extra roots, as in [transport.Options].
 	CAFiles []string
 
-	// Failures gets a line for each request that could not be carried.
+	// Failures gets a line for each request that could not be carried. It may
+	// block, and then loses lines.
 	Failures io.Writer
 
 	// Dial, if set, opens the TCP connections to targets and proxies.
 	Dial func(ctx context.Context, network, addr string) (net.Conn, error)
+
+	limits limits // zero means defaultLimits
 }
 
 // A Relay serves the clients that have its password, until it is closed.
@@ -48,6 +51,10 @@ type Relay struct {
 	transport      *transport.Transport
 	server         *http.Server
 	log            *log.Logger
+	failures       *lossyWriter // under log
+
+	limits                limits
+	strangers, halfClosed *waitlist
 
 	running context.Context // ends the hijacked connections, which server forgets
 	stop    context.CancelFunc
@@ -70,15 +77,20 @@ func Start(router *proxy.Router, options Options) (*Relay, error) {
 		addr:      listener.Addr().String(),
 		password:  rand.Text(),
 		transport: t,
-		log:       log.New(cmp.Or(options.Failures, io.Discard), fault.Prefix, 0),
+		failures:  &lossyWriter{out: cmp.Or(options.Failures, io.Discard)},
+		limits:    cmp.Or(options.limits, defaultLimits()),
 	}
+	r.log = log.New(r.failures, fault.Prefix, 0)
+	r.strangers = newWaitlist(r.limits.strangers)
+	r.halfClosed = newWaitlist(r.limits.halfClosed)
 	r.running, r.stop = context.WithCancel(context.Background())
 	r.server = &http.Server{
 		Handler:                      http.HandlerFunc(r.serve),
-		ReadHeaderTimeout:            time.Minute,
+		ReadHeaderTimeout:            r.limits.request,
 		DisableGeneralOptionsHandler: true, // it would answer without the password
 		ErrorLog:                     r.log,
 		ConnContext:                  withConn,
+		ConnState:                    r.trackStranger,
 	}
 	go func() {
 		if err := r.server.Serve(recordingListener{listener}); !errors.Is(err, http.ErrServerClosed) {
@@ -93,6 +105,17 @@ func (r *Relay) Close() {
 	r.stop()
 	r.server.Close()
 	r.transport.CloseIdleConnections()
+	r.failures.flush()
+}
+
+// trackStranger lists a connection from its start. It leaves the list when it is
+// closed, or when serve sees the password.
+func (r *Relay) trackStranger(conn net.Conn, state http.ConnState) {
+	if state == http.StateNew {
+		r.strangers.add(conn, func() { conn.Close() })
+	} else if state == http.StateClosed {
+		r.strangers.remove(conn)
+	}
 }
 
 // url returns the relay's URL, with its password, for one of the two user names.
@@ -102,12 +125,14 @@ func (r *Relay) url(user string) *url.URL {
 
 // serve is the handler for every request of a client.
 func (r *Relay) serve(w http.ResponseWriter, req *http.Request) {
+	user, ok := r.authenticate(req)
+	if !ok {
+		r.challenge(w)
+		return
+	}
+	r.strangers.remove(connOf(req))
 	restoreBrackets(req)
-	switch user, ok := r.authenticate(req); {
-	case !ok:
-		// This is not logged: git, for one, always asks without credentials first.
-		w.Header().Set("Proxy-Authenticate", `Basic realm="wayout"`)
-		http.Error(w, fault.Prefix+"this relay needs the user name and password in http_proxy or https_proxy", http.StatusProxyAuthRequired)
+	switch {
 	case req.Method == http.MethodConnect && user == plainUser:
 		r.tunnel(w, req.URL.Host, r.transport.DialPlain)
 	case req.Method == http.MethodConnect:
@@ -117,6 +142,16 @@ func (r *Relay) serve(w http.ResponseWriter, req *http.Request) {
 	default:
 		r.forward(w, req)
 	}
+}
+
+// challenge asks for the password, and ends the connection. It logs nothing:
+// git, for one, always asks without credentials first.
+func (r *Relay) challenge(w http.ResponseWriter) {
+	// net/http reads the rest of a body before it closes.
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(r.limits.request))
+	w.Header().Set("Connection", "close")
+	w.Header().Set("Proxy-Authenticate", `Basic realm="wayout"`)
+	http.Error(w, fault.Prefix+"this relay needs the user name and password in http_proxy or https_proxy", http.StatusProxyAuthRequired)
 }
 
 // authenticate returns a request's user name, and whether its login is the relay's.

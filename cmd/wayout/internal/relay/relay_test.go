@@ -29,6 +29,7 @@ type fixture struct {
 	network       *testnet.Network
 	plain, secure *testnet.Proxy
 	failures      lines
+	options       Options // for the next restart
 }
 
 type lines chan string
@@ -49,12 +50,15 @@ func newFixture(t *testing.T) *fixture {
 func (f *fixture) restart(settings proxy.Config) {
 	rules, err := settings.Compile()
 	f.check(err)
-	f.Relay, err = Start(proxy.NewRouter(rules), Options{Failures: f.failures, Dial: func(ctx context.Context, network, addr string) (net.Conn, error) {
+	options := f.options
+	options.Failures = f.failures
+	options.Dial = func(ctx context.Context, network, addr string) (net.Conn, error) {
 		if addr == "slow.test:80" {
 			return nil, context.DeadlineExceeded
 		}
 		return f.network.Dial(ctx, network, addr)
-	}})
+	}
+	f.Relay, err = Start(proxy.NewRouter(rules), options)
 	f.check(err)
 	f.Cleanup(f.Close)
 }

@@ -1,7 +1,6 @@
 package relay
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -25,50 +24,15 @@ func (r *Relay) tunnel(w http.ResponseWriter, addr string, dial func(context.Con
 		fmt.Fprintf(client, "HTTP/1.1 %d %s\r\nContent-Type: text/plain; charset=utf-8\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s\n",
 			status, http.StatusText(status), len(text)+1, text)
 		// Closing with bytes unread sends a reset, which can overtake the answer.
-		closeWrite(client)
+		_ = closeWrite(client)
 		_ = client.SetReadDeadline(time.Now().Add(time.Second))
 		_, _ = io.Copy(io.Discard, client)
 		return
 	}
 	defer target.Close()
 	if _, err := io.WriteString(client, "HTTP/1.1 200 Connection established\r\n\r\n"); err == nil {
-		r.copyBothWays(client, buffered.Reader, target)
+		r.copyBothWays(client, buffered.Reader, side{target, target})
 	}
-}
-
-// drainTime is how long one direction may go on after the other has broken,
-// since a peer often says why just before it resets.
-const drainTime = 5 * time.Second
-
-// copyBothWays copies until both directions have ended. buffered holds what the
-// client sent right behind its request.
-func (r *Relay) copyBothWays(client net.Conn, buffered *bufio.Reader, target io.ReadWriteCloser) {
-	if recording, ok := client.(*recordingConn); ok {
-		client = recording.TCPConn // io.Copy can splice only a bare TCP connection.
-	}
-	closeBoth := func() {
-		client.Close()
-		target.Close()
-	}
-	defer context.AfterFunc(r.running, closeBoth)()
-	ended := make(chan error, 2)
-	go func() {
-		_, err := io.CopyN(target, buffered, int64(buffered.Buffered()))
-		if err == nil {
-			err = copyStream(target, client)
-		}
-		closeWrite(target)
-		ended <- err
-	}()
-	go func() {
-		err := copyStream(client, target)
-		closeWrite(client)
-		ended <- err
-	}()
-	if <-ended != nil {
-		defer time.AfterFunc(drainTime, closeBoth).Stop()
-	}
-	<-ended
 }
 
 // spliceSlots limits the copies that are left to the kernel. Each holds a 1 MiB
@@ -105,8 +69,11 @@ func copyStream(dst io.Writer, src io.Reader) error {
 }
 
 // closeWrite passes on the end of one direction, or of both if c cannot half-close.
-func closeWrite(c io.Closer) {
-	if half, ok := c.(interface{ CloseWrite() error }); !ok || errors.Is(half.CloseWrite(), errors.ErrUnsupported) {
-		c.Close()
+func closeWrite(c io.Closer) error {
+	if half, ok := c.(interface{ CloseWrite() error }); ok {
+		if err := half.CloseWrite(); !errors.Is(err, errors.ErrUnsupported) {
+			return err
+		}
 	}
+	return c.Close()
 }

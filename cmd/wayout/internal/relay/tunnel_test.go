@@ -1,12 +1,14 @@
 package relay
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"runtime"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/wayout/wayout/internal/test/testnet"
@@ -65,7 +67,7 @@ func TestServerHalfCloses(t *testing.T) {
 	f, heard := newFixture(t), make(chan string, 1)
 	f.network.Listen("inside.test:7", func(conn net.Conn) {
 		fmt.Fprint(conn, "that is all")
-		closeWrite(conn)
+		_ = closeWrite(conn)
 		data, _ := io.ReadAll(conn)
 		heard <- string(data)
 	})
@@ -85,8 +87,8 @@ func TestCloseCutsOpenTunnels(t *testing.T) {
 	c := f.open(f.head("https", "CONNECT inside.test:7"))
 	c.response(200)
 	f.Close()
-	if got := f.rest(c); got != "" {
-		t.Errorf("got %q", got)
+	if got, err := io.ReadAll(c); len(got) > 0 || !errors.Is(err, syscall.ECONNRESET) {
+		t.Errorf("got %q, %v", got, err)
 	}
 	f.expectAllClosed()
 }
