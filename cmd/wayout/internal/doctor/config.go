@@ -41,6 +41,9 @@ func (s *setup) configChecks() []check {
 	}
 	const name = "cloud config"
 	config, err := files.ReadText(s.ConfigPath, edit.MaxSize)
+	if errors.Is(err, files.ErrTooLarge) {
+		return []check{misconfigured(name, err.Error(), "check that this is the cloud config, and not another file")}
+	}
 	if err != nil {
 		return []check{misconfigured(name, err.Error(), "check the path, and that this user may read it")}
 	}
