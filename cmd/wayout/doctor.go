@@ -12,6 +12,7 @@ import (
 
 	"github.com/wayout/wayout/cmd/wayout/internal/doctor"
 	"github.com/wayout/wayout/internal/cloudconfig"
+	"github.com/wayout/wayout/internal/redact"
 )
 
 func doctorCommand() *cobra.Command {
@@ -91,8 +92,8 @@ func (p palette) paint(status doctor.Status, text string) string {
 }
 
 func (p palette) printResult(r doctor.Result) {
-	fmt.Printf("%s %s: %s\n", p.paint(r.Status, fmt.Sprintf("%-8s", r.Status)), r.Name, r.Summary)
-	detail := func(name, value string) { fmt.Printf("%11s%s: %s\n", "", name, value) }
+	fmt.Printf("%s %s: %s\n", p.paint(r.Status, fmt.Sprintf("%-8s", r.Status)), redact.Escape(r.Name), redact.Escape(r.Summary))
+	detail := func(name, value string) { printLine("%11s%s: %s", "", name, value) }
 	var steps []string
 	for _, step := range r.Steps {
 		steps = append(steps, fmt.Sprintf("%s %.0f ms", step.Stage, step.Milliseconds))
@@ -112,9 +113,9 @@ func (p palette) printResult(r doctor.Result) {
 func (p palette) printVerdict(report doctor.Report) {
 	switch first := report.FirstCause; {
 	case first != nil:
-		fmt.Printf("\n%s %s (%s): %s\n", p.paint(doctor.Failed, "First cause:"), first.Name, first.Cause, first.Summary)
+		fmt.Printf("\n%s %s (%s): %s\n", p.paint(doctor.Failed, "First cause:"), redact.Escape(first.Name), first.Cause, redact.Escape(first.Summary))
 		if first.Fix != "" {
-			fmt.Println("Fix:", first.Fix)
+			printLine("Fix: %s", first.Fix)
 		}
 	case !slices.ContainsFunc(report.Checks[1:], func(r doctor.Result) bool { return r.Status != doctor.Skipped }):
 		fmt.Println("\nOnly the settings were checked. Give a URL, or --cloud-config-file-path.")

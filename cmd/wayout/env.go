@@ -71,8 +71,11 @@ the proxy. The output holds the proxy's password, if it has one.`,
 		for _, note := range in.Notes {
 			fmt.Fprintln(os.Stderr, "wayout: note:", oneLine(note))
 		}
+		for _, finding := range in.Findings {
+			fmt.Fprintln(os.Stderr, "wayout: finding:", describe(finding))
+		}
 		for _, o := range t.Omissions {
-			fmt.Fprintf(os.Stderr, "wayout: not expressed: %s: %s\n", oneLine(o.Entry), o.Why)
+			fmt.Fprintf(os.Stderr, "wayout: not expressed: %s: %s\n", oneLine(o.Entry), oneLine(o.Why))
 		}
 		return printVariables(t.Environ(), format, source.from == "")
 	}

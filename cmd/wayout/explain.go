@@ -2,15 +2,11 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
-	"fmt"
-	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/wayout/wayout/cmd/wayout/internal/explain"
-	"github.com/wayout/wayout/internal/redact"
 	"github.com/wayout/wayout/proxy/dialect"
 )
 
@@ -36,6 +32,7 @@ list, and exit with 1 if there is a finding.`,
 				return err
 			}
 			report := explain.New(in.rules, in.Environ, in.Notes, in.urls)
+			report.Findings = slices.Insert(report.Findings, 0, in.Findings...)
 			if asJSON {
 				err = printJSON(report)
 			} else {
@@ -53,22 +50,12 @@ list, and exit with 1 if there is a finding.`,
 	return cmd
 }
 
-// printJSON writes value to standard output, indented and with no HTML escapes.
-func printJSON[T any](value T) error {
-	enc := json.NewEncoder(os.Stdout)
-	enc.SetEscapeHTML(false)
-	enc.SetIndent("", "  ")
-	return enc.Encode(value)
-}
-
-// oneLine keeps text from a file or a server from controlling the terminal.
-func oneLine(text string) string { return redact.Line(text, 2000) }
-
 // printExplanation writes a report for people. A client that disagrees is marked
 // "!", and one whose route is not known "?".
 func printExplanation(r explain.Report) {
 	for _, u := range r.URLs {
-		fmt.Printf("%s\n  wayout    %v\n", u.URL, u.Decision)
+		printLine("%s", u.URL)
+		printLine("  wayout    %v", u.Decision)
 		for _, c := range u.Clients {
 			route := cmp.Or(c.Proxy, string(c.Outcome))
 			if c.Proxy != "" {
@@ -76,32 +63,32 @@ func printExplanation(r explain.Report) {
 			}
 			switch {
 			case c.Agrees:
-				fmt.Printf("  %-9s %s\n", c.Name, route)
+				printLine("  %-9s %s", c.Name, route)
 				continue
 			case c.Outcome == dialect.Unknown:
-				fmt.Printf("? %-9s unknown: %s\n", c.Name, oneLine(c.Why))
+				printLine("? %-9s unknown: %s", c.Name, oneLine(c.Why))
 			default:
-				fmt.Printf("! %-9s %s, which disagrees: %s\n", c.Name, route, oneLine(c.Why))
+				printLine("! %-9s %s, which disagrees: %s", c.Name, route, oneLine(c.Why))
 			}
 			if c.Fix != "" {
-				fmt.Printf("%12sfix: %s\n", "", c.Fix)
+				printLine("%12sfix: %s", "", c.Fix)
 			}
 		}
-		fmt.Println()
+		printLine("")
 	}
 	if len(r.URLs) == 0 {
-		fmt.Println("settings:", r.Settings)
+		printLine("settings: %v", r.Settings)
 	}
 	for _, note := range r.Notes {
-		fmt.Println("note:", oneLine(note))
+		printLine("note: %v", oneLine(note))
 	}
 	for _, finding := range r.Findings {
-		fmt.Println("finding:", finding)
+		printLine("finding: %s", describe(finding))
 	}
 	if len(r.URLs) == 0 {
 		if len(r.Findings) == 0 {
-			fmt.Println("no findings")
+			printLine("no findings")
 		}
-		fmt.Println("cleaned-up list:", cmp.Or(r.CleanedNoProxy, "(empty)"))
+		printLine("cleaned-up list: %v", cmp.Or(r.CleanedNoProxy, "(empty)"))
 	}
 }

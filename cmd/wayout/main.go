@@ -47,10 +47,10 @@ func main() {
 	switch {
 	case err == nil, errors.As(err, &code):
 	case !started, errors.As(err, new(usageError)):
-		fmt.Fprintf(os.Stderr, "wayout: %v\nSee '%s --help'.\n", err, cmd.CommandPath())
+		fmt.Fprintf(os.Stderr, "wayout: %s\nSee '%s --help'.\n", escapeLines(err.Error()), cmd.CommandPath())
 		code = 2
 	default:
-		fmt.Fprintln(os.Stderr, "wayout:", fault.Message(err))
+		fmt.Fprintln(os.Stderr, "wayout:", escapeLines(fault.Message(err)))
 		code = 1
 	}
 	os.Exit(int(code))

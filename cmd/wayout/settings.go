@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/url"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -19,7 +20,7 @@ import (
 type settingsFlags struct{ from, container string }
 
 func (s *settingsFlags) register(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&s.from, "from", "", "read the settings from `FILE` (- for standard input): an env file, /proc/PID/environ,\njuju model-config output, an OpenShift Proxy object or a pod manifest")
+	cmd.Flags().StringVar(&s.from, "from", "", "read the settings from `FILE` (- for standard input): an env file, a systemd unit, /proc/PID/environ,\njuju model-config output, an OpenShift Proxy or install-config.yaml, a pod manifest,\na ConfigMap or Secret, Helm values, or Docker's config.json or daemon.json")
 	cmd.Flags().StringVar(&s.container, "container", "", "with a pod manifest: the container to read")
 }
 
@@ -63,9 +64,10 @@ func (s *settingsFlags) read() (settings settingsfile.Settings, err error) {
 		}
 		defer file.Close()
 	}
+	path, _ := filepath.Abs(s.from)                                       // only a hint at the format
 	data, err := io.ReadAll(io.LimitReader(file, settingsfile.MaxSize+1)) // one byte too many, for Parse to refuse
 	if err == nil {
-		settings, err = settingsfile.Parse(data, s.container)
+		settings, err = settingsfile.Parse(data, path, s.container)
 	}
 	if err != nil {
 		return settings, fmt.Errorf("%s: %w", s.from, err)

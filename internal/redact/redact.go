@@ -4,6 +4,7 @@ package redact
 import (
 	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"html"
 	"net/url"
 	"regexp"
@@ -11,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf16"
 )
 
 // Hidden stands in for a secret, as in [url.URL.Redacted].
@@ -56,6 +58,23 @@ func Line(text string, limit int) string {
 		return string(runes[:limit]) + "..."
 	}
 	return string(runes)
+}
+
+// Escape spells each character that is not printable as JSON would, such as
+// \u202e. That takes in the control, formatting and bidirectional characters.
+// A byte that is not UTF-8 becomes U+FFFD.
+func Escape(text string) string {
+	var escaped strings.Builder
+	for _, r := range text {
+		if unicode.IsPrint(r) {
+			escaped.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&escaped, `\u%04x`, unit)
+		}
+	}
+	return escaped.String()
 }
 
 // Values hides each secret in text that may echo it: as it is, or escaped for

@@ -1,9 +1,11 @@
 package settingsfile
 
 import (
+	"encoding/json"
 	"fmt"
 	"iter"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -25,6 +27,8 @@ const (
 var (
 	kindNames = map[yaml.Kind]string{scalar: "single value", sequence: "list", mapping: "mapping"}
 	yamlStart = regexp.MustCompile(`^(---|%YAML|[{\[]|- |["']?[\w./-]+["']?\s*:(\s|$))`)
+	// documentMarker matches what starts or ends a document in a stream.
+	documentMarker = regexp.MustCompile(`(?m)^(?:---|\.\.\.)(?:[ \t]|$)`)
 )
 
 // isDocuments reports whether the text starts as YAML or JSON does.
@@ -33,15 +37,52 @@ func isDocuments(p paste) bool { return yamlStart.MatchString(p.first) }
 // parseDocuments takes JSON as JSON alone. Read as YAML, a damaged file could
 // parse with a stray word joined to a key.
 func parseDocuments(p paste) ([]*node, error) {
-	comments := 0
-	for isComment(p.lines[comments]) {
-		comments++
+	text := strings.Join(p.lines, "\n")
+	body, skipped := skipComments(text)
+	if strings.ContainsAny(p.first[:1], "{[") && !documentMarker.MatchString(body) &&
+		(json.Valid([]byte(body)) || !identifier.MatchString(strings.TrimLeft(body, "{[ \t\n"))) {
+		return parseJSON(body, 1+skipped)
 	}
-	body := strings.Join(p.lines[comments:], "\n")
-	if strings.ContainsAny(p.first[:1], "{[") && !identifier.MatchString(strings.TrimLeft(body, "{[ \t\n")) {
-		return parseJSON(body, 1+comments)
+	return parseStream(text)
+}
+
+// parseStream reads YAML documents, of which any may be JSON. Those go to the
+// JSON parser, and leave blank lines for the YAML parser to count.
+func parseStream(text string) ([]*node, error) {
+	var documents []*node
+	var rest strings.Builder
+	line, start := 1, 0
+	for _, marker := range append(documentMarker.FindAllStringIndex(text, -1), []int{len(text), len(text)}) {
+		document := text[start:marker[0]]
+		breaks := strings.Count(document, "\n")
+		if body, skipped := skipComments(document); json.Valid([]byte(body)) {
+			parsed, err := parseJSON(body, line+skipped)
+			if err != nil {
+				return nil, err
+			}
+			documents = append(documents, slices.DeleteFunc(parsed, func(n *node) bool { return n.Tag == nullTag })...)
+			document = strings.Repeat("\n", breaks)
+		}
+		rest.WriteString(document + text[marker[0]:marker[1]])
+		line += breaks
+		start = marker[1]
 	}
-	return parseYAML(strings.Join(p.lines, "\n"))
+	parsed, err := parseYAML(rest.String())
+	documents = append(documents, parsed...)
+	slices.SortFunc(documents, func(a, b *node) int { return a.Line - b.Line })
+	return documents, err
+}
+
+// skipComments returns text from its first line that is no comment, and how many come before.
+func skipComments(text string) (body string, skipped int) {
+	for line := range strings.Lines(text) {
+		if !isComment(line) {
+			break
+		}
+		text = text[len(line):]
+		skipped++
+	}
+	return text, skipped
 }
 
 // fields yields the keys and values of a mapping, and nothing for any other node.

@@ -40,6 +40,7 @@ type envFile struct {
 	containers int             // how many containers kubectl has listed
 	previous   string          // the variable that the line before ended with
 	understood bool            // some line has set or unset a variable
+	linked     []value         // the long values that references have pointed to
 }
 
 func readEnvFile(p paste) (*environment, error) {
@@ -55,9 +56,7 @@ func readEnvFile(p paste) (*environment, error) {
 		rest:        strings.Join(p.lines, "\n"),
 		line:        1,
 		exported:    map[string]bool{},
-		script: slices.ContainsFunc(p.lines, func(line string) bool {
-			return strings.HasPrefix(line, "#!") || declaration.MatchString(strings.TrimSpace(line))
-		}),
+		script:      slices.ContainsFunc(p.lines, isScriptLine),
 	}
 	for f.rest != "" && f.err == nil {
 		f.readLine()
@@ -67,6 +66,7 @@ func readEnvFile(p paste) (*environment, error) {
 		f.fail(errors.New("the file sets no variable; expected " + knownFormats))
 	}
 	for _, name := range slices.Sorted(maps.Keys(f.variables)) {
+		f.resolveLinks(name)
 		switch exported, said := f.exported[name]; {
 		case !isProxy(name):
 		case said && !exported:
@@ -76,7 +76,13 @@ func readEnvFile(p paste) (*environment, error) {
 			f.note(name + " is set without export. It is taken as exported; a shell would keep it to itself.")
 		}
 	}
+	f.applySUSESwitch(p)
 	return f.environment, f.err
+}
+
+// isScriptLine reports whether a line shows that its file is meant for a shell.
+func isScriptLine(line string) bool {
+	return strings.HasPrefix(line, "#!") || declaration.MatchString(strings.TrimSpace(line))
 }
 
 // take consumes up to n bytes and returns them.

@@ -37,6 +37,8 @@ var envCases = []parseCase{
 	{name: "no home directory", text: "no_proxy=${A:-~root}", want: pairs("no_proxy=~root")},
 	{name: "here-document", text: "export http_proxy=p\ncat <<EOF >x\nit's\nEOF\nexport no_proxy=a", want: pairs("http_proxy=p", "no_proxy=a")},
 	{name: "block after an assignment", text: "A=$(x) || {\n  exit\n}\nB=1; if x; then\n  y\nfi\nexport http_proxy=p", want: pairs("http_proxy=p")},
+	{name: "commands with no export", text: "http_proxy=p\nulimit -n 65536 || true\numask 022", want: pairs("http_proxy=p"), note: "not run"},
+	{name: "value with its own name", text: `NO_PROXY="NO_PROXY=a"`, want: pairs("NO_PROXY=NO_PROXY=a")},
 	{name: "array and zsh", text: "plugins=(\n  git\n)\necho ${(%):-%n}\nexport http_proxy=p", want: pairs("http_proxy=p")},
 
 	{name: "bad shell", text: "export A=1\nif hunter2; then\n", err: "line 2"},
@@ -79,14 +81,58 @@ var systemdCases = []parseCase{
 	{name: "show", text: `Environment=HTTP_PROXY=p "NO_PROXY=a b"`, want: pairs("HTTP_PROXY=p", "NO_PROXY=a b")},
 	{name: "reset and unset", text: "[Service]\nEnvironment=http_proxy=p\nEnvironment=\nUnsetEnvironment=no_proxy\nEnvironment=no_proxy=a all_proxy='q'", want: pairs("all_proxy=q")},
 	{name: "percent and dollar", text: "[Manager]\nDefaultEnvironment=http_proxy=http://u:%%40$hunter2@p", want: pairs("http_proxy=http://u:%40$hunter2@p"), note: "expands nothing"},
-	{name: "specifier", text: "[Service]\nEnvironment=http_proxy=http://u:%40@p", want: pairs("http_proxy=http://u:%40@p"), note: "specifier"},
-	{name: "bare space", text: "[Service]\nEnvironment=no_proxy=a, b", want: pairs("no_proxy=a, b"), note: "would cut"},
+	{name: "specifier", text: "[Service]\nEnvironment=http_proxy=http://u:%40hunter2@p no_proxy=a", want: pairs("no_proxy=a"), findings: "unit-specifier http_proxy"},
+	{name: "percent-encoding that is a specifier", text: "[Service]\nEnvironment=http_proxy=q\nEnvironment=http_proxy=http://u:%C3%A9@p", want: pairs("http_proxy=q"), findings: "unit-specifier http_proxy"},
+	{name: "host name specifier", text: "[Service]\nEnvironment=no_proxy=%H,a", want: pairs("no_proxy=a"), note: "left out"},
+	{name: "percent before no letter", text: "[Service]\nEnvironment=http_proxy=u:a%-%@p", want: pairs("http_proxy=u:a%-%@p")},
+	{name: "full dump", text: "Type=notify\nMainPID=1\nEnvironment=\"http_proxy=u:%40%%\\$@p\"\nId=a.service", want: pairs("http_proxy=u:%40%%$@p")},
+	{name: "two units shown", text: "$ systemctl show -p Environment a b\nEnvironment=A=1\n\nEnvironment=http_proxy=p", err: "two units"},
+	{name: "no section", text: "Environment=http_proxy=p\nEnvironment=no_proxy=a", findings: "line-ignored http_proxy, line-ignored no_proxy"},
+	{name: "no section, one line", text: `Environment="http_proxy=p"`, findings: "line-ignored http_proxy"},
+	{name: "no section, by its path", path: "a.service.d/p.conf", text: "Environment=http_proxy=p", findings: "line-ignored http_proxy"},
+	{name: "no section in a later file", text: "# /lib/a.service\n[Service]\nEnvironmentFile=-/x\n\n# /etc/a.service.d/p.conf\nEnvironment=http_proxy=p", findings: "line-ignored http_proxy", note: "EnvironmentFile"},
+	{name: "manager's directive in a service", text: "[Service]\nDefaultEnvironment=http_proxy=p", findings: "line-ignored http_proxy"},
+	{name: "service's directive in the manager", text: "[Manager]\nEnvironment=http_proxy=p", findings: "line-ignored http_proxy"},
+	{name: "no directive", text: "[Service]\nhttp_proxy=p", findings: "line-ignored http_proxy"},
+	{name: "unset by value", text: "[Service]\nUnsetEnvironment=\"http_proxy=p\" all_proxy=x\nEnvironment=http_proxy=p all_proxy=q", want: pairs("all_proxy=q"), findings: "unit-unset http_proxy"},
+	{name: "reference", text: "[Service]\nEnvironment=http_proxy=p https_proxy=$http_proxy", want: pairs("http_proxy=p"), findings: "reference-not-expanded https_proxy"},
+	{name: "unknown escape", text: "[Service]\nEnvironment=no_proxy=a\\sb http_proxy=CORP\\me:hunter2@p all_proxy=q", want: pairs("no_proxy=a b"), findings: "line-ignored http_proxy, line-ignored all_proxy"},
+	{name: "bare space", text: "[Service]\nEnvironment=no_proxy=a, b", want: pairs("no_proxy=a,"), findings: "value-cut no_proxy"},
 	{name: "comment in a continued line", text: "[Service]\nEnvironment=http_proxy=p \\\n# all_proxy=q \\\n no_proxy=a", want: pairs("http_proxy=p", "no_proxy=a")},
 	{name: "escapes", text: `Environment="http_proxy=http://CORP\edith:a\x2cb\'@p"`, want: pairs(`http_proxy=http://CORP\edith:a,b'@p`)},
 	{name: "long line", text: "[Service]\nEnvironment=no_proxy=" + strings.Repeat("a,", 4000), want: pairs("no_proxy=" + strings.Repeat("a,", 4000))},
 	{name: "file", text: "[Service]\nEnvironmentFile=/etc/default/x", err: "line 2"},
-	{name: "wrong section", text: "[Unit]\nEnvironment=http_proxy=p", err: "line 2"},
+	{name: "wrong section", text: "[Unit]\nEnvironment=http_proxy=p", findings: "line-ignored http_proxy"},
 	{name: "open quote", text: "[Service]\nEnvironment=\"http_proxy=hunter2", err: "line 2"},
 }
 
 func TestSystemdUnits(t *testing.T) { runCases(t, systemdCases) }
+
+const pamFile = "/etc/environment"
+
+var pamCases = []parseCase{
+	{name: "plain", path: pamFile, text: "export http_proxy=\"u:a$b@p\"\nno_proxy='a,\\\nb'\nall_proxy=q\nall_proxy", want: pairs("http_proxy=u:a$b@p", "no_proxy=a,b")},
+	{name: "reference", path: pamFile, text: "http_proxy=p\nhttps_proxy=$http_proxy", want: pairs("http_proxy=p"), findings: "reference-not-expanded https_proxy"},
+	{name: "reference in a list", text: "$ cat /etc/environment\nno_proxy=${no_proxy},a", want: pairs("no_proxy=${no_proxy},a"), findings: "reference-not-expanded no_proxy"},
+	{name: "known by Ubuntu's PATH", text: "PATH=\"/usr/local/sbin:/usr/local/bin:/bin\"\nhttp_proxy=$A", findings: "reference-not-expanded http_proxy"},
+	{name: "hash in a password", path: pamFile, text: `http_proxy="http://u:hunter2#x@p"`, findings: "value-cut http_proxy"},
+	{name: "hash in a list", path: pamFile, text: "no_proxy=a#b,c", want: pairs("no_proxy=a"), findings: "value-cut no_proxy"},
+	{name: "space before =", path: pamFile, text: "http_proxy = p", findings: "line-ignored http_proxy"},
+	{name: "environment.d expands", path: "/etc/environment.d/p.conf", text: "A=p\nhttp_proxy=$A", want: pairs("http_proxy=p"), note: "References are expanded"},
+}
+
+func TestEtcEnvironment(t *testing.T) { runCases(t, pamCases) }
+
+var distributionCases = []parseCase{
+	{name: "SUSE, off", text: "PROXY_ENABLED=\"no\"\nHTTP_PROXY=p", findings: "proxy-disabled PROXY_ENABLED"},
+	{name: "SUSE, off and empty", text: "PROXY_ENABLED=\"no\"\nHTTP_PROXY=", want: pairs("HTTP_PROXY="), note: "sets no proxy"},
+	{name: "SUSE, on", text: "## Type: yesno\nPROXY_ENABLED=yes\nHTTP_PROXY=p", want: pairs("HTTP_PROXY=p", "http_proxy=p")},
+	{name: "SUSE takes only yes", path: "/etc/sysconfig/proxy", text: "PROXY_ENABLED=true\nHTTP_PROXY=p", findings: "proxy-disabled PROXY_ENABLED"},
+	{name: "SUSE, on too late", path: "/etc/sysconfig/proxy", text: "HTTP_PROXY=p\nPROXY_ENABLED=yes", findings: "line-ignored HTTP_PROXY"},
+	{name: "an application's switch", text: "PROXY_ENABLED=true\nHTTP_PROXY=p", want: pairs("HTTP_PROXY=p")},
+	{name: "containerd alone", text: "CONTAINERD_https_proxy=p\nNO_PROXY=a", want: pairs("NO_PROXY=a", "https_proxy=p"), note: "image pulls"},
+	{name: "containerd agrees", text: "CONTAINERD_HTTP_PROXY=p\nHTTP_PROXY=p", want: pairs("HTTP_PROXY=p")},
+	{name: "containerd differs", text: "[Service]\nEnvironment=CONTAINERD_HTTP_PROXY=hunter2 HTTP_PROXY=p", want: pairs("HTTP_PROXY=p"), findings: "containerd-differs CONTAINERD_HTTP_PROXY"},
+}
+
+func TestDistributionsVariables(t *testing.T) { runCases(t, distributionCases) }

@@ -7,13 +7,13 @@ import (
 )
 
 // readEnviron reads the NUL-separated pairs of /proc/PID/environ and env -0.
-func readEnviron(text string) (*environment, error) {
+func readEnviron(text, path string) (*environment, error) {
 	if first, rest, ok := strings.Cut(text, "\n"); ok && !strings.Contains(first, "\x00") &&
 		(prompt.MatchString(first) || bareCommand.MatchString(first)) {
 		text = rest
 	}
 	if body, rest, _ := strings.Cut(text, "\x00"); strings.Trim(rest, "\x00\r\n") == "" && strings.Contains(body, "\n") {
-		return read(body, "") // lines of text, padded with zeros
+		return read(body, path, "") // lines of text, padded with zeros
 	}
 	env := newEnvironment(formatEnviron)
 	records := strings.Split(text, "\x00")

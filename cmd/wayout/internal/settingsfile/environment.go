@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/wayout/wayout/proxy"
 )
 
 // An environment is what a reader has learnt, gaps and all. Every format goes
@@ -15,8 +17,10 @@ type environment struct {
 	format    string
 	variables map[string]variable
 	notes     []string
+	findings  []proxy.Finding
 	// blindSpots are places that may set a proxy and cannot be read. They
-	// are notes if a proxy is known anyway, and otherwise an error.
+	// are notes if a proxy is known anyway or a finding says why there is none,
+	// and otherwise an error.
 	blindSpots []string
 }
 
@@ -66,8 +70,9 @@ func (e *environment) has(kind func(name string) bool) bool {
 
 // settings gives the result, or an error if a doubt could change the route.
 func (e *environment) settings() (Settings, error) {
+	e.applyContainerdPrefix()
 	proxied := e.has(isURL)
-	if !proxied && len(e.blindSpots) > 0 {
+	if !proxied && len(e.findings) == 0 && len(e.blindSpots) > 0 {
 		return Settings{}, fmt.Errorf("cannot tell whether a proxy is set: %s; %s", e.blindSpots[0], askTheProgram)
 	}
 	// These come after the limit on notes, since they qualify the answer most.
@@ -75,7 +80,7 @@ func (e *environment) settings() (Settings, error) {
 	for _, spot := range e.blindSpots {
 		caveats = append(caveats, "There may be other settings: "+spot+".")
 	}
-	s := Settings{Format: e.format}
+	s := Settings{Format: e.format, Findings: e.findings}
 	for _, name := range slices.Sorted(maps.Keys(e.variables)) {
 		if !bearsOnRoute(name) {
 			continue
@@ -92,7 +97,7 @@ func (e *environment) settings() (Settings, error) {
 			s.Environ = append(s.Environ, name+"="+text)
 		}
 	}
-	if !proxied {
+	if !proxied && len(e.findings) == 0 {
 		caveats = append(caveats, "The file sets no proxy; the program may still get one from elsewhere.")
 	}
 	s.Notes = slices.Concat(e.notes, caveats)
@@ -100,6 +105,16 @@ func (e *environment) settings() (Settings, error) {
 }
 
 const askTheProgram = "use the running program's /proc/PID/environ, or the output of env beside it"
+
+// runsIntoAnother reports whether a value holds an assignment. One to the
+// variable itself at the start is another mistake, which package proxy names.
+func runsIntoAnother(name, text string) bool {
+	before, after, _ := strings.Cut(text, "=")
+	if plainName(strings.TrimPrefix(strings.Trim(before, ` "'`), "export ")) == plainName(name) {
+		text = after
+	}
+	return proxyAssignment.MatchString(text)
+}
 
 // resolve gives the text to route by, and a sentence if it is not the whole truth.
 func (v variable) resolve(name string) (text, caveat string, err error) {
@@ -111,7 +126,7 @@ func (v variable) resolve(name string) (text, caveat string, err error) {
 	switch {
 	case isProxy(name) && strings.ContainsAny(text[strings.LastIndex(text, "@")+1:], "“”‘’"):
 		return "", "", fmt.Errorf("%s has typographic quotes; retype them as plain ones", subject)
-	case source == "" && isProxy(name) && proxyAssignment.MatchString(text):
+	case source == "" && isProxy(name) && runsIntoAnother(name, text):
 		return "", "", fmt.Errorf("%s runs into another variable; put each on its own line", subject)
 	case source == "":
 		return text, "", nil

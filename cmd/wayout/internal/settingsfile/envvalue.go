@@ -144,6 +144,9 @@ func (f *envFile) checkValue(name, written string, line int, loose bool) error {
 	case !f.script && strings.IndexAny(written, `"'`) == 0:
 		f.note("Quotes around values are removed, as a shell or dotenv does; docker run --env-file would keep them.")
 	}
+	if !f.script && !strings.HasPrefix(written, "'") && reference.MatchString(written) {
+		f.note("References are expanded, as a shell or dotenv does; /etc/environment, systemd's EnvironmentFile= and docker run --env-file keep them as text.")
+	}
 	if at := strings.LastIndex(written, "@"); at > 0 && written[0] != '\'' && written[1] != '\'' && strings.Contains(written[:at], "$") {
 		f.note(fmt.Sprintf("%s (line %d) has a $ before its host. If that is part of the password, write it as %%24.", name, line))
 	}

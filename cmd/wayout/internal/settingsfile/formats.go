@@ -8,13 +8,23 @@ const (
 	formatJuju      = "juju model-config"
 	formatOpenShift = "OpenShift Proxy"
 	formatPod       = "pod manifest"
+	formatPAM       = "/etc/environment"
 
-	knownFormats = "an env file, a systemd unit, /proc/PID/environ, juju model-config output, an OpenShift Proxy or a pod manifest"
+	formatConfigMap     = "ConfigMap"
+	formatSecret        = "Secret"
+	formatInstallConfig = "install-config.yaml"
+	formatDockerDaemon  = "Docker's daemon.json"
+	formatDockerClient  = "Docker's config.json"
+	formatHelm          = "Helm values"
+
+	knownFormats = "an env file, a systemd unit, /proc/PID/environ, juju model-config output, " +
+		"an OpenShift Proxy or install-config.yaml, a pod manifest, a ConfigMap or Secret, Helm values, or Docker's config.json or daemon.json"
 )
 
 // A format is a way to recognise some input and to read the variables in it.
 // To add one, name it above and give it a row below: in objectFormats if it is
-// YAML or JSON, and otherwise in textFormats.
+// YAML or JSON, and otherwise in textFormats. If it only keeps the settings
+// under some keys, it needs no reader, but a row in keyFormats.
 type format[Input any] struct {
 	matches func(Input) bool
 	read    func(Input) (*environment, error)
@@ -27,6 +37,7 @@ var textFormats = []format[paste]{
 	{isJujuTable, readJujuTable},
 	{isSystemd, readSystemd},
 	{isDocuments, readDocuments},
+	{isPAM, readPAM},
 	{isPrintenv, readPrintenv},
 }
 

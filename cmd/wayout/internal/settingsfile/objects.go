@@ -42,7 +42,8 @@ func flatten(objects []object, documents []*node, defaultKind string) []object {
 }
 
 // readDocuments reads YAML or JSON that holds one source of settings: either
-// an object in one of the objectFormats, or any number of workloads.
+// an object in one of the objectFormats, or any number of workloads, or else
+// objects in the keyFormats.
 func readDocuments(p paste) (*environment, error) {
 	documents, err := parseDocuments(p)
 	if err != nil {
@@ -54,7 +55,7 @@ func readDocuments(p paste) (*environment, error) {
 	for _, o := range objects {
 		if podSpec(o) != nil {
 			workloads = append(workloads, o)
-		} else if i := slices.IndexFunc(objectFormats, func(f format[object]) bool { return f.matches(o) }); i >= 0 {
+		} else if i := slices.IndexFunc(objectFormats, func(f format[object]) bool { return f.matches(o) }); i >= 0 && !p.isHelmValues() {
 			sources = append(sources, o)
 			readSource = objectFormats[i].read
 		}
@@ -67,10 +68,15 @@ func readDocuments(p paste) (*environment, error) {
 	case len(sources) > 0:
 		sources = append(sources, workloads...)
 		return nil, fmt.Errorf("the objects at lines %d and %d are both sources of proxy settings; keep one", sources[0].Line, sources[1].Line)
+	}
+	if env := readKeys(objects, p); env != nil {
+		return env, env.err
+	}
+	switch {
 	case len(objects) == 0:
 		return nil, fmt.Errorf("the file holds no objects; expected %s", knownFormats)
 	case objects[0].kind != "":
 		return nil, fmt.Errorf("the %s at line %d is no OpenShift Proxy and has no pod template with containers", printable(objects[0].kind), objects[0].Line)
 	}
-	return nil, fmt.Errorf("the YAML or JSON at line %d has no kind and none of Juju's proxy keys; expected %s", objects[0].Line, knownFormats)
+	return nil, fmt.Errorf("the YAML or JSON at line %d has no kind and no proxy key; expected %s", objects[0].Line, knownFormats)
 }

@@ -45,8 +45,7 @@ func readOpenShift(o object) (*environment, error) {
 
 // isProxyURLField accepts httpProxy and httpsProxy, however they are spelt.
 func isProxyURLField(key string) bool {
-	key = strings.ToLower(strings.ReplaceAll(strings.ReplaceAll(key, "_", ""), "-", ""))
-	return key == "httpproxy" || key == "httpsproxy"
+	return isURL(variableFor(key))
 }
 
 // readProxyFields reads the settings under spec or status. A field of the

@@ -1,19 +1,22 @@
 // Package settingsfile reads proxy settings from a file that someone saved: an
 // env file, a systemd unit, /proc/PID/environ, the output of juju model-config,
-// an OpenShift Proxy object or a pod manifest.
+// an OpenShift Proxy object, a pod manifest, or YAML or JSON that keeps them
+// under keys, such as Helm values.
 //
 // It runs nothing and reads nothing but its input. Errors and notes give lines
 // and names but never a value, since any value may hold a password.
-// docs/saved-settings.md in the repository has the rules, and formats.go has
-// the tables to which a new format is added.
+// docs/saved-settings.md in the repository has the rules, and formats.go and
+// keypaths.go have the tables to which a new format is added.
 package settingsfile
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"github.com/wayout/wayout/internal/edit"
 	"github.com/wayout/wayout/internal/files"
+	"github.com/wayout/wayout/proxy"
 )
 
 // MaxSize is the most bytes that [Parse] accepts.
@@ -28,14 +31,19 @@ type Settings struct {
 	Environ []string
 	// Notes say what was assumed or cannot be known. They hold no password.
 	Notes []string
+	// Findings say where the file's real reader does not do what it seems to
+	// ask. Environ is what that reader gives.
+	Findings []proxy.Finding
 }
 
 // Parse reads the settings in data, and tells the format from the content.
+// path, which may be empty, settles what the content cannot: /etc/environment
+// looks like any env file, and is read by other rules.
 //
 // In a pod manifest, container picks a container by NAME or WORKLOAD/NAME. It
 // may be empty if the containers that have proxy settings agree, and must be
 // empty for any other format.
-func Parse(data []byte, container string) (Settings, error) {
+func Parse(data []byte, path, container string) (Settings, error) {
 	if len(data) > MaxSize {
 		return Settings{}, fmt.Errorf("the file is larger than the limit of %d MiB", MaxSize>>20)
 	}
@@ -44,7 +52,7 @@ func Parse(data []byte, container string) (Settings, error) {
 		return Settings{}, err
 	}
 	text := string(decoded)
-	env, err := read(text, container)
+	env, err := read(text, path, container)
 	if err != nil {
 		return Settings{}, err
 	}
@@ -58,14 +66,15 @@ func Parse(data []byte, container string) (Settings, error) {
 }
 
 // read hands text to the reader of its format.
-func read(text, container string) (*environment, error) {
+func read(text, path, container string) (*environment, error) {
 	if strings.Contains(text, "\x00") {
-		return readEnviron(text)
+		return readEnviron(text, path)
 	}
 	p, err := unpaste(text)
 	if err != nil {
 		return nil, err
 	}
+	p.path = filepath.ToSlash(path)
 	p.container = container
 	for _, format := range textFormats {
 		if format.matches(p) {

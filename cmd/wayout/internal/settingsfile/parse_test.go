@@ -17,18 +17,19 @@ import (
 const password = "hunter2"
 
 type parseCase struct {
-	name, text, container string
-	want                  []string
-	note, err             string // a part of one
+	name, text, path, container string
+	want                        []string
+	note, err                   string // a part of one
+	findings                    string // the code and variable of each, with commas between them
 }
 
 func runCases(t *testing.T, cases []parseCase) {
 	t.Helper()
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
-			got, err := Parse([]byte(c.text), c.container)
+			got, err := Parse([]byte(c.text), c.path, c.container)
 			notes := strings.Join(got.Notes, "\n")
-			if said := fmt.Sprint(err, notes); strings.Contains(said, password) {
+			if said := fmt.Sprint(err, notes, got.Findings); strings.Contains(said, password) {
 				t.Errorf("the password is in %q", said)
 			}
 			if (err != nil) != (c.err != "") || err != nil && !strings.Contains(err.Error(), c.err) {
@@ -36,6 +37,13 @@ func runCases(t *testing.T, cases []parseCase) {
 			}
 			if diff := cmp.Diff(c.want, got.Environ, cmpopts.EquateEmpty()); diff != "" {
 				t.Errorf("Environ (-want +got):\n%s", diff)
+			}
+			var findings []string
+			for _, f := range got.Findings {
+				findings = append(findings, fmt.Sprint(f.Code, " ", f.Variable))
+			}
+			if diff := cmp.Diff(c.findings, strings.Join(findings, ", ")); diff != "" {
+				t.Errorf("Findings (-want +got):\n%s", diff)
 			}
 			if !strings.Contains(notes, c.note) {
 				t.Errorf("notes %q lack %q", notes, c.note)
@@ -60,6 +68,8 @@ var (
 		"openshift.yaml":  {Format: formatOpenShift, Environ: ordinary},
 		"openshift.json":  {Format: formatOpenShift, Environ: ordinary},
 		"deployment.yaml": {Format: formatPod, Environ: ordinary},
+		"values.txt":      {Format: formatHelm, Environ: ordinary},
+		"daemon.json":     {Format: formatDockerDaemon, Environ: ordinary},
 	}
 )
 
@@ -103,7 +113,7 @@ func TestEveryFormatHoweverSaved(t *testing.T) {
 			"slashed comment":  "// from staging\n" + text,
 			"padded":           text + "\x00\x00",
 		} {
-			got, err := Parse([]byte(saved), "")
+			got, err := Parse([]byte(saved), "", "")
 			if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(Settings{}, "Notes")); err != nil || diff != "" {
 				t.Errorf("%s, %s: error %v (-want +got):\n%s", name, way, err, diff)
 			}
@@ -138,7 +148,8 @@ func TestUnrecognisedFilesAreRefused(t *testing.T) {
 		{name: "binary", text: "\x7fELF\x02\x01\x01\x00\x00", err: "binary"},
 		{name: "yum.conf", text: "[main]\nproxy=http://p:1\n", err: "no [Service]"},
 		{name: "npmrc", text: "https-proxy=http://p:1\n", err: "line 1"},
-		{name: "other YAML", text: "services:\n  a: {environment: [HTTP_PROXY=x]}\n", err: "no kind"},
+		{name: "other YAML", text: "services:\n  a: {image: x}\n", err: "no kind"},
+		{name: "Compose", text: "services:\n  a: {environment: [HTTP_PROXY=x]}\n", err: "line 2"},
 		{name: "other kind", text: "kind: Service\n", err: "Service at line 1"},
 		{name: "two commands", text: "$ env\nA=1\n$ sudo env\nA=2\n", err: "line 3"},
 		{name: "container of an env file", text: "A=1", container: "app", err: "not a pod manifest"},
@@ -168,25 +179,35 @@ func TestWorkIsBounded(t *testing.T) {
 	})
 }
 
+func TestAppendingToAListCopiesLittle(t *testing.T) {
+	entry := "," + strings.Repeat("a", 200)
+	want := pairs("no_proxy=a" + strings.Repeat(entry, 2000))
+	var cases []parseCase
+	for _, line := range []string{`export no_proxy="$no_proxy%s"`, `no_proxy+=%s`, `no_proxy=${no_proxy:+$no_proxy}%s`, `A=${no_proxy:-b}%s no_proxy=$A`} {
+		cases = append(cases, parseCase{name: line, text: "no_proxy=a\n" + strings.Repeat(fmt.Sprintf(line+"\n", entry), 2000), want: want})
+	}
+	runCases(t, cases)
+}
+
 func FuzzParse(f *testing.F) {
 	for name := range samples {
 		f.Add(sample(f, name))
 	}
-	for _, cases := range [][]parseCase{envCases, printedCases, systemdCases, jujuCases, openShiftCases, podCases} {
+	for _, cases := range [][]parseCase{envCases, printedCases, systemdCases, jujuCases, openShiftCases, podCases, keyCases, pamCases, distributionCases} {
 		for _, c := range cases {
 			f.Add(c.text)
 		}
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		got, err := Parse([]byte(text), "")
-		again, errAgain := Parse([]byte(text), "")
+		got, err := Parse([]byte(text), "", "")
+		again, errAgain := Parse([]byte(text), "", "")
 		if !cmp.Equal(got, again) || fmt.Sprint(err) != fmt.Sprint(errAgain) {
 			t.Fatalf("got %q, %v and then %q, %v", got, err, again, errAgain)
 		}
-		if said := fmt.Sprint(err, got.Notes); strings.Contains(said, ":"+password) {
+		if said := fmt.Sprint(err, got.Notes, got.Findings); strings.Contains(said, ":"+password) {
 			t.Errorf("the password is in %q", said)
 		}
-		if err == nil && (got.Format == "" || len(got.Environ)+len(got.Notes) == 0) {
+		if err == nil && (got.Format == "" || len(got.Environ)+len(got.Notes)+len(got.Findings) == 0) {
 			t.Errorf("got %q, with no word of why it is empty", got)
 		}
 		for _, pair := range got.Environ {

@@ -3,6 +3,8 @@ package settingsfile
 import (
 	"errors"
 	"fmt"
+	"iter"
+	"path"
 	"regexp"
 	"strings"
 )
@@ -14,6 +16,7 @@ type paste struct {
 	command string // the command shown above the output, if any
 	first   string // the first line that is not a comment, trimmed
 
+	path      string // where the file was read from, if that is known
 	container string // the container that the user asks for, if any
 }
 
@@ -31,6 +34,9 @@ var (
 		`(?:juju|oc|kubectl|microk8s|helm|docker|podman|systemctl|cat|strings|tr|xargs|grep) +[^=:\s])`)
 	// chatter matches what tools and people put above the output.
 	chatter = regexp.MustCompile(`^(?:// |Defaulted container |Warning: |WARNING )`)
+	// helmHeading matches what helm get values prints above its YAML.
+	helmHeading = regexp.MustCompile(`^(?:USER-SUPPLIED|COMPUTED) VALUES:\s*$`)
+	helmCommand = regexp.MustCompile(`\bhelm\s.*\bvalues\b`)
 )
 
 // noBreakSpace is what web pages and chats make of indentation.
@@ -52,6 +58,9 @@ func unpaste(text string) (paste, error) {
 		case isComment(line):
 		case strings.HasPrefix(line, "```"), !output && chatter.MatchString(line):
 			p.lines[i] = ""
+		case helmHeading.MatchString(line) && laterPrompt == 0:
+			p.lines[i] = "---"
+			p.command = "helm get values"
 		case shown != "" && setsVariables(command):
 			p.lines[i] = command
 		case shown != "" && output:
@@ -76,6 +85,39 @@ func unpaste(text string) (paste, error) {
 		}
 	}
 	return paste{}, errors.New("the file holds no settings: it is empty, or has only comments and commands")
+}
+
+// fileName returns the last part of the file's path.
+func (p paste) fileName() string { return path.Base(p.path) }
+
+// isHelmValues reports whether a heading or the command says that Helm printed the text.
+func (p paste) isHelmValues() bool { return helmCommand.MatchString(p.command) }
+
+// joinedLines yields each line that is no comment, trimmed, with its number.
+// One that ends in a backslash goes on in the next, with joint between them.
+func joinedLines(lines []string, joint string) iter.Seq2[int, string] {
+	return func(yield func(int, string) bool) {
+		var pending []string
+		number := 0
+		for i, line := range append(lines, "") {
+			line = strings.TrimSpace(line)
+			if isComment(line) && (line != "" || pending == nil) {
+				continue
+			}
+			if pending == nil {
+				number = i + 1
+			}
+			line, continued := strings.CutSuffix(line, `\`)
+			pending = append(pending, line)
+			if continued {
+				continue
+			}
+			if !yield(number, strings.TrimSpace(strings.Join(pending, joint))) {
+				return
+			}
+			pending = nil
+		}
+	}
 }
 
 // setsVariables reports whether a typed command is itself a setting.

@@ -14,7 +14,10 @@ var (
 	proxyWord = regexp.MustCompile(`(?:^|[^\w${])` + proxyNames + `\b`)
 	// commandWord tells the start of a command from the tail of a wrapped value.
 	commandWord = regexp.MustCompile(`^(?:[A-Za-z_][\w-]*|\.{0,2}/[\w./-]+|[.:{(]|\[\[?|\(\S+)(?:[\s;(]|$)`)
-	inclusion   = regexp.MustCompile(`(?:^|[;&|]\s*|\bthen\s+)(?:source|\.|eval)\s`)
+	// commonCommand matches the commands that mark a line as a shell's even in
+	// a file with no export, such as MicroK8s's containerd-env.
+	commonCommand = regexp.MustCompile(`^(?:ulimit|umask|set|shopt|trap|alias|cd|echo|printf|mkdir|sysctl|modprobe|test|if|\[\[?) |\|\| (?:true|:)$`)
+	inclusion     = regexp.MustCompile(`(?:^|[;&|]\s*|\bthen\s+)(?:source|\.|eval)\s`)
 )
 
 // skipCommand passes over a command or a whole block, provided that it is
@@ -29,7 +32,7 @@ func (f *envFile) skipCommand(previous string) error {
 		f.rest = "" // set prints its functions after the last variable
 		return nil
 	}
-	isCommand := f.script && commandWord.MatchString(start) || inclusion.MatchString(start) || start == "set -a" || start == "set +a"
+	isCommand := f.script && commandWord.MatchString(start) || inclusion.MatchString(start) || commonCommand.MatchString(start)
 	switch {
 	case !isCommand && proxyWord.MatchString(start):
 		return commandError(f.line)

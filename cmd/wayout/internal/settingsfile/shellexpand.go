@@ -2,6 +2,8 @@ package settingsfile
 
 import (
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 
 	"mvdan.cc/sh/v3/expand"
@@ -69,7 +71,7 @@ func (f *envFile) expandParameter(p *syntax.ParamExp, written string) value {
 	case set && operator == "+":
 		return word
 	case set:
-		return v.value
+		return f.link(v.value)
 	case operator == "?", operator == "-" && !defined && word == "":
 		return unknown("", fromEnvironment)
 	case operator == "+":
@@ -84,7 +86,45 @@ func (f *envFile) expandParameter(p *syntax.ParamExp, written string) value {
 // lookUp returns a variable's value, or a gap if no earlier line sets it.
 func (f *envFile) lookUp(name, written string) value {
 	if v, ok := f.variables[name]; ok {
-		return v.value
+		return f.link(v.value)
 	}
 	return unknown(written, fromEnvironment)
+}
+
+// link returns a short stand-in for a long value: a gap with no source, spelt
+// as an index into f.linked. A profile that appends to its list on every line
+// would otherwise copy the whole list each time.
+func (f *envFile) link(v value) value {
+	const worthLinking = 256
+	if len(v) < worthLinking {
+		return v
+	}
+	f.linked = append(f.linked, v)
+	return unknown(strconv.Itoa(len(f.linked)-1), "")
+}
+
+// resolveLinks writes out the stand-ins in a variable, once the file is read.
+func (f *envFile) resolveLinks(name string) {
+	v := f.variables[name]
+	var whole strings.Builder
+	f.writeLinked(&whole, v.value, v.line)
+	f.set(name, value(whole.String()), v.line)
+}
+
+func (f *envFile) writeLinked(whole *strings.Builder, v value, line int) {
+	if !f.spend(len(v), line) {
+		return
+	}
+	// Each chunk is text, and then a gap's source and spelling if one follows.
+	for chunk := range slices.Chunk(strings.Split(string(v), gapMark), 3) {
+		whole.WriteString(chunk[0])
+		switch {
+		case len(chunk) < 3:
+		case chunk[1] != "":
+			whole.WriteString(string(unknown(chunk[2], chunk[1])))
+		default:
+			index, _ := strconv.Atoi(chunk[2]) // link wrote it
+			f.writeLinked(whole, f.linked[index], line)
+		}
+	}
 }

@@ -4,17 +4,20 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 )
 
 var (
 	unitSection     = regexp.MustCompile(`^\[[A-Za-z][\w -]*\]$`)
 	unitEnvironment = regexp.MustCompile(`^\s*(?:Default)?Environment\s*=\s*["']?\w+=`)
-	// unitWord matches one word of a directive, and unitQuoting the quotes and escapes in it.
-	unitWord    = regexp.MustCompile(`^(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\\.?|[^\s"'\\])+`)
-	unitQuoting = regexp.MustCompile(`"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|(\\.)`)
-	unitEscape  = regexp.MustCompile(`\\(?:x\w\w|u\w{4}|U\w{8}|[0-7]{3}|.)`)
+	// unitFileName is the comment that systemctl cat puts above each file.
+	unitFileName = regexp.MustCompile(`^# /\S+\.(?:conf|service)$`)
+
+	showCommand = regexp.MustCompile(`systemctl\s(?:.*\s)?show\s`)
+	// showProperty matches properties that systemctl show prints and no unit file sets.
+	showProperty = regexp.MustCompile(`^(?:Id|Names|MainPID|LoadState|ActiveState|FragmentPath|DropInPaths|EnvironmentFiles|\w+USec)=`)
+	// handWritten matches what systemctl show never prints, such as needless quotes.
+	handWritten = regexp.MustCompile(`^Default|^Environment(?:\s|=\s|=(?:.* )?(?:'|\w+=["']|"[\w=:/.,@%+-]*"(?: |$)))|%%|\\$`)
 )
 
 // isSystemd also takes the output of systemctl show, which has no section.
@@ -22,126 +25,168 @@ func isSystemd(p paste) bool {
 	return unitSection.MatchString(p.first) || assignment.MatchString(p.first) && slices.ContainsFunc(p.lines, unitEnvironment.MatchString)
 }
 
+// isShown tells the output of systemctl show from a drop-in that lacks its
+// header. The command prints all the variables on one line.
+func isShown(p paste) bool {
+	if showCommand.MatchString(p.command) || slices.ContainsFunc(p.lines, showProperty.MatchString) {
+		return true
+	}
+	lists := 0
+	for _, line := range p.lines {
+		line = strings.TrimSpace(line)
+		if unitSection.MatchString(line) || unitFileName.MatchString(line) || handWritten.MatchString(line) {
+			return false
+		}
+		if unitEnvironment.MatchString(line) {
+			lists++
+		}
+	}
+	return lists == 1 && !strings.Contains(p.path, ".service.d/")
+}
+
 // A unit is a systemd unit as far as it has been read.
 type unit struct {
 	*environment
-	section string
-	unset   []string // the names in UnsetEnvironment=, which apply last
+	shown      bool // the text is systemctl show's, in which specifiers are already resolved
+	recognised bool // the text has a section or a directive that sets variables
+	section    string
+	listLine   int        // the line of the last Environment=
+	unset      []unsetter // these apply last
 }
+
+// An unsetter is a word of UnsetEnvironment=: a name, or an exact NAME=value.
+type unsetter struct {
+	word string
+	line int
+}
+
+// variableDirectives gives the one directive that sets variables in each section.
+var variableDirectives = map[string]string{"[Service]": "Environment", "[Manager]": "DefaultEnvironment"}
 
 // readSystemd splits the lines itself. The parser of go-systemd gives no line
 // numbers, refuses a line of 2 KiB, which a long NO_PROXY fills, and takes a
 // comment within a continued line for part of the value.
 func readSystemd(p paste) (*environment, error) {
-	u := unit{environment: newEnvironment(formatSystemd)}
-	recognised := false
-	var pending []string // the lines of a directive that goes on
-	number := 0          // the line on which it starts
-	for i, line := range append(p.lines, "") {
-		line = strings.TrimSpace(line)
-		if isComment(line) && (line != "" || pending == nil) {
-			continue
-		}
-		if pending == nil {
-			number = i + 1
-		}
-		line, continued := strings.CutSuffix(line, `\`)
-		pending = append(pending, line)
-		if continued {
-			continue
-		}
-		u.readDirective(strings.TrimSpace(strings.Join(pending, " ")), number)
-		pending = nil
-		recognised = recognised || u.inEffect()
+	u := unit{environment: newEnvironment(formatSystemd), shown: isShown(p)}
+	if u.shown {
+		u.section = "[Service]"
+		u.note("This is read as the output of systemctl show. In a drop-in, systemd would ignore it without [Service] above it.")
 	}
-	if !recognised {
+	files, read := 0, 0
+	for number, line := range joinedLines(p.lines, " ") {
+		for ; read < number; read++ {
+			if unitFileName.MatchString(p.lines[read]) && (files == 0 || p.lines[read-1] == "") {
+				files++
+				if files > 1 { // Each file that systemctl cat prints starts outside any section.
+					u.section = ""
+				}
+			}
+		}
+		u.readDirective(line, number)
+	}
+	if !u.recognised {
 		u.fail(fmt.Errorf("the file has sections, but no [Service]; expected %s", knownFormats))
 	}
-	for _, name := range u.unset {
+	for _, unset := range u.unset {
+		name, text, exact := strings.Cut(unset.word, "=")
+		v := u.variables[name]
+		if exact && v.value != value(text) {
+			continue
+		}
 		delete(u.variables, name)
+		if isURL(name) && v.value != "" {
+			u.report(codeUnset, name, v.line, fmt.Sprintf("is removed by UnsetEnvironment= on line %d, which systemd applies last", unset.line), "remove one of the two")
+		}
 	}
 	return u.environment, u.err
-}
-
-// inEffect reports whether the current section can set variables.
-func (u *unit) inEffect() bool {
-	return u.section == "" || u.section == "[Service]" || u.section == "[Manager]"
 }
 
 // readDirective reads a section header or one Key=value.
 func (u *unit) readDirective(line string, number int) {
 	key, text, ok := strings.Cut(line, "=")
 	key, text = strings.TrimSpace(key), strings.TrimSpace(text)
+	directive, inEffect := variableDirectives[u.section]
+	u.recognised = u.recognised || variableDirectives[line] != "" || strings.HasSuffix(key, "Environment")
 	switch {
 	case unitSection.MatchString(line):
 		u.section = line
 	case !ok:
 		u.fail(fmt.Errorf("line %d of the unit is not Key=value", number))
-	case isProxy(strings.Trim(key, `"'`)), !u.inEffect() && proxyAssignment.MatchString(text):
-		u.fail(fmt.Errorf("line %d has no effect: systemd takes variables from Environment= under [Service]", number))
-	case !u.inEffect():
-	case key == "Environment", key == "DefaultEnvironment":
+	case inEffect && key == directive:
 		u.readAssignments(text, number)
-	case key == "UnsetEnvironment" && text == "":
-		u.unset = nil
 	case key == "UnsetEnvironment":
-		u.unset = append(u.unset, strings.Fields(strings.ReplaceAll(text, `"`, ""))...)
-	case strings.HasPrefix(key, "EnvironmentFile") && text != "":
+		u.readUnsetters(text, number)
+	case inEffect && strings.HasPrefix(key, "EnvironmentFile") && text != "":
 		u.blindSpot(number, "names an EnvironmentFile, which takes precedence")
-	case proxyWord.MatchString(text):
+	case inEffect && (strings.HasPrefix(key, "Exec") || key == "PassEnvironment") && proxyWord.MatchString(text):
 		u.blindSpot(number, "names a proxy variable outside Environment=")
+	case key == "Description":
+	case u.section == "":
+		u.reportIgnored(line, number, "systemd reads nothing outside a section", "put [Service] on a line above it")
+	default:
+		u.reportIgnored(line, number, "systemd takes variables only from Environment= in a unit's [Service] section, and from DefaultEnvironment= in system.conf's [Manager]",
+			`write Environment="NAME=value" under [Service]`)
+	}
+}
+
+// readUnsetters reads the words after UnsetEnvironment=. With none, it forgets the earlier ones.
+func (u *unit) readUnsetters(text string, number int) {
+	if u.section != "[Service]" {
+		return
+	}
+	if text == "" {
+		u.unset = nil
+	}
+	for _, word := range u.words(text, number) {
+		if v, ok := u.resolveSpecifiers(word); ok {
+			u.unset = append(u.unset, unsetter{string(v), number})
+		}
 	}
 }
 
 // readAssignments reads the words after Environment=. With none, it clears
 // the variables.
 func (u *unit) readAssignments(text string, number int) {
+	if u.shown && u.listLine != 0 {
+		u.fail(fmt.Errorf("lines %d and %d are the variables of two units; save one unit's", u.listLine, number))
+	}
+	u.listLine = number
 	if text == "" {
 		u.variables = map[string]variable{}
 	}
 	previous := ""
-	for ; text != "" && u.err == nil; text = strings.TrimSpace(text) {
-		word := unitWord.FindString(text)
-		if word == "" {
-			u.fail(fmt.Errorf("line %d opens a quote that is never closed", number))
-			return
-		}
-		text = text[len(word):]
-		word = unitEscape.ReplaceAllStringFunc(unitQuoting.ReplaceAllString(word, "$1$2$3"), unescape)
+	for _, word := range u.words(text, number) {
 		name, content, ok := strings.Cut(word, "=")
 		switch {
 		case ok && identifier.FindString(name) == name:
 			previous = name
-			u.set(name, literal(strings.ReplaceAll(content, "%%", "%")), number)
-			u.noteSpecials(name, content, number)
-		case isList(previous):
+			u.assign(name, content, number)
+		case isList(previous) && u.shown: // Old versions of systemctl quote nothing.
 			list := u.variables[previous].value + literal(" "+word)
-			u.spend(len(list), number)
+			if !u.spend(len(list), number) {
+				return
+			}
 			u.set(previous, list, number)
-			u.note(fmt.Sprintf("%s (line %d) has a space outside quotes. It is read whole; systemd would cut it there.", previous, number))
+		case isList(previous):
+			u.report(codeValueCut, previous, number, "is cut at its first space, where systemd ends a word", "remove the spaces, or put the whole assignment in quotes")
+			previous = ""
 		case isProxy(previous) || proxyWord.MatchString(word):
 			u.fail(fmt.Errorf("line %d has a word that is not NAME=value; put each whole assignment in quotes", number))
 		}
 	}
 }
 
-// noteSpecials warns of the characters that systemd treats unlike a shell.
-func (u *unit) noteSpecials(name, content string, number int) {
-	if !isProxy(name) {
-		return
+// assign sets one variable, unless systemd would not.
+func (u *unit) assign(name, content string, number int) {
+	v, ok := u.resolveSpecifiers(content)
+	if ok {
+		u.setUnexpanded(name, v, number, "systemd")
 	}
-	if strings.Contains(strings.ReplaceAll(content, "%%", ""), "%") {
-		u.note(fmt.Sprintf("%s (line %d) has a single %%, kept as written. systemd reads it as a specifier and may drop the variable; write %%%%.", name, number))
-	}
-	if strings.Contains(content, "$") {
+	switch {
+	case !isProxy(name):
+	case !ok:
+		u.report(codeSpecifier, name, number, "has a single %, which systemd reads as a specifier, so it drops or garbles the value", "write each % as %%")
+	case strings.Contains(content, "$"):
 		u.note(fmt.Sprintf("%s (line %d) has a $, kept as written: systemd expands nothing in Environment=.", name, number))
 	}
-}
-
-// unescape decodes one of C's escapes, and keeps any other, as in DOMAIN\user.
-func unescape(escape string) string {
-	if text, err := strconv.Unquote(`"` + escape + `"`); err == nil {
-		return text
-	}
-	return strings.Replace(escape, `\'`, "'", 1)
 }

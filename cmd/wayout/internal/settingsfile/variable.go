@@ -7,7 +7,10 @@ import (
 )
 
 // proxyNames is the pattern of the names that [isProxy] accepts.
-const proxyNames = `(?i:(?:juju_charm_)?(?:https?|all|no)_proxy)`
+const proxyNames = `(?:` + containerdPrefix + `)?(?i:(?:juju_charm_)?(?:https?|all|no)_proxy)`
+
+// containerdPrefix marks the variables that k3s and RKE2 keep for containerd.
+const containerdPrefix = "CONTAINERD_"
 
 var (
 	proxyAssignment = regexp.MustCompile(proxyNames + `=`)
@@ -17,9 +20,11 @@ var (
 // plainNames are the proxy variables' names as [plainName] gives them.
 var plainNames = []string{"http_proxy", "https_proxy", "all_proxy", "no_proxy"}
 
-// plainName returns a name in lower case and without Juju's prefix. Python
+// plainName returns a name in lower case and without Juju's or k3s's prefix. Python
 // reads the proxy variables in any mix of cases.
-func plainName(name string) string { return strings.TrimPrefix(strings.ToLower(name), "juju_charm_") }
+func plainName(name string) string {
+	return strings.TrimPrefix(strings.ToLower(strings.TrimPrefix(name, containerdPrefix)), "juju_charm_")
+}
 
 // isProxy reports whether a variable holds a proxy's URL or the list of exceptions.
 func isProxy(name string) bool { return slices.Contains(plainNames, plainName(name)) }

@@ -13,8 +13,11 @@ import (
 	"github.com/wayout/wayout/internal/edit"
 )
 
-// bareStar matches a value that YAML takes for an alias.
-var bareStar = regexp.MustCompile(`[:-] +\*`)
+var (
+	// bareStar matches a value that YAML takes for an alias.
+	bareStar  = regexp.MustCompile(`[:-] +\*`)
+	tabIndent = regexp.MustCompile(`^[ -]*\t\s*\S`)
+)
 
 // parseYAML returns the documents that are not empty. The decoder enforces the
 // limits, and its errors quote no text.
@@ -41,6 +44,7 @@ func parseYAML(text string) ([]*node, error) {
 
 // locate mends the place in a decoder's error. The decoder puts an unclosed
 // quote after the last line, and gives no line for an alias with no anchor.
+// It does not name a tab as the cause, and may blame the line before one.
 func locate(err error, text string) error {
 	var refusal *edit.Error
 	if !errors.As(err, &refusal) {
@@ -48,6 +52,11 @@ func locate(err error, text string) error {
 	}
 	if at := bareStar.FindStringIndex(text); at != nil && refusal.Line == 0 {
 		return fmt.Errorf("%w; line %d has a value that starts with *", err, 1+strings.Count(text[:at[0]], "\n"))
+	}
+	for i, line := range strings.Split(text, "\n") {
+		if number := i + 1; (number == refusal.Line || number == refusal.Line+1) && tabIndent.MatchString(line) {
+			return fmt.Errorf("line %d is indented with a tab, which YAML forbids; use spaces", number)
+		}
 	}
 	lastLine := 1 + strings.Count(strings.TrimRight(text, "\n"), "\n")
 	return &edit.Error{Line: min(refusal.Line, lastLine), Reason: refusal.Reason}

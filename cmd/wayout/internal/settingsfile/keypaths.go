@@ -1,0 +1,88 @@
+package settingsfile
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// A keyFormat is a kind of YAML or JSON that keeps the settings under keys.
+type keyFormat struct {
+	name    string
+	matches func(object, paste) bool
+	// paths lead to the mappings or env lists that hold the settings, with
+	// dots between the keys. The empty path is the top.
+	paths []string
+	// keys are all that the format's real reader takes, in any letter case. It
+	// ignores others, which is a finding. With no keys every spelling counts,
+	// and one in another place is a blind spot.
+	keys      []string
+	bothCases bool               // the program gets each variable in lower case too
+	implied   func(object) value // entries that the real reader adds to the list
+	note      string
+}
+
+var (
+	camelKeys  = []string{"httpProxy", "httpsProxy", "noProxy"}
+	daemonKeys = []string{"http-proxy", "https-proxy", "no-proxy"}
+)
+
+// keyFormats are tried in order on each object, if the file has no workload and
+// nothing in objectFormats.
+var keyFormats = []keyFormat{
+	{name: formatConfigMap, matches: ofKind("ConfigMap"), paths: []string{"data"}, note: noAPIServer},
+	{name: formatSecret, matches: ofKind("Secret"), paths: []string{"stringData", "data"}, note: noAPIServer},
+	{
+		name: formatInstallConfig, matches: isInstallConfig, paths: []string{"proxy"}, keys: camelKeys, implied: installerEntries,
+		note: "The installer adds the cluster's own names and networks to noProxy. Those in the file are included; its defaults and the platform's are not.",
+	},
+	{
+		name: formatDockerDaemon, matches: isDockerDaemon, paths: []string{"proxies"}, keys: daemonKeys,
+		note: "These settings are the daemon's, for image pulls. Containers get theirs from the client's config.json.",
+	},
+	{
+		name: formatDockerClient, matches: isDockerClient, paths: []string{"proxies.default"}, keys: append([]string{"allProxy"}, camelKeys...), bothCases: true,
+		note: "Containers and builds get these settings, unless proxies has an entry for their daemon's address. Image pulls use the daemon's own.",
+	},
+	{
+		name: formatHelm, matches: func(o object, _ paste) bool { return !o.has("apiVersion") },
+		paths: []string{
+			"", "proxy", "env", "extraEnv", "extraEnvs", "extraEnvVars", "envVars",
+			"global", "global.proxy", "global.env", "global.extraEnv", "global.extraEnvs", "global.extraEnvVars",
+		},
+		note: "The chart decides which values reach a pod, and may add defaults. To be sure, explain the output of helm get manifest.",
+	},
+}
+
+func ofKind(kind string) func(object, paste) bool {
+	return func(o object, _ paste) bool { return o.kind == kind }
+}
+
+func isInstallConfig(o object, p paste) bool {
+	return !p.isHelmValues() && o.kind == "" && o.has("baseDomain") && (o.has("apiVersion") || o.has("metadata"))
+}
+
+// isDockerDaemon trusts the file's name first, since people mix up Docker's two files.
+func isDockerDaemon(o object, p paste) bool {
+	return p.fileName() == "daemon.json" || p.fileName() != "config.json" && slices.ContainsFunc(daemonKeys, o.at("proxies").has)
+}
+
+func isDockerClient(o object, p paste) bool {
+	return !p.isHelmValues() && slices.ContainsFunc([]string{"proxies", "auths", "credsStore", "credHelpers"}, o.has)
+}
+
+// installerEntries gives what OpenShift's installer adds to noProxy on every platform.
+func installerEntries(o object) value {
+	entries := []string{"localhost", "127.0.0.1", ".svc", ".cluster.local"}
+	if o.name != "" {
+		entries = append(entries, fmt.Sprintf("api-int.%s.%s", o.name, o.at("baseDomain")))
+	}
+	for _, key := range []string{"machineNetwork", "clusterNetwork", "serviceNetwork"} {
+		for _, network := range o.at("networking", key).items() {
+			if block := network.String() + network.at("cidr").String(); block != "" {
+				entries = append(entries, block)
+			}
+		}
+	}
+	return literal(strings.Join(entries, ","))
+}

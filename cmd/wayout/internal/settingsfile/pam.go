@@ -1,0 +1,66 @@
+package settingsfile
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	pamPath = regexp.MustCompile(`\betc[/_.-]environment(?:\.\w+)?(?:$|[\s|>])`)
+	// pamFirstLine is how Ubuntu's /etc/environment starts.
+	pamFirstLine = regexp.MustCompile(`^PATH="/usr/local/sbin:/usr/local/bin:[^$]*"$`)
+)
+
+// isPAM recognises /etc/environment. It looks like any env file, so it takes
+// its name, or signs that no shell script has.
+func isPAM(p paste) bool {
+	if pamPath.MatchString(p.path) || pamPath.MatchString(p.command) {
+		return true
+	}
+	return (p.fileName() == "environment" || pamFirstLine.MatchString(p.first)) && !slices.ContainsFunc(p.lines, isScriptLine)
+}
+
+// readPAM reads a file as pam_env does at login. That is no shell: it expands
+// nothing, ends a line at any #, and removes only a value's outermost quotes.
+func readPAM(p paste) (*environment, error) {
+	env := newEnvironment(formatPAM)
+	previous := ""
+	for number, line := range joinedLines(p.lines, "") {
+		line, comment, _ := strings.Cut(strings.TrimPrefix(line, "export "), "#")
+		name, text, assigned := strings.Cut(line, "=")
+		switch {
+		case identifier.FindString(name) == name && assigned:
+			env.setUnexpanded(name, literal(trimPAMQuotes(text)), number, "pam_env")
+		case isProxy(name):
+			delete(env.variables, name)
+		case spacedAssignment.MatchString(line):
+			env.reportIgnored(line, number, "pam_env reads only NAME=value, with no command before it and no space before =", "write it as NAME=value")
+		case isProxy(previous) && !assigned:
+			return nil, wrappedError(number, previous)
+		case !assigned:
+			env.note(fmt.Sprintf("Line %d is not NAME=value, so pam_env passes over it.", number))
+		}
+		previous = name
+		if isProxy(name) && comment != "" && strings.TrimRight(text, " \t") == text {
+			env.report(codeValueCut, name, number, "is cut at its #, where pam_env ends a line even inside quotes", "write a password's # as %23, and put a comment on its own line")
+			if isURL(name) && strings.Contains(comment, "@") { // What is left is a part of the login.
+				delete(env.variables, name)
+			}
+		}
+	}
+	return env, nil
+}
+
+// trimPAMQuotes removes an opening quote, and then a final one of either kind.
+func trimPAMQuotes(text string) string {
+	if strings.IndexAny(text, `"'`) != 0 {
+		return text
+	}
+	text = text[1:]
+	if strings.HasSuffix(text, `"`) || strings.HasSuffix(text, "'") {
+		return text[:len(text)-1]
+	}
+	return text
+}

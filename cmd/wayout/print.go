@@ -1,0 +1,50 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/wayout/wayout/internal/redact"
+	"github.com/wayout/wayout/proxy"
+)
+
+// printLine writes one line to standard output. Whatever its arguments hold,
+// they cannot control the terminal or start another line.
+func printLine(format string, args ...any) { fmt.Println(redact.Escape(fmt.Sprintf(format, args...))) }
+
+// printJSON writes value to standard output, indented and with no HTML escapes.
+func printJSON[T any](value T) error {
+	var text strings.Builder
+	enc := json.NewEncoder(&text)
+	enc.SetEscapeHTML(false)
+	enc.SetIndent("", "  ")
+	if err := enc.Encode(value); err != nil {
+		return err
+	}
+	_, err := fmt.Print(escapeLines(text.String())) // The escapes are JSON's own.
+	return err
+}
+
+// escapeLines escapes text, apart from its line breaks and indentation.
+func escapeLines(text string) string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		body := strings.TrimLeft(line, "\t")
+		lines[i] = line[:len(line)-len(body)] + redact.Escape(body)
+	}
+	return strings.Join(lines, "\n")
+}
+
+// oneLine escapes text from a file or a server, and cuts it to a length that can be read.
+func oneLine(text string) string { return redact.Line(redact.Escape(text), 2000) }
+
+// describe returns a finding as a sentence that shows its entry's invisible
+// characters, since they may be the fault.
+func describe(f proxy.Finding) string {
+	if f.Entry != "" {
+		f.Variable = fmt.Sprintf("%s entry %.200q", f.Variable, f.Entry)
+		f.Entry = ""
+	}
+	return redact.Escape(f.String())
+}
