@@ -116,6 +116,7 @@ var pamCases = []parseCase{
 	{name: "reference in a list", text: "$ cat /etc/environment\nno_proxy=${no_proxy},a", want: pairs("no_proxy=${no_proxy},a"), findings: "reference-not-expanded no_proxy"},
 	{name: "known by Ubuntu's PATH", text: "PATH=\"/usr/local/sbin:/usr/local/bin:/bin\"\nhttp_proxy=$A", findings: "reference-not-expanded http_proxy"},
 	{name: "hash in a password", path: pamFile, text: `http_proxy="http://u:hunter2#x@p"`, findings: "value-cut http_proxy"},
+	{name: "comment after quotes", path: pamFile, text: `http_proxy="http://p:1" # ours`, findings: "value-cut http_proxy"},
 	{name: "hash in a list", path: pamFile, text: "no_proxy=a#b,c", want: pairs("no_proxy=a"), findings: "value-cut no_proxy"},
 	{name: "space before =", path: pamFile, text: "http_proxy = p", findings: "line-ignored http_proxy"},
 	{name: "environment.d expands", path: "/etc/environment.d/p.conf", text: "A=p\nhttp_proxy=$A", want: pairs("http_proxy=p"), note: "References are expanded"},

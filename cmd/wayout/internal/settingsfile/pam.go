@@ -28,7 +28,7 @@ func readPAM(p paste) (*environment, error) {
 	env := newEnvironment(formatPAM)
 	previous := ""
 	for number, line := range joinedLines(p.lines, "") {
-		line, comment, _ := strings.Cut(strings.TrimPrefix(line, "export "), "#")
+		line, comment, cut := strings.Cut(strings.TrimPrefix(line, "export "), "#")
 		name, text, assigned := strings.Cut(line, "=")
 		switch {
 		case identifier.FindString(name) == name && assigned:
@@ -43,9 +43,12 @@ func readPAM(p paste) (*environment, error) {
 			env.note(fmt.Sprintf("Line %d is not NAME=value, so pam_env passes over it.", number))
 		}
 		previous = name
-		if isProxy(name) && comment != "" && strings.TrimRight(text, " \t") == text {
-			env.report(codeValueCut, name, number, "is cut at its #, where pam_env ends a line even inside quotes", "write a password's # as %23, and put a comment on its own line")
-			if isURL(name) && strings.Contains(comment, "@") { // What is left is a part of the login.
+		// Before a comment, a closing quote is not the last character, so it stays in the value.
+		spaced := strings.TrimRight(text, " \t") != text
+		strayQuote := spaced && strings.IndexAny(text, `"'`) == 0
+		if isProxy(name) && cut && (!spaced || strayQuote) {
+			env.report(codeValueCut, name, number, "is cut at its #, where pam_env ends a line with no regard for quotes", "write a password's # as %23, and put a comment on its own line")
+			if isURL(name) && (strayQuote || strings.Contains(comment, "@")) { // What is left is no address.
 				delete(env.variables, name)
 			}
 		}
