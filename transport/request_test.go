@@ -150,7 +150,7 @@ func TestTraceSeesAFailedHandshake(t *testing.T) {
 func TestRequestsOfProxyAuthStayOutOfTheTrace(t *testing.T) {
 	f, log := newFixture(t), new(callLog)
 	f.store(proxy.Config{HTTPSProxy: "proxy.test:3128"})
-	vault := f.Serve("vault.test:80", nil, http.HandlerFunc(echo))
+	vault := f.Serve("vault.test:80", nil, echo)
 	tr := f.transport(transport.Options{ProxyAuth: func(ctx context.Context, _ *url.URL) (*url.Userinfo, error) {
 		req, _ := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+vault.Listener.Addr().String(), nil)
 		_, err := read((&http.Transport{DisableKeepAlives: true}).RoundTrip(req))

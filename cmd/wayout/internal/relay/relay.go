@@ -111,9 +111,10 @@ func (r *Relay) Close() {
 // trackStranger lists a connection from its start. It leaves the list when it is
 // closed, or when serve sees the password.
 func (r *Relay) trackStranger(conn net.Conn, state http.ConnState) {
-	if state == http.StateNew {
+	switch state {
+	case http.StateNew:
 		r.strangers.add(conn, func() { conn.Close() })
-	} else if state == http.StateClosed {
+	case http.StateClosed:
 		r.strangers.remove(conn)
 	}
 }
