@@ -42,6 +42,17 @@ func (c Config) Compile() (*Rules, error) {
 type compiler struct {
 	config *Config
 	origin
+	firstRelease bool // see [noproxy.List.FirstRelease]
+}
+
+// A listSource is the [noproxy.Source] of compiled rules.
+type listSource struct{ config *Config }
+
+func (s listSource) CompileAsFirstRelease() any {
+	config := *s.config
+	comp := compiler{config: &config, origin: defaultOrigin, firstRelease: true}
+	rules, _ := comp.compile() // these settings have compiled before
+	return rules
 }
 
 func (c *compiler) compile() (*Rules, error) {
@@ -73,11 +84,13 @@ func (c *compiler) compile() (*Rules, error) {
 
 	list := c.parseList()
 	matcher := noproxy.New(list.Entries, c.checkAPIServer(list.APIServer), config.Strict)
-	r := &Rules{http: http, https: https, ws: http, other: https, matcher: matcher, config: config, findings: c.findings, parsedList: noproxy.Hold(list)}
+	r := &Rules{http: http, https: https, ws: http, other: https, matcher: matcher, config: config, parsedList: noproxy.Hold(list, listSource{config})}
 	if config.Strict { // httpproxy has no proxy for any other scheme
 		r.ws = &upstream{listVar: c.listVar}
 		r.other = r.ws
 	}
+	c.checkAPIServerListed(r)
+	r.findings = c.findings
 	return r, nil
 }
 
@@ -145,10 +158,19 @@ func (c *compiler) parseList() noproxy.List {
 	if c.config.Strict {
 		return noproxy.List{Entries: noproxy.ParseStrict(c.config.NoProxy)}
 	}
-	if api, _ := noproxy.Parse(c.config.APIServer); len(api) == 1 {
-		return noproxy.List{Entries: entries, APIServer: api[0]}
+	if c.firstRelease {
+		entries = noproxy.ParseAsFirstRelease(c.config.NoProxy)
 	}
-	return noproxy.List{Entries: entries}
+	return noproxy.List{Entries: entries, APIServer: c.parseAPIServer(), FirstRelease: c.firstRelease}
+}
+
+// parseAPIServer returns APIServer as an entry, or the zero Entry unless it is
+// exactly one.
+func (c *compiler) parseAPIServer() noproxy.Entry {
+	if api, _ := noproxy.Parse(c.config.APIServer); len(api) == 1 {
+		return api[0]
+	}
+	return noproxy.Entry{}
 }
 
 // checkAPIServer returns the API server's entry if it names one host and no
@@ -162,4 +184,16 @@ func (c *compiler) checkAPIServer(api noproxy.Entry) noproxy.Entry {
 		c.addFinding("api-server-invalid", "KUBERNETES_SERVICE_HOST", "is not one host and port, so the API server is direct only if listed", "correct it, or Config.APIServer")
 	}
 	return noproxy.Entry{}
+}
+
+// checkAPIServerListed adds a finding if https has a proxy and no entry covers
+// the API server. Other programs do not know that it has to go direct.
+func (c *compiler) checkAPIServerListed(r *Rules) {
+	api := noproxy.List{APIServer: c.parseAPIServer()}.APIServerURL()
+	if api == nil {
+		return
+	}
+	if reason := r.Route(api).Reason(); reason == ReasonAPIServer || reason == ReasonUnlisted && c.config.Strict {
+		c.addFinding("api-server-unlisted", c.listVar, "does not cover the API server at "+api.Host+", so kubectl and most other clients send its requests to the proxy", "add "+api.Hostname())
+	}
 }

@@ -33,18 +33,22 @@ type Finding struct {
 //   - "proxy-url-quoted": a proxy's URL has quotes or white space around it.
 //   - "proxy-url-invalid": a proxy's URL is broken. Outside strict mode that is an error.
 //   - "api-server-invalid": [Config.APIServer] is not one host and port.
+//   - "api-server-unlisted": https has a proxy, and the list does not cover [Config.APIServer].
 //
 // These are about a NO_PROXY list or entry that works here, though other
 // programs may misread it:
 //
 //   - "list-separators": the list has quotes, brackets or separators other than commas.
 //   - "list-comment": the list has a # comment.
-//   - "entry-unportable": the entry has a spelling that most programs ignore, such as 10.*.
+//   - "list-escapes": the list has backslashes before commas or dots, as for helm --set.
+//   - "list-has-assignment": the list has a variable's name in it, such as its own NO_PROXY=.
+//   - "entry-unportable": the entry has a spelling that most programs ignore, such as 10.*,
+//     or is listed only with a final dot.
 //   - "entry-host-bits": the block has bits set past its length, as 10.1.2.3/8 has.
 //
 // These are about an entry that matches nothing:
 //
-//   - "entry-split": it may be half of an entry that a space has split.
+//   - "entry-split": it may be part of an entry that a space, or a comma typed for a dot, has split.
 //   - "entry-too-wide": it has a star that would cover other people's domains.
 //   - "entry-has-user": it has a user name.
 //   - "entry-has-path": it has a path.

@@ -41,6 +41,9 @@ func parseProxy(text string) (u *url.URL, rawUser bool, err error) {
 	if text == "" {
 		return nil, false, nil
 	}
+	if noproxy.HasAssignment(text) {
+		return nil, false, errors.New("its value begins with a variable's name, as in HTTPS_PROXY=HTTPS_PROXY=...; keep only the URL that follows the name")
+	}
 	if strings.ContainsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }) {
 		return nil, false, errors.New("it has a space or a control character inside; in a password, write a space as %20")
 	}

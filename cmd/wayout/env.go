@@ -30,7 +30,8 @@ func envCommand() *cobra.Command {
 		Long: `Print proxy variables with which another runtime decides as wayout does.
 
 What the runtime cannot express is named on standard error, and goes through
-the proxy. The output holds the proxy's password, if it has one.`,
+the proxy. An entry that it reads more widely, such as .svc, is kept and named.
+The output holds the proxy's password, if it has one.`,
 		Example: `  eval "$(wayout env --for httpx --target https://10.152.183.1)"`,
 		Args:    cobra.NoArgs,
 	}
@@ -75,7 +76,11 @@ the proxy. The output holds the proxy's password, if it has one.`,
 			fmt.Fprintln(os.Stderr, "wayout: finding:", describe(finding))
 		}
 		for _, o := range t.Omissions {
-			fmt.Fprintf(os.Stderr, "wayout: not expressed: %s: %s\n", oneLine(o.Entry), oneLine(o.Why))
+			label := "not expressed"
+			if o.Code == dialect.OmissionEntryWidened || o.Code == dialect.OmissionAPIServerName {
+				label = "widened"
+			}
+			fmt.Fprintf(os.Stderr, "wayout: %s: %s: %s\n", label, oneLine(o.Entry), oneLine(o.Why))
 		}
 		return printVariables(t.Environ(), format, source.from == "")
 	}

@@ -24,9 +24,10 @@ const (
 // An Entry is one rule of a list. An address range becomes several entries
 // with the same Text.
 type Entry struct {
-	Kind Kind
-	Name string // lower-case ASCII
-	next *Entry // the next entry under the same table key; set by New
+	Kind     Kind
+	FinalDot bool   // Name was typed with a final dot, which makes no difference here
+	Name     string // lower-case ASCII
+	next     *Entry // the next entry under the same table key; set by New
 
 	Text   string // as typed
 	Prefix netip.Prefix
@@ -67,6 +68,23 @@ func (e *Entry) String() string {
 		host = e.Scheme + "://" + host
 	}
 	return host
+}
+
+// DottedString is [Entry.String] with a final dot on a name. Most programs take
+// that for another name.
+func (e *Entry) DottedString() string {
+	dotted := *e
+	dotted.Name += "."
+	return dotted.String()
+}
+
+// Spellings returns the words that stand for the entry in a list for other
+// programs: [Entry.String], and also the final dot if one was typed.
+func (e *Entry) Spellings() []string {
+	if e.FinalDot {
+		return []string{e.DottedString(), e.String()}
+	}
+	return []string{e.String()}
 }
 
 // allows reports whether the entry's port and scheme conditions hold. An empty

@@ -17,7 +17,8 @@ type Matcher struct {
 	filter  filter
 
 	names, v4, v6 table
-	lengths6      []int // of the IPv6 blocks, longest first
+	lengths6      []int  // of the IPv6 blocks, longest first
+	nameLengths   []bool // whether a listed name has this many bytes
 
 	local, all *Entry // the entries "<local>" and "*", if listed
 	api        Entry  // the API server; it matches nothing if there is none
@@ -36,7 +37,7 @@ func New(entries []Entry, api Entry, strict bool) *Matcher {
 	if addr := api.Prefix.Addr(); addr.Is4() {
 		m.api4 = uint64(number4(addr))
 	}
-	var names, v4, v6 int
+	var names, v4, v6, longest int
 	for i := range entries {
 		switch addr := entries[i].Prefix.Addr(); {
 		case addr.Is4():
@@ -45,9 +46,11 @@ func New(entries []Entry, api Entry, strict bool) *Matcher {
 			v6++
 		default:
 			names++
+			longest = max(longest, len(entries[i].Name))
 		}
 	}
 	m.names, m.v4, m.v6 = newTable(names), newTable(v4), newTable(v6)
+	m.nameLengths = make([]bool, longest+1)
 	m.filter = newFilter(names, v4)
 	// Backwards, so that of two equal entries the first typed is found first.
 	for i := len(entries) - 1; i >= 0; i-- {
@@ -78,6 +81,7 @@ func (m *Matcher) add(i int) {
 	default:
 		m.link(m.names, keyName(e.Name, lastWord(e.Name)), i)
 		m.filter.addName(e.Name)
+		m.nameLengths[len(e.Name)] = true
 	}
 }
 
@@ -104,9 +108,14 @@ func (m *Matcher) matchPlain(scheme, hostport string) *Entry {
 	return m.unlistedName(host, scheme, port)
 }
 
-// listedName tries each suffix of name that starts a label, longest first.
+// listedName tries each suffix of name that starts a label, longest first. It
+// hashes only those as long as some listed name, since hashing them all would
+// take quadratic time.
 func (m *Matcher) listedName(name, scheme, port string) *Entry {
 	for suffix, more := name, true; more; _, suffix, more = strings.Cut(suffix, ".") {
+		if len(suffix) >= len(m.nameLengths) || !m.nameLengths[len(suffix)] {
+			continue
+		}
 		first := m.first(m.names.slot(keyName(suffix, lastWord(suffix))))
 		if e := pickName(first, name, len(suffix), scheme, port); e != nil {
 			return e

@@ -34,15 +34,37 @@ type parser struct {
 	entries  []Entry
 	problems []Problem
 
+	previous string  // the last word that was read
+	dotted   []Entry // the entries whose only oddity is a final dot
+
 	oddSeparators bool // the list has quotes, brackets or separators other than commas
 	hasComment    bool
+	hasEscapes    bool
+	hasAssignment bool
+
+	firstRelease bool // see [List.FirstRelease]
 }
 
 // Parse reads a list. A word whose meaning is in doubt gives a problem and no
 // entry; one that Go's own matcher would miss gives both.
-func Parse(list string) ([]Entry, []Problem) {
-	p := parser{entries: make([]Entry, 0, min(strings.Count(list, ",")+1, len(list)/4))}
+func Parse(list string) ([]Entry, []Problem) { return new(parser).parse(list) }
+
+// ParseAsFirstRelease returns the entries that the first release found in a list.
+func ParseAsFirstRelease(list string) []Entry {
+	entries, _ := (&parser{firstRelease: true}).parse(list)
+	return entries
+}
+
+func (p *parser) parse(list string) ([]Entry, []Problem) {
+	p.entries = make([]Entry, 0, min(strings.Count(list, ",")+1, len(list)/4))
 	p.split(list)
+	p.reportLoneFinalDots()
+	if p.hasAssignment {
+		p.report("", Problem{Code: "list-has-assignment", Text: "has a variable's name inside its value, as in NO_PROXY=NO_PROXY=..., so most programs miss the entry after it", Fix: "keep only the list that follows the name"})
+	}
+	if p.hasEscapes {
+		p.report("", Problem{Code: "list-escapes", Text: "has commas or dots escaped with a backslash, which most programs read as part of an entry", Fix: "remove the backslashes; only helm --set needs them"})
+	}
 	if p.oddSeparators {
 		p.report("", Problem{Code: "list-separators", Text: "has quotes, brackets or separators other than commas, which most programs do not understand", Fix: "separate bare entries with commas"})
 	}
@@ -50,6 +72,25 @@ func Parse(list string) ([]Entry, []Problem) {
 		p.report("", Problem{Code: "list-comment", Text: "has a # comment, which most programs read as entries", Fix: "remove the comment"})
 	}
 	return p.entries, p.problems
+}
+
+// reportLoneFinalDots reports each name with a final dot that is not listed
+// without it too. The dot itself is no fault: Go needs it for a URL that has one.
+func (p *parser) reportLoneFinalDots() {
+	if len(p.dotted) == 0 {
+		return
+	}
+	plain := map[string]bool{}
+	for _, e := range p.entries {
+		if !e.FinalDot {
+			plain[e.String()] = true
+		}
+	}
+	for _, e := range p.dotted {
+		if word := e.String(); !plain[word] && !plain[strings.TrimPrefix(word, ".")] {
+			p.report(e.Text, Problem{Code: "entry-unportable", Text: "has a final dot, so most programs apply it only to hosts written with one", Fix: "keep it, and add " + word})
+		}
+	}
 }
 
 // report records a problem with a word, or with the whole list if word is empty.
@@ -85,6 +126,8 @@ func (p *parser) parseWord(word string) {
 		p.report(word, Problem{Code: "entry-unportable", Text: "is understood here, but most programs ignore it", Fix: portableSpelling(p.entries[first:])})
 	case w.hostBits:
 		p.report(word, Problem{Code: "entry-host-bits", Text: "has bits set past its length, and covers the whole block", Fix: portableSpelling(p.entries[first:])})
+	case w.FinalDot:
+		p.dotted = append(p.dotted, w.Entry)
 	}
 }
 
@@ -97,14 +140,14 @@ func portableSpelling(entries []Entry) string {
 			return "list each host by name"
 		}
 		// Other programs know no schemes or zones, and no ports on blocks.
-		portable := Entry{Kind: e.Kind, Name: e.Name, Text: e.Text, Prefix: e.Prefix}
+		portable := Entry{Kind: e.Kind, FinalDot: e.FinalDot, Name: e.Name, Text: e.Text, Prefix: e.Prefix}
 		if e.Kind != Block || e.Prefix.IsSingleIP() {
 			portable.Port = e.Port
 		}
 		if portable != e {
 			verb = "if a wider entry is acceptable, write "
 		}
-		texts = append(texts, portable.String())
+		texts = append(texts, portable.Spellings()...)
 	}
 	return verb + strings.Join(texts, ",")
 }
@@ -188,7 +231,7 @@ func (w *wordParser) readName(name string) *Problem {
 		name = name[1:]
 	}
 	if strings.HasSuffix(name, ".") {
-		w.unportable = true
+		w.FinalDot = true
 		name = name[:len(name)-1]
 	}
 	if star := strings.LastIndexByte(name, '*'); star >= 0 {

@@ -13,11 +13,13 @@ import (
 func (p *parser) split(list string) {
 	var words []string
 	flush := func() {
-		p.parseGroup(words)
+		p.parseGroup(words, list)
 		words = words[:0]
 	}
 	depth := 0 // open list brackets
-	for list = p.unescapeJSON(list); list != ""; {
+	list = p.unescapeHelm(p.unescapeJSON(list))
+	findAssignments := !p.firstRelease && mayHaveAssignment(list)
+	for list != "" {
 		r, size := utf8.DecodeRuneInString(list)
 		switch {
 		case r == ',':
@@ -40,6 +42,10 @@ func (p *parser) split(list string) {
 			depth++
 		case r == ']' && depth > 0:
 			depth--
+		case findAssignments && HasAssignment(list):
+			p.hasAssignment = true
+			flush()
+			size = assignmentLen(list)
 		default:
 			size = wordLen(list, depth > 0)
 			p.oddSeparators = p.oddSeparators || len(words) > 0
@@ -121,16 +127,24 @@ func userinfoLen(s string) int {
 
 // parseGroup reads words that only spaces separate. Where two of them may be the
 // halves of one entry, a half that would cover more than the whole is dropped.
-func (p *parser) parseGroup(words []string) {
+// rest is the list after these words.
+func (p *parser) parseGroup(words []string, rest string) {
 	for i, word := range words {
+		next := rest
+		if i+1 < len(words) {
+			next = words[i+1]
+		}
 		switch {
 		case word == "*" && len(words) > 1,
 			i > 0 && isSecondHalf(words[i-1], word),
 			i+1 < len(words) && isFirstHalf(word, words[i+1]):
 			p.report(word, *rejected("entry-split", "may be part of an entry that a space has split", "remove the space, or put a comma in its place"))
+		case !p.firstRelease && (endsBrokenAddress(p.previous, word) || startsBrokenRange(word, next)):
+			p.report(word, *rejected("entry-split", "may be part of an address in which a comma or a space was typed for a dot", "put the dot back, or write each address in full"))
 		default:
 			p.parseWord(word)
 		}
+		p.previous = word
 	}
 }
 

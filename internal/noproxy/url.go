@@ -12,10 +12,17 @@ import (
 	"golang.org/x/net/idna"
 )
 
+// maxUnicodeName is the most bytes that are converted to punycode, which takes
+// quadratic time. DNS allows a name 253 characters, of at most four bytes each.
+const maxUnicodeName = 1024
+
 // ASCIIName returns a host name in punycode. On failure it returns the name as it came.
 func ASCIIName(name string) (string, error) {
 	if !strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII }) {
 		return name, nil
+	}
+	if len(name) > maxUnicodeName {
+		return name, errors.New("too long for an international name")
 	}
 	ascii, err := idna.Lookup.ToASCII(name)
 	if err != nil {

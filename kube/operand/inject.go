@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/wayout/wayout/internal/noproxy"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/proxy/dialect"
 )
@@ -41,10 +42,14 @@ type Injection struct {
 	Secret *corev1.Secret
 
 	// Omissions are the settings that the containers cannot be told. Log them.
-	// Their codes are those of [dialect.Translate], and one of Inject's own:
+	// Their codes are those of [dialect.Translate], and Inject's own:
 	//
-	//   - "trusted-ca-unsupported" ([dialect.OmissionTrustedCA]): the runtime
-	//     cannot be told to trust the mounted CAs beside its own roots.
+	//   - "trusted-ca-unsupported" ([dialect.OmissionTrustedCA]): a client
+	//     cannot be told to trust the mounted CAs.
+	//   - "variable-overridden": a container keeps a variable of its own, whose
+	//     value the settings do not give. Entry is "container/VARIABLE".
+	//   - "upgrade-held-back": the template stays as the first release wrote
+	//     it, until its pods have another reason to restart.
 	Omissions []dialect.Omission
 }
 
@@ -66,8 +71,9 @@ func (i Injection) MarshalText() ([]byte, error) { return []byte(i.String()), ni
 //
 // The template may be fresh or already injected. Injecting twice changes
 // nothing, and what rules and options no longer ask for is removed. A variable
-// that someone else has set or edited is left alone, in both letter cases. An
-// annotation restarts the pods when the settings, CAs or credentials change.
+// that someone else has set or edited is left alone, in both letter cases, and
+// is an omission if its value differs. An annotation restarts the pods when the
+// settings, CAs or credentials change, but never for an upgrade of this package.
 // docs/injection.md in the repository lists all that is stored.
 func Inject(template *corev1.PodTemplateSpec, companion *corev1.Secret, rules *proxy.Rules, options InjectOptions) (Injection, error) {
 	injection, err := injectTemplate(template, companion, rules, options)
@@ -77,44 +83,61 @@ func Inject(template *corev1.PodTemplateSpec, companion *corev1.Secret, rules *p
 	return injection, nil
 }
 
-// injectTemplate plans what the template should have, and then edits a copy, so
-// that an error changes nothing.
+// injectTemplate changes the template only once nothing can fail.
 func injectTemplate(template *corev1.PodTemplateSpec, companion *corev1.Secret, rules *proxy.Rules, options InjectOptions) (Injection, error) {
 	if template == nil {
 		return Injection{}, errors.New("it is nil")
 	}
-	secret, err := newCompanion(companion)
+	r, err := chooseRendering(template, companion, rules, options)
 	if err != nil {
 		return Injection{}, err
+	}
+	if err := checkCompanionSize(r.secret); err != nil {
+		return Injection{}, err
+	}
+	*template = *r.template
+	return Injection{Secret: r.secret, Omissions: r.omissions}, nil
+}
+
+// A rendering is a plan, and a copy of the template that follows it.
+type rendering struct {
+	*injectPlan
+	template *corev1.PodTemplateSpec
+}
+
+// render plans what the template should have, and then edits a copy.
+func render(template *corev1.PodTemplateSpec, companion *corev1.Secret, rules *proxy.Rules, options InjectOptions) (rendering, error) {
+	secret, err := newCompanion(companion)
+	if err != nil {
+		return rendering{}, err
 	}
 	before, err := readInjectRecord(template)
 	if err != nil {
-		return Injection{}, err
+		return rendering{}, err
 	}
-	plan := &injectPlan{secret: secret, containers: options.Containers, watched: map[string][]byte{}}
+	plan := &injectPlan{secret: secret, containers: options.Containers, watched: map[string][]byte{}, firstRelease: noproxy.Of(rules).FirstRelease}
 	if err := plan.addProxy(rules, options); err != nil {
-		return Injection{}, err
+		return rendering{}, err
 	}
 	if err := plan.addCA(rules.Config().TrustedCA, options); err != nil {
-		return Injection{}, err
+		return rendering{}, err
 	}
 	if err := plan.addMerge(options.Merge, &template.Spec); err != nil {
-		return Injection{}, err
+		return rendering{}, err
 	}
-	if err := checkCompanionSize(secret); err != nil {
-		return Injection{}, err
+	if before.Version == 0 && !plan.firstRelease {
+		before = plan.recoverRecord(&template.Spec)
 	}
 
 	draft := template.DeepCopy()
 	after, err := plan.editPod(&draft.Spec, before)
 	if err != nil {
-		return Injection{}, err
+		return rendering{}, err
 	}
 	if err := after.annotate(draft, plan.revision()); err != nil {
-		return Injection{}, err
+		return rendering{}, err
 	}
-	*template = *draft
-	return Injection{Secret: secret, Omissions: plan.omissions}, nil
+	return rendering{plan, draft}, nil
 }
 
 // An injectPlan is what a template should have, whatever it has now.
@@ -128,6 +151,8 @@ type injectPlan struct {
 	secret    *corev1.Secret
 	watched   map[string][]byte // what a pod reads once, as it starts; the revision covers it
 	omissions []dialect.Omission
+
+	firstRelease bool // plan what the first release did; see inject_upgrade.go
 }
 
 // A plannedMount is a read-only mount of one of the plan's volumes.

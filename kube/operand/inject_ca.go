@@ -34,6 +34,9 @@ const (
 const (
 	injectedCAVolume = "wayout-ca"
 
+	addedCADir    = "/etc/wayout/ca"
+	replacedCADir = "/etc/pki/ca-trust/extracted/pem"
+
 	// SSL_CERT_DIR takes the place of the default directories, so they are repeated.
 	imageCertDirs = "/etc/ssl/certs:/etc/pki/tls/certs"
 )
@@ -52,20 +55,25 @@ func (p *injectPlan) addCA(bundle []byte, options InjectOptions) error {
 		return fmt.Errorf("the trusted CA bundle: %w", err)
 	}
 
-	dir, file := "/etc/wayout/ca", companionCAKey
+	dir, file := addedCADir, companionCAKey
 	switch {
 	case options.CA == CAReplace:
-		dir, file = "/etc/pki/ca-trust/extracted/pem", "tls-ca-bundle.pem"
+		dir, file = replacedCADir, "tls-ca-bundle.pem"
 		p.addVariable("SSL_CERT_FILE", dir+"/"+file)
 		p.addVariable("REQUESTS_CA_BUNDLE", dir+"/"+file)
+		if !p.firstRelease {
+			p.addVariable("GIT_SSL_CAINFO", dir+"/"+file)
+		}
+		if options.Runtime == "" || options.Runtime == dialect.Wget {
+			p.omitCA(fmt.Sprintf("wget may ignore SSL_CERT_FILE, as Debian's does; run it with --ca-certificate=%s/%s", dir, file))
+		}
+		if options.Runtime == "" {
+			p.omitCA(fmt.Sprintf("Java reads no PEM bundle; import %s/%s into its trust store", dir, file))
+		}
 	case options.Runtime == "" || options.Runtime == dialect.Go:
 		p.addVariable("SSL_CERT_DIR", dir+":"+imageCertDirs)
 	case options.Runtime != dialect.Node:
-		p.omissions = append(p.omissions, dialect.Omission{
-			Code:  dialect.OmissionTrustedCA,
-			Entry: "TrustedCA",
-			Why:   fmt.Sprintf("%s cannot be told to add roots to its own; load %s/%s in the program, or use CAReplace with a complete bundle", options.Runtime, dir, file),
-		})
+		p.omitCA(fmt.Sprintf("%s cannot be told to add roots to its own; load %s/%s in the program, or use CAReplace with a complete bundle", options.Runtime, dir, file))
 	}
 	p.addVariable("NODE_EXTRA_CA_CERTS", dir+"/"+file)
 
@@ -75,6 +83,11 @@ func (p *injectPlan) addCA(bundle []byte, options InjectOptions) error {
 	p.volumes = append(p.volumes, secretVolume(injectedCAVolume, p.secret.Name, corev1.KeyToPath{Key: companionCAKey, Path: file}))
 	p.mounts = append(p.mounts, plannedMount{injectedCAVolume, dir, options.Containers})
 	return nil
+}
+
+// omitCA reports a client that will not trust the mounted bundle.
+func (p *injectPlan) omitCA(why string) {
+	p.omissions = append(p.omissions, dialect.Omission{Code: dialect.OmissionTrustedCA, Entry: "TrustedCA", Why: why})
 }
 
 // canonicalPodBundle writes each certificate once, in a fixed order and in PEM

@@ -3,7 +3,6 @@ package operand
 import (
 	"cmp"
 	"fmt"
-	"net"
 	"net/url"
 	"slices"
 	"strings"
@@ -30,7 +29,7 @@ func escapeForKubelet(s string) string { return strings.ReplaceAll(s, "$", "$$")
 // Secret.
 func (p *injectPlan) addProxy(rules *proxy.Rules, options InjectOptions) error {
 	api := podAPIServer(rules)
-	if api != nil {
+	if api != nil && p.firstRelease { // for other rules, Translate sees to it
 		options.Dialect.Targets = append(slices.Clip(options.Dialect.Targets), api)
 	}
 	translation, err := dialect.Translate(cmp.Or(options.Runtime, dialect.Go), rules, options.Dialect)
@@ -47,7 +46,7 @@ func (p *injectPlan) addProxy(rules *proxy.Rules, options InjectOptions) error {
 			// Which entries would be cut is an accident of their order.
 			return fmt.Errorf("NO_PROXY is too long for Linux's limit of 128 KiB for a variable, from the entry %q on; list blocks and domains in place of single hosts", omission.Entry)
 		case dialect.OmissionAPIServerName:
-			// The API server was given as a target above, so nothing is missing.
+			// The API server is listed, so nothing is missing.
 		default:
 			p.omissions = append(p.omissions, omission)
 		}
@@ -71,15 +70,8 @@ func (p *injectPlan) addProxy(rules *proxy.Rules, options InjectOptions) error {
 // podAPIServer returns the API server's URL, or nil unless the rules name one
 // API server and reach it directly.
 func podAPIServer(rules *proxy.Rules) *url.URL {
-	e := noproxy.Of(rules).APIServer
-	host := e.Name
-	if e.Prefix.IsSingleIP() {
-		host = e.Prefix.Addr().String()
-	} else if e.Kind != noproxy.Domain {
-		return nil
-	}
-	api := &url.URL{Scheme: "https", Host: net.JoinHostPort(host, cmp.Or(e.Port, "443"))}
-	if !rules.Route(api).Direct() {
+	api := noproxy.Of(rules).APIServerURL()
+	if api == nil || !rules.Route(api).Direct() {
 		return nil
 	}
 	return api

@@ -38,6 +38,7 @@ func (p *injectPlan) editPod(pod *corev1.PodSpec, before injectRecord) (injectRe
 			if err != nil {
 				return after, err
 			}
+			p.reportOwnVariables(c, before.Containers[c.Name])
 			env := p.editEnv(c, before.Containers[c.Name])
 			if len(env)+len(mounts) > 0 {
 				after.Containers[c.Name] = injectedContainer{Env: env, Mounts: mounts}

@@ -22,6 +22,9 @@ const (
 	companionCAKey   = "ca-bundle.crt"
 )
 
+// companionSettingKeys are the keys whose values the pods read.
+var companionSettingKeys = []string{"http_proxy", "https_proxy", companionCAKey}
+
 // newCompanion returns a companion Secret that has only the HMAC key, so that
 // no password outlives its setting. It keeps the key of current, if there is
 // one.

@@ -197,7 +197,7 @@ func TestInjectCA(t *testing.T) {
 		{"not added for httpx", operand.InjectOptions{Runtime: dialect.HTTPX}, outcome{
 			map[string]string{"NODE_EXTRA_CA_CERTS": added}, map[string]string{added: string(injectCA)}, 1}},
 		{"replaced", operand.InjectOptions{CA: operand.CAReplace}, outcome{
-			map[string]string{"NODE_EXTRA_CA_CERTS": replaced, "SSL_CERT_FILE": replaced, "REQUESTS_CA_BUNDLE": replaced}, map[string]string{replaced: string(injectCA)}, 0}},
+			map[string]string{"NODE_EXTRA_CA_CERTS": replaced, "SSL_CERT_FILE": replaced, "REQUESTS_CA_BUNDLE": replaced, "GIT_SSL_CAINFO": replaced}, map[string]string{replaced: string(injectCA)}, 2}},
 		{"skipped", operand.InjectOptions{CA: operand.CASkip}, outcome{map[string]string{}, map[string]string{}, 0}},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
@@ -405,7 +405,7 @@ func TestInjectRevealsNoPassword(t *testing.T) {
 	}
 
 	c.turnOff(t)
-	if diff := cmp.Diff([]string{"hmac-key"}, slices.Collect(maps.Keys(c.companion.Data))); diff != "" {
+	if diff := cmp.Diff([]string{"hmac-key", "rendering"}, slices.Sorted(maps.Keys(c.companion.Data))); diff != "" {
 		t.Errorf("turned off, the Secret has: %s", diff)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/wayout/wayout/internal/noproxy"
 	"github.com/wayout/wayout/internal/test/proxycases"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/proxy/dialect"
@@ -59,8 +60,22 @@ func ExampleTranslate() {
 	// omitted 10.0.0.0/8
 }
 
+// widensTo reports whether a translation says that it widens an entry to u's
+// host: the bare domain, or an IPv6 address with one more group.
+func widensTo(tr dialect.Translation, u *url.URL) bool {
+	host := strings.TrimSuffix(strings.ToLower(u.Hostname()), ".")
+	return slices.ContainsFunc(tr.Omissions, func(o dialect.Omission) bool {
+		entries, _ := noproxy.Parse(o.Entry)
+		if o.Code != dialect.OmissionEntryWidened || len(entries) != 1 {
+			return false
+		}
+		e := entries[0]
+		return host == e.Name || host == e.Prefix.Addr().String() || strings.HasPrefix(host, e.String()+":")
+	})
+}
+
 // Every case's settings meet every case's URL, as a target and not.
-func TestTranslationNeverWidensAndNamesWhatItDrops(t *testing.T) {
+func TestTranslationNamesWhatItDropsOrWidens(t *testing.T) {
 	cases := proxycases.All(t)
 	urls := map[string]*url.URL{} // many cases share a URL, and once is enough
 	for _, c := range cases {
@@ -80,7 +95,7 @@ func TestTranslationNeverWidensAndNamesWhatItDrops(t *testing.T) {
 			environ := tr.Environ()
 			for _, u := range urls {
 				d, p := rules.Route(u), dialect.Predict(runtime, environ, u)
-				if p.Outcome != dialect.Unknown && !p.Agrees(d) && (!d.Direct() || len(tr.Omissions) == 0) {
+				if p.Outcome != dialect.Unknown && !p.Agrees(d) && !widensTo(tr, u) && (!d.Direct() || len(tr.Omissions) == 0) {
 					t.Errorf("%s, %s, %s: we go %v, and it %+v", c.ID, runtime, u, d, p)
 				}
 			}
@@ -96,12 +111,12 @@ func TestTranslate(t *testing.T) {
 		budget                int
 		wantSuffix, wantNamed string
 	}{
-		{dialect.Curl, ".svc,a.test:5000", "db.ns.svc", 0, loopback + ",db.ns.svc", ".svc a.test:5000"},
-		{dialect.Curl, "a.test:5000", "a.test:5000", 0, loopback, "a.test:5000"},
+		{dialect.Curl, ".svc,a.test:5000", "db.ns.svc", 0, loopback + ",.svc,10.96.0.1", ".svc a.test:5000"},
+		{dialect.Curl, "a.test:5000", "a.test:5000", 0, loopback + ",10.96.0.1", "a.test:5000"},
 		{dialect.Curl, "a.test,.a.test,10.*,fd00::/15", "", 0, loopback + ",a.test,10.0.0.0/8,fd00::/16,fd01::/16", ""},
 		{dialect.Curl, "", "10.96.0.1", 0, loopback + ",10.96.0.1", "10.96.0.1:443"},
 		{dialect.Go, "10.0.0.0/31:80,n-*.a.test", "", 0, "10.96.0.1:443,10.0.0.0:80,10.0.0.1:80", "n-*.a.test"},
-		{dialect.Wget, "10.0.0.0/30,10.1.0.0/31", "", 5, "::1,10.1.0.0,10.1.0.1", "10.0.0.0/30"},
+		{dialect.Wget, "10.0.0.0/30,10.1.0.0/31", "", 5, "::1,10.1.0.0,10.1.0.1,10.96.0.1", "10.0.0.0/30"},
 		{dialect.Wget, "10.0.0.0/17", "", 1 << 20, "", "10.0.0.0/17"},
 	} {
 		options := dialect.Options{Budget: tt.budget}
@@ -178,7 +193,7 @@ func FuzzTranslate(f *testing.F) {
 		for _, runtime := range dialect.Runtimes() {
 			dialect.Predict(runtime, []string{"http_proxy=" + target, "no_proxy=" + list, "NODE_USE_ENV_PROXY=1"}, u)
 			tr, err := dialect.Translate(runtime, rules, dialect.Options{Targets: []*url.URL{to}, Budget: 8})
-			if err == nil && dialect.Predict(runtime, tr.Environ(), u).Outcome == dialect.Direct && !rules.Route(u).Direct() {
+			if err == nil && dialect.Predict(runtime, tr.Environ(), u).Outcome == dialect.Direct && !rules.Route(u).Direct() && !widensTo(tr, u) {
 				t.Fatalf("%s is given %q, which sends %s direct", runtime, noProxy(tr), u)
 			}
 		}

@@ -8,12 +8,22 @@ import (
 	"github.com/wayout/wayout/proxy"
 )
 
-// predictGo models net/http, whose decisions strict rules reproduce.
+// predictGo models net/http and x/net's httpproxy. Go 1.26 prefers the variables
+// in upper case, and x/net from v0.58.0 those in lower case.
 func predictGo(env environment, u *url.URL) Prediction {
-	name := strings.ToUpper(u.Scheme) + "_PROXY"
-	via, list := env.first(name, strings.ToLower(name)), env.first("NO_PROXY", "no_proxy")
+	lower, upper := u.Scheme+"_proxy", strings.ToUpper(u.Scheme)+"_PROXY"
+	older := predictGoWith(env, env.first(upper, lower), env.first("NO_PROXY", "no_proxy"), u)
+	newer := predictGoWith(env, env.first(lower, upper), env.first("no_proxy", "NO_PROXY"), u)
+	if older.Outcome != newer.Outcome || older.Proxy != newer.Proxy {
+		return unknown("the two letter cases differ, so it depends on the version: Go 1.26 prefers upper case, and golang.org/x/net from v0.58.0 lower case")
+	}
+	return older
+}
+
+// predictGoWith decides by one proxy variable and one list, as strict rules do.
+func predictGoWith(env environment, via, list variable, u *url.URL) Prediction {
 	if via.value == "" {
-		return noProxySet(name)
+		return noProxySet(strings.ToUpper(u.Scheme) + "_PROXY")
 	}
 	config := proxy.Config{HTTPProxy: via.value, HTTPSProxy: via.value, NoProxy: list.value, CGI: env["REQUEST_METHOD"] != "", Strict: true}
 	rules, err := config.Compile()
@@ -30,7 +40,7 @@ func predictGo(env environment, u *url.URL) Prediction {
 	case proxy.ReasonListed:
 		return listed(list, d.Rule())
 	}
-	return via.through("Go prefers upper case, and knows only names, addresses, ports and CIDRs")
+	return via.through("Go knows only names, addresses, ports and CIDRs")
 }
 
 // spellGo writes every entry but a block with a port.

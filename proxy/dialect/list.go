@@ -39,6 +39,7 @@ type translator struct {
 	rules                 *proxy.Rules
 	httpProxy, httpsProxy string // as the runtime is to be given them
 	budget                int    // how many more addresses may be spelled out
+	firstRelease          bool   // see [noproxy.List.FirstRelease]
 
 	words           []string
 	size            int // of the words, with a comma each
@@ -47,43 +48,49 @@ type translator struct {
 }
 
 // buildList translates the entries, then spells out the blocks that the runtime
-// has no word for, smallest first, and last adds the targets that are not covered.
+// has no word for, smallest first, and last adds the API server and the targets
+// if they are not covered.
 func (t *translator) buildList(targets []*url.URL) {
 	list := noproxy.Of(t.rules)
+	t.firstRelease = list.FirstRelease
 	entries := list.Entries
 	if t.runtime != Go {
 		entries = slices.Concat(loopbackEntries, entries)
 	}
-	if api := list.APIServer; api.Prefix.IsSingleIP() {
-		if t.route("https", net.JoinHostPort(api.Prefix.Addr().String(), api.Port)).Reason() == proxy.ReasonAPIServer {
-			entries = append(entries, api)
+	domains := map[string]bool{} // listed with no condition
+	for _, e := range entries {
+		if e.Kind == noproxy.Domain && e.Scheme+e.Glob+e.Port == "" {
+			domains[e.Name] = true
 		}
-	} else if api.Kind != 0 {
-		t.omit(OmissionAPIServerName, api.Text, "no entry covers a name without its subdomains; give the API server as a target")
 	}
 
 	var blocks []noproxy.Entry
 	for _, e := range entries {
+		isPattern := e.Scheme != "" || e.Zone != "" || e.Glob != "" || e.Kind == noproxy.Local
 		switch {
-		case e.Scheme != "" || e.Zone != "" || e.Glob != "" || e.Kind == noproxy.Local:
-			t.omit("pattern-unsupported", e.Text, fmt.Sprintf("%s has no such pattern", t.runtime))
-		case t.canSpell(&e):
+		case !isPattern && t.canSpell(&e):
 			t.addEntry(&e)
+		case e.Kind == noproxy.Subdomains && domains[e.Name]: // the domain's own words cover it
+		case !t.firstRelease && t.addInexact(e):
+		case isPattern:
+			t.omit("pattern-unsupported", e.Text, fmt.Sprintf("%s has no such pattern", t.runtime))
 		case e.Kind == noproxy.Block && !e.Prefix.IsSingleIP():
 			blocks = append(blocks, e)
 		case e.Kind == noproxy.Subdomains && e.Port == "":
-			if t.route("https", e.Name).Reason() != proxy.ReasonListed || !t.directAt(e.Name, anyPort) {
-				t.omit("subdomains-unsupported", e.Text, fmt.Sprintf("%s would send %s itself direct too; if that is fine, list %[2]s", t.runtime, e.Name))
-			}
+			t.omit("subdomains-unsupported", e.Text, fmt.Sprintf("%s would send %s itself direct too; if that is fine, list %[2]s", t.runtime, e.Name))
 		case e.Port != "":
 			t.omit("port-unsupported", e.Text, fmt.Sprintf("%s cannot limit this entry to a port", t.runtime))
 		default:
 			t.omit("address-unsupported", e.Text, fmt.Sprintf("%s would cover other addresses too; give it as a target", t.runtime))
 		}
 	}
+	t.addAPIServerEntry(list.APIServer)
 	slices.SortStableFunc(blocks, func(a, b noproxy.Entry) int { return hostBits(a.Prefix) - hostBits(b.Prefix) })
 	for _, e := range blocks {
 		t.spellOut(e)
+	}
+	if api := list.APIServerURL(); api != nil && !t.firstRelease {
+		t.addAPIServer(list.APIServer, api)
 	}
 	for _, u := range targets {
 		t.addTarget(u)
@@ -124,11 +131,20 @@ func (t *translator) canSpell(e *noproxy.Entry) bool {
 // addEntry lists an entry that the runtime can spell.
 func (t *translator) addEntry(e *noproxy.Entry) {
 	words, partial := t.spell(e)
+	t.addSpelled(e, words, partial)
+}
+
+// addSpelled lists an entry's words, which cover only a part of it if partial.
+func (t *translator) addSpelled(e *noproxy.Entry, words []string, partial bool) {
 	if !t.addWords(maxEntryBytes, words) {
 		t.omit(OmissionListTooLong, e.Text, "the list would pass Linux's limit of 128 KiB for a variable")
 	} else if partial {
-		t.omit("entry-partial", e.Text, fmt.Sprintf("%s follows it for only some spellings of a URL", t.runtime))
+		t.omitPartial(e)
 	}
+}
+
+func (t *translator) omitPartial(e *noproxy.Entry) {
+	t.omit("entry-partial", e.Text, fmt.Sprintf("%s follows it for only some spellings of a URL", t.runtime))
 }
 
 // addWords lists the words that are new. It stops, and reports false, at the
@@ -176,7 +192,7 @@ func (t *translator) addTarget(u *url.URL) {
 	if !d.Direct() || d.Reason() == proxy.ReasonUnset || outcome() == Direct {
 		return
 	}
-	words := t.spellTarget(u, d)
+	words := t.spellTarget(u, d.Reason())
 	fits := t.addWords(maxListBytes, words)
 	if !fits || words == nil || outcome() == Proxied {
 		t.omit("target-unsupported", u.Host, fmt.Sprintf("%s cannot be told to reach this target directly, and nothing more; run it under wayout exec", t.runtime))
@@ -186,7 +202,7 @@ func (t *translator) addTarget(u *url.URL) {
 // spellTarget returns words that cover a direct target, and only hosts that are
 // direct too, or nil if there are none. The API server is the exception: it is
 // listed with no port.
-func (t *translator) spellTarget(u *url.URL, d proxy.Decision) []string {
+func (t *translator) spellTarget(u *url.URL, reason proxy.Reason) []string {
 	typed := strings.ToLower(u.Hostname())
 	host, _ := noproxy.ASCIIName(typed)
 	addr, _ := netip.ParseAddr(host)
@@ -197,14 +213,14 @@ func (t *translator) spellTarget(u *url.URL, d proxy.Decision) []string {
 	if addr.IsValid() {
 		e = noproxy.Entry{Kind: noproxy.Block, Prefix: netip.PrefixFrom(addr, addr.BitLen())}
 	}
-	if d.Reason() != proxy.ReasonAPIServer {
+	if reason != proxy.ReasonAPIServer {
 		if !t.directAt(host, anyPort) {
 			e.Port = portOf(u)
 		}
 		// Whatever else the words would cover has to be direct as well. A name
 		// covers its subdomains, for which "~" stands: no entry can name it.
 		wider := host
-		if !addr.IsValid() && d.Reason() != proxy.ReasonLoopback {
+		if !addr.IsValid() && reason != proxy.ReasonLoopback {
 			wider = "~." + host
 		}
 		if !t.directAt(wider, cmp.Or(e.Port, anyPort)) {
@@ -231,9 +247,7 @@ func (t *translator) spellTarget(u *url.URL, d proxy.Decision) []string {
 // withAndWithoutDot spells a name entry twice, for a runtime that takes a name
 // with a final dot for another name.
 func withAndWithoutDot(e *noproxy.Entry) []string {
-	rooted := *e
-	rooted.Name += "."
-	return []string{e.String(), rooted.String()}
+	return []string{e.String(), e.DottedString()}
 }
 
 // impliedPort reports whether a URL may leave out e's port. A runtime that

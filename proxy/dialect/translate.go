@@ -30,7 +30,8 @@ type Options struct {
 // A Translation is the environment for one runtime. It prints, logs and
 // marshals without the proxy's password.
 type Translation struct {
-	// Omissions are what the runtime cannot be told. That traffic takes the proxy.
+	// Omissions are what the runtime cannot be told exactly. That traffic takes
+	// the proxy, unless the code says that an entry was kept.
 	Omissions []Omission
 
 	// environ holds the variables. It is a function because fmt cannot print
@@ -56,9 +57,10 @@ func (t Translation) String() string { return redact.Userinfo(strings.Join(t.Env
 
 // Translate writes variables with which a runtime decides as rules do.
 //
-// It never widens: what the runtime cannot express goes through the proxy,
-// and is named in Omissions. The one exception is the in-cluster API server
-// when it is a target, which a runtime without ports gets on every port.
+// What the runtime cannot express goes through the proxy, and is named in
+// Omissions. Two things are kept, and named, even where the runtime reads them
+// more widely: an entry that it follows as given, such as .svc, and the
+// in-cluster API server.
 //
 // It fails if the runtime cannot use the rules' kind of proxy.
 func Translate(runtime Runtime, rules *proxy.Rules, options Options) (Translation, error) {

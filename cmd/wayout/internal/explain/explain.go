@@ -68,9 +68,11 @@ func cleanList(rules *proxy.Rules) string {
 	var words []string
 	seen := map[string]bool{}
 	for _, e := range noproxy.Of(rules).Entries {
-		if word := e.String(); !seen[word] {
-			seen[word] = true
-			words = append(words, word)
+		for _, word := range e.Spellings() {
+			if !seen[word] {
+				seen[word] = true
+				words = append(words, word)
+			}
 		}
 	}
 	if seen["*"] {

@@ -59,6 +59,7 @@ func moreCases() (cases []proxycases.Case) {
 		"https://[fd00::1] fd00::1", "https://[fd00::1:5] fd00::1", "https://[fd00::21] fd00::/123", "https://[fd00::1f] fd00::/123",
 		"https://[fd00::1] ::/0", "https://b.a.test https://a.test", "https://a.test https://a.test:443", "https://a.test *:443",
 		"https://xn--bcher-kva.example xn--bcher-kva.example", "https://a.xn--bcher-kva.example bücher.example",
+		"https://b.a.test .a.test", "https://b.a.test. .a.test.", "https://b.a.test:8080 .a.test:8080", "https://a.test:8080 https://a.test:8080",
 	} {
 		u, list, _ := strings.Cut(text, " ")
 		cases = append(cases, proxycases.Case{ID: fmt.Sprint("more-", i), URL: u, Env: map[string]string{
@@ -165,6 +166,13 @@ func checkClient(l lab.Lab, runtime dialect.Runtime) {
 		t, err := dialect.Translate(runtime, rules, dialect.Options{Targets: []*url.URL{u}})
 		named := func(entry string) bool {
 			return slices.ContainsFunc(t.Omissions, func(o dialect.Omission) bool { return o.Entry == entry })
+		}
+		// A kept entry may cover more, as .a.test does a.test, if the translation says so.
+		widened := slices.ContainsFunc(t.Omissions, func(o dialect.Omission) bool {
+			return o.Code == dialect.OmissionEntryWidened && (strings.TrimLeft(o.Entry, "*.") == u.Hostname() || strings.HasPrefix(u.Hostname(), o.Entry+":"))
+		})
+		if widened && dialect.Predict(runtime, t.Environ(), u).Outcome == dialect.Direct {
+			want = "direct"
 		}
 		if err != nil || want == "direct" && (named(u.Host) || named("https_proxy")) {
 			counts["not expressed"]++

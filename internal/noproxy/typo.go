@@ -1,0 +1,49 @@
+package noproxy
+
+import "strings"
+
+// This file finds an IPv4 pattern in which a comma or a space was typed for a
+// dot. Most of its pieces are no entry, but some are: the second piece of
+// "192,168.0.0/16" is a public block, and that of "10,*" is everything.
+
+// endsBrokenAddress reports whether word may be the end of an IPv4 pattern
+// whose earlier octets are in previous.
+func endsBrokenAddress(previous, word string) bool {
+	if word == "*" {
+		previous = strings.ReplaceAll(previous, ".*", ".0") // "192.168.*,*"
+	}
+	if _, host, ok := strings.Cut(previous, "://"); ok {
+		previous = host
+	}
+	before := looseOctets(previous)
+	if before == 0 {
+		return false
+	}
+	base := strings.TrimSuffix(word[:lenBefore(word, "/:")], ".")
+	after := looseOctets(strings.ReplaceAll(base, "*", "0"))
+	return after > 0 && before+after <= 4
+}
+
+// startsBrokenRange reports whether word is a range whose last address may go
+// on in next, as in "10.0.0.1-10,0.0.9". next may have more words after it.
+func startsBrokenRange(word, next string) bool {
+	_, last, isRange := strings.Cut(word, "-")
+	if !isRange || looseOctets(last) != 1 || !addressLike(word) {
+		return false
+	}
+	next = strings.TrimLeft(next, ", \t")
+	return looseOctets(next[:lenBefore(next, ",;|: \t\r\n\"']")]) > 0
+}
+
+// looseOctets returns the number of octets in a word that has one to three of
+// them and nothing else, or 0.
+func looseOctets(word string) int {
+	n := 0
+	for octet := range strings.SplitSeq(word, ".") {
+		if n == 3 || len(octet) > 3 || !isDigits(octet) {
+			return 0
+		}
+		n++
+	}
+	return n
+}

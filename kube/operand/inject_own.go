@@ -1,0 +1,71 @@
+package operand
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/wayout/wayout/proxy/dialect"
+)
+
+// reportOwnVariables adds an omission for each variable of a container's own
+// that keeps it from following the plan. Values may hold passwords, so none is
+// quoted.
+func (p *injectPlan) reportOwnVariables(c *corev1.Container, ours injectedContainer) {
+	if !selectsContainer(p.containers, c.Name) {
+		return
+	}
+	reported := map[string]bool{}
+	for _, v := range c.Env {
+		if ours.hasVariable(v) || reported[v.Name] {
+			continue
+		}
+		if effect := p.overrideEffect(v); effect != "" {
+			reported[v.Name] = true
+			p.omissions = append(p.omissions, dialect.Omission{
+				Code:  "variable-overridden",
+				Entry: c.Name + "/" + v.Name,
+				Why:   fmt.Sprintf("container %q has its own %s, %s; remove it from the template, or leave the container out", c.Name, v.Name, effect),
+			})
+		}
+	}
+}
+
+// overrideEffect says what a container's own variable does to the plan, or
+// returns "" if it does no harm.
+func (p *injectPlan) overrideEffect(own corev1.EnvVar) string {
+	if planned, ok := p.variable(own.Name); ok {
+		if p.sameValue(own, planned) {
+			return ""
+		}
+		return "so it does not get the value that the settings give"
+	}
+	_, http := p.variable("http_proxy")
+	_, https := p.variable("https_proxy")
+	name := strings.ToLower(own.Name)
+	namesProxy := name == "http_proxy" || name == "https_proxy" || name == "all_proxy" && (!http || !https)
+	if namesProxy && (own.Value != "" || own.ValueFrom != nil) {
+		return "so it uses a proxy where the settings have none"
+	}
+	return ""
+}
+
+// variable returns the planned variable with this name, in any letter case.
+func (p *injectPlan) variable(name string) (corev1.EnvVar, bool) {
+	i := slices.IndexFunc(p.env, func(v corev1.EnvVar) bool { return strings.EqualFold(v.Name, name) })
+	if i < 0 {
+		return corev1.EnvVar{}, false
+	}
+	return p.env[i], true
+}
+
+// sameValue reports whether a container's own variable is known to have the
+// planned value. A slash at the end of a proxy's URL makes no difference.
+func (p *injectPlan) sameValue(own, planned corev1.EnvVar) bool {
+	if own.ValueFrom != nil {
+		return variableFingerprint(own) == variableFingerprint(planned)
+	}
+	return strings.TrimSuffix(own.Value, "/") == string(p.watched["env/"+planned.Name])
+}
