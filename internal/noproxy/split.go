@@ -144,6 +144,9 @@ func (p *parser) parseGroup(words []string, rest string) {
 		default:
 			p.parseWord(word)
 		}
+		if word == "*" && endsBrokenAddress(p.previous, word) {
+			word = p.previous + ".*" // another star may follow, as in "192.168,*,*"
+		}
 		p.previous = word
 	}
 }

@@ -157,6 +157,12 @@ func TestInjectKeepsTheAPIServerDirect(t *testing.T) {
 					t.Errorf("%s reaches %s by %v, given %q", runtime, host, got, c.env()["no_proxy"])
 				}
 			}
+			inPod := proxy.FromEnviron(c.environ())
+			inPod.APIServer = api
+			rules, err := inPod.Compile()
+			if err != nil || slices.ContainsFunc(rules.Findings(), func(f proxy.Finding) bool { return f.Code == "api-server-unlisted" }) {
+				t.Errorf("%s: the pod finds %v, %v", runtime, rules.Findings(), err)
+			}
 			if runtime == dialect.Go && len(omissions) > 0 {
 				t.Errorf("%s: omitted %v", api, omissions)
 			}
