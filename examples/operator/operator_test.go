@@ -43,14 +43,23 @@ func (l lab) setPassword(password string) {
 }
 
 // reconcile returns once the operator has gone through the whole of an apply
-// since the call, which the audit log shows.
+// since the call. An apply may write nothing, so the sign that one has ended is
+// that the next has begun.
 func (l lab) reconcile() {
+	l.Helper()
+	l.beginApply()
+	l.beginApply()
+}
+
+// beginApply wakes the operator, and returns once the audit log shows that it has
+// read its Deployment.
+func (l lab) beginApply() {
 	l.Helper()
 	start := len(l.read("audit.log"))
 	l.kubectl("annotate", "--overwrite", "configmap/cloud-config", "poke="+time.Now().String())
 	for deadline := time.Now().Add(20 * time.Second); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
 		for line := range strings.Lines(l.read("audit.log")[start:]) {
-			if strings.Contains(line, "/deployments/"+driverName+"?fieldManager=wayout") && strings.Contains(line, "ResponseComplete") {
+			if strings.Contains(line, "/deployments/"+driverName+`"`) && strings.Contains(line, " owner/") && strings.Contains(line, "ResponseComplete") {
 				return
 			}
 		}

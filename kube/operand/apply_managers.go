@@ -47,7 +47,11 @@ func decodeFields(e metav1.ManagedFieldsEntry) (*fieldpath.Set, error) {
 	if e.FieldsV1 == nil {
 		return fields, nil
 	}
-	if err := fields.FromJSON(bytes.NewReader(e.FieldsV1.Raw)); err != nil {
+	raw, err := e.FieldsV1.MarshalJSON() // newer client-go has no field Raw
+	if err == nil {
+		err = fields.FromJSON(bytes.NewReader(raw))
+	}
+	if err != nil {
 		return nil, fmt.Errorf("reading the fields that %q manages: %w", e.Manager, err)
 	}
 	return fields, nil
@@ -118,6 +122,10 @@ func appendEntry(entries []metav1.ManagedFieldsEntry, entry metav1.ManagedFields
 		return entries, nil
 	}
 	raw, err := fields.ToJSON()
-	entry.FieldsV1 = &metav1.FieldsV1{Raw: raw}
+	if err != nil {
+		return nil, err
+	}
+	entry.FieldsV1 = new(metav1.FieldsV1)
+	err = entry.FieldsV1.UnmarshalJSON(raw)
 	return append(entries, entry), err
 }
