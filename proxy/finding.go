@@ -1,10 +1,6 @@
 package proxy
 
-import (
-	"fmt"
-
-	"github.com/wayout/wayout/internal/redact"
-)
+import "fmt"
 
 // A Finding is something doubtful in the settings, with its fix. It holds no
 // password. Programs decide on Code; the wording of Problem and Fix may change
@@ -66,7 +62,7 @@ type FindingCode string
 func (f Finding) String() string {
 	subject := f.Variable
 	if f.Entry != "" {
-		subject = fmt.Sprintf("%s entry %q", f.Variable, redact.Line(f.Entry, 200))
+		subject = fmt.Sprintf("%s entry %.200q", f.Variable, f.Entry) // shows invisible characters, which may be the fault
 	}
 	return fmt.Sprintf("%s %s; %s", subject, f.Problem, f.Fix)
 }

@@ -39,7 +39,7 @@ contacts only those endpoints, and its output is safe to paste into a ticket.`,
 	flags.BoolVar(&options.Metadata, "metadata", false, "let checks contact the cloud's metadata service")
 	flags.StringVar(&options.ConfigPath, "cloud-config-file-path", "", "a cloud config, with its credentials merged in")
 	flags.StringVar(&options.Cloud, "cloud", "", "one of "+strings.Join(cloudconfig.Names(), ", ")+" (default: told from the config and the environment)")
-	flags.StringVar(&options.OSCloud, "os-cloud", "", "openstack: the entry of clouds.yaml")
+	flags.StringVar(&options.OSCloud, "os-cloud", "", `openstack: the entry of clouds.yaml, or the [Global "name"] of cloud.conf`)
 	flags.StringVar(&options.Service, "service", "", "openstack: a service to find in the catalogue, such as sharev2")
 	flags.StringVar(&options.Bucket, "bucket", "", "aws: a bucket whose region to check")
 	flags.StringVar(&options.ServiceAccountDir, "service-account-dir", "/var/run/secrets/kubernetes.io/serviceaccount", "where the pod's token and CA are")

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wayout/wayout/cmd/wayout/internal/explain"
+	"github.com/wayout/wayout/internal/redact"
 	"github.com/wayout/wayout/proxy/dialect"
 )
 
@@ -73,7 +74,7 @@ The output holds the proxy's password, if it has one.`,
 			fmt.Fprintln(os.Stderr, "wayout: note:", oneLine(note))
 		}
 		for _, finding := range in.Findings {
-			fmt.Fprintln(os.Stderr, "wayout: finding:", describe(finding))
+			fmt.Fprintln(os.Stderr, "wayout: finding:", redact.Escape(finding.String()))
 		}
 		for _, o := range t.Omissions {
 			label := "not expressed"

@@ -83,7 +83,7 @@ func printExplanation(r explain.Report) {
 		printLine("note: %v", oneLine(note))
 	}
 	for _, finding := range r.Findings {
-		printLine("finding: %s", describe(finding))
+		printLine("finding: %s", finding)
 	}
 	if len(r.URLs) == 0 {
 		if len(r.Findings) == 0 {

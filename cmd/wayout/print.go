@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/wayout/wayout/internal/redact"
-	"github.com/wayout/wayout/proxy"
 )
 
 // printLine writes one line to standard output. Whatever its arguments hold,
@@ -38,13 +37,3 @@ func escapeLines(text string) string {
 
 // oneLine escapes text from a file or a server, and cuts it to a length that can be read.
 func oneLine(text string) string { return redact.Line(redact.Escape(text), 2000) }
-
-// describe returns a finding as a sentence that shows its entry's invisible
-// characters, since they may be the fault.
-func describe(f proxy.Finding) string {
-	if f.Entry != "" {
-		f.Variable = fmt.Sprintf("%s entry %.200q", f.Variable, f.Entry)
-		f.Entry = ""
-	}
-	return redact.Escape(f.String())
-}

@@ -14,14 +14,20 @@ import (
 // Parse decodes a known cloud's config as it was saved, and parses it. It refuses
 // a config that is still inside a Kubernetes manifest, or in base64.
 func Parse(format edit.Format, file []byte) (edit.Document, error) {
-	text, err := decode(file)
+	text, err := Text(file)
 	if err != nil {
 		return nil, err
 	}
-	if isManifest(text) {
+	return format.Parse(text)
+}
+
+// Text is the part of [Parse] that comes before the cloud and the format matter.
+func Text(file []byte) ([]byte, error) {
+	text, err := decode(file)
+	if err == nil && isManifest(text) {
 		return nil, refuse("it is a Kubernetes manifest, in which the cloud's client finds no setting; give the config that the manifest holds")
 	}
-	return format.Parse(text)
+	return text, err
 }
 
 // ParseCustom is [Parse] for a file of any other program, which may well be a manifest.

@@ -91,7 +91,7 @@ func TestDoctorOnVSphere(t *testing.T) {
 		{diagnosis{"insecure", nil, conf("insecure-flag = 1"), "", "certificate checks off"}, 1, 1},
 		{diagnosis{"two vCenters", nil, pair(second.url.Port(), vCenterPassword), "", "vsphere b: https://" + second.url.Host}, 2, 2},
 		{diagnosis{"one vCenter twice", nil, pair(first.url.Port(), vCenterPassword), "", "the same login as vsphere a"}, 1, 1},
-		{diagnosis{"credentials in a Secret", nil, conf(trusted, "secret-name = vsphere-creds"), "", "no login was tried"}, 0, 0},
+		{diagnosis{"credentials in a Secret", nil, conf(trusted, "secret-name = vsphere-creds", "secret-namespace = kube-system"), "", "no login was tried"}, 0, 0},
 
 		{diagnosis{"wrong password", nil, conf(trusted, "password = SECRET-wrong"), "rejected InvalidLogin", "locked account"}, 1, 0},
 		{diagnosis{"no role", nil, conf(trusted, "user = roleless"), "rejected NoPermission", "the password is right"}, 1, 0},

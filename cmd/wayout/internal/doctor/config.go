@@ -49,6 +49,9 @@ func (s *setup) configChecks() []check {
 	}
 	cloud := cloudconfig.Lookup(s.Cloud)
 	if cloud == nil {
+		if _, err := cloudconfig.Text(config); err != nil {
+			return []check{misconfigured(name, err.Error(), "give the file as the cloud's client gets it")}
+		}
 		cloud = cloudconfig.Detect(config)
 	}
 	switch {
