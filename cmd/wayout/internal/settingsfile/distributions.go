@@ -1,23 +1,32 @@
 package settingsfile
 
 import (
+	"cmp"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 )
+
+var susePath = regexp.MustCompile(`sysconfig[/_.-]proxy\b`)
+
+// isSUSE tells /etc/sysconfig/proxy from a file in which PROXY_ENABLED is some
+// application's variable. The signs are its name, its comments, and its own
+// word for off in a file that is no script.
+func isSUSE(p paste, enabled value) bool {
+	if susePath.MatchString(p.path) || susePath.MatchString(p.command) || p.fileName() == "proxy" {
+		return true
+	}
+	isTypeComment := func(line string) bool { return strings.HasPrefix(line, "## Type:") }
+	return slices.ContainsFunc(p.lines, isTypeComment) || strings.EqualFold(string(enabled), "no") && !slices.ContainsFunc(p.lines, isScriptLine)
+}
 
 // applySUSESwitch honours PROXY_ENABLED. A SUSE login reads /etc/sysconfig/proxy
 // from the top, and exports an address in lower case if the switch is "yes" by then.
 func (e *environment) applySUSESwitch(p paste) {
 	enabled, found := e.variables["PROXY_ENABLED"]
-	if !found || !e.has(isURL) {
+	if !found || !e.has(isURL) || !isSUSE(p, enabled.value) {
 		return
-	}
-	sysconfig := strings.Contains(p.path+p.command, "sysconfig") || slices.ContainsFunc(p.lines, func(line string) bool {
-		return strings.HasPrefix(line, "## Type:")
-	})
-	if !sysconfig && !isOff(string(enabled.value)) {
-		return // It may be any application's variable.
 	}
 	for _, name := range slices.Sorted(maps.Keys(e.variables)) {
 		switch v := e.variables[name]; {
@@ -56,9 +65,15 @@ func (e *environment) applyContainerdPrefix() {
 		if !shared {
 			e.variables[ordinary] = v
 			e.note("These are the CONTAINERD_ variables, which k3s and RKE2 give to containerd for image pulls. Their other parts get no proxy.")
-		} else if v.value != e.variables[ordinary].value {
+		} else if v.value != e.valueInAnyCase(ordinary) {
 			e.report(codeContainerdDiffers, name, v.line, "differs from "+ordinary+" and replaces it for image pulls under k3s and RKE2, so the routes shown are not containerd's",
 				"give both one value, or explain the CONTAINERD_ lines alone")
 		}
 	}
+}
+
+// valueInAnyCase returns a variable's value or, if it has none, that of its
+// name in the other letter case.
+func (e *environment) valueInAnyCase(name string) value {
+	return cmp.Or(e.variables[name].value, e.variables[strings.ToUpper(name)].value, e.variables[strings.ToLower(name)].value)
 }

@@ -12,6 +12,8 @@ var (
 	unitEnvironment = regexp.MustCompile(`^\s*(?:Default)?Environment\s*=\s*["']?\w+=`)
 	// unitFileName is the comment that systemctl cat puts above each file.
 	unitFileName = regexp.MustCompile(`^# /\S+\.(?:conf|service)$`)
+	// dropInPath matches a drop-in's directory, or a name that guides and systemctl edit give one.
+	dropInPath = regexp.MustCompile(`\.service\.d/|(?:proxy|override)\.conf$`)
 
 	showCommand = regexp.MustCompile(`systemctl\s(?:.*\s)?show\s`)
 	// showProperty matches properties that systemctl show prints and no unit file sets.
@@ -41,7 +43,7 @@ func isShown(p paste) bool {
 			lists++
 		}
 	}
-	return lists == 1 && !strings.Contains(p.path, ".service.d/")
+	return lists == 1 && !dropInPath.MatchString(p.path)
 }
 
 // A unit is a systemd unit as far as it has been read.
