@@ -33,6 +33,28 @@ func TestASeparatorTypedForADotAddsNoAddress(t *testing.T) {
 	}
 }
 
+func TestACommaInsideABlockAddsNoAddress(t *testing.T) {
+	for list, want := range map[string]string{
+		"172.16.0.0/1,2,a.test": "a.test",
+		"10.0.0.0/1, 6":         "",
+		"192.,168.0.0/16":       "",
+		"172.16.,0.0/12,a.test": "a.test",
+		"10.,172.16.":           "10.0.0.0/8,172.16.0.0/16",
+		"10.,172.16/12":         "10.0.0.0/8,172.16.0.0/12",
+		"10.,172.16.0.0/12":     "10.0.0.0/8,172.16.0.0/12",
+		"0.0.0.0/1,1.test":      "0.0.0.0/1,1.test",
+	} {
+		entries, _ := noproxy.Parse(list)
+		var got []string
+		for _, e := range entries {
+			got = append(got, e.String())
+		}
+		if diff := cmp.Diff(want, strings.Join(got, ",")); diff != "" {
+			t.Errorf("%s: %s", list, diff)
+		}
+	}
+}
+
 // withTypos returns s with typo in place of each choice of one or more dots.
 func withTypos(s, typo string) []string {
 	before, after, found := strings.Cut(s, ".")

@@ -141,6 +141,8 @@ func (p *parser) parseGroup(words []string, rest string) {
 			p.report(word, *rejected("entry-split", "may be part of an entry that a space has split", "remove the space, or put a comma in its place"))
 		case !p.firstRelease && (endsBrokenAddress(p.previous, word) || startsBrokenRange(word, next)):
 			p.report(word, *rejected("entry-split", "may be part of an address in which a comma or a space was typed for a dot", "put the dot back, or write each address in full"))
+		case !p.firstRelease && (isCutAfterDot(p.previous, word) || isCutAfterDot(word, next) || isCutInLength(word, next)):
+			p.report(word, *rejected("entry-split", "may be part of a block that a comma has split", "remove the comma, or write each block in full"))
 		default:
 			p.parseWord(word)
 		}

@@ -3,8 +3,8 @@ package noproxy
 import "strings"
 
 // This file finds an IPv4 pattern in which a comma or a space was typed for a
-// dot. Most of its pieces are no entry, but some are: the second piece of
-// "192,168.0.0/16" is a public block, and that of "10,*" is everything.
+// dot, or slipped in. Most of its pieces are no entry, but some are: the second
+// piece of "192,168.0.0/16" is a public block, and that of "10,*" is everything.
 
 // endsBrokenAddress reports whether word may be the end of an IPv4 pattern
 // whose earlier octets are in previous.
@@ -31,8 +31,35 @@ func startsBrokenRange(word, next string) bool {
 	if !isRange || looseOctets(last) != 1 || !addressLike(word) {
 		return false
 	}
-	next = strings.TrimLeft(next, ", \t")
-	return looseOctets(next[:lenBefore(next, ",;|: \t\r\n\"']")]) > 0
+	return looseOctets(firstWord(next)) > 0
+}
+
+// isCutAfterDot reports whether word and the start of next make one whole
+// block, as in "192.,168.0.0/16".
+func isCutAfterDot(word, next string) bool {
+	start, dotted := strings.CutSuffix(word, ".")
+	if !dotted || looseOctets(start) == 0 {
+		return false
+	}
+	end, _, isBlock := strings.Cut(firstWord(next), "/")
+	return isBlock && looseOctets(start)+looseOctets(end) == 4
+}
+
+// isCutInLength reports whether word is a block whose length may go on in next,
+// as in "172.16.0.0/1,2".
+func isCutInLength(word, next string) bool {
+	_, length, _ := strings.Cut(word, "/")
+	if length != "1" && length != "2" && length != "3" {
+		return false
+	}
+	digit := firstWord(next)
+	return len(digit) == 1 && isDigits(digit)
+}
+
+// firstWord returns the word that starts the rest of a list, without its port.
+func firstWord(rest string) string {
+	rest = strings.TrimLeft(rest, ", \t")
+	return rest[:lenBefore(rest, ",;|: \t\r\n\"']")]
 }
 
 // looseOctets returns the number of octets in a word that has one to three of
