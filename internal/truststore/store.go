@@ -1,0 +1,45 @@
+// Package truststore makes the files and variables with which other programs
+// trust extra CAs beside the public ones. Most runtimes can only be told to
+// replace their roots, so each file holds both.
+package truststore
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+	"slices"
+
+	"software.sslmate.com/src/go-pkcs12"
+)
+
+// These are the names of the files. They are stored in Secrets and in users'
+// directories, so they stay.
+const (
+	PEMFile  = "roots.pem"
+	JavaFile = "roots.p12"
+)
+
+// Files returns the certificates as a PEM bundle and as a Java trust store, by
+// file name. The same certificates, in any order and with any repeats, give the
+// same bytes.
+func Files(certs []*x509.Certificate) (map[string][]byte, error) {
+	certs = slices.Clone(certs)
+	slices.SortFunc(certs, func(a, b *x509.Certificate) int { return bytes.Compare(a.Raw, b.Raw) })
+	certs = slices.CompactFunc(certs, (*x509.Certificate).Equal)
+
+	var bundle []byte
+	var entries []pkcs12.TrustStoreEntry
+	for _, cert := range certs {
+		bundle = append(bundle, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert.Raw})...)
+		// Java keeps one entry for each name, and a renewed CA has the old one's subject.
+		entries = append(entries, pkcs12.TrustStoreEntry{Cert: cert, FriendlyName: fmt.Sprintf("%x", sha256.Sum256(cert.Raw))})
+	}
+	// With no password there is no salt, and nothing for a program to be told.
+	store, err := pkcs12.Passwordless.EncodeTrustStoreEntries(entries, "")
+	if err != nil {
+		return nil, fmt.Errorf("making Java's trust store: %w", err)
+	}
+	return map[string][]byte{PEMFile: bundle, JavaFile: store}, nil
+}
