@@ -97,3 +97,15 @@ func TestGarbageForAForwardedRequestIsNotQuoted(t *testing.T) {
 	_, err := fetch(f.transport(transport.Options{}), "http://cloud.test/?token=SECRET")
 	_ = failure(t, err, transport.StageRequest, "not HTTP", "check the scheme and port in HTTP_PROXY")
 }
+
+func TestHintNamesASourceOtherThanTheEnvironment(t *testing.T) {
+	f := newFixture(t)
+	(&testnet.Proxy{Network: f.Network, Deny: []string{"cloud.test:443"}}).Start("p.test:1")
+	config := proxy.FromEnviron([]string{"HTTPS_PROXY=p.test:1"})
+	for source, want := range map[string]string{config.Source: "to NO_PROXY;", "Proxy/cluster": "to NO_PROXY in Proxy/cluster;"} {
+		config.Source = source
+		f.store(config)
+		_, err := fetch(f.transport(transport.Options{}), "https://cloud.test")
+		_ = failure(t, err, transport.StageConnect, want)
+	}
+}

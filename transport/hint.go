@@ -78,7 +78,17 @@ func (r route) setting() string {
 	if r.overridden {
 		return "the client's own proxy setting (a kubeconfig's proxy-url)"
 	}
-	return r.decision.Variable()
+	return r.withSource(r.decision.Variable())
+}
+
+// withSource adds to a variable's name where it is kept, if that is not the
+// environment, in which a reader would look first.
+func (r route) withSource(variable string) string {
+	source := r.rules.Config().Source
+	if source == "" || source == proxy.FromEnviron(nil).Source {
+		return variable
+	}
+	return variable + " in " + source
 }
 
 func (r route) schemeHint() string { return "check the scheme and port in " + r.setting() }
@@ -88,7 +98,7 @@ func (r route) bypassHint(e *Error) string {
 	if r.overridden {
 		return "if the target should be reached directly, remove " + r.setting()
 	}
-	return fmt.Sprintf("if the target should be reached directly, add %q to %s", e.Bypass, r.decision.ListVariable())
+	return fmt.Sprintf("if the target should be reached directly, add %q to %s", e.Bypass, r.withSource(r.decision.ListVariable()))
 }
 
 // dialHint is the hint for a failed look-up or TCP dial.
@@ -99,9 +109,9 @@ func (r route) dialHint(e *Error) (HintCode, string) {
 	case e.Stage == StageDial && !e.Timeout() && !isUnreachable(e.Err):
 		return "", "" // Something answered, so the route is not in doubt.
 	case e.Reason == proxy.ReasonListed:
-		return "target-listed", fmt.Sprintf("if the target is only reachable through the proxy, remove %q from %s", e.Rule, r.decision.ListVariable())
+		return "target-listed", fmt.Sprintf("if the target is only reachable through the proxy, remove %q from %s", e.Rule, r.withSource(r.decision.ListVariable()))
 	case e.Reason == proxy.ReasonUnset:
-		return "proxy-unset", "if this network needs a proxy, set " + r.decision.Variable()
+		return "proxy-unset", "if this network needs a proxy, set " + r.withSource(r.decision.Variable())
 	}
 	return "", ""
 }

@@ -31,6 +31,7 @@ type Route struct {
 // costs allocations, and is made only for an error or an event.
 type route struct {
 	url        *url.URL
+	rules      *proxy.Rules // those that made the decision
 	decision   proxy.Decision
 	addrs      []netip.Addr // checked by Options.Resolver; dial these and no others
 	overridden bool         // Options.Override chose, so decision is unset
@@ -52,6 +53,7 @@ func (g *generation) route(req *http.Request) (r route, err error) {
 		r.override, err = g.options.Override(req)
 		return r, err
 	}
+	r.rules = g.rules
 	r.decision = g.rules.Route(r.url)
 	if g.options.Resolver != nil && r.decision.Reason() == proxy.ReasonUnlisted {
 		err = g.resolve(req.Context(), &r)
