@@ -94,3 +94,15 @@ func TestResetThatAWriteHeardAlsoFailsTheRead(t *testing.T) {
 		t.Errorf("the write got %v, and the read %v", err, readErr)
 	}
 }
+
+func TestRefusalIsReadWhateverFramesItsBody(t *testing.T) {
+	for _, header := range []string{"Transfer-Encoding: identity", "Content-Length: -1", "Content-Length: 1\r\nContent-Length: 2"} {
+		f := newFixture(t)
+		f.Listen("proxy.test:3128", func(conn net.Conn) {
+			_, _ = http.ReadRequest(bufio.NewReader(conn))
+			fmt.Fprintf(conn, "HTTP/1.1 407 No\r\nProxy-Authenticate: NTLM\r\n%s\r\n\r\n", header)
+		})
+		_, err := f.transport(transport.Options{}).DialTCP(t.Context(), "cloud.test:22")
+		failure(t, err, transport.StageProxyAuth, "NTLM")
+	}
+}

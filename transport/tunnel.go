@@ -2,7 +2,6 @@ package transport
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"encoding/base64"
 	"errors"
@@ -107,37 +106,30 @@ func readReply(conn io.Reader, req *http.Request) (resp *http.Response, early []
 			return nil, nil, errNotHTTP
 		}
 	}
-	resp.Body = http.NoBody
 	early, _ = r.Peek(r.Buffered())
 	return resp, early, nil
 }
 
-// readHead is [http.ReadResponse] for an answer to CONNECT. One that is not a
-// refusal has no body, whatever its headers say (RFC 9110, section 9.3.6), so
-// those that frame a body are dropped before net/http can object to them.
+// readHead is [http.ReadResponse] for an answer to CONNECT. An acceptance has no
+// body, whatever its headers say (RFC 9110, section 9.3.6), and a refusal's is never
+// read. So net/http gets only the status line, and cannot object to a body's framing.
 func readHead(r *bufio.Reader, req *http.Request) (*http.Response, error) {
 	lines := textproto.NewReader(r)
 	statusLine, err := lines.ReadLine()
 	if err != nil {
 		return nil, err
 	}
-	head := bytes.NewBufferString(statusLine + "\r\n")
-	bare, err := http.ReadResponse(bufio.NewReader(strings.NewReader(statusLine+"\r\n\r\n")), req)
+	resp, err := http.ReadResponse(bufio.NewReader(strings.NewReader(statusLine+"\r\n\r\n")), req)
 	if err != nil {
 		return nil, err
 	}
-	defer bare.Body.Close()
 	header, err := lines.ReadMIMEHeader()
 	if err != nil {
 		return nil, err
 	}
-	if bare.StatusCode < 300 {
-		header.Del("Transfer-Encoding")
-		header.Del("Content-Length")
-	}
-	_ = http.Header(header).Write(head) // a Buffer takes every write
-	head.WriteString("\r\n")
-	return http.ReadResponse(bufio.NewReader(head), req)
+	resp.Header = http.Header(header)
+	resp.Body = http.NoBody
+	return resp, nil
 }
 
 // A recordingReader keeps the error of its last read, which tells a failure to
