@@ -121,7 +121,7 @@ func TestWatchInPlaceKeepsAnEdit(t *testing.T) {
 }
 
 func TestWatchKeepsTheOutputWhileTheConfigIsBlank(t *testing.T) {
-	for _, blank := range []string{"", " \r\n\t\n", "\ufeff", "\xff\xfe\r\x00\n\x00", "removed"} {
+	for _, blank := range []string{"", " \r\n\t\n", "\ufeff", "\xff\xfe\r\x00\n\x00", "# Generated.\n ; Do not edit.", "---\r\n", "removed"} {
 		synctest.Test(t, func(t *testing.T) {
 			file := profileFile(filepath.Join(t.TempDir(), "in"), "new", noHook)
 			file.Output += ".out"

@@ -30,7 +30,7 @@ type WatchOptions struct {
 // Watch is [File.Write], and then again whenever the config or a source
 // changes, until ctx ends. It also restores an output that was changed or
 // removed. A bad update keeps the last good file, and goes to OnUpdate. A
-// config that becomes blank is a bad update.
+// config that is left with only white space and comments is a bad update.
 //
 // Watch returns an error only if the first merge fails.
 //
@@ -104,7 +104,7 @@ func (w *watcher) merge(ctx context.Context, in inputs) {
 	case in.err != nil:
 		w.err = in.err
 	case w.hadContent && isBlank(in.config):
-		w.err = w.file.refuse("it has become empty")
+		w.err = w.file.refuse("it has become empty of settings")
 	default:
 		w.result, w.err = in.file.merge(ctx, in.config)
 		w.hadContent = !isBlank(in.config)
@@ -119,10 +119,20 @@ func (w *watcher) store() (written bool, err error) {
 	return w.file.store(w.merged.config, w.result)
 }
 
-// isBlank reports whether a config has nothing but white space, in any encoding.
+// isBlank reports whether a config, in any encoding, has only white space, comments
+// and "---". A program that generates one may write such a heading long before the rest.
 func isBlank(config []byte) bool {
 	text, err := files.Decode(config)
-	return err == nil && len(bytes.TrimSpace(text)) == 0
+	if err != nil {
+		return false
+	}
+	for line := range bytes.Lines(text) {
+		line = bytes.TrimSpace(line)
+		if len(line) > 0 && line[0] != '#' && line[0] != ';' && string(line) != "---" {
+			return false
+		}
+	}
+	return true
 }
 
 // sleep waits for d, and reports false if ctx ended first.
