@@ -53,6 +53,8 @@ func TestDetectNeedsExactlyOneCloudToFit(t *testing.T) {
 		"[p]\naws_access_key_id=x": AWS,
 		"clouds: {}\nvcenter: {}":  nil,
 		"hello":                    nil,
+
+		"aadMSIDataPlaneIdentityPath: /identity": Azure,
 	} {
 		if got := Detect([]byte(text)); got != want {
 			t.Errorf("%q: got %v, want %v", text, got, want)
