@@ -103,6 +103,6 @@ func TestRefusalIsReadWhateverFramesItsBody(t *testing.T) {
 			fmt.Fprintf(conn, "HTTP/1.1 407 No\r\nProxy-Authenticate: NTLM\r\n%s\r\n\r\n", header)
 		})
 		_, err := f.transport(transport.Options{}).DialTCP(t.Context(), "cloud.test:22")
-		failure(t, err, transport.StageProxyAuth, "NTLM")
+		_ = failure(t, err, transport.StageProxyAuth, "NTLM")
 	}
 }
