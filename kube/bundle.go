@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -26,11 +27,8 @@ func (c *clusterReader) readCABundle(ctx context.Context, settings map[string]st
 		}
 	}
 	bundle := proxykeys.CABundle(data)
-	warning = checkStrayCAs(source, data, source, bundle)
+	warning = cmp.Or(checkStrayCAs(source, data, source, bundle), checkStrayCAs(c.settings, settings, source, bundle))
 	if strings.TrimSpace(bundle) == "" {
-		if warning == nil {
-			warning = checkStrayCAs(c.settings, settings, source, "")
-		}
 		return nil, warning, nil
 	}
 	// It is checked alone, so that the start-up CAs cannot make a broken bundle pass.
@@ -55,7 +53,7 @@ func checkStrayCAs(object objectRef, data map[string]string, source objectRef, b
 	for _, key := range slices.Sorted(maps.Keys(data)) {
 		value := strings.TrimSpace(data[key])
 		isPEM := strings.Contains(value, "-----BEGIN CERTIFICATE-----") && key != "tls.crt" // that one is an identity
-		if (isPEM || bundle == "" && likelyCAKey.MatchString(key)) && !strings.Contains(bundle, value) {
+		if (isPEM || strings.TrimSpace(bundle) == "" && likelyCAKey.MatchString(key)) && !strings.Contains(bundle, value) {
 			return fmt.Errorf("the settings apply, but CAs under the key %s of %v are not trusted; put them in ca-bundle.crt of %v", key, object, source)
 		}
 	}

@@ -95,21 +95,24 @@ func TestCAsUnderAnotherKeyAreReported(t *testing.T) {
 	ca, other := fmt.Sprintf("%q", testnet.NewCA("CA").PEM), fmt.Sprintf("%q", testnet.NewCA("Other").PEM)
 	inline := kube.WatcherOptions{ConfigMap: settingsName}
 	apart := kube.WatcherOptions{ConfigMap: settingsName, CABundle: types.NamespacedName{Namespace: "ns", Name: "bundle"}}
+	filled := kube.WatcherOptions{ConfigMap: settingsName, CABundle: types.NamespacedName{Namespace: "ns", Name: "filled"}}
 	for name, tt := range map[string]struct {
 		options  kube.WatcherOptions
 		settings string
 		want     string
 		trusted  bool
 	}{
-		"trustedCA":           {options: inline, settings: `"trustedCA": ` + ca, want: "key trustedCA of configmaps ns/settings"},
-		"ca-certificates.crt": {options: inline, settings: `"ca-certificates.crt": ` + ca, want: "key ca-certificates.crt"},
-		"any key":             {options: inline, settings: `"corp": ` + ca, want: "key corp"},
-		"a name":              {options: inline, settings: `"trustedCA": "user-ca-bundle"`, want: "key trustedCA"},
-		"beside a bundle":     {options: inline, settings: `"ca.crt": ` + ca + `, "corp": ` + other, want: "key corp", trusted: true},
-		"a copy":              {options: inline, settings: `"ca.crt": ` + ca + `, "corp": ` + ca, trusted: true},
-		"no CA":               {options: inline, settings: `"trustedCA": "", "tls.crt": ` + ca},
-		"the bundle object":   {options: apart, settings: `"other": ""`, want: "key root.pem of configmaps ns/bundle"},
-		"OpenShift":           {settings: `"other": ""`, want: "key trustedCA of proxies cluster"},
+		"trustedCA":                 {options: inline, settings: `"trustedCA": ` + ca, want: "key trustedCA of configmaps ns/settings"},
+		"ca-certificates.crt":       {options: inline, settings: `"ca-certificates.crt": ` + ca, want: "key ca-certificates.crt"},
+		"any key":                   {options: inline, settings: `"corp": ` + ca, want: "key corp"},
+		"a name":                    {options: inline, settings: `"trustedCA": "user-ca-bundle"`, want: "key trustedCA"},
+		"beside a bundle":           {options: inline, settings: `"ca.crt": ` + ca + `, "corp": ` + other, want: "key corp", trusted: true},
+		"a copy":                    {options: inline, settings: `"ca.crt": ` + ca + `, "corp": ` + ca, trusted: true},
+		"no CA":                     {options: inline, settings: `"trustedCA": "", "tls.crt": ` + ca},
+		"the bundle object":         {options: apart, settings: `"other": ""`, want: "key root.pem of configmaps ns/bundle"},
+		"beside a bundle object":    {options: filled, settings: `"trustedCA": ` + other, want: "key trustedCA of configmaps ns/settings", trusted: true},
+		"also in the bundle object": {options: filled, settings: `"trustedCA": ` + ca, trusted: true},
+		"OpenShift":                 {settings: `"other": ""`, want: "key trustedCA of proxies cluster"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var reports []error
@@ -117,6 +120,7 @@ func TestCAsUnderAnotherKeyAreReported(t *testing.T) {
 			rules, watcher := syncedRules(t, nil, tt.options, map[string]string{
 				"settings": `"data": {"httpProxy": "c.test:1", ` + tt.settings + `}`,
 				"bundle":   `"data": {"root.pem": ` + ca + `}`,
+				"filled":   `"data": {"ca-bundle.crt": ` + ca + `}`,
 				"cluster":  `"spec": {"trustedCA": {"name": "user-ca-bundle"}}, "status": {"httpProxy": "c.test:1"}`,
 			})
 			if len(reports) != min(len(tt.want), 1) || !strings.Contains(fmt.Sprint(watcher.Err()), tt.want) {
