@@ -16,6 +16,7 @@ import (
 
 	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/internal/files"
+	"github.com/wayout/wayout/internal/noproxy"
 	"github.com/wayout/wayout/internal/proxykeys"
 	"github.com/wayout/wayout/proxy"
 )
@@ -28,9 +29,10 @@ var (
 
 // A clusterReader reads proxy settings from the objects that hold them.
 type clusterReader struct {
-	api     dynamic.Interface
-	options WatcherOptions
-	startup proxy.Config // applies while the cluster names no proxy
+	api      dynamic.Interface
+	options  WatcherOptions
+	startup  proxy.Config // applies while the cluster names no proxy
+	declared bool         // startup's environment has a proxy variable, if only an empty one
 
 	settings, bundle, auth objectRef // the last two have no name if unused
 
@@ -38,7 +40,7 @@ type clusterReader struct {
 }
 
 // newClusterReader checks the options and chooses the objects. The caller sets api.
-func newClusterReader(startup proxy.Config, o WatcherOptions) (*clusterReader, error) {
+func newClusterReader(startup *proxy.Rules, o WatcherOptions) (*clusterReader, error) {
 	var none types.NamespacedName
 	for option, name := range map[string]types.NamespacedName{"ConfigMap": o.ConfigMap, "Secret": o.Secret, "CABundle": o.CABundle, "ProxyAuth": o.ProxyAuth} {
 		if err := checkName(option, name); err != nil && name != none {
@@ -46,7 +48,7 @@ func newClusterReader(startup proxy.Config, o WatcherOptions) (*clusterReader, e
 		}
 	}
 	c := &clusterReader{
-		options: o, startup: startup,
+		options: o, startup: startup.Config(), declared: noproxy.Of(startup).Declared,
 		settings: openShiftProxy, bundle: objectRef{configMaps, o.CABundle}, auth: objectRef{secrets, o.ProxyAuth},
 	}
 	switch {
@@ -84,7 +86,7 @@ func hasProxy(c proxy.Config) bool {
 // prefersStartup reports whether the start-up settings outrank the cluster's. As
 // in the Operator Lifecycle Manager, any one variable does, even an empty one.
 func (c *clusterReader) prefersStartup() bool {
-	return c.options.PreferEnvironment && (hasProxy(c.startup) || c.startup.Declared())
+	return c.options.PreferEnvironment && (hasProxy(c.startup) || c.declared)
 }
 
 // read returns the settings that should apply: the cluster's or the start-up

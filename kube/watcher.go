@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/wayout/wayout/internal/fault"
+	"github.com/wayout/wayout/internal/noproxy"
 	"github.com/wayout/wayout/proxy"
 )
 
@@ -55,8 +56,9 @@ type WatcherOptions struct {
 	ClusterNetworks bool
 
 	// PreferEnvironment lets the start-up rules outrank the cluster's if they
-	// name a proxy or are [proxy.Config.Declared], so a variable that is set but
-	// empty means no proxy. The cluster's CAs are trusted either way.
+	// name a proxy, or come from an environment that has HTTP_PROXY, HTTPS_PROXY
+	// or NO_PROXY, so a variable that is set but empty means no proxy. The
+	// cluster's CAs are trusted either way.
 	PreferEnvironment bool
 
 	// Client is for the watcher's own connection to the API server.
@@ -99,7 +101,7 @@ func NewWatcher(config *rest.Config, router *proxy.Router, options WatcherOption
 		return nil, fault.Errorf("the watcher needs a router that has its start-up rules")
 	}
 	startup := router.Load()
-	cluster, err := newClusterReader(startup.Config(), options)
+	cluster, err := newClusterReader(startup, options)
 	if err != nil {
 		return nil, err
 	}
@@ -334,7 +336,7 @@ func (w *Watcher) updateRouter(ctx context.Context) (warning, err error) {
 		return warning, nil
 	}
 	if !sameRoute(w.startup.Route(w.server), rules.Route(w.server)) {
-		rules = rules.KeepRoute(w.server, w.startup)
+		rules = noproxy.KeepRoute(rules, w.server, w.startup)
 	}
 	w.router.Store(rules)
 	if w.options.OnChange != nil {

@@ -83,6 +83,7 @@ func (c *compiler) compile() (*Rules, error) {
 	}
 
 	list := c.parseList()
+	list.Declared = c.declared
 	matcher := noproxy.New(list.Entries, c.checkAPIServer(list.APIServer), config.Strict)
 	r := &Rules{http: http, https: https, ws: http, other: https, matcher: matcher, config: config, parsedList: noproxy.Hold(list, listSource{config})}
 	if config.Strict { // httpproxy has no proxy for any other scheme

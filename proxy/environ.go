@@ -12,7 +12,7 @@ import (
 type origin struct {
 	httpVar, httpsVar, allVar, listVar string
 	findings                           []Finding
-	declared                           bool // see Config.Declared
+	declared                           bool // see noproxy.List.Declared
 }
 
 // defaultOrigin names the settings of a Config that was filled in by hand.
@@ -60,11 +60,6 @@ func FromEnviron(environ []string) Config {
 	}
 	return c
 }
-
-// Declared reports whether the settings came from an environment that has
-// HTTP_PROXY, HTTPS_PROXY or NO_PROXY, in either case, even with no value. An
-// empty variable is how a person says that they want no proxy.
-func (c Config) Declared() bool { return c.origin != nil && c.origin.declared }
 
 // lookup returns the variable in force: the lower-case form of upper if that
 // is set, and otherwise upper itself.

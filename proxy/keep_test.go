@@ -4,6 +4,7 @@ import (
 	"net/url"
 	"testing"
 
+	"github.com/wayout/wayout/internal/noproxy"
 	"github.com/wayout/wayout/proxy"
 )
 
@@ -23,7 +24,7 @@ func TestKeepRouteCoversOneHostAndPort(t *testing.T) {
 		{"api.test", "www.api.test", after},
 		{"api.test", "localhost", ""},
 	} {
-		rules := later.KeepRoute(&url.URL{Scheme: "https", Host: tt.kept}, earlier)
+		rules := noproxy.KeepRoute(later, &url.URL{Scheme: "https", Host: tt.kept}, earlier)
 		if got := rules.Route(&url.URL{Scheme: "https", Host: tt.host}).Proxy(); got != tt.want {
 			t.Errorf("with %s kept, %s goes through %q, want %q", tt.kept, tt.host, got, tt.want)
 		}
@@ -32,7 +33,8 @@ func TestKeepRouteCoversOneHostAndPort(t *testing.T) {
 
 func TestDeclaredCountsEmptyVariables(t *testing.T) {
 	for pair, want := range map[string]bool{"HTTP_PROXY=": true, "https_proxy=": true, "NO_PROXY=.svc": true, "FTP_PROXY=": false} {
-		if got := proxy.FromEnviron([]string{pair}).Declared(); got != want {
+		rules, _ := proxy.FromEnviron([]string{pair}).Compile()
+		if got := noproxy.Of(rules).Declared; got != want {
 			t.Errorf("%s: got %v", pair, got)
 		}
 	}

@@ -19,7 +19,6 @@ type Rules struct {
 	matcher                *noproxy.Matcher
 	config                 *Config
 	findings               []Finding
-	kept                   *keptRoute // set by KeepRoute
 
 	parsedList `yaml:"-"` // YAML encoders panic on an unexported embedded field
 }
@@ -53,8 +52,8 @@ func (r *Rules) Route(u *url.URL) Decision {
 	if u == nil {
 		return Decision{upstream: noURL}
 	}
-	if r.kept != nil && r.kept.covers(u) {
-		return r.kept.rules.Route(u)
+	if earlier, ok := noproxy.KeptRules(&r.parsedList, u).(*Rules); ok {
+		return earlier.Route(u)
 	}
 	up := r.other
 	switch u.Scheme {

@@ -9,6 +9,10 @@ import (
 
 // A List is what compiling the proxy settings parsed.
 type List struct {
+	// Declared says that the settings came from an environment that has HTTP_PROXY,
+	// HTTPS_PROXY or NO_PROXY, in either case, even with no value.
+	Declared bool
+
 	// Entries are those of NO_PROXY, in the order typed. In strict mode they
 	// come from [ParseStrict].
 	Entries []Entry
@@ -48,6 +52,7 @@ type Source interface {
 type Holder struct {
 	list   *List
 	source Source
+	kept   *keptRoute // set by KeepRoute
 }
 
 // Hold returns a Holder for list.

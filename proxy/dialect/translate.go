@@ -68,7 +68,7 @@ func Translate(runtime Runtime, rules *proxy.Rules, options Options) (Translatio
 	if err != nil {
 		return Translation{}, err
 	}
-	rules = rules.KeepRoute(nil, nil) // a kept route is this process's alone
+	rules = noproxy.KeepRoute(rules, nil, nil) // a kept route is this process's alone
 	if rules.Config().Strict {
 		return Translation{}, errors.New("strict rules describe Go's reading of the settings, and cannot be translated")
 	}
