@@ -335,7 +335,7 @@ func (w *Watcher) updateRouter(ctx context.Context) (warning, err error) {
 	if sameSettings(rules.Config(), w.router.Load().Config()) {
 		return warning, nil
 	}
-	if !sameRoute(w.startup.Route(w.server), rules.Route(w.server)) {
+	if !mayReplace(w.startup.Route(w.server), rules.Route(w.server)) {
 		rules = noproxy.KeepRoute(rules, w.server, w.startup)
 	}
 	w.router.Store(rules)
@@ -345,14 +345,15 @@ func (w *Watcher) updateRouter(ctx context.Context) (warning, err error) {
 	return warning, nil
 }
 
-// sameRoute reports whether a later decision goes the way of an earlier one. It
-// may have another login for the same proxy, so that a password can be rotated.
-func sameRoute(earlier, later proxy.Decision) bool {
+// mayReplace reports whether a later decision may take the place of an earlier
+// one: both are direct, or it brings a new login for the same proxy, so that a
+// password can be rotated.
+func mayReplace(earlier, later proxy.Decision) bool {
 	a, b := earlier.ProxyURL(), later.ProxyURL()
 	if a == nil || b == nil {
 		return earlier.Direct() && later.Direct()
 	}
-	return a.Scheme == b.Scheme && a.Host == b.Host && (a.User == nil || b.User != nil)
+	return a.Scheme == b.Scheme && a.Host == b.Host && b.User != nil && b.User.String() != a.User.String()
 }
 
 // sameSettings compares the fields that a cluster can set. It keeps an

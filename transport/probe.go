@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/wayout/wayout/internal/fault"
+	"github.com/wayout/wayout/internal/noproxy"
 	"github.com/wayout/wayout/internal/redact"
 	"github.com/wayout/wayout/proxy"
 )
@@ -59,7 +60,7 @@ func Probe(ctx context.Context, t *Transport, u *url.URL, options ProbeOptions) 
 	rules := t.router.Load()
 	var other *proxy.Rules
 	if options.OtherRoute {
-		other = t.otherRules(rules, u)
+		other = t.otherRules(noproxy.RulesFor(rules, u), u)
 	}
 	first := ctx
 	if deadline, ok := ctx.Deadline(); ok && other != nil {

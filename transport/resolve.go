@@ -44,7 +44,7 @@ func (g *generation) resolve(ctx context.Context, r *route) error {
 	}
 	decision := r.decision
 	for _, addr := range addrs {
-		decision = g.rules.Route(&url.URL{Scheme: r.url.Scheme, Host: net.JoinHostPort(addr.String(), r.url.Port())})
+		decision = r.rules.Route(&url.URL{Scheme: r.url.Scheme, Host: net.JoinHostPort(addr.String(), r.url.Port())})
 		if decision.Reason() != proxy.ReasonListed {
 			return nil
 		}

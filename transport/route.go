@@ -53,8 +53,8 @@ func (g *generation) route(req *http.Request) (r route, err error) {
 		r.override, err = g.options.Override(req)
 		return r, err
 	}
-	r.rules = g.rules
-	r.decision = g.rules.Route(r.url)
+	r.rules = noproxy.RulesFor(g.rules, r.url)
+	r.decision = r.rules.Route(r.url)
 	if g.options.Resolver != nil && r.decision.Reason() == proxy.ReasonUnlisted {
 		err = g.resolve(req.Context(), &r)
 	}

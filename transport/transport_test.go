@@ -21,6 +21,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"golang.org/x/net/http2"
 
+	"github.com/wayout/wayout/internal/noproxy"
 	"github.com/wayout/wayout/internal/test/testnet"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport"
@@ -306,5 +307,16 @@ func TestOneEventForEachRequestOrDial(t *testing.T) {
 	}
 	if text := log.String(); strings.Count(text, "\n") != 2 || !strings.Contains(text, "stage=connect") || strings.Contains(text, "SECRET") {
 		t.Errorf("the log is:\n%s", text)
+	}
+}
+
+func TestKeptRouteIsResolvedByTheRulesThatKeepIt(t *testing.T) {
+	f := newFixture(t)
+	earlier := f.router.Load()
+	f.use("other.test:3128", "10.0.0.0/8")
+	f.router.Store(noproxy.KeepRoute(f.router.Load(), &url.URL{Scheme: "https", Host: "cloud.test"}, earlier))
+	f.get(f.transport(transport.Options{Resolver: resolver(func(string) string { return "10.0.0.7" })}), "https://cloud.test", "HTTP/2.0")
+	if diff := cmp.Diff([]string{"proxy.test:3128"}, f.Dialled()); diff != "" {
+		t.Errorf("dialled (-want +got):\n%s", diff)
 	}
 }

@@ -48,3 +48,16 @@ func KeptRules(h *Holder, u *url.URL) any {
 	}
 	return h.kept.rulesFor(u)
 }
+
+// RulesFor returns the *proxy.Rules that decide for u: those that [KeepRoute]
+// left in charge of it, or else rules.
+func RulesFor[Rules holderPointer](rules Rules, u *url.URL) Rules {
+	var none Rules
+	if rules == none || u == nil {
+		return rules
+	}
+	if earlier, ok := KeptRules(rules.holder(), u).(Rules); ok {
+		return earlier
+	}
+	return rules
+}
