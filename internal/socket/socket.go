@@ -1,5 +1,5 @@
 // Package socket reaches the TCP socket under a connection, to tell a reset from
-// a clean end and to send one.
+// a clean end, to send one, and to learn whose the other end is.
 package socket
 
 import "net"

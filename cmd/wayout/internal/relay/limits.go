@@ -8,7 +8,7 @@ import (
 
 // limits bound what the relay spends on connections that may be of no use.
 type limits struct {
-	strangers  int           // connections that have not shown the password
+	strangers  int           // connections that have had no request admitted
 	request    time.Duration // for a request's head, or the rest of a refused request
 	halfClosed int           // tunnels whose client has nothing more to send
 	silence    time.Duration // of the target in such a tunnel

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"crypto/subtle"
 	"errors"
 	"fmt"
 	"io"
@@ -14,20 +13,13 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"time"
 
 	"github.com/hashicorp/go-cleanhttp"
 
 	"github.com/wayout/wayout/internal/fault"
+	"github.com/wayout/wayout/internal/socket"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport"
-)
-
-// CONNECT does not say which scheme it is for, but a client picks its proxy
-// variable by scheme. The user name in that variable carries the scheme here.
-const (
-	plainUser  = "http"
-	secureUser = "https"
 )
 
 // Options adjust a Relay. The zero value works.
@@ -42,12 +34,15 @@ type Options struct {
 	// Dial, if set, opens the TCP connections to targets and proxies.
 	Dial func(ctx context.Context, network, addr string) (net.Conn, error)
 
-	limits limits // zero means defaultLimits
+	limits      limits              // zero means defaultLimits
+	fromOwnUser func(net.Conn) bool // nil means socket.FromOwnUser
 }
 
-// A Relay serves the clients that have its password, until it is closed.
+// A Relay serves its own user and the clients that have its password, until it
+// is closed.
 type Relay struct {
 	addr, password string
+	fromOwnUser    func(net.Conn) bool
 	transport      *transport.Transport
 	server         *http.Server
 	log            *log.Logger
@@ -74,11 +69,15 @@ func Start(router *proxy.Router, options Options) (*Relay, error) {
 		return nil, fmt.Errorf("starting the relay: %w", err)
 	}
 	r := &Relay{
-		addr:      listener.Addr().String(),
-		password:  rand.Text(),
-		transport: t,
-		failures:  &lossyWriter{out: cmp.Or(options.Failures, io.Discard)},
-		limits:    cmp.Or(options.limits, defaultLimits()),
+		addr:        listener.Addr().String(),
+		password:    rand.Text(),
+		fromOwnUser: options.fromOwnUser,
+		transport:   t,
+		failures:    &lossyWriter{out: cmp.Or(options.Failures, io.Discard)},
+		limits:      cmp.Or(options.limits, defaultLimits()),
+	}
+	if r.fromOwnUser == nil {
+		r.fromOwnUser = socket.FromOwnUser
 	}
 	r.log = log.New(r.failures, fault.Prefix, 0)
 	r.strangers = newWaitlist(r.limits.strangers)
@@ -109,7 +108,7 @@ func (r *Relay) Close() {
 }
 
 // trackStranger lists a connection from its start. It leaves the list when it is
-// closed, or when serve sees the password.
+// closed, or when serve admits a request.
 func (r *Relay) trackStranger(conn net.Conn, state http.ConnState) {
 	switch state {
 	case http.StateNew:
@@ -126,15 +125,14 @@ func (r *Relay) url(user string) *url.URL {
 
 // serve is the handler for every request of a client.
 func (r *Relay) serve(w http.ResponseWriter, req *http.Request) {
-	user, ok := r.authenticate(req)
-	if !ok {
+	if !r.admits(req) {
 		r.challenge(w)
 		return
 	}
 	r.strangers.remove(connOf(req))
 	restoreBrackets(req)
 	switch {
-	case req.Method == http.MethodConnect && user == plainUser:
+	case req.Method == http.MethodConnect && carriesPlainHTTP(req):
 		r.tunnel(w, req.URL.Host, r.transport.DialPlain)
 	case req.Method == http.MethodConnect:
 		r.tunnel(w, req.URL.Host, r.transport.DialTCP)
@@ -143,24 +141,6 @@ func (r *Relay) serve(w http.ResponseWriter, req *http.Request) {
 	default:
 		r.forward(w, req)
 	}
-}
-
-// challenge asks for the password, and ends the connection. It logs nothing:
-// git, for one, always asks without credentials first.
-func (r *Relay) challenge(w http.ResponseWriter) {
-	// net/http reads the rest of a body before it closes.
-	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(r.limits.request))
-	w.Header().Set("Connection", "close")
-	w.Header().Set("Proxy-Authenticate", `Basic realm="wayout"`)
-	http.Error(w, fault.Prefix+"this relay needs the user name and password in http_proxy or https_proxy", http.StatusProxyAuthRequired)
-}
-
-// authenticate returns a request's user name, and whether its login is the relay's.
-func (r *Relay) authenticate(req *http.Request) (user string, ok bool) {
-	// net/http parses Basic credentials under the other header's name only.
-	renamed := http.Request{Header: http.Header{"Authorization": req.Header["Proxy-Authorization"]}}
-	user, password, _ := renamed.BasicAuth()
-	return user, subtle.ConstantTimeCompare([]byte(password), []byte(r.password)) == 1 && (user == plainUser || user == secureUser)
 }
 
 // report logs a failure, since most clients show only the status, and returns

@@ -22,7 +22,7 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // A fixture is a relay on a made-up network, where inside.test goes direct and
-// each scheme has a proxy of its own.
+// each scheme has a proxy of its own. It takes every client for another user.
 type fixture struct {
 	*testing.T
 	*Relay
@@ -38,6 +38,7 @@ func (l lines) Write(p []byte) (int, error) { l <- string(p); return len(p), nil
 
 func newFixture(t *testing.T) *fixture {
 	f := &fixture{T: t, network: new(testnet.Network), failures: make(lines, 2000)}
+	f.options.fromOwnUser = func(net.Conn) bool { return false }
 	t.Cleanup(f.network.Close)
 	f.plain = &testnet.Proxy{Network: f.network, Allow: func(login string) bool { return login == "me:hunter2" }}
 	f.secure = &testnet.Proxy{Network: f.network, Allow: f.plain.Allow, Deny: []string{"denied.test:80"}}

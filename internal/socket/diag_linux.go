@@ -1,0 +1,88 @@
+package socket
+
+import (
+	"encoding/binary"
+	"errors"
+	"net/netip"
+
+	"golang.org/x/sys/unix"
+)
+
+// A diagID is the kernel's inet_diag_sockid. Like the two types after it, it is
+// described in sock_diag(7). Ports and addresses are in network order.
+type diagID struct {
+	LocalPort, RemotePort [2]byte
+	Local, Remote         [16]byte
+	Interface             uint32
+	Cookie                [2]uint32
+}
+
+// A diagRequest is a netlink header and an inet_diag_req_v2.
+type diagRequest struct {
+	Header           unix.NlMsghdr
+	Family, Protocol uint8
+	_                [2]uint8
+	States           uint32
+	ID               diagID
+}
+
+// A diagSocket is a netlink header and an inet_diag_msg.
+type diagSocket struct {
+	Header        unix.NlMsghdr
+	Family, State uint8
+	_             [2]uint8
+	ID            diagID
+	_             [3]uint32
+	UID, Inode    uint32
+}
+
+// noCookie asks for a socket by its addresses alone.
+const noCookie = ^uint32(0)
+
+// newDiagRequest asks for the one TCP socket with these addresses. An IPv6
+// socket with mapped addresses, as a JVM makes, is found by the IPv4 ones.
+func newDiagRequest(local, remote netip.AddrPort) diagRequest {
+	r := diagRequest{Family: unix.AF_INET6, Protocol: unix.IPPROTO_TCP}
+	r.Header = unix.NlMsghdr{Len: uint32(binary.Size(r)), Type: unix.SOCK_DIAG_BY_FAMILY, Flags: unix.NLM_F_REQUEST}
+	if local.Addr().Unmap().Is4() {
+		r.Family = unix.AF_INET
+	}
+	binary.BigEndian.PutUint16(r.ID.LocalPort[:], local.Port())
+	binary.BigEndian.PutUint16(r.ID.RemotePort[:], remote.Port())
+	copy(r.ID.Local[:], local.Addr().Unmap().AsSlice())
+	copy(r.ID.Remote[:], remote.Addr().Unmap().AsSlice())
+	r.ID.Cookie = [2]uint32{noCookie, noCookie}
+	return r
+}
+
+// lookUp asks the kernel for a TCP socket of this network namespace. That is one
+// look-up in a hash table, however many sockets the machine has.
+func lookUp(local, remote netip.AddrPort) (found diagSocket, err error) {
+	request, err := binary.Append(nil, binary.NativeEndian, newDiagRequest(local, remote))
+	if err != nil {
+		return found, err
+	}
+	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, unix.NETLINK_SOCK_DIAG)
+	if err != nil {
+		return found, err
+	}
+	defer unix.Close(fd)
+	// A socket that is connected to the kernel takes messages from nobody else.
+	if err := unix.Connect(fd, &unix.SockaddrNetlink{Family: unix.AF_NETLINK}); err != nil {
+		return found, err
+	}
+	// The kernel has answered by the time that the write returns.
+	if _, err := unix.Write(fd, request); err != nil {
+		return found, err
+	}
+	answer := make([]byte, binary.Size(found)) // the attributes behind it are dropped
+	n, err := unix.Read(fd, answer)
+	if err != nil {
+		return found, err
+	}
+	_, err = binary.Decode(answer[:n], binary.NativeEndian, &found)
+	if err != nil || found.Header.Type != unix.SOCK_DIAG_BY_FAMILY {
+		return diagSocket{}, errors.New("the kernel shows no such socket")
+	}
+	return found, nil
+}

@@ -1,0 +1,59 @@
+package socket
+
+import (
+	"net"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// FromOwnUser reports whether the other end of a TCP connection is a socket on
+// this machine that this process's user made, and that is still open. It reports
+// false if it cannot tell.
+func FromOwnUser(conn net.Conn) bool {
+	local, isTCP := conn.LocalAddr().(*net.TCPAddr)
+	remote, hasPeer := conn.RemoteAddr().(*net.TCPAddr)
+	if !isTCP || !hasPeer {
+		return false
+	}
+	peer, err := lookUp(remote.AddrPort(), local.AddrPort())
+	if err != nil || !peer.isOpenConnection() {
+		return false
+	}
+	// Had conn ended, the addresses could belong to a later connection.
+	return peer.UID == uint32(os.Geteuid()) && namesOneUser(peer.UID) && Connected(conn)
+}
+
+// isOpenConnection reports whether a process holds the socket, and it is connected
+// or half-closed. A closed one has no inode, and may show uid 0 whoever made it.
+// Where no connection has the addresses, the kernel offers a listener instead.
+func (s diagSocket) isOpenConnection() bool {
+	states := []uint8{unix.BPF_TCP_ESTABLISHED, unix.BPF_TCP_FIN_WAIT1, unix.BPF_TCP_FIN_WAIT2}
+	return s.Inode != 0 && slices.Contains(states, s.State)
+}
+
+// namesOneUser reports whether uid stands for one user only. A user namespace
+// shows all the users that it does not map under one number, the overflow uid.
+func namesOneUser(uid uint32) bool {
+	overflow, err := overflowUID()
+	return err == nil && uint64(uid) != overflow || mapsEveryUser()
+}
+
+var overflowUID = sync.OnceValues(func() (uint64, error) {
+	text, err := os.ReadFile("/proc/sys/kernel/overflowuid")
+	if err != nil {
+		return 0, err
+	}
+	return strconv.ParseUint(strings.TrimSpace(string(text)), 10, 32)
+})
+
+// mapsEveryUser reports whether this process's user namespace has the whole
+// range of uids, as the machine's first one does.
+var mapsEveryUser = sync.OnceValue(func() bool {
+	text, err := os.ReadFile("/proc/self/uid_map")
+	return err == nil && slices.Equal(strings.Fields(string(text)), []string{"0", "0", "4294967295"})
+})
