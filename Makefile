@@ -32,6 +32,18 @@ lint: $(LINT) ## golangci-lint on every module, tests too
 $(LINT):
 	GOBIN=$(dir $(LINT)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
 
+PYTHON_TOOLS := ruff=0.16 mypy=2.3 httpx=0.28 types-requests
+PYTHON_BIN := $(shell go env GOCACHE)/wayout-tools/python-$(firstword $(shell echo $(PYTHON_TOOLS) | cksum))/bin
+
+.PHONY: lint-python
+lint-python: $(PYTHON_BIN)/mypy ## ruff on all Python, and mypy --strict on the charm; needs micromamba
+	$(PYTHON_BIN)/ruff check --no-cache .
+	$(PYTHON_BIN)/ruff format --no-cache --diff .
+	$(PYTHON_BIN)/mypy --strict --cache-dir /dev/null examples/charm/src
+
+$(PYTHON_BIN)/mypy:
+	micromamba create -qy -p $(dir $(PYTHON_BIN)) --override-channels -c conda-forge $(PYTHON_TOOLS)
+
 bench: ## benchmarks beside their peers; fails on an allocation or a low ratio
 	go run ./internal/test/benchgate
 
