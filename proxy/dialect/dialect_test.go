@@ -95,6 +95,9 @@ func TestTranslationNamesWhatItDropsOrWidens(t *testing.T) {
 			environ := tr.Environ()
 			for _, u := range urls {
 				d, p := rules.Route(u), dialect.Predict(runtime, environ, u)
+				if runtime == dialect.Java && javaDiffersAsStated(tr, u, d, p) {
+					continue
+				}
 				if p.Outcome != dialect.Unknown && !p.Agrees(d) && !widensTo(tr, u) && (!d.Direct() || len(tr.Omissions) == 0) {
 					t.Errorf("%s, %s, %s: we go %v, and it %+v", c.ID, runtime, u, d, p)
 				}
@@ -193,6 +196,9 @@ func FuzzTranslate(f *testing.F) {
 		for _, runtime := range dialect.Runtimes() {
 			dialect.Predict(runtime, []string{"http_proxy=" + target, "no_proxy=" + list, "NODE_USE_ENV_PROXY=1"}, u)
 			tr, err := dialect.Translate(runtime, rules, dialect.Options{Targets: []*url.URL{to}, Budget: 8})
+			if runtime == dialect.Java && javaWidensTo(tr, u) {
+				continue
+			}
 			if err == nil && dialect.Predict(runtime, tr.Environ(), u).Outcome == dialect.Direct && !rules.Route(u).Direct() && !widensTo(tr, u) {
 				t.Fatalf("%s is given %q, which sends %s direct", runtime, noProxy(tr), u)
 			}

@@ -105,7 +105,7 @@ func (t *translator) addAPIServer(api noproxy.Entry, u *url.URL) {
 	switch {
 	case words == nil || !t.addWords(maxListBytes, words):
 		t.omit("target-unsupported", u.Host, fmt.Sprintf("%s cannot be told to reach the API server directly; run it under wayout exec", t.runtime))
-	case api.Kind == noproxy.Domain:
+	case api.Kind == noproxy.Domain && t.runtime != Java:
 		t.omit(OmissionAPIServerName, api.Text, "the API server is listed by name, which covers its subdomains and every port too")
 	case !t.directAt(u.Hostname(), anyPort):
 		t.omit(OmissionEntryWidened, api.Text, fmt.Sprintf("the API server is listed without its port, so %s reaches every port of it directly", t.runtime))

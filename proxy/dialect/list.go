@@ -23,7 +23,7 @@ const (
 )
 
 // loopbackEntries are what the rules send direct without being told. Every
-// runtime but Go has to have them listed.
+// runtime but Go and Java has to have them listed.
 var loopbackEntries = []noproxy.Entry{
 	{Kind: noproxy.Domain, Name: "localhost", Text: "localhost"},
 	{Kind: noproxy.Block, Prefix: netip.MustParsePrefix("127.0.0.1/32"), Text: "127.0.0.1"},
@@ -37,9 +37,10 @@ type translator struct {
 	dialect
 	runtime               Runtime
 	rules                 *proxy.Rules
-	httpProxy, httpsProxy string // as the runtime is to be given them
-	budget                int    // how many more addresses may be spelled out
-	firstRelease          bool   // see [noproxy.List.FirstRelease]
+	httpProxy, httpsProxy string       // as the runtime is to be given them
+	budget                int          // how many more addresses may be spelled out
+	firstRelease          bool         // see [noproxy.List.FirstRelease]
+	java                  [2]javaProxy // for http and https, if the runtime is Java
 
 	words           []string
 	size            int // of the words, with a comma each
@@ -54,7 +55,7 @@ func (t *translator) buildList(targets []*url.URL) {
 	list := noproxy.Of(t.rules)
 	t.firstRelease = list.FirstRelease
 	entries := list.Entries
-	if t.runtime != Go {
+	if t.runtime != Go && t.runtime != Java {
 		entries = slices.Concat(loopbackEntries, entries)
 	}
 	domains := map[string]bool{} // listed with no condition
@@ -87,7 +88,9 @@ func (t *translator) buildList(targets []*url.URL) {
 	t.addAPIServerEntry(list.APIServer)
 	slices.SortStableFunc(blocks, func(a, b noproxy.Entry) int { return hostBits(a.Prefix) - hostBits(b.Prefix) })
 	for _, e := range blocks {
-		t.spellOut(e)
+		if t.runtime != Java || !t.addJavaPatterns(e) {
+			t.spellOut(e)
+		}
 	}
 	if api := list.APIServerURL(); api != nil && !t.firstRelease {
 		t.addAPIServer(list.APIServer, api)
@@ -220,7 +223,7 @@ func (t *translator) spellTarget(u *url.URL, reason proxy.Reason) []string {
 		// Whatever else the words would cover has to be direct as well. A name
 		// covers its subdomains, for which "~" stands: no entry can name it.
 		wider := host
-		if !addr.IsValid() && reason != proxy.ReasonLoopback {
+		if !addr.IsValid() && reason != proxy.ReasonLoopback && t.runtime != Java {
 			wider = "~." + host
 		}
 		if !t.directAt(wider, cmp.Or(e.Port, anyPort)) {
@@ -233,6 +236,8 @@ func (t *translator) spellTarget(u *url.URL, reason proxy.Reason) []string {
 	}
 	// Most clients compare text, so add the host as the client will see it.
 	switch {
+	case t.runtime == Java: // a word covers that one host
+		return []string{javaHost(host)}
 	case addr.IsValid() && (t.runtime == Urllib || t.runtime == Node):
 		words = append(words, strings.ToLower(trailingPort.ReplaceAllString(u.Host, ""))) // with an IPv6 address's brackets
 	case addr.IsValid(), typed != host && t.runtime != HTTPX:

@@ -23,6 +23,9 @@ type Omission struct {
 //   - "list-too-long": the entry does not fit in Linux's 128 KiB for a variable.
 //   - "api-server-name": the API server is a name, and listing it covers its subdomains too.
 //   - "https-proxy-unset": the runtime sends https through the http proxy, where the rules go direct.
+//   - "http-proxy-unset": the runtime sends http through the SOCKS proxy, where the rules go direct.
+//   - "login-unsupported": the runtime cannot be given the proxy's login.
+//   - "socks-partial": some of the runtime's clients ignore a SOCKS proxy.
 //
 // Only package operand reports these:
 //

@@ -25,10 +25,11 @@ const (
 	Requests Runtime = "requests" // Python
 	HTTPX    Runtime = "httpx"    // Python
 	Node     Runtime = "node"     // Node.js's fetch
+	Java     Runtime = "java"     // the JDK's own clients, which read JAVA_TOOL_OPTIONS
 )
 
 // Runtimes returns every runtime. Later releases may add more.
-func Runtimes() []Runtime { return []Runtime{Curl, Wget, Go, Urllib, Requests, HTTPX, Node} }
+func Runtimes() []Runtime { return []Runtime{Curl, Wget, Go, Urllib, Requests, HTTPX, Node, Java} }
 
 // Version returns the version whose behaviour is described, or "" for an
 // unknown runtime.
@@ -59,6 +60,7 @@ var dialects = map[Runtime]dialect{
 	Requests: {version: "2.34", predict: predictRequests, spell: spellRequests, schemes: withSOCKS("socks5h")},
 	HTTPX:    {version: "0.28", predict: predictHTTPX, spell: spellHTTPX, schemes: withSOCKS("socks5")},
 	Node:     {version: "24.16", predict: predictNode, spell: spellNode, schemes: map[string]string{"http": "http", "https": "https"}},
+	Java:     {version: "17", predict: predictJava, spell: spellJava, schemes: map[string]string{"http": "http", "socks5": "socks5", "socks5h": "socks5"}},
 }
 
 // withSOCKS returns the schemes of a runtime that supports every kind of proxy.

@@ -24,6 +24,7 @@ type Options struct {
 
 	// Budget bounds the addresses that are spelled out for a runtime without
 	// CIDRs, smallest block first. Zero means DefaultBudget, and less means none.
+	// For Java it also bounds the patterns, such as 172.16.*, that stand for blocks.
 	Budget int
 }
 
@@ -42,6 +43,10 @@ type Translation struct {
 // Environ returns "KEY=value" pairs, with the proxy's password: http_proxy,
 // https_proxy, all_proxy and no_proxy, each in both cases, and any switch that
 // the runtime needs. An empty value means that the variable must be unset or empty.
+//
+// For Java with a proxy there is also JAVA_TOOL_OPTIONS, which never has the
+// login. Join it to the options that the program already has. The others are
+// then as for Go, for a program that takes its login from them.
 func (t Translation) Environ() []string {
 	if t.environ == nil {
 		return nil
@@ -82,6 +87,9 @@ func Translate(runtime Runtime, rules *proxy.Rules, options Options) (Translatio
 		return Translation{}, err
 	}
 	t.httpProxy, t.httpsProxy = httpProxy, httpsProxy
+	if runtime == Java {
+		return t.translateJava(options)
+	}
 	if httpProxy != "" || httpsProxy != "" {
 		t.buildList(options.Targets)
 	}
@@ -109,6 +117,9 @@ func (t *translator) spellProxy(scheme string) (string, error) {
 
 // environ returns the variables as they stand, in the form of [Translation.Environ].
 func (t *translator) environ() []string {
+	if t.runtime == Java {
+		return []string{javaVariable + "=" + t.javaOptions()}
+	}
 	var environ []string
 	for _, v := range []variable{{"http_proxy", t.httpProxy}, {"https_proxy", t.httpsProxy}, {"all_proxy", ""}, {"no_proxy", strings.Join(t.words, ",")}} {
 		environ = append(environ, v.name+"="+v.value, strings.ToUpper(v.name)+"="+v.value)

@@ -1,0 +1,103 @@
+package dialect
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"github.com/wayout/wayout/internal/noproxy"
+)
+
+// This file models the JDK's default ProxySelector, as HttpURLConnection uses
+// it. It reads system properties, and none of the proxy variables.
+
+const (
+	// javaVariable gives options to every JVM, which prints it as it starts.
+	javaVariable = "JAVA_TOOL_OPTIONS"
+
+	// javaBuiltInList is what Java adds to every list but an empty one.
+	javaBuiltInList = "localhost|127.*|[::1]|0.0.0.0|[::0]"
+)
+
+// javaOption matches one option. Quotes keep spaces in it, and there are no escapes.
+var (
+	javaOption = regexp.MustCompile(`(?:[^\s'"]|'[^']*'|"[^"]*")+`)
+	javaQuoted = regexp.MustCompile(`'([^']*)'|"([^"]*)"`)
+)
+
+// predictJava models a JVM whose command line sets no proxy property.
+func predictJava(env environment, u *url.URL) Prediction {
+	properties := environment{}
+	for _, name := range []string{javaVariable, "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"} { // the last one wins
+		if strings.ContainsAny(javaOption.ReplaceAllString(env[name], ""), `'"`) {
+			return fails(name + " has an unmatched quote, so Java does not start")
+		}
+		for _, option := range javaOption.FindAllString(env[name], -1) {
+			option = javaQuoted.ReplaceAllString(option, "$1$2")
+			if strings.HasPrefix(option, "@") || strings.HasPrefix(option, "-XX:VMOptionsFile=") {
+				return unknown(name + " names a file with more options")
+			}
+			if property, ok := strings.CutPrefix(option, "-D"); ok {
+				key, value, _ := strings.Cut(property, "=")
+				properties[key] = value
+			}
+		}
+	}
+	return selectJavaProxy(properties, u)
+}
+
+// selectJavaProxy decides by a JVM's system properties.
+func selectJavaProxy(properties environment, u *url.URL) Prediction {
+	host := properties.first(u.Scheme+".proxyHost", "proxyHost", "socksProxyHost")
+	if host.value == "" && strings.EqualFold(properties["java.net.useSystemProxies"], "true") {
+		return unknown("java.net.useSystemProxies makes Java ask the desktop's settings")
+	}
+	if host.value == "" {
+		return Prediction{Outcome: Direct, Why: fmt.Sprintf("Java ignores the proxy variables, and %s sets no %s.proxyHost", javaVariable, u.Scheme)}
+	}
+	if entry := matchJavaList(properties, "http.nonProxyHosts", u); entry != "" {
+		if properties["socksProxyHost"] != "" && matchJavaList(properties, "socksNonProxyHosts", u) == "" {
+			return unknown("the host is not in socksNonProxyHosts, so some of Java's clients take the SOCKS proxy")
+		}
+		return listed(variable{name: "http.nonProxyHosts"}, entry)
+	}
+
+	scheme := "http"
+	port := cmp.Or(properties.first(strings.TrimSuffix(host.name, "Host")+"Port", u.Scheme+".proxyPort", "proxyPort").value, noproxy.DefaultPort(u.Scheme))
+	if host.name == "socksProxyHost" {
+		scheme, port = "socks5", cmp.Or(properties["socksProxyPort"], "1080")
+	}
+	via := variable{name: host.name, value: scheme + "://" + net.JoinHostPort(strings.Trim(host.value, "[]"), port)}
+	if to := via.plainURL(); to == nil || to.User != nil || scheme == "socks5" && properties["socksProxyVersion"] == "4" {
+		return unknown(host.name + " and its port are not the plain address of an HTTP or SOCKS5 proxy")
+	}
+	return via.through("Java sends no login, and reads only http.nonProxyHosts, as text with a star at either end")
+}
+
+// matchJavaList returns the entry of a list property that covers u's host, or "".
+func matchJavaList(properties environment, name string, u *url.URL) string {
+	list, isSet := properties[name]
+	if isSet && list == "" {
+		return ""
+	}
+	host := javaHost(strings.ToLower(u.Hostname()))
+	for entry := range strings.SplitSeq(list+"|"+javaBuiltInList, "|") {
+		text, anyStart := strings.CutPrefix(strings.ToLower(entry), "*")
+		text, anyEnd := strings.CutSuffix(text, "*")
+		if host == text || anyStart && strings.HasSuffix(host, text) || anyEnd && strings.HasPrefix(host, text) || anyStart && anyEnd && strings.Contains(host, text) {
+			return entry
+		}
+	}
+	return ""
+}
+
+// javaHost returns a host as Java compares it: an IPv6 address has brackets.
+func javaHost(host string) string {
+	if strings.Contains(host, ":") {
+		return "[" + host + "]"
+	}
+	return host
+}

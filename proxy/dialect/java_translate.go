@@ -1,0 +1,164 @@
+package dialect
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/wayout/wayout/internal/noproxy"
+)
+
+// javaLoopback stands in for loopbackEntries. Java adds most of it by itself,
+// but not every library that reads the property does.
+var javaLoopback = []string{"localhost", "localhost.", "127.*", "[::1]"}
+
+// plainJavaHost matches the proxy hosts that are safe inside an option.
+var plainJavaHost = regexp.MustCompile(`^[\w.:%-]+$`)
+
+// A javaProxy is the proxy for one URL scheme, with no login. The zero value
+// means that the scheme is direct.
+type javaProxy struct {
+	host, port string
+	socks      bool
+}
+
+// translateJava adds Java's options to the usual variables.
+func (t *translator) translateJava(options Options) (Translation, error) {
+	usual, err := Translate(Go, t.rules, options)
+	if err != nil || t.httpProxy == "" && t.httpsProxy == "" {
+		return usual, err
+	}
+	if err := t.setJavaProxies(); err != nil {
+		return Translation{}, err
+	}
+	t.addWords(maxEntryBytes, javaLoopback)
+	t.buildList(options.Targets)
+	environ := append(usual.Environ(), t.environ()...)
+	return Translation{Omissions: t.omissions, environ: func() []string { return slices.Clone(environ) }}, nil
+}
+
+// setJavaProxies takes the proxies from the translator's URLs, and names what
+// Java cannot be told about them.
+func (t *translator) setJavaProxies() error {
+	for i, text := range []string{t.httpProxy, t.httpsProxy} {
+		if text == "" {
+			continue
+		}
+		u, err := url.Parse(text)
+		if err != nil || !plainJavaHost.MatchString(u.Hostname()) {
+			return errors.New("the proxy's host has a character that Java's options cannot hold")
+		}
+		t.java[i] = javaProxy{host: u.Hostname(), port: u.Port(), socks: u.Scheme == "socks5"}
+		if u.User != nil {
+			t.omit("login-unsupported", "the proxy's login", "Java prints its options, and takes a login only from a program's own Authenticator; "+
+				"have that read https_proxy, and set -Djdk.http.auth.tunneling.disabledSchemes= to allow Basic for https, or run it under wayout exec")
+		}
+	}
+	http, https := t.java[0], t.java[1]
+	switch {
+	case !http.socks && !https.socks:
+		return nil
+	case http.socks && https.socks && http != https:
+		return errors.New("java cannot use two SOCKS proxies; run it under wayout exec")
+	case https.host == "":
+		t.omit("https-proxy-unset", "https_proxy", "it is unset, and Java then sends https through the SOCKS proxy")
+	case http.host == "":
+		t.omit("http-proxy-unset", "http_proxy", "it is unset, and Java then sends http through the SOCKS proxy")
+	}
+	t.omit("socks-partial", "the SOCKS proxy", "java.net.http.HttpClient ignores it and goes direct; run such a program under wayout exec")
+	t.size = 64 << 10 // the list is written twice, so it has half the room
+	return nil
+}
+
+// javaOptions returns the value of javaVariable as it stands.
+func (t *translator) javaOptions() string {
+	var options []string
+	var socks javaProxy
+	withoutSOCKS := slices.Clone(t.words)
+	for i, scheme := range []string{"http", "https"} {
+		switch via := t.java[i]; {
+		case via.socks:
+			socks = via
+		case via.host != "":
+			options = append(options, "-D"+scheme+".proxyHost="+via.host, "-D"+scheme+".proxyPort="+via.port)
+			withoutSOCKS = append(withoutSOCKS, javaHost(via.host))
+		}
+	}
+	if socks.host != "" { // it serves every socket, even one to the other proxy
+		options = append(options, "-DsocksProxyHost="+socks.host, "-DsocksProxyPort="+socks.port, "-DsocksNonProxyHosts="+strings.Join(withoutSOCKS, "|"))
+	}
+	return strings.Join(append(options, "-Dhttp.nonProxyHosts="+strings.Join(t.words, "|")), " ")
+}
+
+// spellJava writes names and single addresses, with no port.
+func spellJava(e *noproxy.Entry) (words []string, partial bool) {
+	switch {
+	case e.Port != "":
+	case e.Kind == noproxy.All:
+		words = []string{"*"}
+	case e.Kind == noproxy.Domain:
+		words = []string{e.Name, "*." + e.Name, e.Name + ".", "*." + e.Name + "."}
+	case e.Kind == noproxy.Subdomains:
+		words = []string{"*." + e.Name, "*." + e.Name + "."}
+	case e.Prefix.IsSingleIP():
+		words = []string{javaHost(e.Prefix.Addr().String())}
+	}
+	return words, false
+}
+
+// addJavaPatterns lists a block as patterns such as 172.16.*, each of which
+// costs one of the budget. It reports false if patterns do not suit the block.
+func (t *translator) addJavaPatterns(e noproxy.Entry) bool {
+	addr := e.Prefix.Addr()
+	step := 16 // a pattern ends after an octet, or after one of IPv6's groups
+	if addr.Is4() {
+		step = 8
+	}
+	bits := max(step, (e.Prefix.Bits()+step-1)/step*step)
+	if e.Port != "" || bits == addr.BitLen() {
+		return false
+	}
+	if addr.Is4() && addr.IsLoopback() && e.Prefix.Bits() >= 8 {
+		return true // javaLoopback has it
+	}
+	count := 1 << (bits - e.Prefix.Bits())
+	if count > t.budget {
+		t.omit("over-budget", e.Text, fmt.Sprintf("java needs %d patterns for it, and these are more than the budget has left; give the addresses that matter as targets", count))
+		return true
+	}
+	var words []string
+	for _, part := range splitBlock(e.Prefix, bits) {
+		word := javaPattern(netip.MustParsePrefix(part))
+		if word == "" {
+			return false
+		}
+		words = append(words, word)
+	}
+	t.budget -= count
+	t.addSpelled(&e, words, false)
+	if addr.Is4() {
+		t.omit(OmissionEntryWidened, e.Text, fmt.Sprintf("it is kept, and java also sends direct a name that starts like its addresses, as %sexample does", strings.TrimSuffix(words[0], "*")))
+	}
+	return true
+}
+
+// javaPattern returns the pattern for a block of whole octets or groups. It
+// returns "" if a group is zero, since an address may then leave it out.
+func javaPattern(block netip.Prefix) string {
+	if block.Addr().Is4() {
+		octets := strings.Split(block.Addr().String(), ".")
+		return strings.Join(octets[:block.Bits()/8], ".") + ".*"
+	}
+	pattern := "["
+	for _, group := range strings.Split(block.Addr().StringExpanded(), ":")[:block.Bits()/16] {
+		if group == "0000" {
+			return ""
+		}
+		pattern += strings.TrimLeft(group, "0") + ":"
+	}
+	return pattern + "*"
+}
