@@ -442,7 +442,7 @@ func TestInjectRefuses(t *testing.T) {
 		{"has format 2", record(`{"version":2,"volumes":7}`)},
 		{"is damaged", record(`{`)},
 		{`the CA mode "add"`, func(c *injectCall) { c.options.CA = "add" }},
-		{`the runtime "java"`, func(c *injectCall) { c.options.Runtime = "java" }},
+		{`the runtime "ruby"`, func(c *injectCall) { c.options.Runtime = "ruby" }},
 		{"strict rules", func(c *injectCall) { c.config.Strict = true }},
 		{"wget cannot use", func(c *injectCall) {
 			c.options.Runtime, c.config.HTTPSProxy = dialect.Wget, strings.Replace(injectLogin, "http", "socks5", 1)

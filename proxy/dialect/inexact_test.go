@@ -22,7 +22,8 @@ func TestTranslationKeepsWhatWorkedAsGiven(t *testing.T) {
 		given := []string{"https_proxy=http://p.test:3128", "no_proxy=" + list, "NODE_USE_ENV_PROXY=1"}
 		worked := 0
 		for _, runtime := range dialect.Runtimes() {
-			if dialect.Predict(runtime, given, https(host)).Outcome != dialect.Direct {
+			// Java follows no entry: it is direct because it sees no proxy.
+			if runtime == dialect.Java || dialect.Predict(runtime, given, https(host)).Outcome != dialect.Direct {
 				continue
 			}
 			worked++
