@@ -13,7 +13,7 @@ import (
 // Kubectl runs kubectl as the admin, with some standard input, and returns its output.
 func (l Lab) Kubectl(stdin string, args ...string) string {
 	l.Helper()
-	cmd := exec.Command(l.Get("KUBECTL"), append([]string{"--kubeconfig", l.Path("kubeconfig-direct"), "--cache-dir", l.Path("kubectl-cache")}, args...)...)
+	cmd := l.kubectlCommand(args...)
 	var stderr strings.Builder
 	cmd.Stdin, cmd.Stderr = strings.NewReader(stdin), &stderr
 	out, err := cmd.Output()
@@ -21,6 +21,10 @@ func (l Lab) Kubectl(stdin string, args ...string) string {
 		l.Fatalf("kubectl %v: %v\n%s", args, err, &stderr)
 	}
 	return strings.TrimSpace(string(out))
+}
+
+func (l Lab) kubectlCommand(args ...string) *exec.Cmd {
+	return exec.Command(l.Get("KUBECTL"), append([]string{"--kubeconfig", l.Path("kubeconfig-direct"), "--cache-dir", l.Path("kubectl-cache")}, args...)...)
 }
 
 // ApplyFile applies a manifest of the checkout, after replacing old, new pairs in it.

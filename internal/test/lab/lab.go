@@ -103,8 +103,14 @@ func (l Lab) Router(c proxy.Config) *proxy.Router {
 // Restart kills "apiserver" or "squid", and returns once it is back.
 func (l Lab) Restart(name string) {
 	l.Helper()
-	if out, err := exec.Command(filepath.Join(Root(), "internal/test/lab/lab.sh"), "restart", name).CombinedOutput(); err != nil {
-		l.Fatalf("restarting %s: %v\n%s", name, err, out)
+	l.script("restart", name)
+}
+
+// script runs a command of lab.sh.
+func (l Lab) script(args ...string) {
+	l.Helper()
+	if out, err := exec.Command(filepath.Join(Root(), "internal/test/lab/lab.sh"), args...).CombinedOutput(); err != nil {
+		l.Fatalf("lab.sh %s: %v\n%s", strings.Join(args, " "), err, out)
 	}
 }
 

@@ -1,0 +1,114 @@
+package lab
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Template returns a pod that the restricted level admits. Its one container, "main",
+// has a read-only root file system, and in the lab's images sleeps unless given a command.
+func Template(image string, command ...string) corev1.PodTemplateSpec {
+	yes, no, grace := true, false, int64(1)
+	return corev1.PodTemplateSpec{
+		ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"app": "main"}},
+		Spec: corev1.PodSpec{TerminationGracePeriodSeconds: &grace, Containers: []corev1.Container{{
+			Name: "main", Image: image, Command: command,
+			SecurityContext: &corev1.SecurityContext{
+				RunAsNonRoot: &yes, AllowPrivilegeEscalation: &no, ReadOnlyRootFilesystem: &yes,
+				Capabilities:   &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+				SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+			},
+		}}},
+	}
+}
+
+// A Pod is a pod on the node, as it was when the wait for it ended.
+type Pod struct {
+	*corev1.Pod
+	namespace Namespace
+}
+
+// Start makes a pod, and waits until it is ready.
+func (n Namespace) Start(template corev1.PodTemplateSpec) Pod {
+	n.lab.Helper()
+	return n.create(template, isReady)
+}
+
+// Run makes a pod, and waits until it has succeeded.
+func (n Namespace) Run(template corev1.PodTemplateSpec) Pod {
+	n.lab.Helper()
+	return n.create(template, func(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodSucceeded })
+}
+
+// create makes a pod that is never restarted, so that a failure ends the wait at once.
+func (n Namespace) create(template corev1.PodTemplateSpec, done func(*corev1.Pod) bool) Pod {
+	n.lab.Helper()
+	pods := n.lab.Admin().CoreV1().Pods(n.Name)
+	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
+	pod.GenerateName, pod.Spec.RestartPolicy = "pod-", corev1.RestartPolicyNever
+	pod, err := pods.Create(n.lab.Context(), pod, metav1.CreateOptions{})
+	n.lab.Check(err)
+	n.await(pod.Name, func(ctx context.Context) (bool, error) {
+		pod, err = pods.Get(ctx, pod.Name, metav1.GetOptions{})
+		if err != nil || done(pod) {
+			return true, err
+		}
+		if phase := pod.Status.Phase; phase == corev1.PodFailed || phase == corev1.PodSucceeded {
+			return false, fmt.Errorf("it ended as %s", phase)
+		}
+		return false, nil
+	})
+	return Pod{pod, n}
+}
+
+func isReady(pod *corev1.Pod) bool {
+	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+// AwaitDeployment waits until a Deployment exists and has rolled out its
+// latest template, and returns the pods of that template.
+func (n Namespace) AwaitDeployment(name string) []Pod {
+	n.lab.Helper()
+	n.Kubectl("", "wait", "--for=create", "--timeout="+patience.String(), "deployment/"+name)
+	admin := n.lab.Admin()
+	var deployment *appsv1.Deployment
+	n.await("deployment/"+name, func(ctx context.Context) (done bool, err error) {
+		deployment, err = admin.AppsV1().Deployments(n.Name).Get(ctx, name, metav1.GetOptions{})
+		return err == nil && isRolledOut(deployment), err
+	})
+	list, err := admin.CoreV1().Pods(n.Name).List(n.lab.Context(), metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(deployment.Spec.Selector)})
+	n.lab.Check(err)
+	var pods []Pod
+	for _, pod := range list.Items {
+		if isReady(&pod) {
+			pods = append(pods, Pod{&pod, n})
+		}
+	}
+	return pods
+}
+
+func isRolledOut(d *appsv1.Deployment) bool {
+	want, status := *d.Spec.Replicas, d.Status
+	return status.ObservedGeneration == d.Generation && status.Replicas == want && status.UpdatedReplicas == want && status.AvailableReplicas == want
+}
+
+// Exec runs a command in the pod's first container, and returns its standard output
+// and error together. If the command fails, the error is an *exec.ExitError with its status.
+func (p Pod) Exec(command ...string) (string, error) {
+	args := []string{"-n", p.Namespace, "exec", p.Name, "-c", p.Spec.Containers[0].Name, "--"}
+	out, err := p.namespace.lab.kubectlCommand(append(args, command...)...).CombinedOutput()
+	return string(out), err
+}
+
+// Logs returns what a container has printed, without the space around it.
+func (p Pod) Logs(container string) string {
+	p.namespace.lab.Helper()
+	return p.namespace.Kubectl("", "logs", p.Name, "-c", container)
+}
