@@ -1,10 +1,10 @@
-# The static binary and the public roots, and nothing else.
-# This file has not been built by the project's CI, which has no container engine.
+# The static binaries and the public roots, for those who must build with a container engine.
+# The project's CI has none: it tests the image of `make image`, and has never built this file.
 FROM golang:1.26 AS build
 WORKDIR /src
 COPY . .
 ARG VERSION=devel
-RUN CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.version=$VERSION" -o /out/wayout ./cmd/wayout \
+RUN CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.version=$VERSION" -o /out/ ./cmd/... \
     && ln -s wayout /out/azure-config-credentials-injector
 
 FROM scratch

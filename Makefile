@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help test race check lint bench lab soak fuzz api newest install-test cross
+.PHONY: help test race check lint bench lab soak fuzz api newest install-test cross image
 
 MODULES := $(dir $(shell find . -name go.mod -not -path '*/testdata/*'))
 EXAMPLES := $(filter ./examples/%,$(MODULES))
@@ -8,8 +8,13 @@ LINT_VERSION := v2.12.2
 LINT := $(shell go env GOCACHE)/wayout-tools/$(LINT_VERSION)/golangci-lint
 FUZZTIME ?= 30s
 SOAKTIME ?= 10m
+IMAGE ?= localhost/wayout:latest
+ARCHS ?= amd64 arm64
+DIST ?= dist
 NEWEST_CLIENT_GO := v0.38.0
 NEWEST_GO := go1.27.3
+# static builds every command for $$os and $$arch, into a directory.
+static = CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -ldflags '-s -w' -o $(1)/ ./cmd/...
 # each runs a command in every module.
 each = @set -e; for m in $(MODULES); do echo "$$m: $(subst $(LINT),golangci-lint,$(1))"; (cd $$m && $(1)); done
 
@@ -19,9 +24,9 @@ help: ## list these targets
 test: ## unit tests; needs Go alone
 	go test ./...
 
-race: ## unit tests under the race detector, the examples' too
+race: ## unit tests under the race detector, the examples' and the image tool's too
 	go test -race ./...
-	@set -e; for m in $(EXAMPLES); do go test -C $$m -race ./...; done
+	@set -e; for m in $(EXAMPLES) tools/image; do go test -C $$m -race ./...; done
 
 check: ## build and vet every module, and check that go.mod is tidy
 	$(call each,go build -o /dev/null ./... && go vet -tags $(TAGS) ./... && go mod tidy -diff)
@@ -47,11 +52,13 @@ $(PYTHON_BIN)/mypy:
 bench: ## benchmarks beside their peers; fails on an allocation or a low ratio
 	go run ./internal/test/benchgate
 
-lab: ## tests against a real API server and proxies; see internal/test/lab/README.md
+lab: ## tests against a real API server, node and proxies; see internal/test/lab/README.md
 	internal/test/lab/lab.sh install
 	$(call each,go mod download)
-	internal/test/lab/lab.sh run sh -ec 'go test -C internal/test/lab -count=1 -p 1 -timeout 30m ./...; \
-		for m in csi-driver operator; do go test -C examples/$$m -count=1 -tags lab -run Lab ./...; done'
+	internal/test/lab/lab.sh run sh -ec 'cd internal/test/lab; \
+		go test -count=1 -p 1 -timeout 30m $$(go list ./... | grep -v /lab/pods); \
+		for m in csi-driver operator; do go test -C ../../../examples/$$m -count=1 -tags lab -run Lab ./...; done; \
+		go test -count=1 -p 1 -timeout 30m ./pods/...'
 
 soak: ## the unit tests at full length, then the lab under load and restarts for SOAKTIME
 	go test -tags soak ./...
@@ -72,8 +79,14 @@ install-test: ## use the last commit from outside, by a git URL and by a module 
 	.ci/install-test
 
 cross: ## static binaries for linux, darwin and windows, in dist/
-	@set -e; for os in linux darwin windows; do for arch in amd64 arm64; do echo "dist/$$os-$$arch"; \
-		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -ldflags '-s -w' -o dist/$$os-$$arch/ ./cmd/wayout; done; done
+	@set -e; for os in linux darwin windows; do for arch in $(ARCHS); do echo "$(DIST)/$$os-$$arch"; \
+		$(call static,"$(DIST)/$$os-$$arch"); done; done
+
+image: ## an archive of the container image IMAGE for each of ARCHS, in dist/; needs no container engine
+	@set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; mkdir -p "$(DIST)"; \
+	go build -C tools/image -o "$$work/image" .; \
+	os=linux; for arch in $(ARCHS); do echo "$(DIST)/wayout-$$arch.tar"; $(call static,"$$work/$$arch"); \
+		"$$work/image" -name "$(IMAGE)" -arch $$arch "$$work/$$arch" "$(DIST)/wayout-$$arch.tar"; done
 
 fuzz: ## every fuzz target, for FUZZTIME each
 	@set -e; grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z0-9]*' . | while IFS=': ' read -r file _ name; do \
