@@ -27,7 +27,8 @@ type InjectOptions struct {
 	// express every entry. The API server is always one of them.
 	Dialect dialect.Options
 
-	// CA says how the rules' TrustedCA reaches the containers.
+	// CA says how the rules' TrustedCA reaches the containers. Use
+	// [CAEverywhere] unless they run only Go or Node.
 	CA CAMode
 
 	// Merge, if set, adds an init container that runs "wayout merge".
@@ -48,6 +49,11 @@ type Injection struct {
 	//     cannot be told to trust the mounted CAs.
 	//   - "variable-overridden": a container keeps a variable of its own, whose
 	//     value the settings do not give. Entry is "container/VARIABLE".
+	//   - "proxy-unsupported": Java cannot use this kind of proxy.
+	//   - "java-route-withheld": Java gets no proxy in the container that Entry
+	//     names, which has proxy variables of its own.
+	//   - "java-options-moved": Java's options are in JDK_JAVA_OPTIONS, which
+	//     Java 8 ignores. Entry is "container/JAVA_TOOL_OPTIONS".
 	//   - "upgrade-held-back": the template stays as the first release wrote
 	//     it, until its pods have another reason to restart.
 	Omissions []dialect.Omission
@@ -64,10 +70,12 @@ func (i Injection) MarshalText() ([]byte, error) { return []byte(i.String()), ni
 // Inject makes a pod template follow rules. It makes no API calls, and on an
 // error it leaves the template as it was.
 //
-// The companion Secret holds what must not be in the template, and serves one
-// template only. Pass it as it is in the cluster, or with just a namespace and
-// a name if it does not exist yet. It is not changed. Without its data a new
-// random key is made, which restarts the pods, so do not read it from a cache.
+// The companion Secret holds what must not be in the template. Pass it as it is
+// in the cluster, or with just a namespace and a name if it does not exist yet.
+// It is not changed. Without its data a new random key is made, which restarts
+// the pods, so do not read it from a cache. Give each template its own, except
+// that those injected with [CAEverywhere] and the same rules and Runtime may
+// share one.
 //
 // The template may be fresh or already injected. Injecting twice changes
 // nothing, and what rules and options no longer ask for is removed. A variable
@@ -147,12 +155,19 @@ type injectPlan struct {
 	mounts     []plannedMount
 	volumes    []corev1.Volume
 	merge      *corev1.Container
+	java       javaOptions
+	hasRoots   bool // the public roots are mounted too; see inject_everywhere.go
 
 	secret    *corev1.Secret
 	watched   map[string][]byte // what a pod reads once, as it starts; the revision covers it
 	omissions []dialect.Omission
 
 	firstRelease bool // plan what the first release did; see inject_upgrade.go
+}
+
+// omit reports a setting that some container cannot be told.
+func (p *injectPlan) omit(code dialect.OmissionCode, entry, why string) {
+	p.omissions = append(p.omissions, dialect.Omission{Code: code, Entry: entry, Why: why})
 }
 
 // A plannedMount is a read-only mount of one of the plan's volumes.

@@ -54,6 +54,7 @@ func (p *injectPlan) addProxy(rules *proxy.Rules, options InjectOptions) error {
 	for _, pair := range environ {
 		name, value, _ := strings.Cut(pair, "=")
 		switch {
+		case name == javaToolVariable: // addJavaRoute plans it
 		case len(pair) > maxPodVariable:
 			return fmt.Errorf("%s has %d bytes, and Linux's limit for a variable is 128 KiB", name, len(value))
 		case strings.EqualFold(name, "no_proxy"):
@@ -63,6 +64,12 @@ func (p *injectPlan) addProxy(rules *proxy.Rules, options InjectOptions) error {
 		case value != "":
 			p.addVariable(name, escapeForKubelet(value))
 		}
+	}
+	if options.CA == CAEverywhere || options.Runtime == dialect.Java {
+		p.addJavaRoute(rules, options.Dialect)
+	}
+	if options.CA == CAEverywhere && options.Runtime != dialect.Node { // whose translation has it
+		p.addVariable("NODE_USE_ENV_PROXY", "1")
 	}
 	return nil
 }
@@ -80,7 +87,7 @@ func podAPIServer(rules *proxy.Rules) *url.URL {
 // podNoProxy completes a translated list, and escapes it.
 func podNoProxy(list string, api *url.URL, runtime dialect.Runtime) string {
 	words := strings.FieldsFunc(escapeForKubelet(list), func(r rune) bool { return r == ',' })
-	if runtime == "" {
+	if runtime == "" || runtime == dialect.Java {
 		// Go needs neither, but other clients send loopback to the proxy, and
 		// do not all read the API server's entry with its port.
 		words = append(words, "localhost", "127.0.0.1", "::1")

@@ -10,25 +10,21 @@ import (
 	"github.com/wayout/wayout/proxy/dialect"
 )
 
+const omissionOverridden dialect.OmissionCode = "variable-overridden"
+
 // reportOwnVariables adds an omission for each variable of a container's own
 // that keeps it from following the plan. Values may hold passwords, so none is
 // quoted.
-func (p *injectPlan) reportOwnVariables(c *corev1.Container, ours injectedContainer) {
-	if !selectsContainer(p.containers, c.Name) {
-		return
-	}
+func (p *injectPlan) reportOwnVariables(container string, own []corev1.EnvVar) {
 	reported := map[string]bool{}
-	for _, v := range c.Env {
-		if ours.hasVariable(v) || reported[v.Name] {
+	for _, v := range own {
+		if reported[v.Name] {
 			continue
 		}
 		if effect := p.overrideEffect(v); effect != "" {
 			reported[v.Name] = true
-			p.omissions = append(p.omissions, dialect.Omission{
-				Code:  "variable-overridden",
-				Entry: c.Name + "/" + v.Name,
-				Why:   fmt.Sprintf("container %q has its own %s, %s; remove it from the template, or leave the container out", c.Name, v.Name, effect),
-			})
+			p.omit(omissionOverridden, container+"/"+v.Name,
+				fmt.Sprintf("container %q has its own %s, %s; remove it from the template, or leave the container out", container, v.Name, effect))
 		}
 	}
 }
@@ -41,6 +37,9 @@ func (p *injectPlan) overrideEffect(own corev1.EnvVar) string {
 			return ""
 		}
 		return "so it does not get the value that the settings give"
+	}
+	if p.namesOtherRoots(own) {
+		return "so the clients that read it may not trust the CAs"
 	}
 	_, http := p.variable("http_proxy")
 	_, https := p.variable("https_proxy")

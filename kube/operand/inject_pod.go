@@ -38,8 +38,10 @@ func (p *injectPlan) editPod(pod *corev1.PodSpec, before injectRecord) (injectRe
 			if err != nil {
 				return after, err
 			}
-			p.reportOwnVariables(c, before.Containers[c.Name])
-			env := p.editEnv(c, before.Containers[c.Name])
+			env, err := p.editEnv(c, before.Containers[c.Name])
+			if err != nil {
+				return after, err
+			}
 			if len(env)+len(mounts) > 0 {
 				after.Containers[c.Name] = injectedContainer{Env: env, Mounts: mounts}
 			}
@@ -86,21 +88,38 @@ func (p *injectPlan) checkContainerNames(names []string) error {
 
 // editEnv gives a container the plan's variables, and returns their
 // fingerprints by name.
-func (p *injectPlan) editEnv(c *corev1.Container, before injectedContainer) (record map[string]string) {
+func (p *injectPlan) editEnv(c *corev1.Container, before injectedContainer) (record map[string]string, err error) {
+	restoreJavaOptions(c)
+	var wanted []corev1.EnvVar
+	if selectsContainer(p.containers, c.Name) {
+		own := slices.DeleteFunc(slices.Clone(c.Env), before.hasVariable)
+		p.reportOwnVariables(c.Name, own)
+		java, err := p.editJavaOptions(c, own)
+		if err != nil {
+			return nil, err
+		}
+		wanted = append(p.variablesBeside(own), java...)
+	}
 	record = map[string]string{}
+	for _, v := range wanted {
+		record[v.Name] = variableFingerprint(v)
+	}
+	c.Env = spliceInjected(c.Env, wanted, before.hasVariable, func(v corev1.EnvVar) string { return v.Name })
+	return record, nil
+}
+
+// variablesBeside returns the planned variables that leave a container's own in
+// force.
+func (p *injectPlan) variablesBeside(own []corev1.EnvVar) []corev1.EnvVar {
 	var wanted []corev1.EnvVar
 	for _, v := range p.env {
 		// Clients differ on which letter case wins, so a user's variable claims both.
-		claimed := slices.ContainsFunc(c.Env, func(set corev1.EnvVar) bool {
-			return strings.EqualFold(set.Name, v.Name) && !before.hasVariable(set)
-		})
-		if !claimed && selectsContainer(p.containers, c.Name) {
+		claimed := slices.ContainsFunc(own, func(set corev1.EnvVar) bool { return strings.EqualFold(set.Name, v.Name) })
+		if !claimed && !p.hidesOwnRoots(v.Name, own) {
 			wanted = append(wanted, *v.DeepCopy())
-			record[v.Name] = variableFingerprint(v)
 		}
 	}
-	c.Env = spliceInjected(c.Env, wanted, before.hasVariable, func(v corev1.EnvVar) string { return v.Name })
-	return record
+	return wanted
 }
 
 // editMounts gives a container the plan's mounts, and returns their paths by

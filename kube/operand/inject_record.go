@@ -74,8 +74,11 @@ func (r injectRecord) annotate(template *corev1.PodTemplateSpec, revision string
 }
 
 // hasVariable reports whether v is one that we set, and nobody has edited
-// since.
+// since. Java's options are marked in the value, and need no record.
 func (c injectedContainer) hasVariable(v corev1.EnvVar) bool {
+	if isInjectedJavaVariable(v) {
+		return true
+	}
 	recorded := c.Env[v.Name]
 	return recorded != "" && recorded == variableFingerprint(v)
 }

@@ -34,7 +34,7 @@ func (p *injectPlan) recoverContainer(c corev1.Container, volumes []string) inje
 			ours.Mounts[m.Name] = m.MountPath
 		}
 	}
-	if len(ours.Mounts) == 0 && !slices.ContainsFunc(c.Env, p.readsCompanion) {
+	if len(ours.Mounts) == 0 && !slices.ContainsFunc(c.Env, p.readsCompanion) && !slices.ContainsFunc(c.Env, isInjectedJavaVariable) {
 		return ours // nothing shows that it was ever injected
 	}
 	for _, v := range c.Env {
@@ -66,6 +66,9 @@ func (p *injectPlan) readsCompanion(v corev1.EnvVar) bool {
 // pointsToCA reports whether v is one of our variables for a bundle that is
 // mounted at dir.
 func pointsToCA(v corev1.EnvVar, dir string) bool {
+	if dir == addedCADir && slices.Contains(rootsVariables(), v) {
+		return true
+	}
 	switch v.Name {
 	case "SSL_CERT_DIR":
 		return dir != "" && v.Value == dir+":"+imageCertDirs

@@ -197,7 +197,7 @@ func TestInjectCA(t *testing.T) {
 		want    outcome
 	}{
 		{"added", operand.InjectOptions{}, outcome{
-			map[string]string{"NODE_EXTRA_CA_CERTS": added, "SSL_CERT_DIR": "/etc/wayout/ca:/etc/ssl/certs:/etc/pki/tls/certs"}, map[string]string{added: string(injectCA)}, 0}},
+			map[string]string{"NODE_EXTRA_CA_CERTS": added, "SSL_CERT_DIR": "/etc/wayout/ca:/etc/ssl/certs:/etc/pki/tls/certs"}, map[string]string{added: string(injectCA)}, 1}},
 		{"added for Node", operand.InjectOptions{Runtime: dialect.Node}, outcome{
 			map[string]string{"NODE_EXTRA_CA_CERTS": added}, map[string]string{added: string(injectCA)}, 0}},
 		{"not added for httpx", operand.InjectOptions{Runtime: dialect.HTTPX}, outcome{

@@ -62,6 +62,9 @@ func runningFirstRelease(template *corev1.PodTemplateSpec, companion *corev1.Sec
 	if companion == nil || len(companion.Data[companionHMACKey]) == 0 {
 		return rendering{}, false
 	}
+	if options.CA == CAEverywhere || options.Runtime == dialect.Java {
+		return rendering{}, false // the first release had neither
+	}
 	marker, marked := companion.Data[companionMarkerKey]
 	held, isHeld := strings.CutPrefix(string(marker), markerHeldPrefix)
 	if marked && !isHeld {

@@ -31,6 +31,10 @@ type Omission struct {
 //
 //   - "trusted-ca-unsupported": the runtime cannot be told to trust the mounted CAs.
 //   - "variable-overridden": a container has a variable of its own, with a value that the settings do not give.
+//   - "proxy-unsupported": Java cannot use the rules' kind of proxy, and is given none.
+//   - "java-route-withheld": Java is given no proxy, since its container has proxy variables of its own.
+//   - "java-options-moved": a container may take JAVA_TOOL_OPTIONS from another object, so Java's
+//     settings are in JDK_JAVA_OPTIONS, which Java 8 ignores.
 //   - "upgrade-held-back": a template stays as the first release wrote it, so that its pods do not restart.
 type OmissionCode string
 

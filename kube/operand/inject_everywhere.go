@@ -1,0 +1,90 @@
+package operand
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/wayout/wayout/internal/trust"
+	"github.com/wayout/wayout/internal/truststore"
+)
+
+// This file has the files and variables of CAEverywhere. Java's options are in
+// inject_java.go.
+
+const (
+	// companionWgetKey is stored in clusters.
+	companionWgetKey = "wgetrc"
+
+	podRootsFile = addedCADir + "/" + truststore.PEMFile
+)
+
+// publicRoots are those of this build and not of this host, so that every
+// replica of an operator writes the same Secret.
+var publicRoots = sync.OnceValue(truststore.BuiltInRoots)
+
+// outranks gives, for a CA variable, those that some client stops reading once
+// it is set: requests falls back to curl's variable, and curl to OpenSSL's.
+var outranks = map[string][]string{
+	"REQUESTS_CA_BUNDLE": {"CURL_CA_BUNDLE"},
+	"CURL_CA_BUNDLE":     {"SSL_CERT_FILE", "SSL_CERT_DIR"},
+}
+
+// addRoots plans the public roots together with a canonical bundle, in each
+// form that a runtime reads. It returns the Secret's keys to mount.
+//
+// The revision does not cover these files. The public roots change with
+// releases of this package, and an upgrade alone restarts no pod.
+func (p *injectPlan) addRoots(bundle []byte) ([]corev1.KeyToPath, error) {
+	extra, err := trust.Parse(bundle)
+	if err != nil {
+		return nil, err
+	}
+	files, err := truststore.Files(slices.Concat(publicRoots(), extra))
+	if err != nil {
+		return nil, err
+	}
+	files[companionWgetKey] = []byte(truststore.WgetSetting(podRootsFile))
+	maps.Copy(p.secret.Data, files)
+
+	for _, v := range rootsVariables() {
+		p.addVariable(v.Name, v.Value)
+	}
+	p.java.trust = truststore.JavaOptions(addedCADir + "/" + truststore.JavaFile)
+	p.hasRoots = true
+
+	var items []corev1.KeyToPath
+	for _, key := range slices.Sorted(maps.Keys(files)) {
+		items = append(items, corev1.KeyToPath{Key: key, Path: key})
+	}
+	return items, nil
+}
+
+// rootsVariables returns the variables that point to the mounted roots.
+func rootsVariables() []corev1.EnvVar {
+	var env []corev1.EnvVar
+	for _, v := range truststore.Variables {
+		if !v.Optional {
+			env = append(env, corev1.EnvVar{Name: v.Name, Value: podRootsFile})
+		}
+	}
+	return append(env, corev1.EnvVar{Name: "WGETRC", Value: addedCADir + "/" + companionWgetKey})
+}
+
+// hidesOwnRoots reports whether the planned variable with this name would make
+// a client pass over one of a container's own.
+func (p *injectPlan) hidesOwnRoots(name string, own []corev1.EnvVar) bool {
+	return slices.ContainsFunc(own, func(v corev1.EnvVar) bool {
+		return slices.Contains(outranks[name], v.Name) && p.namesOtherRoots(v)
+	})
+}
+
+// namesOtherRoots reports whether a container's own variable gives some client
+// other roots than the ones that the plan mounts.
+func (p *injectPlan) namesOtherRoots(own corev1.EnvVar) bool {
+	isCAVariable := own.Name == "SSL_CERT_DIR" ||
+		slices.ContainsFunc(truststore.Variables, func(v truststore.Variable) bool { return v.Name == own.Name })
+	return p.hasRoots && isCAVariable && (own.ValueFrom != nil || own.Value != "" && own.Value != podRootsFile)
+}
