@@ -60,7 +60,7 @@ func Probe(ctx context.Context, t *Transport, u *url.URL, options ProbeOptions) 
 	rules := t.router.Load()
 	var other *proxy.Rules
 	if options.OtherRoute {
-		other = t.otherRules(noproxy.RulesFor(rules, u), u)
+		other = t.otherRules(noproxy.RulesFor(rules, u), u, false)
 	}
 	first := ctx
 	if deadline, ok := ctx.Deadline(); ok && other != nil {
@@ -70,6 +70,8 @@ func Probe(ctx context.Context, t *Transport, u *url.URL, options ProbeOptions) 
 	}
 	report := t.probe(first, rules, u)
 	if other != nil && report.Err != nil && ctx.Err() == nil {
+		// Options.Resolver may have sent a name direct that the rules alone would not.
+		other = t.otherRules(noproxy.RulesFor(rules, u), u, report.Reason == proxy.ReasonListed)
 		second := t.probe(ctx, other, u)
 		second.forgetRules()
 		report.compare(&second, rules, u)

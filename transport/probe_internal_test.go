@@ -17,7 +17,7 @@ func TestALinkLocalAddressHasNoRouteThroughTheProxy(t *testing.T) {
 		t.Fatal(err)
 	}
 	for host, want := range map[string]bool{"169.254.0.1": false, "[fe80::1]:80": false, "192.0.2.1": true, "a.test": true} {
-		if got := tr.otherRules(rules, &url.URL{Scheme: "http", Host: host}) != nil; got != want {
+		if got := tr.otherRules(rules, &url.URL{Scheme: "http", Host: host}, false) != nil; got != want {
 			t.Errorf("%s has another route: %v, want %v", host, got, want)
 		}
 	}

@@ -16,19 +16,21 @@ import (
 )
 
 // otherRules returns rules that send u the other way, or nil if there is none.
-func (t *Transport) otherRules(rules *proxy.Rules, u *url.URL) *proxy.Rules {
+// listed says that an entry is known to cover u, if only by its name's addresses.
+func (t *Transport) otherRules(rules *proxy.Rules, u *url.URL, listed bool) *proxy.Rules {
 	d := rules.Route(u)
-	if addr, _ := netip.ParseAddr(u.Hostname()); d.Direct() && addr.IsLinkLocalUnicast() {
+	direct := listed || d.Direct()
+	if addr, _ := netip.ParseAddr(u.Hostname()); direct && addr.IsLinkLocalUnicast() {
 		return nil // the proxy would reach its own machine's metadata service, not ours
 	}
 	config := rules.Config()
 	config.APIServer = ""
 	config.NoProxy = "*"
-	if d.Direct() {
+	if direct {
 		config.NoProxy = ""
 	}
 	other, _ := config.Compile() // it compiled before
-	if d.Err() != nil || t.options.Override != nil || other.Route(u).Direct() == d.Direct() {
+	if d.Err() != nil || t.options.Override != nil || other.Route(u).Direct() == direct {
 		return nil
 	}
 	return other
@@ -85,10 +87,12 @@ func (r *ProbeReport) compare(other *ProbeReport, rules *proxy.Rules, u *url.URL
 	if other.Status >= 500 { // a gateway's way of saying that it has no route either
 		return
 	}
-	switch d := rules.Route(u); d.Reason() {
-	case proxy.ReasonUnlisted:
+	switch d := rules.Route(u); {
+	case d.Reason() == proxy.ReasonUnlisted && r.Reason == proxy.ReasonListed:
+		r.Advice = fmt.Sprintf("only the proxy works, but %q in %s covers the name's address: narrow that entry", r.Rule, d.ListVariable())
+	case d.Reason() == proxy.ReasonUnlisted:
 		r.Advice = fmt.Sprintf("direct works: add %q to %s", u.Hostname(), d.ListVariable())
-	case proxy.ReasonListed:
+	case d.Reason() == proxy.ReasonListed:
 		r.Advice = fmt.Sprintf("only the proxy works: remove %s from %s", coveringEntries(rules, u), d.ListVariable())
 	default:
 		r.Advice = "only the proxy works, but the in-cluster API address is always direct: check the pod's network"

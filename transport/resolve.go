@@ -2,14 +2,11 @@ package transport
 
 import (
 	"context"
-	"net"
 	"net/netip"
-	"net/url"
 	"sync"
 	"time"
 
 	"github.com/wayout/wayout/internal/noproxy"
-	"github.com/wayout/wayout/proxy"
 )
 
 const (
@@ -32,7 +29,6 @@ type answer struct {
 }
 
 // resolve turns r direct if its host is a name whose addresses are all listed.
-// Unlisted loopback does not count, or any name's owner could point it here.
 func (g *generation) resolve(ctx context.Context, r *route) error {
 	host := r.url.Hostname()
 	if _, err := netip.ParseAddr(host); err == nil {
@@ -42,14 +38,9 @@ func (g *generation) resolve(ctx context.Context, r *route) error {
 	if ctx.Err() != nil {
 		return r.fail(StageResolve, contextError(ctx))
 	}
-	decision := r.decision
-	for _, addr := range addrs {
-		decision = r.rules.Route(&url.URL{Scheme: r.url.Scheme, Host: net.JoinHostPort(addr.String(), r.url.Port())})
-		if decision.Reason() != proxy.ReasonListed {
-			return nil
-		}
+	if decision := r.rules.RouteResolved(r.url, addrs); decision.Direct() {
+		r.decision, r.addrs = decision, addrs
 	}
-	r.decision, r.addrs = decision, addrs
 	return nil
 }
 

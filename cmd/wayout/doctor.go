@@ -43,6 +43,7 @@ contacts only those endpoints, and its output is safe to paste into a ticket.`,
 	flags.StringVar(&options.Service, "service", "", "openstack: a service to find in the catalogue, such as sharev2")
 	flags.StringVar(&options.Bucket, "bucket", "", "aws: a bucket whose region to check")
 	flags.StringVar(&options.ServiceAccountDir, "service-account-dir", "/var/run/secrets/kubernetes.io/serviceaccount", "where the pod's token and CA are")
+	route := addRouteFlags(cmd)
 	complete(cmd, "cloud", cloudconfig.Names()...)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
@@ -59,6 +60,7 @@ contacts only those endpoints, and its output is safe to paste into a ticket.`,
 		if err != nil {
 			return err
 		}
+		options.Route = route.options()
 		options.Environ = os.Environ()
 		colour := palette(term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb")
 		report := doctor.Run(cmd.Context(), options, func(r doctor.Result) {

@@ -31,6 +31,7 @@ be run, and 1 if the proxy settings are broken.`,
 	}
 	cmd.Flags().SetInterspersed(false)
 	cmd.Flags().StringArrayVar(&options.CAFiles, "ca-file", nil, "a PEM `file` with the CA of an https:// proxy; may be repeated")
+	route := addRouteFlags(cmd)
 
 	cmd.RunE = func(_ *cobra.Command, argv []string) error {
 		if len(argv) == 0 {
@@ -44,6 +45,7 @@ be run, and 1 if the proxy settings are broken.`,
 		if err != nil {
 			return err
 		}
+		options.Route = route.options()
 		r, err := relay.Start(proxy.NewRouter(rules), options)
 		if err != nil {
 			return err

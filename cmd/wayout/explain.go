@@ -20,33 +20,35 @@ func explainCommand() *cobra.Command {
 		Use:   "explain [URL...]",
 		Short: "Say which route a URL takes, why, and which clients disagree",
 		Long: `Say which route a URL takes and why, and what other clients would do with the
-same settings. Nothing is contacted.
+same settings. Nothing is contacted, except DNS with --resolve.
 
 With no URL, check the settings: list what is doubtful, print a cleaned-up
 list, and exit with 1 if there is a finding.`,
 		Example: `  wayout explain https://10.152.183.1
   juju model-config | wayout explain --from -`,
-		RunE: func(_ *cobra.Command, args []string) error {
-			in, err := source.load(args)
-			if err != nil {
-				return err
-			}
-			report := explain.New(in.rules, in.Environ, in.Notes, in.urls)
-			report.Findings = slices.Insert(report.Findings, 0, in.Findings...)
-			if asJSON {
-				err = printJSON(report)
-			} else {
-				printExplanation(report)
-			}
-			refused := slices.ContainsFunc(report.URLs, func(u explain.URL) bool { return u.Decision.Err() != nil })
-			if err == nil && (refused || len(args) == 0 && len(report.Findings) > 0) {
-				return exitCode(1)
-			}
-			return err
-		},
 	}
 	source.register(cmd)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	route := addRouteFlags(cmd)
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		in, err := source.load(args)
+		if err != nil {
+			return err
+		}
+		report := explain.New(cmd.Context(), in.rules, route.options().Resolver, in.Environ, in.Notes, in.urls)
+		report.Findings = slices.Insert(report.Findings, 0, in.Findings...)
+		if asJSON {
+			err = printJSON(report)
+		} else {
+			printExplanation(report)
+		}
+		refused := slices.ContainsFunc(report.URLs, func(u explain.URL) bool { return u.Decision.Err() != nil })
+		if err == nil && (refused || len(args) == 0 && len(report.Findings) > 0) {
+			return exitCode(1)
+		}
+		return err
+	}
 	return cmd
 }
 
@@ -56,6 +58,9 @@ func printExplanation(r explain.Report) {
 	for _, u := range r.URLs {
 		printLine("%s", u.URL)
 		printLine("  wayout    %v", u.Decision)
+		if len(u.Addresses) > 0 {
+			printLine("%12sresolves to %v", "", u.Addresses)
+		}
 		for _, c := range u.Clients {
 			route := cmp.Or(c.Proxy, string(c.Outcome))
 			if c.Proxy != "" {

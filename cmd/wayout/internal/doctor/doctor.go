@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/wayout/wayout/credentials/verify"
+	"github.com/wayout/wayout/transport"
 )
 
 // Options say what to check.
@@ -17,6 +18,7 @@ type Options struct {
 	URLs    []*url.URL
 	CAFiles []string
 	Timeout time.Duration
+	Route   transport.Options // such as a Resolver; the roots and time limits are doctor's own
 
 	OtherRoute bool // after a failure, try the route that was not chosen
 	Metadata   bool // a cloud's metadata service may be contacted

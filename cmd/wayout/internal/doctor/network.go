@@ -45,7 +45,7 @@ func (s *setup) urlCheck(t *transport.Transport, u *url.URL) check {
 
 // fromProbe turns a probe's report into a result, with its steps and facts.
 func (s *setup) fromProbe(report transport.ProbeReport, u *url.URL) Result {
-	r := Result{Status: OK, Summary: fmt.Sprintf("%d %s, %v", report.Status, http.StatusText(report.Status), s.router.Load().Route(u))}
+	r := Result{Status: OK, Summary: fmt.Sprintf("%d %s, %v", report.Status, http.StatusText(report.Status), s.describeRoute(report.Route, u))}
 	if report.Err != nil {
 		r = fromNetworkError(report.Err)
 		// A wrong password is the cause even where going around the proxy would work.
@@ -79,6 +79,16 @@ func (s *setup) fromProbe(report transport.ProbeReport, u *url.URL) Result {
 		add("other route", fmt.Sprintf("fails too: %d %s", other.Status, http.StatusText(other.Status)))
 	}
 	return r
+}
+
+// describeRoute gives the route that a probe took, in words. It differs from the
+// rules' own decision where a look-up found the name's addresses listed.
+func (s *setup) describeRoute(taken transport.Route, u *url.URL) string {
+	decision := s.router.Load().Route(u)
+	if taken.Rule != "" && !decision.Direct() {
+		return fmt.Sprintf("direct (%s entry %q covers its address)", decision.ListVariable(), taken.Rule)
+	}
+	return decision.String()
 }
 
 // fromNetworkError splits an error into what happened and what to do.

@@ -83,10 +83,10 @@ func (s *setup) describeSettings(rules *proxy.Rules) Result {
 // own holds the TLS settings that a config gives its consumer, or is nil. If it
 // has roots, they are the only ones for the target, as they are for the consumer.
 func (s *setup) transport(own *tls.Config) (*transport.Transport, error) {
-	return transport.Wrap(&http.Transport{TLSClientConfig: own, ForceAttemptHTTP2: true}, s.router, transport.Options{
-		CAFiles: s.CAFiles, KeepRoots: true,
-		DialTimeout: s.Timeout / 3, ConnectTimeout: s.Timeout / 3, HandshakeTimeout: s.Timeout / 3,
-	})
+	options := s.Route
+	options.CAFiles, options.KeepRoots = s.CAFiles, true
+	options.DialTimeout, options.ConnectTimeout, options.HandshakeTimeout = s.Timeout/3, s.Timeout/3, s.Timeout/3
+	return transport.Wrap(&http.Transport{TLSClientConfig: own, ForceAttemptHTTP2: true}, s.router, options)
 }
 
 // hide keeps secrets out of the output, in case a server echoes them.

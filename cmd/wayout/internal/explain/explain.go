@@ -3,15 +3,19 @@
 package explain
 
 import (
+	"context"
 	"fmt"
 	"net"
+	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/wayout/wayout/internal/noproxy"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/proxy/dialect"
+	"github.com/wayout/wayout/transport"
 )
 
 // A Report says what is doubtful in some settings, and where URLs go under them.
@@ -28,6 +32,9 @@ type URL struct {
 	URL      string         `json:"url"` // scheme and host alone
 	Decision proxy.Decision `json:"decision"`
 	Clients  []Client       `json:"clients"`
+
+	// Addresses are those of the host's name, if it was looked up and has any.
+	Addresses []netip.Addr `json:"addresses,omitempty"`
 }
 
 // A Client is what one runtime would do.
@@ -41,8 +48,12 @@ type Client struct {
 	Fix     string          `json:"fix,omitempty"`
 }
 
-// New explains URLs under rules, which were compiled from environ.
-func New(rules *proxy.Rules, environ, notes []string, urls []*url.URL) Report {
+// lookupTimeout is how long a transport with the default limits waits for a name.
+const lookupTimeout = 5 * time.Second
+
+// New explains URLs under rules, which were compiled from environ. With a nil
+// resolver, no name is looked up.
+func New(ctx context.Context, rules *proxy.Rules, resolver transport.Resolver, environ, notes []string, urls []*url.URL) Report {
 	// The slices are never nil, so that JSON has [] in place of null.
 	r := Report{
 		Settings: rules.Config(), CleanedNoProxy: cleanList(rules),
@@ -50,10 +61,19 @@ func New(rules *proxy.Rules, environ, notes []string, urls []*url.URL) Report {
 	}
 	for _, u := range urls {
 		item := URL{URL: u.Scheme + "://" + u.Host, Decision: rules.Route(u)}
+		if resolver != nil && item.Decision.Reason() == proxy.ReasonUnlisted {
+			item.Addresses = lookUp(ctx, resolver, u.Hostname())
+			item.Decision = rules.RouteResolved(u, item.Addresses)
+		}
+		byAddress := len(item.Addresses) > 0 && item.Decision.Direct()
 		for _, runtime := range dialect.Runtimes() {
 			p := dialect.Predict(runtime, environ, u)
 			c := Client{Name: runtime, Version: runtime.Version(), Outcome: p.Outcome, Proxy: p.Proxy, Agrees: p.Agrees(item.Decision), Why: p.Why}
-			if !c.Agrees && item.Decision.Err() == nil {
+			switch {
+			case c.Agrees, item.Decision.Err() != nil:
+			case byAddress:
+				c.Fix = "run it under wayout exec --resolve"
+			default:
 				c.Fix = suggestFix(runtime, rules, environ, u)
 			}
 			item.Clients = append(item.Clients, c)
@@ -61,6 +81,21 @@ func New(rules *proxy.Rules, environ, notes []string, urls []*url.URL) Report {
 		r.URLs = append(r.URLs, item)
 	}
 	return r
+}
+
+// lookUp returns a name's addresses, or nil if it is an address or does not resolve.
+func lookUp(ctx context.Context, resolver transport.Resolver, host string) []netip.Addr {
+	if _, err := netip.ParseAddr(host); err == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	ascii, _ := noproxy.ASCIIName(host)
+	addrs, _ := resolver.LookupNetIP(ctx, "ip", ascii) // behind a proxy, outside names often fail
+	for i, addr := range addrs {
+		addrs[i] = addr.Unmap()
+	}
+	return addrs
 }
 
 // cleanList returns the list in its plainest spelling, with the same meaning.

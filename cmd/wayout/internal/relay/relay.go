@@ -27,6 +27,9 @@ type Options struct {
 	// CAFiles hold extra roots, as in [transport.Options].
 	CAFiles []string
 
+	// Route holds the transport's other options, such as a Resolver.
+	Route transport.Options
+
 	// Failures gets a line for each request that could not be carried. It may
 	// block, and then loses lines.
 	Failures io.Writer
@@ -60,7 +63,8 @@ func Start(router *proxy.Router, options Options) (*Relay, error) {
 	base := cleanhttp.DefaultPooledTransport()
 	base.DialContext = options.Dial
 	base.DisableCompression = true // the encoding is between the client and the target
-	t, err := transport.Wrap(base, router, transport.Options{CAFiles: options.CAFiles})
+	options.Route.CAFiles = options.CAFiles
+	t, err := transport.Wrap(base, router, options.Route)
 	if err != nil {
 		return nil, err
 	}
