@@ -32,7 +32,7 @@ def _ascii(name: str) -> str:
         right_to_left = any(unicode.bidirectional(c) in ("R", "AL", "AN") for c in name)
         refused = any(re.search("^-|-$|^..--|i\u0307", x) or (right_to_left and x[:1].isdigit()) for x in labels)
         with suppress(UnicodeError):
-            if not refused and all(nameprep(x) == x.casefold() and unicode.category(x[0]) < "M" for x in labels if x):
+            if not refused and all(nameprep(x) == x.casefold() and x[0].isalnum() for x in labels if x):
                 return ".".join(x if x.isascii() else "xn--" + x.encode("punycode").decode() for x in labels)
     return name.lower()
 
