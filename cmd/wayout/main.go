@@ -63,7 +63,7 @@ func rootCommand() *cobra.Command {
 		Version: versionText(),
 	}
 	root.SetVersionTemplate("wayout {{.Version}}\n")
-	root.AddCommand(explainCommand(), envCommand(), execCommand(), doctorCommand(), mergeCommand(), &cobra.Command{
+	root.AddCommand(explainCommand(), envCommand(), execCommand(), connectCommand(), doctorCommand(), mergeCommand(), &cobra.Command{
 		Use:   "version",
 		Short: "Print the version",
 		Args:  cobra.NoArgs,

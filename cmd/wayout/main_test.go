@@ -18,29 +18,32 @@ func TestMain(m *testing.M) {
 }
 
 func TestScripts(t *testing.T) {
-	testscript.Run(t, testscript.Params{Dir: "testdata", Cmds: map[string]func(*testscript.TestScript, bool, []string){
-		// exits CODE COMMAND... runs a command that must end with that status.
-		"exits": func(ts *testscript.TestScript, _ bool, args []string) {
-			var exit *exec.ExitError
-			if err := ts.Exec(args[1], args[2:]...); !errors.As(err, &exit) || fmt.Sprint(exit.ExitCode()) != args[0] {
-				ts.Fatalf("got %v, want exit status %s", err, args[0])
-			}
-		},
-		// mode OCTAL FILE checks a file's permissions.
-		"mode": func(ts *testscript.TestScript, _ bool, args []string) {
-			info, err := os.Stat(ts.MkAbs(args[1]))
-			if ts.Check(err); fmt.Sprintf("%04o", info.Mode().Perm()) != args[0] {
-				ts.Fatalf("the mode is %v", info.Mode())
-			}
-		},
-		// await PATTERN FILE waits until a file matches.
-		"await": func(ts *testscript.TestScript, _ bool, args []string) {
-			if !testnet.Eventually(func() bool {
-				data, _ := os.ReadFile(ts.MkAbs(args[1]))
-				return regexp.MustCompile(args[0]).Match(data)
-			}) {
-				ts.Fatalf("%s never matched %s", args[1], args[0])
-			}
-		},
-	}})
+	testscript.Run(t, testscript.Params{Dir: "testdata", Cmds: scriptCommands})
+}
+
+// scriptCommands are the commands that scripts have besides testscript's own.
+var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){
+	// exits CODE COMMAND... runs a command that must end with that status.
+	"exits": func(ts *testscript.TestScript, _ bool, args []string) {
+		var exit *exec.ExitError
+		if err := ts.Exec(args[1], args[2:]...); !errors.As(err, &exit) || fmt.Sprint(exit.ExitCode()) != args[0] {
+			ts.Fatalf("got %v, want exit status %s", err, args[0])
+		}
+	},
+	// mode OCTAL FILE checks a file's permissions.
+	"mode": func(ts *testscript.TestScript, _ bool, args []string) {
+		info, err := os.Stat(ts.MkAbs(args[1]))
+		if ts.Check(err); fmt.Sprintf("%04o", info.Mode().Perm()) != args[0] {
+			ts.Fatalf("the mode is %v", info.Mode())
+		}
+	},
+	// await PATTERN FILE waits until a file matches.
+	"await": func(ts *testscript.TestScript, _ bool, args []string) {
+		if !testnet.Eventually(func() bool {
+			data, _ := os.ReadFile(ts.MkAbs(args[1]))
+			return regexp.MustCompile(args[0]).Match(data)
+		}) {
+			ts.Fatalf("%s never matched %s", args[1], args[0])
+		}
+	},
 }

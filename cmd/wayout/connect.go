@@ -1,0 +1,110 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/wayout/wayout/cmd/wayout/internal/pipe"
+	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/redact"
+	"github.com/wayout/wayout/proxy"
+	"github.com/wayout/wayout/transport"
+)
+
+// connectCommand returns "wayout connect".
+func connectCommand() *cobra.Command {
+	var caFiles []string
+	cmd := &cobra.Command{
+		Use:   "connect [flags] HOST PORT",
+		Short: "Join standard input and output to a routed connection, as for ssh",
+		Long: `Join standard input and output to a routed connection, as ssh's ProxyCommand wants.
+
+It takes the route of https://HOST:PORT: through https_proxy, or else all_proxy,
+unless no_proxy covers the host. It never uses http_proxy.
+
+The exit status is 0 once the far side has closed, and 1 if the connection
+could not be made or broke.`,
+		Example: `  ssh -o ProxyCommand='wayout connect %h %p' git@example.com`,
+	}
+	cmd.Flags().StringArrayVar(&caFiles, "ca-file", nil, "a PEM `file` with the CA of an https:// proxy; may be repeated")
+	route := addRouteFlags(cmd)
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		target, err := parseTarget(args)
+		if err != nil {
+			return err
+		}
+		router, err := proxy.RouterFromEnvironment()
+		if err != nil {
+			return err
+		}
+		var taken transport.Route
+		options := route.options()
+		options.CAFiles = caFiles
+		options.Observe = func(e transport.Event) { taken = e.Route }
+		t, err := transport.New(router, options)
+		if err != nil {
+			return err
+		}
+		conn, err := t.DialTCP(cmd.Context(), target)
+		if err != nil {
+			return withConnectHint(err, args[1])
+		}
+		defer conn.Close()
+		if err := pipe.Join(conn, os.Stdin, os.Stdout); err != nil {
+			how := "direct"
+			if taken.Proxy != "" {
+				how = "through " + taken.Proxy
+			}
+			return fmt.Errorf("%s %s: transfer: %w", taken.Target, how, err)
+		}
+		return nil
+	}
+	return cmd
+}
+
+// parseTarget turns HOST and PORT into host:port. An IPv6 address may have
+// brackets or not. Its errors quote nothing, since a URL may hold a password.
+func parseTarget(args []string) (string, error) {
+	if len(args) != 2 {
+		return "", usagef("connect needs a host and a port, as two arguments")
+	}
+	host, port := args[0], args[1]
+	if strings.HasPrefix(host, "[") && strings.HasSuffix(host, "]") {
+		host = host[1 : len(host)-1]
+	}
+	_, err := netip.ParseAddr(host)
+	isName := host != "" && !strings.ContainsAny(host, `:/\@?#%[] `)
+	if err != nil && !isName || redact.Escape(host) != host {
+		return "", usagef("HOST must be a name or an address alone, with no scheme, user or port")
+	}
+	if !noproxy.ValidPort(port) {
+		return "", usagef("PORT must be a number from 1 to 65535")
+	}
+	return net.JoinHostPort(host, port), nil
+}
+
+// withConnectHint adds to a failed dial the advice that only this command can give.
+func withConnectHint(err error, port string) error {
+	var e *transport.Error
+	if !errors.As(err, &e) {
+		return err
+	}
+	if e.Status == http.StatusForbidden && port != "443" {
+		e.Hint += "; many proxies allow tunnels to port 443 only"
+		if port == "22" {
+			e.Hint += ", so see if the server offers ssh there, as ssh.github.com does"
+		}
+	}
+	if e.HintCode == transport.HintUnknownCA {
+		e.Hint += " (here, with --ca-file)"
+	}
+	return e
+}
