@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/wayout/wayout/cmd/wayout/internal/environ"
 	"github.com/wayout/wayout/cmd/wayout/internal/explain"
 	"github.com/wayout/wayout/internal/redact"
 	"github.com/wayout/wayout/proxy/dialect"
@@ -17,7 +18,8 @@ import (
 // envCommand returns "wayout env".
 func envCommand() *cobra.Command {
 	var (
-		source          settingsFlags
+		source          = settingsFlags{outsideExec: true}
+		trusted         trustFlag
 		runtime, format string
 		targets         []string
 		budget          int
@@ -32,11 +34,15 @@ func envCommand() *cobra.Command {
 
 What the runtime cannot express is named on standard error, and goes through
 the proxy. An entry that it reads more widely, such as .svc, is kept and named.
-The output holds the proxy's password, if it has one.`,
+The output holds the proxy's password, if it has one.
+
+Inside wayout exec it prints the real settings, and not the relay. With --trust
+it also names bundles, which it keeps in the user's cache directory.`,
 		Example: `  eval "$(wayout env --for httpx --target https://10.152.183.1)"`,
 		Args:    cobra.NoArgs,
 	}
 	source.register(cmd)
+	trusted.register(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&runtime, "for", "", "the `RUNTIME`: one of "+strings.Join(runtimes, ", "))
 	flags.StringArrayVar(&targets, "target", nil, "a `URL` whose exact host is listed if it should go direct; repeatable")
@@ -70,30 +76,87 @@ The output holds the proxy's password, if it has one.`,
 		if err != nil {
 			return err
 		}
-		for _, note := range in.Notes {
-			fmt.Fprintln(os.Stderr, "wayout: note:", oneLine(note))
+		variables, err := completeVariables(t.Environ(), trusted)
+		if err != nil {
+			return err
 		}
-		for _, finding := range in.Findings {
-			fmt.Fprintln(os.Stderr, "wayout: finding:", redact.Escape(finding.String()))
-		}
-		for _, o := range t.Omissions {
-			label := "not expressed"
-			if o.Code == dialect.OmissionEntryWidened || o.Code == dialect.OmissionAPIServerName {
-				label = "widened"
-			}
-			fmt.Fprintf(os.Stderr, "wayout: %s: %s: %s\n", label, oneLine(o.Entry), oneLine(o.Why))
-		}
-		return printVariables(t.Environ(), format, source.from == "")
+		printWarnings(in, t.Omissions)
+		return printVariables(variables, format, source.from == "")
 	}
 	return cmd
+}
+
+// completeVariables returns a translation's variables with those for --trust,
+// and with Java's options joined to the ones that the user has.
+func completeVariables(translated environ.List, trusted trustFlag) ([]string, error) {
+	extra, err := trusted.read()
+	if err != nil {
+		return nil, err
+	}
+	own, _ := outsideExec(os.Environ()) // The proxy variables are not read here.
+	javaOptions := environ.SplitJavaOptions(translated.Get("JAVA_TOOL_OPTIONS"))
+	variables := translated.With("JAVA_TOOL_OPTIONS", "")
+	if len(extra) > 0 {
+		bundles, err := cachedBundles(own, extra)
+		if err != nil {
+			return nil, err
+		}
+		variables = variables.Merge(bundles.Variables)
+		javaOptions = append(javaOptions, bundles.JavaOptions...)
+	} else if temporaryFile.MatchString(os.Getenv("SSL_CERT_FILE")) {
+		fmt.Fprintln(os.Stderr, "wayout: note: the bundles of exec --trust end with its command; give env --trust too, for lasting ones")
+	}
+	if len(javaOptions) == 0 {
+		return variables, nil
+	}
+	joined := own.SetJavaOptions(javaOptions)
+	for i, name := range environ.JavaVariables {
+		if i == 0 || joined.Get(name) != own.Get(name) {
+			variables = variables.With(name, joined.Get(name))
+		}
+	}
+	return variables, nil
+}
+
+// printWarnings says on standard error where the variables may not do what the
+// settings meant.
+func printWarnings(in input, omissions []dialect.Omission) {
+	for _, note := range in.Notes {
+		fmt.Fprintln(os.Stderr, "wayout: note:", oneLine(note))
+	}
+	config := in.rules.Config()
+	if environ.List(in.Environ).Get(recordVariable) == recordNoPassword && !strings.Contains(config.HTTPProxy+config.HTTPSProxy+config.AllProxy, "@") {
+		fmt.Fprintln(os.Stderr, "wayout: note: the proxy's password is missing, because wayout exec withheld it; give exec --share-password")
+	}
+	for _, finding := range in.Findings {
+		fmt.Fprintln(os.Stderr, "wayout: finding:", redact.Escape(finding.String()))
+	}
+	for _, finding := range in.rules.Findings() {
+		// An entry that only other programs misread is mended by the translation.
+		if finding.Entry != "" && finding.Code != "entry-unportable" {
+			fmt.Fprintln(os.Stderr, "wayout: finding:", oneLine(finding.String()))
+		}
+	}
+	for _, o := range omissions {
+		label := "not expressed"
+		if o.Code == dialect.OmissionEntryWidened || o.Code == dialect.OmissionAPIServerName {
+			label = "widened"
+		}
+		fmt.Fprintf(os.Stderr, "wayout: %s: %s: %s\n", label, oneLine(o.Entry), oneLine(o.Why))
+	}
 }
 
 // printVariables writes the variables in one of the formats of --format.
 // inherited says that the settings came from the calling shell: a password that
 // is already in its variable there is then referred to, and not printed.
-func printVariables(environ []string, format string, inherited bool) error {
+func printVariables(variables []string, format string, inherited bool) error {
+	for _, pair := range variables {
+		if name, _, _ := strings.Cut(pair, "="); format == "env" && strings.ContainsAny(pair, "\r\n") {
+			return fmt.Errorf("%s has a line break, which --format env cannot hold", name)
+		}
+	}
 	object := map[string]string{}
-	for _, pair := range environ {
+	for _, pair := range variables {
 		name, value, _ := strings.Cut(pair, "=")
 		switch {
 		case format == "json":

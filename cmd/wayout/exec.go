@@ -7,13 +7,19 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wayout/wayout/cmd/wayout/internal/child"
+	"github.com/wayout/wayout/cmd/wayout/internal/environ"
 	"github.com/wayout/wayout/cmd/wayout/internal/relay"
+	"github.com/wayout/wayout/internal/truststore"
 	"github.com/wayout/wayout/proxy"
 )
 
 // execCommand returns "wayout exec".
 func execCommand() *cobra.Command {
-	options := relay.Options{Failures: os.Stderr}
+	var (
+		trusted       trustFlag
+		sharePassword bool
+	)
+	options := relay.Options{Failures: os.Stderr, TrustHint: trustHint}
 	cmd := &cobra.Command{
 		Use:   "exec [flags] [--] COMMAND [ARG...]",
 		Short: "Run a command so that it follows wayout's routes",
@@ -24,34 +30,64 @@ request directly or through the real proxy, and says on standard error why one
 failed. The proxy's password is taken out of the command's environment. With no
 proxy set, the command just runs.
 
+With --trust, the command's curl, wget, git, Python, Node, Java and Go also
+trust the CAs in a file, by way of bundles that are removed when it ends.
+
 The exit status is the command's, or 127 if it is not found, 126 if it cannot
-be run, and 1 if the proxy settings are broken.`,
+be run, and 1 if the proxy settings or a file of CAs are broken.`,
 		Example: `  wayout exec -- python3 src/charm.py
-  wayout exec --ca-file proxy-ca.pem curl https://example.com/`,
+  wayout exec --trust proxy-ca.pem curl https://example.com/`,
 	}
 	cmd.Flags().SetInterspersed(false)
 	cmd.Flags().StringArrayVar(&options.CAFiles, "ca-file", nil, "a PEM `file` with the CA of an https:// proxy; may be repeated")
 	route := addRouteFlags(cmd)
+	trusted.register(cmd)
+	cmd.Flags().BoolVar(&sharePassword, "share-password", false, "leave the proxy's password where wayout env, run by the command, finds it")
 
 	cmd.RunE = func(_ *cobra.Command, argv []string) error {
 		if len(argv) == 0 {
 			return usagef("exec needs a command to run")
 		}
-		settings := proxy.FromEnvironment()
-		if settings.HTTPProxy == "" && settings.HTTPSProxy == "" && settings.AllProxy == "" {
-			return childExit(child.Replace(argv, os.Environ()))
-		}
-		rules, err := settings.Compile()
+		extra, err := trusted.read()
 		if err != nil {
 			return err
 		}
-		options.Route = route.options()
-		r, err := relay.Start(proxy.NewRouter(rules), options)
-		if err != nil {
-			return err
+		own := environ.List(os.Environ())
+		settings := proxy.FromEnviron(own)
+		proxied := settings.HTTPProxy != "" || settings.HTTPSProxy != "" || settings.AllProxy != ""
+		if !proxied && len(extra) == 0 {
+			return childExit(child.Replace(argv, own))
 		}
-		defer r.Close()
-		return childExit(child.Supervise(argv, r.Environ(os.Environ())))
+
+		env := own
+		var javaOptions []string
+		if proxied {
+			rules, err := settings.Compile()
+			if err != nil {
+				return err
+			}
+			options.Route = route.options()
+			options.Route.CA = truststore.PEM(extra)
+			r, err := relay.Start(proxy.NewRouter(rules), options)
+			if err != nil {
+				return err
+			}
+			defer r.Close()
+			env = r.Environ(env)
+			javaOptions = r.JavaOptions()
+		}
+		var files child.Files
+		if len(extra) > 0 {
+			bundles, err := newTemporaryBundles(own, extra)
+			if err != nil {
+				return err
+			}
+			files = bundles
+			env = env.Merge(bundles.Variables)
+			javaOptions = append(javaOptions, bundles.JavaOptions...)
+		}
+		env = withRecord(env.AddJavaOptions(javaOptions), own, javaOptions, sharePassword)
+		return childExit(child.Supervise(argv, env, files))
 	}
 	return cmd
 }

@@ -23,6 +23,15 @@ func TestScripts(t *testing.T) {
 
 // scriptCommands are the commands that scripts have besides testscript's own.
 var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){
+	// newca NAME writes a CA to NAME.pem and NAME.der. $NAME is a line that only its PEM has.
+	"newca": func(ts *testscript.TestScript, _ bool, args []string) {
+		ca := testnet.NewCA(args[0]).PEM
+		block, _ := pem.Decode(ca)
+		ts.Check(os.WriteFile(ts.MkAbs(args[0]+".pem"), ca, 0o600))
+		ts.Check(os.WriteFile(ts.MkAbs(args[0]+".der"), block.Bytes, 0o600))
+		lines := strings.Fields(string(ca))
+		ts.Setenv(args[0], lines[len(lines)-4])
+	},
 	// exits CODE COMMAND... runs a command that must end with that status.
 	"exits": func(ts *testscript.TestScript, _ bool, args []string) {
 		var exit *exec.ExitError

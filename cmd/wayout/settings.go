@@ -17,7 +17,12 @@ import (
 )
 
 // settingsFlags say where the proxy settings come from.
-type settingsFlags struct{ from, container string }
+type settingsFlags struct {
+	from, container string
+
+	// outsideExec asks for the settings that exec replaced, and not for its relay.
+	outsideExec bool
+}
 
 func (s *settingsFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&s.from, "from", "", "read the settings from `FILE` (- for standard input): an env file, a systemd unit, /proc/PID/environ,\njuju model-config output, an OpenShift Proxy or install-config.yaml, a pod manifest,\na ConfigMap or Secret, Helm values, or Docker's config.json or daemon.json")
@@ -40,6 +45,13 @@ func (s *settingsFlags) load(urls []string) (in input, err error) {
 	in.Settings, err = s.read()
 	if err != nil {
 		return in, err
+	}
+	if s.outsideExec {
+		outside, ok := outsideExec(in.Environ)
+		if !ok {
+			return in, errRecordLost
+		}
+		in.Environ = outside
 	}
 	config := proxy.FromEnviron(in.Environ)
 	if s.from != "" {

@@ -25,14 +25,26 @@ const (
 // file name. The same certificates, in any order and with any repeats, give the
 // same bytes.
 func Files(certs []*x509.Certificate) (map[string][]byte, error) {
-	certs = slices.Clone(certs)
-	slices.SortFunc(certs, func(a, b *x509.Certificate) int { return bytes.Compare(a.Raw, b.Raw) })
-	certs = slices.CompactFunc(certs, (*x509.Certificate).Equal)
+	store, err := JavaStore(certs)
+	if err != nil {
+		return nil, err
+	}
+	return map[string][]byte{PEMFile: PEM(certs), JavaFile: store}, nil
+}
 
+// PEM returns the [PEMFile] of [Files].
+func PEM(certs []*x509.Certificate) []byte {
 	var bundle []byte
-	var entries []pkcs12.TrustStoreEntry
-	for _, cert := range certs {
+	for _, cert := range sorted(certs) {
 		bundle = append(bundle, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert.Raw})...)
+	}
+	return bundle
+}
+
+// JavaStore returns the [JavaFile] of [Files].
+func JavaStore(certs []*x509.Certificate) ([]byte, error) {
+	var entries []pkcs12.TrustStoreEntry
+	for _, cert := range sorted(certs) {
 		// Java keeps one entry for each name, and a renewed CA has the old one's subject.
 		entries = append(entries, pkcs12.TrustStoreEntry{Cert: cert, FriendlyName: fmt.Sprintf("%x", sha256.Sum256(cert.Raw))})
 	}
@@ -41,5 +53,12 @@ func Files(certs []*x509.Certificate) (map[string][]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("making Java's trust store: %w", err)
 	}
-	return map[string][]byte{PEMFile: bundle, JavaFile: store}, nil
+	return store, nil
+}
+
+// sorted returns the certificates in a fixed order, each once.
+func sorted(certs []*x509.Certificate) []*x509.Certificate {
+	certs = slices.Clone(certs)
+	slices.SortFunc(certs, func(a, b *x509.Certificate) int { return bytes.Compare(a.Raw, b.Raw) })
+	return slices.CompactFunc(certs, (*x509.Certificate).Equal)
 }

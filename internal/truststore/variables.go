@@ -20,6 +20,8 @@ var Variables = []Variable{
 	{Name: "NODE_EXTRA_CA_CERTS", Readers: "Node and npm"},
 	{Name: "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", Readers: "gRPC outside Go"},
 	{Name: "PIP_CERT", Readers: "pip", Optional: true},
+	{Name: "npm_config_cafile", Readers: "npm", Optional: true},
+	{Name: "NPM_CONFIG_CAFILE", Readers: "npm", Optional: true},
 	// The Go SDK refuses to start if this is set and the program has an HTTP client of its own.
 	{Name: "AWS_CA_BUNDLE", Readers: "the AWS SDKs", Optional: true},
 }

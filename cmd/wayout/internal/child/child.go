@@ -3,7 +3,8 @@
 //
 // Its functions take over process-wide state, so a program calls one of them
 // once, and then exits with the status that it returns. An error means that the
-// command never ran; the status is then 127 or 126, as in a shell.
+// command never ran; the status is then 127 or 126, as in a shell, or 1 if its
+// files could not be created.
 package child
 
 import (
@@ -15,6 +16,15 @@ import (
 	"path/filepath"
 	"runtime"
 )
+
+// Files are temporary files that a command needs while it runs.
+type Files interface {
+	Create() error
+	Remove() // It also follows a Create that failed.
+}
+
+// statusNoFiles is the exit status when a command's files cannot be created.
+const statusNoFiles = 1
 
 // These are a shell's exit statuses for a command that never ran.
 const (

@@ -16,7 +16,8 @@ import (
 
 // TestMain lets the test binary play three programs, chosen by its first argument.
 func TestMain(m *testing.M) {
-	roles := map[string]func(argv, environ []string) (int, error){"supervise": Supervise, "replace": Replace, "report": report}
+	supervise := func(argv, environ []string) (int, error) { return Supervise(argv, environ, nil) }
+	roles := map[string]func(argv, environ []string) (int, error){"supervise": supervise, "replace": Replace, "report": report}
 	if len(os.Args) > 1 && roles[os.Args[1]] != nil {
 		status, err := roles[os.Args[1]](os.Args[2:], os.Environ())
 		if err != nil {

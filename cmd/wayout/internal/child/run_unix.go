@@ -30,7 +30,10 @@ var forwardedSignals = []os.Signal{
 //
 // The command stays in this process group, so that it shares the terminal with
 // the rest of a pipeline.
-func Supervise(argv, environ []string) (int, error) {
+//
+// files, unless nil, exist only while the signals that would end this process
+// are caught, so that only SIGKILL can leave them behind.
+func Supervise(argv, environ []string, files Files) (int, error) {
 	path, err := lookPath(argv[0])
 	if err != nil {
 		return notStarted(argv[0], err)
@@ -44,26 +47,41 @@ func Supervise(argv, environ []string) (int, error) {
 			signal.Notify(signals, s)
 		}
 	}
+	status, failure, err := run(path, argv, environ, files, signals, changes)
+	if err != nil {
+		return failure, err
+	}
+	if status.Signaled() {
+		raise(status.Signal())
+		return 128 + int(status.Signal()), nil
+	}
+	return status.ExitStatus(), nil
+}
+
+// run creates the files, runs the command, and removes the files. With an error
+// it returns the exit status that goes with it.
+func run(path string, argv, environ []string, files Files, signals, changes chan os.Signal) (status syscall.WaitStatus, failure int, err error) {
+	if files != nil {
+		defer files.Remove()
+		if err := files.Create(); err != nil {
+			return 0, statusNoFiles, err
+		}
+	}
 	// Linux ties the child to the thread that starts it, not to the process.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	inherited := inheritedDescriptors()
 	pid, err := syscall.ForkExec(path, argv, &syscall.ProcAttr{Env: environ, Files: []uintptr{0, 1, 2}, Sys: tiedToParent()})
 	if err != nil {
-		return notStarted(argv[0], err)
+		failure, err = notStarted(argv[0], err)
+		return 0, failure, err
 	}
 	// These come after the fork, so that the child gets them as we did. A closed
 	// standard error is no reason to take the child down.
 	signal.Notify(signals, syscall.SIGTSTP, syscall.SIGCONT)
 	signal.Ignore(syscall.SIGPIPE)
 	closeInherited(inherited)
-
-	status := waitForChild(pid, signals, changes)
-	if status.Signaled() {
-		raise(status.Signal())
-		return 128 + int(status.Signal()), nil
-	}
-	return status.ExitStatus(), nil
+	return waitForChild(pid, signals, changes), 0, nil
 }
 
 // waitForChild passes signals on until the child ends, and stops this process

@@ -52,9 +52,9 @@ type bridge struct {
 }
 
 // copyBothWays copies until both directions have ended, or one has broken.
-// buffered holds what the client sent right behind its request. The caller
-// closes both connections.
-func (r *Relay) copyBothWays(client net.Conn, buffered *bufio.Reader, target side) {
+// buffered holds what the client sent right behind its request, and observe, unless
+// nil, sees the start of the rest. The caller closes both connections.
+func (r *Relay) copyBothWays(client net.Conn, buffered *bufio.Reader, target side, observe func([]byte)) {
 	if recording, ok := client.(*recordingConn); ok {
 		client = recording.TCPConn // io.Copy can splice only a bare TCP connection.
 	}
@@ -68,11 +68,11 @@ func (r *Relay) copyBothWays(client net.Conn, buffered *bufio.Reader, target sid
 	go func() {
 		_, err := io.CopyN(target.stream, buffered, int64(buffered.Buffered()))
 		if err == nil {
-			err = copyStream(target.stream, client)
+			err = copyStream(target.stream, client, observe)
 		}
 		b.ended <- flow{b.client, b.target, err}
 	}()
-	go func() { b.ended <- flow{b.target, b.client, copyStream(client, target.stream)} }()
+	go func() { b.ended <- flow{b.target, b.client, copyStream(client, target.stream, nil)} }()
 	if b.wait() {
 		b.reset()
 	}

@@ -162,6 +162,6 @@ func (r *Relay) upgrade(w http.ResponseWriter, out *http.Request, resp *http.Res
 	_ = resp.Header.Write(buffered)
 	_, _ = buffered.WriteString("\r\n")
 	if buffered.Flush() == nil {
-		r.copyBothWays(client, buffered.Reader, side{target, upstream})
+		r.copyBothWays(client, buffered.Reader, side{target, upstream}, nil)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"sync"
 
 	"github.com/hashicorp/go-cleanhttp"
 
@@ -29,6 +30,10 @@ type Options struct {
 
 	// Route holds the transport's other options, such as a Resolver.
 	Route transport.Options
+
+	// TrustHint, if set, gives a line for Failures, the first time that a client
+	// refuses the certificate of the server at addr.
+	TrustHint func(addr string) string
 
 	// Failures gets a line for each request that could not be carried. It may
 	// block, and then loses lines.
@@ -50,6 +55,8 @@ type Relay struct {
 	server         *http.Server
 	log            *log.Logger
 	failures       *lossyWriter // under log
+	trustHint      func(addr string) string
+	hinted         sync.Once
 
 	limits                limits
 	strangers, halfClosed *waitlist
@@ -77,6 +84,7 @@ func Start(router *proxy.Router, options Options) (*Relay, error) {
 		password:    rand.Text(),
 		fromOwnUser: options.fromOwnUser,
 		transport:   t,
+		trustHint:   options.TrustHint,
 		failures:    &lossyWriter{out: cmp.Or(options.Failures, io.Discard)},
 		limits:      cmp.Or(options.limits, defaultLimits()),
 	}

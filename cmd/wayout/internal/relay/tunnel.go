@@ -31,7 +31,7 @@ func (r *Relay) tunnel(w http.ResponseWriter, addr string, dial func(context.Con
 	}
 	defer target.Close()
 	if _, err := io.WriteString(client, "HTTP/1.1 200 Connection established\r\n\r\n"); err == nil {
-		r.copyBothWays(client, buffered.Reader, side{target, target})
+		r.copyBothWays(client, buffered.Reader, side{target, target}, r.watchHandshake(addr))
 	}
 }
 
@@ -42,10 +42,14 @@ var spliceSlots = make(chan struct{}, 16)
 
 // copyStream copies until src ends. Once data comes faster than a buffer takes it,
 // it hands over to io.Copy, which splices between TCP connections on Linux.
-func copyStream(dst io.Writer, src io.Reader) error {
+// Until then observe, unless nil, sees each piece before it is passed on.
+func copyStream(dst io.Writer, src io.Reader, observe func([]byte)) error {
 	buffer := make([]byte, 32<<10)
 	for {
 		n, err := src.Read(buffer)
+		if observe != nil {
+			observe(buffer[:n])
+		}
 		if n > 0 {
 			if _, err := dst.Write(buffer[:n]); err != nil {
 				return err

@@ -1,0 +1,109 @@
+package main
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/wayout/wayout/cmd/wayout/internal/environ"
+	"github.com/wayout/wayout/cmd/wayout/internal/relay"
+)
+
+// exec's relay and bundles end with its command, so env must not print them.
+// exec therefore leaves a record in the command's environment of what it replaced.
+const (
+	// recordVariable is set wherever there is a record, to one of the values below.
+	recordVariable   = "WAYOUT_EXEC"
+	recordComplete   = "complete"
+	recordNoPassword = "no-password"
+
+	// addedJavaVariable holds the options that exec added to Java's.
+	addedJavaVariable = "WAYOUT_EXEC_JAVA"
+
+	// A replaced variable is saved under its name between these. The suffix keeps
+	// it from programs that take every name that ends in _proxy for a proxy.
+	savedPrefix, savedSuffix = "WAYOUT_EXEC_", "_WAS"
+)
+
+var (
+	proxyNames   = []string{"http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"}
+	jujuNames    = []string{"JUJU_CHARM_HTTP_PROXY", "JUJU_CHARM_HTTPS_PROXY", "JUJU_CHARM_FTP_PROXY"}
+	noProxyNames = []string{"no_proxy", "NO_PROXY"}
+)
+
+var errRecordLost = errors.New("the proxy variables name the relay of wayout exec, which ends with its command, and the real settings are gone; " +
+	"pass on the variables that start with " + recordVariable + ", or give the settings with --from")
+
+func savedName(name string) string { return savedPrefix + name + savedSuffix }
+
+// usesRelay reports whether a proxy variable names the relay of an exec.
+func usesRelay(env environ.List) bool {
+	return slices.ContainsFunc(proxyNames, func(name string) bool { return relay.IsURL(env.Get(name)) })
+}
+
+// outsideExec returns env without the changes of any exec that it is inside, and
+// with those that the command has made since. It reports false if env names a
+// relay and the record is gone, as after a program that filters its variables.
+func outsideExec(env environ.List) (outside environ.List, ok bool) {
+	relayed := usesRelay(env)
+	outside = env.RemoveJavaOptions(environ.SplitJavaOptions(env.Get(addedJavaVariable)))
+	for _, pair := range env {
+		name, value, _ := strings.Cut(pair, "=")
+		if relay.IsURL(value) || isTemporaryPath(name, value) {
+			outside = outside.With(name, env.Get(savedName(name)))
+		}
+	}
+	if relayed {
+		// Both lists apply: the command's in its clients, and the saved one in the relay.
+		for _, name := range noProxyNames {
+			outside = outside.With(name, strings.Trim(env.Get(savedName(name))+","+env.Get(name), ","))
+		}
+	}
+	return outside, !relayed || env.Get(recordVariable) != ""
+}
+
+// isTemporaryPath reports whether a variable names one of exec's bundles, and
+// nothing else.
+func isTemporaryPath(name, value string) bool {
+	return temporaryFile.MatchString(value) && name != addedJavaVariable && !slices.Contains(environ.JavaVariables, name)
+}
+
+// withRecord returns the command's environment, inside, with the record that
+// [outsideExec] reads. before is exec's own environment, and addedJava is what
+// inside has gained in Java's options.
+func withRecord(inside, before environ.List, addedJava []string, sharePassword bool) environ.List {
+	outside, ok := outsideExec(before)
+	if !ok {
+		return inside
+	}
+	inside = slices.DeleteFunc(slices.Clone(inside), func(pair string) bool { return strings.HasPrefix(pair, savedPrefix) })
+	for _, pair := range inside {
+		if name, value, _ := strings.Cut(pair, "="); isTemporaryPath(name, value) {
+			inside = inside.With(savedName(name), outside.Get(name))
+		}
+	}
+	inside = inside.With(addedJavaVariable, strings.TrimSpace(before.Get(addedJavaVariable)+" "+strings.Join(addedJava, " ")))
+
+	record := recordComplete
+	if before.Get(recordVariable) == recordNoPassword {
+		record = recordNoPassword
+	}
+	if usesRelay(inside) {
+		shared := outside
+		if !sharePassword {
+			shared = relay.WithoutPasswords(outside)
+		}
+		for _, name := range slices.Concat(proxyNames, noProxyNames) {
+			inside = inside.With(savedName(name), shared.Get(name))
+		}
+		for _, name := range jujuNames {
+			if value := shared.Get(name); value != "" { // Juju sets them even when they are empty.
+				inside = inside.With(name, value)
+			}
+		}
+		if slices.ContainsFunc(slices.Concat(proxyNames, jujuNames), func(name string) bool { return shared.Get(name) != outside.Get(name) }) {
+			record = recordNoPassword
+		}
+	}
+	return inside.With(recordVariable, record)
+}

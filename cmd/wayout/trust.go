@@ -1,0 +1,118 @@
+package main
+
+import (
+	"crypto/rand"
+	"crypto/x509"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+
+	"github.com/spf13/cobra"
+
+	"github.com/wayout/wayout/cmd/wayout/internal/bundles"
+	"github.com/wayout/wayout/cmd/wayout/internal/environ"
+	"github.com/wayout/wayout/internal/trust"
+)
+
+// temporaryPrefix starts the name of the directory that exec makes for its
+// bundles, and temporaryFile matches the path of a file in one.
+const temporaryPrefix = "wayout-exec-"
+
+var temporaryFile = regexp.MustCompile(`[/\\]` + temporaryPrefix + `[A-Z2-7]{26,}[/\\]`)
+
+// trustFlag holds the files that --trust names.
+type trustFlag []string
+
+func (f *trustFlag) register(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar((*[]string)(f), "trust", nil, "a PEM or DER `FILE` with CAs to trust beside the public ones, such as that of\na proxy that intercepts TLS; repeatable")
+}
+
+// read returns the certificates in all the files.
+func (f *trustFlag) read() ([]*x509.Certificate, error) {
+	var all []*x509.Certificate
+	for _, path := range *f {
+		if path == "" {
+			return nil, usagef("--trust needs the name of a file, and got an empty one")
+		}
+		certs, err := trust.ReadCAs(path)
+		if err != nil {
+			return nil, fmt.Errorf("--trust: %w", err)
+		}
+		all = append(all, certs...)
+	}
+	return all, nil
+}
+
+// newBundles is [bundles.New], and prints the notes.
+func newBundles(dir string, env environ.List, extra []*x509.Certificate) (*bundles.Set, error) {
+	set, err := bundles.New(dir, env, extra)
+	if err != nil {
+		return nil, fmt.Errorf("--trust: %w", err)
+	}
+	for _, note := range set.Notes {
+		fmt.Fprintln(os.Stderr, "wayout: note:", oneLine(note))
+	}
+	return set, nil
+}
+
+// cachedBundles writes the bundles for env to the user's cache directory, where
+// they outlast this process.
+func cachedBundles(env environ.List, extra []*x509.Certificate) (*bundles.Set, error) {
+	const advice = "set XDG_CACHE_HOME (HOME on macOS) to a lasting directory that you can write to, or use wayout exec --trust"
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return nil, fmt.Errorf("--trust has no cache directory for its bundles: %w; %s", err, advice)
+	}
+	set, err := newBundles(filepath.Join(cache, "wayout", "trust"), env, extra)
+	if err != nil {
+		return nil, err
+	}
+	if err := set.Write(); err != nil {
+		return nil, fmt.Errorf("--trust cannot write its bundles: %w; %s", err, advice)
+	}
+	return set, nil
+}
+
+// temporaryBundles are those that last as long as exec's command.
+type temporaryBundles struct {
+	*bundles.Set
+	dir string
+}
+
+// newTemporaryBundles only chooses the directory. It is made once the signals
+// that would leave it behind are caught.
+func newTemporaryBundles(env environ.List, extra []*x509.Certificate) (temporaryBundles, error) {
+	dir := filepath.Join(os.TempDir(), temporaryPrefix+rand.Text())
+	set, err := newBundles(dir, env, extra)
+	return temporaryBundles{set, dir}, err
+}
+
+// Create writes the files. Others may read them, since the command may go on
+// as another user.
+func (b temporaryBundles) Create() error {
+	err := os.Mkdir(b.dir, 0o700)
+	if err == nil {
+		err = b.Write()
+	}
+	if err == nil {
+		err = os.Chmod(b.dir, 0o755) //nolint:gosec // Each file has a mode of its own.
+	}
+	if err != nil {
+		return fmt.Errorf("--trust cannot write its bundles: %w; set TMPDIR to a directory that you can write to", err)
+	}
+	return nil
+}
+
+// Remove deletes the files and their directory.
+func (b temporaryBundles) Remove() {
+	if err := os.RemoveAll(b.dir); err != nil {
+		fmt.Fprintln(os.Stderr, "wayout:", oneLine(err.Error()))
+	}
+}
+
+// trustHint is what exec says when its command refuses the certificate of addr.
+func trustHint(addr string) string {
+	return fmt.Sprintf("the command broke off TLS with %s on seeing its certificate; if a proxy intercepts TLS, "+
+		"save its CA with \"wayout doctor --save-ca FILE https://%[1]s\", and give exec --trust FILE", oneLine(addr))
+}
