@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -23,16 +24,8 @@ var wgetCA = regexp.MustCompile(`(?im)^[ \t]*ca[_-]*certificate[ \t]*=[ \t]*(.*?
 // addWget adds a copy of the user's wgetrc that names our bundle. wget reads
 // the system's file and then one of the user's, which WGETRC chooses.
 func (s *Set) addWget(env environ.List) error {
-	path := env.Get("WGETRC")
-	if path == "" && env.Get("HOME") != "" {
-		path = filepath.Join(env.Get("HOME"), ".wgetrc")
-	}
-	user, err := files.ReadText(path, maxWgetrcSize)
-	switch {
-	case err == nil, env.Get("WGETRC") == "" && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)):
-	case errors.Is(err, fs.ErrNotExist):
-		s.noteMissing("WGETRC", path)
-	default:
+	user, err := s.readWgetrc(env)
+	if err != nil {
 		return fmt.Errorf("cannot keep wget's settings: %w", err)
 	}
 	system, _ := files.ReadText(cmp.Or(env.Get("SYSTEM_WGETRC"), "/etc/wgetrc"), maxWgetrcSize) // wget reports a broken one.
@@ -57,4 +50,21 @@ func (s *Set) addWget(env environ.List) error {
 	text += truststore.WgetSetting(s.addPEM(own))
 	s.Variables = s.Variables.With("WGETRC", s.add(".wgetrc", []byte(text), mode))
 	return nil
+}
+
+// readWgetrc returns the user's settings for wget, if there are any.
+func (s *Set) readWgetrc(env environ.List) ([]byte, error) {
+	path := env.Get("WGETRC")
+	if path == "" {
+		path = filepath.Join(env.Get("HOME"), ".wgetrc")
+		if _, err := os.Stat(path); err != nil || env.Get("HOME") == "" {
+			return nil, nil //nolint:nilerr // wget too takes a file that it cannot see for none.
+		}
+	}
+	text, err := files.ReadText(path, maxWgetrcSize)
+	if errors.Is(err, fs.ErrNotExist) {
+		s.noteMissing("WGETRC", path)
+		return nil, nil
+	}
+	return text, err
 }

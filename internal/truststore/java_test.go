@@ -1,0 +1,49 @@
+package truststore
+
+import (
+	"crypto/x509"
+	"encoding/binary"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"software.sslmate.com/src/go-pkcs12"
+
+	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/internal/trust"
+)
+
+// The lab reads the stores that keytool makes.
+func TestReadJavaStore(t *testing.T) {
+	certs, err := trust.Parse(testnet.NewCA("corp").PEM)
+	if err != nil {
+		t.Fatal(err)
+	}
+	locked, err := pkcs12.Modern.EncodeTrustStore(certs, "secret")
+	if err != nil {
+		t.Fatal(err)
+	}
+	const oneTrustedEntry = "\x00\x00\x00\x01" + "\x00\x00\x00\x02" + "\x00\x01a" + "12345678" + "\x00\x05X.509"
+	jks := slices.Concat(jksHeader, binary.BigEndian.AppendUint32([]byte(oneTrustedEntry), uint32(len(certs[0].Raw))), certs[0].Raw)
+	for name, tt := range map[string]struct {
+		data              []byte
+		password, refusal string
+	}{
+		"JKS":            {data: jks},
+		"JKS cut short":  {data: jks[:len(jks)-1], refusal: "cut short"},
+		"PKCS #12":       {data: locked, password: "secret"},
+		"wrong password": {data: locked, password: "other", refusal: "needs its password"},
+		"empty":          {refusal: "neither"},
+	} {
+		path := filepath.Join(t.TempDir(), "store")
+		if err := os.WriteFile(path, tt.data, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		got, err := ReadJavaStore(path, tt.password)
+		if tt.refusal == "" && !slices.EqualFunc(got, certs, (*x509.Certificate).Equal) || tt.refusal != "" && (err == nil || !strings.Contains(err.Error(), tt.refusal)) {
+			t.Errorf("%s: got %d certificates and %v", name, len(got), err)
+		}
+	}
+}
