@@ -9,9 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/rest"
@@ -22,13 +20,6 @@ import (
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport"
 )
-
-func (l Lab) configure(config *rest.Config, router *proxy.Router, options kube.Options) *rest.Config {
-	l.Helper()
-	config, err := kube.Configure(config, router, options)
-	l.Check(err)
-	return config
-}
 
 func fetch(rt http.RoundTripper, url string) (string, error) {
 	resp, err := (&http.Client{Transport: rt}).Get(url)
@@ -86,43 +77,8 @@ func TestQuickstartOnARealCluster(t *testing.T) {
 	}
 }
 
-// adminToken is for the intercepting proxy, which no client certificate passes.
-func (l Lab) adminToken() string {
-	admin, ctx := l.Admin(), l.Context()
-	account, err := admin.CoreV1().ServiceAccounts("default").Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{GenerateName: "admin-"}}, metav1.CreateOptions{})
-	l.Check(err)
-	_, err = admin.RbacV1().ClusterRoleBindings().Create(ctx, &rbacv1.ClusterRoleBinding{
-		ObjectMeta: metav1.ObjectMeta{Name: account.Name},
-		Subjects:   []rbacv1.Subject{{Kind: "ServiceAccount", Namespace: "default", Name: account.Name}},
-		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: "cluster-admin"},
-	}, metav1.CreateOptions{})
-	l.Check(err)
-	token, err := admin.CoreV1().ServiceAccounts("default").CreateToken(ctx, account.Name, new(authenticationv1.TokenRequest), metav1.CreateOptions{})
-	l.Check(err)
-	return token.Status.Token
-}
-
-// eachRoute runs a test directly and through each proxy. The remote address
-// has no direct route, so success there proves that the proxy was used.
-func eachRoute(t *testing.T, test func(l Lab, name string, router *proxy.Router, config *rest.Config)) {
-	for _, name := range []string{"direct", "SQUID", "SQUID_TLS", "SQUID_BUMP", "TINYPROXY", "SOCKS"} {
-		t.Run(name, func(t *testing.T) {
-			l := Join(t)
-			config, settings := l.Kubeconfig("direct"), proxy.Config{TrustedCA: []byte(l.Read("lab-ca.crt") + l.Read("bump-ca.crt"))}
-			if name != "direct" {
-				config, settings.HTTPProxy, settings.HTTPSProxy = l.Kubeconfig("remote"), l.Get(name), l.Get(name)
-			}
-			if name == "SQUID_BUMP" {
-				config.BearerToken = l.adminToken()
-			}
-			router := l.Router(settings)
-			test(l, name, router, l.configure(config, router, kube.Options{TrustExtraCAs: name == "SQUID_BUMP"}))
-		})
-	}
-}
-
 func TestListAndWatch(t *testing.T) {
-	eachRoute(t, func(l Lab, _ string, _ *proxy.Router, config *rest.Config) {
+	EachRoute(t, func(l Lab, _ string, _ *proxy.Router, config *rest.Config) {
 		client := l.Clientset(config)
 		list, err := client.CoreV1().ConfigMaps("default").List(l.Context(), metav1.ListOptions{})
 		l.Check(err)
@@ -147,7 +103,7 @@ func TestListAndWatch(t *testing.T) {
 }
 
 func TestOutsideHost(t *testing.T) {
-	eachRoute(t, func(l Lab, name string, router *proxy.Router, _ *rest.Config) {
+	EachRoute(t, func(l Lab, name string, router *proxy.Router, _ *rest.Config) {
 		rt, err := transport.New(router, transport.Options{})
 		l.Check(err)
 		defer rt.CloseIdleConnections()

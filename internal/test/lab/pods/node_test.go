@@ -4,6 +4,7 @@ package pods
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -25,7 +26,7 @@ func TestClientsImageHasWorkingClients(t *testing.T) {
 		{`java -version`, `version "17.`},
 		{`keytool -list -cacerts -storepass changeit`, "trustedCertEntry"},
 		{`curl -sS --cacert /run/secrets/kubernetes.io/serviceaccount/ca.crt https://kubernetes.default.svc/readyz`, "ok"},
-		{`curl -sS https://outside.test/ -m 5 || echo no direct route`, "no direct route"},
+		{`curl -sS --noproxy '*' -m 5 http://outside.test/ || echo no direct route`, "no direct route"},
 	} {
 		if out, err := pod.Exec(append(env, test.script)...); err != nil || !strings.Contains(out, test.want) {
 			t.Errorf("%s: want %q, got %v\n%s", test.script, test.want, err, out)
@@ -58,5 +59,23 @@ spec:
 	client := ns.Run(lab.Template(l.BusyboxImage("curl", "/usr/bin/curl"), "curl", "-s", "--retry", "6", "--retry-all-errors", "http://web:8080/hostname"))
 	if got := client.Logs("main"); got != server.Name {
 		t.Errorf("got an answer from %q, want %q", got, server.Name)
+	}
+}
+
+func TestWayoutImageRunsInARestrictedPod(t *testing.T) {
+	l := lab.Join(t)
+	ns, image := l.Namespace(), l.WayoutImage()
+	template := lab.Template(image)
+	template.Spec.Containers[0].Args = []string{"version"}
+	if got := ns.Run(template).Logs("main"); !strings.HasPrefix(got, "wayout ") {
+		t.Errorf("the entry point printed %q", got)
+	}
+	commands, err := filepath.Glob(filepath.Join(lab.Root(), "cmd/*/main.go"))
+	l.Check(err)
+	for _, command := range commands {
+		name := filepath.Base(filepath.Dir(command))
+		if got := ns.Run(lab.Template(image, "/"+name, "--help")).Logs("main"); !strings.Contains(got, "Usage:") {
+			t.Errorf("/%s --help printed %q", name, got)
+		}
 	}
 }

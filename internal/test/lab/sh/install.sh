@@ -9,7 +9,7 @@ TOOLS=$CACHE/kube-$KUBE_VERSION
 CLIENTS=$CACHE/clients-$(cksum <<<"${CLIENT_VERSIONS[*]}" | cut -d ' ' -f 1)
 EXTRAS=$CACHE/extras-$(cksum <<<"${EXTRA_VERSIONS[*]}" | cut -d ' ' -f 1)
 readonly TOOLS CLIENTS EXTRAS PACKAGES=(
-  squid-openssl tinyproxy microsocks python3-keystone openssh-server iproute2 openssl procps
+  squid-openssl tinyproxy microsocks python3-keystone openssh-server iproute2 openssl procps ca-certificates make
   curl wget git openssh-client openjdk-17-jdk-headless python3-{httpx,requests,kubernetes,pip}
   containerd runc containernetworking-plugins busybox-static nftables
 )
