@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -55,9 +56,9 @@ func outsideExec(env environ.List) (outside environ.List, ok bool) {
 	}
 	if relayed {
 		// Both lists apply: the command's in its clients, and the saved one in the relay.
-		for _, name := range noProxyNames {
-			outside = outside.With(name, strings.Trim(env.Get(savedName(name))+","+env.Get(name), ","))
-		}
+		saved := cmp.Or(env.Get(savedName("no_proxy")), env.Get(savedName("NO_PROXY")))
+		added := cmp.Or(env.Get("no_proxy"), env.Get("NO_PROXY"))
+		outside = outside.With("no_proxy", "").With("NO_PROXY", strings.Trim(saved+","+added, ","))
 	}
 	return outside, !relayed || env.Get(recordVariable) != ""
 }

@@ -69,13 +69,13 @@ func (l Lab) defaultClients() (clients []defaultClient, dir string) {
 	for prefix, path := range map[string]string{"": l.Get("CLIENTS"), "Debian's ": debian} {
 		python := func(code string) string { return `python3 -c 'url = "` + url + `"; ` + code + "'" }
 		clients = append(clients,
-			defaultClient{prefix + "curl", path, "curl -qfsS " + url, throughProxy, "CURL_CA_BUNDLE=own.pem", true},
+			defaultClient{prefix + "curl", path, "curl -qfsS " + url, throughProxy, "CURL_CA_BUNDLE=own.pem", path == debian},
 			defaultClient{prefix + "wget", path, "wget -nv -t1 -O- " + url, throughProxy, "WGETRC=own.wgetrc", false},
 			defaultClient{prefix + "requests", path, python("import requests; print(requests.get(url).text)"), throughProxy, "REQUESTS_CA_BUNDLE=own.pem", true},
 			defaultClient{prefix + "httpx", path, python("import httpx; print(httpx.get(url).text)"), throughProxy, "SSL_CERT_FILE=own.pem", false},
 			defaultClient{prefix + "urllib", path, python("import urllib.request as u; print(u.urlopen(url).read().decode())"), throughProxy, "SSL_CERT_FILE=own.pem", true},
-			// pip prints the answer's type as it turns it down for an index.
-			defaultClient{prefix + "pip", path, "python3 -m pip index versions x -vv --retries 0 --no-cache-dir --disable-pip-version-check -i " + url + " 2>&1 | grep -i 'content-type\\|certificate'", "application/json", "PIP_CERT=own.pem", true},
+			// pip says so when it has an answer that is no index.
+			defaultClient{prefix + "pip", path, "python3 -m pip index versions x -vv --retries 0 --no-cache-dir --disable-pip-version-check -i " + url + " 2>&1 | grep -i 'content-type\\|certificate'", "request got Content-Type", "PIP_CERT=own.pem", true},
 		)
 	}
 	const java, store = "java -XX:TieredStopAtLevel=1 Fetch " + url, "JAVA_TOOL_OPTIONS=-Djavax.net.ssl.trustStore="

@@ -23,9 +23,12 @@ import (
 	"github.com/wayout/wayout/internal/truststore"
 )
 
-// fallbacks give the variable that a program reads while its own is unset.
-// Setting its own would hide that one's bundle, so the bundle is carried over.
-var fallbacks = map[string]string{"CURL_CA_BUNDLE": "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE": "CURL_CA_BUNDLE"}
+// fallbacks give the variables, in order, that a program reads while its own is
+// unset. Setting its own would hide their bundle, so the bundle is carried over.
+var fallbacks = map[string][]string{
+	"CURL_CA_BUNDLE":     {"SSL_CERT_FILE"},
+	"REQUESTS_CA_BUNDLE": {"CURL_CA_BUNDLE", "PIP_CERT"}, // In pip, these two outrank its own.
+}
 
 // readersOfCertDir are the variables that hide SSL_CERT_DIR from httpx and curl.
 var readersOfCertDir = []string{"SSL_CERT_FILE", "CURL_CA_BUNDLE"}
@@ -88,8 +91,10 @@ func (s *Set) Write() error {
 // addVariable points a variable at a bundle that has what its readers trust now.
 func (s *Set) addVariable(env environ.List, name string) error {
 	source := name
-	if env.Get(name) == "" {
-		source = fallbacks[name]
+	for _, fallback := range fallbacks[name] {
+		if env.Get(source) == "" {
+			source = fallback
+		}
 	}
 	own, err := s.readOwn(source, env.Get(source), readPEM)
 	if err != nil {
