@@ -1,9 +1,11 @@
 package operand
 
 import (
+	"bytes"
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -38,6 +40,39 @@ var outranks = map[string][]string{
 // The revision does not cover these files. The public roots change with
 // releases of this package, and an upgrade alone restarts no pod.
 func (p *injectPlan) addRoots(bundle []byte) ([]corev1.KeyToPath, error) {
+	files, err := rootsFiles(bundle)
+	if err != nil {
+		return nil, err
+	}
+	for _, v := range rootsVariables() {
+		p.addVariable(v.Name, v.Value)
+	}
+	p.java.trust = truststore.JavaOptions(addedCADir + "/" + truststore.JavaFile)
+	p.hasRoots = true
+
+	var items []corev1.KeyToPath
+	for _, key := range slices.Sorted(maps.Keys(files)) {
+		p.secret.Data[key] = bytes.Clone(files[key])
+		items = append(items, corev1.KeyToPath{Key: key, Path: key})
+	}
+	return items, nil
+}
+
+// lastRoots keeps the latest result of rootsFiles. Encoding the public roots
+// takes milliseconds, which a webhook would otherwise add to each new pod.
+var lastRoots atomic.Pointer[encodedRoots]
+
+type encodedRoots struct {
+	bundle string
+	files  map[string][]byte
+}
+
+// rootsFiles returns the files for a bundle, by key. The caller must not change
+// them.
+func rootsFiles(bundle []byte) (map[string][]byte, error) {
+	if last := lastRoots.Load(); last != nil && last.bundle == string(bundle) {
+		return last.files, nil
+	}
 	extra, err := trust.Parse(bundle)
 	if err != nil {
 		return nil, err
@@ -47,19 +82,8 @@ func (p *injectPlan) addRoots(bundle []byte) ([]corev1.KeyToPath, error) {
 		return nil, err
 	}
 	files[companionWgetKey] = []byte(truststore.WgetSetting(podRootsFile))
-	maps.Copy(p.secret.Data, files)
-
-	for _, v := range rootsVariables() {
-		p.addVariable(v.Name, v.Value)
-	}
-	p.java.trust = truststore.JavaOptions(addedCADir + "/" + truststore.JavaFile)
-	p.hasRoots = true
-
-	var items []corev1.KeyToPath
-	for _, key := range slices.Sorted(maps.Keys(files)) {
-		items = append(items, corev1.KeyToPath{Key: key, Path: key})
-	}
-	return items, nil
+	lastRoots.Store(&encodedRoots{string(bundle), files})
+	return files, nil
 }
 
 // rootsVariables returns the variables that point to the mounted roots.

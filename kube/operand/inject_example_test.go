@@ -3,10 +3,12 @@ package operand_test
 import (
 	"fmt"
 	"log"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/wayout/wayout/internal/test/testnet"
 	"github.com/wayout/wayout/kube/operand"
 	"github.com/wayout/wayout/proxy"
 )
@@ -42,4 +44,40 @@ func ExampleInject() {
 	// no_proxy 10.0.0.0/8,127.0.0.1,172.30.0.1,172.30.0.1:443,::1,localhost
 	// NO_PROXY 10.0.0.0/8,127.0.0.1,172.30.0.1,172.30.0.1:443,::1,localhost
 	// omitted <local>
+}
+
+// Behind a proxy that intercepts TLS, CAEverywhere serves an image whatever it runs.
+func ExampleInject_everywhere() {
+	corporateCA := testnet.NewCA("Corporate CA").PEM
+	rules, err := proxy.Config{HTTPSProxy: "http://proxy.test:3128", APIServer: "172.30.0.1:443", TrustedCA: corporateCA}.Compile()
+	if err != nil {
+		log.Fatal(err)
+	}
+	template := &corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{{
+		Name: "app",
+		Env:  []corev1.EnvVar{{Name: "JAVA_TOOL_OPTIONS", Value: "-Xmx1g"}},
+	}}}}
+	companion := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "app-proxy"}}
+
+	injection, err := operand.Inject(template, companion, rules, operand.InjectOptions{CA: operand.CAEverywhere})
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, v := range template.Spec.Containers[0].Env {
+		if v.Name == "SSL_CERT_FILE" || v.Name == "JAVA_TOOL_OPTIONS" {
+			fmt.Println(v.Name, strings.ReplaceAll(v.Value, " ", "\n  "))
+		}
+	}
+	fmt.Println(len(injection.Omissions), "omissions")
+	// Output:
+	// SSL_CERT_FILE /etc/wayout/ca/roots.pem
+	// JAVA_TOOL_OPTIONS -Dwayout.begin
+	//   -Dhttps.proxyHost=proxy.test
+	//   -Dhttps.proxyPort=3128
+	//   -Dhttp.nonProxyHosts=127.*|172.30.0.1|[::1]|localhost|localhost.
+	//   -Djavax.net.ssl.trustStore=/etc/wayout/ca/roots.p12
+	//   -Djavax.net.ssl.trustStoreType=PKCS12
+	//   -Dwayout.end
+	//   -Xmx1g
+	// 0 omissions
 }

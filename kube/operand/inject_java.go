@@ -54,14 +54,17 @@ func (p *injectPlan) addJavaRoute(rules *proxy.Rules, options dialect.Options) {
 		p.omit(dialect.OmissionListTooLong, string(dialect.Java), "Java gets no proxy, since its form of NO_PROXY is past Linux's limit of 128 KiB for a variable; list blocks and domains in place of single hosts")
 		return
 	}
+	api := podAPIServer(rules)
 	for _, omission := range translation.Omissions {
-		if omission.Code != dialect.OmissionAPIServerName && !slices.Contains(p.omissions, omission) {
+		// The usual list covers the API server's whole host too, so that is no news.
+		aboutAPI := omission.Code == dialect.OmissionAPIServerName || omission.Code == dialect.OmissionEntryWidened && api != nil && omission.Entry == api.Host
+		if !aboutAPI && !slices.Contains(p.omissions, omission) {
 			p.omissions = append(p.omissions, omission)
 		}
 	}
 	for _, pair := range translation.Environ() {
 		if value, ok := strings.CutPrefix(pair, javaToolVariable+"="); ok {
-			p.java.route = podJavaRoute(value, podAPIServer(rules))
+			p.java.route = podJavaRoute(value, api)
 		}
 	}
 	p.watched["java"] = []byte(strings.Join(p.java.route, " "))

@@ -1,9 +1,11 @@
 package operand_test
 
 import (
+	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -25,7 +27,7 @@ func randomInjectTemplate(r *rand.Rand) *corev1.PodTemplateSpec {
 			list[i].VolumeMounts = pickForInject(r, nil, []corev1.VolumeMount{{Name: "mine", MountPath: "/etc/wayout/cache"}})
 			for range r.IntN(4) {
 				list[i].Env = append(list[i].Env, corev1.EnvVar{
-					Name:  pickForInject(r, "MINE", "HTTP_PROXY", "http_proxy", "https_proxy", "NO_PROXY", "ALL_PROXY", "SSL_CERT_FILE"),
+					Name:  pickForInject(r, "MINE", "HTTP_PROXY", "http_proxy", "https_proxy", "NO_PROXY", "ALL_PROXY", "SSL_CERT_FILE", "JAVA_TOOL_OPTIONS"),
 					Value: pickForInject(r, "", "mine", injectProxy),
 				})
 			}
@@ -42,13 +44,20 @@ func (c *injectCall) randomSettings(r *rand.Rand) {
 	c.config.TrustedCA = pickForInject(r, nil, injectCA, injectOtherCA)
 	c.options = operand.InjectOptions{
 		Containers: pickForInject(r, nil, []string{"main"}, []string{"sidecar"}),
-		Runtime:    pickForInject(r, "", dialect.Node, dialect.Curl),
-		CA:         pickForInject(r, operand.CAAdd, operand.CAReplace, operand.CASkip),
+		Runtime:    pickForInject(r, "", dialect.Node, dialect.Curl, dialect.Java),
+		CA:         pickForInject(r, operand.CAAdd, operand.CAEverywhere, operand.CAReplace, operand.CASkip),
 		Merge:      pickForInject(r, nil, fullInjectCall().options.Merge),
 	}
 }
 
+// isKept reports whether a user's variable is as it was, apart from the options
+// that go before Java's.
+func isKept(was, is corev1.EnvVar) bool {
+	return was == is || is.Name == "JAVA_TOOL_OPTIONS" && strings.HasSuffix(is.Value, "-Dwayout.end "+was.Value)
+}
+
 func TestInjectIsRepeatableAndReversible(t *testing.T) {
+	operand.SetPublicRoots(t, nil) // they take time, and make no difference here
 	for seed := range uint64(200) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			r := rand.New(rand.NewPCG(seed, 0))
@@ -60,7 +69,7 @@ func TestInjectIsRepeatableAndReversible(t *testing.T) {
 				c.run(t)
 				once, secret := c.template.DeepCopy(), c.companion.DeepCopy()
 				c.run(t)
-				if diff := cmp.Diff(once, c.template) + cmp.Diff(secret, c.companion); diff != "" {
+				if diff := cmp.Diff(once, c.template) + cmp.Diff(secret, c.companion, cmp.Comparer(bytes.Equal)); diff != "" {
 					t.Fatalf("injecting twice: %s", diff)
 				}
 				fresh := *c
@@ -71,7 +80,7 @@ func TestInjectIsRepeatableAndReversible(t *testing.T) {
 				}
 				for i, container := range original.Spec.Containers {
 					env := c.template.Spec.Containers[i].Env
-					if !slices.Equal(container.Env, env[len(env)-len(container.Env):]) {
+					if !slices.EqualFunc(container.Env, env[len(env)-len(container.Env):], isKept) {
 						t.Fatalf("the user's %v became %v", container.Env, env)
 					}
 				}

@@ -1,0 +1,17 @@
+package operand
+
+import (
+	"crypto/x509"
+	"testing"
+)
+
+// SetPublicRoots stands in for a release with other roots, until the test ends.
+func SetPublicRoots(t *testing.T, roots []*x509.Certificate) {
+	old := publicRoots
+	publicRoots = func() []*x509.Certificate { return roots }
+	lastRoots.Store(nil)
+	t.Cleanup(func() {
+		publicRoots = old
+		lastRoots.Store(nil)
+	})
+}
