@@ -8,6 +8,7 @@ import (
 var envCases = []parseCase{
 	{name: "keeps what bears on a route", text: "TOKEN=x\nno_proxy=\nNODE_USE_ENV_PROXY=1\nNODE_OPTIONS=--a --b\nKUBERNETES_SERVICE_HOST=10.0.0.1",
 		want: pairs("KUBERNETES_SERVICE_HOST=10.0.0.1", "NODE_OPTIONS=--a --b", "NODE_USE_ENV_PROXY=1", "no_proxy=")},
+	{name: "Java's options", text: "JAVA_HOME=/j\nJAVA_TOOL_OPTIONS=\"-Xmx1g -Dhttps.proxyHost=p\"", want: pairs("JAVA_TOOL_OPTIONS=-Xmx1g -Dhttps.proxyHost=p")},
 	{name: "no proxy", text: `PATH="/bin"`, note: "sets no proxy"},
 	{name: "quotes", text: `no_proxy="a",'$b'\ "\"c\""`, want: pairs(`no_proxy=a,$b "c"`)},
 	{name: "ANSI quotes", text: `no_proxy=$'a\nb\x2cc\''`, want: pairs("no_proxy=a\nb,c'")},

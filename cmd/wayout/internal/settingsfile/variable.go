@@ -45,5 +45,10 @@ func isURL(name string) bool { return isProxy(name) && !isList(name) }
 // result.
 func bearsOnRoute(name string) bool {
 	return identifier.FindString(name) == name && (strings.HasSuffix(strings.ToLower(name), "_proxy") ||
-		strings.HasPrefix(name, "KUBERNETES_SERVICE_") || name == "NODE_OPTIONS" || name == "REQUEST_METHOD")
+		strings.HasPrefix(name, "KUBERNETES_SERVICE_") || name == "NODE_OPTIONS" || name == "REQUEST_METHOD" || holdsJavaOptions(name))
+}
+
+// holdsJavaOptions reports whether a JVM reads options from a variable.
+func holdsJavaOptions(name string) bool {
+	return name == "JAVA_TOOL_OPTIONS" || name == "JDK_JAVA_OPTIONS" || name == "_JAVA_OPTIONS"
 }
