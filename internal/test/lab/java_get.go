@@ -1,0 +1,16 @@
+package lab
+
+import (
+	"os/exec"
+	"path/filepath"
+)
+
+// CompileGet compiles testdata/Get.java, and returns the directory of Get.class.
+func (l Lab) CompileGet() string {
+	l.Helper()
+	dir := l.TempDir()
+	if out, err := exec.Command("javac", "-d", dir, filepath.Join(Root(), "internal/test/lab/testdata/Get.java")).CombinedOutput(); err != nil {
+		l.Fatalf("javac: %v\n%s", err, out)
+	}
+	return dir
+}
