@@ -29,7 +29,8 @@ func TestMain(m *testing.M) {
 }
 
 // commands returns how to make a runtime fetch the URL that is appended, and how to ask its version.
-func commands(bin string, runtime dialect.Runtime) (fetch, version []string) {
+func commands(l lab.Lab, runtime dialect.Runtime) (fetch, version []string) {
+	bin := l.Get("CLIENTS")
 	python := func(module, call string) (_, _ []string) {
 		return []string{bin + "/python", "-I", "-c", fmt.Sprintf("import sys, %s as m; m.%s(sys.argv[1], timeout=20)", module, call)},
 			[]string{bin + "/python", "-I", "-c", fmt.Sprintf("import %s as m; print(m.__version__)", module)}
@@ -43,6 +44,8 @@ func commands(bin string, runtime dialect.Runtime) (fetch, version []string) {
 		return python("urllib.request", "urlopen")
 	case dialect.Node:
 		return []string{bin + "/node", "-e", "fetch(process.argv[1]).then(() => process.exit(), e => { console.log(e); process.exit() })"}, []string{bin + "/node", "--version"}
+	case dialect.Java:
+		return []string{"/usr/bin/java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", l.CompileGet(), "Get"}, []string{"/usr/bin/java", "--version"}
 	case dialect.Go:
 		return []string{os.Args[0], asGoClient}, nil // whichever Go built this test
 	}
@@ -107,14 +110,17 @@ func normal(u *url.URL) string {
 }
 
 func checkClient(l lab.Lab, runtime dialect.Runtime) {
-	fetch, version := commands(l.Get("CLIENTS"), runtime)
+	fetch, version := commands(l, runtime)
 	if version != nil {
 		if out, _ := exec.Command(version[0], version[1:]...).Output(); !strings.Contains(string(out), runtime.Version()) {
 			l.Fatalf("the model is of %s, and the client is %s", runtime.Version(), out)
 		}
 	}
 	cases := append(proxycases.All(l), moreCases()...)
-	trap := setTrap(l, cases)
+	trap := setTrap(l, slices.Concat(cases, javaCases()))
+	if runtime == dialect.Java {
+		checkJavaOptions(l, trap, fetch)
+	}
 	counts := map[string]int{}
 	for i, c := range cases {
 		u, environ := parse(l, c.URL), c.Environ()
@@ -173,6 +179,11 @@ func checkClient(l lab.Lab, runtime dialect.Runtime) {
 		})
 		if widened && dialect.Predict(runtime, t.Environ(), u).Outcome == dialect.Direct {
 			want = "direct"
+		}
+		if slices.ContainsFunc(t.Omissions, func(o dialect.Omission) bool { return o.Code == "login-unsupported" }) {
+			via := parse(l, want)
+			via.User = nil
+			want = via.String()
 		}
 		if err != nil || want == "direct" && (named(u.Host) || named("https_proxy")) {
 			counts["not expressed"]++
