@@ -11,8 +11,10 @@ import (
 	"golang.org/x/term"
 
 	"github.com/wayout/wayout/cmd/wayout/internal/doctor"
+	"github.com/wayout/wayout/cmd/wayout/internal/relay"
 	"github.com/wayout/wayout/internal/cloudconfig"
 	"github.com/wayout/wayout/internal/redact"
+	"github.com/wayout/wayout/proxy"
 )
 
 func doctorCommand() *cobra.Command {
@@ -27,14 +29,18 @@ func doctorCommand() *cobra.Command {
 
 It checks the proxy settings, each URL, the pod's service account, AWS and
 Azure credentials in the environment, and the cloud config if one is given. It
-contacts only those endpoints, and its output is safe to paste into a ticket.`,
+also warns where kubectl, curl, Python or Java will fail, though Go does not.
+It contacts only those endpoints, and the kubeconfig's API server if that goes
+through a proxy. Its output is safe to paste into a ticket.`,
 		Example: `  wayout doctor https://management.azure.com
+  wayout doctor --save-ca proxy-ca.pem https://example.com
   wayout doctor --cloud-config-file-path /etc/kubernetes/cloud.conf --service sharev2`,
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&asJSON, "json", false, "print JSON")
 	flags.DurationVar(&options.Timeout, "timeout", 15*time.Second, "the deadline for all checks together")
 	flags.StringArrayVar(&options.CAFiles, "ca-file", nil, "trust the CAs in this `FILE` too; repeatable")
+	flags.StringVar(&options.SaveCA, "save-ca", "", "only save the URL's unknown CA in this new `FILE`, and print its fingerprint; trusts nothing")
 	flags.BoolVar(&options.OtherRoute, "other-route", true, "after a failure, also probe the route that was not chosen, with no cloud credentials")
 	flags.BoolVar(&options.Metadata, "metadata", false, "let checks contact the cloud's metadata service")
 	flags.StringVar(&options.ConfigPath, "cloud-config-file-path", "", "a cloud config, with its credentials merged in")
@@ -61,7 +67,13 @@ contacts only those endpoints, and its output is safe to paste into a ticket.`,
 			return err
 		}
 		options.Route = route.options()
+		if cmd.Flags().Changed("save-ca") {
+			if err := checkSaveCA(options); err != nil {
+				return err
+			}
+		}
 		options.Environ = os.Environ()
+		options.UnderExec = relay.IsURL(proxy.FromEnvironment().HTTPSProxy)
 		colour := palette(term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb")
 		report := doctor.Run(cmd.Context(), options, func(r doctor.Result) {
 			if !asJSON {
@@ -71,7 +83,10 @@ contacts only those endpoints, and its output is safe to paste into a ticket.`,
 		if asJSON {
 			err = printJSON(report)
 		} else {
-			colour.printVerdict(report)
+			colour.printWarnings(report.Warnings)
+			if options.SaveCA == "" || !report.OK {
+				colour.printVerdict(report)
+			}
 		}
 		if err == nil && !report.OK {
 			return exitCode(1)
@@ -79,6 +94,19 @@ contacts only those endpoints, and its output is safe to paste into a ticket.`,
 		return err
 	}
 	return cmd
+}
+
+// checkSaveCA refuses arguments that do not go with --save-ca.
+func checkSaveCA(options doctor.Options) error {
+	switch {
+	case options.SaveCA == "":
+		return usagef("--save-ca needs a file's name")
+	case len(options.URLs) != 1 || options.URLs[0].Scheme != "https":
+		return usagef("--save-ca needs exactly one https URL")
+	case options.ConfigPath+options.Cloud+options.Bucket != "":
+		return usagef("--save-ca checks no cloud; run that check by itself")
+	}
+	return nil
 }
 
 // A palette is true if the output may have colour.
@@ -111,7 +139,16 @@ func (p palette) printResult(r doctor.Result) {
 	}
 }
 
-// printVerdict prints the closing lines: the first cause, or that there is none.
+func (p palette) printWarnings(warnings []doctor.Warning) {
+	for _, w := range warnings {
+		fmt.Printf("%s %s: %s\n", p.paint(doctor.Skipped, "warning "), w.Code, redact.Escape(w.Summary))
+		printLine("%11sclients: %s", "", strings.Join(w.Clients, ", "))
+		printLine("%11sfix: %s", "", w.Fix)
+	}
+}
+
+// printVerdict prints the closing lines: the first cause, the first warning, or
+// that there is neither.
 func (p palette) printVerdict(report doctor.Report) {
 	switch first := report.FirstCause; {
 	case first != nil:
@@ -119,6 +156,10 @@ func (p palette) printVerdict(report doctor.Report) {
 		if first.Fix != "" {
 			printLine("Fix: %s", first.Fix)
 		}
+	case len(report.Warnings) > 0:
+		w := report.Warnings[0]
+		fmt.Printf("\n%s %s\n", p.paint(doctor.Skipped, "No check failed, but other clients will:"), redact.Escape(w.Summary))
+		printLine("Fix: %s", w.Fix)
 	case !slices.ContainsFunc(report.Checks[1:], func(r doctor.Result) bool { return r.Status != doctor.Skipped }):
 		fmt.Println("\nOnly the settings were checked. Give a URL, or --cloud-config-file-path.")
 	default:

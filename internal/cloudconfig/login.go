@@ -42,11 +42,18 @@ type LoginProblem struct {
 	Problem, Fix string
 	// Unsupported is set if the config may well work, in a way that wayout cannot check.
 	Unsupported bool
+	// NeedsEntry is set if the config may be sound, but the caller must name one of its entries.
+	NeedsEntry bool
 }
+
+// An entryError refuses a config because the entry to use is not known.
+type entryError struct{ error }
+
+func (e entryError) Unwrap() error { return e.error }
 
 // unusable describes a config that cannot be parsed.
 func unusable(title string, err error) *LoginProblem {
-	return &LoginProblem{Problem: "the " + title + " config cannot be used: " + err.Error(), Fix: "correct the file"}
+	return &LoginProblem{Problem: "the " + title + " config cannot be used: " + err.Error(), Fix: "correct the file", NeedsEntry: errors.As(err, new(entryError))}
 }
 
 // A MetadataError says that only a cloud's metadata service has the credentials,

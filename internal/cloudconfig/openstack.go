@@ -124,10 +124,10 @@ func chooseCloud[T any](clouds map[string]T, asked string) (string, error) {
 		return name, nil
 	}
 	if asked != "" {
-		return "", refuse("it has no cloud named %q", asked)
+		return "", entryError{refuse("it has no cloud named %q", asked)}
 	}
 	if len(clouds) > 1 {
-		return "", refuse("it has %d clouds and none is named %q; name the one to use", len(clouds), name)
+		return "", entryError{refuse("it has %d clouds and none is named %q; name the one to use", len(clouds), name)}
 	}
 	for only := range clouds {
 		name = only

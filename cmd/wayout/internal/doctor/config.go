@@ -70,6 +70,9 @@ func (s *setup) loginChecks(cloud *cloudconfig.Cloud, config []byte) []check {
 		return nil // awsChecks covers it
 	}
 	logins, e := cloud.Logins(config, cloudconfig.LoginOptions{Entry: s.OSCloud, Home: s.getenv("HOME")})
+	if e != nil && e.NeedsEntry {
+		return []check{misconfigured(cloud.Name, e.Problem, `choose a cloud of the clouds.yaml, or a [Global "name"] section, with --os-cloud NAME`)}
+	}
 	if e != nil {
 		return []check{misconfigured(cloud.Name, e.Problem, e.Fix)}
 	}

@@ -18,7 +18,10 @@ type Options struct {
 	URLs    []*url.URL
 	CAFiles []string
 	Timeout time.Duration
-	Route   transport.Options // such as a Resolver; the roots and time limits are doctor's own
+
+	SaveCA    string            // save the unknown CA of the one URL in this file, and check nothing else
+	UnderExec bool              // the proxy is the relay of "wayout exec"
+	Route     transport.Options // such as a Resolver; the roots and time limits are doctor's own
 
 	OtherRoute bool // after a failure, try the route that was not chosen
 	Metadata   bool // a cloud's metadata service may be contacted
@@ -39,6 +42,9 @@ const (
 	Failed   Status = "failed"
 	Disabled Status = "disabled" // the cloud does not offer the service
 	Skipped  Status = "skipped"
+
+	// warned ends a check that has only warnings to give. It is left out of the report.
+	warned Status = "warned"
 )
 
 // A Result is one finished check.
@@ -52,6 +58,8 @@ type Result struct {
 	Facts        []verify.Fact `json:"facts,omitempty"`
 	Steps        []Step        `json:"steps,omitempty"`
 	Milliseconds int64         `json:"milliseconds"`
+
+	warnings []Warning // the report gathers them
 }
 
 // A Step is a stage of a probe.
@@ -63,9 +71,10 @@ type Step struct {
 
 // A Report is every result, in a fixed order.
 type Report struct {
-	OK         bool     `json:"ok"`
-	FirstCause *Result  `json:"firstCause,omitempty"`
-	Checks     []Result `json:"checks"`
+	OK         bool      `json:"ok"`
+	FirstCause *Result   `json:"firstCause,omitempty"`
+	Checks     []Result  `json:"checks"`
+	Warnings   []Warning `json:"warnings,omitempty"`
 }
 
 // A check is one named test. run fills in a Result but for its Name and Milliseconds.
@@ -107,7 +116,9 @@ func Run(ctx context.Context, options Options, finished func(Result)) Report {
 		r.Name = checks[i].name
 		r.Milliseconds = time.Since(start).Milliseconds()
 		report.Checks[i] = s.scrub(r)
-		finished(report.Checks[i])
+		if r.Status != warned {
+			finished(report.Checks[i])
+		}
 	}
 	for range checks {
 		select {
@@ -122,6 +133,8 @@ func Run(ctx context.Context, options Options, finished func(Result)) Report {
 		}
 	}
 
+	report.Warnings = collectWarnings(report.Checks)
+	report.Checks = slices.DeleteFunc(report.Checks, func(r Result) bool { return r.Status == warned })
 	for _, r := range report.Checks {
 		if r.Status == Failed && (report.FirstCause == nil || causeOrder(r) < causeOrder(*report.FirstCause)) {
 			report.FirstCause = &r

@@ -23,10 +23,18 @@ const (
 
 // urlCheck probes one URL. An answer passes, unless it is a server's error or
 // shows that a clock is wrong.
-func (s *setup) urlCheck(t *transport.Transport, u *url.URL) check {
+func (s *setup) urlCheck(u *url.URL) check {
 	return check{u.Scheme + "://" + u.Host, func(ctx context.Context) Result {
+		var chains chainRecorder
+		t, err := s.transport(chains.watch(nil))
+		if err != nil {
+			return failed(verify.Misconfigured, err.Error(), "")
+		}
 		report := transport.Probe(ctx, t, u, transport.ProbeOptions{OtherRoute: s.OtherRoute})
 		r := s.fromProbe(report, u)
+		if report.Err == nil {
+			r.warnings = s.trust.chainWarnings(chains.last(), report.Interception != "")
+		}
 		switch {
 		case r.Status == Failed:
 		case report.ClockSkew.Abs() > maxClockSkew:
@@ -119,7 +127,10 @@ func fixFor(e *transport.Error) string {
 	case transport.HintRootsKept:
 		return advice + "; this client trusts only its own CA file, so --ca-file does not count"
 	case transport.HintUnknownCA:
-		return joinAdvice(advice+" (here, with --ca-file)", notes)
+		if e.Stage == transport.StageProxyTLS {
+			return joinAdvice(advice+" (here, with --ca-file)", notes)
+		}
+		return joinAdvice(advice+` (here, with --ca-file): "wayout doctor --save-ca FILE URL" saves it, and "wayout exec --trust FILE" gives it to other programs`, notes)
 	}
 	return cmp.Or(e.Hint, "check that the server is up, and that this is its address")
 }
@@ -139,7 +150,8 @@ type verifier func(context.Context, *http.Client) (verify.Report, error)
 // nil. If the network is at fault it probes the endpoint, with no credentials.
 func (s *setup) verifyCheck(name string, own *tls.Config, run verifier) check {
 	return check{name, func(ctx context.Context) Result {
-		t, err := s.transport(own)
+		var chains chainRecorder
+		t, err := s.transport(chains.watch(own))
 		if err != nil {
 			return failed(verify.Misconfigured, err.Error(), "")
 		}
@@ -152,6 +164,7 @@ func (s *setup) verifyCheck(name string, own *tls.Config, run verifier) check {
 			r = failed(verify.Misconfigured, err.Error(), "")
 		}
 		r.Facts = append(report.Facts, r.Facts...)
+		r.warnings = s.trust.chainWarnings(chains.last(), false)
 		return r
 	}}
 }

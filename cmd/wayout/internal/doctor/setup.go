@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/wayout/wayout/cmd/wayout/internal/environ"
 	"github.com/wayout/wayout/credentials/verify"
 	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/internal/redact"
@@ -23,20 +24,14 @@ const settingsCheck = "proxy settings"
 type setup struct {
 	Options
 	router *proxy.Router
+	trust  trustView
 
 	mu      sync.Mutex
 	secrets []string
 }
 
 // getenv returns a variable of Options.Environ.
-func (s *setup) getenv(name string) string {
-	for _, pair := range slices.Backward(s.Environ) {
-		if value, ok := strings.CutPrefix(pair, name+"="); ok {
-			return value
-		}
-	}
-	return ""
-}
+func (s *setup) getenv(name string) string { return environ.List(s.Environ).Get(name) }
 
 // plan finds the checks that apply.
 func (s *setup) plan() []check {
@@ -49,11 +44,30 @@ func (s *setup) plan() []check {
 	if err != nil {
 		return []check{misconfigured(settingsCheck, fault.Message(err), "correct --ca-file")}
 	}
-	checks := []check{decided(settingsCheck, s.describeSettings(rules))}
-	for _, u := range s.URLs {
-		checks = append(checks, s.urlCheck(plain, u))
+	settings := s.describeSettings(rules)
+	if s.SaveCA != "" {
+		return []check{decided(settingsCheck, settings), s.saveCACheck(plain, s.URLs[0])}
 	}
-	return slices.Concat(checks, s.kubernetesChecks(), s.awsChecks(), s.configChecks())
+	s.trust = readTrust(s.Environ)
+	settings.warnings = s.settingsWarnings(rules)
+	checks := []check{decided(settingsCheck, settings)}
+	for _, u := range s.URLs {
+		checks = append(checks, s.urlCheck(u))
+	}
+	return slices.Concat(checks, s.kubernetesChecks(), s.kubeconfigChecks(), s.awsChecks(), s.configChecks())
+}
+
+// settingsWarnings returns the warnings that need no connection.
+func (s *setup) settingsWarnings(rules *proxy.Rules) []Warning {
+	warnings := caFileWarnings(s.Environ)
+	config := rules.Config()
+	if config.APIServer != "" {
+		warnings = append(warnings, s.apiServerWarnings(&url.URL{Scheme: "https", Host: config.APIServer})...)
+	}
+	if config.HTTPSProxy != "" || config.AllProxy != "" {
+		warnings = append(warnings, s.trust.addedCAWarnings()...)
+	}
+	return warnings
 }
 
 // describeSettings reports the proxy for each scheme, and the findings about the
@@ -67,12 +81,15 @@ func (s *setup) describeSettings(rules *proxy.Rules) Result {
 	for _, scheme := range []string{"https", "http"} {
 		if d := unlisted.Route(&url.URL{Scheme: scheme}); d.Proxy() != "" {
 			routes = append(routes, fmt.Sprintf("%s through %s (%s)", scheme, d.Proxy(), d.Variable()))
-			user := d.ProxyURL().User
-			password, _ := user.Password()
-			s.hide(user.Username() + ":" + password) // as a server would echo the header
+			s.hideLogin(d.ProxyURL())
 		}
 	}
 	r.Summary = cmp.Or(strings.Join(routes, ", "), "no proxy is set")
+	if s.UnderExec {
+		// exec wrote the variables, and its relay has the real ones and their list.
+		r.Summary = `everything goes to the relay of "wayout exec", which chooses the route`
+		return r
+	}
 	for _, finding := range rules.Findings() {
 		r.Facts = append(r.Facts, verify.Fact{Name: "finding", Value: finding.String()})
 	}
@@ -96,6 +113,12 @@ func (s *setup) hide(secrets ...string) {
 	s.secrets = append(s.secrets, secrets...)
 }
 
+// hideLogin hides a proxy's login, as a server would echo the header.
+func (s *setup) hideLogin(proxyURL *url.URL) {
+	password, _ := proxyURL.User.Password()
+	s.hide(proxyURL.User.Username() + ":" + password)
+}
+
 // scrub hides the secrets in a result and makes each text one printable line. It is
 // the last step for everything that is printed.
 func (s *setup) scrub(r Result) Result {
@@ -105,6 +128,10 @@ func (s *setup) scrub(r Result) Result {
 	texts := []*string{&r.Name, &r.Code, &r.Summary, &r.Fix}
 	for i := range r.Facts {
 		texts = append(texts, &r.Facts[i].Name, &r.Facts[i].Value)
+	}
+	r.warnings = slices.Clone(r.warnings)
+	for i := range r.warnings {
+		texts = append(texts, &r.warnings[i].Summary, &r.warnings[i].Fix)
 	}
 	for _, text := range texts {
 		*text = redact.Line(redact.Values(*text, s.secrets...), 2000)

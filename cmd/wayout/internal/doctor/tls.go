@@ -135,13 +135,9 @@ func (s *setup) acceptThumbprint(own *tls.Config, settings cloudconfig.TLS, used
 // verifyWithThumbprint lets a thumbprint make up for an unknown issuer or a wrong
 // name, and for nothing else. It is no pin: a chain that verifies needs none.
 func verifyWithThumbprint(chain []*x509.Certificate, roots *x509.CertPool, settings cloudconfig.TLS) (byThumbprint bool, err error) {
-	options := x509.VerifyOptions{DNSName: settings.Host, Roots: roots, Intermediates: x509.NewCertPool()}
-	for _, cert := range chain[1:] {
-		options.Intermediates.AddCert(cert)
-	}
+	options := x509.VerifyOptions{DNSName: settings.Host, Roots: roots, Intermediates: poolOf(chain[1:]...)}
 	_, err = chain[0].Verify(options)
 	if errors.As(err, new(x509.UnknownAuthorityError)) || errors.As(err, new(x509.HostnameError)) {
-		colonHex := func(sum []byte) string { return strings.ReplaceAll(fmt.Sprintf("% X", sum), " ", ":") }
 		short, long := sha1.Sum(chain[0].Raw), sha256.Sum256(chain[0].Raw)
 		actual := colonHex(long[:])
 		if len(settings.Thumbprint) <= len(colonHex(short[:])) {
@@ -156,4 +152,42 @@ func verifyWithThumbprint(chain []*x509.Certificate, roots *x509.CertPool, setti
 		return false, &tls.CertificateVerificationError{UnverifiedCertificates: chain, Err: err}
 	}
 	return false, nil
+}
+
+// colonHex writes a fingerprint as OpenSSL and browsers do.
+func colonHex(sum []byte) string { return strings.ReplaceAll(fmt.Sprintf("% X", sum), " ", ":") }
+
+func poolOf(certs ...*x509.Certificate) *x509.CertPool {
+	pool := x509.NewCertPool()
+	for _, cert := range certs {
+		pool.AddCert(cert)
+	}
+	return pool
+}
+
+// A chainRecorder keeps the last chain that a check has verified.
+type chainRecorder struct {
+	chain atomic.Pointer[[]*x509.Certificate]
+}
+
+// watch returns own, which may be nil, with the recorder attached. Settings that
+// bring their own trust are left alone, since they are for one consumer only.
+func (c *chainRecorder) watch(own *tls.Config) *tls.Config {
+	own = cmp.Or(own.Clone(), new(tls.Config))
+	if own.RootCAs == nil && !own.InsecureSkipVerify {
+		own.VerifyConnection = func(state tls.ConnectionState) error {
+			if len(state.VerifiedChains) > 0 {
+				c.chain.Store(&state.VerifiedChains[0])
+			}
+			return nil
+		}
+	}
+	return own
+}
+
+func (c *chainRecorder) last() []*x509.Certificate {
+	if chain := c.chain.Load(); chain != nil {
+		return *chain
+	}
+	return nil
 }

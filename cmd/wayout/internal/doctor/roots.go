@@ -1,0 +1,176 @@
+package doctor
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/x509"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/wayout/wayout/cmd/wayout/internal/environ"
+	"github.com/wayout/wayout/internal/truststore"
+)
+
+// localCADirs are where an administrator puts a CA for the system to add to its bundle.
+const localCADirs = "/usr/local/share/ca-certificates:/etc/pki/ca-trust/source/anchors"
+
+// roots reports whether a client trusts a CA.
+type roots func(*x509.Certificate) bool
+
+// rootsOf returns roots that know a CA by its name and key, which a renewal keeps.
+func rootsOf(lists ...[]*x509.Certificate) roots {
+	certs := slices.Concat(lists...)
+	return func(ca *x509.Certificate) bool {
+		return slices.ContainsFunc(certs, func(c *x509.Certificate) bool {
+			return bytes.Equal(c.RawSubjectPublicKeyInfo, ca.RawSubjectPublicKeyInfo) && bytes.Equal(c.RawSubject, ca.RawSubject)
+		})
+	}
+}
+
+// A client is another program, and the CAs that it trusts beside the public ones.
+type client struct {
+	name     string
+	programs []string // one of these is on the PATH if it is installed
+	reads    string   // where it looks for CAs, for messages
+	trusts   roots
+}
+
+// A trustView is who trusts what, in one environment.
+type trustView struct {
+	public  roots
+	golang  roots
+	clients []client
+
+	// added are the CAs that someone has given Go beside the public ones.
+	added []*x509.Certificate
+}
+
+// readTrust reads the files that Go, curl, Python and Java would.
+func readTrust(env environ.List) trustView {
+	system := truststore.PublicRoots()
+	// bundle reads the first of some variables that is set, or else returns fallback.
+	bundle := func(fallback []*x509.Certificate, names ...string) []*x509.Certificate {
+		for _, name := range names {
+			if path := env.Get(name); path != "" {
+				certs, _ := readVariable(name, path) // caFileWarnings reports a fault.
+				return certs
+			}
+		}
+		return fallback
+	}
+	dirs := cmp.Or(env.Get("SSL_CERT_DIR"), strings.Join(systemCertDirs, string(filepath.ListSeparator)))
+	hashed := readCertDirs(dirs, hashedName)
+	curlHashed := hashed
+	if env.Get("CURL_CA_BUNDLE") != "" {
+		curlHashed = readCertDirs(systemCertDirs[0], hashedName)
+	}
+	python := []string{"python3", "python"}
+	clients := []client{
+		{"curl", []string{"curl"}, "CURL_CA_BUNDLE", rootsOf(bundle(system, "CURL_CA_BUNDLE", "SSL_CERT_FILE"), curlHashed)},
+		{"urllib", python, "SSL_CERT_FILE", rootsOf(bundle(system, "SSL_CERT_FILE"), hashed)},
+		// These two fall back to certifi, which has only the public roots.
+		{"requests", python, "REQUESTS_CA_BUNDLE", rootsOf(bundle(nil, "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"))},
+		{"httpx", python, "SSL_CERT_FILE", rootsOf(bundle(readCertDirs(env.Get("SSL_CERT_DIR"), hashedName), "SSL_CERT_FILE"))},
+		{"Java", []string{"java"}, "-D" + javaStoreProperty, javaRoots(env)},
+	}
+	if runtime.GOOS != "linux" {
+		clients = clients[2:] // curl and urllib may ask the system, whose roots are in no file.
+	}
+
+	goCerts := slices.Concat(bundle(system, "SSL_CERT_FILE"), readCertDirs(dirs, anyName))
+	view := trustView{public: rootsOf(truststore.BuiltInRoots()), golang: rootsOf(goCerts), clients: installed(clients, env.Get("PATH"))}
+	// A system's bundle has roots that Mozilla has since dropped, so a CA in it
+	// counts as added only if the administrator's own copy is found.
+	inSystem, local := rootsOf(system), rootsOf(readCertDirs(localCADirs, anyName))
+	for _, cert := range goCerts {
+		if cert.IsCA && !view.public(cert) && (!inSystem(cert) || local(cert)) && !slices.ContainsFunc(view.added, cert.Equal) {
+			view.added = append(view.added, cert)
+		}
+	}
+	return view
+}
+
+// installed returns the clients that are on a PATH. If none is, doctor may be in
+// a container of its own beside the real one, so it returns them all.
+func installed(clients []client, path string) []client {
+	found := slices.DeleteFunc(slices.Clone(clients), func(c client) bool { return findProgram(path, c.programs...) == "" })
+	if len(found) == 0 {
+		return clients
+	}
+	return found
+}
+
+// findProgram returns the first of some programs on a PATH, or "".
+func findProgram(path string, names ...string) string {
+	for _, dir := range filepath.SplitList(path) {
+		for _, name := range names {
+			for _, file := range []string{filepath.Join(dir, name), filepath.Join(dir, name+".exe")} {
+				if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() {
+					return file
+				}
+			}
+		}
+	}
+	return ""
+}
+
+// addedCAWarnings warns of the CAs that Go was given and other clients were not.
+// It needs no connection: behind a proxy, such a CA is most likely the proxy's.
+func (v trustView) addedCAWarnings() []Warning {
+	var warnings []Warning
+	for _, ca := range v.added {
+		for _, w := range v.unsharedWarnings([]*x509.Certificate{ca}) {
+			// A whole bundle may be missing, and one of its CAs is enough to say so.
+			if !slices.ContainsFunc(warnings, func(seen Warning) bool { return slices.Equal(seen.Clients, w.Clients) }) {
+				warnings = append(warnings, w)
+			}
+		}
+	}
+	return warnings
+}
+
+// chainWarnings warns of the clients that will refuse a chain that doctor has
+// verified. A CA that only --ca-file gave is the user's own business, unless
+// the proxy is seen to sign with it.
+func (v trustView) chainWarnings(chain []*x509.Certificate, intercepted bool) []Warning {
+	if len(chain) == 0 || slices.ContainsFunc(chain, v.public) {
+		return nil
+	}
+	var warnings []Warning
+	if intercepted || slices.ContainsFunc(chain, v.golang) {
+		warnings = v.unsharedWarnings(chain)
+	}
+	return append(warnings, strictWarnings(chain)...)
+}
+
+// unsharedWarnings warns of the clients that trust no certificate of a chain.
+func (v trustView) unsharedWarnings(chain []*x509.Certificate) []Warning {
+	var names, settings []string
+	for _, c := range v.clients {
+		if slices.ContainsFunc(chain, c.trusts) {
+			continue
+		}
+		names = append(names, c.name)
+		if !slices.Contains(settings, c.reads) {
+			settings = append(settings, c.reads)
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	trusting := "Go"
+	if !slices.ContainsFunc(chain, v.golang) {
+		trusting = "doctor, with --ca-file,"
+		names = append([]string{"Go"}, names...)
+	}
+	return []Warning{{
+		Code: caNotSharedCode, Clients: names,
+		Summary: fmt.Sprintf("%s trusts the CA %q, but %s will refuse what it signs", trusting, chain[len(chain)-1].Subject, inWords(names)),
+		Fix: `run them under "wayout exec --trust FILE", or inject the pod with operand.CAEverywhere; by hand, give the CA and the public roots in ` +
+			inWords(settings),
+	}}
+}

@@ -1,0 +1,54 @@
+package doctor
+
+import (
+	"slices"
+	"strings"
+)
+
+// These are the codes of warnings. They are a promise: docs/doctor-clients.md lists them.
+const (
+	apiServerProxiedCode     = "api-server-proxied"
+	apiServerUnreachableCode = "api-server-unreachable"
+	apiServerUntrustedCode   = "api-server-untrusted"
+	caFileUnusableCode       = "ca-file-unusable"
+	caNotSharedCode          = "ca-not-shared"
+	chainNotStrictCode       = "chain-not-strict"
+	certificateDroppedCode   = "client-certificate-dropped"
+)
+
+// A Warning says that other clients will fail where doctor's own does not. It
+// fails no check, since the user may run none of those clients.
+type Warning struct {
+	Code    string   `json:"code"`
+	Clients []string `json:"clients"`
+	Summary string   `json:"summary"`
+	Fix     string   `json:"fix"`
+}
+
+// collectWarnings returns the results' warnings. One that several checks have
+// come upon is given once.
+func collectWarnings(results []Result) []Warning {
+	var all []Warning
+	for _, r := range results {
+		for _, w := range r.warnings {
+			if !slices.ContainsFunc(all, func(seen Warning) bool { return seen.Summary == w.Summary }) {
+				all = append(all, w)
+			}
+		}
+	}
+	return all
+}
+
+// inWords joins names as a sentence does: "a, b and c".
+func inWords(names []string) string {
+	last := len(names) - 1
+	if last < 1 {
+		return strings.Join(names, "")
+	}
+	return strings.Join(names[:last], ", ") + " and " + names[last]
+}
+
+// splitWords undoes inWords.
+func splitWords(names string) []string {
+	return strings.Split(strings.ReplaceAll(names, " and ", ", "), ", ")
+}
