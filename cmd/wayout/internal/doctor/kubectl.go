@@ -85,7 +85,7 @@ func (s *setup) probeCluster(ctx context.Context, cluster kubeCluster, user kube
 		return Result{Status: Skipped, Summary: err.Error()}
 	}
 	server := cluster.url()
-	report := transport.Probe(ctx, t, server.JoinPath("version"), transport.ProbeOptions{})
+	report := transport.Probe(ctx, t, &url.URL{Scheme: server.Scheme, Host: server.Host, Path: "/version"}, transport.ProbeOptions{})
 	warn := func(code, summary, fix string) Result {
 		return Result{Status: warned, warnings: []Warning{{code, kubeClients, summary, fix}}}
 	}

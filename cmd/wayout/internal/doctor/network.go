@@ -32,8 +32,8 @@ func (s *setup) urlCheck(u *url.URL) check {
 		}
 		report := transport.Probe(ctx, t, u, transport.ProbeOptions{OtherRoute: s.OtherRoute})
 		r := s.fromProbe(report, u)
-		if report.Err == nil {
-			r.warnings = s.trust.chainWarnings(chains.last(), report.Interception != "")
+		if chain := chains.last(); chain != nil && report.Err == nil {
+			r.warnings = s.trust().chainWarnings(chain, report.Interception != "")
 		}
 		switch {
 		case r.Status == Failed:
@@ -164,7 +164,9 @@ func (s *setup) verifyCheck(name string, own *tls.Config, run verifier) check {
 			r = failed(verify.Misconfigured, err.Error(), "")
 		}
 		r.Facts = append(report.Facts, r.Facts...)
-		r.warnings = s.trust.chainWarnings(chains.last(), false)
+		if chain := chains.last(); chain != nil {
+			r.warnings = s.trust().chainWarnings(chain, false)
+		}
 		return r
 	}}
 }

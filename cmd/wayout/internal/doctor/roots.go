@@ -15,9 +15,6 @@ import (
 	"github.com/wayout/wayout/internal/truststore"
 )
 
-// localCADirs are where an administrator puts a CA for the system to add to its bundle.
-const localCADirs = "/usr/local/share/ca-certificates:/etc/pki/ca-trust/source/anchors"
-
 // roots reports whether a client trusts a CA.
 type roots func(*x509.Certificate) bool
 
@@ -42,10 +39,11 @@ type client struct {
 // A trustView is who trusts what, in one environment.
 type trustView struct {
 	public  roots
+	system  roots
 	golang  roots
 	clients []client
 
-	// added are the CAs that someone has given Go beside the public ones.
+	// added are the CAs that the variables give Go beside the system's and the public ones.
 	added []*x509.Certificate
 }
 
@@ -62,7 +60,8 @@ func readTrust(env environ.List) trustView {
 		}
 		return fallback
 	}
-	dirs := cmp.Or(env.Get("SSL_CERT_DIR"), strings.Join(systemCertDirs, string(filepath.ListSeparator)))
+	systemDirs := strings.Join(systemCertDirs, string(filepath.ListSeparator))
+	dirs := cmp.Or(env.Get("SSL_CERT_DIR"), systemDirs)
 	hashed := readCertDirs(dirs, hashedName)
 	curlHashed := hashed
 	if env.Get("CURL_CA_BUNDLE") != "" {
@@ -83,11 +82,11 @@ func readTrust(env environ.List) trustView {
 
 	goCerts := slices.Concat(bundle(system, "SSL_CERT_FILE"), readCertDirs(dirs, anyName))
 	view := trustView{public: rootsOf(truststore.BuiltInRoots()), golang: rootsOf(goCerts), clients: installed(clients, env.Get("PATH"))}
-	// A system's bundle has roots that Mozilla has since dropped, so a CA in it
-	// counts as added only if the administrator's own copy is found.
-	inSystem, local := rootsOf(system), rootsOf(readCertDirs(localCADirs, anyName))
+	// A system's own roots may be there for any reason, so only a chain tells
+	// that one of them matters.
+	view.system = rootsOf(system, readCertDirs(systemDirs, anyName))
 	for _, cert := range goCerts {
-		if cert.IsCA && !view.public(cert) && (!inSystem(cert) || local(cert)) && !slices.ContainsFunc(view.added, cert.Equal) {
+		if cert.IsCA && !view.public(cert) && !view.system(cert) && !slices.ContainsFunc(view.added, cert.Equal) {
 			view.added = append(view.added, cert)
 		}
 	}
@@ -137,7 +136,7 @@ func (v trustView) addedCAWarnings() []Warning {
 // verified. A CA that only --ca-file gave is the user's own business, unless
 // the proxy is seen to sign with it.
 func (v trustView) chainWarnings(chain []*x509.Certificate, intercepted bool) []Warning {
-	if len(chain) == 0 || slices.ContainsFunc(chain, v.public) {
+	if slices.ContainsFunc(chain, v.public) {
 		return nil
 	}
 	var warnings []Warning
@@ -167,9 +166,12 @@ func (v trustView) unsharedWarnings(chain []*x509.Certificate) []Warning {
 		trusting = "doctor, with --ca-file,"
 		names = append([]string{"Go"}, names...)
 	}
+	summary := fmt.Sprintf("%s trusts the CA %q, but %s will refuse what it signs", trusting, chain[len(chain)-1].Subject, inWords(names))
+	if slices.ContainsFunc(chain, v.system) && slices.Contains(names, "requests") {
+		summary += "; a distribution's own Python packages may read the system's roots, which have it"
+	}
 	return []Warning{{
-		Code: caNotSharedCode, Clients: names,
-		Summary: fmt.Sprintf("%s trusts the CA %q, but %s will refuse what it signs", trusting, chain[len(chain)-1].Subject, inWords(names)),
+		Code: caNotSharedCode, Clients: names, Summary: summary,
 		Fix: `run them under "wayout exec --trust FILE", or inject the pod with operand.CAEverywhere; by hand, give the CA and the public roots in ` +
 			inWords(settings),
 	}}

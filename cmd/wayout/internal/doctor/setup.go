@@ -24,7 +24,7 @@ const settingsCheck = "proxy settings"
 type setup struct {
 	Options
 	router *proxy.Router
-	trust  trustView
+	trust  func() trustView // reads some hundred files, so only on demand
 
 	mu      sync.Mutex
 	secrets []string
@@ -48,7 +48,7 @@ func (s *setup) plan() []check {
 	if s.SaveCA != "" {
 		return []check{decided(settingsCheck, settings), s.saveCACheck(plain, s.URLs[0])}
 	}
-	s.trust = readTrust(s.Environ)
+	s.trust = sync.OnceValue(func() trustView { return readTrust(s.Environ) })
 	settings.warnings = s.settingsWarnings(rules)
 	checks := []check{decided(settingsCheck, settings)}
 	for _, u := range s.URLs {
@@ -65,7 +65,7 @@ func (s *setup) settingsWarnings(rules *proxy.Rules) []Warning {
 		warnings = append(warnings, s.apiServerWarnings(&url.URL{Scheme: "https", Host: config.APIServer})...)
 	}
 	if config.HTTPSProxy != "" || config.AllProxy != "" {
-		warnings = append(warnings, s.trust.addedCAWarnings()...)
+		warnings = append(warnings, s.trust().addedCAWarnings()...)
 	}
 	return warnings
 }
@@ -100,10 +100,14 @@ func (s *setup) describeSettings(rules *proxy.Rules) Result {
 // own holds the TLS settings that a config gives its consumer, or is nil. If it
 // has roots, they are the only ones for the target, as they are for the consumer.
 func (s *setup) transport(own *tls.Config) (*transport.Transport, error) {
+	return transport.Wrap(&http.Transport{TLSClientConfig: own, ForceAttemptHTTP2: true}, s.router, s.transportOptions())
+}
+
+func (s *setup) transportOptions() transport.Options {
 	options := s.Route
 	options.CAFiles, options.KeepRoots = s.CAFiles, true
 	options.DialTimeout, options.ConnectTimeout, options.HandshakeTimeout = s.Timeout/3, s.Timeout/3, s.Timeout/3
-	return transport.Wrap(&http.Transport{TLSClientConfig: own, ForceAttemptHTTP2: true}, s.router, options)
+	return options
 }
 
 // hide keeps secrets out of the output, in case a server echoes them.
