@@ -64,7 +64,7 @@ func (s *setup) settingsWarnings(rules *proxy.Rules) []Warning {
 	if config.APIServer != "" {
 		warnings = append(warnings, s.apiServerWarnings(&url.URL{Scheme: "https", Host: config.APIServer})...)
 	}
-	if config.HTTPSProxy != "" || config.AllProxy != "" {
+	if config.HTTPSProxy+config.AllProxy != "" && s.getenv("SSL_CERT_FILE")+s.getenv("SSL_CERT_DIR") != "" {
 		warnings = append(warnings, s.trust().addedCAWarnings()...)
 	}
 	return warnings
@@ -91,9 +91,20 @@ func (s *setup) describeSettings(rules *proxy.Rules) Result {
 		return r
 	}
 	for _, finding := range rules.Findings() {
-		r.Facts = append(r.Facts, verify.Fact{Name: "finding", Value: finding.String()})
+		if !isOwnSpelling(finding, rules.Config().NoProxy) {
+			r.Facts = append(r.Facts, verify.Fact{Name: "finding", Value: finding.String()})
+		}
 	}
 	return r
+}
+
+// isOwnSpelling reports whether a finding is about the brackets that wayout
+// itself gives an IPv6 address, since urllib and Node need them. Such a list is
+// known by the way that it spells loopback.
+func isOwnSpelling(finding proxy.Finding, list string) bool {
+	entries := strings.Split(list, ",")
+	return finding.Code == "entry-unportable" && strings.HasPrefix(finding.Entry, "[") &&
+		slices.Contains(entries, "localhost.") && slices.Contains(entries, "[::1]")
 }
 
 // transport returns a routed transport whose stages all fit the time limit.

@@ -75,7 +75,7 @@ func TestUnusableCAFilesAreNamed(t *testing.T) {
 }
 
 func TestWhatWayoutWritesGetsNoComplaint(t *testing.T) {
-	rules, err := proxy.Config{HTTPProxy: "p.test:1", HTTPSProxy: "p.test:1", NoProxy: ".svc,192.0.2.0/30,a.test:80", APIServer: "192.0.2.9:443"}.Compile()
+	rules, err := proxy.Config{HTTPProxy: "p.test:1", HTTPSProxy: "p.test:1", NoProxy: ".svc,192.0.2.0/30,a.test:80,2001:db8::1,b.test,*.c.test", APIServer: "192.0.2.9:443"}.Compile()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -89,6 +89,10 @@ func TestWhatWayoutWritesGetsNoComplaint(t *testing.T) {
 		if len(report.Warnings)+len(report.Checks[0].Facts) > 0 {
 			t.Errorf("%s: got %+v", runtime, report)
 		}
+	}
+	byHand := Run(t.Context(), Options{Environ: []string{"https_proxy=p.test:1", "no_proxy=[::1]"}, Timeout: time.Minute}, func(Result) {})
+	if len(byHand.Checks[0].Facts) != 1 {
+		t.Errorf("brackets that a user wrote get %v", byHand.Checks[0].Facts)
 	}
 }
 
