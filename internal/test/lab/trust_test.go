@@ -66,7 +66,11 @@ func (l Lab) defaultClients() (clients []defaultClient, dir string) {
 	if out, err := build.CombinedOutput(); err != nil {
 		l.Fatalf("building the clients: %v\n%s", err, out)
 	}
-	for prefix, path := range map[string]string{"": l.Get("CLIENTS"), "Debian's ": debian} {
+	for _, path := range []string{l.Get("CLIENTS"), debian} {
+		prefix := ""
+		if path == debian {
+			prefix = "Debian's "
+		}
 		python := func(code string) string { return `python3 -c 'url = "` + url + `"; ` + code + "'" }
 		clients = append(clients,
 			defaultClient{prefix + "curl", path, "curl -qfsS " + url, throughProxy, "CURL_CA_BUNDLE=own.pem", path == debian},
@@ -107,7 +111,7 @@ func TestExecTrust(t *testing.T) {
 				intercepting = l.Get("SQUID_MIMIC") // Python 3.13 wants an authority key identifier.
 			}
 			fetch := func(wrapper []string, settings ...string) (out string, ok bool) {
-				env := append(settings, "PATH="+c.path+":/usr/bin:/bin", "TMPDIR="+tmp, "NODE_DISABLE_COMPILE_CACHE=1")
+				env := append([]string{"PATH=" + c.path + ":/usr/bin:/bin", "TMPDIR=" + tmp, "NODE_DISABLE_COMPILE_CACHE=1"}, settings...)
 				out, err := runWith(dir, env, slices.Concat(wrapper, []string{"sh", "-c", c.command})...)
 				return out, err == nil && strings.Contains(out, c.want)
 			}
