@@ -194,7 +194,7 @@ func TestDoctorAWS(t *testing.T) {
 			if err := json.Unmarshal([]byte(run(" --json")), &report); err != nil {
 				t.Fatal(err)
 			}
-			if first := report.FirstCause; (first == nil) != (tt.cause == "") || first != nil && (first.Name != "aws" || string(first.Cause) != tt.cause || first.Code != tt.code) {
+			if first := report.FirstCause; (first == nil) != (tt.cause == "") || first != nil && (first.Name != "aws" || first.Cause != tt.cause || first.Code != tt.code) {
 				t.Errorf("the first cause is %+v, want %q with code %q", first, tt.cause, tt.code)
 			}
 		})

@@ -54,7 +54,7 @@ func (l Lab) diagnose(d diagnosis, secrets ...string) {
 	l.Check(json.Unmarshal([]byte(run("--json")), &report))
 	cause := ""
 	if first := report.FirstCause; first != nil {
-		cause = strings.TrimSpace(string(first.Cause) + " " + first.Code)
+		cause = strings.TrimSpace(first.Cause + " " + first.Code)
 	}
 	if text := run(); cause != d.cause || !strings.Contains(text, d.text) {
 		l.Errorf("%s: the cause is %q, want %q and the words %q:\n%s", d.name, cause, d.cause, d.text, text)
