@@ -4,6 +4,7 @@ package clients
 
 import (
 	"fmt"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -174,8 +175,11 @@ func checkClient(l lab.Lab, runtime dialect.Runtime) {
 			return slices.ContainsFunc(t.Omissions, func(o dialect.Omission) bool { return o.Entry == entry })
 		}
 		// A kept entry may cover more, as .a.test does a.test, if the translation says so.
+		// Java's pattern for a block also covers a name that starts like its addresses.
 		widened := slices.ContainsFunc(t.Omissions, func(o dialect.Omission) bool {
-			return o.Code == dialect.OmissionEntryWidened && (strings.TrimLeft(o.Entry, "*.") == u.Hostname() || strings.HasPrefix(u.Hostname(), o.Entry+":"))
+			octet, _, _ := strings.Cut(o.Entry, ".")
+			likeAddress := runtime == dialect.Java && net.ParseIP(u.Hostname()) == nil && strings.HasPrefix(u.Hostname(), octet+".")
+			return o.Code == dialect.OmissionEntryWidened && (likeAddress || strings.TrimLeft(o.Entry, "*.") == u.Hostname() || strings.HasPrefix(u.Hostname(), o.Entry+":"))
 		})
 		if widened && dialect.Predict(runtime, t.Environ(), u).Outcome == dialect.Direct {
 			want = "direct"
