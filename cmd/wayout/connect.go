@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/wayout/wayout/cmd/internal/cli"
 	"github.com/wayout/wayout/cmd/wayout/internal/pipe"
 	"github.com/wayout/wayout/internal/noproxy"
 	"github.com/wayout/wayout/internal/redact"
@@ -74,7 +75,7 @@ could not be made or broke.`,
 // brackets or not. Its errors quote nothing, since a URL may hold a password.
 func parseTarget(args []string) (string, error) {
 	if len(args) != 2 {
-		return "", usagef("connect needs a host and a port, as two arguments")
+		return "", cli.Usagef("connect needs a host and a port, as two arguments")
 	}
 	host, port := args[0], args[1]
 	if strings.HasPrefix(host, "[") && strings.HasSuffix(host, "]") {
@@ -83,10 +84,10 @@ func parseTarget(args []string) (string, error) {
 	_, err := netip.ParseAddr(host)
 	isName := host != "" && !strings.ContainsAny(host, `:/\@?#%[] `)
 	if err != nil && !isName || redact.Escape(host) != host {
-		return "", usagef("HOST must be a name or an address alone, with no scheme, user or port")
+		return "", cli.Usagef("HOST must be a name or an address alone, with no scheme, user or port")
 	}
 	if !noproxy.ValidPort(port) {
-		return "", usagef("PORT must be a number from 1 to 65535")
+		return "", cli.Usagef("PORT must be a number from 1 to 65535")
 	}
 	return net.JoinHostPort(host, port), nil
 }

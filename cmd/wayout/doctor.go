@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/wayout/wayout/cmd/internal/cli"
 	"github.com/wayout/wayout/cmd/wayout/internal/doctor"
 	"github.com/wayout/wayout/cmd/wayout/internal/relay"
 	"github.com/wayout/wayout/internal/cloudconfig"
@@ -56,11 +57,11 @@ through a proxy. Its output is safe to paste into a ticket.`,
 		cloud := cloudconfig.Lookup(options.Cloud)
 		switch {
 		case options.Timeout <= 0:
-			return usagef("--timeout must be positive")
+			return cli.Usagef("--timeout must be positive")
 		case options.Cloud != "" && cloud == nil:
-			return usagef("--cloud must be one of %s", strings.Join(cloudconfig.Names(), ", "))
+			return cli.Usagef("--cloud must be one of %s", strings.Join(cloudconfig.Names(), ", "))
 		case options.ConfigPath == "" && (cloud != nil && !cloud.ConfigOptional || options.Service != "" || options.OSCloud != ""):
-			return usagef("this check needs --cloud-config-file-path")
+			return cli.Usagef("this check needs --cloud-config-file-path")
 		}
 		options.URLs, err = parseURLs(args)
 		if err != nil {
@@ -81,7 +82,7 @@ through a proxy. Its output is safe to paste into a ticket.`,
 			}
 		})
 		if asJSON {
-			err = printJSON(report)
+			err = cli.PrintJSON(report)
 		} else {
 			colour.printWarnings(report.Warnings)
 			if options.SaveCA == "" || !report.OK {
@@ -89,7 +90,7 @@ through a proxy. Its output is safe to paste into a ticket.`,
 			}
 		}
 		if err == nil && !report.OK {
-			return exitCode(1)
+			return cli.ExitCode(1)
 		}
 		return err
 	}
@@ -100,11 +101,11 @@ through a proxy. Its output is safe to paste into a ticket.`,
 func checkSaveCA(options doctor.Options) error {
 	switch {
 	case options.SaveCA == "":
-		return usagef("--save-ca needs a file's name")
+		return cli.Usagef("--save-ca needs a file's name")
 	case len(options.URLs) != 1 || options.URLs[0].Scheme != "https":
-		return usagef("--save-ca needs exactly one https URL")
+		return cli.Usagef("--save-ca needs exactly one https URL")
 	case options.ConfigPath+options.Cloud+options.Bucket != "":
-		return usagef("--save-ca checks no cloud; run that check by itself")
+		return cli.Usagef("--save-ca checks no cloud; run that check by itself")
 	}
 	return nil
 }
@@ -123,7 +124,7 @@ func (p palette) paint(status doctor.Status, text string) string {
 
 func (p palette) printResult(r doctor.Result) {
 	fmt.Printf("%s %s: %s\n", p.paint(r.Status, fmt.Sprintf("%-8s", r.Status)), redact.Escape(r.Name), redact.Escape(r.Summary))
-	detail := func(name, value string) { printLine("%11s%s: %s", "", name, value) }
+	detail := func(name, value string) { cli.PrintLine("%11s%s: %s", "", name, value) }
 	var steps []string
 	for _, step := range r.Steps {
 		steps = append(steps, fmt.Sprintf("%s %.0f ms", step.Stage, step.Milliseconds))
@@ -142,8 +143,8 @@ func (p palette) printResult(r doctor.Result) {
 func (p palette) printWarnings(warnings []doctor.Warning) {
 	for _, w := range warnings {
 		fmt.Printf("%s %s: %s\n", p.paint(doctor.Skipped, "warning "), w.Code, redact.Escape(w.Summary))
-		printLine("%11sclients: %s", "", strings.Join(w.Clients, ", "))
-		printLine("%11sfix: %s", "", w.Fix)
+		cli.PrintLine("%11sclients: %s", "", strings.Join(w.Clients, ", "))
+		cli.PrintLine("%11sfix: %s", "", w.Fix)
 	}
 }
 
@@ -154,12 +155,12 @@ func (p palette) printVerdict(report doctor.Report) {
 	case first != nil:
 		fmt.Printf("\n%s %s (%s): %s\n", p.paint(doctor.Failed, "First cause:"), redact.Escape(first.Name), first.Cause, redact.Escape(first.Summary))
 		if first.Fix != "" {
-			printLine("Fix: %s", first.Fix)
+			cli.PrintLine("Fix: %s", first.Fix)
 		}
 	case len(report.Warnings) > 0:
 		w := report.Warnings[0]
 		fmt.Printf("\n%s %s\n", p.paint(doctor.Skipped, "No check failed, but other clients will:"), redact.Escape(w.Summary))
-		printLine("Fix: %s", w.Fix)
+		cli.PrintLine("Fix: %s", w.Fix)
 	case !slices.ContainsFunc(report.Checks[1:], func(r doctor.Result) bool { return r.Status != doctor.Skipped }):
 		fmt.Println("\nOnly the settings were checked. Give a URL, or --cloud-config-file-path.")
 	default:

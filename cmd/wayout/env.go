@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/wayout/wayout/cmd/internal/cli"
 	"github.com/wayout/wayout/cmd/wayout/internal/environ"
 	"github.com/wayout/wayout/cmd/wayout/internal/explain"
 	"github.com/wayout/wayout/internal/redact"
@@ -58,13 +59,13 @@ it also names bundles, which it keeps in the user's cache directory.`,
 		}
 		switch {
 		case asJSON && format != "json":
-			return usagef("--json and --format %s cannot be combined", format)
+			return cli.Usagef("--json and --format %s cannot be combined", format)
 		case !slices.Contains(runtimes, runtime):
-			return usagef("--for must be one of %s", strings.Join(runtimes, ", "))
+			return cli.Usagef("--for must be one of %s", strings.Join(runtimes, ", "))
 		case !slices.Contains(formats, format):
-			return usagef("--format must be one of %s", strings.Join(formats, ", "))
+			return cli.Usagef("--format must be one of %s", strings.Join(formats, ", "))
 		case budget < 0:
-			return usagef("--budget is negative")
+			return cli.Usagef("--budget is negative")
 		case budget == 0:
 			budget = -1 // dialect.Options takes zero for the default
 		}
@@ -122,7 +123,7 @@ func completeVariables(translated environ.List, trusted trustFlag) ([]string, er
 // settings meant.
 func printWarnings(in input, omissions []dialect.Omission) {
 	for _, note := range in.Notes {
-		fmt.Fprintln(os.Stderr, "wayout: note:", oneLine(note))
+		fmt.Fprintln(os.Stderr, "wayout: note:", cli.OneLine(note))
 	}
 	config := in.rules.Config()
 	if environ.List(in.Environ).Get(recordVariable) == recordNoPassword && !strings.Contains(config.HTTPProxy+config.HTTPSProxy+config.AllProxy, "@") {
@@ -134,7 +135,7 @@ func printWarnings(in input, omissions []dialect.Omission) {
 	for _, finding := range in.rules.Findings() {
 		// An entry that only other programs misread is mended by the translation.
 		if finding.Entry != "" && finding.Code != "entry-unportable" {
-			fmt.Fprintln(os.Stderr, "wayout: finding:", oneLine(finding.String()))
+			fmt.Fprintln(os.Stderr, "wayout: finding:", cli.OneLine(finding.String()))
 		}
 	}
 	for _, o := range omissions {
@@ -142,7 +143,7 @@ func printWarnings(in input, omissions []dialect.Omission) {
 		if o.Code == dialect.OmissionEntryWidened || o.Code == dialect.OmissionAPIServerName {
 			label = "widened"
 		}
-		fmt.Fprintf(os.Stderr, "wayout: %s: %s: %s\n", label, oneLine(o.Entry), oneLine(o.Why))
+		fmt.Fprintf(os.Stderr, "wayout: %s: %s: %s\n", label, cli.OneLine(o.Entry), cli.OneLine(o.Why))
 	}
 }
 
@@ -173,7 +174,7 @@ func printVariables(variables []string, format string, inherited bool) error {
 		}
 	}
 	if format == "json" {
-		return printJSON(object)
+		return cli.PrintJSON(object)
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/wayout/wayout/cmd/internal/cli"
 	"github.com/wayout/wayout/cmd/wayout/internal/child"
 	"github.com/wayout/wayout/cmd/wayout/internal/environ"
 	"github.com/wayout/wayout/cmd/wayout/internal/relay"
@@ -46,7 +47,7 @@ be run, and 1 if the proxy settings or a file of CAs are broken.`,
 
 	cmd.RunE = func(_ *cobra.Command, argv []string) error {
 		if len(argv) == 0 {
-			return usagef("exec needs a command to run")
+			return cli.Usagef("exec needs a command to run")
 		}
 		extra, err := trusted.read()
 		if err != nil {
@@ -97,5 +98,5 @@ func childExit(status int, err error) error {
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "wayout:", err)
 	}
-	return exitCode(status)
+	return cli.ExitCode(status)
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/wayout/wayout/cmd/internal/cli"
 	"github.com/wayout/wayout/cmd/wayout/internal/explain"
 	"github.com/wayout/wayout/proxy/dialect"
 )
@@ -39,13 +40,13 @@ list, and exit with 1 if there is a finding.`,
 		report := explain.New(cmd.Context(), in.rules, route.options().Resolver, in.Environ, in.Notes, in.urls)
 		report.Findings = slices.Insert(report.Findings, 0, in.Findings...)
 		if asJSON {
-			err = printJSON(report)
+			err = cli.PrintJSON(report)
 		} else {
 			printExplanation(report)
 		}
 		refused := slices.ContainsFunc(report.URLs, func(u explain.URL) bool { return u.Decision.Err() != nil })
 		if err == nil && (refused || len(args) == 0 && len(report.Findings) > 0) {
-			return exitCode(1)
+			return cli.ExitCode(1)
 		}
 		return err
 	}
@@ -56,10 +57,10 @@ list, and exit with 1 if there is a finding.`,
 // "!", and one whose route is not known "?".
 func printExplanation(r explain.Report) {
 	for _, u := range r.URLs {
-		printLine("%s", u.URL)
-		printLine("  wayout    %v", u.Decision)
+		cli.PrintLine("%s", u.URL)
+		cli.PrintLine("  wayout    %v", u.Decision)
 		if len(u.Addresses) > 0 {
-			printLine("%12sresolves to %v", "", u.Addresses)
+			cli.PrintLine("%12sresolves to %v", "", u.Addresses)
 		}
 		for _, c := range u.Clients {
 			route := cmp.Or(c.Proxy, string(c.Outcome))
@@ -68,32 +69,32 @@ func printExplanation(r explain.Report) {
 			}
 			switch {
 			case c.Agrees:
-				printLine("  %-9s %s", c.Name, route)
+				cli.PrintLine("  %-9s %s", c.Name, route)
 				continue
 			case c.Outcome == dialect.Unknown:
-				printLine("? %-9s unknown: %s", c.Name, oneLine(c.Why))
+				cli.PrintLine("? %-9s unknown: %s", c.Name, cli.OneLine(c.Why))
 			default:
-				printLine("! %-9s %s, which disagrees: %s", c.Name, route, oneLine(c.Why))
+				cli.PrintLine("! %-9s %s, which disagrees: %s", c.Name, route, cli.OneLine(c.Why))
 			}
 			if c.Fix != "" {
-				printLine("%12sfix: %s", "", c.Fix)
+				cli.PrintLine("%12sfix: %s", "", c.Fix)
 			}
 		}
-		printLine("")
+		cli.PrintLine("")
 	}
 	if len(r.URLs) == 0 {
-		printLine("settings: %v", r.Settings)
+		cli.PrintLine("settings: %v", r.Settings)
 	}
 	for _, note := range r.Notes {
-		printLine("note: %v", oneLine(note))
+		cli.PrintLine("note: %v", cli.OneLine(note))
 	}
 	for _, finding := range r.Findings {
-		printLine("finding: %s", finding)
+		cli.PrintLine("finding: %s", finding)
 	}
 	if len(r.URLs) == 0 {
 		if len(r.Findings) == 0 {
-			printLine("no findings")
+			cli.PrintLine("no findings")
 		}
-		printLine("cleaned-up list: %v", cmp.Or(r.CleanedNoProxy, "(empty)"))
+		cli.PrintLine("cleaned-up list: %v", cmp.Or(r.CleanedNoProxy, "(empty)"))
 	}
 }

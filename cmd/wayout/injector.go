@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/wayout/wayout/cmd/internal/cli"
 	"github.com/wayout/wayout/credentials"
 )
 
@@ -20,7 +21,7 @@ const injectorName = "azure-config-credentials-injector"
 func injectorCommand() *cobra.Command {
 	cmd := mergeCommandWith(credentials.AzureOptions{KeepTenant: true})
 	cmd.Use = injectorName
-	cmd.Version = versionText()
+	cmd.Version = cli.Version(version)
 	cmd.Args = cobra.ArbitraryArgs
 	cmd.PreRun = func(cmd *cobra.Command, _ []string) { warnOfIgnoredFalse(cmd.Flags(), os.Args[1:]) }
 	return cmd

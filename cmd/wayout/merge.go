@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/wayout/wayout/cmd/internal/cli"
 	"github.com/wayout/wayout/credentials"
 )
 
@@ -53,13 +54,13 @@ is replaced atomically, and no secret is printed.`,
 		bits, err := strconv.ParseUint(strings.TrimPrefix(mode, "0o"), 8, 9)
 		switch {
 		case err != nil || bits&0o400 == 0:
-			return usagef("--mode %q is not octal permissions that let the owner read, such as 0640", mode)
+			return cli.Usagef("--mode %q is not octal permissions that let the owner read, such as 0640", mode)
 		case dryRun && watch:
-			return usagef("--dry-run and --watch cannot be combined")
+			return cli.Usagef("--dry-run and --watch cannot be combined")
 		}
 		file.Cloud, err = clouds.cloud(flags)
 		if err != nil {
-			return usageError{err}
+			return cli.Usagef("%w", err)
 		}
 		file.Mode = fs.FileMode(bits)
 		file.Sources = []credentials.Source{credentials.Dir(dir), credentials.Env(os.Environ())}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/wayout/wayout/cmd/internal/cli"
 	"github.com/wayout/wayout/cmd/wayout/internal/settingsfile"
 	"github.com/wayout/wayout/internal/redact"
 	"github.com/wayout/wayout/proxy"
@@ -66,7 +67,7 @@ func (s *settingsFlags) read() (settings settingsfile.Settings, err error) {
 	file := os.Stdin
 	switch {
 	case s.from == "" && s.container != "":
-		return settings, usagef("--container needs --from")
+		return settings, cli.Usagef("--container needs --from")
 	case s.from == "":
 		return settingsfile.Settings{Environ: os.Environ()}, nil
 	case s.from != "-":
@@ -100,7 +101,7 @@ func parseURLs(args []string) ([]*url.URL, error) {
 		u, err := url.Parse(text)
 		if err != nil || u.Hostname() == "" || !validPort(u.Port()) || redact.Line(u.Host, len(u.Host)) != u.Host {
 			// Not quoted, since a broken URL may hold a password anywhere.
-			return nil, usagef("URL %d is not valid; write it like https://host:port/path", i+1)
+			return nil, cli.Usagef("URL %d is not valid; write it like https://host:port/path", i+1)
 		}
 		urls = append(urls, u)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/wayout/wayout/cmd/internal/cli"
 	"github.com/wayout/wayout/cmd/wayout/internal/bundles"
 	"github.com/wayout/wayout/cmd/wayout/internal/environ"
 	"github.com/wayout/wayout/internal/trust"
@@ -33,7 +34,7 @@ func (f *trustFlag) read() ([]*x509.Certificate, error) {
 	var all []*x509.Certificate
 	for _, path := range *f {
 		if path == "" {
-			return nil, usagef("--trust needs the name of a file, and got an empty one")
+			return nil, cli.Usagef("--trust needs the name of a file, and got an empty one")
 		}
 		certs, err := trust.ReadCAs(path)
 		if err != nil {
@@ -51,7 +52,7 @@ func newBundles(dir string, env environ.List, extra []*x509.Certificate) (*bundl
 		return nil, fmt.Errorf("--trust: %w", err)
 	}
 	for _, note := range set.Notes {
-		fmt.Fprintln(os.Stderr, "wayout: note:", oneLine(note))
+		fmt.Fprintln(os.Stderr, "wayout: note:", cli.OneLine(note))
 	}
 	return set, nil
 }
@@ -107,12 +108,12 @@ func (b temporaryBundles) Create() error {
 // Remove deletes the files and their directory.
 func (b temporaryBundles) Remove() {
 	if err := os.RemoveAll(b.dir); err != nil {
-		fmt.Fprintln(os.Stderr, "wayout:", oneLine(err.Error()))
+		fmt.Fprintln(os.Stderr, "wayout:", cli.OneLine(err.Error()))
 	}
 }
 
 // trustHint is what exec says when its command refuses the certificate of addr.
 func trustHint(addr string) string {
 	return fmt.Sprintf("the command broke off TLS with %s on seeing its certificate; if a proxy intercepts TLS, "+
-		"save its CA with \"wayout doctor --save-ca FILE https://%[1]s\", and give exec --trust FILE", oneLine(addr))
+		"save its CA with \"wayout doctor --save-ca FILE https://%[1]s\", and give exec --trust FILE", cli.OneLine(addr))
 }
