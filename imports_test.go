@@ -41,9 +41,9 @@ func TestImportsRunOneWay(t *testing.T) {
 		{`^credentials`, ``, `^(proxy|transport|kube)`, "credentials stands alone"},
 		{`^internal/`, `^internal/test/`, library, "the library is built from internal, and not the other way round"},
 		{`.`, `^internal/test/`, `^(testing$|internal/test/)`, "test code is not shipped"},
-		{`.`, `^(kube|examples/|internal/test/)`, `^k8s\.io/`, "the command must stay small enough for an init container"},
+		{`.`, `^(kube|cmd/kubectl-wayout|examples/|internal/test/)`, `^k8s\.io/`, "the command must stay small enough for an init container"},
 		{`^(proxy|transport|credentials$|kube)`, ``, cloudSDKs, "a library user pays for no cloud SDK"},
-		{library, ``, `spf13/cobra|mvdan\.cc|go-systemd`, "a library user pays for nothing that only the command needs"},
+		{library, ``, `spf13/cobra|k8s\.io/cli-runtime|mvdan\.cc|go-systemd`, "a library user pays for nothing that only the command needs"},
 		{`.`, ``, `controller-runtime|prometheus|google\.golang\.org/grpc|github\.com/openshift`, "these belong in nested modules"},
 	}
 	packages := listPackages(t, "Deps")

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/wayout/wayout/kube"
+	"github.com/wayout/wayout/proxy"
+)
+
+// A kubeconfig is the cluster that kubectl's usual flags choose.
+type kubeconfig struct {
+	flags *genericclioptions.ConfigFlags
+}
+
+// newKubeconfig adds those flags, and their completion, to every command.
+func newKubeconfig(root *cobra.Command) kubeconfig {
+	k := kubeconfig{genericclioptions.NewConfigFlags(true)}
+	k.flags.AddFlags(root.PersistentFlags())
+	cobra.CheckErr(root.RegisterFlagCompletionFunc("context", k.completeContexts))
+	cobra.CheckErr(root.RegisterFlagCompletionFunc("namespace", k.completeNamespaces))
+	return k
+}
+
+// restConfig returns a config whose clients take wayout's routes.
+func (k kubeconfig) restConfig() (*rest.Config, error) {
+	config, err := k.flags.ToRESTConfig()
+	if err != nil {
+		return nil, err
+	}
+	config.QPS, config.Burst = 100, 300 // the default of 5 would make an audit take minutes
+	router, err := proxy.RouterFromEnvironment()
+	if err != nil {
+		return nil, err
+	}
+	return kube.Configure(config, router, kube.Options{})
+}
+
+// namespace returns the namespace of the flag, or else of the context.
+func (k kubeconfig) namespace() (string, error) {
+	namespace, _, err := k.flags.ToRawKubeConfigLoader().Namespace()
+	return namespace, err
+}
+
+func (k kubeconfig) completeContexts(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	raw, err := k.flags.ToRawKubeConfigLoader().RawConfig()
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveError
+	}
+	return slices.Sorted(maps.Keys(raw.Contexts)), cobra.ShellCompDirectiveNoFileComp
+}
+
+func (k kubeconfig) completeNamespaces(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+	config, err := k.restConfig()
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveError
+	}
+	core, err := corev1client.NewForConfig(config)
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveError
+	}
+	list, err := core.Namespaces().List(cmd.Context(), metav1.ListOptions{})
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveError
+	}
+	var names []string
+	for _, namespace := range list.Items {
+		names = append(names, namespace.Name)
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}

@@ -1,0 +1,42 @@
+// Command kubectl-wayout is a kubectl plugin that finds the pods that will fail
+// behind a proxy, and mends them. See "kubectl wayout help".
+//
+// It exits with 0 if all is well, 1 if a check failed or the input was
+// refused, and 2 on wrong usage.
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/wayout/wayout/cmd/internal/cli"
+)
+
+// completerName is the program that kubectl runs to complete this plugin's
+// arguments. A link of that name to this binary serves.
+const completerName = "kubectl_complete-wayout"
+
+// version can be set with -ldflags "-X main.version=...".
+var version string
+
+func main() {
+	root := rootCommand()
+	if strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe") == completerName {
+		root.SetArgs(append([]string{cobra.ShellCompRequestCmd}, os.Args[1:]...))
+	}
+	os.Exit(cli.Run(root))
+}
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:         "kubectl-wayout",
+		Short:       "Find the pods that will fail behind a corporate proxy, and mend them",
+		Annotations: map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl wayout"},
+	}
+	newKubeconfig(root)
+	cli.AddVersion(root, version)
+	return root
+}
