@@ -1,0 +1,148 @@
+package podinject
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// A Patch is a JSON patch, as in RFC 6902. Pass it to json.Marshal.
+type Patch []Operation
+
+// An Operation is one step of a [Patch].
+type Operation struct {
+	Op    string `json:"op"`   // Add, Replace or Remove
+	Path  string `json:"path"` // a JSON pointer
+	Value any    `json:"value,omitempty"`
+}
+
+// These are the operations that a [Patch] uses.
+const (
+	Add     = "add"
+	Replace = "replace"
+	Remove  = "remove"
+)
+
+var pointerEscaper = strings.NewReplacer("~", "~0", "/", "~1")
+
+func (p *Patch) append(op, path string, value any) {
+	*p = append(*p, Operation{Op: op, Path: path, Value: value})
+}
+
+// diffAnnotations adds the operations that give a pod the annotations after.
+// before is nil if the pod has no metadata.
+func (p *Patch) diffAnnotations(before *metadata, after map[string]string) {
+	const path = "/metadata/annotations"
+	var old map[string]string
+	if before != nil {
+		old = before.Annotations
+	}
+	switch {
+	case maps.Equal(old, after):
+	case before == nil:
+		p.append(Add, "/metadata", map[string]map[string]string{"annotations": after})
+	case len(old) == 0:
+		p.append(Add, path, after)
+	case len(after) == 0:
+		p.append(Remove, path, nil)
+	default:
+		for _, key := range slices.Sorted(maps.Keys(old)) {
+			if _, kept := after[key]; !kept {
+				p.append(Remove, path+"/"+pointerEscaper.Replace(key), nil)
+			}
+		}
+		for _, key := range slices.Sorted(maps.Keys(after)) {
+			if old[key] != after[key] {
+				p.append(Add, path+"/"+pointerEscaper.Replace(key), after[key])
+			}
+		}
+	}
+}
+
+// diffSpec adds the operations for the lists that injection changes. Both specs
+// have the same containers.
+func (p *Patch) diffSpec(before, after *corev1.PodSpec) {
+	p.diffContainers("/spec/initContainers", before.InitContainers, after.InitContainers)
+	p.diffContainers("/spec/containers", before.Containers, after.Containers)
+	diffList(p, "/spec/volumes", before.Volumes, after.Volumes, func(v corev1.Volume) string { return v.Name })
+}
+
+func (p *Patch) diffContainers(path string, before, after []corev1.Container) {
+	for i := range before {
+		container := index(path, i)
+		diffList(p, container+"/env", before[i].Env, after[i].Env, func(v corev1.EnvVar) string { return v.Name })
+		diffList(p, container+"/volumeMounts", before[i].VolumeMounts, after[i].VolumeMounts, func(m corev1.VolumeMount) string { return m.Name })
+	}
+}
+
+// diffList adds the operations that turn one list into another, and leaves
+// alone the items that both have.
+//
+// It works from the end, so that no operation moves an item that a later one
+// names. That also pairs the pod's own items first, since injected ones go
+// before them.
+func diffList[T any](p *Patch, path string, before, after []T, name func(T) string) {
+	switch {
+	case len(before) == 0 && len(after) == 0:
+		return
+	case len(before) == 0:
+		p.append(Add, path, after)
+		return
+	case len(after) == 0:
+		p.append(Remove, path, nil)
+		return
+	}
+	end := len(before) // the items from here on are done
+	removeFrom := func(start int) {
+		for ; end > start; end-- {
+			p.append(Remove, index(path, end-1), nil)
+		}
+	}
+	for _, item := range slices.Backward(after) {
+		i := counterpart(before[:end], item, name)
+		if i < 0 {
+			p.append(Add, index(path, end), item)
+			continue
+		}
+		removeFrom(i + 1)
+		p.diffItem(index(path, i), before[i], item)
+		end = i
+	}
+	removeFrom(0)
+}
+
+// counterpart returns the index of the last item that equals this one, or else
+// of the last with its name, or else -1. Names may repeat in a list.
+func counterpart[T any](list []T, item T, name func(T) string) int {
+	found := -1
+	for i, other := range slices.Backward(list) {
+		if name(other) != name(item) {
+			continue
+		}
+		if reflect.DeepEqual(other, item) {
+			return i
+		}
+		found = max(found, i)
+	}
+	return found
+}
+
+// diffItem replaces an item that has changed. Of a plain variable it sets only
+// the value, since Java's options are joined to a variable of the pod's own.
+func (p *Patch) diffItem(path string, before, after any) {
+	old, isVariable := before.(corev1.EnvVar)
+	updated, _ := after.(corev1.EnvVar)
+	switch {
+	case reflect.DeepEqual(before, after):
+	case isVariable && old.ValueFrom == nil && updated.ValueFrom == nil:
+		p.append(Add, path+"/value", updated.Value)
+	default:
+		p.append(Replace, path, after)
+	}
+}
+
+func index(path string, i int) string { return path + "/" + strconv.Itoa(i) }
