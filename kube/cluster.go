@@ -97,6 +97,11 @@ func (c *clusterReader) read(ctx context.Context) (config proxy.Config, warning,
 	if err != nil {
 		return proxy.Config{}, nil, err
 	}
+	return c.compose(ctx, data)
+}
+
+// compose is the rest of read, given the keys of the settings object.
+func (c *clusterReader) compose(ctx context.Context, data map[string]string) (config proxy.Config, warning, err error) {
 	environ, err := proxykeys.Environ(c.settings.String(), data)
 	if err != nil {
 		return proxy.Config{}, nil, invalidError{err}
@@ -121,7 +126,7 @@ func (c *clusterReader) read(ctx context.Context) (config proxy.Config, warning,
 		if err != nil {
 			return proxy.Config{}, nil, err
 		}
-		config.NoProxy = prependEntries(entries, config.NoProxy)
+		config.NoProxy = noproxy.Prepend(entries, config.NoProxy)
 	}
 	if c.auth.Name != "" && hasProxy(config) {
 		err = c.addCredentials(ctx, &config)

@@ -3,7 +3,6 @@ package kube
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -69,15 +68,4 @@ func readNetworks(ctx context.Context, api dynamic.Interface) ([]string, error) 
 	}
 	slices.Sort(entries)
 	return slices.Compact(entries), nil
-}
-
-// prependEntries adds entries to a NO_PROXY list. They go in front, where no
-// comment can swallow them. A list that is a JSON array is unpacked first,
-// since its escapes are read only while it stands alone.
-func prependEntries(entries []string, list string) string {
-	var items []string
-	if json.Unmarshal([]byte(list), &items) != nil {
-		items = []string{list}
-	}
-	return strings.TrimSuffix(strings.Join(slices.Concat(entries, items), ","), ",")
 }

@@ -1,0 +1,220 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
+
+	"github.com/wayout/wayout/internal/noproxy"
+)
+
+// An Entry is something that a cluster's pods must reach directly.
+type Entry struct {
+	Text   string // as NO_PROXY has it
+	Kind   Kind
+	Source string // where it was found, in words
+}
+
+// A Kind says what an [Entry] stands for.
+type Kind int
+
+// The kinds, in the order in which they are listed.
+const (
+	Loopback Kind = iota
+	DNSSuffix
+	APIServer
+	ServiceRange
+	PodRange
+	Node
+)
+
+func (k Kind) String() string {
+	return [...]string{"loopback", "DNS suffix", "API server", "service range", "pod range", "node"}[k]
+}
+
+// Texts returns the entries as NO_PROXY has them.
+func Texts(entries []Entry) []string {
+	var texts []string
+	for _, e := range entries {
+		texts = append(texts, e.Text)
+	}
+	return texts
+}
+
+// Addresses returns what the cluster's pods must reach directly, in a fixed
+// order. Unknown has an error for each object that could not be read, and a
+// [NotFoundError] for each kind of entry that no object gave. If the API server
+// does not answer or accept the login, there are no entries and one error.
+func Addresses(ctx context.Context, config *rest.Config) (entries []Entry, unknown []error) {
+	c, err := newClient(config)
+	if err != nil {
+		return nil, []error{err}
+	}
+	entries, unknown = c.readEntries(ctx, slices.Concat(lastingSources, nodeSources))
+	if i := slices.IndexFunc(unknown, isFatal); i >= 0 {
+		return nil, unknown[i : i+1]
+	}
+	for _, kind := range []Kind{DNSSuffix, APIServer, ServiceRange, PodRange, Node} {
+		if !hasKind(entries, kind) {
+			unknown = append(unknown, NotFoundError{kind})
+		}
+	}
+	return tidy(withDefaults(entries)), unknown
+}
+
+// A NotFoundError says that nothing in the cluster gave an entry of some kind.
+type NotFoundError struct{ Kind Kind }
+
+func (e NotFoundError) Error() string {
+	switch e.Kind {
+	case DNSSuffix:
+		return "found no DNS domain, so " + defaultDomain + " is assumed; the search line of a pod's /etc/resolv.conf has the real one"
+	case ServiceRange:
+		return "found no service range; add the API server's --service-cluster-ip-range"
+	case PodRange:
+		return "found no pod range; add the one that the network plugin or the cloud gives to pods"
+	default:
+		return fmt.Sprintf("found no %v address", e.Kind)
+	}
+}
+
+// isFatal reports whether an error is about the connection or the login, and
+// so would be the same for every object.
+func isFatal(err error) bool {
+	return errors.As(err, new(*url.Error)) || apierrors.IsUnauthorized(err)
+}
+
+// readEntries returns what the sources give, and why any of them gave less than it should.
+func (c *client) readEntries(ctx context.Context, sources []source) (entries []Entry, failures []error) {
+	for _, s := range sources {
+		items, err := c.read(ctx, s.object)
+		if err != nil {
+			failures = append(failures, err)
+		}
+		if isFatal(err) {
+			break
+		}
+		for _, item := range items {
+			origin := s.object
+			origin.name = item.GetName()
+			found := collector{source: origin.String()}
+			s.collect(&found, item)
+			entries = append(entries, found.entries...)
+			failures = append(failures, found.failures...)
+		}
+	}
+	return entries, failures
+}
+
+// A collector gathers the entries of one object.
+type collector struct {
+	source   string
+	entries  []Entry
+	failures []error
+}
+
+// add takes values that may each be a list with commas. It checks them, so that
+// no object can put a star or a stray word in the list.
+func (c *collector) add(kind Kind, values ...string) {
+	for _, value := range strings.Fields(strings.ReplaceAll(strings.Join(values, ","), ",", " ")) {
+		if text, ok := normalize(kind, value); ok {
+			c.entries = append(c.entries, Entry{text, kind, c.source})
+		} else {
+			c.fail(fmt.Errorf("%q is not a valid %v", value, kind))
+		}
+	}
+}
+
+func (c *collector) fail(err error) {
+	c.failures = append(c.failures, fmt.Errorf("reading %s: %w", c.source, err))
+}
+
+// normalize returns a value as NO_PROXY should have it, and whether it suits its kind.
+func normalize(kind Kind, value string) (string, bool) {
+	name := strings.ToLower(strings.Trim(value, "."))
+	switch kind {
+	case ServiceRange, PodRange:
+		block, err := netip.ParsePrefix(value)
+		return block.Masked().String(), err == nil && block.Bits() > 0
+	case DNSSuffix:
+		return "." + name, noproxy.ValidName(name)
+	default:
+		if addr, err := netip.ParseAddr(value); err == nil {
+			return addr.String(), true
+		}
+		return name, noproxy.ValidName(name)
+	}
+}
+
+const defaultDomain = "cluster.local"
+
+// withDefaults adds the entries that every cluster needs.
+func withDefaults(entries []Entry) []Entry {
+	const always = "every cluster"
+	defaults := []Entry{{"localhost", Loopback, always}, {"127.0.0.1", Loopback, always}, {".svc", DNSSuffix, always}}
+	if !hasKind(entries, DNSSuffix) {
+		defaults = append(defaults, Entry{"." + defaultDomain, DNSSuffix, "the default"})
+	}
+	if slices.ContainsFunc(entries, func(e Entry) bool { return e.block().Addr().Is6() }) {
+		defaults = append(defaults, Entry{"::1", Loopback, "every cluster with IPv6"})
+	}
+	return append(defaults, entries...)
+}
+
+func hasKind(entries []Entry, kind Kind) bool {
+	return slices.ContainsFunc(entries, func(e Entry) bool { return e.Kind == kind })
+}
+
+// tidy sorts entries by kind and then by address or name, and drops those that
+// another covers. Of equal entries, the first stays.
+func tidy(entries []Entry) []Entry {
+	entries = slices.Clone(entries)
+	slices.SortStableFunc(entries, func(a, b Entry) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), a.block().Addr().Compare(b.block().Addr()), cmp.Compare(a.Text, b.Text))
+	})
+	listed := map[string]bool{}
+	for _, e := range entries {
+		listed[e.Text] = true
+	}
+	seen := map[string]bool{}
+	return slices.DeleteFunc(entries, func(e Entry) bool {
+		repeated := seen[e.Text]
+		seen[e.Text] = true
+		// The API server's address stays inside its range, for clients that read no CIDR.
+		return repeated || e.Kind != APIServer && slices.ContainsFunc(e.wider(), func(text string) bool { return listed[text] })
+	})
+}
+
+// block returns the addresses that the entry stands for. It is invalid for a name.
+func (e Entry) block() netip.Prefix {
+	if addr, err := netip.ParseAddr(e.Text); err == nil {
+		return netip.PrefixFrom(addr, addr.BitLen())
+	}
+	block, _ := netip.ParsePrefix(e.Text)
+	return block
+}
+
+// wider returns every range or suffix that would cover the entry.
+func (e Entry) wider() []string {
+	var texts []string
+	if block := e.block(); block.IsValid() {
+		for bits := range block.Bits() {
+			texts = append(texts, netip.PrefixFrom(block.Addr(), bits).Masked().String())
+		}
+		return texts
+	}
+	for i, r := range e.Text {
+		if r == '.' && i > 0 {
+			texts = append(texts, e.Text[i:])
+		}
+	}
+	return texts
+}

@@ -1,0 +1,43 @@
+package main
+
+import (
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/wayout/wayout/internal/test/testnet"
+)
+
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"kubectl-wayout": main, completerName: main})
+}
+
+func TestScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{Dir: "testdata", Cmds: scriptCommands})
+}
+
+// scriptCommands are the commands that scripts have besides testscript's own.
+var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){
+	// newca NAME writes a CA to NAME.pem and NAME.der. $NAME is a line that only its PEM has.
+	"newca": func(ts *testscript.TestScript, _ bool, args []string) {
+		ca := testnet.NewCA(args[0]).PEM
+		block, _ := pem.Decode(ca)
+		ts.Check(os.WriteFile(ts.MkAbs(args[0]+".pem"), ca, 0o600))
+		ts.Check(os.WriteFile(ts.MkAbs(args[0]+".der"), block.Bytes, 0o600))
+		lines := strings.Fields(string(ca))
+		ts.Setenv(args[0], lines[len(lines)-4])
+	},
+	// exits CODE COMMAND... runs a command that must end with that status.
+	"exits": func(ts *testscript.TestScript, _ bool, args []string) {
+		var exit *exec.ExitError
+		if err := ts.Exec(args[1], args[2:]...); !errors.As(err, &exit) || fmt.Sprint(exit.ExitCode()) != args[0] {
+			ts.Fatalf("got %v, want exit status %s", err, args[0])
+		}
+	},
+}
