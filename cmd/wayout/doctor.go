@@ -1,20 +1,17 @@
 package main
 
 import (
-	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/wayout/wayout/cmd/internal/cli"
+	"github.com/wayout/wayout/cmd/internal/diagnosis"
 	"github.com/wayout/wayout/cmd/wayout/internal/doctor"
 	"github.com/wayout/wayout/cmd/wayout/internal/relay"
 	"github.com/wayout/wayout/internal/cloudconfig"
-	"github.com/wayout/wayout/internal/redact"
 	"github.com/wayout/wayout/proxy"
 )
 
@@ -75,18 +72,18 @@ through a proxy. Its output is safe to paste into a ticket.`,
 		}
 		options.Environ = os.Environ()
 		options.UnderExec = relay.IsURL(proxy.FromEnvironment().HTTPSProxy)
-		colour := palette(term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb")
+		colour := diagnosis.StdoutPalette()
 		report := doctor.Run(cmd.Context(), options, func(r doctor.Result) {
 			if !asJSON {
-				colour.printResult(r)
+				colour.PrintResult(r)
 			}
 		})
 		if asJSON {
 			err = cli.PrintJSON(report)
 		} else {
-			colour.printWarnings(report.Warnings)
+			colour.PrintWarnings(report.Warnings)
 			if options.SaveCA == "" || !report.OK {
-				colour.printVerdict(report)
+				colour.PrintVerdict(report)
 			}
 		}
 		if err == nil && !report.OK {
@@ -108,62 +105,4 @@ func checkSaveCA(options doctor.Options) error {
 		return cli.Usagef("--save-ca checks no cloud; run that check by itself")
 	}
 	return nil
-}
-
-// A palette is true if the output may have colour.
-type palette bool
-
-// paint gives text the colour of a status.
-func (p palette) paint(status doctor.Status, text string) string {
-	if !p {
-		return text
-	}
-	code := map[doctor.Status]string{doctor.OK: "32", doctor.Failed: "31", doctor.Disabled: "33", doctor.Skipped: "33"}[status]
-	return "\x1b[" + code + "m" + text + "\x1b[0m"
-}
-
-func (p palette) printResult(r doctor.Result) {
-	fmt.Printf("%s %s: %s\n", p.paint(r.Status, fmt.Sprintf("%-8s", r.Status)), redact.Escape(r.Name), redact.Escape(r.Summary))
-	detail := func(name, value string) { cli.PrintLine("%11s%s: %s", "", name, value) }
-	var steps []string
-	for _, step := range r.Steps {
-		steps = append(steps, fmt.Sprintf("%s %.0f ms", step.Stage, step.Milliseconds))
-	}
-	if len(steps) > 0 {
-		detail("steps", strings.Join(steps, ", "))
-	}
-	for _, fact := range r.Facts {
-		detail(fact.Name, fact.Value)
-	}
-	if r.Fix != "" {
-		detail("fix", r.Fix)
-	}
-}
-
-func (p palette) printWarnings(warnings []doctor.Warning) {
-	for _, w := range warnings {
-		fmt.Printf("%s %s: %s\n", p.paint(doctor.Skipped, "warning "), w.Code, redact.Escape(w.Summary))
-		cli.PrintLine("%11sclients: %s", "", strings.Join(w.Clients, ", "))
-		cli.PrintLine("%11sfix: %s", "", w.Fix)
-	}
-}
-
-// printVerdict prints the closing lines: the first cause, the first warning, or
-// that there is neither.
-func (p palette) printVerdict(report doctor.Report) {
-	switch first := report.FirstCause; {
-	case first != nil:
-		fmt.Printf("\n%s %s (%s): %s\n", p.paint(doctor.Failed, "First cause:"), redact.Escape(first.Name), first.Cause, redact.Escape(first.Summary))
-		if first.Fix != "" {
-			cli.PrintLine("Fix: %s", first.Fix)
-		}
-	case len(report.Warnings) > 0:
-		w := report.Warnings[0]
-		fmt.Printf("\n%s %s\n", p.paint(doctor.Skipped, "No check failed, but other clients will:"), redact.Escape(w.Summary))
-		cli.PrintLine("Fix: %s", w.Fix)
-	case !slices.ContainsFunc(report.Checks[1:], func(r doctor.Result) bool { return r.Status != doctor.Skipped }):
-		fmt.Println("\nOnly the settings were checked. Give a URL, or --cloud-config-file-path.")
-	default:
-		fmt.Printf("\n%s\n", p.paint(doctor.OK, "No fault found."))
-	}
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/wayout/wayout/cmd/internal/diagnosis"
 	"github.com/wayout/wayout/credentials/verify"
 	"github.com/wayout/wayout/transport"
 )
@@ -33,49 +34,24 @@ type Options struct {
 	ServiceAccountDir string
 }
 
-// A Status is how a check ended.
-type Status string
-
-// The statuses. Only Failed fails the command.
-const (
-	OK       Status = "ok"
-	Failed   Status = "failed"
-	Disabled Status = "disabled" // the cloud does not offer the service
-	Skipped  Status = "skipped"
-
-	// warned ends a check that has only warnings to give. It is left out of the report.
-	warned Status = "warned"
+// The parts of a report are shared with "kubectl wayout doctor".
+type (
+	Result  = diagnosis.Result
+	Step    = diagnosis.Step
+	Report  = diagnosis.Report
+	Warning = diagnosis.Warning
 )
 
-// A Result is one finished check.
-type Result struct {
-	Name         string        `json:"name"`
-	Status       Status        `json:"status"`
-	Cause        verify.Kind   `json:"cause,omitempty"`
-	Code         string        `json:"code,omitempty"`
-	Summary      string        `json:"summary"`
-	Fix          string        `json:"fix,omitempty"`
-	Facts        []verify.Fact `json:"facts,omitempty"`
-	Steps        []Step        `json:"steps,omitempty"`
-	Milliseconds int64         `json:"milliseconds"`
+// These are the statuses of a check.
+const (
+	OK       = diagnosis.OK
+	Failed   = diagnosis.Failed
+	Disabled = diagnosis.Disabled
+	Skipped  = diagnosis.Skipped
 
-	warnings []Warning // the report gathers them
-}
-
-// A Step is a stage of a probe.
-type Step struct {
-	Stage        string  `json:"stage"`
-	Milliseconds float64 `json:"milliseconds"`
-	Failed       bool    `json:"failed,omitempty"`
-}
-
-// A Report is every result, in a fixed order.
-type Report struct {
-	OK         bool      `json:"ok"`
-	FirstCause *Result   `json:"firstCause,omitempty"`
-	Checks     []Result  `json:"checks"`
-	Warnings   []Warning `json:"warnings,omitempty"`
-}
+	// warned ends a check that has only warnings to give. It is left out of the report.
+	warned diagnosis.Status = "warned"
+)
 
 // A check is one named test. run fills in a Result but for its Name and Milliseconds.
 type check struct {

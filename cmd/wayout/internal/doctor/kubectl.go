@@ -54,7 +54,7 @@ func (s *setup) kubeconfigChecks() []check {
 		s.hideLogin(via)
 		options.Override = http.ProxyURL(via)
 	} else if warnings := s.apiServerWarnings(server); warnings != nil {
-		return []check{decided(name, Result{Status: warned, warnings: warnings})}
+		return []check{decided(name, Result{Status: warned, Warnings: warnings})}
 	} else if dialect.Predict(dialect.Go, s.Environ, server).Outcome != dialect.Proxied {
 		return nil
 	}
@@ -87,7 +87,7 @@ func (s *setup) probeCluster(ctx context.Context, cluster kubeCluster, user kube
 	server := cluster.url()
 	report := transport.Probe(ctx, t, &url.URL{Scheme: server.Scheme, Host: server.Host, Path: "/version"}, transport.ProbeOptions{})
 	warn := func(code, summary, fix string) Result {
-		return Result{Status: warned, warnings: []Warning{{code, kubeClients, summary, fix}}}
+		return Result{Status: warned, Warnings: []Warning{{Code: code, Clients: kubeClients, Summary: summary, Fix: fix}}}
 	}
 	bypass := fmt.Sprintf("add %q to NO_PROXY", server.Hostname())
 	if cluster.ProxyURL != "" {

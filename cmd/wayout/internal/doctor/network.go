@@ -33,7 +33,7 @@ func (s *setup) urlCheck(u *url.URL) check {
 		report := transport.Probe(ctx, t, u, transport.ProbeOptions{OtherRoute: s.OtherRoute})
 		r := s.fromProbe(report, u)
 		if chain := chains.last(); chain != nil && report.Err == nil {
-			r.warnings = s.trust().chainWarnings(chain, report.Interception != "")
+			r.Warnings = s.trust().chainWarnings(chain, report.Interception != "")
 		}
 		switch {
 		case r.Status == Failed:
@@ -67,7 +67,7 @@ func (s *setup) fromProbe(report transport.ProbeReport, u *url.URL) Result {
 		}
 	}
 	for _, step := range report.Steps {
-		r.Steps = append(r.Steps, Step{string(step.Stage), float64(step.Duration.Microseconds()) / 1000, step.Failed})
+		r.Steps = append(r.Steps, Step{Stage: string(step.Stage), Milliseconds: float64(step.Duration.Microseconds()) / 1000, Failed: step.Failed})
 	}
 	add := func(name, value string) { r.Facts = append(r.Facts, verify.Fact{Name: name, Value: value}) }
 	if c := report.Certificate; c != nil {
@@ -165,7 +165,7 @@ func (s *setup) verifyCheck(name string, own *tls.Config, run verifier) check {
 		}
 		r.Facts = append(report.Facts, r.Facts...)
 		if chain := chains.last(); chain != nil {
-			r.warnings = s.trust().chainWarnings(chain, false)
+			r.Warnings = s.trust().chainWarnings(chain, false)
 		}
 		return r
 	}}

@@ -49,7 +49,7 @@ func (s *setup) plan() []check {
 		return []check{decided(settingsCheck, settings), s.saveCACheck(plain, s.URLs[0])}
 	}
 	s.trust = sync.OnceValue(func() trustView { return readTrust(s.Environ) })
-	settings.warnings = s.settingsWarnings(rules)
+	settings.Warnings = s.settingsWarnings(rules)
 	checks := []check{decided(settingsCheck, settings)}
 	for _, u := range s.URLs {
 		checks = append(checks, s.urlCheck(u))
@@ -144,9 +144,9 @@ func (s *setup) scrub(r Result) Result {
 	for i := range r.Facts {
 		texts = append(texts, &r.Facts[i].Name, &r.Facts[i].Value)
 	}
-	r.warnings = slices.Clone(r.warnings)
-	for i := range r.warnings {
-		texts = append(texts, &r.warnings[i].Summary, &r.warnings[i].Fix)
+	r.Warnings = slices.Clone(r.Warnings)
+	for i := range r.Warnings {
+		texts = append(texts, &r.Warnings[i].Summary, &r.Warnings[i].Fix)
 	}
 	for _, text := range texts {
 		*text = redact.Line(redact.Values(*text, s.secrets...), 2000)

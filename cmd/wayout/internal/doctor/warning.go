@@ -16,21 +16,12 @@ const (
 	certificateDroppedCode   = "client-certificate-dropped"
 )
 
-// A Warning says that other clients will fail where doctor's own does not. It
-// fails no check, since the user may run none of those clients.
-type Warning struct {
-	Code    string   `json:"code"`
-	Clients []string `json:"clients"`
-	Summary string   `json:"summary"`
-	Fix     string   `json:"fix"`
-}
-
 // collectWarnings returns the results' warnings. One that several checks have
 // come upon is given once.
 func collectWarnings(results []Result) []Warning {
 	var all []Warning
 	for _, r := range results {
-		for _, w := range r.warnings {
+		for _, w := range r.Warnings {
 			if !slices.ContainsFunc(all, func(seen Warning) bool { return seen.Summary == w.Summary }) {
 				all = append(all, w)
 			}
