@@ -1,0 +1,180 @@
+// Package webhook is the admission server that gives new pods the cluster's
+// proxy and CAs. docs/webhook.md says what pods get.
+//
+// A request is read in review.go and decided in admit.go. companion.go makes
+// sure of the Secret that the pod will refer to, and sweep.go updates those
+// Secrets when the settings change.
+package webhook
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
+	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/install"
+	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/servingcert"
+)
+
+const (
+	// reviewTimeout is under the API server's usual 10 seconds, so that a pod's
+	// author learns what was slow.
+	reviewTimeout = 8 * time.Second
+	syncTimeout   = 2 * time.Second // for the settings, within a review
+
+	headerTimeout  = 5 * time.Second
+	requestTimeout = 15 * time.Second
+
+	// idleTimeout is over the API server's own, so that it never sends a review
+	// on a connection that is being closed.
+	idleTimeout = 2 * time.Minute
+)
+
+// A certificateSource has the serving certificate, as a [servingcert.Keeper] does.
+type certificateSource interface {
+	Start(context.Context) error
+	GetCertificate(*tls.ClientHelloInfo) (*tls.Certificate, error)
+	NotAfter() time.Time // zero until there is a certificate
+}
+
+// A Webhook is one replica.
+type Webhook struct {
+	log         *slog.Logger
+	metrics     *metrics
+	certificate certificateSource
+	snapshots   *snapshots
+	companions  *companions
+	draining    atomic.Bool
+}
+
+// New returns a Webhook that has contacted nothing yet.
+func New(config *rest.Config, log *slog.Logger) (*Webhook, error) {
+	w := &Webhook{log: log, metrics: newMetrics()}
+	settings, err := cluster.NewFollower(config, w.reporter(taskSettings))
+	if err != nil {
+		return nil, err
+	}
+	certificate, err := servingcert.New(config, w.reporter(taskCertificate))
+	if err != nil {
+		return nil, err
+	}
+	store, err := newAPIStore(config)
+	if err != nil {
+		return nil, err
+	}
+	w.connect(settings, certificate, store)
+	return w, nil
+}
+
+// connect gives the webhook its three views of the cluster.
+func (w *Webhook) connect(settings settingsSource, certificate certificateSource, store secretStore) {
+	w.certificate = certificate
+	w.snapshots = &snapshots{source: settings, log: w.log, onError: w.reporter(taskSettings)}
+	w.companions = newCompanions(store, w.snapshots, w.metrics, w.log)
+}
+
+// reporter returns a function that logs and counts a task's failures.
+func (w *Webhook) reporter(t task) func(error) {
+	return func(err error) {
+		w.metrics.countError(t)
+		w.log.Error("a task failed", "task", t, "error", message(err))
+	}
+}
+
+// Serve answers reviews over TLS on one listener, and probes and scrapes on the
+// other. Once ctx ends it goes on for drainTime, since API servers take a while
+// to learn that a replica is leaving. It then finishes its requests, closes
+// the listeners and returns.
+func (w *Webhook) Serve(ctx context.Context, reviews, health net.Listener, drainTime time.Duration) error {
+	var running sync.WaitGroup
+	defer running.Wait()
+	tasksCtx, stopTasks := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopTasks()
+
+	reviewServer, healthServer := w.newServer(w.reviewHandler()), w.newServer(w.healthHandler())
+	reviewServer.TLSConfig = &tls.Config{GetCertificate: w.certificate.GetCertificate}
+	jobs := []func() error{
+		func() error { return reviewServer.ServeTLS(reviews, "", "") },
+		func() error { return healthServer.Serve(health) },
+		func() error { return w.snapshots.source.Start(tasksCtx) },
+		func() error { return w.certificate.Start(tasksCtx) },
+	}
+	ended := make(chan error, len(jobs))
+	for _, job := range jobs {
+		running.Go(func() { ended <- job() })
+	}
+	running.Go(func() { w.companions.follow(tasksCtx, w.reporter(taskSecrets)) })
+	w.log.Info("listening", "reviews", reviews.Addr().String(), "health", health.Addr().String())
+
+	var err error
+	select {
+	case err = <-ended:
+	case <-ctx.Done():
+		w.log.Info("shutting down", "after", drainTime)
+		w.draining.Store(true)
+		time.Sleep(drainTime)
+	}
+	shutdownCtx, cancel := context.WithTimeout(tasksCtx, requestTimeout)
+	defer cancel()
+	return errors.Join(err, reviewServer.Shutdown(shutdownCtx), healthServer.Close())
+}
+
+// newServer returns a server with time limits. It speaks only HTTP/1.1, which
+// is what an API server uses for a Service.
+func (w *Webhook) newServer(handler http.Handler) *http.Server {
+	var protocols http.Protocols
+	protocols.SetHTTP1(true)
+	return &http.Server{
+		Handler:           handler,
+		Protocols:         &protocols,
+		ReadHeaderTimeout: headerTimeout,
+		ReadTimeout:       requestTimeout,
+		WriteTimeout:      requestTimeout,
+		IdleTimeout:       idleTimeout,
+		ErrorLog:          slog.NewLogLogger(w.log.Handler(), slog.LevelWarn),
+	}
+}
+
+func (w *Webhook) reviewHandler() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST "+install.MutatePath, w.serveReview)
+	return mux
+}
+
+func (w *Webhook) healthHandler() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET "+install.LivePath, func(rw http.ResponseWriter, _ *http.Request) { fmt.Fprintln(rw, "ok") })
+	mux.HandleFunc("GET "+install.ReadyPath, w.serveReady)
+	mux.HandleFunc("GET "+install.MetricsPath, w.serveMetrics)
+	return mux
+}
+
+func (w *Webhook) serveReady(rw http.ResponseWriter, _ *http.Request) {
+	switch {
+	case w.draining.Load():
+		http.Error(rw, "the webhook is shutting down", http.StatusServiceUnavailable)
+	case w.snapshots.current() == nil:
+		http.Error(rw, errNoSettings.Error(), http.StatusServiceUnavailable)
+	case w.certificate.NotAfter().IsZero():
+		http.Error(rw, "the webhook has no serving certificate yet; see its log", http.StatusServiceUnavailable)
+	default:
+		fmt.Fprintln(rw, "ok")
+	}
+}
+
+func (w *Webhook) serveMetrics(rw http.ResponseWriter, _ *http.Request) {
+	var text bytes.Buffer
+	w.metrics.write(&text, w.certificate.NotAfter())
+	rw.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+	_, _ = text.WriteTo(rw) // a failed scrape shows at the scraper
+}
