@@ -36,7 +36,8 @@ func rootCommand() *cobra.Command {
 		Short:       "Find the pods that will fail behind a corporate proxy, and mend them",
 		Annotations: map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl wayout"},
 	}
-	newKubeconfig(root)
+	config := newKubeconfig(root)
+	root.AddCommand(webhookCommand(config))
 	cli.AddVersion(root, version)
 	return root
 }
