@@ -38,7 +38,7 @@ var readersOfCertDir = []string{"SSL_CERT_FILE", "CURL_CA_BUNDLE"}
 type Set struct {
 	Variables   environ.List
 	JavaOptions []string // quoted
-	Notes       []string // about files that the user's settings name, and that are missing
+	Notes       []string // about files that the user's settings name, and that are missing or empty
 
 	dir   string
 	roots []*x509.Certificate // the public and the extra ones, which every file has
@@ -110,14 +110,18 @@ func (s *Set) addVariable(env environ.List, name string) error {
 }
 
 // readOwn returns the certificates at the path that a setting gives, if it
-// gives one. A missing file has none to lose, and so gets only a note.
+// gives one. A missing or empty file has none to lose, and so gets only a note.
 func (s *Set) readOwn(setting, path string, read func(string) ([]*x509.Certificate, error)) ([]*x509.Certificate, error) {
 	if path == "" {
 		return nil, nil
 	}
 	certs, err := read(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		s.noteMissing(setting, path)
+		s.note(setting, path, "does not exist")
+		return nil, nil
+	}
+	if err != nil && isEmpty(path) {
+		s.note(setting, path, "is empty")
 		return nil, nil
 	}
 	if err != nil {
@@ -126,8 +130,15 @@ func (s *Set) readOwn(setting, path string, read func(string) ([]*x509.Certifica
 	return certs, nil
 }
 
-func (s *Set) noteMissing(setting, path string) {
-	if note := fmt.Sprintf("%s names %s, which does not exist", setting, path); !slices.Contains(s.Notes, note) {
+// isEmpty reports whether path is an empty file or the null device.
+func isEmpty(path string) bool {
+	info, err := os.Stat(path)
+	return path == os.DevNull || err == nil && info.Mode().IsRegular() && info.Size() == 0
+}
+
+// note records, once, what is wrong with the file that a setting names.
+func (s *Set) note(setting, path, fault string) {
+	if note := fmt.Sprintf("%s names %s, which %s", setting, path, fault); !slices.Contains(s.Notes, note) {
 		s.Notes = append(s.Notes, note)
 	}
 }

@@ -39,20 +39,30 @@ func (s *Set) addJava(env environ.List) error {
 	return nil
 }
 
-// jdkRoots returns the default roots of the JDK in JAVA_HOME or on the PATH, to
-// which people add their own with keytool. It returns nil if it finds none.
+// jdkRoots returns the default roots of the JDKs that a command may run, to which
+// people add their own with keytool. Build tools take the JDK in JAVA_HOME, and
+// a shell takes the one on the PATH.
 func jdkRoots(env environ.List) []*x509.Certificate {
-	home := env.Get("JAVA_HOME")
+	return slices.Concat(rootsOfJDK(env.Get("JAVA_HOME")), rootsOfJDK(jdkOnPath()))
+}
+
+// jdkOnPath returns the home of the java command, or "" if there is none.
+func jdkOnPath() string {
+	java, err := exec.LookPath("java")
+	if err != nil {
+		return ""
+	}
+	java, err = filepath.EvalSymlinks(java)
+	if err != nil {
+		return ""
+	}
+	return filepath.Dir(filepath.Dir(java))
+}
+
+// rootsOfJDK returns the default roots of the JDK in home, or nil if it finds none.
+func rootsOfJDK(home string) []*x509.Certificate {
 	if home == "" {
-		java, err := exec.LookPath("java")
-		if err != nil {
-			return nil
-		}
-		java, err = filepath.EvalSymlinks(java)
-		if err != nil {
-			return nil
-		}
-		home = filepath.Dir(filepath.Dir(java))
+		return nil
 	}
 	for _, name := range []string{"lib/security/jssecacerts", "lib/security/cacerts", "jre/lib/security/jssecacerts", "jre/lib/security/cacerts"} {
 		if certs, err := truststore.ReadJavaStore(filepath.Join(home, name), ""); err == nil {

@@ -63,7 +63,7 @@ func (s *Set) readWgetrc(env environ.List) ([]byte, error) {
 	}
 	text, err := files.ReadText(path, maxWgetrcSize)
 	if errors.Is(err, fs.ErrNotExist) {
-		s.noteMissing("WGETRC", path)
+		s.note("WGETRC", path, "does not exist")
 		return nil, nil
 	}
 	return text, err
