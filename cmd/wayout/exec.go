@@ -76,6 +76,12 @@ be run, and 1 if the proxy settings or a file of CAs are broken.`,
 			defer r.Close()
 			env = r.Environ(env)
 			javaOptions = r.JavaOptions()
+			if sharePassword {
+				// env prints Java's options too, and they may have the password.
+				for _, name := range environ.JavaVariables {
+					env = env.With(name, own.Get(name))
+				}
+			}
 		}
 		var files child.Files
 		if len(extra) > 0 {
