@@ -84,11 +84,18 @@ func TestSSHReachesAServerByConnect(t *testing.T) {
 func TestKubernetesClientsReachARemoteAPIServerUnderExec(t *testing.T) {
 	l := Join(t)
 	const python = `
+import sys
+from kubernetes import client, config
+config.load_kube_config()
+client.CoreV1Api().create_namespaced_config_map("default", {"metadata": {"name": sys.argv[1]}})
+`
+	// Debian's release reads no variables, so it has to be given the proxy.
+	const oldPython = `
 import os, sys
 from kubernetes import client, config
 settings = client.Configuration()
 config.load_kube_config(client_configuration=settings)
-settings.proxy = settings.proxy or os.environ["https_proxy"]
+settings.proxy = os.environ["https_proxy"]
 client.CoreV1Api(client.ApiClient(settings)).create_namespaced_config_map("default", {"metadata": {"name": sys.argv[1]}})
 `
 	dir := t.TempDir()
@@ -99,9 +106,10 @@ client.CoreV1Api(client.ApiClient(settings)).create_namespaced_config_map("defau
 
 	// Each client makes a ConfigMap whose name is its last argument.
 	for client, command := range map[string][]string{
-		"python":  {"/usr/bin/python3", "-c", python},
-		"kubectl": {l.Get("KUBECTL"), "create", "configmap"},
-		"helm":    {"sh", "-c", `"$0" install "$1" ./chart`, l.Get("HELM")},
+		"python":          {l.Get("KUBE_PYTHON"), "-c", python},
+		"Debian's python": {"/usr/bin/python3", "-c", oldPython},
+		"kubectl":         {l.Get("KUBECTL"), "create", "configmap"},
+		"helm":            {"sh", "-c", `"$0" install "$1" ./chart`, l.Get("HELM")},
 	} {
 		t.Run(client, func(t *testing.T) {
 			l := Join(t)
@@ -121,6 +129,7 @@ func TestResolveLetsACIDRCoverAName(t *testing.T) {
 	env := []string{
 		"PATH=" + filepath.Dir(l.Wayout()) + ":/usr/bin:/bin", "https_proxy=" + l.Get("SQUID"), "no_proxy=10.0.0.0/8",
 		"API=https://api.cluster.test:6443/version", "CA=" + l.Path("cluster-ca.crt"), "LAB_CA=" + l.Path("lab-ca.crt"),
+		"BY_NAME=" + l.tempFile("kubeconfig", strings.ReplaceAll(l.Read("kubeconfig-remote"), "api.remote.test", "api.cluster.test")),
 	}
 	for _, tt := range []struct{ command, with, without string }{
 		{`wayout exec $FLAG curl -qsS --cacert $CA $API`, "gitVersion", "403"},
@@ -130,6 +139,7 @@ func TestResolveLetsACIDRCoverAName(t *testing.T) {
 		{`wayout explain $FLAG $API`, "wayout    direct (no_proxy entry \"10.0.0.0/8\")\n            resolves to [10.0.0.1]", "wayout    through"},
 		{`wayout explain $FLAG nowhere.test`, "wayout    through", "wayout    through"},
 		{`wayout doctor $FLAG --ca-file $CA $API`, `200 OK, direct (no_proxy entry "10.0.0.0/8" covers its address)`, "403"},
+		{`KUBECONFIG=$BY_NAME wayout doctor $FLAG`, "api-server-proxied", "api-server-proxied"}, // kubectl looks up no name.
 		{`no_proxy=203.0.113.0/24 wayout doctor $FLAG --ca-file $LAB_CA outside.test`, `only the proxy works, but "203.0.113.0/24"`, "200 OK, through"},
 	} {
 		for flag, want := range map[string]string{"--resolve": tt.with, "": tt.without} {

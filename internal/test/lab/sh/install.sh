@@ -5,17 +5,20 @@ readonly KUBE_VERSION=1.34.3 CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/wayout-lab
 # The clients whose ways proxy/dialect describes; change the two together.
 readonly CLIENT_VERSIONS=(curl=8.23 wget=1.25 python=3.13 requests=2.34 httpx=0.28 nodejs=24.16 socksio pysocks)
 readonly EXTRA_VERSIONS=(kubernetes-helm=4.2 coredns=1.8.4)
+# Debian's release of this client is too old to read the proxy variables.
+readonly KUBE_PYTHON_VERSIONS=(python=3.13 python-kubernetes=35)
 TOOLS=$CACHE/kube-$KUBE_VERSION
 CLIENTS=$CACHE/clients-$(cksum <<<"${CLIENT_VERSIONS[*]}" | cut -d ' ' -f 1)
 EXTRAS=$CACHE/extras-$(cksum <<<"${EXTRA_VERSIONS[*]}" | cut -d ' ' -f 1)
-readonly TOOLS CLIENTS EXTRAS PACKAGES=(
+KUBE_PYTHON=$CACHE/kube-python-$(cksum <<<"${KUBE_PYTHON_VERSIONS[*]}" | cut -d ' ' -f 1)
+readonly TOOLS CLIENTS EXTRAS KUBE_PYTHON PACKAGES=(
   squid-openssl tinyproxy microsocks python3-keystone openssh-server iproute2 openssl procps ca-certificates make
   curl wget git openssh-client openjdk-17-jdk-headless python3-{httpx,requests,kubernetes,pip}
   containerd runc containernetworking-plugins busybox-static nftables
 )
 
 have_kube() { [[ -x $TOOLS/bin/kube-apiserver && -x $TOOLS/bin/kubectl && -x $TOOLS/bin/etcd ]]; }
-have_tools() { have_kube && [[ -x $CLIENTS/bin/node && -x $EXTRAS/bin/helm ]]; }
+have_tools() { have_kube && [[ -x $CLIENTS/bin/node && -x $EXTRAS/bin/helm && -x $KUBE_PYTHON/bin/python ]]; }
 missing_packages() {
   for p in "${PACKAGES[@]}"; do [[ $(dpkg-query -Wf '${db:Status-Status}' "$p" 2>&1) == installed ]] || echo "$p"; done
 }
@@ -50,4 +53,5 @@ cmd_install() {
   have_kube || conda_install "$TOOLS" "kubernetes-server=$KUBE_VERSION" "kubernetes-client=$KUBE_VERSION" etcd
   [[ -x $CLIENTS/bin/node ]] || conda_install "$CLIENTS" "${CLIENT_VERSIONS[@]}"
   [[ -x $EXTRAS/bin/helm ]] || conda_install "$EXTRAS" "${EXTRA_VERSIONS[@]}"
+  [[ -x $KUBE_PYTHON/bin/python ]] || conda_install "$KUBE_PYTHON" "${KUBE_PYTHON_VERSIONS[@]}"
 }
