@@ -17,8 +17,8 @@ import (
 
 func doctorCommand() *cobra.Command {
 	var (
-		options doctor.Options
-		asJSON  bool
+		options               doctor.Options
+		asJSON, failOnWarning bool
 	)
 	cmd := &cobra.Command{
 		Use:   "doctor [URL...]",
@@ -36,6 +36,7 @@ through a proxy. Its output is safe to paste into a ticket.`,
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&asJSON, "json", false, "print JSON")
+	flags.BoolVar(&failOnWarning, "fail-on-warning", false, "exit with 1 also if another client, such as kubectl or curl, will fail")
 	flags.DurationVar(&options.Timeout, "timeout", 15*time.Second, "the deadline for all checks together")
 	flags.StringArrayVar(&options.CAFiles, "ca-file", nil, "trust the CAs in this `FILE` too; repeatable")
 	flags.StringVar(&options.SaveCA, "save-ca", "", "only save the URL's unknown CA in this new `FILE`, and print its fingerprint; trusts nothing")
@@ -86,7 +87,7 @@ through a proxy. Its output is safe to paste into a ticket.`,
 				colour.PrintVerdict(report)
 			}
 		}
-		if err == nil && !report.OK {
+		if err == nil && (!report.OK || failOnWarning && len(report.Warnings) > 0) {
 			return cli.ExitCode(1)
 		}
 		return err

@@ -190,13 +190,29 @@ func TestDoctorAgreesWithPythonsStrictChecks(t *testing.T) {
 		l.expectStrict([]string{"https_proxy=" + l.Get(squid), "SSL_CERT_FILE=" + l.Path("bump-ca.crt")}, "https://outside.test/", refused)
 	}
 
-	looseConstraints := pkix.Extension{Id: asn1.ObjectIdentifier{2, 5, 29, 19}, Value: []byte{0x30, 3, 1, 1, 0xff}}
+	// crypto/x509 writes none of these by itself.
+	var (
+		constraints      = asn1.ObjectIdentifier{2, 5, 29, 19}
+		looseConstraints = pkix.Extension{Id: constraints, Value: []byte{0x30, 3, 1, 1, 0xff}}
+		caConstraints    = pkix.Extension{Id: constraints, Critical: true, Value: looseConstraints.Value}
+		onlyPathLength   = pkix.Extension{Id: constraints, Critical: true, Value: []byte{0x30, 3, 2, 1, 0}}
+		looseAltName     = pkix.Extension{Id: asn1.ObjectIdentifier{2, 5, 29, 17}, Value: []byte{0x30, 6, 0x87, 4, 127, 0, 0, 1}}
+	)
 	for name, spoil := range map[string]func(ca, leaf *x509.Certificate){
-		"sound":                    func(_, _ *x509.Certificate) {},
-		"no key usage":             func(ca, _ *x509.Certificate) { ca.KeyUsage = 0 },
-		"constraints not critical": func(ca, _ *x509.Certificate) { ca.ExtraExtensions = []pkix.Extension{looseConstraints} },
-		"no authority key id":      func(_, leaf *x509.Certificate) { leaf.AuthorityKeyId = nil },
-		"a leaf that signs":        func(_, leaf *x509.Certificate) { leaf.KeyUsage = x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature },
+		"sound":                     func(_, _ *x509.Certificate) {},
+		"no key usage":              func(ca, _ *x509.Certificate) { ca.KeyUsage = 0 },
+		"constraints not critical":  func(ca, _ *x509.Certificate) { ca.ExtraExtensions = []pkix.Extension{looseConstraints} },
+		"no authority key id":       func(_, leaf *x509.Certificate) { leaf.AuthorityKeyId = nil },
+		"a leaf that signs":         func(_, leaf *x509.Certificate) { leaf.KeyUsage = x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature },
+		"a version 1 root":          func(ca, _ *x509.Certificate) { ca.Version = 1 },
+		"a leaf with a path length": func(_, leaf *x509.Certificate) { leaf.ExtraExtensions = []pkix.Extension{onlyPathLength} },
+		"sound with no subject":     func(_, leaf *x509.Certificate) { leaf.Subject = pkix.Name{} },
+		"no subject, and a name that is not critical": func(_, leaf *x509.Certificate) {
+			leaf.Subject, leaf.ExtraExtensions = pkix.Name{}, []pkix.Extension{looseAltName}
+		},
+		"no subject key id": func(ca, _ *x509.Certificate) {
+			ca.IsCA, ca.SubjectKeyId, ca.ExtraExtensions = false, nil, []pkix.Extension{caConstraints}
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			l := Join(t)
@@ -210,6 +226,9 @@ func TestDoctorAgreesWithPythonsStrictChecks(t *testing.T) {
 			spoil(ca, leaf)
 			caDER, err := x509.CreateCertificate(rand.Reader, ca, ca, key.Public(), key)
 			l.Check(err)
+			if ca.Version == 1 {
+				caDER = l.asVersion1(caDER)
+			}
 			leafDER, err := x509.CreateCertificate(rand.Reader, leaf, &x509.Certificate{Subject: ca.Subject}, leafKey.Public(), key)
 			l.Check(err)
 			network := new(testnet.Network)
@@ -217,9 +236,24 @@ func TestDoctorAgreesWithPythonsStrictChecks(t *testing.T) {
 			server := network.Serve("", &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{leafDER}, PrivateKey: leafKey}}},
 				http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 			file := l.tempFile("ca", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: caDER})))
-			l.expectStrict([]string{"SSL_CERT_FILE=" + file}, server.URL, name != "sound")
+			l.expectStrict([]string{"SSL_CERT_FILE=" + file}, server.URL, !strings.HasPrefix(name, "sound"))
 		})
 	}
+}
+
+// asVersion1 returns a root without its version and extensions. That spoils its
+// signature, which no client checks in a root.
+func (l Lab) asVersion1(der []byte) []byte {
+	var cert struct {
+		Fields               []asn1.RawValue
+		Algorithm, Signature asn1.RawValue
+	}
+	_, err := asn1.Unmarshal(der, &cert)
+	l.Check(err)
+	cert.Fields = cert.Fields[1 : len(cert.Fields)-1]
+	der, err = asn1.Marshal(cert)
+	l.Check(err)
+	return der
 }
 
 func TestDoctorSavesTheProxysCA(t *testing.T) {

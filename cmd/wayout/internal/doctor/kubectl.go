@@ -46,6 +46,7 @@ func (s *setup) kubeconfigChecks() []check {
 		return nil
 	}
 	options := s.transportOptions()
+	options.Resolver = nil // kubectl looks up no name before it chooses the proxy.
 	if cluster.ProxyURL != "" {
 		via, err := url.Parse(cluster.ProxyURL)
 		if err != nil || via.Host == "" {

@@ -63,6 +63,9 @@ func saveIssuer(path string, chain []*x509.Certificate, host string) Result {
 		Facts:   []verify.Fact{{Name: "SHA-256 fingerprint", Value: colonHex(sum[:])}},
 		Fix:     `anyone on the way could have sent it, so confirm the fingerprint with the proxy's owner; then give the file to "wayout exec --trust"`,
 	}
+	if ca == chain[0] {
+		r.Facts = append(r.Facts, verify.Fact{Name: "note", Value: "this is the server's own self-signed certificate, so it may be the server's owner who can confirm it"})
+	}
 	if !isRoot {
 		r.Facts = append(r.Facts, verify.Fact{Name: "note",
 			Value: fmt.Sprintf("this is an intermediate CA, and its issuer, %q, is not in the chain; some clients need that root, so ask for it", ca.Issuer)})

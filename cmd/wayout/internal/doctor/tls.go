@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/wayout/wayout/cmd/wayout/internal/explain"
 	"github.com/wayout/wayout/credentials/verify"
 	"github.com/wayout/wayout/internal/cloudconfig"
 	"github.com/wayout/wayout/internal/files"
@@ -27,19 +28,18 @@ func (s *setup) checkWithTLS(name string, settings cloudconfig.TLS, run verifier
 	if err != nil {
 		return misconfigured(name, err.Error(), "check that the file is mounted at that path, holds PEM, and may be read by this user")
 	}
-	advice := settings.CAAdvice
-	var byThumbprint atomic.Bool
-	switch {
-	case settings.Insecure || settings.Thumbprint == "":
-	case s.router.Load().Route(&url.URL{Scheme: "https", Host: net.JoinHostPort(settings.Host, settings.Port)}).Direct():
-		s.acceptThumbprint(own, settings, &byThumbprint)
-		advice = settings.ThumbprintAdvice
-	default:
-		advice = settings.ProxiedThumbprintAdvice
-	}
-	login := s.verifyCheck(name, own, run)
 	return check{name, func(ctx context.Context) Result {
-		r := login.run(ctx)
+		advice := settings.CAAdvice
+		var byThumbprint atomic.Bool
+		switch {
+		case settings.Insecure || settings.Thumbprint == "":
+		case s.goesDirect(ctx, net.JoinHostPort(settings.Host, settings.Port)):
+			s.acceptThumbprint(own, settings, &byThumbprint)
+			advice = settings.ThumbprintAdvice
+		default:
+			advice = settings.ProxiedThumbprintAdvice
+		}
+		r := s.verifyCheck(name, own, run).run(ctx)
 		if r.Cause == verify.Untrusted {
 			r.Fix = joinAdvice(r.Fix, advice)
 		}
@@ -51,6 +51,12 @@ func (s *setup) checkWithTLS(name string, settings cloudconfig.TLS, run verifier
 		}
 		return r
 	}}
+}
+
+// goesDirect reports whether the checks reach an https server without a proxy.
+func (s *setup) goesDirect(ctx context.Context, addr string) bool {
+	decision, _ := explain.Route(ctx, s.router.Load(), s.Route.Resolver, &url.URL{Scheme: "https", Host: addr})
+	return decision.Direct()
 }
 
 // loadTLS reads the files that a config's TLS settings name.

@@ -1,17 +1,21 @@
 package doctor
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/pem"
 	"fmt"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/wayout/wayout/transport"
 )
 
 func TestAThumbprintBesideACAFileGetsANoteIfItAlonePasses(t *testing.T) {
@@ -45,5 +49,28 @@ func TestAThumbprintBesideACAFileGetsANoteIfItAlonePasses(t *testing.T) {
 				t.Errorf("got %v, want a note: %t", first.Facts, c.noted)
 			}
 		})
+	}
+}
+
+// loopbackResolver finds every name at 127.0.0.1.
+type loopbackResolver struct{}
+
+func (loopbackResolver) LookupNetIP(context.Context, string, string) ([]netip.Addr, error) {
+	return []netip.Addr{netip.MustParseAddr("127.0.0.1")}, nil
+}
+
+func TestAThumbprintCountsWhereALookUpMakesTheRouteDirect(t *testing.T) {
+	server := httptest.NewTLSServer(http.NotFoundHandler())
+	defer server.Close()
+	sum := sha256.Sum256(server.Certificate().Raw)
+	config := fmt.Sprintf("[VirtualCenter \"vcenter.test\"]\nport = %d\nuser = u@d\npassword = p\nthumbprint = %s\n",
+		server.Listener.Addr().(*net.TCPAddr).Port, colonHex(sum[:]))
+	first := Run(t.Context(), Options{
+		Environ:    []string{"https_proxy=127.0.0.1:1", "no_proxy=127.0.0.0/8"},
+		Route:      transport.Options{Resolver: loopbackResolver{}},
+		ConfigPath: tempFile(t, config), Timeout: time.Minute,
+	}, func(Result) {}).FirstCause
+	if first == nil || first.Code != "404" {
+		t.Errorf("got %+v, want the server's own answer", first)
 	}
 }

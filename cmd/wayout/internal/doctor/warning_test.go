@@ -1,8 +1,13 @@
 package doctor
 
 import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
+	"crypto/x509/pkix"
+	"fmt"
 	"net/http"
 	"net/url"
 	"os"
@@ -151,5 +156,51 @@ func TestSaveCA(t *testing.T) {
 				t.Errorf("a request was sent: %t; (-want +got):\n%s", requested.Load(), diff)
 			}
 		})
+	}
+}
+
+func TestSaveCASaysWhatIsNoOrdinaryRoot(t *testing.T) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// issue makes a certificate for a name. With no parent it is self-signed.
+	issue := func(name string, isCA bool, parent *x509.Certificate) *x509.Certificate {
+		template := &x509.Certificate{
+			Subject: pkix.Name{CommonName: name}, DNSNames: []string{name}, NotAfter: time.Now().Add(time.Hour), IsCA: isCA, BasicConstraintsValid: true,
+		}
+		if parent == nil {
+			parent = template
+		}
+		der, err := x509.CreateCertificate(rand.Reader, template, parent, key.Public(), key)
+		if err != nil {
+			t.Fatal(err)
+		}
+		cert, err := x509.ParseCertificate(der)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return cert
+	}
+	root := issue("root", true, nil)
+	middle := issue("middle", true, root)
+	leaf, alone := issue("a.test", false, middle), issue("a.test", false, nil)
+	for name, tt := range map[string]struct {
+		chain []*x509.Certificate
+		saved *x509.Certificate
+		note  string
+	}{
+		"a whole chain, out of order": {[]*x509.Certificate{leaf, root, middle}, root, ""},
+		"an intermediate":             {[]*x509.Certificate{leaf, middle}, middle, `intermediate CA, and its issuer, "CN=root"`},
+		"self-signed":                 {[]*x509.Certificate{alone}, alone, "the server's own self-signed"},
+	} {
+		path := filepath.Join(t.TempDir(), "ca.pem")
+		r := saveIssuer(path, tt.chain, "a.test")
+		if saved, err := readCertFile(path); r.Code != "ca-saved" || len(saved) != 1 || !saved[0].Equal(tt.saved) {
+			t.Fatalf("%s: got %+v and %v, want %s saved", name, r, err, tt.saved.Subject)
+		}
+		if notes := r.Facts[1:]; (len(notes) == 0) != (tt.note == "") || !strings.Contains(fmt.Sprint(notes), tt.note) {
+			t.Errorf("%s: got the notes %v, want %q", name, notes, tt.note)
+		}
 	}
 }

@@ -60,11 +60,8 @@ func New(ctx context.Context, rules *proxy.Rules, resolver transport.Resolver, e
 		Notes: append([]string{}, notes...), Findings: append([]proxy.Finding{}, rules.Findings()...), URLs: []URL{},
 	}
 	for _, u := range urls {
-		item := URL{URL: u.Scheme + "://" + u.Host, Decision: rules.Route(u)}
-		if resolver != nil && item.Decision.Reason() == proxy.ReasonUnlisted {
-			item.Addresses = lookUp(ctx, resolver, u.Hostname())
-			item.Decision = rules.RouteResolved(u, item.Addresses)
-		}
+		item := URL{URL: u.Scheme + "://" + u.Host}
+		item.Decision, item.Addresses = Route(ctx, rules, resolver, u)
 		byAddress := len(item.Addresses) > 0 && item.Decision.Direct()
 		for _, runtime := range dialect.Runtimes() {
 			p := dialect.Predict(runtime, environ, u)
@@ -81,6 +78,17 @@ func New(ctx context.Context, rules *proxy.Rules, resolver transport.Resolver, e
 		r.URLs = append(r.URLs, item)
 	}
 	return r
+}
+
+// Route decides as a transport with this resolver would, which may be nil. It
+// also returns the host's addresses, if it looked them up.
+func Route(ctx context.Context, rules *proxy.Rules, resolver transport.Resolver, u *url.URL) (proxy.Decision, []netip.Addr) {
+	decision := rules.Route(u)
+	if resolver == nil || decision.Reason() != proxy.ReasonUnlisted {
+		return decision, nil
+	}
+	addrs := lookUp(ctx, resolver, u.Hostname())
+	return rules.RouteResolved(u, addrs), addrs
 }
 
 // lookUp returns a name's addresses, or nil if it is an address or does not resolve.
