@@ -103,6 +103,24 @@ func TestDoctorWarnsExactlyWhenKubectlFails(t *testing.T) {
 	}
 }
 
+func TestDoctorReadsTheUpperCaseForKubectl(t *testing.T) {
+	l := Join(t)
+	for _, tt := range []struct{ kubeconfig, upper, code string }{
+		{"kubeconfig-direct", "NO_PROXY=.corp.test", "api-server-proxied"},
+		{"kubeconfig-remote", "HTTPS_PROXY=" + l.Get("SQUID_BUMP"), "client-certificate-dropped"},
+		{"kubeconfig-remote", "HTTPS_PROXY=" + l.Get("TINYPROXY"), ""},
+	} {
+		env := []string{"KUBECONFIG=" + l.Path(tt.kubeconfig), "HOME=" + t.TempDir(), "https_proxy=" + l.Get("SQUID"), "no_proxy=10.0.0.0/8", tt.upper}
+		out, err := runAlone(env, l.Get("KUBECTL"), "auth", "whoami")
+		if (err == nil) != (tt.code == "") {
+			t.Errorf("%s: kubectl: %v\n%s", tt.upper, err, out)
+		}
+		if got := l.doctorWarnings(env); len(got) != min(len(tt.code), 1) || tt.code != "" && got[tt.code] == nil {
+			t.Errorf("%s: got %v, want %q", tt.upper, got, tt.code)
+		}
+	}
+}
+
 func TestDoctorWarnsOfACAFileThatFailsItsReader(t *testing.T) {
 	l := Join(t)
 	const url = "https://outside.test/"

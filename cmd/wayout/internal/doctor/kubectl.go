@@ -7,8 +7,11 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync/atomic"
 
+	"github.com/wayout/wayout/cmd/wayout/internal/environ"
+	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/proxy/dialect"
 	"github.com/wayout/wayout/transport"
 )
@@ -16,12 +19,29 @@ import (
 // kubeClients are the programs that read a kubeconfig and Go's proxy variables.
 var kubeClients = []string{"kubectl", "helm", "client-go"}
 
+// kubectlSettings returns the variables that count for kubectl, and wayout's rules
+// for them. Where a variable is set in both cases, kubectl 1.34 takes the upper,
+// and wayout the lower.
+func (s *setup) kubectlSettings() (environ.List, *proxy.Rules) {
+	env := environ.List(s.Environ)
+	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"} {
+		if env.Get(name) != "" {
+			env = env.With(strings.ToLower(name), "")
+		}
+	}
+	rules, err := proxy.FromEnviron(env).Compile()
+	if err != nil {
+		return s.Environ, s.router.Load() // The settings check notes that the cases differ.
+	}
+	return env, rules
+}
+
 // apiServerWarnings warns if kubectl sends to the proxy an API server that
 // wayout's own rules reach directly.
 func (s *setup) apiServerWarnings(server *url.URL) []Warning {
-	rules := s.router.Load()
+	env, rules := s.kubectlSettings()
 	route := rules.Route(server)
-	kubectl := dialect.Predict(dialect.Go, s.Environ, server)
+	kubectl := dialect.Predict(dialect.Go, env, server)
 	if !route.Direct() || kubectl.Outcome != dialect.Proxied || s.UnderExec {
 		return nil
 	}
@@ -45,6 +65,10 @@ func (s *setup) kubeconfigChecks() []check {
 	if server == nil {
 		return nil
 	}
+	env, rules := s.kubectlSettings()
+	if via := rules.Route(server).ProxyURL(); via != nil {
+		s.hideLogin(via)
+	}
 	options := s.transportOptions()
 	options.Resolver = nil // kubectl looks up no name before it chooses the proxy.
 	if cluster.ProxyURL != "" {
@@ -56,14 +80,14 @@ func (s *setup) kubeconfigChecks() []check {
 		options.Override = http.ProxyURL(via)
 	} else if warnings := s.apiServerWarnings(server); warnings != nil {
 		return []check{decided(name, Result{Status: warned, Warnings: warnings})}
-	} else if dialect.Predict(dialect.Go, s.Environ, server).Outcome != dialect.Proxied {
+	} else if dialect.Predict(dialect.Go, env, server).Outcome != dialect.Proxied {
 		return nil
 	}
-	return []check{{name, func(ctx context.Context) Result { return s.probeCluster(ctx, cluster, user, options) }}}
+	return []check{{name, func(ctx context.Context) Result { return probeCluster(ctx, cluster, user, rules, options) }}}
 }
 
 // probeCluster sends one request, with no credentials, and judges the handshake.
-func (s *setup) probeCluster(ctx context.Context, cluster kubeCluster, user kubeUser, options transport.Options) Result {
+func probeCluster(ctx context.Context, cluster kubeCluster, user kubeUser, rules *proxy.Rules, options transport.Options) Result {
 	var (
 		state atomic.Pointer[tls.ConnectionState]
 		asked atomic.Bool
@@ -81,7 +105,7 @@ func (s *setup) probeCluster(ctx context.Context, cluster kubeCluster, user kube
 			asked.Store(true)
 			return new(tls.Certificate), nil
 		},
-	}}, s.router, options)
+	}}, proxy.NewRouter(rules), options)
 	if err != nil {
 		return Result{Status: Skipped, Summary: err.Error()}
 	}
@@ -114,7 +138,7 @@ func (s *setup) probeCluster(ctx context.Context, cluster kubeCluster, user kube
 	if err := cluster.verify(chain); err != nil {
 		return warn(apiServerUntrustedCode,
 			fmt.Sprintf("kubectl will refuse the certificate of %s, issued by %q: %v", server.Host, chain[0].Issuer, err),
-			"check the kubeconfig's CA; if the issuer is the proxy's, then "+bypass+"exempt it from interception")
+			"check the kubeconfig's CA, unless the issuer is the proxy's; in that case, "+bypass+"exempt it from interception")
 	}
 	return Result{Status: OK, Summary: fmt.Sprintf("kubectl reaches %s through %s; its login was not tried", server, report.Proxy)}
 }

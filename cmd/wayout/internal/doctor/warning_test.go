@@ -204,3 +204,11 @@ func TestSaveCASaysWhatIsNoOrdinaryRoot(t *testing.T) {
 		}
 	}
 }
+
+func TestAPodsAPIServerMustBeInTheListThatKubectlReads(t *testing.T) {
+	env := []string{"https_proxy=p.test:1", "no_proxy=192.0.2.9", "NO_PROXY=a.test", "KUBERNETES_SERVICE_HOST=192.0.2.9"}
+	got := Run(t.Context(), Options{Environ: env, ServiceAccountDir: t.TempDir(), Timeout: time.Minute}, func(Result) {}).Warnings
+	if len(got) != 1 || !strings.HasPrefix(got[0].Fix, `add "192.0.2.9" to NO_PROXY`) {
+		t.Errorf("got %+v, want a warning about NO_PROXY", got)
+	}
+}
