@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
@@ -30,6 +31,20 @@ func ExampleWatcher() {
 	// Then manager.Add(watcher), or go watcher.Start(ctx).
 
 	// Output: {"httpsProxy":"http://proxy.corp.test:3128","source":"proxies cluster"}
+}
+
+func ExampleReadRules() {
+	api := serveObjects(map[string]string{"cluster": `"status": {"httpsProxy": "http://proxy.corp.test:3128"}`}) // a stand-in
+	defer api.Close()
+	config := &rest.Config{Host: api.URL}
+
+	fmt.Println(kube.ReadRules(context.Background(), config, kube.WatcherOptions{}))
+
+	_, err := kube.ReadRules(context.Background(), config, kube.WatcherOptions{Secret: types.NamespacedName{Namespace: "ops", Name: "proxy"}})
+	fmt.Println(apierrors.IsNotFound(err))
+	// Output:
+	// {"httpsProxy":"http://proxy.corp.test:3128","source":"proxies cluster"} <nil>
+	// true
 }
 
 func ExampleSecretSource() {

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"errors"
 	"maps"
+	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -9,6 +11,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/wayout/wayout/kube"
 	"github.com/wayout/wayout/proxy"
@@ -28,18 +31,40 @@ func newKubeconfig(root *cobra.Command) kubeconfig {
 	return k
 }
 
+var errNoCluster = errors.New("no cluster is chosen: found no kubeconfig with a current context; " +
+	"set KUBECONFIG, or pass --kubeconfig or --context")
+
 // restConfig returns a config whose clients take wayout's routes.
 func (k kubeconfig) restConfig() (*rest.Config, error) {
 	config, err := k.flags.ToRESTConfig()
 	if err != nil {
 		return nil, err
 	}
+	if k.isPlaceholder(config.Host) {
+		return nil, errNoCluster
+	}
+	config.WarningHandler = rest.NewWarningWriter(os.Stderr, rest.WarningWriterOptions{Deduplicate: true})
 	config.QPS, config.Burst = 100, 300 // the default of 5 would make an audit take minutes
 	router, err := proxy.RouterFromEnvironment()
 	if err != nil {
 		return nil, err
 	}
 	return kube.Configure(config, router, kube.Options{})
+}
+
+// isPlaceholder reports whether server is the http://localhost:8080 that
+// client-go falls back on when nothing names a server.
+func (k kubeconfig) isPlaceholder(server string) bool {
+	if server != clientcmd.ClusterDefaults.Server || *k.flags.APIServer != "" || os.Getenv("KUBERNETES_MASTER") != "" {
+		return false
+	}
+	raw, _ := k.flags.ToRawKubeConfigLoader().RawConfig() // it has been loaded already
+	for _, cluster := range raw.Clusters {
+		if cluster.Server == server {
+			return false
+		}
+	}
+	return true
 }
 
 // namespace returns the namespace of the flag, or else of the context.

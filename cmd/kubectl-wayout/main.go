@@ -6,11 +6,13 @@
 package main
 
 import (
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
 
 	"github.com/wayout/wayout/cmd/internal/cli"
 )
@@ -23,6 +25,9 @@ const completerName = "kubectl_complete-wayout"
 var version string
 
 func main() {
+	// client-go logs failures that it also returns, and the commands report those.
+	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
+
 	root := rootCommand()
 	if strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe") == completerName {
 		root.SetArgs(append([]string{cobra.ShellCompRequestCmd}, os.Args[1:]...))
@@ -37,6 +42,7 @@ func rootCommand() *cobra.Command {
 		Annotations: map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl wayout"},
 	}
 	config := newKubeconfig(root)
+	root.AddCommand(noProxyCommand(config))
 	root.AddCommand(webhookCommand(config))
 	cli.AddVersion(root, version)
 	return root

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/net/publicsuffix"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
@@ -21,6 +22,9 @@ type Entry struct {
 	Text   string // as NO_PROXY has it
 	Kind   Kind
 	Source string // where it was found, in words
+
+	// PerNode says that such entries change as nodes come and go. [Read] leaves them out.
+	PerNode bool
 }
 
 // A Kind says what an [Entry] stands for.
@@ -50,9 +54,10 @@ func Texts(entries []Entry) []string {
 }
 
 // Addresses returns what the cluster's pods must reach directly, in a fixed
-// order. Unknown has an error for each object that could not be read, and a
-// [NotFoundError] for each kind of entry that no object gave. If the API server
-// does not answer or accept the login, there are no entries and one error.
+// order. Unknown has a [ReadError] for each object that could not be read, a
+// [NotFoundError] for each kind of entry that no object gave, and a plain error
+// for each value that was left out. If the API server does not answer or accept
+// the login, there are no entries and one error.
 func Addresses(ctx context.Context, config *rest.Config) (entries []Entry, unknown []error) {
 	c, err := newClient(config)
 	if err != nil {
@@ -105,7 +110,7 @@ func (c *client) readEntries(ctx context.Context, sources []source) (entries []E
 		for _, item := range items {
 			origin := s.object
 			origin.name = item.GetName()
-			found := collector{source: origin.String()}
+			found := collector{source: origin.String(), perNode: s.object == nodes || s.object == apiEndpoints}
 			s.collect(&found, item)
 			entries = append(entries, found.entries...)
 			failures = append(failures, found.failures...)
@@ -117,6 +122,7 @@ func (c *client) readEntries(ctx context.Context, sources []source) (entries []E
 // A collector gathers the entries of one object.
 type collector struct {
 	source   string
+	perNode  bool
 	entries  []Entry
 	failures []error
 }
@@ -125,10 +131,14 @@ type collector struct {
 // no object can put a star or a stray word in the list.
 func (c *collector) add(kind Kind, values ...string) {
 	for _, value := range strings.Fields(strings.ReplaceAll(strings.Join(values, ","), ",", " ")) {
-		if text, ok := normalize(kind, value); ok {
-			c.entries = append(c.entries, Entry{text, kind, c.source})
-		} else {
+		text, ok := normalize(kind, value)
+		switch {
+		case !ok:
 			c.fail(fmt.Errorf("%q is not a valid %v", value, kind))
+		case kind == Node && isPublicSuffix(text):
+			c.fail(fmt.Errorf("the name %s is left out, because it would cover every site under .%[1]s", text))
+		default:
+			c.entries = append(c.entries, Entry{Text: text, Kind: kind, Source: c.source, PerNode: c.perNode})
 		}
 	}
 }
@@ -154,17 +164,27 @@ func normalize(kind Kind, value string) (string, bool) {
 	}
 }
 
+// isPublicSuffix reports whether a name is also a public domain's ending, as "dev" is.
+func isPublicSuffix(name string) bool {
+	suffix, icann := publicsuffix.PublicSuffix(name)
+	return icann && suffix == name
+}
+
 const defaultDomain = "cluster.local"
 
 // withDefaults adds the entries that every cluster needs.
 func withDefaults(entries []Entry) []Entry {
 	const always = "every cluster"
-	defaults := []Entry{{"localhost", Loopback, always}, {"127.0.0.1", Loopback, always}, {".svc", DNSSuffix, always}}
+	defaults := []Entry{
+		{Text: "localhost", Kind: Loopback, Source: always},
+		{Text: "127.0.0.1", Kind: Loopback, Source: always},
+		{Text: ".svc", Kind: DNSSuffix, Source: always},
+	}
 	if !hasKind(entries, DNSSuffix) {
-		defaults = append(defaults, Entry{"." + defaultDomain, DNSSuffix, "the default"})
+		defaults = append(defaults, Entry{Text: "." + defaultDomain, Kind: DNSSuffix, Source: "the default"})
 	}
 	if slices.ContainsFunc(entries, func(e Entry) bool { return e.block().Addr().Is6() }) {
-		defaults = append(defaults, Entry{"::1", Loopback, "every cluster with IPv6"})
+		defaults = append(defaults, Entry{Text: "::1", Kind: Loopback, Source: "every cluster with IPv6"})
 	}
 	return append(defaults, entries...)
 }

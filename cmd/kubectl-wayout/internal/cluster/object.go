@@ -90,8 +90,17 @@ func (c *client) read(ctx context.Context, o object) ([]*unstructured.Unstructur
 	case c.isMissing(ctx, o, err):
 		return nil, nil
 	}
-	return nil, fmt.Errorf("reading %v: %w", o, err)
+	return nil, ReadError{o.String(), err}
 }
+
+// A ReadError says that the API server did not give an object.
+type ReadError struct {
+	Object string // its kind and name
+	Err    error
+}
+
+func (e ReadError) Error() string { return fmt.Sprintf("reading %s: %v", e.Object, e.Err) }
+func (e ReadError) Unwrap() error { return e.Err }
 
 // isMissing reports whether err means that o does not exist. The API server
 // checks rights first, so it also forbids the resources that it does not have,

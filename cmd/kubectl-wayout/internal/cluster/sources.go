@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,6 +13,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/yaml"
 )
 
@@ -29,14 +31,18 @@ var lastingSources = []source{
 	{configMap("kube-system", "kubeadm-config"), as(collectKubeadm)},
 	{configMap("kube-system", "kube-proxy"), as(collectKubeProxy)},
 	{configMap("kube-system", "coredns"), as(collectCoreDNS)},
+	{configMap("kube-system", "cilium-config"), as(collectCilium)},
+	{object{"IPPool", schema.GroupVersionResource{Group: "crd.projectcalico.org", Version: "v1", Resource: "ippools"}, "", ""}, as(collectCalicoPool)},
 	{object{"Network", openShiftConfig.WithResource("networks"), "", "cluster"}, as(collectOpenShiftNetwork)},
 }
 
 // nodeSources change as nodes come and go.
-var nodeSources = []source{
-	{object{"EndpointSlice", discoveryv1.SchemeGroupVersion.WithResource("endpointslices"), "default", "kubernetes"}, as(collectAPIEndpoints)},
-	{object{"Node", corev1.SchemeGroupVersion.WithResource("nodes"), "", ""}, as(collectNode)},
-}
+var nodeSources = []source{{apiEndpoints, as(collectAPIEndpoints)}, {nodes, as(collectNode)}}
+
+var (
+	apiEndpoints = object{"EndpointSlice", discoveryv1.SchemeGroupVersion.WithResource("endpointslices"), "default", "kubernetes"}
+	nodes        = object{"Node", corev1.SchemeGroupVersion.WithResource("nodes"), "", ""}
+)
 
 // as gives collect its object as a T.
 func as[T any](collect func(*collector, *T)) func(*collector, *unstructured.Unstructured) {
@@ -104,6 +110,29 @@ func collectCoreDNS(c *collector, m *corev1.ConfigMap) {
 				c.add(DNSSuffix, suffix)
 			}
 		}
+	}
+}
+
+func collectCilium(c *collector, m *corev1.ConfigMap) {
+	if m.Data["ipam"] == "cluster-pool" { // in other modes, the nodes or the cloud have the ranges
+		c.add(PodRange, m.Data["cluster-pool-ipv4-cidr"], m.Data["cluster-pool-ipv6-cidr"])
+	}
+}
+
+// A calicoPool is the part of Calico's IPPool that says whether pods get its addresses.
+type calicoPool struct {
+	Spec struct {
+		CIDR        string   `json:"cidr"`
+		Disabled    bool     `json:"disabled"`
+		AllowedUses []string `json:"allowedUses"`
+	} `json:"spec"`
+}
+
+func collectCalicoPool(c *collector, pool *calicoPool) {
+	// A disabled pool may describe a network outside the cluster, to exempt it from NAT.
+	uses := pool.Spec.AllowedUses
+	if !pool.Spec.Disabled && (len(uses) == 0 || slices.Contains(uses, "Workload")) {
+		c.add(PodRange, pool.Spec.CIDR)
 	}
 }
 
