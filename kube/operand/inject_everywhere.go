@@ -34,6 +34,13 @@ var outranks = map[string][]string{
 	"CURL_CA_BUNDLE":     {"SSL_CERT_FILE", "SSL_CERT_DIR"},
 }
 
+// hiddenRoots says what becomes of the CA variables that ours outrank all the
+// same. To withhold ours for their sake would leave other clients without the CAs.
+var hiddenRoots = map[string]string{
+	"PIP_CERT":     "which pip ignores beside REQUESTS_CA_BUNDLE, so its CAs belong in TrustedCA",
+	"SSL_CERT_DIR": "which httpx ignores beside SSL_CERT_FILE, so its CAs belong in TrustedCA",
+}
+
 // addRoots plans the public roots together with a canonical bundle, in each
 // form that a runtime reads. It returns the Secret's keys to mount.
 //

@@ -188,6 +188,21 @@ func TestEverywhereRespectsTheContainersRoots(t *testing.T) {
 	}
 }
 
+func TestEverywhereSaysWhoIgnoresTheContainersRoots(t *testing.T) {
+	for name, want := range map[string]string{
+		"PIP_CERT": "pip ignores beside REQUESTS_CA_BUNDLE", "SSL_CERT_DIR": "httpx ignores beside SSL_CERT_FILE",
+	} {
+		c := everywhereCall()
+		c.main().Env = []corev1.EnvVar{{Name: name, Value: "/mine"}}
+		if got := c.run(t).Omissions; len(got) != 1 || !strings.Contains(got[0].Why, want) {
+			t.Errorf("%s: got %v, want %q", name, got, want)
+		}
+		if env := c.env(); env["REQUESTS_CA_BUNDLE"] != podRoots || env["SSL_CERT_FILE"] != podRoots {
+			t.Errorf("beside its own %s, the container has %v", name, env)
+		}
+	}
+}
+
 func TestEverywhereSecretServesAnyTemplate(t *testing.T) {
 	c := everywhereCall()
 	c.config.HTTPSProxy = injectLogin

@@ -1,6 +1,7 @@
 package operand
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -39,7 +40,7 @@ func (p *injectPlan) overrideEffect(own corev1.EnvVar) string {
 		return "so it does not get the value that the settings give"
 	}
 	if p.namesOtherRoots(own) {
-		return "so the clients that read it may not trust the CAs"
+		return cmp.Or(hiddenRoots[own.Name], "so the clients that read it may not trust the CAs")
 	}
 	_, http := p.variable("http_proxy")
 	_, https := p.variable("https_proxy")
