@@ -59,7 +59,7 @@ func (c *companion) input() *corev1.Secret {
 func assignCompanions(found inventory, rules *proxy.Rules, options Options) ([]*companion, error) {
 	var companions []*companion
 	for _, secret := range found.secrets {
-		if secret.GetLabels()[companionLabel] == "true" {
+		if isCompanion(secret) {
 			companions = append(companions, &companion{namespace: secret.GetNamespace(), name: secret.GetName(), existing: secret})
 		}
 	}
@@ -67,22 +67,24 @@ func assignCompanions(found inventory, rules *proxy.Rules, options Options) ([]*
 
 	var key []byte
 	for _, w := range found.workloads {
+		i := slices.IndexFunc(companions, func(c *companion) bool {
+			return c.existing != nil && sameNamespace(c.namespace, w.GetNamespace()) && w.refersTo(c.name)
+		})
+		if i >= 0 {
+			w.companion = companions[i]
+		}
 		// A trial shows whether the workload takes part, and which logins the Secret holds.
 		trial, err := podinject.Inject(w.template, w.companion.input(), rules)
 		if err != nil {
 			return nil, w.fault(err)
 		}
-		i := slices.IndexFunc(companions, func(c *companion) bool {
-			if !sameNamespace(c.namespace, w.GetNamespace()) {
-				return false
-			}
-			if c.existing != nil {
-				return w.refersTo(c.name)
-			}
-			return trial.Secret != nil && c.forHooks == needsHookSecret(w)
-		})
 		if i < 0 && trial.Secret == nil {
 			continue
+		}
+		if i < 0 {
+			i = slices.IndexFunc(companions, func(c *companion) bool {
+				return c.existing == nil && sameNamespace(c.namespace, w.GetNamespace()) && c.forHooks == needsHookSecret(w)
+			})
 		}
 		if i < 0 {
 			i = len(companions)
@@ -104,17 +106,21 @@ func assignCompanions(found inventory, rules *proxy.Rules, options Options) ([]*
 		if c.existing != nil {
 			continue
 		}
-		if err := c.chooseName(options.SecretName); err != nil {
-			return nil, err
-		}
+		c.name = c.chooseName(options.SecretName)
 		for _, secret := range found.secrets {
-			if secret.GetName() == c.name && sameNamespace(secret.GetNamespace(), c.namespace) {
+			if secret.GetName() != c.name || !sameNamespace(secret.GetNamespace(), c.namespace) {
+				continue
+			}
+			if !isCompanion(secret) {
 				return nil, secret.fault(errors.New("the injected workloads need a new Secret of this name; choose another name for either"))
 			}
+			c.existing = secret
 		}
 	}
 	return companions, nil
 }
+
+func isCompanion(secret *object) bool { return secret.GetLabels()[companionLabel] == "true" }
 
 // deriveKey returns the key of the revision's HMAC. A random key would change
 // the output on each run, and a fixed one would let whoever can read a pod test
@@ -133,13 +139,12 @@ func deriveKey(data map[string][]byte) ([]byte, error) {
 // named it. No other release in the namespace can have that workload, so none
 // has this Secret. Jobs and Pods come last, as their names often change with
 // each release, and a new name for the Secret restarts all of its pods.
-func (c *companion) chooseName(given string) error {
+func (c *companion) chooseName(given string) string {
+	if given != "" && c.forHooks {
+		return given + "-hooks"
+	}
 	if given != "" {
-		c.name = given
-		if c.forHooks {
-			c.name += "-hooks"
-		}
-		return nil
+		return given
 	}
 	candidates := slices.DeleteFunc(slices.Clone(c.workloads), runsOnce)
 	if len(candidates) == 0 {
@@ -148,16 +153,12 @@ func (c *companion) chooseName(given string) error {
 	w := slices.MinFunc(candidates, func(a, b *workload) int {
 		return cmp.Or(cmp.Compare(a.name(), b.name()), cmp.Compare(a.kind, b.kind))
 	})
-	if w.name() == "" {
-		return w.fault(errors.New("it has no name"))
-	}
-	name, suffix := w.name(), "-"+strings.ToLower(w.kind)+"-wayout"
+	name, suffix := cmp.Or(w.name(), "unnamed"), "-"+strings.ToLower(w.kind)+"-wayout"
 	if room := validation.DNS1123SubdomainMaxLength - len(suffix); len(name) > room {
 		sum := sha256.Sum256([]byte(name))
 		name = fmt.Sprintf("%s%x", name[:room-16], sum[:8])
 	}
-	c.name = name + suffix
-	return nil
+	return name + suffix
 }
 
 func runsOnce(w *workload) bool { return w.kind == "Job" || w.kind == "Pod" }

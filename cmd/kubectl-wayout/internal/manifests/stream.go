@@ -86,15 +86,18 @@ func splitSection(section []byte) []*document {
 		return []*document{{before: section[:start], body: section[start:end], after: section[end:]}}
 	}
 	var documents []*document
-	from := start
-	for _, to := range ends {
-		text := section[from : start+to]
-		space := bytes.IndexByte(text, '{')
-		documents = append(documents, &document{before: text[:space], body: text[space:], isJSON: true})
-		from = start + to
+	from := 0
+	for i, to := range ends {
+		to += start
+		open := max(from, start)
+		open += bytes.IndexByte(section[open:], '{')
+		next := len(section)
+		if i+1 < len(ends) {
+			next = to + bytes.IndexByte(section[to:], '{')
+		}
+		documents = append(documents, &document{before: section[from:open], body: section[open:to], after: section[to:next], isJSON: true})
+		from = next
 	}
-	documents[0].before = section[:start+len(documents[0].before)]
-	documents[len(documents)-1].after = section[from:]
 	return documents
 }
 
