@@ -36,9 +36,13 @@ type Options struct {
 
 // The parts of a report are shared with "kubectl wayout doctor".
 type (
-	Result  = diagnosis.Result
-	Step    = diagnosis.Step
-	Report  = diagnosis.Report
+	// A Result is one finished check.
+	Result = diagnosis.Result
+	// A Step is a stage of a probe.
+	Step = diagnosis.Step
+	// A Report is every result and warning.
+	Report = diagnosis.Report
+	// A Warning says that other clients will fail.
 	Warning = diagnosis.Warning
 )
 
