@@ -45,6 +45,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(injectCommand(config))
 	root.AddCommand(noProxyCommand(config))
 	root.AddCommand(webhookCommand(config))
+	root.AddCommand(doctorCommand(config), launcherCommand())
 	cli.AddVersion(root, version)
 	return root
 }

@@ -8,9 +8,9 @@ import (
 	"github.com/wayout/wayout/internal/trust"
 )
 
-// systemFiles are where systems keep their roots as one PEM bundle. crypto/x509
+// SystemFiles are where systems keep their roots as one PEM bundle. crypto/x509
 // reads such a file too, but does not give out its certificates.
-var systemFiles = []string{
+var SystemFiles = []string{
 	"/etc/ssl/certs/ca-certificates.crt",                // Debian, Ubuntu, Alpine
 	"/etc/pki/tls/certs/ca-bundle.crt",                  // Red Hat
 	"/etc/ssl/ca-bundle.pem",                            // SUSE
@@ -21,7 +21,7 @@ var systemFiles = []string{
 // PublicRoots returns this system's roots or, if it has no bundle,
 // [BuiltInRoots]. It reads no variable.
 func PublicRoots() []*x509.Certificate {
-	for _, path := range systemFiles {
+	for _, path := range SystemFiles {
 		if certs, err := trust.ReadBundle(path); err == nil {
 			return certs
 		}

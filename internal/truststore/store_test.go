@@ -39,8 +39,8 @@ func TestFilesDependOnlyOnTheSetOfCertificates(t *testing.T) {
 }
 
 func TestPublicRootsAreBuiltInWhereTheSystemHasNone(t *testing.T) {
-	defer func(paths []string) { systemFiles = paths }(systemFiles)
-	systemFiles = []string{t.TempDir() + "/missing"}
+	defer func(paths []string) { SystemFiles = paths }(SystemFiles)
+	SystemFiles = []string{t.TempDir() + "/missing"}
 	if !slices.ContainsFunc(PublicRoots(), func(c *x509.Certificate) bool { return c.Subject.CommonName == "ISRG Root X1" }) {
 		t.Error("a well-known root is missing")
 	}

@@ -48,8 +48,8 @@ type trustView struct {
 }
 
 // readTrust reads the files that Go, curl, Python and Java would.
-func readTrust(env environ.List) trustView {
-	system := truststore.PublicRoots()
+func readTrust(env environ.List, own SystemRoots) trustView {
+	system := own.bundle()
 	// bundle reads the first of some variables that is set, or else returns fallback.
 	bundle := func(fallback []*x509.Certificate, names ...string) []*x509.Certificate {
 		for _, name := range names {
@@ -60,12 +60,12 @@ func readTrust(env environ.List) trustView {
 		}
 		return fallback
 	}
-	systemDirs := strings.Join(systemCertDirs, string(filepath.ListSeparator))
+	systemDirs := strings.Join(own.dirs(), string(filepath.ListSeparator))
 	dirs := cmp.Or(env.Get("SSL_CERT_DIR"), systemDirs)
 	hashed := readCertDirs(dirs, hashedName)
 	curlHashed := hashed
 	if env.Get("CURL_CA_BUNDLE") != "" {
-		curlHashed = readCertDirs(systemCertDirs[0], hashedName)
+		curlHashed = readCertDirs(own.dirs()[0], hashedName)
 	}
 	python := []string{"python3", "python"}
 	clients := []client{

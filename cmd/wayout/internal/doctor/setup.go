@@ -48,7 +48,7 @@ func (s *setup) plan() []check {
 	if s.SaveCA != "" {
 		return []check{decided(settingsCheck, settings), s.saveCACheck(plain, s.URLs[0])}
 	}
-	s.trust = sync.OnceValue(func() trustView { return readTrust(s.Environ) })
+	s.trust = sync.OnceValue(func() trustView { return readTrust(s.Environ, s.System) })
 	settings.Warnings = s.settingsWarnings(rules)
 	checks := []check{decided(settingsCheck, settings)}
 	for _, u := range s.URLs {

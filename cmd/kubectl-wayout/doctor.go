@@ -1,0 +1,242 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/wayout/wayout/cmd/internal/cli"
+	"github.com/wayout/wayout/cmd/internal/diagnosis"
+	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/ephemeral"
+	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/mimic"
+	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/workstation"
+)
+
+func doctorCommand(k kubeconfig) *cobra.Command {
+	options := ephemeral.Options{Stdout: os.Stdout, Stderr: os.Stderr}
+	cmd := &cobra.Command{
+		Use:   "doctor [POD [-c CONTAINER] --image IMAGE] [-- ARGUMENTS OF wayout doctor]",
+		Short: "Find why a pod, or kubectl on this machine, does not get through",
+		Long: `Find why a pod, or kubectl on this machine, does not get through.
+
+With a POD, it runs "wayout doctor" in an ephemeral container that has the
+user, variables and files of one of the pod's containers, and says what it could
+not copy. The pod is not restarted, and needs no shell and no root. Kubernetes
+cannot remove an ephemeral container, so the ended one stays in the pod's spec.
+
+With no POD, it checks the kubeconfig: the route to the API server, the trust in
+it, the login, and what plain kubectl will do. After "--" it then takes --json,
+--timeout and --other-route.`,
+		Example: `  kubectl wayout doctor
+  kubectl wayout doctor --context prod -- --json
+  kubectl wayout doctor web-0 -c app --image registry.example/wayout:v1 -- https://example.com`,
+		DisableFlagsInUseLine: true,
+		ValidArgsFunction:     k.completePods,
+	}
+	flags := cmd.Flags()
+	flags.StringVarP(&options.Container, "container", "c", "", "the container to check (default: the annotated one, the init container that holds the pod up, or the first)")
+	flags.StringVar(&options.Image, "image", "", "wayout's image, which the pod's node must be able to pull")
+	flags.DurationVar(&options.Timeout, "pod-running-timeout", 2*time.Minute, "how long to wait for the ephemeral container to start")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("container", k.completeContainers))
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+			args, options.Args = args[:dash], args[dash:]
+		}
+		if len(args) == 0 {
+			if slices.ContainsFunc([]string{"container", "image", "pod-running-timeout"}, flags.Changed) {
+				return cli.Usagef("--container, --image and --pod-running-timeout need a POD")
+			}
+			return doctorWorkstation(cmd.Context(), k, options.Args)
+		}
+		options.Pod = podName(args[0])
+		switch {
+		case len(args) > 1:
+			return cli.Usagef(`give one POD, and put the arguments of "wayout doctor" after "--"`)
+		case options.Pod == "" || strings.Contains(options.Pod, "/"):
+			return cli.Usagef(`POD must be a pod's name; the arguments of "wayout doctor" go after "--"`)
+		case options.Image == "":
+			return cli.Usagef("a POD needs --image, the name of wayout's image")
+		case options.Timeout <= 0:
+			return cli.Usagef("--pod-running-timeout must be positive")
+		}
+		return doctorPod(cmd.Context(), k, options)
+	}
+	return cmd
+}
+
+// podName accepts a name as "kubectl get -o name" prints it, too.
+func podName(arg string) string {
+	if kind, name, ok := strings.Cut(arg, "/"); ok && slices.Contains([]string{"pod", "pods", "po"}, kind) {
+		return name
+	}
+	return arg
+}
+
+func doctorPod(ctx context.Context, k kubeconfig, options ephemeral.Options) error {
+	config, err := k.restConfig()
+	if err != nil {
+		return err
+	}
+	options.Namespace, err = k.namespace()
+	if err != nil {
+		return err
+	}
+	code, err := ephemeral.Run(ctx, config, options)
+	if err != nil {
+		return err
+	}
+	return cli.ExitCode(code)
+}
+
+// doctorWorkstation checks the kubeconfig. args are those after "--".
+func doctorWorkstation(ctx context.Context, k kubeconfig, args []string) error {
+	options := workstation.Options{Load: k.plainConfig}
+	flags := pflag.NewFlagSet("doctor", pflag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	asJSON := flags.Bool("json", false, "")
+	flags.DurationVar(&options.Timeout, "timeout", 15*time.Second, "")
+	flags.BoolVar(&options.OtherRoute, "other-route", true, "")
+	if flags.Parse(args) != nil || flags.NArg() > 0 || options.Timeout <= 0 {
+		return cli.Usagef(`with no POD, only --json, --other-route and a positive --timeout may follow "--"; for anything else, run "wayout doctor"`)
+	}
+
+	colour := diagnosis.StdoutPalette()
+	report := workstation.Run(ctx, options, func(r diagnosis.Result) {
+		if !*asJSON {
+			colour.PrintResult(r)
+		}
+	})
+	switch {
+	case *asJSON:
+		if err := cli.PrintJSON(report); err != nil {
+			return err
+		}
+	case report.OK && !workstation.LoginTried(report):
+		fmt.Println("\nNo check failed, but the login was not tried.")
+	default:
+		colour.PrintVerdict(report)
+	}
+	if !report.OK {
+		return cli.ExitCode(1)
+	}
+	return nil
+}
+
+// plainConfig returns the config as kubectl has it, but does not fall back to
+// localhost:8080 where nothing names a server.
+func (k kubeconfig) plainConfig() (*rest.Config, error) {
+	config, err := k.flags.ToRESTConfig()
+	if err != nil {
+		return nil, err
+	}
+	raw, err := k.flags.ToRawKubeConfigLoader().RawConfig()
+	if err != nil {
+		return nil, err
+	}
+	named := *k.flags.APIServer != ""
+	for _, cluster := range raw.Clusters {
+		named = named || cluster.Server == config.Host
+	}
+	if !named && config.Host == clientcmd.ClusterDefaults.Server {
+		return nil, errors.New("there is no kubeconfig, or its context names no API server")
+	}
+	return config, nil
+}
+
+// launcherCommand is what the ephemeral container runs.
+func launcherCommand() *cobra.Command {
+	var (
+		options mimic.Options
+		moved   []string
+	)
+	cmd := &cobra.Command{Use: ephemeral.Launcher, Hidden: true}
+	flags := cmd.Flags()
+	flags.StringVar(&options.PodUID, "pod-uid", "", "the pod's UID")
+	flags.StringVar(&options.Container, "target", "", "the container to stand in for")
+	flags.StringArrayVar(&moved, "moved", nil, "a mount's path in the target and its path here, as `THERE:HERE`")
+	flags.BoolVar(&options.CheckUser, "check-user", false, "only name the target's user, if it is not ours")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		options.Moved = make(map[string]string)
+		for _, pair := range moved {
+			there, here, _ := strings.Cut(pair, ":")
+			options.Moved[there] = here
+		}
+		messages := os.Stderr
+		if file, err := os.OpenFile(ephemeral.MessagePath, os.O_WRONLY, 0); err == nil {
+			defer file.Close()
+			messages = file
+		}
+		code, err := mimic.Run(cmd.Context(), options, args, messages)
+		if err != nil {
+			return err
+		}
+		return cli.ExitCode(code)
+	}
+	return cmd
+}
+
+// pods returns a client for the pods of the chosen namespace.
+func (k kubeconfig) pods() (corev1client.PodInterface, error) {
+	config, err := k.restConfig()
+	if err != nil {
+		return nil, err
+	}
+	namespace, err := k.namespace()
+	if err != nil {
+		return nil, err
+	}
+	core, err := corev1client.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	return core.Pods(namespace), nil
+}
+
+func (k kubeconfig) completePods(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	pods, err := k.pods()
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveError
+	}
+	list, err := pods.List(cmd.Context(), metav1.ListOptions{FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"})
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveError
+	}
+	var names []string
+	for _, pod := range list.Items {
+		names = append(names, pod.Name)
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+func (k kubeconfig) completeContainers(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+	pods, err := k.pods()
+	if err != nil || len(args) == 0 {
+		return nil, cobra.ShellCompDirectiveError
+	}
+	pod, err := pods.Get(cmd.Context(), podName(args[0]), metav1.GetOptions{})
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveError
+	}
+	var names []string
+	for _, container := range slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers) {
+		names = append(names, container.Name)
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}

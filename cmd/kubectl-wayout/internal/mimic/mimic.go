@@ -1,0 +1,110 @@
+// Package mimic runs inside an ephemeral container, and starts "wayout doctor"
+// as the container beside it would see it: with the variables of that
+// container's process, and with its files.
+//
+// A pod's spec does not show an image's variables or files, but /proc does, to a
+// process of the same user. With no privilege there is no chroot, so the paths
+// in variables and arguments are rewritten to lead through /proc/PID/root.
+package mimic
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+)
+
+// Doctor is where the image has the wayout command.
+const Doctor = "/wayout"
+
+// These exit codes are for the plugin, and none of doctor's own.
+const (
+	// ExitOtherUser says that nothing was checked, because the target runs as
+	// another user. The message is that user, in [UserFormat].
+	ExitOtherUser = 75
+
+	// UserFormat is the format of a user's and a group's ID.
+	UserFormat = "%d:%d"
+)
+
+// Options describe the target container.
+type Options struct {
+	PodUID, Container string
+
+	// Moved maps the path of each mount that could not be copied to where its
+	// content is in this container.
+	Moved map[string]string
+
+	// CheckUser ends the run with ExitOtherUser if the target has another user.
+	CheckUser bool
+}
+
+// Run runs doctor with some arguments, and returns its exit code. Doctor prints
+// to standard output. Its errors, and what it could not be shown, go to messages.
+func Run(ctx context.Context, options Options, args []string, messages io.Writer) (int, error) {
+	target, err := findProcess("/proc", options.PodUID, options.Container)
+	if err == nil && options.CheckUser && (target.uid != os.Geteuid() || target.gid != os.Getegid()) {
+		fmt.Fprintf(messages, UserFormat, target.uid, target.gid)
+		return ExitOtherUser, nil
+	}
+	var running []string
+	if err == nil {
+		running, err = target.environ()
+	}
+
+	cmd := exec.CommandContext(ctx, Doctor, "doctor")
+	files, environ := view{moved: options.Moved}, os.Environ()
+	var notes []string
+	if err == nil {
+		files = view{root: target.dir + "/root"}
+		cmd.Dir = target.dir + "/cwd"
+		environ, notes = chooseEnviron(environ, running)
+	} else {
+		notes = []string{fmt.Sprintf("the result may not hold for container %q: %v. Doctor had its spec's variables and volumes, "+
+			"but not its image's ENV or files, such as its CA bundle, and used the public roots in their place", options.Container, err)}
+	}
+	for _, note := range notes {
+		fmt.Fprintln(messages, "wayout: note:", note)
+	}
+
+	cmd.Args = append(cmd.Args, files.rootFlags()...)
+	for _, arg := range args {
+		cmd.Args = append(cmd.Args, files.rewrite(arg))
+	}
+	for _, variable := range environ {
+		name, value, _ := strings.Cut(variable, "=")
+		cmd.Env = append(cmd.Env, name+"="+files.rewrite(value))
+	}
+	cmd.Stdout, cmd.Stderr = os.Stdout, messages
+	err = cmd.Run()
+	if exit := new(exec.ExitError); errors.As(err, &exit) && exit.Exited() {
+		return exit.ExitCode(), nil
+	}
+	return 0, err
+}
+
+// chooseEnviron returns the variables of the running process, unless it has
+// wiped them, and notes on how they differ from those that the spec gives now.
+func chooseEnviron(spec, running []string) (environ, notes []string) {
+	// Every container starts with a PATH. Servers that set their title write over it.
+	if !slices.ContainsFunc(running, func(variable string) bool { return strings.HasPrefix(variable, "PATH=") }) {
+		return spec, []string{"the process has written over its variables, so doctor had those of its spec, but not its image's ENV"}
+	}
+	var changed []string
+	for _, variable := range spec {
+		name, _, _ := strings.Cut(variable, "=")
+		if strings.HasSuffix(strings.ToUpper(name), "_PROXY") && !slices.Contains(running, variable) {
+			changed = append(changed, name)
+		}
+	}
+	if len(changed) > 0 {
+		slices.Sort(changed)
+		notes = append(notes, fmt.Sprintf("the process runs with another %s than its spec gives now, and doctor had the process's; "+
+			"if a Secret or ConfigMap has changed, restart the pod", strings.Join(changed, ", ")))
+	}
+	return running, notes
+}
