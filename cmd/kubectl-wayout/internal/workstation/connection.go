@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"path"
 	"sync/atomic"
 	"time"
 
@@ -50,7 +51,7 @@ func (c checker) checkRoute(ctx context.Context, why string) (diagnosis.Result, 
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
-	version := &url.URL{Scheme: c.server.Scheme, Host: c.server.Host, Path: c.server.JoinPath("version").Path}
+	version := &url.URL{Scheme: c.server.Scheme, Host: c.server.Host, Path: path.Join("/", c.server.Path, "version")}
 	probe := transport.Probe(ctx, t, version, transport.ProbeOptions{OtherRoute: c.OtherRoute})
 
 	r := passed(routeCheck, why)
@@ -60,7 +61,7 @@ func (c checker) checkRoute(ctx context.Context, why string) (diagnosis.Result, 
 		(failure.Stage == transport.StageTargetTLS || failure.Stage == transport.StageRequest)
 	if probe.Err != nil && !wantsCertificate {
 		r = fromNetworkError(routeCheck, probe.Err)
-		r.Facts = []verify.Fact{{Name: "route", Value: why}}
+		r.Summary = why + ": " + r.Summary
 		// A wrong password is the cause even where going around the proxy would work.
 		if r.Code != string(transport.StageProxyAuth) {
 			r.Fix = cmp.Or(probe.Advice, r.Fix)
@@ -125,9 +126,7 @@ func (c checker) avoidInterception() string {
 func fromNetworkError(name string, err error) diagnosis.Result {
 	r := failed(name, verify.Unreachable, "", err.Error(), "check that the API server is up, and that this is its address")
 	if e := (*transport.Error)(nil); errors.As(err, &e) {
-		bare := *e
-		bare.Hint = ""
-		r.Code, r.Summary, r.Fix = string(e.Stage), bare.Message(), cmp.Or(e.Hint, r.Fix)
+		r.Code, r.Summary, r.Fix = string(e.Stage), fmt.Sprintf("%s: %v", e.Stage, e.Err), cmp.Or(e.Hint, r.Fix)
 	}
 	if errors.As(err, new(*tls.CertificateVerificationError)) {
 		r.Cause = verify.Untrusted

@@ -168,7 +168,10 @@ func (c checker) checkKubectl(ctx context.Context, via *url.URL, ours proxy.Deci
 	result := passed(kubectlCheck, "it goes "+describeRoute(via)+", which works")
 	c.check(ctx, describeRoute(via), func(r diagnosis.Result) {
 		if r.Status == diagnosis.Failed && result.Status != diagnosis.Failed {
-			result = failed(kubectlCheck, r.Cause, r.Code, "it goes "+describeRoute(via)+", and fails: "+r.Summary, r.Fix)
+			if r.Name != routeCheck { // That one names the route itself.
+				r.Summary = describeRoute(via) + ": " + r.Summary
+			}
+			result = failed(kubectlCheck, r.Cause, r.Code, "it goes "+r.Summary, r.Fix)
 		}
 	})
 	const orExec = `, or run kubectl under "wayout exec"`
