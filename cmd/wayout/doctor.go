@@ -48,11 +48,13 @@ through a proxy. Its output is safe to paste into a ticket.`,
 	flags.StringVar(&options.Service, "service", "", "openstack: a service to find in the catalogue, such as sharev2")
 	flags.StringVar(&options.Bucket, "bucket", "", "aws: a bucket whose region to check")
 	flags.StringVar(&options.ServiceAccountDir, "service-account-dir", "/var/run/secrets/kubernetes.io/serviceaccount", "where the pod's token and CA are")
-	// These two are for "kubectl wayout doctor", which runs doctor beside another container.
+	// These three are for "kubectl wayout doctor", which runs doctor beside another container.
 	flags.StringVar(&options.System.File, "system-ca-file", "", "take this bundle for the system's roots")
 	flags.StringArrayVar(&options.System.Dirs, "system-ca-dir", nil, "with --system-ca-file, a directory of the system's roots")
-	flags.Lookup("system-ca-file").Hidden = true
-	flags.Lookup("system-ca-dir").Hidden = true
+	flags.BoolVar(&options.System.OwnPath, "only-installed", false, "warn only of clients that are on the PATH")
+	for _, name := range []string{"system-ca-file", "system-ca-dir", "only-installed"} {
+		flags.Lookup(name).Hidden = true
+	}
 	route := addRouteFlags(cmd)
 	complete(cmd, "cloud", cloudconfig.Names()...)
 

@@ -62,6 +62,7 @@ func Run(ctx context.Context, options Options, args []string, messages io.Writer
 	if err == nil {
 		files = view{root: target.dir + "/root"}
 		cmd.Dir = target.dir + "/cwd"
+		cmd.Args = append(cmd.Args, "--only-installed")
 		environ, notes = chooseEnviron(environ, running)
 	} else {
 		notes = []string{fmt.Sprintf("the result may not hold for container %q: %v. Doctor had its spec's variables and volumes, "+
@@ -77,6 +78,9 @@ func Run(ctx context.Context, options Options, args []string, messages io.Writer
 	}
 	for _, variable := range environ {
 		name, value, _ := strings.Cut(variable, "=")
+		if name == "PATH" && files.root != "" {
+			value = files.widenPath(value, target.program())
+		}
 		cmd.Env = append(cmd.Env, name+"="+files.rewrite(value))
 	}
 	cmd.Stdout, cmd.Stderr = os.Stdout, messages

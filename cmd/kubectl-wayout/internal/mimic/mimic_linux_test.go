@@ -70,6 +70,13 @@ func TestRootFlagsNameTheTargetsBundleOrNone(t *testing.T) {
 	}
 }
 
+func TestWidenPathFindsAClientBehindLinks(t *testing.T) {
+	root := tree(t, map[string]string{"usr/bin/java": "-> /etc/alternatives/java", "etc/alternatives/java": "-> /jvm/bin/java", "jvm/bin/java": ""})
+	if got, want := (view{root: root}).widenPath("/bin:/usr/bin", "/app/run"), "/bin:/usr/bin:/jvm/bin:/app"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
 func TestFindProcessTakesTheContainersFirst(t *testing.T) {
 	const mount = "1 2 0:3 /pods/uid/containers/app/1a2b /dev/termination-log rw"
 	proc := tree(t, map[string]string{

@@ -66,3 +66,9 @@ func (p process) environ() ([]string, error) {
 	}
 	return slices.DeleteFunc(strings.Split(string(data), "\x00"), func(entry string) bool { return !strings.Contains(entry, "=") }), nil
 }
+
+// program returns the path of the process's executable as it sees that, or "".
+func (p process) program() string {
+	name, _ := os.Readlink(filepath.Join(p.dir, "exe")) // The process may have ended.
+	return name
+}

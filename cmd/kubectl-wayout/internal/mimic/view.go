@@ -17,6 +17,9 @@ const maxLinks = 40
 // certDirs are the directories in which Go looks for the system's roots.
 var certDirs = []string{"/etc/ssl/certs", "/etc/pki/tls/certs"}
 
+// clientPrograms are the programs that doctor warns about if they are installed.
+var clientPrograms = []string{"curl", "python3", "python", "java"}
+
 // pathOption matches an option whose value is a path, such as
 // --ca-file=/ca.pem or -Djavax.net.ssl.trustStore=/cacerts.
 var pathOption = regexp.MustCompile(`(^|\s)-[\w.-]+=/\S*`)
@@ -91,6 +94,23 @@ func resolve(root, name string) string {
 		rest = append(strings.Split(link, "/"), rest...)
 	}
 	return resolved
+}
+
+// widenPath adds to the target's PATH the directories in which its clients really
+// are, since doctor can follow no absolute link to them, and that of its program.
+func (v view) widenPath(list, program string) string {
+	dirs := strings.Split(list, ":")
+	for _, dir := range strings.Split(list, ":") {
+		for _, client := range clientPrograms {
+			if file := resolve(v.root, path.Join(dir, client)); exists(v.root + file) {
+				dirs = append(dirs, path.Dir(file))
+			}
+		}
+	}
+	if program != "" {
+		dirs = append(dirs, path.Dir(program))
+	}
+	return strings.Join(dirs, ":")
 }
 
 // rootFlags returns the flags that make doctor trust the target's system roots

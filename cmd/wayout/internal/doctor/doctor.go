@@ -18,7 +18,7 @@ type Options struct {
 	Environ []string // the AWS SDK reads the process's own
 	URLs    []*url.URL
 	CAFiles []string
-	System  SystemRoots
+	System  System
 	Timeout time.Duration
 
 	SaveCA    string            // save the unknown CA of the one URL in this file, and check nothing else

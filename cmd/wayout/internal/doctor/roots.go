@@ -43,12 +43,14 @@ type trustView struct {
 	golang  roots
 	clients []client
 
+	noPython bool // Python is known not to be installed
+
 	// added are the CAs that the variables give Go beside the system's and the public ones.
 	added []*x509.Certificate
 }
 
 // readTrust reads the files that Go, curl, Python and Java would.
-func readTrust(env environ.List, own SystemRoots) trustView {
+func readTrust(env environ.List, own System) trustView {
 	system := own.bundle()
 	// bundle reads the first of some variables that is set, or else returns fallback.
 	bundle := func(fallback []*x509.Certificate, names ...string) []*x509.Certificate {
@@ -81,7 +83,8 @@ func readTrust(env environ.List, own SystemRoots) trustView {
 	}
 
 	goCerts := slices.Concat(bundle(system, "SSL_CERT_FILE"), readCertDirs(dirs, anyName))
-	view := trustView{public: rootsOf(truststore.BuiltInRoots()), golang: rootsOf(goCerts), clients: installed(clients, env.Get("PATH"))}
+	view := trustView{public: rootsOf(truststore.BuiltInRoots()), golang: rootsOf(goCerts), clients: installed(clients, env.Get("PATH"), own.OwnPath)}
+	view.noPython = own.OwnPath && findProgram(env.Get("PATH"), python...) == ""
 	// A system's own roots may be there for any reason, so only a chain tells
 	// that one of them matters.
 	view.system = rootsOf(system, readCertDirs(systemDirs, anyName))
@@ -94,10 +97,11 @@ func readTrust(env environ.List, own SystemRoots) trustView {
 }
 
 // installed returns the clients that are on a PATH. If none is, doctor may be in
-// a container of its own beside the real one, so it returns them all.
-func installed(clients []client, path string) []client {
+// a container of its own beside the real one, so it returns them all, unless the
+// PATH is certain.
+func installed(clients []client, path string, certain bool) []client {
 	found := slices.DeleteFunc(slices.Clone(clients), func(c client) bool { return findProgram(path, c.programs...) == "" })
-	if len(found) == 0 {
+	if len(found) == 0 && !certain {
 		return clients
 	}
 	return found
@@ -142,6 +146,9 @@ func (v trustView) chainWarnings(chain []*x509.Certificate, intercepted bool) []
 	var warnings []Warning
 	if intercepted || slices.ContainsFunc(chain, v.golang) {
 		warnings = v.unsharedWarnings(chain)
+	}
+	if v.noPython {
+		return warnings
 	}
 	return append(warnings, strictWarnings(chain)...)
 }

@@ -12,40 +12,44 @@ import (
 	"github.com/wayout/wayout/internal/truststore"
 )
 
-// SystemRoots say where the roots of another container are, so that doctor can
-// speak for it from beside it. The zero value stands for this system's own.
-type SystemRoots struct {
-	File string   // a PEM bundle; if it has no certificate, neither has that system
-	Dirs []string // directories of PEM files
+// A System describes another container, so that doctor can speak for it from
+// beside it. The zero value stands for this system.
+type System struct {
+	File string   // its bundle of roots, which may be empty
+	Dirs []string // its directories of roots
+
+	// OwnPath says that PATH leads to that container's programs, so that a
+	// client which is not on it needs no warning.
+	OwnPath bool
 }
 
-// Adopt makes this process trust the roots wherever it would trust the system's.
+// Adopt makes this process trust that container's roots in place of the system's.
 // Call it before the first handshake, and after Options.Environ has been read.
-func (r SystemRoots) Adopt() error {
-	if r.File == "" {
+func (s System) Adopt() error {
+	if s.File == "" {
 		return nil
 	}
 	return errors.Join(
-		os.Setenv("SSL_CERT_FILE", cmp.Or(os.Getenv("SSL_CERT_FILE"), r.File)),
-		os.Setenv("SSL_CERT_DIR", cmp.Or(os.Getenv("SSL_CERT_DIR"), strings.Join(r.dirs(), string(filepath.ListSeparator)))),
+		os.Setenv("SSL_CERT_FILE", cmp.Or(os.Getenv("SSL_CERT_FILE"), s.File)),
+		os.Setenv("SSL_CERT_DIR", cmp.Or(os.Getenv("SSL_CERT_DIR"), strings.Join(s.dirs(), string(filepath.ListSeparator)))),
 	)
 }
 
-func (r SystemRoots) bundle() []*x509.Certificate {
-	if r.File == "" {
+func (s System) bundle() []*x509.Certificate {
+	if s.File == "" {
 		return truststore.PublicRoots()
 	}
-	certs, _ := trust.ReadBundle(r.File) // An image may well have no roots.
+	certs, _ := trust.ReadBundle(s.File) // An image may well have no roots.
 	return certs
 }
 
 // dirs returns at least one directory.
-func (r SystemRoots) dirs() []string {
+func (s System) dirs() []string {
 	switch {
-	case r.File == "":
+	case s.File == "":
 		return systemCertDirs
-	case len(r.Dirs) == 0:
+	case len(s.Dirs) == 0:
 		return []string{os.DevNull}
 	}
-	return r.Dirs
+	return s.Dirs
 }

@@ -87,7 +87,7 @@ func TestPluginDoctorInADeploymentsDistrolessPod(t *testing.T) {
 	d.Check(err)
 	pod := d.ns.AwaitDeployment("app")[0]
 
-	d.expect(0, outside(pod.Name), "200 OK", "accepts us as system:serviceaccount:"+d.ns.Name+":default", "/etc/proxy/ca.pem cannot be copied")
+	d.expect(0, outside(pod.Name), "200 OK", "No fault found.", "accepts us as system:serviceaccount:"+d.ns.Name+":default", "/etc/proxy/ca.pem cannot be copied")
 	out, _ := d.expect(0, append(outside("pod/"+pod.Name), "--json"))
 	var report struct{ OK bool }
 	if err := json.Unmarshal([]byte(out), &report); err != nil || !report.OK {
@@ -103,17 +103,20 @@ func TestPluginDoctorInADeploymentsDistrolessPod(t *testing.T) {
 	if after.UID != pod.UID || after.Status.ContainerStatuses[0].RestartCount != 0 || strings.Contains(string(spec), "lab-secret") {
 		t.Errorf("the pod was restarted, or its spec has the password: %s", spec)
 	}
-	if got, _ := runCompletion(d, "doctor", ""); !strings.Contains(got, pod.Name+"\n") {
+	if got := d.complete("doctor", ""); !strings.Contains(got, pod.Name+"\n") {
 		t.Errorf("completion gives %q", got)
 	}
-	if got, _ := runCompletion(d, "doctor", pod.Name, "-c", ""); !strings.HasPrefix(got, "main\n") {
+	if got := d.complete("doctor", pod.Name, "-c", ""); !strings.HasPrefix(got, "main\n") {
 		t.Errorf("completion gives %q", got)
 	}
 }
 
-func runCompletion(d podDoctor, args ...string) (string, error) {
+// complete returns what a shell would offer for the last of some arguments.
+func (d podDoctor) complete(args ...string) string {
+	d.Helper()
 	out, err := exec.Command(d.Plugin(), append([]string{"__complete", "--kubeconfig", d.Path("kubeconfig-direct"), "-n", d.ns.Name}, args...)...).Output()
-	return string(out), err
+	d.Check(err)
+	return string(out)
 }
 
 func TestPluginDoctorSeesWhatTheContainerSees(t *testing.T) {
@@ -136,10 +139,18 @@ func TestPluginDoctorSeesWhatTheContainerSees(t *testing.T) {
 	d.expect(0, append(outside(d.ns.Start(template).Name), "--ca-file", "/wayout/ca.pem"), "200 OK", "would hide")
 }
 
+func TestPluginDoctorWarnsOfTheImagesOwnClients(t *testing.T) {
+	d := newPodDoctor(t)
+	template := proxied(lab.Template(d.ClientsImage()), "/etc/proxy/ca.pem")
+	main := &template.Spec.Containers[0]
+	main.Env = append(main.Env, corev1.EnvVar{Name: "SSL_CERT_FILE", Value: "/etc/proxy/ca.pem"})
+	d.expect(0, outside(d.ns.Start(template).Name), "200 OK", "but requests and Java will refuse", "chain-not-strict")
+}
+
 func TestPluginDoctorBecomesAUserThatTheSpecDoesNotName(t *testing.T) {
 	d := newPodDoctor(t)
 	d.Kubectl("", "label", "--overwrite", "namespace", d.ns.Name, "pod-security.kubernetes.io/enforce=baseline")
-	template := proxied(lab.Template(lab.Busybox, "busybox", "start-stop-daemon", "-S", "-n", "none", "-c", "1234:2345", "-a", "/bin/sleep", "--", "1000"), "/etc/ssl/cert.pem")
+	template := proxied(lab.Template(lab.Busybox, "busybox", "nsenter", "-F", "-S1234", "-G2345", "/bin/sleep", "1000"), "/etc/ssl/cert.pem")
 	template.Spec.Containers[0].SecurityContext = &corev1.SecurityContext{RunAsUser: new(int64)}
 	if _, errs := d.expect(0, outside(d.ns.Start(template).Name), "runs as 1234:2345", "200 OK"); strings.Contains(errs, "may not hold") {
 		t.Error("doctor could not read the process")
