@@ -49,9 +49,5 @@ func ReadRules(ctx context.Context, config *rest.Config, options WatcherOptions)
 	if warning != nil && options.OnError != nil {
 		options.OnError(fault.Errorf("%w", warning))
 	}
-	rules, err := settings.Compile()
-	if err != nil {
-		return nil, fault.Errorf("reading %v: %s", cluster.settings, fault.Message(err))
-	}
-	return rules, nil
+	return settings.Compile()
 }

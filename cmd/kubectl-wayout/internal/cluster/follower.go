@@ -21,7 +21,8 @@ import (
 
 const (
 	retryDelay    = time.Second
-	missingDelay  = 5 * time.Second // between looks for a resource that the cluster lacks
+	missingDelay  = 5 * time.Second  // between looks for a resource that the cluster lacks
+	denialGrace   = 10 * time.Second // a starting API server denies everyone until it has loaded its roles
 	readTimeout   = 30 * time.Second
 	watchLifetime = 5 * time.Minute
 )
@@ -110,6 +111,7 @@ func (f *Follower) Start(ctx context.Context) error {
 func (f *Follower) keepWatching(ctx context.Context, o object, changed func()) {
 	report := f.newReporter(ctx)
 	missing := false
+	notDenied := time.Now() // when the last attempt that was not forbidden ended
 	delay := wait.DelayFunc(func() time.Duration {
 		if missing {
 			return missingDelay
@@ -124,11 +126,13 @@ func (f *Follower) keepWatching(ctx context.Context, o object, changed func()) {
 		if err != nil && (!missing || !wasMissing) {
 			changed()
 		}
-		// Any other failure shows in the read too.
-		if !apierrors.IsForbidden(err) {
-			err = nil
+		switch {
+		case !apierrors.IsForbidden(err): // any other failure shows in the read too
+			notDenied = time.Now()
+			report(nil)
+		case time.Since(notDenied) > denialGrace:
+			report(err)
 		}
-		report(err)
 		return false, nil
 	})
 }

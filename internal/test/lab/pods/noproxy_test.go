@@ -2,11 +2,15 @@ package pods
 
 import (
 	"os/exec"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/wayout/wayout/internal/test/lab"
 )
+
+// proxyRefusal matches what Squid answers for an address that it forbids, or a name that it cannot find.
+var proxyRefusal = regexp.MustCompile(`\b(403|503)\b`)
 
 // Squid refuses the cluster's addresses, so success proves that curl went direct.
 func TestNoProxyListKeepsAPodsClusterTrafficDirect(t *testing.T) {
@@ -33,7 +37,7 @@ func TestNoProxyListKeepsAPodsClusterTrafficDirect(t *testing.T) {
 	curl := func(list string, args ...string) (string, error) {
 		return client.Exec(append([]string{
 			"env", "http_proxy=" + l.Get("SQUID"), "https_proxy=" + l.Get("SQUID"), "no_proxy=" + list,
-			"curl", "-fsS", "-m", "10", "--cacert", "/run/secrets/kubernetes.io/serviceaccount/ca.crt",
+			"curl", "-fsS", "-m", "10", "--cacert", "/var/run/secrets/kubernetes.io/serviceaccount/ca.crt",
 		}, args...)...)
 	}
 	for url, want := range map[string]string{
@@ -46,11 +50,11 @@ func TestNoProxyListKeepsAPodsClusterTrafficDirect(t *testing.T) {
 		"http://" + server.Status.PodIP + ":8080/hostname":           server.Name,
 	} {
 		// A new Service takes a moment to get its name and its rules.
-		if out, err := curl(list, "--retry", "6", "--retry-all-errors", url); err != nil || !strings.HasSuffix(strings.TrimSpace(out), want) {
+		if out, err := curl(list, "--retry", "20", "--retry-delay", "1", "--retry-all-errors", url); err != nil || !strings.HasSuffix(strings.TrimSpace(out), want) {
 			t.Errorf("%s: got %v\n%s", url, err, out)
 		}
-		if out, err := curl("", url); err == nil {
-			t.Errorf("%s needs no list:\n%s", url, out)
+		if out, err := curl("", url); err == nil || !proxyRefusal.MatchString(out) {
+			t.Errorf("%s with no list: got %v, want the proxy's refusal\n%s", url, err, out)
 		}
 	}
 	if out, err := curl(list, "http://outside.test/"); err != nil {
