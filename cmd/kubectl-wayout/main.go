@@ -42,6 +42,7 @@ func rootCommand() *cobra.Command {
 		Annotations: map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl wayout"},
 	}
 	config := newKubeconfig(root)
+	root.AddCommand(auditCommand(config))
 	root.AddCommand(injectCommand(config))
 	root.AddCommand(noProxyCommand(config))
 	root.AddCommand(webhookCommand(config))

@@ -19,4 +19,11 @@ const (
 	InjectLabel = "wayout.dev/inject"
 	Enabled     = "enabled"
 	Disabled    = "disabled"
+
+	// RecordAnnotation lists what was injected into a pod, by whomever.
+	RecordAnnotation = "wayout.dev/injected"
+
+	// InjectorAnnotation is WebhookName on the pods that the webhook injected.
+	InjectorAnnotation = "wayout.dev/injected-by"
+	WebhookName        = "wayout-webhook"
 )

@@ -64,7 +64,7 @@ func Inject(template []byte, companion *corev1.Secret, rules *proxy.Rules) (Resu
 		return Result{}, errors.New("the pod template has no containers")
 	}
 	pod.Spec = *before.Spec
-	if isWindows(&pod.Spec) {
+	if IsWindows(&pod.Spec) {
 		return skipped("it is for Windows, and the injected paths are for Linux"), nil
 	}
 
@@ -109,7 +109,8 @@ func inject(pod *corev1.PodTemplateSpec, companion *corev1.Secret, rules *proxy.
 	return operand.Inject(pod, companion, rules, operand.InjectOptions{CA: operand.CAEverywhere})
 }
 
-func isWindows(pod *corev1.PodSpec) bool {
+// IsWindows reports whether a pod is for Windows, and so is never injected.
+func IsWindows(pod *corev1.PodSpec) bool {
 	return pod.OS != nil && pod.OS.Name == corev1.Windows || pod.NodeSelector[corev1.LabelOSStable] == string(corev1.Windows)
 }
 

@@ -21,11 +21,11 @@ import (
 
 const (
 	// recordAnnotation is on every pod that anyone injected.
-	recordAnnotation = "wayout.dev/injected"
+	recordAnnotation = cluster.RecordAnnotation
 
 	// injectorAnnotation is managerName on those that the webhook injected. It is
 	// stored in clusters, so it stays.
-	injectorAnnotation = "wayout.dev/injected-by"
+	injectorAnnotation = cluster.InjectorAnnotation
 	injectorPath       = "/metadata/annotations/wayout.dev~1injected-by"
 )
 

@@ -25,7 +25,7 @@ import (
 // clusters, so it stays.
 const (
 	managedByLabel = "app.kubernetes.io/managed-by"
-	managerName    = "wayout-webhook"
+	managerName    = cluster.WebhookName
 )
 
 // maxAttempts bounds how often a write starts again after losing a race.

@@ -1,0 +1,139 @@
+// Package audit finds the workloads of a cluster that will fail behind its
+// proxy, or that leak the proxy's password. It only reads.
+//
+// An error is something that fails whenever the container tries it. Whatever
+// depends on the image, the client or the proxy is a warning at most, and
+// whatever a healthy workload may have is info.
+package audit
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/pager"
+
+	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
+)
+
+// concurrency is how many pods are checked at once, and so bounds the requests
+// that are in flight.
+const concurrency = 16
+
+// Options choose the pods. The zero value chooses all.
+type Options struct {
+	Namespace string // empty for every namespace
+	Selector  string // of labels
+}
+
+// A Result is the outcome of an audit.
+type Result struct {
+	Findings []Finding // worst first, and never nil
+	Pods     int       // how many were checked
+}
+
+// Run audits the pods that have neither finished nor opted out. It fails if it
+// cannot list them. Whatever else it cannot read is a finding, with the code
+// [Unknown].
+func Run(ctx context.Context, config *rest.Config, options Options) (Result, error) {
+	a, err := newAuditor(ctx, config, options)
+	if err != nil {
+		return Result{}, err
+	}
+	pages := pager.New(func(ctx context.Context, list metav1.ListOptions) (runtime.Object, error) {
+		return a.core.Pods(options.Namespace).List(ctx, list)
+	})
+	pages.PageBufferSize = 0 // one page is fetched while another is checked
+
+	var workers errgroup.Group
+	workers.SetLimit(concurrency)
+	var current *namespace
+	checked := 0
+	err = pages.EachListItem(ctx, metav1.ListOptions{LabelSelector: options.Selector}, func(item runtime.Object) error {
+		pod := item.(*corev1.Pod)
+		if isFinished(pod) || pod.Labels[cluster.InjectLabel] == cluster.Disabled {
+			return nil
+		}
+		// Pods are listed by namespace, so what was read in the last one can be freed.
+		if current == nil || current.name != pod.Namespace {
+			current = newNamespace(ctx, a, pod.Namespace)
+		}
+		checked++
+		namespace := current
+		workers.Go(func() error {
+			a.report.add(a.checkPod(ctx, namespace, pod)...)
+			return nil
+		})
+		return nil
+	})
+	_ = workers.Wait() // they report findings, never errors
+	if err != nil {
+		return Result{}, fmt.Errorf("listing pods: %w", err)
+	}
+	a.settings() // a fault in them is reported even if no pod needed them
+	return Result{Findings: a.report.sorted(), Pods: checked}, ctx.Err()
+}
+
+func isFinished(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed || pod.DeletionTimestamp != nil
+}
+
+// An auditor holds what all namespaces have in common. Each function reads the
+// cluster when it is first called, so that nothing is asked for, or reported as
+// unknown, unless some pod depends on it.
+type auditor struct {
+	core   corev1client.CoreV1Interface
+	owners *owners
+	report *report
+
+	settings   func() *settings // nil if they could not be read
+	addresses  func() []cluster.Entry
+	apiService func() (*corev1.Service, error)
+}
+
+func newAuditor(ctx context.Context, config *rest.Config, options Options) (*auditor, error) {
+	config = rest.CopyConfig(config)
+	config.QPS = -1 // concurrency is the limit
+	core, err := corev1client.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	a := &auditor{core: core, report: &report{}}
+	a.owners, err = newOwners(config, options.Namespace, a.report)
+	if err != nil {
+		return nil, err
+	}
+	a.settings = sync.OnceValue(func() *settings { return readSettings(ctx, config, a.report) })
+	a.addresses = sync.OnceValue(func() []cluster.Entry { return readAddresses(ctx, config, a.report) })
+	a.apiService = sync.OnceValues(func() (*corev1.Service, error) {
+		return core.Services(metav1.NamespaceDefault).Get(ctx, "kubernetes", metav1.GetOptions{})
+	})
+	return a, nil
+}
+
+// checkPod returns a pod's findings, in the name of its top owner. Ephemeral
+// containers are no part of the workload, and are left out.
+func (a *auditor) checkPod(ctx context.Context, namespace *namespace, pod *corev1.Pod) []Finding {
+	findings := checkRevision(namespace, pod)
+	for _, spec := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		c := newContainer(namespace, pod, &spec)
+		c.check()
+		findings = append(findings, c.findings...)
+	}
+	if len(findings) == 0 {
+		return nil
+	}
+	kind, name := a.owners.top(ctx, pod)
+	for i := range findings {
+		f := &findings[i]
+		f.Namespace, f.Kind, f.Name, f.Pod = pod.Namespace, kind, name, pod.Name
+	}
+	return findings
+}

@@ -1,0 +1,122 @@
+package audit
+
+import (
+	"net"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/wayout/wayout/proxy/dialect"
+)
+
+// clients stands for every HTTP client that a container may run, since its spec
+// does not say which it does. It is comparable.
+type clients struct {
+	environ     string // "KEY=value" pairs with a NUL between
+	javaOnly    bool   // only Java's options name a proxy
+	listsDiffer bool   // the list's letter cases differ
+	injected    bool   // wayout wrote the list, perhaps for one runtime alone
+}
+
+// standInProxy takes the place of each proxy's URL. Whether a request takes the
+// proxy does not depend on it, and no prediction is made for an unusual one.
+const standInProxy = "http://proxy.invalid:3128"
+
+func (c *container) clients() clients {
+	pairs := c.environ(slices.Concat(otherVariables, javaVariables))
+	for _, name := range urlVariables {
+		if c.variables[name].String() != "" {
+			pairs = append(pairs, name+"="+standInProxy)
+		} else {
+			pairs = append(pairs, c.environ([]string{name})...)
+		}
+	}
+	lower, upper := c.variables["no_proxy"].String(), c.variables["NO_PROXY"].String()
+	return clients{
+		environ:     strings.Join(pairs, "\x00"),
+		javaOnly:    !c.hasProxyVariable(),
+		listsDiffer: lower != "" && upper != "" && !slices.Equal(words(lower), words(upper)),
+		injected:    c.hasInjectedList(),
+	}
+}
+
+// A verdict says which clients send a request to the proxy that must go direct.
+// The zero verdict means that none does.
+type verdict struct {
+	severity Severity
+	proxied  []string
+	all      bool // no client that uses the proxy goes direct
+}
+
+func (v verdict) isWorseThan(other verdict) bool {
+	return v.severity != "" && (other.severity == "" || v.severity.rank() < other.severity.rank())
+}
+
+func (v verdict) sentence(target string) string {
+	if v.all && v.severity == Error {
+		return "requests for " + target + " go to the proxy"
+	}
+	return "with " + joinWords(v.proxied) + ", requests for " + target + " go to the proxy"
+}
+
+// judge predicts each client's route to a URL inside the cluster.
+//
+// Go and curl decide the severity. They read the most kinds of entry, CIDRs
+// among them, and are what most containers run, so a list that both fail on is
+// wrong. One that only other clients fail on may be right for this container.
+func (c clients) judge(target *url.URL) verdict {
+	environ := strings.Split(c.environ, "\x00")
+	outside := &url.URL{Scheme: target.Scheme, Host: outsideHost}
+	outcomes := map[dialect.Runtime]dialect.Outcome{}
+	v := verdict{all: true}
+	for _, runtime := range dialect.Runtimes() {
+		if dialect.Predict(runtime, environ, outside).Outcome != dialect.Proxied {
+			continue // it sees no proxy at all
+		}
+		outcomes[runtime] = dialect.Predict(runtime, environ, target).Outcome
+		switch outcomes[runtime] {
+		case dialect.Proxied:
+			v.proxied = append(v.proxied, string(runtime))
+		case dialect.Direct:
+			v.all = false
+		}
+	}
+	inGo, inCurl := outcomes[dialect.Go], outcomes[dialect.Curl]
+	switch {
+	case len(v.proxied) == 0:
+		return verdict{}
+	case c.injected && !v.all:
+		v.severity = Info
+	case c.javaOnly, inGo == dialect.Proxied && inCurl == dialect.Proxied:
+		v.severity = Error
+	case c.listsDiffer && inGo == dialect.Unknown: // it depends on which case Go prefers
+		v.severity = Warning
+	case inGo == dialect.Proxied && inCurl == "", inGo == "" && inCurl == dialect.Proxied:
+		v.severity = Warning
+	default:
+		v.severity = Info
+	}
+	return v
+}
+
+// judgeHost returns the worse of the verdicts for http and https.
+func (c clients) judgeHost(host string) verdict {
+	if net.ParseIP(host) != nil && strings.Contains(host, ":") {
+		host = "[" + host + "]"
+	}
+	var worst verdict
+	for _, scheme := range schemes {
+		if v := c.judge(&url.URL{Scheme: scheme, Host: host}); v.isWorseThan(worst) {
+			worst = v
+		}
+	}
+	return worst
+}
+
+// fix says how to make these entries go direct.
+func (c clients) fix(entries ...string) string {
+	if c.javaOnly {
+		return "cover " + joinWords(entries) + " in Java's http.nonProxyHosts"
+	}
+	return "add " + strings.Join(entries, ",") + " to NO_PROXY and no_proxy"
+}

@@ -1,0 +1,149 @@
+package audit
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
+	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/kube/operand"
+	"github.com/wayout/wayout/proxy/dialect"
+)
+
+func TestProxyIsComparedWithTheClusters(t *testing.T) {
+	fromSecret := func(key string) *corev1.Pod {
+		return with(pod("NO_PROXY="+goodList), "", `env: [{name: HTTPS_PROXY, valueFrom: {secretKeyRef: {name: urls, key: `+key+`}}}]`)
+	}
+	urls := object(secret("urls"), "same=HTTP://me:"+password+"@PROXY.test:3128/", "old=http://me:old@proxy.test:3128", "own=http://you:own@proxy.test:3128")
+	for _, test := range []struct {
+		name, label, forbidden string
+		pod                    *corev1.Pod
+		want                   string
+	}{
+		{name: "none", pod: pod(), want: "info proxy-missing"},
+		{name: "none, opted in", label: "enabled", pod: pod(), want: "error proxy-missing"},
+		{name: "none, perhaps opted in", forbidden: "/api/v1/namespaces/shop", pod: pod(), want: "warning unknown, info proxy-missing"},
+		{name: "none for https", label: "enabled", pod: pod("http_proxy="+openProxy, "no_proxy="+goodList), want: "error proxy-missing"},
+		{name: "emptied on purpose", label: "enabled", pod: pod("HTTPS_PROXY="), want: "info proxy-missing"},
+		{name: "Windows", label: "enabled", pod: with(pod(), `spec: {os: {name: windows}}`, ""), want: "info proxy-missing"},
+		{name: "the same", pod: fromSecret("same")},
+		{name: "another user", pod: fromSecret("own")},
+		{name: "a sidecar", pod: via("http://127.0.0.1:3128")},
+		{name: "another password", pod: fromSecret("old"), want: "error proxy-stale"},
+		{name: "no login", pod: via(openProxy), want: "warning proxy-stale"},
+		{name: "another proxy", pod: via("http://old.test:3128"), want: "warning proxy-stale"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			config := serve(t, test.forbidden, test.pod, shop(test.label), urls, clusterSettings("httpsProxy="+authProxy))
+			if diff := cmp.Diff(test.want, codes(run(t, config))); diff != "" {
+				t.Error(diff)
+			}
+		})
+	}
+}
+
+func TestADoubtfulEntryOfTheClustersIsReported(t *testing.T) {
+	config := serve(t, "", clusterSettings("httpsProxy="+openProxy, "noProxy=10.*,192.168"))
+	if diff := cmp.Diff("warning entry-doubtful", codes(run(t, config))); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestMountsAreSearchedForTheClustersCAs(t *testing.T) {
+	root, next, other := string(testnet.NewCA("root").PEM), string(testnet.NewCA("next").PEM), string(testnet.NewCA("other").PEM)
+	bundles := []string{"all=" + other + next + root, "part=" + root, "old=" + other}
+	mounting := func(volume, mount string) *corev1.Pod {
+		p := pod("HTTPS_PROXY="+openProxy, "NO_PROXY="+goodList, "SSL_CERT_FILE=/ca/file")
+		return with(p, `spec: {volumes: [{name: v, `+volume+`}]}`, `volumeMounts: [{name: v, `+mount+`}]`)
+	}
+	for _, test := range []struct {
+		name, forbidden string
+		pod             *corev1.Pod
+		want            string
+	}{
+		{name: "no mount", pod: via(openProxy), want: "warning ca-missing"},
+		{name: "where a variable points", pod: mounting(`secret: {secretName: cas, items: [{key: all, path: file}]}`, `mountPath: /ca`)},
+		{name: "over the system's", pod: mounting(`projected: {sources: [{configMap: {name: cas}}]}`, `mountPath: /etc/ssl/certs/ca.crt, subPath: all`)},
+		{name: "an old one", pod: mounting(`configMap: {name: cas}`, `mountPath: /ca/file, subPath: old`), want: "warning ca-missing"},
+		{name: "a part", pod: mounting(`configMap: {name: cas, items: [{key: part, path: file}]}`, `mountPath: /ca`), want: "info ca-missing"},
+		{name: "elsewhere", pod: mounting(`configMap: {name: cas}`, `mountPath: /app`), want: "info ca-missing"},
+		{name: "the node's", pod: mounting(`hostPath: {path: /etc/ssl}`, `mountPath: /etc/ssl`), want: "info unknown"},
+		{name: "scratch space", pod: mounting(`emptyDir: {}`, `mountPath: /tmp`), want: "warning ca-missing"},
+		{name: "forbidden", forbidden: "shop/secrets", pod: mounting(`secret: {secretName: cas}`, `mountPath: /ca`), want: "warning unknown"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			config := serve(t, test.forbidden, test.pod, object(secret("cas"), bundles...), object(configMap("cas"), bundles...),
+				clusterSettings("httpsProxy="+openProxy, "ca-bundle.crt="+root+next))
+			if diff := cmp.Diff(test.want, codes(run(t, config))); diff != "" {
+				t.Error(diff)
+			}
+		})
+	}
+}
+
+// inject returns a pod with the settings of a cluster, and its companion as it now is.
+func inject(t *testing.T, settings map[string]any, companion *corev1.Secret, options operand.InjectOptions) (*corev1.Pod, *corev1.Secret) {
+	t.Helper()
+	rules, err := cluster.Read(t.Context(), serve(t, "", settings))
+	if err != nil {
+		t.Fatal(err)
+	}
+	p := pod()
+	template := &corev1.PodTemplateSpec{Spec: p.Spec}
+	injection, err := operand.Inject(template, companion, rules, options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	p.Annotations, p.Spec = template.Annotations, template.Spec
+	return p, injection.Secret
+}
+
+func TestOperatorsPodsRaiseNoAlarm(t *testing.T) {
+	settings := clusterSettings("httpProxy="+authProxy, "httpsProxy="+authProxy, "noProxy=fd00::1,*.corp.test", "ca-bundle.crt="+string(testnet.NewCA("root").PEM))
+	for _, runtime := range append(dialect.Runtimes(), "") {
+		for _, mode := range []operand.CAMode{operand.CAAdd, operand.CAReplace, operand.CAEverywhere} {
+			t.Run(fmt.Sprint(runtime, "/", mode), func(t *testing.T) {
+				companion := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "own"}}
+				p, companion := inject(t, settings, companion, operand.InjectOptions{Runtime: runtime, CA: mode})
+				for _, f := range run(t, serve(t, "", p, companion, settings, shop("enabled"))) {
+					if f.Severity != Info || runtime == "" {
+						t.Errorf("false alarm: %+v", f)
+					}
+				}
+			})
+		}
+	}
+}
+
+func TestWebhooksPodsAreStaleAfterAnyChange(t *testing.T) {
+	ca := "ca-bundle.crt=" + string(testnet.NewCA("root").PEM)
+	before := []string{"httpsProxy=" + authProxy, ca}
+	for _, test := range []struct {
+		name, forbidden string
+		after           []string
+		want            string
+	}{
+		{name: "no change", after: before},
+		{name: "the password", after: []string{"httpsProxy=http://me:new@proxy.test:3128", ca}, want: "warning proxy-stale"},
+		{name: "the list", after: []string{"httpsProxy=" + authProxy, ca, "noProxy=.corp.test"}, want: "warning proxy-stale"},
+		{name: "the CA", after: []string{"httpsProxy=" + authProxy, "ca-bundle.crt=" + string(testnet.NewCA("next").PEM)}, want: "warning proxy-stale"},
+		{name: "forbidden", forbidden: "shop/secrets", after: before, want: "warning unknown, warning unknown"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			options := operand.InjectOptions{CA: operand.CAEverywhere}
+			companion := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: cluster.CompanionSecret}}
+			p, companion := inject(t, clusterSettings(before...), companion, options)
+			p.Annotations[cluster.InjectorAnnotation] = cluster.WebhookName
+			_, companion = inject(t, clusterSettings(test.after...), companion, options)
+
+			config := serve(t, test.forbidden, p, companion, clusterSettings(test.after...), shop("enabled"))
+			if diff := cmp.Diff(test.want, codes(run(t, config))); diff != "" {
+				t.Error(diff)
+			}
+		})
+	}
+}
