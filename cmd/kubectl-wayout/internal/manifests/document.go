@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+	"regexp"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
@@ -40,7 +41,7 @@ func (d *document) fault(line int, err error) error {
 	if errors.As(err, &refusal) {
 		line, err = refusal.Line, errors.New(refusal.Reason)
 	}
-	return fmt.Errorf("%s: document %d, line %d: %w", d.file, d.number, d.line+max(line, 1)-1, err)
+	return fmt.Errorf("%s: document %d, line %d: %w", d.file, max(d.number, 1), d.line+max(line, 1)-1, err)
 }
 
 func (d *document) isBareJSON() bool {
@@ -66,6 +67,11 @@ func (d *document) withLineEnds(text []byte) []byte {
 	return text
 }
 
+var (
+	textAfterCR = regexp.MustCompile(`\r[ \t]*[^\s#]`)
+	errLineEnds = errors.New("it has line ends at which kubectl does not split documents; end the lines with LF or CRLF")
+)
+
 // parse returns the body's syntax tree, or nil if it has no content. Once this
 // has passed, it is safe to expand the aliases.
 func (d *document) parse() (*yaml.Node, error) {
@@ -75,6 +81,9 @@ func (d *document) parse() (*yaml.Node, error) {
 	}
 	if d.isJSON {
 		return parseJSON(d.body)
+	}
+	if textAfterCR.Match(d.after) { // what seemed one comment is several lines
+		return nil, errLineEnds
 	}
 	root, err := decoder.Next()
 	if errors.Is(err, io.EOF) {
@@ -86,7 +95,7 @@ func (d *document) parse() (*yaml.Node, error) {
 	_, err = decoder.Next()
 	switch {
 	case err == nil:
-		return nil, errors.New("kubectl would miss the document that follows this one; end the lines with LF or CRLF")
+		return nil, errLineEnds
 	case !errors.Is(err, io.EOF):
 		return nil, err
 	}

@@ -251,6 +251,22 @@ func TestCompanions(t *testing.T) {
 	}
 }
 
+func TestFilesAreJoinedSoThatKubectlReadsThem(t *testing.T) {
+	rules, err := plain.Compile()
+	if err != nil {
+		t.Fatal(err)
+	}
+	texts := []string{`{"kind": "A"}{"kind": "A"}`, "kind: A\n---\nkind: A # end", "---\nkind: A\n---\n{\"kind\": \"A\"}\n...\n"}
+	for _, first := range texts {
+		for _, second := range texts {
+			result, err := Inject([]File{{Text: []byte(first)}, {}, {Text: []byte(second)}}, rules, Options{})
+			if err != nil || len(read(t, string(result.Text))) != 4 {
+				t.Errorf("got %v and\n%s", err, result.Text)
+			}
+		}
+	}
+}
+
 func TestNewSettingsReplaceTheOld(t *testing.T) {
 	input := deployment("name: web")
 	old := inject(t, input, withCA, Options{})
@@ -287,6 +303,7 @@ func TestRefusals(t *testing.T) {
 		"no mapping":     {"apiVersion: apps/v1\nkind: Deployment\nspec: hunter2\n", "Deployment: its spec is not a mapping"},
 		"an item":        {"kind: List\nitems:\n- kind: A\n- kind: Pod\n  metadata: {name: a}\n", "line 9: Pod a: the pod template has no containers"},
 		"a name in use":  {"kind: Secret\nmetadata: {name: a-job-wayout}\n" + job("name: a"), "line 6: Secret a-job-wayout: the injected workloads need"},
+		"CR in comments": {"kind: B\n# a\rkind: C\r", "end the lines with LF or CRLF"},
 		"CR as line end": {"kind: B\r---\rkind: C\r", "end the lines with LF or CRLF"},
 	} {
 		result, err := tryInject(t, first+test.input, withCA, Options{})

@@ -162,7 +162,7 @@ func (in *inventory) addItems(list *object, nodes *yaml.Node, implied schema.Gro
 
 // noteCustomResource notes an object of another kind that looks like a workload.
 func (in *inventory) noteCustomResource(node *yaml.Node, kind schema.GroupKind) {
-	if lookup(node, "spec", "template", "spec", "containers") != nil {
+	if lookup(node, "spec", "template", "spec", "containers") != nil || lookup(node, "spec", "containers") != nil {
 		metadata := lookup(node, "metadata")
 		in.passed = append(in.passed, describe(kind.String(), scalarAt(metadata, "namespace"), scalarAt(metadata, "name")))
 	}

@@ -140,6 +140,7 @@ func join(documents []*document) ([]byte, error) {
 	// Objects of JSON follow one another with no marker, but only if there is
 	// nothing else in the stream.
 	out := output{isJSON: !slices.ContainsFunc(documents, func(d *document) bool { return !d.isBareJSON() })}
+	severalFiles := len(documents) > 0 && slices.ContainsFunc(documents[1:], func(d *document) bool { return d.startsFile })
 	for _, d := range documents {
 		for _, secret := range d.secrets {
 			text, err := encodeNew(secret, out.isJSON)
@@ -153,7 +154,8 @@ func join(documents []*document) ([]byte, error) {
 		if err != nil {
 			return nil, d.fault(0, err)
 		}
-		if len(out.text) > 0 && (d.startsFile || len(d.secrets) > 0) {
+		// Once a file of JSON is joined to one of YAML, each of its objects needs a marker.
+		if len(out.text) > 0 && (d.startsFile || len(d.secrets) > 0) || d.isJSON && severalFiles {
 			out.separate(d, !startMarker.Match(text))
 		}
 		out.text = append(out.text, text...)
