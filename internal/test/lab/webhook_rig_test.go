@@ -1,4 +1,4 @@
-package lab_test
+package lab
 
 import (
 	"bytes"
@@ -28,8 +28,6 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
-
-	"github.com/wayout/wayout/internal/test/lab"
 )
 
 const (
@@ -44,7 +42,7 @@ const (
 // A hookRig is the shipped installation, but for its pods: there is no node,
 // so each replica is a process with the rights of the shipped account.
 type hookRig struct {
-	lab.Lab
+	Lab
 	admin      *kubernetes.Clientset
 	kubeconfig string
 }
@@ -59,7 +57,7 @@ type hookReplica struct {
 
 // installHook installs the webhook with these settings, until the test ends.
 func installHook(t testing.TB, settings map[string]string) hookRig {
-	l := lab.Join(t)
+	l := Join(t)
 	r := hookRig{l, l.Admin(), filepath.Join(t.TempDir(), "kubeconfig")}
 	manifests, err := exec.Command(l.Plugin(), "manifests", "--image=unused").Output()
 	l.Check(err)
@@ -87,7 +85,7 @@ func installHook(t testing.TB, settings map[string]string) hookRig {
 
 // hookSettings are a proxy with a password, and its CA.
 func hookSettings(t testing.TB) map[string]string {
-	return map[string]string{"httpProxy": hookProxy, "httpsProxy": hookProxy, "ca-bundle.crt": lab.Join(t).Read("bump-ca.crt")}
+	return map[string]string{"httpProxy": hookProxy, "httpsProxy": hookProxy, "ca-bundle.crt": Join(t).Read("bump-ca.crt")}
 }
 
 // setSettings replaces the cluster's settings.

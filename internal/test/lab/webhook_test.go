@@ -1,4 +1,4 @@
-package lab_test
+package lab
 
 import (
 	"encoding/json"
