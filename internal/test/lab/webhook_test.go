@@ -169,8 +169,8 @@ func TestWebhookAdmits(t *testing.T) {
 		pods := r.Clientset(config).CoreV1().Pods(namespace)
 		_, err := pods.Create(r.Context(), hookPod(), metav1.CreateOptions{})
 		r.Check(err)
-		if len(warnings) > 0 {
-			t.Errorf("a plain pod has the warnings %q", warnings)
+		if len(warnings) != 1 || !strings.HasPrefix(warnings[0], "wayout: login-unsupported") {
+			t.Errorf("a plain pod has the warnings %q, want only that Java cannot log in", warnings)
 		}
 
 		own := corev1.EnvVar{Name: "HTTPS_PROXY", Value: "http://me:own-password@own.test:3128"}

@@ -54,8 +54,8 @@ func TestAdmit(t *testing.T) {
 			result{Says: left + "the namespace lacks the label wayout.dev/inject=enabled"},
 		},
 		"its own variable": {
-			merged(`{"spec": {"containers": [{"name": "app", "env": [{"name": "SSL_CERT_DIR", "value": "/own-password"}]}]}}`),
-			result{Patched: true, Wrote: true, Says: `wayout: variable-overridden (app/SSL_CERT_DIR): container "app" has its own SSL_CERT_DIR, so the clients that read it may not trust the CAs`},
+			merged(`{"spec": {"containers": [{"name": "app", "env": [{"name": "GIT_SSL_CAINFO", "value": "/own-password"}]}]}}`),
+			result{Patched: true, Wrote: true, Says: `wayout: variable-overridden (app/GIT_SSL_CAINFO): container "app" has its own GIT_SSL_CAINFO, so it does not get the value that the settings give`},
 		},
 		"its own volume of our name": {
 			merged(`{"spec": {"volumes": [{"name": "wayout-ca"}]}}`),
@@ -89,7 +89,7 @@ func TestAdmit(t *testing.T) {
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
 			store := newFakeStore()
-			r := newReplica(t, store, compile(t, oldProxy, testCA))
+			r := newReplica(t, store, compile(t, "http://proxy.test:3128", testCA))
 			q := podRequest("shop", plainPod)
 			test.edit(r, store, q)
 			response := r.review(q)
