@@ -29,6 +29,8 @@ const (
 	injectorPath       = "/metadata/annotations/wayout.dev~1injected-by"
 )
 
+const omissionUnread dialect.OmissionCode = "env-from-unread"
+
 var podKind = metav1.GroupVersionKind{Version: "v1", Kind: "Pod"}
 
 // An outcome is how a review ended. It is the label of a metric.
@@ -78,7 +80,7 @@ func (w *Webhook) admit(ctx context.Context, request *admissionv1.AdmissionReque
 	case len(validation.IsDNS1123Label(request.Namespace)) > 0:
 		return malformed("the review has no valid namespace")
 	}
-	var pod metav1.PartialObjectMetadata
+	var pod corev1.Pod
 	if err := json.Unmarshal(request.Object.Raw, &pod); err != nil {
 		return malformed("the review's object is not a pod: %w", err)
 	}
@@ -102,7 +104,7 @@ func (w *Webhook) admit(ctx context.Context, request *admissionv1.AdmissionReque
 
 // inject works out the pod's patch, and sees to the Secret that it refers to.
 // The patch comes first, so that a pod that gets nothing causes no write.
-func (w *Webhook) inject(ctx context.Context, request *admissionv1.AdmissionRequest, pod *metav1.PartialObjectMetadata) verdict {
+func (w *Webhook) inject(ctx context.Context, request *admissionv1.AdmissionRequest, pod *corev1.Pod) verdict {
 	injectFrom := func(b basis) (podinject.Result, error) {
 		return podinject.Inject(request.Object.Raw, companionWithKey(request.Namespace, b.hmacKey), b.snapshot.rules)
 	}
@@ -146,8 +148,11 @@ func withoutCompanion(namespace string, err error) verdict {
 
 // admitted turns an injection into a verdict, and marks the pod as the
 // webhook's for as long as it has a revision.
-func admitted(pod *metav1.PartialObjectMetadata, result podinject.Result) verdict {
+func admitted(pod *corev1.Pod, result podinject.Result) verdict {
 	v := verdict{outcome: outcomeInjected, patch: result.Patch, omissions: result.Omissions}
+	if result.Revision != "" {
+		v.omissions = append(v.omissions, unreadSources(&pod.Spec)...)
+	}
 	marked := pod.Annotations[injectorAnnotation] == managerName
 	switch {
 	case result.Secret == nil:
@@ -161,4 +166,19 @@ func admitted(pod *metav1.PartialObjectMetadata, result podinject.Result) verdic
 		v.outcome = outcomeUnchanged
 	}
 	return v
+}
+
+// unreadSources reports the containers that may have settings of their own in
+// envFrom. The webhook's role lets it read no such object, and env wins.
+func unreadSources(pod *corev1.PodSpec) []dialect.Omission {
+	var omissions []dialect.Omission
+	for _, c := range slices.Concat(pod.InitContainers, pod.Containers) {
+		if slices.ContainsFunc(c.EnvFrom, func(from corev1.EnvFromSource) bool { return from.Prefix == "" }) {
+			omissions = append(omissions, dialect.Omission{
+				Code: omissionUnread, Entry: c.Name,
+				Why: "any proxy or CA variable in its envFrom is overridden, unless it is in env too",
+			})
+		}
+	}
+	return omissions
 }

@@ -57,6 +57,10 @@ func TestAdmit(t *testing.T) {
 			merged(`{"spec": {"containers": [{"name": "app", "env": [{"name": "GIT_SSL_CAINFO", "value": "/own-password"}]}]}}`),
 			result{Patched: true, Wrote: true, Says: `wayout: variable-overridden (app/GIT_SSL_CAINFO): container "app" has its own GIT_SSL_CAINFO, so it does not get the value that the settings give`},
 		},
+		"envFrom": {
+			merged(`{"spec": {"containers": [{"name": "app", "env": [{"name": "JAVA_TOOL_OPTIONS"}], "envFrom": [{"secretRef": {"name": "own"}}]}]}}`),
+			result{Patched: true, Wrote: true, Says: "wayout: env-from-unread (app): any proxy or CA variable in its envFrom is overridden, unless it is in env too"},
+		},
 		"its own volume of our name": {
 			merged(`{"spec": {"volumes": [{"name": "wayout-ca"}]}}`),
 			result{Code: 403, Says: `injecting the pod template: it has a volume "wayout-ca" of its own; rename that` + optOut},
