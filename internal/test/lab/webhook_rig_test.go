@@ -26,6 +26,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 )
@@ -58,7 +59,9 @@ type hookReplica struct {
 // installHook installs the webhook with these settings, until the test ends.
 func installHook(t testing.TB, settings map[string]string) hookRig {
 	l := Join(t)
-	r := hookRig{l, l.Admin(), filepath.Join(t.TempDir(), "kubeconfig")}
+	quiet := l.Kubeconfig("direct")
+	quiet.WarningHandler = rest.NoWarnings{}
+	r := hookRig{l, l.Clientset(quiet), filepath.Join(t.TempDir(), "kubeconfig")}
 	manifests, err := exec.Command(l.Plugin(), "manifests", "--image=unused").Output()
 	l.Check(err)
 	// With no controllers, a deleted namespace would never go.

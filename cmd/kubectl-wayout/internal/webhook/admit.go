@@ -149,7 +149,10 @@ func withoutCompanion(namespace string, err error) verdict {
 // admitted turns an injection into a verdict, and marks the pod as the
 // webhook's for as long as it has a revision.
 func admitted(pod *corev1.Pod, result podinject.Result) verdict {
-	v := verdict{outcome: outcomeInjected, patch: result.Patch, omissions: result.Omissions}
+	// A widened entry is not left out, and the cluster's own ranges would put
+	// that warning on every pod.
+	omissions := slices.DeleteFunc(result.Omissions, func(o dialect.Omission) bool { return o.Code == dialect.OmissionEntryWidened })
+	v := verdict{outcome: outcomeInjected, patch: result.Patch, omissions: omissions}
 	if result.Revision != "" {
 		v.omissions = append(v.omissions, unreadSources(&pod.Spec)...)
 	}
