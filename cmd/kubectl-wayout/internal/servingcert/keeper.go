@@ -202,17 +202,17 @@ func (k *Keeper) advance(ctx context.Context) (time.Duration, error) {
 	}
 
 	if !bundle.trusts(newest) || !newest.ca.Equal(k.published) {
-		k.published, k.publishedSince = newest.ca, time.Now()
+		k.published = nil
 	}
 	cas := []*x509.Certificate{newest.ca}
-	if time.Since(k.publishedSince) < overlapTime {
+	if k.published == nil || time.Since(k.publishedSince) < overlapTime {
 		cas = append(cas, slices.DeleteFunc(slices.Clone(bundle.cas), newest.ca.Equal)...)
 	}
 	if err := k.writeBundle(ctx, bundle, cas); err != nil {
 		return 0, err
 	}
-	if !bundle.trusts(newest) {
-		k.publishedSince = time.Now() // the write may have been slow
+	if k.published == nil {
+		k.published, k.publishedSince = newest.ca, time.Now()
 	}
 
 	// Waiting helps only while something that API servers trust can be served:

@@ -1,0 +1,94 @@
+package install
+
+import (
+	_ "embed"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"text/template"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
+)
+
+//go:embed manifests.yaml.tmpl
+var manifestsTemplate string
+
+// CheckImage refuses what cannot be an image's name. An API server accepts a
+// Deployment with such a name, and only its pods fail.
+func CheckImage(image string) error {
+	if image == "" {
+		return errors.New("the image's name is empty")
+	}
+	for _, r := range image {
+		if r <= ' ' || r > '~' {
+			return fmt.Errorf("an image's name cannot hold %+q", r)
+		}
+	}
+	return nil
+}
+
+// WriteManifests writes every object that the webhook needs, as YAML. The same
+// image always gives the same bytes, and none of them is secret.
+func WriteManifests(w io.Writer, image string) error {
+	if err := CheckImage(image); err != nil {
+		return err
+	}
+	manifests, err := template.New("manifests").
+		Option("missingkey=error").
+		Funcs(template.FuncMap{"yaml": rulesYAML}).
+		Parse(manifestsTemplate)
+	if err != nil {
+		return err
+	}
+	clusterRules, namespaceRules := rules()
+	var text strings.Builder
+	err = manifests.Execute(&text, map[string]any{
+		"Image":          image,
+		"Name":           Name,
+		"WebhookName":    WebhookName,
+		"Namespace":      cluster.Namespace,
+		"InjectLabel":    cluster.InjectLabel,
+		"Enabled":        cluster.Enabled,
+		"Disabled":       cluster.Disabled,
+		"Port":           Port,
+		"MutatePath":     MutatePath,
+		"HealthPort":     HealthPort,
+		"LivePath":       LivePath,
+		"ReadyPath":      ReadyPath,
+		"ClusterRules":   clusterRules,
+		"NamespaceRules": namespaceRules,
+	})
+	if err != nil {
+		return err
+	}
+	_, err = io.WriteString(w, text.String())
+	return err
+}
+
+// rules returns the server's rights: those for the whole cluster, and those for
+// single namespaces. RBAC can limit create to a name only because the server
+// creates by server-side apply, and list and watch because it selects by name.
+func rules() (clusterWide []rbacv1.PolicyRule, namespaced map[string][]rbacv1.PolicyRule) {
+	clusterWide, namespaced = cluster.FollowerRules()
+	clusterWide = append(clusterWide,
+		rule(corev1.GroupName, "secrets", cluster.CompanionSecret, "get", "list", "watch", "create", "patch"),
+		rule(admissionv1.GroupName, "mutatingwebhookconfigurations", Name, "get", "watch", "patch"))
+	namespaced[cluster.Namespace] = append(namespaced[cluster.Namespace],
+		rule(corev1.GroupName, "secrets", CertificateSecret, "get", "watch", "create", "patch", "update"))
+	return clusterWide, namespaced
+}
+
+func rule(group, resource, name string, verbs ...string) rbacv1.PolicyRule {
+	return rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{resource}, ResourceNames: []string{name}, Verbs: verbs}
+}
+
+func rulesYAML(rules []rbacv1.PolicyRule) (string, error) {
+	text, err := yaml.Marshal(rules)
+	return string(text), err
+}
