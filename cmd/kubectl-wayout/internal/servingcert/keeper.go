@@ -24,12 +24,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	admissionclient "k8s.io/client-go/kubernetes/typed/admissionregistration/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/retry"
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/install"
@@ -47,6 +47,9 @@ const (
 	checkInterval = time.Minute
 	checkTimeout  = 30 * time.Second
 	retryInterval = 2 * time.Second
+
+	// maxRetries is how often one check starts over after a conflict.
+	maxRetries = 5
 )
 
 // A Keeper holds the certificate that one replica serves. Call Sync and then
@@ -174,11 +177,11 @@ func (k *Keeper) follow(ctx context.Context, start watchFunc, name string, chang
 func (k *Keeper) check(ctx context.Context) (time.Duration, error) {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	var next time.Duration
-	err := retry.RetryOnConflict(retry.DefaultRetry, func() (err error) {
+	// client-go's RetryOnConflict would turn a timeout into a success.
+	next, err := k.advance(ctx)
+	for retries := 0; apierrors.IsConflict(err) && retries < maxRetries; retries++ {
 		next, err = k.advance(ctx)
-		return err
-	})
+	}
 	if err != nil {
 		return 0, fmt.Errorf("keeping the serving certificate: %w", err)
 	}

@@ -18,9 +18,6 @@ import (
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/install"
 )
 
-// A moment is long enough for a replica to retry after a conflict.
-const moment = 100 * time.Millisecond
-
 // A replica is a running Keeper.
 type replica struct {
 	*Keeper
@@ -85,7 +82,7 @@ func (s *apiServer) expectTrusted(t *testing.T, duration, step time.Duration, re
 // that the bundle holds its CA alone.
 func (s *apiServer) expectSettled(t *testing.T, replicas ...*replica) {
 	t.Helper()
-	time.Sleep(moment)
+	synctest.Wait()
 	data := s.secretData()
 	if diff := cmp.Diff(string(data[caKey]), string(s.bundleAt(time.Now()))); diff != "" {
 		t.Errorf("the bundle (-want +got):\n%s", diff)
@@ -108,7 +105,7 @@ func TestFirstStartWaitsForNothingAndThenWritesNothing(t *testing.T) {
 		s, began := newAPIServer(), time.Now()
 		a, b := s.start(t), s.start(t)
 		s.expectSettled(t, a, b)
-		if waited := time.Since(began); waited > moment {
+		if waited := time.Since(began); waited != 0 {
 			t.Errorf("waited %v", waited)
 		}
 		version := s.lastVersion()
@@ -238,7 +235,7 @@ func TestExpiredWhileStoppedIsReplacedAtOnce(t *testing.T) {
 		time.Sleep(lifetime + time.Hour)
 		began := time.Now()
 		s.expectSettled(t, s.start(t))
-		if waited := time.Since(began); waited > moment {
+		if waited := time.Since(began); waited != 0 {
 			t.Errorf("waited %v", waited)
 		}
 	})
@@ -290,7 +287,7 @@ func TestBundleHealsAtOnce(t *testing.T) {
 				s := newAPIServer()
 				a, b := s.start(t), s.start(t)
 				s.editSecret(nil) // In the middle of a renewal, the two serve what the Secret no longer has.
-				time.Sleep(moment)
+				synctest.Wait()
 				if cas, _ := cert.ParseCertsPEM(s.bundleAt(time.Now())); len(cas) != 2 {
 					t.Fatalf("the bundle has %d CAs, want 2", len(cas))
 				}
