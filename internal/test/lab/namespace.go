@@ -48,6 +48,9 @@ func (l Lab) Namespace() Namespace {
 	return n
 }
 
+// NamespaceNamed returns a namespace that the test itself makes and removes.
+func (l Lab) NamespaceNamed(name string) Namespace { return Namespace{name, l} }
+
 // Kubectl is [Lab.Kubectl] in the namespace.
 func (n Namespace) Kubectl(stdin string, args ...string) string {
 	n.lab.Helper()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -105,6 +106,22 @@ func (p Pod) Exec(command ...string) (string, error) {
 	args := []string{"-n", p.Namespace, "exec", p.Name, "-c", p.Spec.Containers[0].Name, "--"}
 	out, err := p.namespace.lab.kubectlCommand(append(args, command...)...).CombinedOutput()
 	return string(out), err
+}
+
+// Kill sends SIGKILL to the pod's first container, as the kernel does when memory
+// runs out, and waits until the kubelet has started another that is ready.
+func (p Pod) Kill() {
+	l := p.namespace.lab
+	l.Helper()
+	pods := l.Admin().CoreV1().Pods(p.Namespace)
+	pod, err := pods.Get(l.Context(), p.Name, metav1.GetOptions{})
+	l.Check(err)
+	killed := pod.Status.ContainerStatuses[0].ContainerID
+	l.script("kill", strings.TrimPrefix(killed, "containerd://"))
+	p.namespace.await(p.Name+" to restart", func(ctx context.Context) (bool, error) {
+		pod, err := pods.Get(ctx, p.Name, metav1.GetOptions{})
+		return err == nil && isReady(pod) && pod.Status.ContainerStatuses[0].ContainerID != killed, err
+	})
 }
 
 // Logs returns what a container has printed, without the space around it.
