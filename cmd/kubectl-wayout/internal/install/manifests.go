@@ -78,6 +78,8 @@ func rules() (clusterWide []rbacv1.PolicyRule, namespaced map[string][]rbacv1.Po
 	clusterWide, namespaced = cluster.FollowerRules()
 	clusterWide = append(clusterWide,
 		rule(corev1.GroupName, "secrets", cluster.CompanionSecret, "get", "list", "watch", "create", "patch"),
+		// The server checks a namespace's label before it writes a Secret there.
+		rbacv1.PolicyRule{APIGroups: []string{corev1.GroupName}, Resources: []string{"namespaces"}, Verbs: []string{"get"}},
 		rule(admissionv1.GroupName, "mutatingwebhookconfigurations", Name, "get", "watch", "patch"))
 	namespaced[cluster.Namespace] = append(namespaced[cluster.Namespace],
 		rule(corev1.GroupName, "secrets", CertificateSecret, "get", "watch", "create", "patch", "update"))
