@@ -77,7 +77,7 @@ func WriteManifests(w io.Writer, image string) error {
 func rules() (clusterWide []rbacv1.PolicyRule, namespaced map[string][]rbacv1.PolicyRule) {
 	clusterWide, namespaced = cluster.FollowerRules()
 	clusterWide = append(clusterWide,
-		rule(corev1.GroupName, "secrets", cluster.CompanionSecret, "get", "list", "watch", "create", "patch"),
+		rule(corev1.GroupName, "secrets", cluster.CompanionSecret, "get", "list", "create", "patch"),
 		// The server checks a namespace's label before it writes a Secret there.
 		rbacv1.PolicyRule{APIGroups: []string{corev1.GroupName}, Resources: []string{"namespaces"}, Verbs: []string{"get"}},
 		rule(admissionv1.GroupName, "mutatingwebhookconfigurations", Name, "get", "watch", "patch"))

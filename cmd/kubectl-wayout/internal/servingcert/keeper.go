@@ -52,8 +52,8 @@ const (
 	maxRetries = 5
 )
 
-// A Keeper holds the certificate that one replica serves. Call Sync and then
-// Start. The other methods are safe to call at any time.
+// A Keeper holds the certificate that one replica serves. Call Start, after Sync
+// if you must wait for a certificate. The other methods are safe at any time.
 type Keeper struct {
 	secrets coreclient.SecretInterface
 	configs admissionclient.MutatingWebhookConfigurationInterface
