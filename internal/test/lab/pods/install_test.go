@@ -19,6 +19,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 
 	"github.com/wayout/wayout/internal/test/lab"
 )
@@ -41,7 +42,9 @@ type installation struct {
 // TestInstalledWebhook installs once, so each step builds on those before it.
 func TestInstalledWebhook(t *testing.T) {
 	l := lab.Join(t)
-	in := installation{*newInjectShell(l), l.Namespace().Name, "kubectl wayout manifests --image " + l.WayoutImage(), l.Admin()}
+	config := l.Kubeconfig("direct")
+	config.WarningHandler = rest.NoWarnings{} // each pod is told that Java cannot log in
+	in := installation{*newInjectShell(l), l.Namespace().Name, "kubectl wayout manifests --image " + l.WayoutImage(), l.Clientset(config)}
 	l.Kubectl("", "delete", "namespace", systemNamespace, "--ignore-not-found")
 	t.Cleanup(func() {
 		if t.Failed() {
@@ -49,7 +52,7 @@ func TestInstalledWebhook(t *testing.T) {
 		}
 		in.run(in.manifests + " | kubectl delete --ignore-not-found -f -")
 	})
-	for _, step := range []struct {
+	for i, step := range []struct {
 		name string
 		run  func(installation)
 	}{
@@ -69,7 +72,7 @@ func TestInstalledWebhook(t *testing.T) {
 			in.ns = in.NamespaceNamed(in.ns.Name)
 			step.run(in)
 		})
-		if !passed {
+		if !passed && i == 0 {
 			return
 		}
 	}
@@ -174,13 +177,13 @@ func (in installation) containers() string {
 
 func (in installation) applyAgain() {
 	state := func() string {
-		return in.containers() + in.run("kubectl get "+webhookConfig+" deployment/wayout-webhook -n wayout-system -o 'jsonpath={.items[*].metadata.generation}'")
+		return in.containers() + in.run("kubectl get "+webhookConfig+" deployment/wayout-webhook -n wayout-system -o 'jsonpath={.items[*].webhooks}{.items[*].spec}'")
 	}
 	before := state()
 	for _, apply := range []string{"apply", "apply --server-side"} {
 		in.run(in.manifests + " | kubectl " + apply + " -f -")
 		if after := state(); after != before {
-			in.Errorf("%s changed the containers or generations from\n%s\nto\n%s", apply, before, after)
+			in.Errorf("%s changed the containers or their objects from\n%s\nto\n%s", apply, before, after)
 		}
 	}
 	in.Kubectl("", "delete", webhookConfig)
