@@ -78,32 +78,55 @@ func Run(ctx context.Context, config *rest.Config, options Options) (int, error)
 		return 0, err
 	}
 
-	container, notes := newContainer(pod, t, nil, options)
-	end, err := r.run(ctx, pod, t, container)
-	if err == nil && end.ExitCode == mimic.ExitOtherUser {
-		var seen user
-		if _, err := fmt.Sscanf(end.Message, mimic.UserFormat, &seen.uid, &seen.gid); err != nil {
-			return 0, fmt.Errorf("container %q runs as another user than doctor, who was not named: %w", t.Name, err)
+	return r.diagnose(ctx, pod, t)
+}
+
+// diagnose runs doctor beside the target. It starts again, once for each, if the
+// target turns out to have another user, and if it stops.
+func (r runner) diagnose(ctx context.Context, pod *corev1.Pod, t target) (int, error) {
+	var seen *user
+	for {
+		container, notes := newContainer(pod, t, seen, r.Options)
+		end, err := r.run(ctx, pod, t, container)
+		switch {
+		case err == nil && isDoctors(end.ExitCode):
+			// The notes come last, where they are read with the verdict that they qualify.
+			for _, note := range notes {
+				r.say("wayout: note: %s", note)
+			}
+			if end.Message != "" {
+				r.say("%s", strings.TrimSpace(end.Message))
+			}
+			return int(end.ExitCode), nil
+		case err == nil && end.ExitCode == mimic.ExitOtherUser && seen == nil:
+			seen = new(user)
+			if _, err := fmt.Sscanf(end.Message, mimic.UserFormat, &seen.uid, &seen.gid); err != nil {
+				return 0, fmt.Errorf("container %q runs as another user than doctor, who was not named: %w", t.Name, err)
+			}
+			r.say("wayout: container %q runs as %s, so doctor starts again as that user", t.Name, end.Message)
+		case container.TargetContainerName != "" && r.hasStopped(ctx, pod, t):
+			t.status.State.Running = nil
+			r.say("wayout: container %q has stopped, so doctor starts again without its process", t.Name)
+		case err != nil:
+			return 0, err
+		default:
+			return 0, r.explainEnd(end)
 		}
-		r.say("wayout: container %q runs as %s, so doctor starts again as that user", t.Name, end.Message)
-		container, notes = newContainer(pod, t, &seen, options)
-		end, err = r.run(ctx, pod, t, container)
 	}
-	if err != nil {
-		return 0, err
+}
+
+// isDoctors reports whether an exit code is doctor's own, and not the launcher's or the runtime's.
+func isDoctors(code int32) bool { return code >= 0 && code <= 2 }
+
+// hasStopped reports whether the target's process has ended in a pod that goes
+// on, as in a crash loop. That ends, or bars, whatever shares its namespace.
+func (r runner) hasStopped(ctx context.Context, pod *corev1.Pod, t target) bool {
+	now, err := r.pods.Get(ctx, r.Pod, metav1.GetOptions{})
+	if err != nil || now.UID != pod.UID || checkPod(now) != nil {
+		return false
 	}
-	// Doctor ends with 0, 1 or 2, and any other code is the runtime's.
-	if end.ExitCode < 0 || end.ExitCode > 2 {
-		return 0, r.explainEnd(t, end)
-	}
-	// The notes come last, where they are read with the verdict that they qualify.
-	for _, note := range notes {
-		r.say("wayout: note: %s", note)
-	}
-	if end.Message != "" {
-		r.say("%s", strings.TrimSpace(end.Message))
-	}
-	return int(end.ExitCode), nil
+	status := findStatus(now, t.Name)
+	return status.State.Running == nil || status.ContainerID != t.status.ContainerID
 }
 
 // say writes a message to standard error.
@@ -159,7 +182,7 @@ func (r runner) run(ctx context.Context, pod *corev1.Pod, t target, container co
 	if err != nil {
 		return nil, err
 	}
-	if end := state.Terminated; end != nil && end.ExitCode > 2 {
+	if end := state.Terminated; end != nil && !isDoctors(end.ExitCode) {
 		return end, nil // Doctor gave no report, and there may be no log.
 	}
 	if err := r.copyLog(ctx, container.Name); err != nil {
@@ -215,10 +238,10 @@ func (r runner) await(ctx context.Context, pod *corev1.Pod, name, goal string, d
 }
 
 // explainEnd says why a container ended with no verdict from doctor.
-func (r runner) explainEnd(t target, end *corev1.ContainerStateTerminated) error {
+func (r runner) explainEnd(end *corev1.ContainerStateTerminated) error {
 	const killed = 128 + 9
-	if end.ExitCode == killed && end.Reason != "OOMKilled" {
-		return fmt.Errorf("doctor was killed, as happens when container %q stops; run it again", t.Name)
+	if end.ExitCode == killed {
+		return fmt.Errorf("doctor was killed (%s), as happens when the pod stops or runs out of memory; run it again", end.Reason)
 	}
 	return fmt.Errorf("doctor did not run to its end (%s, status %d): %s; check that %q is wayout's image, with %s and %s",
 		end.Reason, end.ExitCode, strings.TrimSpace(end.Message), r.Image, mimic.Doctor, plugin)

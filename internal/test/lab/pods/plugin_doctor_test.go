@@ -150,9 +150,10 @@ func TestPluginDoctorWarnsOfTheImagesOwnClients(t *testing.T) {
 func TestPluginDoctorBecomesAUserThatTheSpecDoesNotName(t *testing.T) {
 	d := newPodDoctor(t)
 	d.Kubectl("", "label", "--overwrite", "namespace", d.ns.Name, "pod-security.kubernetes.io/enforce=baseline")
-	template := proxied(lab.Template(lab.Busybox, "busybox", "nsenter", "-F", "-S1234", "-G2345", "/bin/sleep", "1000"), "/etc/ssl/cert.pem")
+	template := proxied(lab.Template(lab.Busybox, "busybox", "nsenter", "-F", "-S1234", "-G2345", "/bin/sleep", "1000"), "/etc/ssl/certs/proxy.pem")
 	template.Spec.Containers[0].SecurityContext = &corev1.SecurityContext{RunAsUser: new(int64)}
-	if _, errs := d.expect(0, outside(d.ns.Start(template).Name), "runs as 1234:2345", "200 OK"); strings.Contains(errs, "may not hold") {
+	// The kubelet gives the token to the user of the spec alone.
+	if _, errs := d.expect(1, outside(d.ns.Start(template).Name), "runs as 1234:2345", "200 OK", "uid 1234 may not read the token"); strings.Contains(errs, "may not hold") {
 		t.Error("doctor could not read the process")
 	}
 }
@@ -168,6 +169,17 @@ func TestPluginDoctorBesideACrashingInitContainer(t *testing.T) {
 	d.ns.Kubectl("", "wait", "--timeout=3m", "--for=jsonpath={.status.initContainerStatuses[0].restartCount}=1", "pod/crashing")
 	d.ns.Kubectl("", "wait", "--timeout=3m", "--for=jsonpath={.status.initContainerStatuses[0].lastState.terminated.exitCode}=1", "pod/crashing")
 	d.expect(0, outside("crashing"), `checking container "fetch"`, "200 OK", `the result may not hold for container "fetch"`)
+}
+
+func TestPluginDoctorOutlivesAContainerThatStops(t *testing.T) {
+	d := newPodDoctor(t)
+	// The first container ends as soon as another joins its namespace.
+	template := proxied(lab.Template(lab.Busybox, "sh", "-c", "until grep -qs doctor-launche[r] /proc/[0-9]*/cmdline; do :; done"), "/etc/ssl/certs/proxy.pem")
+	user := int64(1234)
+	template.Spec.SecurityContext = &corev1.PodSecurityContext{RunAsUser: &user, RunAsGroup: &user}
+	template.Spec.Containers = append(template.Spec.Containers, lab.Template(lab.Busybox).Spec.Containers...)
+	template.Spec.Containers[1].Name = "stays"
+	d.expect(0, outside(d.ns.Start(template).Name), `container "main" has stopped`, "200 OK", "may not hold")
 }
 
 func TestPluginDoctorSaysWhyItCannotRun(t *testing.T) {
