@@ -2,17 +2,13 @@ package pods
 
 import (
 	"os/exec"
-	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/wayout/wayout/internal/test/lab"
 )
 
-// proxyRefusal matches what Squid answers for an address that it forbids, or a name that it cannot find.
-var proxyRefusal = regexp.MustCompile(`\b(403|503)\b`)
-
-// Squid refuses the cluster's addresses, so success proves that curl went direct.
+// Squid reaches nothing in the cluster, so success proves that curl went direct.
 func TestNoProxyListKeepsAPodsClusterTrafficDirect(t *testing.T) {
 	l := lab.Join(t)
 	ns := l.Namespace()
@@ -53,8 +49,9 @@ func TestNoProxyListKeepsAPodsClusterTrafficDirect(t *testing.T) {
 		if out, err := curl(list, "--retry", "20", "--retry-delay", "1", "--retry-all-errors", url); err != nil || !strings.HasSuffix(strings.TrimSpace(out), want) {
 			t.Errorf("%s: got %v\n%s", url, err, out)
 		}
-		if out, err := curl("", url); err == nil || !proxyRefusal.MatchString(out) {
-			t.Errorf("%s with no list: got %v, want the proxy's refusal\n%s", url, err, out)
+		// Squid waits a long time for a name that it cannot find.
+		if out, err := curl("", "-v", "-m", "1", url); err == nil || !strings.Contains(out, "proxy.test") {
+			t.Errorf("%s with no list: got %v, want a failure at the proxy\n%s", url, err, out)
 		}
 	}
 	if out, err := curl(list, "http://outside.test/"); err != nil {
