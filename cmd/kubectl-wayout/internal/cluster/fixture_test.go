@@ -108,11 +108,12 @@ func (api *fakeAPI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "not for you", http.StatusForbidden)
 	default:
 		kind := "Object"
-		if strings.HasPrefix(object, "items:") {
+		switch {
+		case strings.HasPrefix(object, "items:"):
 			kind = "ObjectList"
-		} else if strings.HasPrefix(object, "resources:") {
+		case strings.HasPrefix(object, "resources:"):
 			kind = "APIResourceList"
-		} else {
+		default:
 			object += "\nmetadata: {name: " + r.URL.Path[strings.LastIndex(r.URL.Path, "/")+1:] + "}"
 		}
 		text, err := yaml.YAMLToJSON([]byte("apiVersion: v1\nkind: " + kind + "\n" + object))
