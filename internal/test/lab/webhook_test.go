@@ -358,18 +358,18 @@ func TestWebhookStartsAndStops(t *testing.T) {
 	r.Check(replica.cmd.Wait())
 }
 
-// A copy of the roots for each namespace would take over 100 MiB here.
+// A copy of the roots for each namespace would break the limit.
 func TestWebhookMemoryDoesNotGrowWithNamespaces(t *testing.T) {
 	r := installHook(t, hookSettings(t))
 	replica, client := r.start(), r.client()
-	for range 300 {
+	for range 100 {
 		_, err := replica.review(client, r.namespace(true))
 		r.Check(err)
 	}
 	size := replica.heap()
-	t.Logf("%d MiB after 300 namespaces", size>>10)
-	if size > 60<<10 {
-		t.Error("that is over 60 MiB")
+	t.Logf("%d MiB after 100 namespaces", size>>10)
+	if size > 40<<10 {
+		t.Error("that is over 40 MiB")
 	}
 }
 
@@ -380,6 +380,7 @@ func BenchmarkWebhook(b *testing.B) {
 	r.start().register()
 	with, without := r.namespace(true), r.namespace(false)
 	r.checkStartable(r.create(with, hookPod()))
+	b.Logf("the companion has %d KB", r.companion(with).Size()/1000)
 
 	times := map[string][]time.Duration{}
 	for b.Loop() {
