@@ -27,19 +27,21 @@ const auditObjects = `---
 {apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: plain}, ports: [{port: 8080}]}}
 `
 
-// auditProbes are commands that succeed in a healthy pod.
+// auditProbes are commands that succeed in a healthy pod. A Service's name times
+// out at the proxy, whose look-up of it gets no answer.
 var auditProbes = map[string]string{
-	"api":     "curl -fsSm 20 --cacert " + clusterCA + " " + apiByIP,
-	"service": `curl -fsSm 20 http://web.$(cat /run/secrets/kubernetes.io/serviceaccount/namespace).svc.cluster.local:8080/hostname`,
-	"short":   "curl -fsSm 20 http://web:8080/hostname",
-	"outside": "curl -fsSm 5 https://outside.test/",
+	"api":     "curl -fsSm 20 --cacert /var" + clusterCA + " " + apiByIP,
+	"service": `curl -fsSm 10 http://web.$(cat /var/run/secrets/kubernetes.io/serviceaccount/namespace).svc.cluster.local:8080/hostname`,
+	"short":   "curl -fsSm 10 http://web:8080/hostname",
+	"outside": "curl -fsSm 10 -w '%{http_connect} %{http_code}' https://outside.test/",
 }
 
 // An auditedWorkload is a healthy container, with more entries at the end of its env.
 type auditedWorkload struct {
 	name, env string
 	want      []string // its errors and warnings
-	fails     []string // the probes that fail in it
+	fails     string   // the probe that fails in it, if any
+	with      string   // a part of what that prints
 }
 
 const auditedContainer = `
@@ -58,15 +60,15 @@ func auditedWorkloads(l lab.Lab) (healthy, faulty []auditedWorkload) {
 		{name: "by-range", env: `- {name: NO_PROXY, value: ".svc,.cluster.local,web,10.96.0.0/16"}`},
 	}
 	faulty = []auditedWorkload{
-		{"api", `- {name: NO_PROXY, value: "$(CLUSTER_NAMES),web"}`, []string{"error api-server-proxied"}, []string{"api"}},
-		{"escaped", `- {name: NO_PROXY, value: "$(CLUSTER_NAMES),web,$$(KUBERNETES_SERVICE_HOST)"}`, []string{"error api-server-proxied", "warning entry-doubtful"}, []string{"api"}},
-		{"service", `- {name: NO_PROXY, value: "web,10.96.0.0/16"}`, []string{"error service-proxied"}, []string{"service"}},
-		{"short", "- {name: NO_PROXY, value: \"$(CLUSTER_NAMES),10.96.0.0/16\"}\n- {name: WEB, value: \"http://web:8080\"}", []string{"warning service-proxied"}, []string{"short"}},
-		{"cases", `- {name: no_proxy, value: "$(CLUSTER_NAMES),web"}`, []string{"warning api-server-proxied", "warning cases-differ"}, []string{"api"}},
-		{"password", `- {name: HTTPS_PROXY, value: "` + l.Get("SQUID_BUMP") + `"}`, []string{"warning password-in-spec"}, nil},
-		{"old-password", `- {name: HTTPS_PROXY, value: $(old)}`, []string{"error proxy-stale"}, []string{"outside"}},
-		{"old-proxy", `- {name: HTTPS_PROXY, value: "http://proxy.test:3999"}`, []string{"warning proxy-stale"}, []string{"outside"}},
-		{"no-ca", "- {name: SSL_CERT_FILE}\n- {name: CURL_CA_BUNDLE, value: /ca/other}", []string{"warning ca-missing"}, []string{"outside"}},
+		{"api", `- {name: NO_PROXY, value: "$(CLUSTER_NAMES),web"}`, []string{"error api-server-proxied"}, "api", "curl: (60)"},
+		{"escaped", `- {name: NO_PROXY, value: "$(CLUSTER_NAMES),web,$$(KUBERNETES_SERVICE_HOST)"}`, []string{"error api-server-proxied", "warning entry-doubtful"}, "api", "curl: (60)"},
+		{"service", `- {name: NO_PROXY, value: "web,10.96.0.0/16"}`, []string{"error service-proxied"}, "service", "curl: (28)"},
+		{"short", "- {name: NO_PROXY, value: \"$(CLUSTER_NAMES),10.96.0.0/16\"}\n- {name: WEB, value: \"http://web:8080\"}", []string{"warning service-proxied"}, "short", "curl: (28)"},
+		{"cases", `- {name: no_proxy, value: "$(CLUSTER_NAMES),web"}`, []string{"warning api-server-proxied", "warning cases-differ"}, "api", "curl: (60)"},
+		{"password", `- {name: HTTPS_PROXY, value: "` + l.Get("SQUID_BUMP") + `"}`, []string{"warning password-in-spec"}, "", ""},
+		{"old-password", `- {name: HTTPS_PROXY, value: $(old)}`, []string{"error proxy-stale"}, "outside", "407"},
+		{"old-proxy", `- {name: HTTPS_PROXY, value: "http://proxy.test:3999"}`, []string{"warning proxy-stale"}, "outside", "curl: (7)"},
+		{"no-ca", "- {name: SSL_CERT_FILE}\n- {name: CURL_CA_BUNDLE, value: /ca/other}", []string{"warning ca-missing"}, "outside", "curl: (60)"},
 	}
 	return healthy, faulty
 }
@@ -173,7 +175,8 @@ func TestAuditFindsWhatFailsAndNothingElse(t *testing.T) {
 	for _, w := range slices.Concat(healthy, faulty) {
 		pod := ns.AwaitDeployment(w.name)[0]
 		for name, probe := range auditProbes {
-			if out, err := pod.Exec("sh", "-c", probe); (err != nil) != slices.Contains(w.fails, name) {
+			out, err := pod.Exec("sh", "-c", probe)
+			if (err != nil) != (name == w.fails) || err != nil && !strings.Contains(out, w.with) {
 				t.Errorf("in %s, the probe %s gave %v: %s", w.name, name, err, out)
 			}
 		}
