@@ -324,12 +324,13 @@ func (in installation) killReplicas() {
 	}
 }
 
-// A quota of no pods holds both replicas down. Once it is gone they must come
-// back unaided, although wayout-system has the label by now.
+// A cordon holds both replicas down. Their replacements must be created with no
+// webhook to ask, although wayout-system has the label by now.
 func (in installation) loseBothReplicas() {
-	in.run(`kubectl -n wayout-system create quota none --hard=pods=0
-kubectl -n wayout-system wait quota/none --for=jsonpath={.status.hard.pods}=0
-kubectl -n wayout-system delete pods --all --now`)
+	node := in.replicas()[0].Spec.NodeName
+	in.Kubectl("", "cordon", node)
+	in.Cleanup(func() { in.Kubectl("", "uncordon", node) })
+	in.Kubectl("", "-n", systemNamespace, "delete", "pods", "--all", "--now")
 	if _, err := in.admit(gatedPod(in.ns.Name, nil)); !apierrors.IsInternalError(err) {
 		in.Errorf("an opted-in pod got %v, want a failure to call the webhook", err)
 	}
@@ -338,13 +339,10 @@ kubectl -n wayout-system delete pods --all --now`)
 		in.Check(err)
 	}
 	in.ns.Kubectl("", "annotate", "pods", "--all", "updates=are-not-reviewed")
-	in.ns.Kubectl(in.deployment("waiting", 1), "apply", "-f-")
-	in.ns.Kubectl("", "wait", "deployment/waiting", "--for=condition=ReplicaFailure")
 
-	in.Kubectl("", "-n", systemNamespace, "delete", "quota", "none")
-	if pod := in.ns.AwaitDeployment("waiting")[0]; !hasProxyAndCA(pod.Pod) {
-		in.Error("the pod that waited lacks the proxy")
-	}
+	in.Kubectl("", "uncordon", node)
+	in.replicas()
+	in.awaitInjection()
 }
 
 func (in installation) uninstall() {
