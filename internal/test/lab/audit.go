@@ -14,7 +14,10 @@ import (
 type AuditFinding struct{ Code, Severity, Namespace, Kind, Name, Container, Problem, Fix string }
 
 // An AuditRequest is one request, as the API server logged it.
-type AuditRequest struct{ Verb, RequestURI, UserAgent string }
+type AuditRequest struct {
+	Verb, RequestURI, UserAgent string
+	User                        struct{ Username string }
+}
 
 // An Audit is the outcome of kubectl wayout audit.
 type Audit struct {
@@ -49,8 +52,8 @@ func (l Lab) Audit(args ...string) Audit {
 	}
 	for line := range strings.Lines(log()) {
 		var request AuditRequest
-		// The last line may be half written.
-		if json.Unmarshal([]byte(line), &request) != nil || !strings.Contains(request.UserAgent, "wayout") {
+		// The last line may be half written. A webhook is the same program as another user.
+		if json.Unmarshal([]byte(line), &request) != nil || !strings.HasPrefix(request.UserAgent, "kubectl-wayout") || request.User.Username != "admin" {
 			continue
 		}
 		audit.Requests = append(audit.Requests, request)

@@ -129,6 +129,26 @@ func TestAuditListsByPagesAndAsksForEachObjectOnce(t *testing.T) {
 	checkAuditRequests(l, 520)
 }
 
+func TestAuditListsTheWebhooksStalePods(t *testing.T) {
+	settings := hookSettings(t)
+	r := installHook(t, settings)
+	r.start().register()
+	namespace := r.namespace(true)
+	old := r.create(namespace, hookPod())
+	if found := r.Audit("-n", namespace).Findings; len(found) > 0 {
+		t.Errorf("a pod that was just injected has %+v", found)
+	}
+
+	settings["httpsProxy"] = strings.Replace(hookProxy, hookPassword, "second-password", 1)
+	r.setSettings(settings)
+	r.await("the companion to follow", func() bool { return string(r.companion(namespace).Data["https_proxy"]) == settings["httpsProxy"] })
+	r.create(namespace, hookPod())
+	found := r.Audit("-n", namespace).Findings
+	if len(found) != 1 || found[0].Code != "proxy-stale" || found[0].Name != old.Name {
+		t.Errorf("only %s is stale, but the findings are %+v", old.Name, found)
+	}
+}
+
 // BenchmarkAudit runs audit and kubectl get by turns, over 5,000 pods. Its
 // ratios are audit's time and peak memory over kubectl's.
 func BenchmarkAudit(b *testing.B) {
