@@ -10,6 +10,7 @@ FUZZTIME ?= 30s
 SOAKTIME ?= 10m
 IMAGE ?= localhost/wayout:latest
 ARCHS ?= amd64 arm64
+SYSTEMS ?= linux darwin windows
 DIST ?= dist
 NEWEST_CLIENT_GO := v0.38.0
 NEWEST_GO := go1.27.3
@@ -78,8 +79,8 @@ newest: ## test kube/... on the newest client-go, and the Go that it needs; go.m
 install-test: ## use the last commit from outside, by a git URL and by a module zip
 	.ci/install-test
 
-cross: ## static binaries for linux, darwin and windows, in dist/
-	@set -e; for os in linux darwin windows; do for arch in $(ARCHS); do echo "$(DIST)/$$os-$$arch"; \
+cross: ## static binaries for each of SYSTEMS and ARCHS, in dist/
+	@set -e; for os in $(SYSTEMS); do for arch in $(ARCHS); do echo "$(DIST)/$$os-$$arch"; \
 		$(call static,"$(DIST)/$$os-$$arch"); done; done
 
 image: ## an archive of the container image IMAGE for each of ARCHS, in dist/; needs no container engine
