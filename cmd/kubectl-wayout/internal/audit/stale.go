@@ -53,8 +53,18 @@ func (c *container) checkProxyMissing() {
 func (c *container) isLeftAlone(scheme string) bool {
 	_, static := c.pod.Annotations[corev1.MirrorPodAnnotationKey]
 	_, injected := c.pod.Annotations[podinject.RevisionAnnotation]
-	emptied := slices.ContainsFunc(c.spec.Env, func(v corev1.EnvVar) bool { return strings.EqualFold(v.Name, scheme+"_proxy") })
-	return static || injected || emptied || podinject.IsWindows(&c.pod.Spec)
+	return static || injected || c.hasProxyInEnv(scheme) || podinject.IsWindows(&c.pod.Spec)
+}
+
+func (c *container) hasProxyInEnv(scheme string) bool {
+	return slices.ContainsFunc(c.spec.Env, func(v corev1.EnvVar) bool { return strings.EqualFold(v.Name, scheme+"_proxy") })
+}
+
+// keptProxyOfEnvFrom reports whether the pod was injected, and yet the container
+// takes its proxy from envFrom. A new pod would keep that proxy too.
+func (c *container) keptProxyOfEnvFrom(scheme string) bool {
+	_, injected := c.pod.Annotations[podinject.RevisionAnnotation]
+	return injected && !c.hasProxyInEnv(scheme)
 }
 
 // checkProxyStale compares the container's proxies and logins with the cluster's.
@@ -74,6 +84,8 @@ func (c *container) checkProxyStale() {
 			Fix: fmt.Sprintf("give it the cluster's settings, and make the pod anew; if its own are meant, label the pod %s=%s", cluster.InjectLabel, cluster.Disabled),
 		}
 		switch {
+		case address(own) != address(wanted) && c.keptProxyOfEnvFrom(scheme):
+			continue
 		case address(own) != address(wanted):
 			f.Problem = fmt.Sprintf("its proxy for %s is %s, and the cluster's is %s", scheme, address(own), address(wanted))
 		case wanted.User == nil:

@@ -18,6 +18,8 @@ func TestProxyIsComparedWithTheClusters(t *testing.T) {
 	fromSecret := func(key string) *corev1.Pod {
 		return with(pod("NO_PROXY="+goodList), "", `env: [{name: HTTPS_PROXY, valueFrom: {secretKeyRef: {name: urls, key: `+key+`}}}]`)
 	}
+	const ownEnvFrom = `envFrom: [{configMapRef: {name: own}}]`
+	own := object(configMap("own"), "HTTPS_PROXY=http://own.test:3128", "NO_PROXY="+goodList)
 	urls := object(secret("urls"), "same=HTTP://me:"+password+"@PROXY.test:3128/", "old=http://me:old@proxy.test:3128", "own=http://you:own@proxy.test:3128")
 	for _, test := range []struct {
 		name, label, forbidden string
@@ -36,9 +38,11 @@ func TestProxyIsComparedWithTheClusters(t *testing.T) {
 		{name: "another password", pod: fromSecret("old"), want: "error proxy-stale"},
 		{name: "no login", pod: via(openProxy), want: "warning proxy-stale"},
 		{name: "another proxy", pod: via("http://old.test:3128"), want: "warning proxy-stale"},
+		{name: "another proxy from envFrom", pod: with(pod(), "", ownEnvFrom), want: "warning proxy-stale"},
+		{name: "one that injection left in force", label: "enabled", pod: with(pod(), `metadata: {annotations: {wayout.dev/revision: a}}`, ownEnvFrom)},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			config := serve(t, test.forbidden, test.pod, shop(test.label), urls, clusterSettings("httpsProxy="+authProxy))
+			config := serve(t, test.forbidden, test.pod, shop(test.label), urls, own, clusterSettings("httpsProxy="+authProxy))
 			if diff := cmp.Diff(test.want, codes(run(t, config))); diff != "" {
 				t.Error(diff)
 			}

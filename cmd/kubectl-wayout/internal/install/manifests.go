@@ -80,6 +80,8 @@ func rules() (clusterWide []rbacv1.PolicyRule, namespaced map[string][]rbacv1.Po
 		rule(corev1.GroupName, "secrets", cluster.CompanionSecret, "get", "list", "create", "patch"),
 		// The server checks a namespace's label before it writes a Secret there.
 		rbacv1.PolicyRule{APIGroups: []string{corev1.GroupName}, Resources: []string{"namespaces"}, Verbs: []string{"get"}},
+		// It reads the ConfigMaps that a pod's envFrom names, to leave their variables in force.
+		rbacv1.PolicyRule{APIGroups: []string{corev1.GroupName}, Resources: []string{"configmaps"}, Verbs: []string{"get"}},
 		rule(admissionv1.GroupName, "mutatingwebhookconfigurations", Name, "get", "watch", "patch"))
 	namespaced[cluster.Namespace] = append(namespaced[cluster.Namespace],
 		rule(corev1.GroupName, "secrets", CertificateSecret, "get", "watch", "create", "patch", "update"))

@@ -74,7 +74,7 @@ func assignCompanions(found inventory, rules *proxy.Rules, options Options) ([]*
 			w.companion = companions[i]
 		}
 		// A trial shows whether the workload takes part, and which logins the Secret holds.
-		trial, err := podinject.Inject(w.template, w.companion.input(), rules)
+		trial, err := podinject.Inject(w.template, w.companion.input(), rules, nil)
 		if err != nil {
 			return nil, w.fault(err)
 		}

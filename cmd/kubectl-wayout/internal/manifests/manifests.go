@@ -79,7 +79,7 @@ func Inject(files []File, rules *proxy.Rules, options Options) (Result, error) {
 		return Result{}, err
 	}
 	for _, w := range found.workloads {
-		if err := result.injectWorkload(w, rules); err != nil {
+		if err := result.injectWorkload(w, rules, found.keyReader(w, options.Namespace)); err != nil {
 			return Result{}, w.fault(err)
 		}
 	}
@@ -96,8 +96,8 @@ func Inject(files []File, rules *proxy.Rules, options Options) (Result, error) {
 }
 
 // injectWorkload adds a workload's changes to its document's patch.
-func (r *Result) injectWorkload(w *workload, rules *proxy.Rules) error {
-	injection, err := podinject.Inject(w.template, w.companion.input(), rules)
+func (r *Result) injectWorkload(w *workload, rules *proxy.Rules, read podinject.KeyReader) error {
+	injection, err := podinject.Inject(w.template, w.companion.input(), rules, read)
 	if err != nil {
 		return err
 	}

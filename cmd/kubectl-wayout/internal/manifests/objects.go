@@ -5,13 +5,17 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	kubejson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/podinject"
 )
 
 // templatePaths says where each built-in kind has its pod template.
@@ -31,15 +35,17 @@ var templatePaths = map[schema.GroupKind]string{
 }
 
 var (
-	secretKind = schema.GroupKind{Kind: "Secret"}
-	listKind   = schema.GroupKind{Kind: "List"}
+	configMapKind = schema.GroupKind{Kind: "ConfigMap"}
+	secretKind    = schema.GroupKind{Kind: "Secret"}
+	listKind      = schema.GroupKind{Kind: "List"}
 )
 
 // An inventory lists the objects of a stream that matter to injection.
 type inventory struct {
-	workloads []*workload
-	secrets   []*object
-	passed    []string // see Result.Passed
+	workloads  []*workload
+	secrets    []*object
+	configMaps []*object
+	passed     []string // see Result.Passed
 }
 
 // An object is a document, or an item of a list.
@@ -79,6 +85,23 @@ func (w *workload) refersTo(secret string) bool {
 	return strings.Contains(string(w.template), `:"`+secret+`"`)
 }
 
+// keyReader returns the reader of a workload's envFrom. A source that is not in
+// the stream is unknown even if it is optional, since the cluster may have it.
+func (in *inventory) keyReader(w *workload, defaultNamespace string) podinject.KeyReader {
+	namespace := cmp.Or(w.GetNamespace(), defaultNamespace)
+	byKind := map[string][]*object{podinject.ConfigMap: in.configMaps, podinject.Secret: in.secrets}
+	return func(source podinject.Source) ([]string, bool) {
+		for _, o := range slices.Backward(byKind[source.Kind]) { // the last to be applied wins
+			if o.GetName() == source.Name && cmp.Or(o.GetNamespace(), defaultNamespace) == namespace {
+				data, _ := o.Object["data"].(map[string]any)
+				stringData, _ := o.Object["stringData"].(map[string]any)
+				return slices.AppendSeq(slices.Collect(maps.Keys(data)), maps.Keys(stringData)), true
+			}
+		}
+		return nil, false
+	}
+}
+
 // addDocument checks a document's syntax, and adds its objects.
 func (in *inventory) addDocument(d *document) error {
 	root, err := d.parse()
@@ -97,15 +120,27 @@ func (in *inventory) addDocument(d *document) error {
 		return nil
 	}
 
+	fields, err := d.fields()
+	switch {
+	case err != nil && kind == configMapKind:
+		return nil // it is never changed, so it passes through unread
+	case err != nil:
+		return d.fault(0, err)
+	}
+	return in.add(&object{Unstructured: unstructured.Unstructured{Object: fields}, document: d}, root, kind)
+}
+
+// fields returns the document as kubectl reads it.
+func (d *document) fields() (map[string]any, error) {
 	converted, err := d.toJSON(d.source())
 	if err != nil {
-		return d.fault(0, err)
+		return nil, err
 	}
 	var fields map[string]any
 	if kubejson.Unmarshal(converted, &fields) != nil {
-		return d.fault(0, errors.New("it has a number that is out of range"))
+		return nil, errors.New("it has a number that is out of range")
 	}
-	return in.add(&object{Unstructured: unstructured.Unstructured{Object: fields}, document: d}, root, kind)
+	return fields, nil
 }
 
 // add adds an object, whose syntax is node, or else the items of a list.
@@ -116,6 +151,10 @@ func (in *inventory) add(o *object, node *yaml.Node, kind schema.GroupKind) erro
 	}
 	if kind == secretKind {
 		in.secrets = append(in.secrets, o)
+		return nil
+	}
+	if kind == configMapKind {
+		in.configMaps = append(in.configMaps, o)
 		return nil
 	}
 	templatePath, isWorkload := templatePaths[kind]
@@ -177,7 +216,7 @@ func kindOf(node *yaml.Node, implied schema.GroupKind) schema.GroupKind {
 	return kind
 }
 
-// itemKind reports whether kind is a list that may hold workloads or Secrets,
+// itemKind reports whether kind is a list that may hold objects that matter,
 // and returns the kind that it implies for its items.
 func itemKind(kind schema.GroupKind) (schema.GroupKind, bool) {
 	name, isList := strings.CutSuffix(kind.Kind, "List")
@@ -187,5 +226,5 @@ func itemKind(kind schema.GroupKind) (schema.GroupKind, bool) {
 
 func matters(kind schema.GroupKind) bool {
 	_, isWorkload := templatePaths[kind]
-	return isWorkload || kind == secretKind
+	return isWorkload || kind == secretKind || kind == configMapKind
 }

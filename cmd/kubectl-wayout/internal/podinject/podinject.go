@@ -41,10 +41,11 @@ type Result struct {
 
 // Inject returns the patch that makes a pod follow rules, with
 // [operand.CAEverywhere]. template is the JSON of a Pod or of a pod template,
-// and companion is as for [operand.Inject]. It changes neither.
+// and companion is as for [operand.Inject]. It changes neither. The variables
+// of envFrom count as a container's own as far as read knows them.
 //
 // A pod with the label wayout.dev/inject=disabled gets the zero Result.
-func Inject(template []byte, companion *corev1.Secret, rules *proxy.Rules) (Result, error) {
+func Inject(template []byte, companion *corev1.Secret, rules *proxy.Rules, read KeyReader) (Result, error) {
 	var before struct {
 		Metadata *metadata       `json:"metadata"`
 		Spec     *corev1.PodSpec `json:"spec"`
@@ -69,6 +70,7 @@ func Inject(template []byte, companion *corev1.Secret, rules *proxy.Rules) (Resu
 	}
 
 	after := pod.DeepCopy()
+	addStandIns(after, read)
 	injection, err := inject(after, companion, rules)
 	if err != nil {
 		return Result{}, err
@@ -76,6 +78,7 @@ func Inject(template []byte, companion *corev1.Secret, rules *proxy.Rules) (Resu
 	if len(after.Spec.InitContainers) != len(pod.Spec.InitContainers) {
 		return skipped("its operator has injected it already, with merged credentials that it would lose"), nil
 	}
+	removeStandIns(&after.Spec)
 
 	var patch Patch
 	patch.diffAnnotations(before.Metadata, after.Annotations)
@@ -83,7 +86,7 @@ func Inject(template []byte, companion *corev1.Secret, rules *proxy.Rules) (Resu
 	return Result{
 		Patch:     patch,
 		Secret:    injection.Secret,
-		Omissions: injection.Omissions,
+		Omissions: append(injection.Omissions, unreadSources(after)...),
 		Revision:  after.Annotations[RevisionAnnotation],
 	}, nil
 }

@@ -71,7 +71,7 @@ func TestPatchDoesWhatOperandInjectDoes(t *testing.T) {
 				want := decode(template)
 				must(operand.Inject(&want, companion, rules, operand.InjectOptions{CA: operand.CAEverywhere}))
 
-				result := must(Inject(template, companion, rules))
+				result := must(Inject(template, companion, rules, nil))
 				template = patched(template, result.Patch)
 				if diff := cmp.Diff(want, decode(template), cmpopts.EquateEmpty()); diff != "" {
 					t.Fatalf("with %v: %s", config, diff)
@@ -81,7 +81,7 @@ func TestPatchDoesWhatOperandInjectDoes(t *testing.T) {
 						t.Errorf("with %v, the pod has %q %d times, want %d", config, text, got, want)
 					}
 				}
-				if again := must(Inject(template, companion, rules)); len(again.Patch) > 0 {
+				if again := must(Inject(template, companion, rules, nil)); len(again.Patch) > 0 {
 					t.Errorf("with %v, a second injection does %v", config, again.Patch)
 				}
 				if got := must(Revision(companion, rules)); got != result.Revision || got != want.Annotations[RevisionAnnotation] {
@@ -105,7 +105,7 @@ func TestPodsThatAreLeftAlone(t *testing.T) {
 		"Windows nodes":      {`{"spec": {"nodeSelector": {"kubernetes.io/os": "windows"}, "containers": [{"name": "a"}]}}`, 1},
 		"merged credentials": {string(must(json.Marshal(merged))), 1},
 	} {
-		got := must(Inject([]byte(test.template), companion, rules))
+		got := must(Inject([]byte(test.template), companion, rules, nil))
 		if got.Patch != nil || got.Secret != nil || len(got.Omissions) != test.omissions {
 			t.Errorf("%s: got the patch %v and the omissions %v", name, got.Patch, got.Omissions)
 		}
@@ -119,7 +119,7 @@ func TestBadTemplates(t *testing.T) {
 		`{"spec": {"containers": [{"name": "a", "env": [{"name": "PIN", "value": 4711}]}]}}`: "env.value of type string",
 		`{"spec": {"containers": [{"name": "a"}], "volumes": [{"name": "wayout-ca"}]}}`:      `a volume "wayout-ca" of its own`,
 	} {
-		_, err := Inject([]byte(template), companion, must(withAll.Compile()))
+		_, err := Inject([]byte(template), companion, must(withAll.Compile()), nil)
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "4711") {
 			t.Errorf("%s: got %v, want an error with %q", template, err, want)
 		}
@@ -129,6 +129,6 @@ func TestBadTemplates(t *testing.T) {
 func BenchmarkInject(b *testing.B) {
 	rules := must(withAll.Compile())
 	for b.Loop() {
-		must(Inject([]byte(futurePod), companion, rules))
+		must(Inject([]byte(futurePod), companion, rules, nil))
 	}
 }

@@ -29,8 +29,6 @@ const (
 	injectorPath       = "/metadata/annotations/wayout.dev~1injected-by"
 )
 
-const omissionUnread dialect.OmissionCode = "env-from-unread"
-
 var podKind = metav1.GroupVersionKind{Version: "v1", Kind: "Pod"}
 
 // An outcome is how a review ended. It is the label of a metric.
@@ -105,11 +103,11 @@ func (w *Webhook) admit(ctx context.Context, request *admissionv1.AdmissionReque
 // inject works out the pod's patch, and sees to the Secret that it refers to.
 // The patch comes first, so that a pod that gets nothing causes no write.
 func (w *Webhook) inject(ctx context.Context, request *admissionv1.AdmissionRequest, pod *corev1.Pod) verdict {
-	injectFrom := func(b basis) (podinject.Result, error) {
-		return podinject.Inject(request.Object.Raw, companionWithKey(request.Namespace, b.hmacKey), b.snapshot.rules)
+	injectFrom := func(b basis, read podinject.KeyReader) (podinject.Result, error) {
+		return podinject.Inject(request.Object.Raw, companionWithKey(request.Namespace, b.hmacKey), b.snapshot.rules, read)
 	}
 	expected := w.companions.expected(request.Namespace)
-	result, err := injectFrom(expected)
+	result, err := injectFrom(expected, nil)
 	if err != nil {
 		return refused(err)
 	}
@@ -125,8 +123,10 @@ func (w *Webhook) inject(ctx context.Context, request *admissionv1.AdmissionRequ
 	if err != nil {
 		return withoutCompanion(request.Namespace, err)
 	}
-	if !actual.equal(expected) {
-		result, err = injectFrom(actual)
+	// ConfigMaps are read only now, so that no answer tells of those in a
+	// namespace that never opted in.
+	if !actual.equal(expected) || podinject.HasEnvFrom(&pod.Spec) {
+		result, err = injectFrom(actual, w.keyReader(ctx, request.Namespace))
 		if err != nil {
 			return refused(err)
 		}
@@ -153,9 +153,6 @@ func admitted(pod *corev1.Pod, result podinject.Result) verdict {
 	// that warning on every pod.
 	omissions := slices.DeleteFunc(result.Omissions, func(o dialect.Omission) bool { return o.Code == dialect.OmissionEntryWidened })
 	v := verdict{outcome: outcomeInjected, patch: result.Patch, omissions: omissions}
-	if result.Revision != "" {
-		v.omissions = append(v.omissions, unreadSources(&pod.Spec)...)
-	}
 	marked := pod.Annotations[injectorAnnotation] == managerName
 	switch {
 	case result.Secret == nil:
@@ -169,19 +166,4 @@ func admitted(pod *corev1.Pod, result podinject.Result) verdict {
 		v.outcome = outcomeUnchanged
 	}
 	return v
-}
-
-// unreadSources reports the containers that may have settings of their own in
-// envFrom. The webhook's role lets it read no such object, and env wins.
-func unreadSources(pod *corev1.PodSpec) []dialect.Omission {
-	var omissions []dialect.Omission
-	for _, c := range slices.Concat(pod.InitContainers, pod.Containers) {
-		if slices.ContainsFunc(c.EnvFrom, func(from corev1.EnvFromSource) bool { return from.Prefix == "" }) {
-			omissions = append(omissions, dialect.Omission{
-				Code: omissionUnread, Entry: c.Name,
-				Why: "any proxy or CA variable in its envFrom is overridden, unless it is in env too",
-			})
-		}
-	}
-	return omissions
 }

@@ -59,7 +59,7 @@ func TestAdmit(t *testing.T) {
 		},
 		"envFrom": {
 			merged(`{"spec": {"containers": [{"name": "app", "env": [{"name": "JAVA_TOOL_OPTIONS"}], "envFrom": [{"secretRef": {"name": "own"}}]}]}}`),
-			result{Patched: true, Wrote: true, Says: "wayout: env-from-unread (app): any proxy or CA variable in its envFrom is overridden, unless it is in env too"},
+			result{Patched: true, Wrote: true, Says: `wayout: env-from-unread (app): the Secret "own" of its envFrom is not at hand, so any proxy or CA variable there is overridden`},
 		},
 		"its own volume of our name": {
 			merged(`{"spec": {"volumes": [{"name": "wayout-ca"}]}}`),

@@ -171,6 +171,20 @@ func (s *fakeStore) checkOptedIn(_ context.Context, namespace string) error {
 	return nil
 }
 
+// configMapKeys has "proxy" in every namespace, and refuses "locked".
+func (s *fakeStore) configMapKeys(_ context.Context, _, name string) ([]string, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.calls = append(s.calls, "configmap/"+name)
+	switch name {
+	case "proxy":
+		return []string{"GIT_SSL_CAINFO"}, nil
+	case "locked":
+		return nil, apierrors.NewForbidden(corev1.Resource("configmaps"), name, http.ErrNotSupported)
+	}
+	return nil, apierrors.NewNotFound(corev1.Resource("configmaps"), name)
+}
+
 // A replica is a Webhook on fakes.
 type replica struct {
 	*Webhook

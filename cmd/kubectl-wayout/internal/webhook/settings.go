@@ -60,7 +60,7 @@ type snapshot struct {
 
 func newSnapshot(rules *proxy.Rules) (*snapshot, error) {
 	const anyPod = `{"spec": {"containers": [{"name": "any"}]}}`
-	result, err := podinject.Inject([]byte(anyPod), companionWithKey(metav1.NamespaceDefault, nil), rules)
+	result, err := podinject.Inject([]byte(anyPod), companionWithKey(metav1.NamespaceDefault, nil), rules, nil)
 	if err != nil {
 		return nil, err
 	}

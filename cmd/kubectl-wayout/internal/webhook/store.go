@@ -3,6 +3,8 @@ package webhook
 import (
 	"context"
 	"encoding/json"
+	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -33,6 +35,9 @@ type secretStore interface {
 
 	// checkOptedIn returns errNotOptedIn unless the namespace has the label.
 	checkOptedIn(ctx context.Context, namespace string) error
+
+	// configMapKeys returns the keys that envFrom takes from a ConfigMap.
+	configMapKeys(ctx context.Context, namespace, name string) ([]string, error)
 }
 
 // An apiStore is a cluster's secretStore. Each request names the Secret, since
@@ -113,4 +118,13 @@ func (a apiStore) checkOptedIn(ctx context.Context, name string) error {
 		return errNotOptedIn
 	}
 	return nil
+}
+
+// configMapKeys leaves out those of binaryData, as the kubelet does.
+func (a apiStore) configMapKeys(ctx context.Context, namespace, name string) ([]string, error) {
+	configMap, err := a.core.ConfigMaps(namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	return slices.Collect(maps.Keys(configMap.Data)), nil
 }

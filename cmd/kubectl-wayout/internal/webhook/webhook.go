@@ -52,6 +52,7 @@ type Webhook struct {
 	log         *slog.Logger
 	metrics     *metrics
 	certificate certificateSource
+	store       secretStore
 	snapshots   *snapshots
 	companions  *companions
 	draining    atomic.Bool
@@ -79,6 +80,7 @@ func New(config *rest.Config, log *slog.Logger) (*Webhook, error) {
 // connect gives the webhook its three views of the cluster.
 func (w *Webhook) connect(settings settingsSource, certificate certificateSource, store secretStore) {
 	w.certificate = certificate
+	w.store = store
 	w.snapshots = &snapshots{source: settings, log: w.log, onError: w.reporter(taskSettings)}
 	w.companions = newCompanions(store, w.snapshots, w.metrics, w.log)
 }
