@@ -66,7 +66,7 @@ it, the login, and what plain kubectl will do. After "--" it then takes --json,
 		case len(args) > 1:
 			return cli.Usagef(`give one POD, and put the arguments of "wayout doctor" after "--"`)
 		case options.Pod == "" || strings.Contains(options.Pod, "/"):
-			return cli.Usagef(`POD must be a pod's name; the arguments of "wayout doctor" go after "--"`)
+			return cli.Usagef(`POD must be a pod's name, which "kubectl wayout audit -o wide" gives for a workload; a URL goes after "--"`)
 		case options.Image == "":
 			return cli.Usagef("a POD needs --image, the name of wayout's image")
 		case options.Timeout <= 0:

@@ -19,6 +19,7 @@ import (
 	"github.com/wayout/wayout/cmd/internal/cli"
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/manifests"
+	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/internal/files"
 	"github.com/wayout/wayout/internal/trust"
 	"github.com/wayout/wayout/internal/truststore"
@@ -73,11 +74,13 @@ func (f injectFlags) run(ctx context.Context, k kubeconfig) error {
 		return err
 	}
 	for _, warning := range slices.Concat(injectSettingsWarnings(rules), injectResultWarnings(result)) {
-		fmt.Fprintln(os.Stderr, "wayout: warning:", cli.OneLine(warning))
+		printWarning(warning)
 	}
 	_, err = os.Stdout.Write(result.Text)
 	return err
 }
+
+func printWarning(text string) { fmt.Fprintln(os.Stderr, "wayout: warning:", cli.OneLine(text)) }
 
 func (f injectFlags) check() error {
 	switch {
@@ -128,7 +131,7 @@ func (f injectFlags) settings(ctx context.Context, k kubeconfig) (proxy.Config, 
 	if err != nil {
 		return proxy.Config{}, err
 	}
-	rules, err := cluster.Read(ctx, restConfig)
+	rules, err := cluster.Read(ctx, restConfig, func(err error) { printWarning(fault.Message(err)) })
 	if err != nil {
 		return proxy.Config{}, err
 	}

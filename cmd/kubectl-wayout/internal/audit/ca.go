@@ -20,21 +20,18 @@ import (
 var systemTrustPaths = []string{"/etc/ssl", "/etc/pki", "/usr/local/share/ca-certificates", "/usr/share/ca-certificates"}
 
 // checkCA looks for the cluster's CAs among the files that a container mounts,
-// if it uses the cluster's proxy. Their absence is no error, since the image may
-// have them, and the proxy may not intercept the hosts that it calls.
+// if it needs them. Their absence is no error, since the image may have them,
+// and the proxy may not intercept the hosts that it calls.
 func (c *container) checkCA() {
 	settings := c.namespace.settings()
-	if settings == nil || len(settings.cas) == 0 {
-		return
-	}
-	own, wanted := c.proxies["https"], settings.proxies["https"]
-	if own == nil || wanted == nil || address(own) != address(wanted) {
+	if settings == nil || len(settings.cas) == 0 || !c.needsCAs(settings) {
 		return
 	}
 	search, err := c.searchMounts(len(settings.cas))
 	f := Finding{Code: CAMissing, Severity: Info, Fix: "inject it, or mount the cluster's CAs with the public roots and set SSL_CERT_FILE"}
 	switch {
 	case len(search.trusted) == len(settings.cas):
+		c.checkCAVariables()
 		return
 	case err != nil:
 		c.addFailure("whether it has the cluster's CAs is not checked", err)
@@ -51,6 +48,65 @@ func (c *container) checkCA() {
 		f.Problem = fmt.Sprintf("it mounts none of the cluster's CAs, such as %.100q, so intercepted TLS fails unless the image has them", settings.cas[0].Subject)
 	}
 	c.add(f)
+}
+
+// needsCAs reports whether the container uses the cluster's proxy. Where the
+// cluster has CAs and no proxy, as behind a transparent one, only the
+// namespace's label can tell.
+func (c *container) needsCAs(settings *settings) bool {
+	if len(settings.proxies) > 0 {
+		own, wanted := c.proxies["https"], settings.proxies["https"]
+		return own != nil && wanted != nil && address(own) == address(wanted)
+	}
+	optedIn, err := c.namespace.optedIn()
+	if err != nil {
+		c.addFailure("whether its namespace opted in is not checked", err)
+	}
+	return optedIn && !isNeverInjected(c.pod)
+}
+
+// checkCAVariables reports a container that points some clients at the
+// cluster's CAs and others away from them. Injection leaves it so if the
+// container has a variable of its own.
+func (c *container) checkCAVariables() {
+	var toward, away []string
+	for _, variable := range truststore.Variables {
+		file, _ := c.lookup(variable.Name) // trustPaths has looked it up
+		if variable.Optional || file.String() == "" {
+			continue
+		}
+		found, readable, err := c.casAt(file.text)
+		switch {
+		case err != nil:
+			c.addFailure("whether "+variable.Name+" has the cluster's CAs is not checked", err)
+		case len(found) > 0:
+			toward = append(toward, variable.Name)
+		case readable:
+			away = append(away, variable.Name)
+		}
+	}
+	if len(toward) > 0 && len(away) > 0 {
+		c.add(Finding{
+			Code: CAMissing, Severity: Warning,
+			Problem: "clients that read " + joinWords(away) + " do not get the cluster's CAs that it mounts, so their intercepted TLS fails unless the image has them",
+			Fix:     "add the CAs to the file named there, or use the value of " + toward[0],
+		})
+	}
+}
+
+// casAt is like mountedCAs, for the innermost mount that holds a file. A file
+// of the image has none.
+func (c *container) casAt(file string) (found []int, readable bool, err error) {
+	var innermost corev1.VolumeMount
+	for _, mount := range c.spec.VolumeMounts {
+		if isWithin(file, mount.MountPath) && len(mount.MountPath) > len(innermost.MountPath) {
+			innermost = mount
+		}
+	}
+	if innermost.Name == "" {
+		return nil, true, nil
+	}
+	return c.mountedCAs(innermost)
 }
 
 // A caSearch is what a container's mounts hold.

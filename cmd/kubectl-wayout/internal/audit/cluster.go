@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
+	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/internal/trust"
 	"github.com/wayout/wayout/internal/truststore"
 	"github.com/wayout/wayout/proxy"
@@ -25,7 +26,13 @@ type settings struct {
 
 // readSettings returns nil, and reports why, if the settings cannot be read.
 func readSettings(ctx context.Context, config *rest.Config, report *report) *settings {
-	rules, err := cluster.Read(ctx, config)
+	rules, err := cluster.Read(ctx, config, func(leftOut error) {
+		report.addForCluster("settings", Finding{
+			Code: CAMissing, Severity: Warning,
+			Problem: fault.Message(leftOut),
+			Fix:     "move them, and make the pods anew",
+		})
+	})
 	if err != nil {
 		report.addForCluster("settings", unreadable("no pod is compared with the cluster's proxy and CAs", err))
 		return nil
@@ -33,6 +40,11 @@ func readSettings(ctx context.Context, config *rest.Config, report *report) *set
 	// Injection drops an entry that matches nothing, so no pod would show it.
 	if f, ok := doubtfulEntries(rules.Findings(), true); ok {
 		report.addForCluster("settings", f)
+	}
+	for _, f := range rules.Findings() {
+		if f.Code == "https-proxy-unset" {
+			report.addForCluster("settings", Finding{Code: ProxyMissing, Severity: Info, Problem: describe(f), Fix: f.Fix})
+		}
 	}
 	return &settings{rules: rules, proxies: proxiesOf(rules), cas: privateCAs(rules.Config().TrustedCA)}
 }

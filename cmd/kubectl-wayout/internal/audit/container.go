@@ -42,6 +42,7 @@ func (c *container) check() {
 	}
 	if !c.hasProxyVariable() && !c.hasJavaProxy() {
 		c.checkProxyMissing()
+		c.checkCA()
 		return
 	}
 	c.checkRoutes()
@@ -53,6 +54,7 @@ func (c *container) check() {
 	c.checkEntries()
 	c.checkURLs()
 	if c.proxies != nil {
+		c.checkOverriddenEntries()
 		c.checkProxyStale()
 		c.checkCA()
 	}
@@ -147,7 +149,7 @@ func (c *container) hidePasswords() {
 		passwords = append(passwords, settings.proxies.passwords()...)
 	}
 	for i := range c.findings {
-		if f := &c.findings[i]; f.Code == EntryDoubtful {
+		if f := &c.findings[i]; f.Code == EntryDoubtful || f.Code == EntryOverridden {
 			f.Problem = redact.Values(f.Problem, passwords...)
 			f.Fix = redact.Values(f.Fix, passwords...)
 		}

@@ -41,6 +41,7 @@ const (
 	PasswordInSpec   Code = "password-in-spec"
 	CasesDiffer      Code = "cases-differ"
 	EntryDoubtful    Code = "entry-doubtful"
+	EntryOverridden  Code = "entry-overridden"
 	SourceMissing    Code = "source-missing"
 	Unknown          Code = "unknown"
 )

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
@@ -51,9 +52,8 @@ func (c *container) checkProxyMissing() {
 // isLeftAlone reports whether the container has no proxy by someone's choice, or
 // is one that the webhook does not change.
 func (c *container) isLeftAlone(scheme string) bool {
-	_, static := c.pod.Annotations[corev1.MirrorPodAnnotationKey]
-	_, injected := c.pod.Annotations[podinject.RevisionAnnotation]
-	return static || injected || c.hasProxyInEnv(scheme) || podinject.IsWindows(&c.pod.Spec)
+	_, injected := c.pod.Annotations[cluster.RevisionAnnotation]
+	return injected || c.hasProxyInEnv(scheme) || isNeverInjected(c.pod)
 }
 
 func (c *container) hasProxyInEnv(scheme string) bool {
@@ -63,8 +63,14 @@ func (c *container) hasProxyInEnv(scheme string) bool {
 // keptProxyOfEnvFrom reports whether the pod was injected, and yet the container
 // takes its proxy from envFrom. A new pod would keep that proxy too.
 func (c *container) keptProxyOfEnvFrom(scheme string) bool {
-	_, injected := c.pod.Annotations[podinject.RevisionAnnotation]
+	_, injected := c.pod.Annotations[cluster.RevisionAnnotation]
 	return injected && !c.hasProxyInEnv(scheme)
+}
+
+// isNeverInjected reports whether the webhook leaves a pod alone in any namespace.
+func isNeverInjected(pod *corev1.Pod) bool {
+	_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
+	return static || podinject.IsWindows(&pod.Spec)
 }
 
 // checkProxyStale compares the container's proxies and logins with the cluster's.
@@ -122,18 +128,19 @@ func checkRevision(n *namespace, pod *corev1.Pod) []Finding {
 	if pod.Annotations[cluster.InjectorAnnotation] != cluster.WebhookName || n.settings() == nil {
 		return nil
 	}
+	f := Finding{Code: ProxyStale, Severity: Warning, Fix: "make the pod anew, as kubectl rollout restart does"}
 	current, err := n.revision()
-	if err != nil {
-		return []Finding{unreadable("whether the cluster's settings have changed since the webhook injected it is not checked", err)}
-	}
-	if pod.Annotations[podinject.RevisionAnnotation] == current {
+	switch {
+	case apierrors.IsNotFound(err):
+		f.Problem = "the Secret " + cluster.CompanionSecret + " has been deleted since the webhook injected it"
+	case err != nil:
+		f = unreadable("whether the cluster's settings have changed since the webhook injected it is not checked", err)
+	case pod.Annotations[cluster.RevisionAnnotation] != current:
+		f.Problem = "the cluster's proxy, login, list or CAs have changed since the webhook injected it"
+	default:
 		return nil
 	}
-	return []Finding{{
-		Code: ProxyStale, Severity: Warning,
-		Problem: "the cluster's proxy, login, list or CAs have changed since the webhook injected it",
-		Fix:     "make the pod anew, as kubectl rollout restart does",
-	}}
+	return []Finding{f}
 }
 
 // currentRevision returns the revision that the webhook would give a new pod.

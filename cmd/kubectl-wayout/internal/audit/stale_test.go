@@ -2,6 +2,7 @@ package audit
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -50,10 +51,72 @@ func TestProxyIsComparedWithTheClusters(t *testing.T) {
 	}
 }
 
-func TestADoubtfulEntryOfTheClustersIsReported(t *testing.T) {
-	config := serve(t, "", clusterSettings("httpsProxy="+openProxy, "noProxy=10.*,192.168"))
-	if diff := cmp.Diff("warning entry-doubtful", codes(run(t, config))); diff != "" {
-		t.Error(diff)
+func TestFaultsOfTheClustersSettings(t *testing.T) {
+	for want, settings := range map[string][]string{
+		"warning entry-doubtful": {"httpsProxy=" + openProxy, "noProxy=10.*,192.168"},
+		"warning ca-missing":     {"httpsProxy=" + openProxy, "proxy-ca.pem=" + string(testnet.NewCA("root").PEM)},
+		"info proxy-missing":     {"httpProxy=" + openProxy},
+	} {
+		if diff := cmp.Diff(want, codes(run(t, serve(t, "", clusterSettings(settings...))))); diff != "" {
+			t.Error(diff)
+		}
+	}
+}
+
+func TestATransparentProxysCAIsWantedWhereTheNamespaceOptedIn(t *testing.T) {
+	settings := clusterSettings("ca-bundle.crt=" + string(testnet.NewCA("root").PEM))
+	injected, companion := inject(t, settings, ownCompanion(), pod(), operand.InjectOptions{CA: operand.CAEverywhere})
+	for _, test := range []struct {
+		name, label string
+		pod         *corev1.Pod
+		want        string
+	}{
+		{name: "not opted in", pod: pod()},
+		{name: "opted in", label: "enabled", pod: pod(), want: "warning ca-missing"},
+		{name: "injected", label: "enabled", pod: injected},
+		{name: "Windows", label: "enabled", pod: with(pod(), `spec: {os: {name: windows}}`, "")},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			config := serve(t, "", test.pod, companion, settings, shop(test.label))
+			if diff := cmp.Diff(test.want, codes(run(t, config))); diff != "" {
+				t.Error(diff)
+			}
+		})
+	}
+}
+
+func TestAnInjectedPodsOwnSettings(t *testing.T) {
+	root := string(testnet.NewCA("root").PEM)
+	settings := clusterSettings("httpsProxy="+openProxy, "noProxy=.corp.test,fd00::/8", "ca-bundle.crt="+root)
+	files := object(configMap("files"), "root="+root, "other="+string(testnet.NewCA("other").PEM))
+	curlReads := func(volume, mount string) *corev1.Pod {
+		return with(pod("CURL_CA_BUNDLE=/own/ca"), `spec: {volumes: [{name: v, `+volume+`}]}`, `volumeMounts: [{name: v, `+mount+`}]`)
+	}
+	importing := func() *corev1.Pod { return with(pod(), "", `envFrom: [{configMapRef: {name: env}}]`) }
+	for _, test := range []struct {
+		name, imported string
+		pod            *corev1.Pod
+		want           string
+	}{
+		{name: "the image's roots", pod: pod("SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt"), want: "warning ca-missing"},
+		{name: "another CA", pod: curlReads(`configMap: {name: files}`, `mountPath: /own/ca, subPath: other`), want: "warning ca-missing"},
+		{name: "a copy of the CA", pod: curlReads(`configMap: {name: files}`, `mountPath: /own/ca, subPath: root`)},
+		{name: "roots that the pod builds", pod: curlReads(`emptyDir: {}`, `mountPath: /own`)},
+		{name: "the CA of one service", pod: pod("AWS_CA_BUNDLE=/own/ca")},
+
+		{name: "a name that is lost", pod: importing(), imported: "NO_PROXY=.svc,db.partner.test", want: "warning entry-overridden"},
+		{name: "a range that is lost", pod: importing(), imported: "no_proxy=192.168.0.0/16", want: "warning entry-overridden"},
+		{name: "a star that is lost", pod: importing(), imported: "no_proxy=*", want: "warning entry-overridden"},
+		{name: "entries that are covered", pod: importing(), imported: "NO_PROXY=localhost,*.svc,db.corp.test:5432,10.96.4.0/24,fd00::1"},
+		{name: "another variable", pod: importing(), imported: "COLOUR=red"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			p, companion := inject(t, settings, ownCompanion(), test.pod, operand.InjectOptions{CA: operand.CAEverywhere})
+			config := serve(t, "", p, companion, settings, files, object(configMap("env"), strings.Fields(test.imported)...))
+			if diff := cmp.Diff(test.want, codes(run(t, config))); diff != "" {
+				t.Error(diff)
+			}
+		})
 	}
 }
 
@@ -89,14 +152,17 @@ func TestMountsAreSearchedForTheClustersCAs(t *testing.T) {
 	}
 }
 
-// inject returns a pod with the settings of a cluster, and its companion as it now is.
-func inject(t *testing.T, settings map[string]any, companion *corev1.Secret, options operand.InjectOptions) (*corev1.Pod, *corev1.Secret) {
+func ownCompanion() *corev1.Secret {
+	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "own"}}
+}
+
+// inject gives a pod the settings of a cluster, and returns it with its companion as that now is.
+func inject(t *testing.T, settings map[string]any, companion *corev1.Secret, p *corev1.Pod, options operand.InjectOptions) (*corev1.Pod, *corev1.Secret) {
 	t.Helper()
-	rules, err := cluster.Read(t.Context(), serve(t, "", settings))
+	rules, err := cluster.Read(t.Context(), serve(t, "", settings), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	p := pod()
 	template := &corev1.PodTemplateSpec{Spec: p.Spec}
 	injection, err := operand.Inject(template, companion, rules, options)
 	if err != nil {
@@ -111,8 +177,7 @@ func TestOperatorsPodsRaiseNoAlarm(t *testing.T) {
 	for _, runtime := range append(dialect.Runtimes(), "") {
 		for _, mode := range []operand.CAMode{operand.CAAdd, operand.CAReplace, operand.CAEverywhere} {
 			t.Run(fmt.Sprint(runtime, "/", mode), func(t *testing.T) {
-				companion := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "own"}}
-				p, companion := inject(t, settings, companion, operand.InjectOptions{Runtime: runtime, CA: mode})
+				p, companion := inject(t, settings, ownCompanion(), pod(), operand.InjectOptions{Runtime: runtime, CA: mode})
 				for _, f := range run(t, serve(t, "", p, companion, settings, shop("enabled"))) {
 					if f.Severity != Info || runtime == "" {
 						t.Errorf("false alarm: %+v", f)
@@ -140,14 +205,23 @@ func TestWebhooksPodsAreStaleAfterAnyChange(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) {
 			options := operand.InjectOptions{CA: operand.CAEverywhere}
 			companion := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: cluster.CompanionSecret}}
-			p, companion := inject(t, clusterSettings(before...), companion, options)
+			p, companion := inject(t, clusterSettings(before...), companion, pod(), options)
 			p.Annotations[cluster.InjectorAnnotation] = cluster.WebhookName
-			_, companion = inject(t, clusterSettings(test.after...), companion, options)
+			_, companion = inject(t, clusterSettings(test.after...), companion, pod(), options)
 
 			config := serve(t, test.forbidden, p, companion, clusterSettings(test.after...), shop("enabled"))
 			if diff := cmp.Diff(test.want, codes(run(t, config))); diff != "" {
 				t.Error(diff)
 			}
 		})
+	}
+}
+
+func TestWebhooksPodsAreStaleWithoutTheirSecret(t *testing.T) {
+	settings := clusterSettings("httpsProxy=" + openProxy)
+	p, _ := inject(t, settings, ownCompanion(), pod(), operand.InjectOptions{CA: operand.CAEverywhere})
+	p.Annotations[cluster.InjectorAnnotation] = cluster.WebhookName
+	if diff := cmp.Diff("warning proxy-stale", codes(run(t, serve(t, "", p, settings)))); diff != "" {
+		t.Error(diff)
 	}
 }

@@ -1,13 +1,16 @@
 package audit
 
 import (
-	"encoding/json"
+	"cmp"
 	"errors"
 	"fmt"
+	"net"
+	"net/url"
 	"slices"
 	"strings"
 
-	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
+	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/podinject"
+	"github.com/wayout/wayout/internal/noproxy"
 	"github.com/wayout/wayout/proxy"
 )
 
@@ -101,11 +104,51 @@ func describe(f proxy.Finding) string {
 // hasInjectedList reports whether operand.Inject wrote the container's list,
 // which it may have spelled for one runtime alone.
 func (c *container) hasInjectedList() bool {
-	var record struct {
-		Containers map[string]struct{ Env map[string]string }
+	return slices.Contains(podinject.InjectedNames(c.pod.Annotations, c.spec.Name), "no_proxy")
+}
+
+// checkOverriddenEntries reports what a list in envFrom would send direct, and
+// the injected list does not. Injection cannot always see such a list, and env wins.
+func (c *container) checkOverriddenEntries() {
+	if len(c.spec.EnvFrom) == 0 || !c.hasInjectedList() {
+		return
 	}
-	err := json.Unmarshal([]byte(c.pod.Annotations[cluster.RecordAnnotation]), &record)
-	return err == nil && record.Containers[c.spec.Name].Env["no_proxy"] != ""
+	rules, err := proxy.FromEnviron(c.environ(slices.Concat(urlVariables, listVariables))).Compile()
+	if err != nil {
+		return // checkEntries has reported it
+	}
+	for _, name := range listVariables {
+		imported, err := c.lookupBefore(name, 0)
+		if err != nil {
+			c.addFailure("the list in its envFrom is not checked", err)
+			return
+		}
+		entries, _ := noproxy.Parse(imported.String())
+		for _, entry := range entries {
+			if target := sampleURL(entry); target != nil && rules.Route(target).ProxyURL() != nil {
+				c.add(Finding{
+					Code: EntryOverridden, Severity: Warning,
+					Problem: fmt.Sprintf("the injected list overrides the %s in its envFrom, so requests for %.200q go to the proxy", name, entry.Text),
+					Fix:     "add its entries to the injected settings, or set the whole list in env",
+				})
+				return
+			}
+		}
+	}
+}
+
+// sampleURL returns a URL that an entry covers, or nil if it is a pattern.
+func sampleURL(entry noproxy.Entry) *url.URL {
+	host := cmp.Or(entry.Name, outsideHost)
+	switch {
+	case entry.Glob != "":
+		return nil
+	case entry.Prefix.IsValid():
+		host = entry.Prefix.Addr().String()
+	case entry.Kind == noproxy.Subdomains:
+		host = "host." + host
+	}
+	return &url.URL{Scheme: cmp.Or(entry.Scheme, "https"), Host: net.JoinHostPort(host, cmp.Or(entry.Port, "443"))}
 }
 
 // checkURLs checks each proxy's URL. None of the faults is an error, since some

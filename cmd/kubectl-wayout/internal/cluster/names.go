@@ -23,6 +23,12 @@ const (
 	// RecordAnnotation lists what was injected into a pod, by whomever.
 	RecordAnnotation = "wayout.dev/injected"
 
+	// RevisionAnnotation changes with the settings that were injected into a pod.
+	RevisionAnnotation = "wayout.dev/revision"
+
+	// RevisionKey is where a companion Secret has the key of the revision's HMAC.
+	RevisionKey = "hmac-key"
+
 	// InjectorAnnotation is WebhookName on the pods that the webhook injected.
 	InjectorAnnotation = "wayout.dev/injected-by"
 	WebhookName        = "wayout-webhook"

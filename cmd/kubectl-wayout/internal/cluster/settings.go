@@ -32,17 +32,20 @@ var openShiftConfig = schema.GroupVersion{Group: "config.openshift.io", Version:
 // If there is a proxy, the list starts with the cluster's own addresses, apart
 // from those that change as nodes come and go, which would make every pod stale.
 //
+// It tells warn, if that is not nil, of CAs that it left out because they are
+// under a key that is not read.
+//
 // It needs only get and list. If either is refused, [apierrors.IsForbidden] is
 // true of the error.
-func Read(ctx context.Context, config *rest.Config) (*proxy.Rules, error) {
+func Read(ctx context.Context, config *rest.Config, warn func(error)) (*proxy.Rules, error) {
 	c, err := newClient(config)
 	if err != nil {
 		return nil, err
 	}
-	return c.readRules(ctx, nil)
+	return c.readRules(ctx, warn)
 }
 
-// readRules is [Read]. It tells warn, if that is not nil, of CAs that it left out.
+// readRules is [Read], with a client that is made already.
 func (c *client) readRules(ctx context.Context, warn func(error)) (*proxy.Rules, error) {
 	secret := types.NamespacedName{Namespace: Namespace, Name: SettingsSecret}
 	rules, err := kube.ReadRules(ctx, c.config, kube.WatcherOptions{Secret: secret, OnError: warn})

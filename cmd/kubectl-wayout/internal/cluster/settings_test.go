@@ -49,7 +49,7 @@ func TestRead(t *testing.T) {
 		{"so does a Secret with only a CA", objects{secretPath: secret("ca.crt", ca), proxyPath: openShift}, settings{CA: ca}},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			rules, err := Read(t.Context(), serve(t, plainCluster(tt.cluster)).config)
+			rules, err := Read(t.Context(), serve(t, plainCluster(tt.cluster)).config, nil)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -73,7 +73,7 @@ func TestReadFails(t *testing.T) {
 		{objects{secretPath: secret("httpsProxy", "http://me:hunter2@proxy.test:port")}, "wayout-system/wayout-proxy", false},
 		{objects{secretPath: secret("ca.crt", "not PEM")}, "wayout-system/wayout-proxy", false},
 	} {
-		_, err := Read(t.Context(), serve(t, plainCluster(tt.cluster)).config)
+		_, err := Read(t.Context(), serve(t, plainCluster(tt.cluster)).config, nil)
 		text := fmt.Sprint(err)
 		if !strings.Contains(text, tt.mention) || strings.Contains(text, "hunter2") || apierrors.IsForbidden(err) != tt.forbidden {
 			t.Errorf("got %v, want an error about %s, forbidden=%v", err, tt.mention, tt.forbidden)
@@ -101,7 +101,7 @@ func TestFollowerAgreesWithRead(t *testing.T) {
 		if !testnet.Eventually(func() bool { return settingsOf(follower.Rules()) == want }) {
 			t.Fatalf("after an edit of %s, got %+v, want %+v", path, settingsOf(follower.Rules()), want)
 		}
-		if read, err := Read(ctx, api.config); err != nil || read.String() != follower.Rules().String() {
+		if read, err := Read(ctx, api.config, nil); err != nil || read.String() != follower.Rules().String() {
 			t.Fatalf("Read gave %v, %v, but the follower has %v", read, err, follower.Rules())
 		}
 	}

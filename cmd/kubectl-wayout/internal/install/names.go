@@ -7,7 +7,7 @@ import "github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
 const (
 	// Name is shared by every object of the installation: the Deployment, its
 	// Service, account and roles, and the MutatingWebhookConfiguration.
-	Name = "wayout-webhook"
+	Name = cluster.WebhookName
 
 	// WebhookName is the one entry of the MutatingWebhookConfiguration. The API
 	// server quotes it in errors and metrics.

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/podinject"
 	"github.com/wayout/wayout/internal/truststore"
 	"github.com/wayout/wayout/proxy"
@@ -23,7 +24,6 @@ import (
 // restarts every injected pod.
 const (
 	companionLabel = "wayout.dev/companion" // "true" on the Secrets that this package writes
-	hmacKey        = "hmac-key"
 
 	keySalt   = "wayout.dev/revision"
 	keyRounds = 600_000
@@ -49,7 +49,7 @@ func (c *companion) input() *corev1.Secret {
 	return &corev1.Secret{
 		// Injection wants a namespace, but writes it nowhere in a pod.
 		ObjectMeta: metav1.ObjectMeta{Namespace: cmp.Or(c.namespace, metav1.NamespaceDefault), Name: c.name},
-		Data:       map[string][]byte{hmacKey: c.key},
+		Data:       map[string][]byte{cluster.RevisionKey: c.key},
 	}
 }
 

@@ -72,7 +72,7 @@ func addStandIns(pod *corev1.PodTemplateSpec, read KeyReader) {
 		c.EnvFrom = unread
 
 		slices.Sort(names)
-		injected := injectedNames(pod, c.Name)
+		injected := InjectedNames(pod.Annotations, c.Name)
 		env := c.Env
 		for _, name := range slices.Compact(names) {
 			inEnv := slices.ContainsFunc(env, func(v corev1.EnvVar) bool { return v.Name == name })
@@ -103,7 +103,7 @@ func isStandIn(v corev1.EnvVar) bool {
 func unreadSources(pod *corev1.PodTemplateSpec) []dialect.Omission {
 	var omissions []dialect.Omission
 	for _, c := range withEnvFrom(&pod.Spec) {
-		injected := injectedNames(pod, c.Name)
+		injected := InjectedNames(pod.Annotations, c.Name)
 		for _, from := range c.EnvFrom {
 			if !slices.ContainsFunc(injected, func(name string) bool { return strings.HasPrefix(name, from.Prefix) }) {
 				continue
@@ -118,15 +118,15 @@ func unreadSources(pod *corev1.PodTemplateSpec) []dialect.Omission {
 	return omissions
 }
 
-// injectedNames returns the variables that the pod's record lists for a
-// container. A damaged record is for operand.Inject to report.
-func injectedNames(pod *corev1.PodTemplateSpec, container string) []string {
+// InjectedNames returns the variables that the record in a pod's annotations
+// lists for a container. A damaged record is for operand.Inject to report.
+func InjectedNames(annotations map[string]string, container string) []string {
 	var record struct {
 		Containers map[string]struct {
 			Env map[string]string `json:"env"`
 		} `json:"containers"`
 	}
-	if json.Unmarshal([]byte(pod.Annotations[cluster.RecordAnnotation]), &record) != nil {
+	if json.Unmarshal([]byte(annotations[cluster.RecordAnnotation]), &record) != nil {
 		return nil
 	}
 	return slices.Collect(maps.Keys(record.Containers[container].Env))

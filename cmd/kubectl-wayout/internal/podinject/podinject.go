@@ -16,9 +16,6 @@ import (
 	"github.com/wayout/wayout/proxy/dialect"
 )
 
-// RevisionAnnotation is where an injected pod has its revision.
-const RevisionAnnotation = "wayout.dev/revision"
-
 // OmissionSkipped reports a pod that did not opt out, but is left as it is.
 const OmissionSkipped dialect.OmissionCode = "pod-skipped"
 
@@ -34,7 +31,7 @@ type Result struct {
 	// Omissions are the settings that the containers cannot be told.
 	Omissions []dialect.Omission
 
-	// Revision is the value of [RevisionAnnotation] after the patch. It is empty
+	// Revision is the value of [cluster.RevisionAnnotation] after the patch. It is empty
 	// if nothing is injected.
 	Revision string
 }
@@ -66,7 +63,7 @@ func Inject(template []byte, companion *corev1.Secret, rules *proxy.Rules, read 
 	}
 	pod.Spec = *before.Spec
 	if IsWindows(&pod.Spec) {
-		return skipped("it is for Windows, and the injected paths are for Linux"), nil
+		return Skipped("it is for Windows, and the injected paths are for Linux"), nil
 	}
 
 	after := pod.DeepCopy()
@@ -76,7 +73,7 @@ func Inject(template []byte, companion *corev1.Secret, rules *proxy.Rules, read 
 		return Result{}, err
 	}
 	if len(after.Spec.InitContainers) != len(pod.Spec.InitContainers) {
-		return skipped("its operator has injected it already, with merged credentials that it would lose"), nil
+		return Skipped("its operator has injected it already, with merged credentials that it would lose"), nil
 	}
 	removeStandIns(&after.Spec)
 
@@ -87,7 +84,7 @@ func Inject(template []byte, companion *corev1.Secret, rules *proxy.Rules, read 
 		Patch:     patch,
 		Secret:    injection.Secret,
 		Omissions: append(injection.Omissions, unreadSources(after)...),
-		Revision:  after.Annotations[RevisionAnnotation],
+		Revision:  after.Annotations[cluster.RevisionAnnotation],
 	}, nil
 }
 
@@ -99,7 +96,7 @@ func Revision(companion *corev1.Secret, rules *proxy.Rules) (string, error) {
 	if _, err := inject(pod, companion, rules); err != nil {
 		return "", err
 	}
-	return pod.Annotations[RevisionAnnotation], nil
+	return pod.Annotations[cluster.RevisionAnnotation], nil
 }
 
 // metadata is the part of a pod's metadata that injection reads.
@@ -117,6 +114,7 @@ func IsWindows(pod *corev1.PodSpec) bool {
 	return pod.OS != nil && pod.OS.Name == corev1.Windows || pod.NodeSelector[corev1.LabelOSStable] == string(corev1.Windows)
 }
 
-func skipped(why string) Result {
+// Skipped returns the result for a pod that is left as it is, with the reason.
+func Skipped(why string) Result {
 	return Result{Omissions: []dialect.Omission{{Code: OmissionSkipped, Entry: "pod", Why: "the pod is left as it is: " + why}}}
 }

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
 	"github.com/wayout/wayout/internal/test/testnet"
 	"github.com/wayout/wayout/kube/operand"
 	"github.com/wayout/wayout/proxy"
@@ -84,7 +85,7 @@ func TestPatchDoesWhatOperandInjectDoes(t *testing.T) {
 				if again := must(Inject(template, companion, rules, nil)); len(again.Patch) > 0 {
 					t.Errorf("with %v, a second injection does %v", config, again.Patch)
 				}
-				if got := must(Revision(companion, rules)); got != result.Revision || got != want.Annotations[RevisionAnnotation] {
+				if got := must(Revision(companion, rules)); got != result.Revision || got != want.Annotations[cluster.RevisionAnnotation] {
 					t.Errorf("with %v, Revision gives %q, and Inject %q", config, got, result.Revision)
 				}
 			}

@@ -19,15 +19,8 @@ import (
 	"github.com/wayout/wayout/proxy/dialect"
 )
 
-const (
-	// recordAnnotation is on every pod that anyone injected.
-	recordAnnotation = cluster.RecordAnnotation
-
-	// injectorAnnotation is managerName on those that the webhook injected. It is
-	// stored in clusters, so it stays.
-	injectorAnnotation = cluster.InjectorAnnotation
-	injectorPath       = "/metadata/annotations/wayout.dev~1injected-by"
-)
+// injectorPath is where a patch finds [cluster.InjectorAnnotation].
+const injectorPath = "/metadata/annotations/wayout.dev~1injected-by"
 
 var podKind = metav1.GroupVersionKind{Version: "v1", Kind: "Pod"}
 
@@ -64,8 +57,7 @@ func refused(err error) verdict {
 }
 
 func skipped(why string) verdict {
-	omission := dialect.Omission{Code: podinject.OmissionSkipped, Entry: "pod", Why: "the pod is left as it is: " + why}
-	return verdict{outcome: outcomeSkipped, omissions: []dialect.Omission{omission}}
+	return verdict{outcome: outcomeSkipped, omissions: podinject.Skipped(why).Omissions}
 }
 
 // admit decides on one request.
@@ -84,8 +76,8 @@ func (w *Webhook) admit(ctx context.Context, request *admissionv1.AdmissionReque
 	}
 
 	_, isMirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	_, isInjected := pod.Annotations[recordAnnotation]
-	injectedHere := isInjected && pod.Annotations[injectorAnnotation] == managerName
+	_, isInjected := pod.Annotations[cluster.RecordAnnotation]
+	injectedHere := isInjected && pod.Annotations[cluster.InjectorAnnotation] == cluster.WebhookName
 	current := w.snapshots.current()
 	switch {
 	case isMirror, request.Namespace == cluster.Namespace, pod.Labels[cluster.InjectLabel] == cluster.Disabled:
@@ -153,13 +145,13 @@ func admitted(pod *corev1.Pod, result podinject.Result) verdict {
 	// that warning on every pod.
 	omissions := slices.DeleteFunc(result.Omissions, func(o dialect.Omission) bool { return o.Code == dialect.OmissionEntryWidened })
 	v := verdict{outcome: outcomeInjected, patch: result.Patch, omissions: omissions}
-	marked := pod.Annotations[injectorAnnotation] == managerName
+	marked := pod.Annotations[cluster.InjectorAnnotation] == cluster.WebhookName
 	switch {
 	case result.Secret == nil:
 		v.outcome = outcomeSkipped
 	case result.Revision != "" && !marked:
 		// It comes last, when the pod is sure to have annotations.
-		v.patch = append(v.patch, podinject.Operation{Op: podinject.Add, Path: injectorPath, Value: managerName})
+		v.patch = append(v.patch, podinject.Operation{Op: podinject.Add, Path: injectorPath, Value: cluster.WebhookName})
 	case result.Revision == "" && marked:
 		v.patch = slices.Insert(v.patch, 0, podinject.Operation{Op: podinject.Remove, Path: injectorPath})
 	case len(v.patch) == 0:

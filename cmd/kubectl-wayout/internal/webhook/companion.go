@@ -21,18 +21,15 @@ import (
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
 )
 
-// This label marks the companions that the webhook made. It is stored in
-// clusters, so it stays.
-const (
-	managedByLabel = "app.kubernetes.io/managed-by"
-	managerName    = cluster.WebhookName
-)
+// managedByLabel is [cluster.WebhookName] on the companions that the webhook
+// made. It is stored in clusters, so it stays.
+const managedByLabel = "app.kubernetes.io/managed-by"
 
 // maxAttempts bounds how often a write starts again after losing a race.
 const maxAttempts = 5
 
 var (
-	errForeign    = fmt.Errorf("it is someone else's, since it lacks the label %s=%s; rename or delete it", managedByLabel, managerName)
+	errForeign    = fmt.Errorf("it is someone else's, since it lacks the label %s=%s; rename or delete it", managedByLabel, cluster.WebhookName)
 	errNotOptedIn = fmt.Errorf("the namespace lacks the label %s=%s", cluster.InjectLabel, cluster.Enabled)
 	errRaced      = errors.New("it keeps changing")
 )
@@ -162,7 +159,7 @@ func (c *companions) reconcile(ctx context.Context, namespace string, mode write
 		return basis{}, errForeign
 	}
 
-	b := basis{c.snapshots.current(), secret.Data[hmacKeyName]}
+	b := basis{c.snapshots.current(), secret.Data[cluster.RevisionKey]}
 	if len(b.hmacKey) < sha256.Size {
 		b.hmacKey = make([]byte, sha256.Size)
 		rand.Read(b.hmacKey)
@@ -192,7 +189,7 @@ func (c *companions) reconcile(ctx context.Context, namespace string, mode write
 	}
 	if !mayReplace {
 		for key := range secret.Data {
-			if key != hmacKeyName {
+			if key != cluster.RevisionKey {
 				delete(changes, key)
 			}
 		}
@@ -232,8 +229,8 @@ func (c *companions) write(ctx context.Context, namespace string, secret *corev1
 // removed.
 func (b basis) changesTo(data map[string][]byte) map[string][]byte {
 	changes := map[string][]byte{}
-	if !bytes.Equal(data[hmacKeyName], b.hmacKey) {
-		changes[hmacKeyName] = b.hmacKey
+	if !bytes.Equal(data[cluster.RevisionKey], b.hmacKey) {
+		changes[cluster.RevisionKey] = b.hmacKey
 	}
 	for key, want := range b.snapshot.required {
 		if !bytes.Equal(data[key], want) {
@@ -248,7 +245,9 @@ func (b basis) changesTo(data map[string][]byte) map[string][]byte {
 	return changes
 }
 
-func isOurs(secret metav1.Object) bool { return secret.GetLabels()[managedByLabel] == managerName }
+func isOurs(secret metav1.Object) bool {
+	return secret.GetLabels()[managedByLabel] == cluster.WebhookName
+}
 
 func (c *companions) lastChecked(namespace string) checkedCompanion {
 	c.mu.Lock()

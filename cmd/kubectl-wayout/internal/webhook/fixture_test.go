@@ -138,7 +138,7 @@ func (s *fakeStore) listMetadata(context.Context) (list []metav1.PartialObjectMe
 
 func (s *fakeStore) create(_ context.Context, namespace string, data map[string][]byte) (metav1.Object, error) {
 	secret := companionWithKey(namespace, nil)
-	secret.UID, secret.Labels = types.UID(namespace), map[string]string{managedByLabel: managerName}
+	secret.UID, secret.Labels = types.UID(namespace), map[string]string{managedByLabel: cluster.WebhookName}
 	return s.write("create", secret, data)
 }
 

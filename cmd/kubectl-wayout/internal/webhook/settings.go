@@ -34,11 +34,8 @@ type settingsSource interface {
 	Sync(context.Context) error
 }
 
-// These are keys that operand.Inject stores in a companion Secret.
-const (
-	hmacKeyName  = "hmac-key"
-	caBundleName = "ca-bundle.crt"
-)
+// caBundleName is where operand.Inject stores the extra CAs in a companion Secret.
+const caBundleName = "ca-bundle.crt"
 
 // A snapshot is one version of the rules, and what they put in a companion
 // Secret. Only the HMAC key differs between namespaces, so all share one
@@ -65,7 +62,7 @@ func newSnapshot(rules *proxy.Rules) (*snapshot, error) {
 		return nil, err
 	}
 	s := &snapshot{rules: rules, empty: result.Revision == "", required: result.Secret.Data}
-	delete(s.required, hmacKeyName)
+	delete(s.required, cluster.RevisionKey)
 	s.retired, err = retiredValues(rules, s.required)
 	if err != nil {
 		return nil, err
@@ -114,7 +111,7 @@ var publicRootsFiles = sync.OnceValues(func() (map[string][]byte, error) {
 func companionWithKey(namespace string, hmacKey []byte) *corev1.Secret {
 	return &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: cluster.CompanionSecret},
-		Data:       map[string][]byte{hmacKeyName: hmacKey},
+		Data:       map[string][]byte{cluster.RevisionKey: hmacKey},
 	}
 }
 

@@ -73,7 +73,7 @@ func (a apiStore) getMetadata(ctx context.Context, namespace string) (metav1.Obj
 func (a apiStore) listMetadata(ctx context.Context) ([]metav1.PartialObjectMetadata, error) {
 	list, err := a.metadata.List(ctx, metav1.ListOptions{
 		FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, cluster.CompanionSecret).String(),
-		LabelSelector: managedByLabel + "=" + managerName,
+		LabelSelector: managedByLabel + "=" + cluster.WebhookName,
 	})
 	if err != nil {
 		return nil, err
@@ -87,7 +87,7 @@ func (a apiStore) listMetadata(ctx context.Context) ([]metav1.PartialObjectMetad
 func (a apiStore) create(ctx context.Context, namespace string, data map[string][]byte) (metav1.Object, error) {
 	body, err := json.Marshal(corev1apply.Secret(cluster.CompanionSecret, namespace).
 		WithResourceVersion("1").
-		WithLabels(map[string]string{managedByLabel: managerName}).
+		WithLabels(map[string]string{managedByLabel: cluster.WebhookName}).
 		WithData(data))
 	if err != nil {
 		return nil, err
@@ -106,7 +106,7 @@ func (a apiStore) patch(ctx context.Context, secret *corev1.Secret, data map[str
 }
 
 func (a apiStore) send(ctx context.Context, namespace string, kind types.PatchType, body []byte) (metav1.Object, error) {
-	return a.metadata.Namespace(namespace).Patch(ctx, cluster.CompanionSecret, kind, body, metav1.PatchOptions{FieldManager: managerName})
+	return a.metadata.Namespace(namespace).Patch(ctx, cluster.CompanionSecret, kind, body, metav1.PatchOptions{FieldManager: cluster.WebhookName})
 }
 
 func (a apiStore) checkOptedIn(ctx context.Context, name string) error {
