@@ -271,7 +271,8 @@ func TestOwnershipChangesHandsBeforeAWrite(t *testing.T) {
 		l.applies(a, ours, operand.Created)
 		theirs := webIngress(ours.Namespace, "b.test")
 		interrupt = func() { _, err := b.Adopt(ctx, theirs, labOwner("a")); l.Check(err) }
-		if err := write(ours); errors.As(err, new(*operand.ConflictError)) != (name != "prune") {
+		changed := webIngress(ours.Namespace, "a.new.test") // applying the same again would write nothing
+		if err := write(changed); errors.As(err, new(*operand.ConflictError)) != (name != "prune") {
 			t.Errorf("%s: got %v", name, err)
 		}
 		l.applies(b, theirs, operand.Unchanged)
@@ -280,5 +281,5 @@ func TestOwnershipChangesHandsBeforeAWrite(t *testing.T) {
 	ours := webIngress(l.ownNamespace(), "a.test")
 	l.applies(a, ours, operand.Created)
 	interrupt = func() { l.byHand(ours.Namespace, "delete", "ingress", "web") }
-	l.applies(a, ours, operand.Restored)
+	l.applies(a, webIngress(ours.Namespace, "a.new.test"), operand.Restored)
 }
