@@ -48,6 +48,8 @@ func connect(t *testing.T, listen string, family int, to string) (client, server
 	defer file.Close()
 	addr, port := netip.MustParseAddr(to), listener.Addr().(*net.TCPAddr).Port
 	if family == syscall.AF_INET {
+		// Connect alone may share a port with other sockets, and then nothing can listen on it.
+		check(t, syscall.Bind(fd, &syscall.SockaddrInet4{}))
 		check(t, syscall.Connect(fd, &syscall.SockaddrInet4{Addr: addr.As4(), Port: port}))
 	} else {
 		check(t, syscall.Connect(fd, &syscall.SockaddrInet6{Addr: addr.As16(), Port: port}))
