@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"sync"
@@ -60,12 +61,15 @@ func (l Lab) Tail(name string) func() string {
 	return func() string { return l.Read(name)[start:] }
 }
 
+// shellEscape matches a character that bash's printf %q has escaped.
+var shellEscape = regexp.MustCompile(`\\(.)`)
+
 // Get returns a setting of the lab, such as "SQUID".
 func (l Lab) Get(name string) string {
 	l.Helper()
 	for line := range strings.Lines(l.Read("env")) {
 		if value, ok := strings.CutPrefix(line, "LAB_"+name+"="); ok {
-			return strings.TrimSpace(value)
+			return shellEscape.ReplaceAllString(strings.TrimSuffix(value, "\n"), "$1")
 		}
 	}
 	l.Fatalf("the lab has no %s", name)
@@ -100,7 +104,8 @@ func (l Lab) Router(c proxy.Config) *proxy.Router {
 	return proxy.NewRouter(rules)
 }
 
-// Restart kills "apiserver" or "squid", and returns once it is back.
+// Restart kills "apiserver", "squid", "squid-kerberos" or "squid-ntlm", and
+// returns once it is back.
 func (l Lab) Restart(name string) {
 	l.Helper()
 	l.script("restart", name)

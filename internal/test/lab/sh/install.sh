@@ -15,6 +15,7 @@ readonly TOOLS CLIENTS EXTRAS KUBE_PYTHON PACKAGES=(
   squid-openssl tinyproxy microsocks python3-keystone openssh-server iproute2 openssl procps ca-certificates make
   curl wget git openssh-client openjdk-17-jdk-headless python3-{httpx,requests,kubernetes,pip}
   containerd runc containernetworking-plugins busybox-static nftables
+  krb5-kdc krb5-admin-server krb5-user winbind cntlm libpacparser1
 )
 
 have_kube() { [[ -x $TOOLS/bin/kube-apiserver && -x $TOOLS/bin/kubectl && -x $TOOLS/bin/etcd ]]; }
@@ -35,7 +36,8 @@ apt_install() { # PACKAGE...; Debian starts and enables a server as it installs 
     DEBIAN_FRONTEND=noninteractive apt-get -qqy -o DPkg::Lock::Timeout=300 --no-remove --no-install-recommends install "$@"
     for p; do
       case $p in
-        squid-openssl) service=squid ;; openssh-server) service=ssh ;; tinyproxy | containerd) service=$p ;; *) continue ;;
+        squid-openssl) service=squid ;; openssh-server) service=ssh ;;
+        tinyproxy | containerd | krb5-kdc | krb5-admin-server | winbind | cntlm) service=$p ;; *) continue ;;
       esac
       [[ ! -e /etc/init.d/$service ]] || update-rc.d $service disable
       rm -f /etc/systemd/system/multi-user.target.wants/$service.service

@@ -25,6 +25,7 @@ start_squid() {
   # As root, Squid would switch to an account that cannot read LAB_DIR, so it is shown another uid.
   serve proxy squid unshare --map-user=65534 --map-group=65534 squid -N -d 1 -f "$PWD/conf/squid.conf"
 }
+await_squid() { await squid inside client curl -qfsm 5 --noproxy '' -x "http://lab:$PASSWORD@proxy.test:3128" http://outside.test/; }
 await_proxy() { # NAME VARIABLE URL CA; adds the proxy to the env file once it carries a request
   await "$1" inside client curl -qfsm 5 --noproxy '' -x "$3" --proxy-cacert lab-ca.crt --cacert "$4.crt" https://outside.test/
   echo "$2=$3" >>./env
