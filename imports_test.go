@@ -37,6 +37,7 @@ func TestImportsRunOneWay(t *testing.T) {
 		{`^proxy`, ``, `^(transport|kube|credentials)`, "proxy is the bottom layer"},
 		{`^proxy$`, ``, `^proxy/`, "the packages under proxy build on it"},
 		{`^transport`, ``, `^(kube|credentials)`, "transport knows only proxy"},
+		{`^(proxy|transport|credentials|kube|wayouttest)`, `^transport/negotiate`, `^transport/negotiate|go-ntlmssp|jcmturner`, "only a program that imports negotiate pays for NTLM and Kerberos"},
 		{`^kube$`, ``, `^kube/operand`, "operand builds on kube"},
 		{`^credentials`, ``, `^(proxy|transport|kube)`, "credentials stands alone"},
 		{`^internal/`, `^internal/test/`, library, "the library is built from internal, and not the other way round"},

@@ -84,7 +84,7 @@ func faults(ca *testnet.CA) []fault {
 		{name: "refuse", dial: fail(syscall.ECONNREFUSED), stage: "dial", text: "the proxy itself", is: utilnet.IsConnectionRefused},
 		{name: "403", steps: answer("403 SECRET"), stage: "connect", text: `add "10.96.0.1" to NO_PROXY`},
 		{name: "407", steps: answer("407 No"), stage: "proxy-auth", text: "password"},
-		{name: "407 NTLM", steps: answer("407 No\r\nProxy-Authenticate: Negotiate\r\nProxy-Authenticate: NTLM"), stage: "proxy-auth", text: "Negotiate or NTLM, which is not supported; use a local relay such as px or cntlm"},
+		{name: "407 NTLM", steps: answer("407 No\r\nProxy-Authenticate: Negotiate\r\nProxy-Authenticate: NTLM"), stage: "proxy-auth", text: "Negotiate or NTLM, which needs Options.Login from the package wayout/transport/negotiate"},
 		{name: "502", steps: answer("502 No"), stage: "connect", text: "502 Bad Gateway"},
 		{name: "hang up", steps: []step{hear}, stage: "connect", text: "EOF", is: utilnet.IsProbableEOF},
 		{name: "reset", steps: []step{hear, reset}, stage: "connect", is: utilnet.IsConnectionReset},

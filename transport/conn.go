@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"io"
@@ -84,6 +85,14 @@ func (c *pooledConn) Close() error {
 type prefixedConn struct {
 	net.Conn
 	reader io.Reader // those bytes, and then Conn
+}
+
+// withPrefix returns conn with early put back in front of it.
+func withPrefix(conn net.Conn, early []byte) net.Conn {
+	if len(early) == 0 {
+		return conn
+	}
+	return &prefixedConn{conn, io.MultiReader(bytes.NewReader(early), conn)}
 }
 
 func (c *prefixedConn) Read(p []byte) (int, error) { return c.reader.Read(p) }

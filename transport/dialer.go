@@ -1,14 +1,12 @@
 package transport
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http/httptrace"
 	"net/url"
@@ -72,6 +70,9 @@ func (d *dialer) dialRoute(ctx context.Context, stopAtProxy bool) (net.Conn, err
 	if err != nil {
 		return nil, d.route.fail(StageProxyAuth, err)
 	}
+	if d.options.Login != nil && !isSOCKS {
+		return d.tunnelWithLogin(ctx, user)
+	}
 	conn, err := d.dialProxy(ctx, via)
 	if err != nil {
 		return nil, err
@@ -84,13 +85,10 @@ func (d *dialer) dialRoute(ctx context.Context, stopAtProxy bool) (net.Conn, err
 		early, err = d.connectHTTP(ctx, conn, user)
 		return err
 	})
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case len(early) > 0:
-		return &prefixedConn{conn, io.MultiReader(bytes.NewReader(early), conn)}, nil
 	}
-	return conn, nil
+	return withPrefix(conn, early), nil
 }
 
 // dialProxy returns a connection to the proxy, with TLS if its scheme is https.

@@ -26,7 +26,15 @@ import (
 //	proxy-not-tls       an https:// proxy does not speak TLS
 //	proxy-client-cert   the proxy wants a client certificate that it trusts
 //	proxy-credentials   the proxy does not accept the user name and password
-//	proxy-auth-scheme   the proxy offers only kinds of login that are not supported
+//	proxy-auth-scheme   the proxy offers no kind of login that is supported and switched on
+//	proxy-login-broken  the proxy breaks off an NTLM handshake, or its challenge is unusable
+//	kerberos-no-ticket  there is no ticket, and no keytab or password to get one with
+//	kerberos-expired    the ticket has expired
+//	kerberos-clock-skew this machine's clock is too far from the KDC's
+//	kerberos-service    the KDC does not know the proxy's service name
+//	kerberos-kdc        no KDC can be reached
+//	kerberos-config     the Kerberos settings, ticket cache or keytab cannot be used
+//	kerberos-rejected   the proxy does not accept the ticket
 //	proxy-silent        the proxy hung up or timed out when asked for a tunnel
 //	proxy-denied        the proxy refused the target, with a status below 500
 //	proxy-gateway       the proxy could not reach the target, and answered 5xx
@@ -191,7 +199,10 @@ func (r route) refusalHint(e *Error, header http.Header) (HintCode, string) {
 	if len(others) == 0 {
 		return "proxy-credentials", checkCredentials
 	}
-	unsupported := strings.Join(others, " or ") + ", which is not supported; use a local relay such as px or cntlm for that"
+	unsupported := strings.Join(others, " or ") + ", which is not supported"
+	if slices.ContainsFunc(others, func(s string) bool { return strings.EqualFold(s, "NTLM") || strings.EqualFold(s, "Negotiate") }) {
+		unsupported = strings.Join(others, " or ") + ", which needs Options.Login from the package wayout/transport/negotiate"
+	}
 	if len(others) < len(offered) {
 		return "proxy-credentials", checkCredentials + "; it also offers " + unsupported
 	}

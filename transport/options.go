@@ -45,6 +45,10 @@ type Options struct {
 	// outranks those in the rules. Set at most one of it and ProxyAuth.
 	ProxyAuthFile string
 
+	// Login, if set, logs in to HTTP proxies with those credentials, which are
+	// otherwise sent as Basic. Package negotiate has one for NTLM and Kerberos.
+	Login Login
+
 	// ConnectHeader is added to each CONNECT request.
 	ConnectHeader http.Header
 

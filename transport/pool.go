@@ -47,6 +47,7 @@ type pool struct {
 	*http.Transport
 	generation *generation
 	mode       mode
+	lanes      *idleLanes // nil unless it forwards with Options.Login
 }
 
 // poolFor returns the pool for a request, and makes it on first use.
@@ -80,6 +81,9 @@ func (g *generation) newPool(r route, m mode) *pool {
 			// A connection's errors name the target it was made for. net/http
 			// pools by the proxy's whole URL, so a fragment keeps targets apart.
 			return &url.URL{Scheme: "http", Host: host, User: user, Fragment: req.URL.Host}, err
+		}
+		if g.options.Login != nil {
+			p.useLanes(host)
 		}
 	}
 	return p

@@ -28,8 +28,16 @@ type requestState struct {
 // requestStateKey is the context key of a request's *requestState.
 type requestStateKey struct{}
 
-// roundTrip hands a request to net/http, and gives a failure its route and stage.
+// roundTrip sends a request through the pool. Its errors are of type *Error.
 func (p *pool) roundTrip(req *http.Request, r route) (*http.Response, error) {
+	if p.lanes != nil {
+		return p.roundTripWithLogin(req, r)
+	}
+	return p.roundTripOnce(req, r)
+}
+
+// roundTripOnce hands a request to net/http, and gives a failure its route and stage.
+func (p *pool) roundTripOnce(req *http.Request, r route) (*http.Response, error) {
 	state := &requestState{route: r}
 	state.failed, state.fail = context.WithCancel(context.Background())
 	resp, err := p.RoundTrip(req.WithContext(state.attach(req.Context())))

@@ -27,13 +27,31 @@ func (e callbackError) Unwrap() error { return e.error }
 // connectHTTP asks an HTTP proxy for a tunnel to the target. It returns any
 // bytes of the tunnel that came with the answer.
 func (d *dialer) connectHTTP(ctx context.Context, conn net.Conn, user *url.Userinfo) ([]byte, error) {
+	var authorization string
+	if user != nil {
+		password, _ := user.Password()
+		authorization = "Basic " + base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password))
+	}
+	resp, early, err := d.sendConnect(ctx, conn, authorization) //nolint:bodyclose // It is only a head.
+	if err != nil {
+		return nil, err
+	}
+	if resp.StatusCode/100 != 2 {
+		return nil, d.route.refused(resp)
+	}
+	return early, nil
+}
+
+// sendConnect sends one CONNECT, and returns the head of the answer and the
+// bytes that came after it.
+func (d *dialer) sendConnect(ctx context.Context, conn net.Conn, authorization string) (*http.Response, []byte, error) {
 	target := noproxy.Address(d.route.url)
 	req := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: target}, Host: target, Header: http.Header{}}
 	inherited := d.base.ProxyConnectHeader
 	if get := d.base.GetProxyConnectHeader; get != nil {
 		header, err := get(untraced(ctx), d.route.proxyURL(), target)
 		if err != nil {
-			return nil, callbackError{err}
+			return nil, nil, callbackError{err}
 		}
 		inherited = header
 	}
@@ -42,28 +60,24 @@ func (d *dialer) connectHTTP(ctx context.Context, conn net.Conn, user *url.Useri
 			req.Header[http.CanonicalHeaderKey(name)] = values
 		}
 	}
-	if user != nil {
-		password, _ := user.Password()
-		req.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
+	if authorization != "" {
+		req.Header.Set("Proxy-Authorization", authorization)
 	}
 	if err := req.Write(conn); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 
 	resp, early, err := readReply(conn, req)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer resp.Body.Close()
 	if onResponse := d.base.OnProxyConnectResponse; onResponse != nil {
 		if err := onResponse(untraced(ctx), d.route.proxyURL(), req, resp); err != nil {
-			return nil, callbackError{err}
+			return nil, nil, callbackError{err}
 		}
 	}
-	if resp.StatusCode/100 != 2 {
-		return nil, d.route.refused(resp)
-	}
-	return early, nil
+	return resp, early, nil
 }
 
 var errNotHTTP = errors.New("the proxy's reply is not HTTP")
@@ -111,8 +125,8 @@ func readReply(conn io.Reader, req *http.Request) (resp *http.Response, early []
 }
 
 // readHead is [http.ReadResponse] for an answer to CONNECT. An acceptance has no
-// body, whatever its headers say (RFC 9110, section 9.3.6), and a refusal's is never
-// read. So net/http gets only the status line, and cannot object to a body's framing.
+// body, whatever its headers say (RFC 9110, section 9.3.6), and a refusal's is at most
+// skipped. So net/http gets only the status line, and cannot object to a body's framing.
 func readHead(r *bufio.Reader, req *http.Request) (*http.Response, error) {
 	lines := textproto.NewReader(r)
 	statusLine, err := lines.ReadLine()

@@ -1,0 +1,117 @@
+package transport
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/textproto"
+	"net/url"
+	"slices"
+	"strconv"
+
+	"golang.org/x/net/http/httpguts"
+)
+
+// maxChallengeBody limits the page that is read past to keep a connection after a 407.
+const maxChallengeBody = 1 << 20
+
+// A tunnelLogin carries the steps of a [Login] as CONNECT requests.
+type tunnelLogin struct {
+	*dialer
+	conn  net.Conn       // to the proxy; nil if none is open
+	resp  *http.Response // the head of the latest reply on conn
+	early []byte         // what was read with it
+}
+
+// tunnelWithLogin opens a tunnel through an HTTP proxy by way of Options.Login.
+func (d *dialer) tunnelWithLogin(ctx context.Context, user *url.Userinfo) (net.Conn, error) {
+	l := &tunnelLogin{dialer: d}
+	err := d.logIn(ctx, d.route, user, func(step LoginStep) (LoginReply, error) { return l.send(ctx, step) })
+	switch {
+	case err != nil:
+	case l.resp == nil:
+		err = d.route.fail(StageProxyAuth, authError{errNoStep})
+	case l.resp.StatusCode/100 != 2:
+		err = d.route.refused(l.resp)
+	default:
+		return withPrefix(l.conn, l.early), nil
+	}
+	l.close()
+	return nil, err
+}
+
+// send sends one step, on the connection of the last one if that is still open.
+func (l *tunnelLogin) send(ctx context.Context, step LoginStep) (LoginReply, error) {
+	reused := l.conn != nil && l.runStage(ctx, StageConnect, l.options.ConnectTimeout, l.conn, l.skipBody) == nil
+	if !reused {
+		l.close()
+		if step.Kind == LoginAnswer && ctx.Err() == nil {
+			return LoginReply{}, ErrChallengeLost
+		}
+		conn, err := l.dialProxy(ctx, l.route.proxyURL())
+		if err != nil {
+			return LoginReply{}, err
+		}
+		l.conn = conn
+	}
+	err := l.runStage(ctx, StageConnect, l.options.ConnectTimeout, l.conn, func(ctx context.Context) (err error) {
+		l.resp, l.early, err = l.sendConnect(ctx, l.conn, step.Authorization)
+		return err
+	})
+	if err != nil {
+		l.close()
+		if reused && step.Kind != LoginAnswer && hungUp(err) {
+			return l.send(ctx, step) // Some proxies close after a 407 without saying that they will.
+		}
+		return LoginReply{}, err
+	}
+	if l.resp.StatusCode == http.StatusProxyAuthRequired {
+		l.enter(StageProxyAuth)
+	}
+	return loginReply(l.resp), nil
+}
+
+func (l *tunnelLogin) close() {
+	if l.conn != nil {
+		l.conn.Close()
+	}
+	l.conn, l.resp, l.early = nil, nil, nil
+}
+
+// hungUp reports whether err says that the peer closed or reset the connection.
+func hungUp(err error) bool {
+	var op *net.OpError
+	return isEOF(err) || errors.As(err, &op) && !op.Timeout()
+}
+
+var errNotReusable = errors.New("the connection ends with this reply")
+
+// skipBody reads past the body of the latest reply. It fails if the connection
+// cannot carry another request.
+func (l *tunnelLogin) skipBody(context.Context) error {
+	header := l.resp.Header
+	connection := slices.Concat(header["Connection"], header["Proxy-Connection"])
+	persistent := l.resp.ProtoAtLeast(1, 1) || httpguts.HeaderValuesContainsToken(connection, "keep-alive")
+	if !persistent || httpguts.HeaderValuesContainsToken(connection, "close") {
+		return errNotReusable
+	}
+	body := bufio.NewReader(io.LimitReader(io.MultiReader(bytes.NewReader(l.early), l.conn), maxChallengeBody))
+	if httpguts.HeaderValuesContainsToken(header["Transfer-Encoding"], "chunked") {
+		if _, err := io.Copy(io.Discard, httputil.NewChunkedReader(body)); err != nil {
+			return err
+		}
+		_, err := textproto.NewReader(body).ReadMIMEHeader() // the trailer
+		return err
+	}
+	length, err := strconv.Atoi(header.Get("Content-Length"))
+	if err != nil || length > maxChallengeBody {
+		return errNotReusable
+	}
+	_, err = body.Discard(length)
+	return err
+}

@@ -1,0 +1,182 @@
+package negotiate
+
+import (
+	"context"
+	"errors"
+	"hash/maphash"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	// A password that is not known to be good is tried maxTries times in a window.
+	maxTries = 3
+	window   = time.Minute
+
+	// A password is known to be good for this long after it was last accepted. It
+	// may have been changed during a longer pause, so a burst then starts slowly.
+	goodFor = 10 * time.Second
+)
+
+// A credential stands for a user name and password, and reveals neither.
+type credential uint64
+
+var credentialSeed = maphash.MakeSeed()
+
+func credentialOf(user *url.Userinfo) credential {
+	password, _ := user.Password()
+	return credential(maphash.Comparable(credentialSeed, [2]string{strings.ToLower(user.Username()), password}))
+}
+
+// accounts limits the tries of each password, so that a wrong one does not lock
+// its account. The limit covers all proxies, since they ask the same domain.
+type accounts struct {
+	mu  sync.Mutex
+	all map[credential]*account
+}
+
+// An account is the recent history of one password. accounts.mu guards it.
+type account struct {
+	goodUntil  time.Time
+	rejections []time.Time // within the window, oldest first
+	ntlmUntil  time.Time   // the end of the window of the last rejection as NTLM
+	onTrial    []*attempt  // under way while it is not known to be good, oldest first
+	lastUsed   time.Time
+	changed    chan struct{} // closed and replaced when an attempt ends
+}
+
+// get returns a password's account, without what has left the window. The caller holds mu.
+func (s *accounts) get(key credential) *account {
+	now := time.Now()
+	a := s.all[key]
+	if a == nil {
+		if s.all == nil {
+			s.all = map[credential]*account{}
+		}
+		maps.DeleteFunc(s.all, func(_ credential, old *account) bool { return now.Sub(old.lastUsed) > window })
+		a = &account{changed: make(chan struct{})}
+		s.all[key] = a
+	}
+	a.lastUsed = now
+	a.rejections = slices.DeleteFunc(a.rejections, func(t time.Time) bool { return now.Sub(t) >= window })
+	a.onTrial = slices.DeleteFunc(a.onTrial, func(t *attempt) bool { return now.Sub(t.began) >= window })
+	return a
+}
+
+// noteRejection counts a rejection that came without an attempt.
+func (s *accounts) noteRejection(user *url.Userinfo) {
+	(&attempt{accounts: s, key: credentialOf(user)}).rejected(byBasic)
+}
+
+// An attempt is leave to try a password once. Its sending, accepted and
+// rejected do nothing if it is nil, which stands for a password with no limit.
+type attempt struct {
+	accounts *accounts
+	key      credential
+	began    time.Time
+	pending  bool // the password may have been sent, and there is no verdict
+}
+
+var errHeldBack = errors.New("the password was rejected three times within a minute, and is held back so as not to lock the account")
+
+// begin waits until the password may be tried, or fails at once if its tries
+// are used up. The caller must end the attempt.
+func (s *accounts) begin(ctx context.Context, user *url.Userinfo) (*attempt, error) {
+	t := &attempt{accounts: s, key: credentialOf(user)}
+	if err := t.confirm(ctx); err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+// confirm is the wait of begin. Called again, it holds back an attempt that began
+// while the password was known to be good, if it no longer is.
+func (t *attempt) confirm(ctx context.Context) error {
+	for {
+		changed, expiry, err := t.admit()
+		if changed == nil {
+			return err
+		}
+		select {
+		case <-changed:
+		case <-time.After(time.Until(expiry)):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// admit decides on an attempt, or returns what to wait for before asking again.
+func (t *attempt) admit() (changed <-chan struct{}, expiry time.Time, err error) {
+	t.accounts.mu.Lock()
+	defer t.accounts.mu.Unlock()
+	a, now := t.accounts.get(t.key), time.Now()
+	switch {
+	case now.Before(a.goodUntil), slices.Contains(a.onTrial, t):
+	case len(a.rejections) >= maxTries:
+		err = wrongPassword(errHeldBack)
+	case len(a.rejections)+len(a.onTrial) >= maxTries:
+		return a.changed, a.onTrial[0].began.Add(window), nil
+	default:
+		t.began = now
+		a.onTrial = append(a.onTrial, t)
+	}
+	return nil, time.Time{}, err
+}
+
+// update changes the account and ends the attempt's trial, in one step.
+func (t *attempt) update(change func(*account)) {
+	if t == nil {
+		return
+	}
+	t.accounts.mu.Lock()
+	defer t.accounts.mu.Unlock()
+	a := t.accounts.get(t.key)
+	change(a)
+	t.pending = false
+	a.onTrial = slices.DeleteFunc(a.onTrial, func(other *attempt) bool { return other == t })
+	close(a.changed)
+	a.changed = make(chan struct{})
+}
+
+// sending says that the password is about to be used.
+func (t *attempt) sending() {
+	if t != nil {
+		t.pending = true
+	}
+}
+
+func (t *attempt) accepted() {
+	t.update(func(a *account) { a.goodUntil, a.ntlmUntil = time.Now().Add(goodFor), time.Time{} })
+}
+
+func (t *attempt) rejected(m method) {
+	t.update(func(a *account) {
+		a.goodUntil = time.Time{}
+		a.rejections = append(a.rejections, time.Now())
+		if m == byNTLM || m == byNTLMInside {
+			a.ntlmUntil = time.Now().Add(window)
+		}
+	})
+}
+
+// end gives up the attempt's turn. A try with no verdict counts as a rejection
+// only if the password is already in doubt, or an outage would hold back a good one.
+func (t *attempt) end() {
+	t.update(func(a *account) {
+		if t.pending && len(a.rejections) > 0 && a.goodUntil.IsZero() {
+			a.rejections = append(a.rejections, time.Now())
+		}
+	})
+}
+
+// rejectedAsNTLM reports whether NTLM has failed with this password within the window.
+func (t *attempt) rejectedAsNTLM() bool {
+	t.accounts.mu.Lock()
+	defer t.accounts.mu.Unlock()
+	return time.Now().Before(t.accounts.get(t.key).ntlmUntil)
+}

@@ -1,0 +1,164 @@
+package negotiate
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/wayout/wayout/transport"
+)
+
+// A method is one way to get past a proxy.
+type method int
+
+const (
+	noMethod     method = iota
+	byNothing           // no header, to learn what the proxy wants
+	byBasic             // the password in the clear
+	byNTLM              // NTLMv2
+	byNTLMInside        // NTLMv2 under the name Negotiate
+	byKerberos          // a ticket, under the name Negotiate
+)
+
+// errTryAnother says that a method did not apply, and that the next may be tried.
+var errTryAnother = errors.New("try another method")
+
+// An exchange is one run of [Login.LogIn].
+type exchange struct {
+	login    *Login
+	proxy    *url.URL // with the credentials
+	sendStep func(transport.LoginStep) (transport.LoginReply, error)
+
+	memory
+	tried    []method
+	answered bool  // the proxy has replied, so the offer is not just remembered
+	refusal  error // why Kerberos failed or Basic was refused; reported if nothing else applies
+}
+
+// next returns the best method that has not been tried, or noMethod.
+func (e *exchange) next() method {
+	methods := e.methods()
+	if e.workedFor == credentialOf(e.proxy.User) && slices.Contains(methods, e.worked) {
+		methods = slices.Insert(methods, 0, e.worked)
+	}
+	if !e.answered {
+		methods = append(methods, byNothing)
+	}
+	for _, m := range methods {
+		if !slices.Contains(e.tried, m) {
+			return m
+		}
+	}
+	return noMethod
+}
+
+// methods lists, best first, those that suit the scheme, the credentials and the offer.
+func (e *exchange) methods() (methods []method) {
+	add := func(m method, applies bool) {
+		if applies {
+			methods = append(methods, m)
+		}
+	}
+	user, unknown := e.proxy.User, e.offer == nil
+	_, hasPassword := user.Password()
+	ntlm, negotiate := e.offer.has(ntlmName), e.offer.has(negotiateName)
+	switch e.login.scheme {
+	case Basic:
+		add(byBasic, user != nil)
+	case NTLM:
+		add(byNTLM, hasPassword && (ntlm || unknown))
+		add(byNTLMInside, hasPassword && negotiate && !ntlm)
+	case Negotiate:
+		add(byKerberos, negotiate || unknown)
+		add(byNTLMInside, hasPassword && (negotiate || unknown))
+	default:
+		// A proxy that names no scheme gets Basic, as it would without this package.
+		basic := user != nil && (e.offer.has(basicName) || !unknown && len(e.offer) == 0)
+		ordinary := user != nil && !isDomainAccount(user)
+		add(byBasic, ordinary && (unknown || basic && e.basicRefused != credentialOf(user)))
+		add(byKerberos, negotiate)
+		add(byNTLM, hasPassword && ntlm)
+		add(byNTLMInside, hasPassword && negotiate && !ntlm && (!ordinary || !basic))
+		add(byBasic, basic && (!ntlm || !hasPassword))
+	}
+	return methods
+}
+
+// isDomainAccount reports whether a name is DOMAIN\user or user@domain.
+func isDomainAccount(user *url.Userinfo) bool { return strings.ContainsAny(user.Username(), `\@`) }
+
+// try returns nil if the request got past the proxy's login.
+func (e *exchange) try(ctx context.Context, m method) error {
+	switch m {
+	case byBasic:
+		return e.basic(ctx)
+	case byNTLM:
+		return e.ntlm(ctx, m, ntlmName)
+	case byNTLMInside:
+		return e.ntlm(ctx, m, negotiateName)
+	case byKerberos:
+		return e.kerberos(ctx)
+	}
+	// With no credentials, a proxy that has let one request through is taken to be open.
+	kind := transport.LoginGuess
+	if e.worked == byNothing && e.proxy.User == nil {
+		kind = transport.LoginKnown
+	}
+	reply, err := e.send(kind, "")
+	if err != nil {
+		return err
+	}
+	return e.conclude(byNothing, reply)
+}
+
+func (e *exchange) send(kind transport.LoginStepKind, authorization string) (transport.LoginReply, error) {
+	reply, err := e.sendStep(transport.LoginStep{Kind: kind, Authorization: authorization})
+	e.answered = e.answered || err == nil
+	return reply, err
+}
+
+func challenged(reply transport.LoginReply) bool { return reply.Status == http.StatusProxyAuthRequired }
+
+// conclude remembers what a method's last reply shows. It returns errTryAnother for a 407.
+func (e *exchange) conclude(m method, reply transport.LoginReply) (err error) {
+	if challenged(reply) {
+		e.offer, e.worked = parseOffer(reply.Challenges), noMethod
+		err = errTryAnother
+	} else {
+		e.worked, e.workedFor = m, credentialOf(e.proxy.User)
+	}
+	e.login.remember(e.proxy.Host, e.memory)
+	return err
+}
+
+// failure says why no method is left.
+func (e *exchange) failure() error {
+	scheme := e.login.scheme
+	ntlm := e.offer.has(ntlmName) && (scheme == Auto || scheme == NTLM) || e.offer.has(negotiateName) && scheme == NTLM
+	basic := (e.offer.has(basicName) || len(e.offer) == 0) && (scheme == Auto || scheme == Basic)
+	_, hasPassword := e.proxy.User.Password()
+	switch {
+	case e.refusal != nil && (basic || e.offer.has(negotiateName)):
+		return e.refusal
+	case ntlm && hasPassword:
+		return brokenLogin(errors.New("the proxy offers " + e.offer.String() + ", but sent no NTLM challenge"))
+	case ntlm:
+		return &transport.LoginError{Code: "proxy-credentials", Hint: `the proxy asks for NTLM, so give it a user name, as DOMAIN\user, and a password`}
+	case basic:
+		return wrongPassword(nil)
+	case scheme == Auto:
+		return &transport.LoginError{Code: "proxy-auth-scheme", Hint: "the proxy asks for " + e.offer.String() + ", which is not supported"}
+	}
+	hint := "the login is set to " + string(scheme) + ", which the proxy does not offer"
+	if len(e.offer) > 0 {
+		hint += "; it asks for " + e.offer.String()
+	}
+	return &transport.LoginError{Code: "proxy-auth-scheme", Hint: hint}
+}
+
+func wrongPassword(cause error) error {
+	return &transport.LoginError{Code: "proxy-credentials", Hint: "check the proxy's user name and password", Err: cause}
+}

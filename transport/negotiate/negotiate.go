@@ -1,0 +1,103 @@
+// Package negotiate logs in to the proxies of Windows domains, with NTLMv2 or
+// Kerberos, and to others with Basic.
+//
+// Put the result of [New] in [transport.Options]. The user name and password
+// come from where the transport finds them: the proxy's URL, ProxyAuth or
+// ProxyAuthFile. A name such as DOMAIN\user or user@domain marks a domain
+// account, whose password is sent as Basic only if the proxy offers nothing
+// better. Once rejected, it is tried at most three times a minute, so share one
+// [Login] between all of a program's transports.
+package negotiate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"sync"
+
+	"github.com/wayout/wayout/internal/fault"
+	"github.com/wayout/wayout/transport"
+)
+
+// A Scheme is a kind of login.
+type Scheme string
+
+// The schemes. Any but Auto is sent without waiting to be asked, and no other is tried.
+const (
+	Auto      Scheme = "auto"      // what the proxy offers and the credentials allow
+	Basic     Scheme = "basic"     // even for a domain account
+	NTLM      Scheme = "ntlm"      // NTLMv2, under the name Negotiate if the proxy knows it by no other
+	Negotiate Scheme = "negotiate" // Kerberos or, with no ticket, NTLMv2 under this name
+)
+
+// Options adjust a [Login]. The zero value works.
+type Options struct {
+	// Scheme forces one kind of login. Empty means Auto.
+	Scheme Scheme
+}
+
+// A Login is a [transport.Login]. It remembers what each proxy asks for, and
+// which passwords were rejected. It is safe for concurrent use.
+type Login struct {
+	scheme   Scheme
+	accounts accounts
+
+	mu      sync.Mutex
+	proxies map[string]memory // by host and port
+}
+
+// New returns a Login. It reads no file and opens no connection.
+func New(options Options) (*Login, error) {
+	l := &Login{scheme: options.Scheme, proxies: map[string]memory{}}
+	switch l.scheme {
+	case "":
+		l.scheme = Auto
+	case Auto, Basic, NTLM, Negotiate:
+	default:
+		return nil, fault.Errorf("the login scheme %q is not auto, basic, ntlm or negotiate", l.scheme)
+	}
+	return l, nil
+}
+
+// LogIn implements [transport.Login].
+func (l *Login) LogIn(ctx context.Context, proxy *url.URL, send func(transport.LoginStep) (transport.LoginReply, error)) error {
+	e := &exchange{login: l, proxy: proxy, sendStep: send, memory: l.recall(proxy.Host)}
+	for m := e.next(); m != noMethod; m = e.next() {
+		e.tried = append(e.tried, m)
+		err := e.try(ctx, m)
+		if !errors.Is(err, errTryAnother) {
+			return err
+		}
+	}
+	return e.failure()
+}
+
+// Format prints the scheme alone, whatever the verb.
+func (l *Login) Format(f fmt.State, _ rune) { fmt.Fprintf(f, "negotiate.Login(%s)", l.scheme) }
+
+// A memory is what a Login knows of one proxy.
+type memory struct {
+	offer        offer      // from its latest 407
+	worked       method     // the last to be accepted
+	workedFor    credential // and for whom
+	basicRefused credential // the last that it refused as Basic
+}
+
+// maxProxies bounds the memory, under rules that keep naming new proxies.
+const maxProxies = 256
+
+func (l *Login) recall(proxy string) memory {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.proxies[proxy]
+}
+
+func (l *Login) remember(proxy string, m memory) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.proxies) >= maxProxies {
+		clear(l.proxies)
+	}
+	l.proxies[proxy] = m
+}
