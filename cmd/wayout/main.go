@@ -31,7 +31,7 @@ func rootCommand() *cobra.Command {
 		Use:   "wayout",
 		Short: "Get programs through a corporate proxy, and say why when that fails",
 	}
-	root.AddCommand(explainCommand(), envCommand(), execCommand(), connectCommand(), doctorCommand(), mergeCommand())
+	root.AddCommand(explainCommand(), envCommand(), execCommand(), connectCommand(), serveCommand(), doctorCommand(), mergeCommand())
 	cli.AddVersion(root, version)
 	return root
 }

@@ -11,21 +11,20 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// FromOwnUser reports whether the other end of a TCP connection is a socket on
-// this machine that this process's user made, and that is still open. It reports
-// false if it cannot tell.
-func FromOwnUser(conn net.Conn) bool {
+// PeerUser returns the user who made the other end of a TCP connection, if that
+// is a socket on this machine that is still open. It reports false if it cannot tell.
+func PeerUser(conn net.Conn) (uid int, ok bool) {
 	local, isTCP := conn.LocalAddr().(*net.TCPAddr)
 	remote, hasPeer := conn.RemoteAddr().(*net.TCPAddr)
 	if !isTCP || !hasPeer {
-		return false
+		return 0, false
 	}
 	peer, err := lookUp(remote.AddrPort(), local.AddrPort())
 	if err != nil || !peer.isOpenConnection() {
-		return false
+		return 0, false
 	}
 	// Had conn ended, the addresses could belong to a later connection.
-	return peer.UID == uint32(os.Geteuid()) && namesOneUser(peer.UID) && Connected(conn)
+	return int(peer.UID), namesOneUser(peer.UID) && Connected(conn)
 }
 
 // isOpenConnection reports whether a process holds the socket, and it is connected

@@ -4,5 +4,5 @@ package socket
 
 import "net"
 
-// FromOwnUser reports false, since it cannot tell on this system.
-func FromOwnUser(net.Conn) bool { return false }
+// PeerUser reports false, since it cannot tell on this system.
+func PeerUser(net.Conn) (uid int, ok bool) { return 0, false }

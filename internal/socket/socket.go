@@ -2,7 +2,17 @@
 // a clean end, to send one, and to learn whose the other end is.
 package socket
 
-import "net"
+import (
+	"net"
+	"os"
+)
+
+// FromOwnUser reports whether [PeerUser] is this process's user. It reports false
+// if it cannot tell.
+func FromOwnUser(conn net.Conn) bool {
+	uid, ok := PeerUser(conn)
+	return ok && uid == os.Geteuid()
+}
 
 // Of returns the innermost connection, under TLS and any other wrapper that has
 // a NetConn method.

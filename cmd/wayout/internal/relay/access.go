@@ -26,11 +26,16 @@ func (r *Relay) admits(req *http.Request) bool {
 // challenge asks for the password, and ends the connection. It logs nothing:
 // git, for one, always asks without credentials first.
 func (r *Relay) challenge(w http.ResponseWriter) {
+	w.Header().Set("Proxy-Authenticate", `Basic realm="wayout"`)
+	r.turnAway(w, http.StatusProxyAuthRequired, "this relay needs the user name and password in http_proxy or https_proxy")
+}
+
+// turnAway answers a client that is not admitted, and ends the connection.
+func (r *Relay) turnAway(w http.ResponseWriter, status int, text string) {
 	// net/http reads the rest of a body before it closes.
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(r.limits.request))
 	w.Header().Set("Connection", "close")
-	w.Header().Set("Proxy-Authenticate", `Basic realm="wayout"`)
-	http.Error(w, fault.Prefix+"this relay needs the user name and password in http_proxy or https_proxy", http.StatusProxyAuthRequired)
+	http.Error(w, fault.Prefix+text, status)
 }
 
 // carriesPlainHTTP reports whether a CONNECT is to take the route of an http URL.

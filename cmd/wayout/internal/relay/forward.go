@@ -23,7 +23,7 @@ import (
 // forward carries a request that is not a CONNECT. httputil.ReverseProxy would
 // edit the query and the Forwarded headers, and lose what a client sends right
 // behind an upgrade.
-func (r *Relay) forward(w http.ResponseWriter, req *http.Request) {
+func (r *Relay) forward(w http.ResponseWriter, req *http.Request, t http.RoundTripper) {
 	control := http.NewResponseController(w)
 	_ = control.EnableFullDuplex() // cannot fail on HTTP/1
 	var upstream net.Conn          // is set before RoundTrip returns a response
@@ -42,7 +42,7 @@ func (r *Relay) forward(w http.ResponseWriter, req *http.Request) {
 		panic(http.ErrAbortHandler)
 	}
 
-	resp, err := r.transport.RoundTrip(out)
+	resp, err := t.RoundTrip(out)
 	if req.ContentLength != 0 && !body.done.Load() {
 		w.Header().Set("Connection", "close") // The unread part of the body must not be taken for a request.
 	}

@@ -1,5 +1,6 @@
-// Package relay is an HTTP proxy on loopback that carries each request by the
-// route that wayout chooses, for a program whose own client would choose another.
+// Package relay is an HTTP proxy that carries each request by the route that
+// wayout chooses, for a program whose own client would choose another, or cannot
+// log in. [Start] runs one for a child process, and [Listen] one as a service.
 package relay
 
 import (
@@ -46,8 +47,7 @@ type Options struct {
 	fromOwnUser func(net.Conn) bool // nil means socket.FromOwnUser
 }
 
-// A Relay serves its own user and the clients that have its password, until it
-// is closed.
+// A Relay carries the requests of the clients that it admits, until it is closed.
 type Relay struct {
 	addr, password string
 	fromOwnUser    func(net.Conn) bool
@@ -65,13 +65,10 @@ type Relay struct {
 	stop    context.CancelFunc
 }
 
-// Start serves on a free port of 127.0.0.1, with a new password.
+// Start serves on a free port of 127.0.0.1, with a new password. It admits its
+// own user, and the clients that have the password.
 func Start(router *proxy.Router, options Options) (*Relay, error) {
-	base := cleanhttp.DefaultPooledTransport()
-	base.DialContext = options.Dial
-	base.DisableCompression = true // the encoding is between the client and the target
-	options.Route.CAFiles = options.CAFiles
-	t, err := transport.Wrap(base, router, options.Route)
+	t, err := newTransport(router, options, options.Dial)
 	if err != nil {
 		return nil, err
 	}
@@ -79,11 +76,34 @@ func Start(router *proxy.Router, options Options) (*Relay, error) {
 	if err != nil {
 		return nil, fmt.Errorf("starting the relay: %w", err)
 	}
+	r := newRelay(listener, options)
+	r.transport = t
+	r.password = rand.Text()
+	r.server.Handler = http.HandlerFunc(r.serve)
+	go func() {
+		if err := r.server.Serve(recordingListener{listener}); !errors.Is(err, http.ErrServerClosed) {
+			r.log.Print("the relay has stopped: ", err)
+		}
+	}()
+	return r, nil
+}
+
+// A dialFunc opens a TCP connection, as [net.Dialer.DialContext] does.
+type dialFunc = func(ctx context.Context, network, addr string) (net.Conn, error)
+
+func newTransport(router *proxy.Router, options Options, dial dialFunc) (*transport.Transport, error) {
+	base := cleanhttp.DefaultPooledTransport()
+	base.DialContext = dial
+	base.DisableCompression = true // the encoding is between the client and the target
+	options.Route.CAFiles = options.CAFiles
+	return transport.Wrap(base, router, options.Route)
+}
+
+// newRelay returns a relay that still lacks its transport and its server's handler.
+func newRelay(listener net.Listener, options Options) *Relay {
 	r := &Relay{
 		addr:        listener.Addr().String(),
-		password:    rand.Text(),
 		fromOwnUser: options.fromOwnUser,
-		transport:   t,
 		trustHint:   options.TrustHint,
 		failures:    &lossyWriter{out: cmp.Or(options.Failures, io.Discard)},
 		limits:      cmp.Or(options.limits, defaultLimits()),
@@ -96,19 +116,13 @@ func Start(router *proxy.Router, options Options) (*Relay, error) {
 	r.halfClosed = newWaitlist(r.limits.halfClosed)
 	r.running, r.stop = context.WithCancel(context.Background())
 	r.server = &http.Server{
-		Handler:                      http.HandlerFunc(r.serve),
 		ReadHeaderTimeout:            r.limits.request,
-		DisableGeneralOptionsHandler: true, // it would answer without the password
+		DisableGeneralOptionsHandler: true, // it would answer a client that is not admitted
 		ErrorLog:                     r.log,
 		ConnContext:                  withConn,
 		ConnState:                    r.trackStranger,
 	}
-	go func() {
-		if err := r.server.Serve(recordingListener{listener}); !errors.Is(err, http.ErrServerClosed) {
-			r.log.Print("the relay has stopped: ", err)
-		}
-	}()
-	return r, nil
+	return r
 }
 
 // Close stops listening and cuts every connection, without waiting for any.
@@ -143,16 +157,28 @@ func (r *Relay) serve(w http.ResponseWriter, req *http.Request) {
 	}
 	r.strangers.remove(connOf(req))
 	restoreBrackets(req)
+	r.carry(w, req, r.transport)
+}
+
+// carry sends an admitted request on its way through t.
+func (r *Relay) carry(w http.ResponseWriter, req *http.Request, t carrier) {
 	switch {
 	case req.Method == http.MethodConnect && carriesPlainHTTP(req):
-		r.tunnel(w, req.URL.Host, r.transport.DialPlain)
+		r.tunnel(w, req.URL.Host, t.DialPlain)
 	case req.Method == http.MethodConnect:
-		r.tunnel(w, req.URL.Host, r.transport.DialTCP)
+		r.tunnel(w, req.URL.Host, t.DialTCP)
 	case req.URL.Host == "":
 		http.Error(w, fault.Prefix+"this is a proxy, so a request needs a whole URL", http.StatusBadRequest)
 	default:
-		r.forward(w, req)
+		r.forward(w, req, t)
 	}
+}
+
+// A carrier is what the relay needs of a [transport.Transport].
+type carrier interface {
+	http.RoundTripper
+	DialPlain(ctx context.Context, addr string) (net.Conn, error)
+	DialTCP(ctx context.Context, addr string) (net.Conn, error)
 }
 
 // report logs a failure, since most clients show only the status, and returns
@@ -170,6 +196,10 @@ func (r *Relay) report(err error) (status int, text string) {
 func statusFor(err error) int {
 	var e *transport.Error
 	switch {
+	case errors.Is(err, errOffLimits):
+		return http.StatusForbidden
+	case errors.Is(err, ErrLoop):
+		return http.StatusLoopDetected
 	case !errors.As(err, &e):
 	case e.Status == http.StatusForbidden:
 		return http.StatusForbidden

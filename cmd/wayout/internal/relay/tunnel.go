@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 )
 
@@ -40,12 +41,21 @@ func (r *Relay) tunnel(w http.ResponseWriter, addr string, dial func(context.Con
 // their new ones, the child's included.
 var spliceSlots = make(chan struct{}, 16)
 
+// A stream waits for data with a small buffer, and borrows a large one only while
+// data comes fast. Most tunnels are idle, and there may be thousands.
+const (
+	smallBuffer = 4 << 10
+	largeBuffer = 32 << 10
+)
+
+var largeBuffers = sync.Pool{New: func() any { return new([largeBuffer]byte) }}
+
 // copyStream copies until src ends. Once data comes faster than a buffer takes it,
 // it hands over to io.Copy, which splices between TCP connections on Linux.
 // Until then observe, unless nil, sees each piece before it is passed on.
 func copyStream(dst io.Writer, src io.Reader, observe func([]byte)) error {
-	buffer := make([]byte, 32<<10)
-	for {
+	small := make([]byte, smallBuffer)
+	for buffer := small; ; {
 		n, err := src.Read(buffer)
 		if observe != nil {
 			observe(buffer[:n])
@@ -60,7 +70,12 @@ func copyStream(dst io.Writer, src io.Reader, observe func([]byte)) error {
 			return nil
 		case err != nil:
 			return err
-		case n == len(buffer):
+		case n == smallBuffer && len(buffer) == smallBuffer:
+			buffer = largeBuffers.Get().(*[largeBuffer]byte)[:]
+		case n < smallBuffer && len(buffer) == largeBuffer:
+			largeBuffers.Put((*[largeBuffer]byte)(buffer))
+			buffer = small
+		case n == largeBuffer:
 			select {
 			case spliceSlots <- struct{}{}:
 				_, err := io.Copy(dst, src)

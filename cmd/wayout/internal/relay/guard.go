@@ -1,0 +1,127 @@
+package relay
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+	"syscall"
+	"time"
+)
+
+// ErrLoop says that a service was about to connect to itself.
+var ErrLoop = errors.New("that is this relay's own address, so requests would go round in a loop; the relay's proxy settings must name the real proxy")
+
+var errOffLimits = errors.New("only the relay's own user may reach its machine, or a link-local address, through it")
+
+// A guard decides which addresses a service may dial. It sees each one after the
+// name has been looked up and just before the socket connects, so neither a
+// spelling nor a name whose answer changes gets past it.
+type guard struct {
+	self     netip.AddrPort // where the service listens
+	lookUp   func(ctx context.Context, network, host string) ([]netip.Addr, error)
+	ownAddrs func() ([]net.Addr, error)
+}
+
+// plain returns addr with no zone, and as IPv4 if it is that mapped into IPv6.
+func plain(addr netip.Addr) netip.Addr { return addr.Unmap().WithZone("") }
+
+// thisNetwork holds the unspecified address, and others that some systems take for it.
+var thisNetwork = netip.MustParsePrefix("0.0.0.0/8")
+
+// isReserved reports whether a plain address means this machine or its link,
+// whichever machine that is.
+func isReserved(addr netip.Addr) bool {
+	return addr.IsLoopback() || addr.IsUnspecified() || addr.IsLinkLocalUnicast() || thisNetwork.Contains(addr)
+}
+
+// isOwn reports whether a plain address leads to this machine, or may do. It asks
+// the system each time, since networks come and go while a service runs.
+func (g *guard) isOwn(addr netip.Addr) bool {
+	if addr.IsLoopback() || addr.IsUnspecified() {
+		return true
+	}
+	own, err := g.ownAddrs()
+	return err != nil || slices.ContainsFunc(own, func(a net.Addr) bool {
+		network, ok := a.(*net.IPNet)
+		return ok && network.IP.Equal(addr.AsSlice())
+	})
+}
+
+// isOffLimits reports whether guests are kept from an address.
+func (g *guard) isOffLimits(addr netip.Addr) bool {
+	return isReserved(plain(addr)) || g.isOwn(plain(addr))
+}
+
+// isSelf reports whether a connection to an address would come back to the service.
+func (g *guard) isSelf(to netip.AddrPort) bool {
+	addr, self := plain(to.Addr()), plain(g.self.Addr())
+	switch {
+	case to.Port() != g.self.Port():
+		return false
+	case self.IsUnspecified():
+		return (addr.Is4() || self.Is6()) && g.isOwn(addr)
+	}
+	return addr == self || addr.IsUnspecified() && self.IsLoopback()
+}
+
+// namesSelf is isSelf for a host and port. A name that does not resolve in good
+// time is left for dial to judge.
+func (g *guard) namesSelf(ctx context.Context, hostPort string) bool {
+	host, port, _ := net.SplitHostPort(hostPort)
+	if port != strconv.Itoa(int(g.self.Port())) {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	addrs, _ := g.lookUp(ctx, "ip", host)
+	return slices.ContainsFunc(addrs, func(addr netip.Addr) bool { return g.isSelf(netip.AddrPortFrom(addr, g.self.Port())) })
+}
+
+// dial connects to anything but the service itself.
+func (g *guard) dial(ctx context.Context, network, addr string) (net.Conn, error) {
+	return dialIf(ctx, network, addr, func(to netip.AddrPort) error {
+		if g.isSelf(to) {
+			return ErrLoop
+		}
+		return nil
+	})
+}
+
+// dialForGuest connects to a guest's target, or to a proxy on the way there.
+func (g *guard) dialForGuest(ctx context.Context, network, addr string) (net.Conn, error) {
+	return dialIf(ctx, network, addr, func(to netip.AddrPort) error { return g.checkGuestDial(ctx, addr, to) })
+}
+
+// checkGuestDial judges one of the addresses that addr, a host and port, stands for.
+func (g *guard) checkGuestDial(ctx context.Context, addr string, to netip.AddrPort) error {
+	target, known := ctx.Value(targetKey{}).(guestTarget)
+	switch {
+	case !g.isOffLimits(to.Addr()):
+		return nil
+	case !known || target.mayBe(addr):
+		return errOffLimits
+	case g.isSelf(to):
+		return ErrLoop
+	}
+	// The proxy runs on this machine, so its loopback is ours.
+	addrs, _ := g.lookUp(ctx, "ip", target.host) // It may know names that we do not.
+	if slices.ContainsFunc(addrs, g.isOffLimits) {
+		return errOffLimits
+	}
+	return nil
+}
+
+// dialIf connects to the first of addr's addresses that passes check, and answers.
+func dialIf(ctx context.Context, network, addr string, check func(netip.AddrPort) error) (net.Conn, error) {
+	dialer := net.Dialer{Control: func(_, address string, _ syscall.RawConn) error {
+		to, err := netip.ParseAddrPort(address)
+		if err != nil {
+			return err
+		}
+		return check(to)
+	}}
+	return dialer.DialContext(ctx, network, addr)
+}

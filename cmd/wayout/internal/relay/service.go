@@ -1,0 +1,147 @@
+package relay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"sync"
+	"time"
+
+	"github.com/wayout/wayout/internal/fault"
+	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/proxy"
+)
+
+// idleTime is how long a service keeps a client's connection between two requests.
+const idleTime = 5 * time.Minute
+
+// A Service is a long-lived relay with no password. It admits its own user, and
+// guests, whom it keeps away from the machine that it runs on.
+type Service struct {
+	relay    *Relay
+	listener net.Listener
+	guests   Guests
+	guard    *guard
+	guarded  guardedTransport // has a pool of its own, so that no guest gets the owner's connections
+	requests sync.WaitGroup   // includes the tunnels, which the server forgets
+
+	// Each kind of line has its own quota, so that strangers cannot hide a failure.
+	failures, refusals *quotaWriter
+}
+
+// Listen binds addr for a service. It refuses settings whose proxy is that
+// address with [ErrLoop]. Options.Dial is not used.
+func Listen(ctx context.Context, addr netip.AddrPort, guests Guests, router *proxy.Router, options Options) (*Service, error) {
+	network := "tcp"
+	if addr.Addr().Is4() {
+		network = "tcp4" // Go would take 0.0.0.0 to mean IPv6 as well.
+	}
+	listener, err := net.ListenTCP(network, net.TCPAddrFromAddrPort(addr))
+	if err != nil {
+		return nil, err
+	}
+	r := newRelay(listener, options)
+	s := &Service{
+		relay:    r,
+		listener: listener,
+		guests:   guests,
+		guard:    &guard{self: listener.Addr().(*net.TCPAddr).AddrPort(), lookUp: net.DefaultResolver.LookupNetIP, ownAddrs: net.InterfaceAddrs},
+		failures: &quotaWriter{out: r.failures, what: "failures"},
+		refusals: &quotaWriter{out: r.failures, what: "refused clients"},
+	}
+	r.log.SetOutput(s.failures)
+	r.server.Handler = http.HandlerFunc(s.serve)
+	r.server.IdleTimeout = idleTime
+	if err := s.openRoutes(ctx, router, options); err != nil {
+		listener.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// openRoutes makes the owner's transport and the guests', and checks that neither
+// leads back to the service.
+func (s *Service) openRoutes(ctx context.Context, router *proxy.Router, options Options) (err error) {
+	options.Route.OnReloadError = func(err error) { s.relay.log.Print(fault.Message(err)) }
+	s.relay.transport, err = newTransport(router, options, s.guard.dial)
+	if err != nil {
+		return err
+	}
+	s.guarded = guardedTransport{resolves: options.Route.Resolver != nil}
+	s.guarded.next, err = newTransport(router, options, s.guard.dialForGuest)
+	if err != nil {
+		return err
+	}
+	config := router.Load().Config()
+	config.NoProxy = ""
+	unlisted, err := config.Compile()
+	if err != nil {
+		return err
+	}
+	for _, scheme := range []string{"https", "http"} {
+		d := unlisted.Route(&url.URL{Scheme: scheme})
+		if via := d.ProxyURL(); via != nil && s.guard.namesSelf(ctx, noproxy.Address(via)) {
+			return fmt.Errorf("%s is %s: %w", d.Variable(), d.Proxy(), ErrLoop)
+		}
+	}
+	return nil
+}
+
+// Addr returns the address that the service listens on.
+func (s *Service) Addr() string { return s.relay.addr }
+
+// Serve carries requests until Shutdown is called, and then returns nil at once.
+func (s *Service) Serve() error {
+	if err := s.relay.server.Serve(recordingListener{s.listener}); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+// Shutdown stops listening, and lets requests and tunnels finish until ctx ends.
+// It cuts those that are left, and reports whether there were none.
+func (s *Service) Shutdown(ctx context.Context) (finished bool) {
+	if s.relay.server.Shutdown(ctx) == nil {
+		// No request can start from here on.
+		done := make(chan struct{})
+		go func() {
+			s.requests.Wait()
+			close(done)
+		}()
+		select {
+		case <-done:
+			finished = true
+		case <-ctx.Done():
+		}
+	}
+	s.listener.Close() // The server knows of it only once Serve has been called.
+	s.failures.endPeriod()
+	s.refusals.endPeriod()
+	s.relay.Close()
+	s.guarded.next.CloseIdleConnections()
+	return finished
+}
+
+// serve is the handler for every request of a client.
+func (s *Service) serve(w http.ResponseWriter, req *http.Request) {
+	s.requests.Add(1)
+	defer s.requests.Done()
+	conn := connOf(req).(*recordingConn)
+	var t carrier = s.relay.transport
+	if !s.relay.fromOwnUser(conn.TCPConn) {
+		if err := s.guests.admit(s.guard.identify(conn.TCPConn)); err != nil {
+			log.New(s.refusals, fault.Prefix, 0).Print("refused a client: ", err)
+			s.relay.turnAway(w, http.StatusForbidden, err.Error())
+			return
+		}
+		t = s.guarded
+	}
+	s.relay.strangers.remove(conn)
+	restoreBrackets(req)
+	s.relay.carry(w, req, t)
+}

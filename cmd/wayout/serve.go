@@ -1,0 +1,174 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"os/signal"
+	"os/user"
+	"runtime"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/wayout/wayout/cmd/internal/cli"
+	"github.com/wayout/wayout/cmd/wayout/internal/relay"
+	"github.com/wayout/wayout/proxy"
+)
+
+// shutdownTime is how long open connections may go on once serve is told to stop.
+const shutdownTime = 10 * time.Second
+
+// serveCommand returns "wayout serve".
+func serveCommand() *cobra.Command {
+	var access accessFlags
+	options := relay.Options{Failures: os.Stderr}
+	cmd := &cobra.Command{
+		Use:   "serve [flags]",
+		Short: "Run a local proxy that logs in to the real one",
+		Long: `Run a local proxy that logs in to the real one, for kubectl, containerd, kind and IDEs.
+
+It sends each request directly or through the proxy in its own environment, and
+says on standard error why one failed. Its clients need no password, so it
+admits only your own user unless you allow others. Those cannot reach this
+machine, or a link-local address, through it.
+
+On SIGTERM or an interrupt it stops listening, and gives open connections 10
+seconds to finish. A second signal ends them at once.`,
+		Example: `  https_proxy=http://proxy.corp:8080 wayout serve
+  wayout serve --allow-user root
+  wayout serve --listen 172.18.0.1:3128 --allow 172.18.0.0/16`,
+		Args: cobra.NoArgs,
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&access.listen, "listen", "127.0.0.1:3128", "the IP `ADDRESS` and port to listen on; port 0 picks a free one")
+	flags.StringArrayVar(&access.networks, "allow", nil, "admit clients from this `CIDR` or address; 127.0.0.1 admits every local user; may be repeated")
+	flags.StringArrayVar(&access.users, "allow-user", nil, "on Linux, admit this local `USER`, by name or id; may be repeated")
+	flags.StringArrayVar(&options.CAFiles, "ca-file", nil, "a PEM `file` with the CA of an https:// proxy; may be repeated")
+	route := addRouteFlags(cmd)
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		addr, guests, err := access.parse(runtime.GOOS)
+		if err != nil {
+			return err
+		}
+		router, err := proxy.RouterFromEnvironment()
+		if err != nil {
+			return err
+		}
+		options.Route = route.options()
+		service, err := relay.Listen(cmd.Context(), addr, guests, router, options)
+		if errors.Is(err, syscall.EADDRINUSE) {
+			return fmt.Errorf("%w; stop what listens there, or choose another port with --listen", err)
+		}
+		if err != nil {
+			return err
+		}
+		return serveUntilSignal(cmd.Context(), service)
+	}
+	return cmd
+}
+
+// serveUntilSignal runs a service, and shuts it down when the process is told to stop.
+func serveUntilSignal(ctx context.Context, service *relay.Service) error {
+	signal.Ignore(syscall.SIGPIPE) // Losing the log's reader is no reason to drop the clients.
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	failed := make(chan error, 1)
+	go func() { failed <- service.Serve() }()
+	cli.PrintLine("listening on http://%s", service.Addr())
+	select {
+	case err := <-failed:
+		return err
+	case <-signals:
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, shutdownTime)
+	defer cancel()
+	go func() {
+		<-signals
+		cancel()
+	}()
+	if !service.Shutdown(ctx) {
+		fmt.Fprintln(os.Stderr, "wayout: stopped, and cut the connections that were still open")
+	}
+	return nil
+}
+
+// accessFlags say where serve listens, and whom it admits.
+type accessFlags struct {
+	listen          string
+	networks, users []string
+}
+
+// parse checks the flags for a system, named as in [runtime.GOOS].
+func (f accessFlags) parse(system string) (addr netip.AddrPort, guests relay.Guests, err error) {
+	addr, err = parseListen(f.listen)
+	if err != nil {
+		return addr, guests, err
+	}
+	switch {
+	case !addr.Addr().IsLoopback() && len(f.networks) == 0:
+		return addr, guests, cli.Usagef("%s is not a loopback address, so say with --allow which networks may use your login", addr.Addr())
+	case system != "linux" && (len(f.networks) == 0 || len(f.users) > 0):
+		return addr, guests, cli.Usagef("only Linux tells which user a client is; here, --allow 127.0.0.1 lets every user of this machine use your login")
+	}
+	for _, text := range f.networks {
+		network, err := parseNetwork(text)
+		if err != nil {
+			return addr, guests, err
+		}
+		guests.Networks = append(guests.Networks, network)
+	}
+	for _, name := range f.users {
+		uid, err := lookUpUser(name)
+		if err != nil {
+			return addr, guests, err
+		}
+		guests.Users = append(guests.Users, uid)
+	}
+	return addr, guests, nil
+}
+
+// parseListen reads --listen. Its error quotes nothing, since a URL may hold a password.
+func parseListen(text string) (netip.AddrPort, error) {
+	if port, ok := strings.CutPrefix(text, "localhost:"); ok {
+		text = "127.0.0.1:" + port
+	} else if strings.HasPrefix(text, ":") {
+		text = "0.0.0.0" + text
+	}
+	addr, err := netip.ParseAddrPort(text)
+	if err != nil {
+		return addr, cli.Usagef("--listen needs an IP address and a port, such as 127.0.0.1:3128 or [::1]:3128")
+	}
+	return netip.AddrPortFrom(addr.Addr().Unmap(), addr.Port()), nil
+}
+
+// parseNetwork reads one --allow.
+func parseNetwork(text string) (netip.Prefix, error) {
+	network, err := netip.ParsePrefix(text)
+	if addr, addrErr := netip.ParseAddr(text); addrErr == nil {
+		network, err = addr.Prefix(addr.BitLen())
+	}
+	if err != nil || network.Addr().Is4In6() {
+		return network, cli.Usagef("each --allow needs one network or address, such as 172.18.0.0/16 or fd00::/64")
+	}
+	return network, nil
+}
+
+// lookUpUser reads one --allow-user.
+func lookUpUser(name string) (uid int, err error) {
+	if id, err := strconv.ParseUint(name, 10, 32); err == nil {
+		return int(id), nil
+	}
+	found, err := user.Lookup(name)
+	if err != nil {
+		return 0, cli.Usagef("--allow-user: found no user %q; give the number that \"id -u\" prints for them", name)
+	}
+	return strconv.Atoi(found.Uid)
+}
