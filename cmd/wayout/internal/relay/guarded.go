@@ -55,7 +55,7 @@ func (t guardedTransport) check(ctx context.Context, u *url.URL) (context.Contex
 	host, port, _ := net.SplitHostPort(hostPort)
 	addr, err := netip.ParseAddr(host)
 	isAddr := err == nil
-	if isAddr && isReserved(plain(addr)) || !isAddr && localOrNumeric.MatchString(host) {
+	if isAddr && isReserved(plain(addr)) || !isAddr && localOrNumeric.MatchString(host) || host == "" {
 		return nil, fmt.Errorf("%s: %w", redact.Line(hostPort, 300), errOffLimits)
 	}
 	return context.WithValue(ctx, targetKey{}, guestTarget{host, port, t.resolves}), nil
