@@ -15,16 +15,21 @@ import (
 
 	"github.com/wayout/wayout/kube"
 	"github.com/wayout/wayout/proxy"
+	"github.com/wayout/wayout/transport"
+	"github.com/wayout/wayout/transport/negotiate"
 )
 
 // A kubeconfig is the cluster that kubectl's usual flags choose.
 type kubeconfig struct {
 	flags *genericclioptions.ConfigFlags
+	login transport.Login // is shared by all clients, so that a wrong password is tried sparingly
 }
 
 // newKubeconfig adds those flags, and their completion, to every command.
 func newKubeconfig(root *cobra.Command) kubeconfig {
-	k := kubeconfig{genericclioptions.NewConfigFlags(true)}
+	login, err := negotiate.New(negotiate.Options{})
+	cobra.CheckErr(err)
+	k := kubeconfig{genericclioptions.NewConfigFlags(true), login}
 	k.flags.AddFlags(root.PersistentFlags())
 	cobra.CheckErr(root.RegisterFlagCompletionFunc("context", k.completeContexts))
 	cobra.CheckErr(root.RegisterFlagCompletionFunc("namespace", k.completeNamespaces))
@@ -49,7 +54,7 @@ func (k kubeconfig) restConfig() (*rest.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	return kube.Configure(config, router, kube.Options{})
+	return kube.Configure(config, router, kube.Options{Transport: transport.Options{Login: k.login}})
 }
 
 // isPlaceholder reports whether server is the http://localhost:8080 that

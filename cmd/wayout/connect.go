@@ -36,6 +36,7 @@ could not be made or broke.`,
 	}
 	cmd.Flags().StringArrayVar(&caFiles, "ca-file", nil, "a PEM `file` with the CA of an https:// proxy; may be repeated")
 	route := addRouteFlags(cmd)
+	login := addLoginFlags(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		target, err := parseTarget(args)
@@ -48,6 +49,9 @@ could not be made or broke.`,
 		}
 		var taken transport.Route
 		options := route.options()
+		if err := login.apply(&options); err != nil {
+			return err
+		}
 		options.CAFiles = caFiles
 		options.Observe = func(e transport.Event) { taken = e.Route }
 		t, err := transport.New(router, options)

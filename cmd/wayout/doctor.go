@@ -56,6 +56,7 @@ through a proxy. Its output is safe to paste into a ticket.`,
 		flags.Lookup(name).Hidden = true
 	}
 	route := addRouteFlags(cmd)
+	login := addLoginFlags(cmd)
 	complete(cmd, "cloud", cloudconfig.Names()...)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
@@ -73,6 +74,9 @@ through a proxy. Its output is safe to paste into a ticket.`,
 			return err
 		}
 		options.Route = route.options()
+		if err := login.apply(&options.Route); err != nil {
+			return err
+		}
 		if cmd.Flags().Changed("save-ca") {
 			if err := checkSaveCA(options); err != nil {
 				return err

@@ -42,6 +42,7 @@ be run, and 1 if the proxy settings or a file of CAs are broken.`,
 	cmd.Flags().SetInterspersed(false)
 	cmd.Flags().StringArrayVar(&options.CAFiles, "ca-file", nil, "a PEM `file` with the CA of an https:// proxy; may be repeated")
 	route := addRouteFlags(cmd)
+	login := addLoginFlags(cmd)
 	trusted.register(cmd)
 	cmd.Flags().BoolVar(&sharePassword, "share-password", false, "leave the proxy's password where wayout env, run by the command, finds it")
 
@@ -68,6 +69,9 @@ be run, and 1 if the proxy settings or a file of CAs are broken.`,
 				return err
 			}
 			options.Route = route.options()
+			if err := login.apply(&options.Route); err != nil {
+				return err
+			}
 			options.Route.CA = truststore.PEM(extra)
 			r, err := relay.Start(proxy.NewRouter(rules), options)
 			if err != nil {

@@ -51,6 +51,7 @@ seconds to finish. A second signal ends them at once.`,
 	flags.StringArrayVar(&access.users, "allow-user", nil, "on Linux, admit this local `USER`, by name or id; may be repeated")
 	flags.StringArrayVar(&options.CAFiles, "ca-file", nil, "a PEM `file` with the CA of an https:// proxy; may be repeated")
 	route := addRouteFlags(cmd)
+	login := addLoginFlags(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		addr, guests, err := access.parse(runtime.GOOS)
@@ -62,6 +63,9 @@ seconds to finish. A second signal ends them at once.`,
 			return err
 		}
 		options.Route = route.options()
+		if err := login.apply(&options.Route); err != nil {
+			return err
+		}
 		service, err := relay.Listen(cmd.Context(), addr, guests, router, options)
 		if errors.Is(err, syscall.EADDRINUSE) {
 			return fmt.Errorf("%w; stop what listens there, or choose another port with --listen", err)

@@ -83,11 +83,11 @@ func (s *setup) kubeconfigChecks() []check {
 	} else if dialect.Predict(dialect.Go, env, server).Outcome != dialect.Proxied {
 		return nil
 	}
-	return []check{{name, func(ctx context.Context) Result { return probeCluster(ctx, cluster, user, rules, options) }}}
+	return []check{{name, func(ctx context.Context) Result { return s.probeCluster(ctx, cluster, user, rules, options) }}}
 }
 
 // probeCluster sends one request, with no credentials, and judges the handshake.
-func probeCluster(ctx context.Context, cluster kubeCluster, user kubeUser, rules *proxy.Rules, options transport.Options) Result {
+func (s *setup) probeCluster(ctx context.Context, cluster kubeCluster, user kubeUser, rules *proxy.Rules, options transport.Options) Result {
 	var (
 		state atomic.Pointer[tls.ConnectionState]
 		asked atomic.Bool
@@ -111,6 +111,9 @@ func probeCluster(ctx context.Context, cluster kubeCluster, user kubeUser, rules
 	}
 	server := cluster.url()
 	report := transport.Probe(ctx, t, &url.URL{Scheme: server.Scheme, Host: server.Host, Path: "/version"}, transport.ProbeOptions{})
+	if warnings := s.login.warnings(report.Proxy); warnings != nil {
+		return Result{Status: warned, Warnings: warnings}
+	}
 	warn := func(code, summary, fix string) Result {
 		return Result{Status: warned, Warnings: []Warning{{Code: code, Clients: kubeClients, Summary: summary, Fix: fix}}}
 	}

@@ -35,6 +35,7 @@ func (s *setup) urlCheck(u *url.URL) check {
 		if chain := chains.last(); chain != nil && report.Err == nil {
 			r.Warnings = s.trust().chainWarnings(chain, report.Interception != "")
 		}
+		r.Warnings = append(r.Warnings, s.login.warnings(report.Proxy)...)
 		switch {
 		case r.Status == Failed:
 		case report.ClockSkew.Abs() > maxClockSkew:

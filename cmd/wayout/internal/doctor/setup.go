@@ -24,6 +24,7 @@ const settingsCheck = "proxy settings"
 type setup struct {
 	Options
 	router *proxy.Router
+	login  *carefulLogin    // wraps Route.Login; nil if that is
 	trust  func() trustView // reads some hundred files, so only on demand
 
 	mu      sync.Mutex
@@ -40,9 +41,17 @@ func (s *setup) plan() []check {
 		return []check{misconfigured(settingsCheck, err.Error(), "correct the variable; nothing is contacted until then")}
 	}
 	s.router = proxy.NewRouter(rules)
+	if s.Route.Login != nil {
+		s.login = &carefulLogin{next: s.Route.Login, patience: s.Timeout / 10, hide: s.hideLogin, trials: map[string]*trial{}}
+		s.Route.Login = s.login
+	}
 	plain, err := s.transport(nil)
 	if err != nil {
-		return []check{misconfigured(settingsCheck, fault.Message(err), "correct --ca-file")}
+		fix := "correct --ca-file"
+		if s.Route.ProxyAuthFile != "" {
+			fix += " or --proxy-auth-file"
+		}
+		return []check{misconfigured(settingsCheck, fault.Message(err), fix)}
 	}
 	settings := s.describeSettings(rules)
 	if s.SaveCA != "" {

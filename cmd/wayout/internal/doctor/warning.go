@@ -14,6 +14,7 @@ const (
 	caNotSharedCode          = "ca-not-shared"
 	chainNotStrictCode       = "chain-not-strict"
 	certificateDroppedCode   = "client-certificate-dropped"
+	loginUnsupportedCode     = "proxy-login-unsupported"
 )
 
 // collectWarnings returns the results' warnings. One that several checks have

@@ -54,6 +54,12 @@ var largeBuffers = sync.Pool{New: func() any { return new([largeBuffer]byte) }}
 // it hands over to io.Copy, which splices between TCP connections on Linux.
 // Until then observe, unless nil, sees each piece before it is passed on.
 func copyStream(dst io.Writer, src io.Reader, observe func([]byte)) error {
+	// A read of fewer bytes than this means that the next is likely to wait. TLS
+	// gives one record at a time, however much has arrived.
+	drained := smallBuffer
+	if _, ok := src.(*net.TCPConn); ok {
+		drained = largeBuffer
+	}
 	small := make([]byte, smallBuffer)
 	for buffer := small; ; {
 		n, err := src.Read(buffer)
@@ -72,7 +78,7 @@ func copyStream(dst io.Writer, src io.Reader, observe func([]byte)) error {
 			return err
 		case n == smallBuffer && len(buffer) == smallBuffer:
 			buffer = largeBuffers.Get().(*[largeBuffer]byte)[:]
-		case n < smallBuffer && len(buffer) == largeBuffer:
+		case n < drained && len(buffer) == largeBuffer:
 			largeBuffers.Put((*[largeBuffer]byte)(buffer))
 			buffer = small
 		case n == largeBuffer:

@@ -1,0 +1,54 @@
+package doctor
+
+import (
+	"net/url"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/wayout/wayout/transport"
+	"github.com/wayout/wayout/transport/negotiate"
+)
+
+func TestChecksShareOneTryOfAPassword(t *testing.T) {
+	for name, tt := range map[string]struct {
+		status        int
+		delay         time.Duration
+		sent, refused int64
+	}{
+		"rejected":                      {407, time.Millisecond, 1, 5},
+		"accepted":                      {200, time.Millisecond, 5, 0},
+		"a slow target holds up no one": {200, time.Hour, 5, 0},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			next, _ := negotiate.New(negotiate.Options{})
+			login := &carefulLogin{next: next, patience: time.Second, hide: func(*url.URL) {}, trials: map[string]*trial{}}
+			var (
+				checks        sync.WaitGroup
+				sent, refused atomic.Int64
+			)
+			send := func(transport.LoginStep) (transport.LoginReply, error) {
+				sent.Add(1)
+				time.Sleep(tt.delay)
+				return transport.LoginReply{Status: tt.status, Challenges: []string{"Basic"}}, nil
+			}
+			for range 5 {
+				checks.Go(func() {
+					if login.LogIn(t.Context(), &url.URL{Host: "proxy.test", User: url.UserPassword("me", "hunter2")}, send) != nil {
+						refused.Add(1)
+					}
+				})
+			}
+			time.Sleep(time.Minute)
+			if got := sent.Load(); got != tt.sent {
+				t.Errorf("%s: sent the password %d times, want %d", name, got, tt.sent)
+			}
+			checks.Wait()
+			if got := refused.Load(); got != tt.refused {
+				t.Errorf("%s: %d checks failed, want %d", name, got, tt.refused)
+			}
+		})
+	}
+}
