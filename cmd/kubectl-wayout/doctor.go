@@ -103,7 +103,7 @@ func doctorPod(ctx context.Context, k kubeconfig, options ephemeral.Options) err
 
 // doctorWorkstation checks the kubeconfig. args are those after "--".
 func doctorWorkstation(ctx context.Context, k kubeconfig, args []string) error {
-	options := workstation.Options{Load: k.plainConfig}
+	options := workstation.Options{Load: k.plainConfig, Login: k.login}
 	flags := pflag.NewFlagSet("doctor", pflag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	asJSON := flags.Bool("json", false, "")

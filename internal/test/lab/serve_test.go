@@ -120,7 +120,9 @@ func TestUnchangedClientsPassADomainLogin(t *testing.T) {
 			out, _ := outputOf(login.env, append(underExec, "env")...)
 			l.expectText(out+s.log(), "https_proxy=")
 			out, _ = outputOf(login.env, l.Wayout(), "doctor", "http://outside.test/")
-			l.expectText(out, "200 OK", "wayout serve")
+			l.expectText(out, "200 OK", "proxy-login-unsupported")
+			out, _ = outputOf(login.env, l.Plugin(), "--kubeconfig", l.Path("kubeconfig-remote"), "doctor")
+			l.expectText(out, "system:masters", "kubectl has neither")
 		})
 	}
 }

@@ -49,6 +49,9 @@ type Options struct {
 	// Load returns the config that the kubeconfig and kubectl's flags give.
 	Load func() (*rest.Config, error)
 
+	// Login, if set, logs in to proxies.
+	Login transport.Login
+
 	Timeout    time.Duration // for each request
 	OtherRoute bool          // after a failure, try the route that was not chosen
 }
@@ -104,18 +107,29 @@ func Run(ctx context.Context, options Options, finished func(diagnosis.Result)) 
 		c.route.Override = c.config.Proxy
 	}
 	secrets = slices.Concat(secrets, loginOf(ours), loginOf(kubectls))
+	login := &watchedLogin{next: options.Login}
+	if options.Login != nil {
+		c.route.Login = login
+	}
 	c.check(ctx, why, record)
 
 	// client-go gives an https:// proxy the API server's TLS settings, so even the same route may fail it.
+	var kubectl diagnosis.Result
 	switch {
 	case !sameProxy(ours, kubectls) || kubectls != nil && kubectls.Scheme == "https":
-		record(c.checkKubectl(ctx, kubectls, decision))
+		kubectl = c.checkKubectl(ctx, kubectls, decision)
 	case report.FirstCause != nil:
 		first := report.FirstCause
-		record(failed(kubectlCheck, first.Cause, first.Code, "it takes the same route, and fails in the same way", ""))
+		kubectl = failed(kubectlCheck, first.Cause, first.Code, "it takes the same route, and fails in the same way", "")
 	default:
-		record(passed(kubectlCheck, "it takes the same route"))
+		kubectl = passed(kubectlCheck, "it takes the same route")
 	}
+	if login.stopsKubectl(kubectls) {
+		kubectl = failed(kubectlCheck, verify.Unreachable, string(transport.StageProxyAuth),
+			"it goes "+describeRoute(kubectls)+", which takes only NTLM or Kerberos, and kubectl has neither",
+			`run kubectl under "wayout exec", or point it at "wayout serve"`)
+	}
+	record(kubectl)
 	report.OK = report.FirstCause == nil
 	return report
 }
