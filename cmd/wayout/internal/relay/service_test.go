@@ -192,3 +192,12 @@ func TestAFloodOfMessagesIsCounted(t *testing.T) {
 		}
 	})
 }
+
+func TestGuardSeesTheAddressBehindAName(t *testing.T) {
+	f := newFixture(t)
+	_, port, _ := net.SplitHostPort(f.network.Listen("private", func(net.Conn) {}))
+	ctx := context.WithValue(t.Context(), targetKey{}, guestTarget{host: "localhost", port: port})
+	if _, err := madeUpGuard("127.0.0.1:1").dialForGuest(ctx, "tcp4", "localhost:"+port); !errors.Is(err, errOffLimits) {
+		t.Errorf("got %v, want errOffLimits", err)
+	}
+}
