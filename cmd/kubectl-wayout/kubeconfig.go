@@ -16,7 +16,6 @@ import (
 	"github.com/wayout/wayout/kube"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport"
-	"github.com/wayout/wayout/transport/negotiate"
 )
 
 // A kubeconfig is the cluster that kubectl's usual flags choose.
@@ -27,9 +26,7 @@ type kubeconfig struct {
 
 // newKubeconfig adds those flags, and their completion, to every command.
 func newKubeconfig(root *cobra.Command) kubeconfig {
-	login, err := negotiate.New(negotiate.Options{})
-	cobra.CheckErr(err)
-	k := kubeconfig{genericclioptions.NewConfigFlags(true), login}
+	k := kubeconfig{genericclioptions.NewConfigFlags(true), addLoginFlags(root)}
 	k.flags.AddFlags(root.PersistentFlags())
 	cobra.CheckErr(root.RegisterFlagCompletionFunc("context", k.completeContexts))
 	cobra.CheckErr(root.RegisterFlagCompletionFunc("namespace", k.completeNamespaces))

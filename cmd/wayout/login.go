@@ -4,19 +4,22 @@ import (
 	"context"
 	"errors"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/transport"
 	"github.com/wayout/wayout/transport/negotiate"
 )
 
 // loginFlags say how to log in to a proxy. Every command that connects has them.
 type loginFlags struct {
-	scheme schemeFlag
-	file   string
+	scheme  schemeFlag
+	file    string
+	service serviceFlag
 }
 
 // A schemeFlag is checked as it is parsed, so that a slip shows even where no proxy is set.
@@ -36,11 +39,26 @@ func (s *schemeFlag) Set(text string) error {
 	return nil
 }
 
+// A serviceFlag is a Kerberos service name, and is checked as it is parsed too.
+type serviceFlag string
+
+func (s *serviceFlag) String() string { return string(*s) }
+func (s *serviceFlag) Type() string   { return "string" }
+
+func (s *serviceFlag) Set(text string) error {
+	if _, err := negotiate.New(negotiate.Options{KerberosEnv: os.Getenv, KerberosService: text}); err != nil {
+		return errors.New(fault.Message(err))
+	}
+	*s = serviceFlag(text)
+	return nil
+}
+
 // addLoginFlags gives cmd the login flags.
 func addLoginFlags(cmd *cobra.Command) *loginFlags {
 	f := &loginFlags{scheme: "auto"}
 	cmd.Flags().Var(&f.scheme, "proxy-auth", "the `SCHEME` of the proxy's login: auto, basic, ntlm or negotiate")
 	cmd.Flags().StringVar(&f.file, "proxy-auth-file", "", "a `FILE` with the proxy's user:password, which is read again for each login")
+	cmd.Flags().Var(&f.service, "proxy-service-name", "the proxy's Kerberos `NAME`, if it is not HTTP/ and the proxy's host")
 	complete(cmd, "proxy-auth", schemes...)
 	return f
 }
@@ -48,7 +66,7 @@ func addLoginFlags(cmd *cobra.Command) *loginFlags {
 // apply puts the login in options. A process calls it once and copies the result,
 // since the limit on tries of a wrong password belongs to the login.
 func (f *loginFlags) apply(options *transport.Options) error {
-	login, err := negotiate.New(negotiate.Options{Scheme: negotiate.Scheme(f.scheme)})
+	login, err := negotiate.New(negotiate.Options{Scheme: negotiate.Scheme(f.scheme), KerberosEnv: os.Getenv, KerberosService: string(f.service)})
 	if err != nil {
 		return err
 	}
@@ -75,6 +93,8 @@ func (l flagNamingLogin) LogIn(ctx context.Context, proxy *url.URL, send func(tr
 		named.Hint += "; leave out --proxy-auth"
 	case refusal.Code == "proxy-credentials" && l.flags.file != "":
 		named.Hint += " (here, in the file of --proxy-auth-file)"
+	case refusal.Code == "kerberos-service":
+		named.Hint += " (here, with --proxy-service-name)"
 	default:
 		return err
 	}

@@ -3,40 +3,112 @@ package negotiate
 import (
 	"context"
 	"errors"
+	"time"
 
+	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/transport"
+	"github.com/wayout/wayout/transport/negotiate/internal/kerberos"
 )
+
+// kerberosCodes gives each cause its stable code.
+var kerberosCodes = map[kerberos.Cause]transport.HintCode{
+	kerberos.NoTicket:       "kerberos-no-ticket",
+	kerberos.Expired:        "kerberos-expired",
+	kerberos.ClockSkew:      "kerberos-clock-skew",
+	kerberos.UnknownService: "kerberos-service",
+	kerberos.Unreachable:    "kerberos-kdc",
+	kerberos.Unanswered:     "kerberos-kdc",
+	kerberos.BadFile:        "kerberos-config",
+	kerberos.WrongKey:       "kerberos-config",
+	kerberos.Other:          "kerberos-config",
+	kerberos.WrongPassword:  "proxy-credentials",
+	kerberos.UnknownUser:    "proxy-credentials",
+	kerberos.AccountLocked:  "proxy-credentials",
+}
+
+var errKerberosOff = &kerberos.Error{
+	Cause:   kerberos.NoTicket,
+	Problem: "the proxy asks for Negotiate, and this program has not turned Kerberos on",
+	Advice:  "set KerberosEnv in negotiate.Options, and get a ticket with kinit",
+}
+
+// newKerberos returns nil if the options leave Kerberos off.
+func newKerberos(options Options) (*kerberos.Client, error) {
+	service := options.KerberosService
+	switch {
+	case service != "" && !kerberos.IsServiceName(service):
+		return nil, fault.Errorf("the Kerberos service name is not of the form HTTP/host, HTTP/host@REALM, HTTP@host or HTTP")
+	case options.KerberosEnv != nil:
+		return kerberos.NewClient(options.KerberosEnv, service), nil
+	case service != "":
+		return nil, fault.Errorf("KerberosService needs KerberosEnv, which turns Kerberos on")
+	}
+	return nil, nil
+}
 
 // kerberos logs in with a ticket. If that fails, the cause is kept, and another
 // method may be tried.
 func (e *exchange) kerberos(ctx context.Context) error {
-	token, err := e.kerberosToken(ctx)
-	if err != nil {
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		if e.refusal == nil {
-			e.refusal = err
-		}
-		return errTryAnother
+	client := e.login.kerberos
+	if client == nil {
+		return e.withoutTicket(errKerberosOff)
 	}
-	reply, err := e.send(transport.LoginToken, header(negotiateName, token))
+	password, _ := e.proxy.User.Password()
+	who := kerberos.Login{Host: e.proxy.Hostname(), User: e.proxy.User.Username(), Password: password}
+	for retried := false; ; retried = true {
+		token, err := client.Token(ctx, who, e.guardPassword)
+		if err != nil {
+			return e.withoutTicket(err)
+		}
+		made := time.Now()
+		reply, err := e.send(transport.LoginToken, header(negotiateName, token))
+		if err != nil {
+			return err
+		}
+		if challenged(reply) {
+			if !retried && parseOffer(reply.Challenges).has(negotiateName) && client.Forget(who, made) {
+				continue
+			}
+			e.refusal = &transport.LoginError{
+				Code: "kerberos-rejected",
+				Hint: "the proxy did not accept the Kerberos ticket; check that the user may use it, its service name, and this machine's clock",
+			}
+		}
+		return e.conclude(byKerberos, reply)
+	}
+}
+
+// withoutTicket keeps the reason why there is no ticket, and says whether to try
+// another method. A password that the KDC has rejected goes nowhere else.
+func (e *exchange) withoutTicket(err error) error {
+	var failure *kerberos.Error
+	if !errors.As(err, &failure) {
+		return err // The context has ended, or the password is held back.
+	}
+	refusal := &transport.LoginError{Code: kerberosCodes[failure.Cause], Hint: failure.Advice, Err: failure}
+	if failure.Cause == kerberos.WrongPassword {
+		return refusal
+	}
+	if e.refusal == nil {
+		e.refusal = refusal
+	}
+	return errTryAnother
+}
+
+// guardPassword counts a try at the KDC with NTLM's and Basic's, since they all
+// lock the same account.
+func (e *exchange) guardPassword(ctx context.Context, logIn func() error) error {
+	try, err := e.login.accounts.begin(ctx, e.proxy.User)
 	if err != nil {
 		return err
 	}
-	if challenged(reply) {
-		e.refusal = &transport.LoginError{
-			Code: "kerberos-rejected",
-			Hint: "the proxy did not accept the Kerberos ticket; check that the user may use it, its service name, and this machine's clock",
-		}
+	defer try.end()
+	err = logIn()
+	switch {
+	case err == nil:
+		try.accepted()
+	case kerberos.IsFailedLogin(err):
+		try.rejected(byKerberos)
 	}
-	return e.conclude(byKerberos, reply)
-}
-
-// kerberosToken returns a SPNEGO token for one connection, or a [*transport.LoginError].
-func (e *exchange) kerberosToken(context.Context) ([]byte, error) {
-	return nil, &transport.LoginError{
-		Code: "kerberos-no-ticket", Err: errors.New("there is no Kerberos ticket"),
-		Hint: "the proxy asks for Negotiate; get a ticket with kinit",
-	}
+	return err
 }

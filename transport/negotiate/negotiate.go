@@ -18,6 +18,7 @@ import (
 
 	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/transport"
+	"github.com/wayout/wayout/transport/negotiate/internal/kerberos"
 )
 
 // A Scheme is a kind of login.
@@ -35,6 +36,17 @@ const (
 type Options struct {
 	// Scheme forces one kind of login. Empty means Auto.
 	Scheme Scheme
+
+	// KerberosEnv turns Kerberos on, and gives the variables by which MIT's tools
+	// find their files: KRB5_CONFIG, KRB5CCNAME and KRB5_CLIENT_KTNAME. Pass
+	// [os.Getenv], or a function that names files of your own. It is called for
+	// each login, from any goroutine. If it is nil, no file is read and no KDC is asked.
+	KerberosEnv func(name string) string
+
+	// KerberosService is the name under which the KDC knows the proxy: HTTP@host,
+	// HTTP/host, HTTP/host@REALM, or a word that replaces HTTP. Empty means
+	// HTTP/ and the host of the proxy's URL.
+	KerberosService string
 }
 
 // A Login is a [transport.Login]. It remembers what each proxy asks for, and
@@ -42,6 +54,7 @@ type Options struct {
 type Login struct {
 	scheme   Scheme
 	accounts accounts
+	kerberos *kerberos.Client // nil if Kerberos is off
 
 	mu      sync.Mutex
 	proxies map[string]memory // by host and port
@@ -56,6 +69,11 @@ func New(options Options) (*Login, error) {
 	case Auto, Basic, NTLM, Negotiate:
 	default:
 		return nil, fault.Errorf("the login scheme %q is not auto, basic, ntlm or negotiate", l.scheme)
+	}
+	var err error
+	l.kerberos, err = newKerberos(options)
+	if err != nil {
+		return nil, err
 	}
 	return l, nil
 }
