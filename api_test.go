@@ -56,7 +56,7 @@ func exports(t *testing.T) (lines []string) {
 	from := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) { return os.Open(files[path]) })
 	for path := range files {
 		name, ours := strings.CutPrefix(path, module)
-		if !ours || strings.HasPrefix(name, "internal/") {
+		if !ours || strings.Contains("/"+name, "/internal/") {
 			continue
 		}
 		pkg, err := from.Import(path)
