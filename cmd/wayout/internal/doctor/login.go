@@ -27,11 +27,12 @@ type carefulLogin struct {
 
 // A trial is what one proxy has made of one set of credentials.
 type trial struct {
-	host      string        // the proxy's, with its port
-	turn      chan struct{} // holds a value during a turn
-	accepted  chan struct{} // closed once turns are no longer needed
-	scheme    string        // by which they were accepted; guarded by carefulLogin.mu
-	rejection error         // guarded by carefulLogin.mu
+	host      string                // the proxy's, with its port
+	turn      chan struct{}         // holds a value during a turn
+	accepted  chan struct{}         // closed once turns are no longer needed
+	scheme    string                // by which they were accepted; guarded by carefulLogin.mu
+	rejection error                 // guarded by carefulLogin.mu
+	failure   *transport.LoginError // the latest with a cause of its own; guarded by carefulLogin.mu
 }
 
 func (l *carefulLogin) LogIn(ctx context.Context, via *url.URL, send func(transport.LoginStep) (transport.LoginReply, error)) error {
@@ -63,8 +64,8 @@ func (l *carefulLogin) LogIn(ctx context.Context, via *url.URL, send func(transp
 		return reply, nil
 	})
 	var refusal *transport.LoginError
-	if errors.As(err, &refusal) && refusal.Code == "proxy-credentials" && via.User != nil {
-		l.reject(t, refusal)
+	if errors.As(err, &refusal) {
+		l.refuse(t, refusal, via.User != nil)
 	}
 	return err
 }
@@ -89,11 +90,19 @@ func (l *carefulLogin) accept(t *trial, step transport.LoginStep) {
 	}
 }
 
-func (l *carefulLogin) reject(t *trial, err error) {
+func (l *carefulLogin) refuse(t *trial, refusal *transport.LoginError, hasUser bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if t.scheme == "" { // Otherwise the password is right, and this user may not have that target.
-		t.rejection = err
+	if t.scheme != "" {
+		return // The login is right, and this user may not have that target.
+	}
+	wrongLogin := refusal.Code == "proxy-credentials"
+	if wrongLogin && hasUser {
+		t.rejection = refusal
+	}
+	// A refusal by the proxy itself has no cause but its 407.
+	if wrongLogin && refusal.Err != nil || strings.HasPrefix(string(refusal.Code), "kerberos-") {
+		t.failure = refusal
 	}
 }
 
@@ -104,7 +113,8 @@ func (l *carefulLogin) rejection(t *trial) error {
 }
 
 // warnings says that other clients will fail, if the proxy at this URL has
-// accepted a login that they do not have.
+// accepted a login that they do not have. If Kerberos has failed there, it gives
+// the code of the cause, since a check's own code is only the stage.
 func (l *carefulLogin) warnings(proxyURL string) []Warning {
 	via, err := url.Parse(proxyURL)
 	if l == nil || err != nil {
@@ -113,7 +123,15 @@ func (l *carefulLogin) warnings(proxyURL string) []Warning {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, t := range l.trials {
-		if t.host == via.Host && t.scheme != "" && t.scheme != "Basic" {
+		switch {
+		case t.host != via.Host:
+		case t.scheme == "" && t.failure != nil:
+			return []Warning{{
+				Code: string(t.failure.Code), Clients: kubeClients,
+				Summary: fmt.Sprintf(`the login at %s fails, and will under "wayout exec" and "wayout serve" too`, t.host),
+				Fix:     t.failure.Hint,
+			}}
+		case t.scheme != "" && t.scheme != "Basic":
 			return []Warning{{
 				Code: loginUnsupportedCode, Clients: kubeClients,
 				Summary: fmt.Sprintf("the proxy at %s takes a login by %s, which kubectl and most other programs do not have", t.host, t.scheme),
