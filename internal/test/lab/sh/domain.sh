@@ -19,7 +19,8 @@ start_kdc() {
   {
     kdb5_util create -s -P "$(openssl rand -hex 16)" &&
       cmd_kadmin addprinc -pw $KRB5_PASSWORD $PRINCIPAL && cmd_kadmin ktadd -norandkey -k "$DOMAIN/user.keytab" $PRINCIPAL &&
-      cmd_kadmin addprinc -randkey HTTP/proxy.test && cmd_kadmin ktadd -k "$DOMAIN/proxy.keytab" HTTP/proxy.test
+      cmd_kadmin addprinc -randkey -requires_preauth HTTP/proxy.test &&
+      cmd_kadmin ktadd -k "$DOMAIN/proxy.keytab" HTTP/proxy.test
   } >logs/kadmin.log 2>&1 || die "the realm was not made; see $LAB_DIR/logs/kadmin.log"
   serve proxy kdc krb5kdc -n
 }
