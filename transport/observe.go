@@ -17,11 +17,11 @@ type Event struct {
 	Err      error
 }
 
-// observe reports a request or dial to Options.Observe and Options.Logger.
+// observe reports a request or dial to the observers and the logger in Options.
 func (t *Transport) observe(ctx context.Context, r route, start time.Time, resp *http.Response, err error) {
 	log := t.options.Logger
 	logged := log != nil && log.Enabled(ctx, slog.LevelDebug)
-	if !logged && t.options.Observe == nil {
+	if !logged && t.options.Observe == nil && t.options.ObserveContext == nil {
 		return
 	}
 	e := Event{Route: r.public(), Duration: time.Since(start), Err: err}
@@ -32,6 +32,9 @@ func (t *Transport) observe(ctx context.Context, r route, start time.Time, resp 
 	}
 	if t.options.Observe != nil {
 		t.options.Observe(e)
+	}
+	if t.options.ObserveContext != nil {
+		t.options.ObserveContext(ctx, e)
 	}
 	if logged {
 		attrs := []slog.Attr{

@@ -77,6 +77,10 @@ type Options struct {
 	// headers arrive or it fails. It must be safe for concurrent use.
 	Observe func(Event)
 
+	// ObserveContext is the same, with the context of the request or dial, so
+	// that an event can join its trace.
+	ObserveContext func(context.Context, Event)
+
 	// OnReloadError is called once for each new failure to read a file again.
 	OnReloadError func(error)
 

@@ -124,7 +124,10 @@ func (t *Transport) CloseIdleConnections() {
 // WrappedRoundTripper lets client-go find the TLS settings and the dialer. It
 // returns a new [*http.Transport] that has the current roots and dials with
 // [Transport.DialContext].
-func (t *Transport) WrappedRoundTripper() http.RoundTripper {
+func (t *Transport) WrappedRoundTripper() http.RoundTripper { return t.view() }
+
+// view returns an http.Transport with t's settings, current roots and dialer.
+func (t *Transport) view() *http.Transport {
 	view := copySettings(t.base)
 	view.TLSClientConfig = t.currentGeneration().tls.target.Clone()
 	view.DialContext = t.DialContext
