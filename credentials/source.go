@@ -14,6 +14,16 @@ type Source interface {
 	Read(ctx context.Context) (Values, error)
 }
 
+// A LiveSource is a Source that says when it changes, so that [File.Watch] need
+// not poll it.
+type LiveSource interface {
+	Source
+
+	// Watch runs until ctx ends. It calls changed with nil whenever a watch has
+	// begun or the Secret may have changed, and with the cause when it cannot watch.
+	Watch(ctx context.Context, changed func(error))
+}
+
 // Map returns a Source with a copy of data, which may be the Data of a
 // Kubernetes Secret.
 func Map(data map[string][]byte) Source {

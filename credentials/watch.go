@@ -19,7 +19,8 @@ const debounceTime = 100 * time.Millisecond
 // WatchOptions adjust [File.Watch]. The zero value works.
 type WatchOptions struct {
 	// Interval is the time between polls; zero means half a second. Each
-	// poll reads every source, so choose longer for one that calls an API.
+	// poll reads every source but a [LiveSource] that is being watched, so
+	// choose longer for any other that calls an API.
 	Interval time.Duration
 
 	// OnUpdate is called after the first merge, after each later one that
@@ -34,8 +35,8 @@ type WatchOptions struct {
 //
 // Watch returns an error only if the first merge fails.
 //
-// It polls, which works for every kind of source and file system, and cannot
-// miss a volume's ..data swap.
+// A [LiveSource] is read when it says that it has changed. The rest is polled,
+// which works on every file system, and cannot miss a volume's ..data swap.
 func (f File) Watch(ctx context.Context, options WatchOptions) error {
 	if options.Interval <= 0 {
 		options.Interval = 500 * time.Millisecond
@@ -43,16 +44,20 @@ func (f File) Watch(ctx context.Context, options WatchOptions) error {
 	if options.OnUpdate == nil {
 		options.OnUpdate = func(Result, error) {}
 	}
+	live := newLiveSources(f.Sources)
+	f.Sources = live.sources
 	w := watcher{file: f}
 	if err := w.start(ctx); err != nil {
 		return err
 	}
 	options.OnUpdate(w.result, nil)
+	stop := live.start(ctx)
+	defer stop()
 
 	var failure error
-	for sleep(ctx, options.Interval) {
+	for sleep(ctx, options.Interval, live.changed) {
 		if seen := f.snapshot(ctx); !seen.equal(w.merged) {
-			if !sleep(ctx, debounceTime) || !f.snapshot(ctx).equal(seen) {
+			if !sleep(ctx, debounceTime, nil) || !f.snapshot(ctx).equal(seen) {
 				continue
 			}
 			w.merge(ctx, seen)
@@ -135,11 +140,13 @@ func isBlank(config []byte) bool {
 	return true
 }
 
-// sleep waits for d, and reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
+// sleep waits for d or for wake, and reports false if ctx ended first.
+func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
 	select {
 	case <-ctx.Done():
 		return false
+	case <-wake:
+		return true
 	case <-time.After(d):
 		return true
 	}

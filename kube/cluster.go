@@ -4,15 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
-	"sync/atomic"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
 
 	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/internal/files"
@@ -21,14 +20,10 @@ import (
 	"github.com/wayout/wayout/proxy"
 )
 
-// OpenShift keeps its proxy settings, and the CAs that go with them, in these objects.
-var (
-	openShiftProxy  = objectRef{proxies, types.NamespacedName{Name: "cluster"}}
-	openShiftBundle = objectRef{configMaps, types.NamespacedName{Namespace: "openshift-config-managed", Name: "trusted-ca-bundle"}}
-)
-
-// A clusterReader reads proxy settings from the objects that hold them.
+// A clusterReader reads proxy settings from the objects that hold them. It
+// serves one goroutine at a time.
 type clusterReader struct {
+	rest     rest.Interface
 	api      dynamic.Interface
 	options  WatcherOptions
 	startup  proxy.Config // applies while the cluster names no proxy
@@ -36,10 +31,13 @@ type clusterReader struct {
 
 	settings, bundle, auth objectRef // the last two have no name if unused
 
-	notOpenShift atomic.Bool // the last read found no Proxy/cluster
+	skipDenied   bool  // do without Proxy/cluster while it is forbidden, until it has been read once
+	notOpenShift bool  // the last read found no Proxy/cluster
+	skipped      bool  // that was because it is forbidden
+	skipWarning  error // and the cluster may well have one
 }
 
-// newClusterReader checks the options and chooses the objects. The caller sets api.
+// newClusterReader checks the options and chooses the objects. The caller then calls connect.
 func newClusterReader(startup *proxy.Rules, o WatcherOptions) (*clusterReader, error) {
 	var none types.NamespacedName
 	for option, name := range map[string]types.NamespacedName{"ConfigMap": o.ConfigMap, "Secret": o.Secret, "CABundle": o.CABundle, "ProxyAuth": o.ProxyAuth} {
@@ -64,6 +62,13 @@ func newClusterReader(startup *proxy.Rules, o WatcherOptions) (*clusterReader, e
 	return c, nil
 }
 
+// connect makes the reader's clients.
+func (c *clusterReader) connect(config *rest.Config, client *http.Client) (err error) {
+	c.rest, err = rest.UnversionedRESTClientForConfigAndClient(dynamic.ConfigFor(config), client)
+	c.api = dynamic.New(c.rest)
+	return err
+}
+
 // objects lists everything that read depends on.
 func (c *clusterReader) objects() []objectRef {
 	objects := slices.DeleteFunc([]objectRef{c.settings, c.bundle, c.auth}, func(o objectRef) bool { return o.Name == "" })
@@ -71,12 +76,6 @@ func (c *clusterReader) objects() []objectRef {
 		objects = append(objects, allServiceCIDRs, kubeadmConfig)
 	}
 	return objects
-}
-
-// canIgnore reports whether err is a refusal to show OpenShift's bundle on
-// another kind of cluster, which lacks the namespace that the Role would be in.
-func (c *clusterReader) canIgnore(o objectRef, err error) bool {
-	return o == openShiftBundle && c.notOpenShift.Load() && apierrors.IsForbidden(err)
 }
 
 func hasProxy(c proxy.Config) bool {
@@ -97,7 +96,8 @@ func (c *clusterReader) read(ctx context.Context) (config proxy.Config, warning,
 	if err != nil {
 		return proxy.Config{}, nil, err
 	}
-	return c.compose(ctx, data)
+	config, warning, err = c.compose(ctx, data)
+	return config, cmp.Or(c.skipWarning, warning), err
 }
 
 // compose is the rest of read, given the keys of the settings object.
@@ -139,26 +139,7 @@ func (c *clusterReader) readSettings(ctx context.Context) (map[string]string, er
 	if c.settings != openShiftProxy {
 		return c.settings.data(ctx, c.api)
 	}
-	object, err := c.settings.get(ctx, c.api)
-	if err != nil {
-		return nil, err
-	}
-	c.notOpenShift.Store(object == nil)
-	if object == nil {
-		return nil, nil
-	}
-	// The status has what OpenShift has validated, and its own additions to the list.
-	data := map[string]string{}
-	for _, field := range proxykeys.Fields {
-		value, _, err := unstructured.NestedString(object.Object, "status", field.Key)
-		if err != nil {
-			return nil, invalidError{fmt.Errorf("status.%s of %v is not a string", field.Key, c.settings)}
-		}
-		data[field.Key] = value
-	}
-	// This names a ConfigMap that OpenShift copies into its bundle, so that should not be empty.
-	data["trustedCA"], _, _ = unstructured.NestedString(object.Object, "spec", "trustedCA", "name")
-	return data, nil
+	return c.readOpenShift(ctx)
 }
 
 // addCredentials puts the Secret's credentials in the URLs, where pods get them too.

@@ -31,8 +31,11 @@ func ReadRules(ctx context.Context, config *rest.Config, options WatcherOptions)
 	if err != nil {
 		return nil, err
 	}
-	cluster.api, err = dynamic.NewForConfig(config)
+	client, err := rest.HTTPClientFor(dynamic.ConfigFor(config))
 	if err != nil {
+		return nil, err
+	}
+	if err := cluster.connect(config, client); err != nil {
 		return nil, err
 	}
 	data, err := cluster.readSettings(ctx)

@@ -15,26 +15,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
 	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/internal/noproxy"
 	"github.com/wayout/wayout/proxy"
 )
-
-const (
-	firstRetry    = 100 * time.Millisecond
-	slowestRetry  = time.Second     // so that an edit just after an outage still applies within two
-	missingRetry  = 5 * time.Second // for a resource that is missing, or stays forbidden
-	readTimeout   = 30 * time.Second
-	watchLifetime = 5 * time.Minute
-)
-
-// These name the arguments of [wait.DelayFunc.Until]: the first attempt is made
-// at once, and each delay starts when an attempt ends.
-const immediate, sliding = true, true
 
 // WatcherOptions adjust a [Watcher]. The zero value follows OpenShift's
 // Proxy/cluster and its CA bundle.
@@ -89,6 +75,10 @@ type Watcher struct {
 	lastErr atomic.Pointer[error]
 	synced  atomic.Bool // a refresh has succeeded
 
+	// optional lets the first Sync do without a Proxy/cluster that it may not read.
+	// A later denial is a failure all the same, so that it cannot drop a proxy in use.
+	optional bool
+
 	mu      sync.Mutex // held for a refresh
 	denials denialTimer
 }
@@ -120,8 +110,7 @@ func NewWatcher(config *rest.Config, router *proxy.Router, options WatcherOption
 	if err != nil {
 		return nil, err
 	}
-	cluster.api, err = dynamic.NewForConfigAndClient(own, client)
-	if err != nil {
+	if err := cluster.connect(own, client); err != nil {
 		return nil, err
 	}
 	return &Watcher{
@@ -185,7 +174,7 @@ func (w *Watcher) Start(ctx context.Context) error {
 	defer wg.Wait()
 	for i, o := range objects {
 		wg.Go(func() {
-			w.keepWatching(ctx, o, func(err error) {
+			o.keepWatching(ctx, w.cluster.api, func(err error) {
 				watchErrs[i].Store(&err)
 				select {
 				case changed <- struct{}{}:
@@ -217,47 +206,6 @@ func (w *Watcher) Start(ctx context.Context) error {
 	}
 }
 
-// keepWatching watches o until ctx ends, and starts again whenever the watch
-// does. It calls changed whenever o may have changed, with the reason if o
-// cannot be watched.
-func (w *Watcher) keepWatching(ctx context.Context, o objectRef, changed func(error)) {
-	missing := false
-	delay := firstRetry
-	notDenied := time.Now() // when the last attempt that was not denied ended
-	nextDelay := wait.DelayFunc(func() time.Duration { return delay })
-	_ = nextDelay.Until(ctx, immediate, sliding, func(ctx context.Context) (bool, error) {
-		began := time.Now()
-		// The server ends the watch; this limit is for a connection that died in silence.
-		ctx, cancel := context.WithTimeout(ctx, watchLifetime+readTimeout)
-		defer cancel()
-		events, err := o.watch(ctx, w.cluster.api)
-		if !missing || !apierrors.IsNotFound(err) { // a resource that is still missing is no news
-			changed(err)
-		}
-		missing = apierrors.IsNotFound(err)
-		if err == nil {
-			defer events.Stop()
-			for event := range events.ResultChan() {
-				if event.Type != watch.Error {
-					changed(nil)
-				}
-			}
-		}
-		if !isDenied(err) {
-			notDenied = time.Now()
-		}
-		switch {
-		case missing, time.Since(notDenied) > maxDenialGrace:
-			delay = missingRetry
-		case time.Since(began) > missingRetry: // the watch was healthy
-			delay = firstRetry
-		default:
-			delay = min(2*delay, slowestRetry)
-		}
-		return false, nil
-	})
-}
-
 // checkWatches opens and closes a watch on each object. That finds a role that
 // allows get but not watch, while there is still a caller to tell.
 func (w *Watcher) checkWatches(ctx context.Context) error {
@@ -287,6 +235,9 @@ func (w *Watcher) refresh(ctx context.Context, check func(context.Context) error
 	switch {
 	case w.denials.isBrief(limited, err):
 		return briefDenial{err}
+	case w.optional && !w.synced.Load() && errors.As(err, new(deniedProxy)):
+		w.cluster.skipDenied = true
+		return briefDenial{err} // the next attempt does without it
 	case ctx.Err() != nil:
 		return err
 	case err != nil:

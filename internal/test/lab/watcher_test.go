@@ -145,6 +145,7 @@ func TestWatcherFollowsAConfigMapAndASecret(t *testing.T) {
 func TestForbiddenAccessNamesTheRule(t *testing.T) {
 	l := Join(t)
 	name, config := l.account()
+	l.InstallOpenShiftProxy()
 	const rule = `a ClusterRole with the rule {apiGroups: ["config.openshift.io"], resources: ["proxies"], resourceNames: ["cluster"], verbs: `
 	for _, verb := range []string{"get", "watch"} {
 		watcher, err := kube.NewWatcher(config, l.Router(proxy.Config{}), kube.WatcherOptions{})
