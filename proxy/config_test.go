@@ -3,6 +3,7 @@ package proxy_test
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -77,6 +78,14 @@ func TestNoPasswordIsShown(t *testing.T) {
 					t.Errorf("%s: %T shows the password:\n%s", text, v, &out)
 				}
 			}
+		}
+	}
+}
+
+func TestPACAddressIsATypedCause(t *testing.T) {
+	for _, text := range []string{"http://config.test/proxy.pac?site=1", "config.test/wpad.dat", "file:///etc/proxy.pac"} {
+		if _, err := (proxy.Config{HTTPSProxy: text}).Compile(); !errors.Is(err, proxy.ErrPACAddress) {
+			t.Errorf("%s: got %v", text, err)
 		}
 	}
 }

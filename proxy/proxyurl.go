@@ -16,6 +16,10 @@ import (
 	"github.com/wayout/wayout/internal/redact"
 )
 
+// ErrPACAddress is the cause when a proxy setting holds the address of a PAC
+// script. Package pac runs one.
+var ErrPACAddress = errors.New("it names a PAC script, where the proxy's own address belongs")
+
 var (
 	schemePrefix = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+.-]{0,15})://`)
 	// strayScheme finds a mistyped scheme or a second URL in the text before
@@ -62,7 +66,7 @@ func parseProxy(text string) (u *url.URL, rawUser bool, err error) {
 	host, path, slash := strings.Cut(text, "/")
 	switch {
 	case pacPath.MatchString(path):
-		return nil, false, errors.New("it names a PAC file, which is not supported; give the proxy's own address, or that of a local relay such as px")
+		return nil, false, ErrPACAddress
 	case u.Scheme != "http" && u.Scheme != "https" && u.Scheme != "socks5" && u.Scheme != "socks5h":
 		return nil, false, fmt.Errorf("its scheme %q is not http, https, socks5 or socks5h", u.Scheme)
 	case path != "":

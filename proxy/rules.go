@@ -70,6 +70,21 @@ func (r *Rules) Route(u *url.URL) Decision {
 	return Decision{upstream: up, entry: r.matcher.Match(u.Scheme, u.Host)}
 }
 
+// Exempt reports whether u's host is kept from every proxy, even one that the
+// settings do not name, such as a PAC script's: it is listed, loopback or the API
+// server. The Decision then says which. Where Route would fail for want of rules
+// or a URL, it reports true with that failure.
+func (r *Rules) Exempt(u *url.URL) (Decision, bool) {
+	if r == nil || r.matcher == nil || u == nil {
+		return r.Route(u), true
+	}
+	entry := r.matcher.Match(u.Scheme, u.Host)
+	if entry == nil {
+		return Decision{}, false
+	}
+	return Decision{upstream: r.other, entry: entry}, true
+}
+
 // ProxyFunc returns a function for [http.Transport.Proxy].
 func (r *Rules) ProxyFunc() func(*http.Request) (*url.URL, error) { return r.proxy }
 

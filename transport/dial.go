@@ -38,9 +38,12 @@ func (t *Transport) dial(ctx context.Context, network string, target *url.URL) (
 	} else if err == nil && !noproxy.ValidPort(target.Port()) {
 		err = errors.New("the port is not a number from 1 to 65535")
 	}
-	if err != nil {
+	switch {
+	case err != nil:
 		err = r.fail(StageRoute, err)
-	} else {
+	case r.script != nil:
+		r, conn, err = g.dialByScript(ctx, network, r)
+	default:
 		conn, err = g.newDialer(r, network).dialRoute(ctx, false)
 	}
 	t.observe(ctx, r, start, nil, err)

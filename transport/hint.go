@@ -86,6 +86,9 @@ func (r route) setting() string {
 	if r.overridden {
 		return "the client's own proxy setting (a kubeconfig's proxy-url)"
 	}
+	if r.script != nil {
+		return "the PAC script"
+	}
 	return r.withSource(r.decision.Variable())
 }
 

@@ -57,6 +57,16 @@ type Options struct {
 	// supplies TrustedCA. ProxyAuthFile is not sent to such a proxy.
 	Override func(*http.Request) (*url.URL, error)
 
+	// PAC, if set, gives the proxies to try for a URL, in order, with nil for
+	// direct; the Proxies method of a pac.Script fits. It takes the place of the
+	// rules' proxies. Listed hosts, loopback and the API server still go direct,
+	// and Override outranks it.
+	//
+	// The next route is tried only if one cannot be reached, and that proxy is
+	// then tried last for 30 seconds. ProxyAuth and ProxyAuthFile serve each of
+	// these proxies. A login in the rules serves those on its own proxy's host.
+	PAC func(ctx context.Context, target *url.URL) ([]*url.URL, error)
+
 	// Resolver, if set, lets address entries in NO_PROXY cover host names;
 	// [net.DefaultResolver] fits. A name goes direct only if the list covers
 	// all its addresses, and then only those are dialled. Answers are kept
@@ -100,6 +110,9 @@ func (o *Options) applyDefaults(base *http.Transport) error {
 	}
 	if o.ProxyAuth != nil && o.ProxyAuthFile != "" {
 		return errors.New("both ProxyAuth and ProxyAuthFile are set; choose one")
+	}
+	if o.PAC != nil && o.Resolver != nil {
+		return errors.New("both PAC and Resolver are set; a script does its own look-ups")
 	}
 	for name, values := range o.ConnectHeader {
 		if !httpguts.ValidHeaderFieldName(name) {

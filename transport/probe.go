@@ -21,7 +21,8 @@ import (
 type ProbeOptions struct {
 	// OtherRoute, after a failure, also tries the route that the rules did
 	// not choose: direct in place of the proxy, or the reverse. A link-local
-	// address is never tried through the proxy.
+	// address is never tried through the proxy. With Options.PAC, only the
+	// script's routes are tried.
 	OtherRoute bool
 }
 
@@ -30,6 +31,8 @@ type ProbeReport struct {
 	Route
 	Steps []Step // in order, up to and including one that failed
 	Err   error  // an *Error; nil if the target answered, with any status
+
+	Unreached []*Error // the routes of Options.PAC that failed before this one
 
 	Status       int           // of the target's answer
 	Certificate  *Certificate  // the target's, trusted or not; nil if none was seen
@@ -83,7 +86,7 @@ func Probe(ctx context.Context, t *Transport, u *url.URL, options ProbeOptions) 
 // no connections, and calls send so that no Event is reported.
 func (t *Transport) probe(ctx context.Context, rules *proxy.Rules, u *url.URL) (report ProbeReport) {
 	watch := &stopwatch{stage: StageRoute, since: time.Now(), spent: map[Stage]time.Duration{}}
-	fresh := &Transport{router: proxy.NewRouter(rules), options: t.options, base: t.base, ca: t.ca, caFiles: t.caFiles, authFile: t.authFile, stopwatch: watch}
+	fresh := &Transport{router: proxy.NewRouter(rules), options: t.options, base: t.base, ca: t.ca, caFiles: t.caFiles, authFile: t.authFile, dead: t.dead, stopwatch: watch}
 	defer fresh.CloseIdleConnections()
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GotConn:          func(httptrace.GotConnInfo) { watch.enter(StageRequest) },
@@ -92,6 +95,9 @@ func (t *Transport) probe(ctx context.Context, rules *proxy.Rules, u *url.URL) (
 	req := (&http.Request{Method: http.MethodGet, URL: u, Header: http.Header{"User-Agent": {"wayout-probe"}}, Close: true}).WithContext(ctx)
 	r, resp, err := fresh.send(req)
 	report.Route = r.public()
+	if r.script != nil {
+		report.Unreached = r.script.earlier
+	}
 	if err == nil {
 		resp.Body.Close()
 		if !r.direct() && fault.IsRefusal(resp) {

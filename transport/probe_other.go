@@ -30,7 +30,7 @@ func (t *Transport) otherRules(rules *proxy.Rules, u *url.URL, listed bool) *pro
 		config.NoProxy = ""
 	}
 	other, _ := config.Compile() // it compiled before
-	if d.Err() != nil || t.options.Override != nil || other.Route(u).Direct() == direct {
+	if d.Err() != nil || t.options.Override != nil || t.options.PAC != nil || other.Route(u).Direct() == direct {
 		return nil
 	}
 	return other

@@ -18,6 +18,9 @@ import (
 // as a kubeconfig's proxy-url.
 const ReasonOverride proxy.Reason = "override"
 
+// ReasonPAC is the reason for a route chosen by [Options.PAC].
+const ReasonPAC proxy.Reason = "pac"
+
 // A Route says how a target was approached. It holds no password, and no
 // path or query of the request.
 type Route struct {
@@ -33,9 +36,10 @@ type route struct {
 	url        *url.URL
 	rules      *proxy.Rules // those that made the decision
 	decision   proxy.Decision
-	addrs      []netip.Addr // checked by Options.Resolver; dial these and no others
-	overridden bool         // Options.Override chose, so decision is unset
-	override   *url.URL     // the proxy that it chose; nil for direct
+	addrs      []netip.Addr  // checked by Options.Resolver; dial these and no others
+	overridden bool          // Options.Override chose, so decision is unset
+	override   *url.URL      // the proxy that it or Options.PAC chose; nil for direct
+	script     *scriptRoutes // set if Options.PAC chose, so decision only names the list
 }
 
 // route chooses the route for a request. Even with an error, the route that it
@@ -55,17 +59,20 @@ func (g *generation) route(req *http.Request) (r route, err error) {
 	}
 	r.rules = noproxy.RulesFor(g.rules, r.url)
 	r.decision = r.rules.Route(r.url)
+	if g.options.PAC != nil {
+		return g.routeByScript(req.Context(), r)
+	}
 	if g.options.Resolver != nil && r.decision.Reason() == proxy.ReasonUnlisted {
 		err = g.resolve(req.Context(), &r)
 	}
 	return r, cmp.Or(err, r.decision.Err())
 }
 
-func (r route) direct() bool { return r.override == nil && r.decision.Direct() }
+func (r route) direct() bool { return r.override == nil && (r.script != nil || r.decision.Direct()) }
 
 // proxyURL returns the proxy's URL with its password, or nil for a direct route.
 func (r route) proxyURL() *url.URL {
-	if r.overridden {
+	if r.overridden || r.script != nil {
 		return r.override
 	}
 	return r.decision.ProxyURL()
@@ -74,7 +81,7 @@ func (r route) proxyURL() *url.URL {
 // viaHTTPProxy reports whether the route has an http:// or https:// proxy.
 func (r route) viaHTTPProxy() bool {
 	// The printed URL is tried first, which saves a copy. Strict mode may hide all of it.
-	return !r.direct() && (strings.HasPrefix(r.decision.Proxy(), "http") || !strings.HasPrefix(r.proxyURL().Scheme, "socks"))
+	return !r.direct() && (r.script == nil && strings.HasPrefix(r.decision.Proxy(), "http") || !strings.HasPrefix(r.proxyURL().Scheme, "socks"))
 }
 
 // public returns the route as callers see it.
@@ -82,12 +89,17 @@ func (r route) public() Route {
 	if r.overridden {
 		return Route{Target: noproxy.Address(r.url), Proxy: redact.URL(r.override), Reason: ReasonOverride}
 	}
+	if r.script != nil {
+		return Route{Target: noproxy.Address(r.url), Proxy: redact.URL(r.override), Reason: ReasonPAC}
+	}
 	return Route{Target: noproxy.Address(r.url), Proxy: r.decision.Proxy(), Reason: r.decision.Reason(), Rule: r.decision.Rule()}
 }
 
 // String gives the route and its reason in words, for an error.
 func (r route) String() string {
 	switch {
+	case r.script != nil:
+		return r.script.describe(r.override)
 	case r.override != nil:
 		return "through " + redact.URL(r.override) + " (the client's own proxy setting)"
 	case r.overridden:

@@ -30,6 +30,8 @@ type Transport struct {
 	caFiles  []*files.Live[bundle]
 	authFile *files.Live[*url.Userinfo]
 
+	dead *deadProxies // among those of Options.PAC; a probe's copy shares it
+
 	stopwatch *stopwatch // set only in the copy that a probe makes
 
 	mu         sync.Mutex // held to replace generation
@@ -51,7 +53,7 @@ func New(router *proxy.Router, options Options) (*Transport, error) {
 // error, because a wrapper cannot be rebuilt around another transport: wrap
 // the innermost one, and put the wrappers around the result.
 func Wrap(rt http.RoundTripper, router *proxy.Router, options Options) (*Transport, error) {
-	t := &Transport{router: router, options: &options}
+	t := &Transport{router: router, options: &options, dead: new(deadProxies)}
 	if err := t.init(rt); err != nil {
 		return nil, fault.Errorf("%w", err)
 	}
@@ -90,7 +92,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	return resp, err
 }
 
-// send chooses a request's route, and sends it through that route's pool.
+// send chooses a request's route, and sends it that way.
 func (t *Transport) send(req *http.Request) (route, *http.Response, error) {
 	g := t.acquire()
 	defer g.release()
@@ -101,17 +103,26 @@ func (t *Transport) send(req *http.Request) (route, *http.Response, error) {
 		}
 		return r, nil, r.fail(StageRoute, err)
 	}
+	if r.script != nil {
+		return g.sendByScript(req, r)
+	}
+	resp, err := g.sendBy(req, r)
+	return r, resp, err
+}
+
+// sendBy sends a request through the pool of one route.
+func (g *generation) sendBy(req *http.Request, r route) (*http.Response, error) {
 	p := g.poolFor(req, r)
 	resp, err := p.roundTrip(req, r)
 	switch {
 	case p.mode != forward: // Only a forwarded request is answered by the proxy.
 	case isMalformedReply(asError(err)):
-		return r, nil, r.fail(StageRequest, errNotHTTP)
+		return nil, r.fail(StageRequest, errNotHTTP)
 	case err == nil && resp.StatusCode == http.StatusProxyAuthRequired:
 		resp.Body.Close()
-		return r, nil, r.refused(resp)
+		return nil, r.refused(resp)
 	}
-	return r, resp, err
+	return resp, err
 }
 
 // CloseIdleConnections closes the connections that no request is using.
