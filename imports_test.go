@@ -45,6 +45,7 @@ func TestImportsRunOneWay(t *testing.T) {
 		{`.`, `^(kube|cmd/kubectl-wayout|examples/|internal/test/)`, `^k8s\.io/`, "the command must stay small enough for an init container"},
 		{`^(proxy|transport|credentials$|kube)`, ``, cloudSDKs, "a library user pays for no cloud SDK"},
 		{library, ``, `spf13/cobra|k8s\.io/cli-runtime|mvdan\.cc|go-systemd`, "a library user pays for nothing that only the command needs"},
+		{`.`, `^(proxy/pac$|cmd/wayout|internal/test/)`, `^proxy/pac$|dop251/goja`, "only a program that asks for PAC pays for a JavaScript engine"},
 		{`.`, ``, `controller-runtime|prometheus|google\.golang\.org/grpc|github\.com/openshift`, "these belong in nested modules"},
 	}
 	packages := listPackages(t, "Deps")

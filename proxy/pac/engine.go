@@ -1,0 +1,191 @@
+package pac
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"regexp"
+	"time"
+
+	"github.com/dop251/goja"
+	"github.com/dop251/goja/parser"
+)
+
+const (
+	maxBusy = 64 // engines that run at once; further calls wait
+	maxIdle = 16 // engines that a program keeps between calls
+)
+
+// A program is one version of a script, with the engines that have run it.
+type program struct {
+	text string
+	code *goja.Program
+	idle chan *engine
+}
+
+// compile parses a script. Source maps are off, since a comment could otherwise
+// make the parser read a file.
+func compile(text string) (*program, error) {
+	if err := checkNesting(text); err != nil {
+		return nil, err
+	}
+	tree, err := parser.ParseFile(nil, "script", text, 0, parser.WithDisableSourceMaps)
+	if err != nil {
+		return nil, fmt.Errorf("it is not valid JavaScript: %s", printable(err.Error()))
+	}
+	code, err := goja.CompileAST(tree, false)
+	if err != nil {
+		return nil, fmt.Errorf("it is not valid JavaScript: %s", printable(err.Error()))
+	}
+	return &program{text: text, code: code, idle: make(chan *engine, maxIdle)}, nil
+}
+
+// An engine is a JavaScript runtime with the script loaded. It serves one call at
+// a time, so each concurrent call has its own, and a slow look-up delays no other.
+type engine struct {
+	vm       *goja.Runtime
+	entry    goja.Callable // FindProxyForURL; nil until the script has run
+	now      func() time.Time
+	patterns map[string]*regexp.Regexp // those of shExpMatch that are more than wildcards
+
+	// The script asks for a look-up through these, and watch does it.
+	questions chan string
+	answers   chan []netip.Addr
+	stopped   chan struct{} // closed when watch gives the engine up
+
+	depth     int    // of guarded built-in functions
+	exceeded  error  // the limit that one of them has met
+	allocated uint64 // by the process during all of this engine's calls
+}
+
+func newEngine(now func() time.Time) *engine {
+	return &engine{
+		vm: goja.New(), now: now, patterns: map[string]*regexp.Regexp{},
+		questions: make(chan string), answers: make(chan []netip.Addr, 1), stopped: make(chan struct{}),
+	}
+}
+
+// An outcome is how a call ended.
+type outcome struct {
+	text string
+	err  error
+}
+
+// call does some work on an engine of p, within the limits. The work has its own
+// goroutine, so that the caller can leave one that is stuck in a built-in function.
+func (s *Script) call(ctx context.Context, p *program, work func(*engine) (string, error)) (string, error) {
+	select {
+	case s.busy <- struct{}{}:
+		defer func() { <-s.busy }()
+	case <-ctx.Done():
+		return "", ctx.Err()
+	}
+	var e *engine
+	select {
+	case e = <-p.idle:
+	default:
+		e = newEngine(s.options.now)
+	}
+	before := readHeap()
+	done := make(chan outcome, 1)
+	go func() { done <- e.run(p, work) }()
+	text, err := s.watch(ctx, e, before, done)
+	if err != nil {
+		e.vm.Interrupt(err)
+		close(e.stopped)
+		return "", err
+	}
+	// An engine retires before what the script keeps between calls can grow large.
+	if e.allocated < maxGrowth/4 {
+		select {
+		case p.idle <- e:
+		default:
+		}
+	}
+	return text, nil
+}
+
+// run loads the script if the engine is new, and then does the work.
+func (e *engine) run(p *program, work func(*engine) (string, error)) (out outcome) {
+	defer func() {
+		// A fault of the engine must not end the program, and nothing above this goroutine can catch it.
+		if cause := recover(); cause != nil {
+			out = outcome{err: fmt.Errorf("the JavaScript engine failed: %s", printable(fmt.Sprint(cause)))}
+		}
+		if e.exceeded != nil {
+			out = outcome{err: e.exceeded}
+		}
+	}()
+	if e.entry == nil {
+		if err := e.start(p); err != nil {
+			return outcome{err: err}
+		}
+	}
+	text, err := work(e)
+	return outcome{text, err}
+}
+
+// start prepares the runtime, and runs the script's top level.
+func (e *engine) start(p *program) error {
+	e.vm.SetParserOptions(parser.WithDisableSourceMaps)
+	e.vm.SetMaxCallStackSize(maxDepth)
+	e.vm.SetTimeSource(e.now)
+	if err := errors.Join(e.guardBuiltins(), e.defineHelpers()); err != nil {
+		return err
+	}
+	if _, err := e.vm.RunProgram(p.code); err != nil {
+		return describe(err)
+	}
+	for _, name := range []string{"FindProxyForURL", "FindProxyForURLEx"} {
+		if entry, ok := goja.AssertFunction(e.vm.Get(name)); ok {
+			e.entry = entry
+			return nil
+		}
+	}
+	return errors.New("it defines no function FindProxyForURL")
+}
+
+// find calls FindProxyForURL.
+func (e *engine) find(url, host string) (string, error) {
+	value, err := e.entry(goja.Undefined(), e.vm.ToValue(url), e.vm.ToValue(host))
+	if err != nil {
+		return "", describe(err)
+	}
+	text, isString := value.(goja.String)
+	switch {
+	case goja.IsUndefined(value), goja.IsNull(value):
+		return "", fmt.Errorf(`it returned %v; for no proxy, it must return "DIRECT"`, value)
+	case !isString:
+		return "", errors.New("it returned something other than a string")
+	case text.Length() > maxResult:
+		return "", fmt.Errorf("it returned more than %d characters", maxResult)
+	}
+	return text.String(), nil
+}
+
+// describe turns an error of the engine into one that holds nothing of the runtime.
+func describe(err error) error {
+	if errors.As(err, new(*goja.StackOverflowError)) {
+		return errTooDeep
+	}
+	if interrupted := (*goja.InterruptedError)(nil); errors.As(err, &interrupted) {
+		return interrupted.Unwrap()
+	}
+	return fmt.Errorf("it threw %s", printable(err.Error()))
+}
+
+// lookUp returns a host's addresses, or this machine's for ownAddresses.
+func (e *engine) lookUp(host string) []netip.Addr {
+	select {
+	case e.questions <- host:
+	case <-e.stopped:
+		return nil
+	}
+	select {
+	case addrs := <-e.answers:
+		return addrs
+	case <-e.stopped:
+		return nil
+	}
+}

@@ -1,0 +1,123 @@
+package pac
+
+import (
+	"context"
+	"fmt"
+	"runtime/metrics"
+	"time"
+
+	"github.com/dlclark/regexp2/v2"
+)
+
+// The limits on one call of a script. docs/pac.md states them.
+const (
+	maxRunTime  = 2 * time.Second  // not counting look-ups
+	maxCallTime = 10 * time.Second // with them
+	maxDepth    = 1000             // of calls, and of brackets in the text
+	maxGrowth   = 64 << 20         // bytes
+	maxElements = 1 << 20          // in an array that a built-in function is given
+)
+
+var (
+	errTooDeep  = fmt.Errorf("its calls nest more than %d deep", maxDepth)
+	errTooBig   = fmt.Errorf("it needs more than %d MiB of memory", maxGrowth>>20)
+	errTooLong  = fmt.Errorf("it uses an array of more than %d elements", maxElements)
+	errTooSlow  = fmt.Errorf("it is still looking up names after %v: %w", maxCallTime, context.DeadlineExceeded)
+	errBrackets = fmt.Errorf("its brackets nest more than %d deep", maxDepth)
+)
+
+// The engine cannot interrupt a backtracking match, and has no setting for its
+// time. It takes a match that has timed out for one that failed, so this limit is
+// longer than maxRunTime: by then the call's answer is no longer wanted.
+func init() {
+	regexp2.DefaultMatchTimeout = min(regexp2.DefaultMatchTimeout, maxRunTime+time.Second)
+}
+
+// watch waits for a call's outcome, does its look-ups, and holds it to the limits
+// on time and memory. Go counts no memory by goroutine, so the measure is how much
+// the process's heap grows while the script runs, which is usually for microseconds.
+func (s *Script) watch(ctx context.Context, e *engine, last heap, done <-chan outcome) (string, error) {
+	ticker := time.NewTicker(time.Millisecond)
+	defer ticker.Stop()
+	var (
+		start   = time.Now()
+		waiting time.Duration // for look-ups
+		grown   int64
+	)
+	check := func() error {
+		now := readHeap()
+		grown = max(0, grown+now.inUse-last.inUse)
+		e.allocated += now.allocated - last.allocated
+		last = now
+		switch {
+		case grown > maxGrowth:
+			return errTooBig
+		case time.Since(start)-waiting > s.options.timeLimit:
+			return fmt.Errorf("it ran for more than %v; look for an endless loop or a slow regular expression", s.options.timeLimit)
+		case time.Since(start) > maxCallTime:
+			return errTooSlow
+		}
+		return ctx.Err()
+	}
+	for {
+		select {
+		case out := <-done:
+			if err := check(); err != nil {
+				return "", err
+			}
+			return out.text, out.err
+		case <-ticker.C:
+			if err := check(); err != nil {
+				return "", err
+			}
+		case host := <-e.questions:
+			if err := check(); err != nil {
+				return "", err
+			}
+			asked := time.Now()
+			addrs := s.names.lookUp(ctx, host)
+			waiting += time.Since(asked)
+			last = readHeap()
+			e.answers <- addrs
+		}
+	}
+}
+
+// A heap is a reading of the process's heap, in bytes.
+type heap struct {
+	inUse     int64
+	allocated uint64 // since the process started
+}
+
+func readHeap() heap {
+	samples := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/gc/heap/allocs:bytes"}}
+	metrics.Read(samples)
+	return heap{int64(samples[0].Value.Uint64()), samples[1].Value.Uint64()} //nolint:gosec // No heap has 2^63 bytes.
+}
+
+// checkNesting refuses text whose brackets would overflow the parser's stack. It
+// passes over strings and line comments, by a rough reading that suits scripts
+// which are not made to fool it.
+func checkNesting(text string) error {
+	depth := 0
+	var quote rune // what ends the string or comment that is open, if any
+	for i, c := range text {
+		switch {
+		case c == '\n' || c == '\r' || c == quote:
+			quote = 0
+		case quote != 0:
+		case c == '"' || c == '\'':
+			quote = c
+		case c == '/' && i > 0 && text[i-1] == '/':
+			quote = '\n'
+		case c == '(' || c == '[' || c == '{':
+			depth++
+		case c == ')' || c == ']' || c == '}':
+			depth = max(0, depth-1)
+		}
+		if depth > maxDepth {
+			return errBrackets
+		}
+	}
+	return nil
+}
