@@ -48,7 +48,10 @@ could not be made or broke.`,
 			return err
 		}
 		var taken transport.Route
-		options := route.options()
+		options, err := route.options(cmd.Context(), caFiles)
+		if err != nil {
+			return err
+		}
 		if err := login.apply(&options); err != nil {
 			return err
 		}

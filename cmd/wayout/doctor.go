@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"os"
 	"strings"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/wayout/wayout/cmd/wayout/internal/relay"
 	"github.com/wayout/wayout/internal/cloudconfig"
 	"github.com/wayout/wayout/proxy"
+	"github.com/wayout/wayout/proxy/pac"
 )
 
 func doctorCommand() *cobra.Command {
@@ -73,7 +75,10 @@ through a proxy. Its output is safe to paste into a ticket.`,
 		if err != nil {
 			return err
 		}
-		options.Route = route.options()
+		options.Route.Resolver = route.resolver()
+		if route.hasScript() {
+			options.OpenScript = func(ctx context.Context) (*pac.Script, error) { return route.openScript(ctx, options.CAFiles) }
+		}
 		if err := login.apply(&options.Route); err != nil {
 			return err
 		}

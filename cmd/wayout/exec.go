@@ -29,13 +29,13 @@ func execCommand() *cobra.Command {
 The command's proxy variables point to a relay on loopback, which sends each
 request directly or through the real proxy, and says on standard error why one
 failed. The proxy's password is taken out of the command's environment. With no
-proxy set, the command just runs.
+proxy set and no --pac, the command just runs.
 
 With --trust, the command's curl, wget, git, Python, Node, Java and Go also
 trust the CAs in a file, by way of bundles that are removed when it ends.
 
 The exit status is the command's, or 127 if it is not found, 126 if it cannot
-be run, and 1 if the proxy settings or a file of CAs are broken.`,
+be run, and 1 if the proxy settings, the PAC script or a file of CAs are broken.`,
 		Example: `  wayout exec -- python3 src/charm.py
   wayout exec --trust proxy-ca.pem curl https://example.com/`,
 	}
@@ -46,7 +46,7 @@ be run, and 1 if the proxy settings or a file of CAs are broken.`,
 	trusted.register(cmd)
 	cmd.Flags().BoolVar(&sharePassword, "share-password", false, "leave the proxy's password where wayout env, run by the command, finds it")
 
-	cmd.RunE = func(_ *cobra.Command, argv []string) error {
+	cmd.RunE = func(cmd *cobra.Command, argv []string) error {
 		if len(argv) == 0 {
 			return cli.Usagef("exec needs a command to run")
 		}
@@ -56,7 +56,7 @@ be run, and 1 if the proxy settings or a file of CAs are broken.`,
 		}
 		own := environ.List(os.Environ())
 		settings := proxy.FromEnviron(own)
-		proxied := settings.HTTPProxy != "" || settings.HTTPSProxy != "" || settings.AllProxy != ""
+		proxied := route.hasScript() || settings.HTTPProxy != "" || settings.HTTPSProxy != "" || settings.AllProxy != ""
 		if !proxied && len(extra) == 0 {
 			return childExit(child.Replace(argv, own))
 		}
@@ -68,7 +68,10 @@ be run, and 1 if the proxy settings or a file of CAs are broken.`,
 			if err != nil {
 				return err
 			}
-			options.Route = route.options()
+			options.Route, err = route.options(cmd.Context(), options.CAFiles, extra...)
+			if err != nil {
+				return err
+			}
 			if err := login.apply(&options.Route); err != nil {
 				return err
 			}

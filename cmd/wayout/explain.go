@@ -21,7 +21,8 @@ func explainCommand() *cobra.Command {
 		Use:   "explain [URL...]",
 		Short: "Say which route a URL takes, why, and which clients disagree",
 		Long: `Say which route a URL takes and why, and what other clients would do with the
-same settings. Nothing is contacted, except DNS with --resolve.
+same settings. Nothing is contacted, except DNS with --resolve or --pac, and the
+server of a PAC script.
 
 With no URL, check the settings: list what is doubtful, print a cleaned-up
 list, and exit with 1 if there is a finding.`,
@@ -37,7 +38,12 @@ list, and exit with 1 if there is a finding.`,
 		if err != nil {
 			return err
 		}
-		report := explain.New(cmd.Context(), in.rules, route.options().Resolver, in.Environ, in.Notes, in.urls)
+		script, err := route.openScript(cmd.Context(), nil)
+		if err != nil {
+			return err
+		}
+		router := explain.Router{Rules: in.rules, Resolver: route.resolver(), Script: script}
+		report := explain.New(cmd.Context(), router, in.Environ, in.Notes, in.urls)
 		report.Findings = slices.Insert(report.Findings, 0, in.Findings...)
 		if asJSON {
 			err = cli.PrintJSON(report)
@@ -59,6 +65,9 @@ func printExplanation(r explain.Report) {
 	for _, u := range r.URLs {
 		cli.PrintLine("%s", u.URL)
 		cli.PrintLine("  wayout    %v", u.Decision)
+		if u.PAC != nil && u.PAC.Returned != "" {
+			cli.PrintLine("%12sthe script returned %q", "", u.PAC.Returned)
+		}
 		if len(u.Addresses) > 0 {
 			cli.PrintLine("%12sresolves to %v", "", u.Addresses)
 		}
@@ -84,6 +93,9 @@ func printExplanation(r explain.Report) {
 	}
 	if len(r.URLs) == 0 {
 		cli.PrintLine("settings: %v", r.Settings)
+		if r.PAC != "" {
+			cli.PrintLine("PAC script: %s", r.PAC)
+		}
 	}
 	for _, note := range r.Notes {
 		cli.PrintLine("note: %v", cli.OneLine(note))

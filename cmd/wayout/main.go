@@ -32,6 +32,9 @@ func rootCommand() *cobra.Command {
 		Short: "Get programs through a corporate proxy, and say why when that fails",
 	}
 	root.AddCommand(explainCommand(), envCommand(), execCommand(), connectCommand(), serveCommand(), doctorCommand(), mergeCommand())
+	for _, cmd := range root.Commands() {
+		namePACFlag(cmd)
+	}
 	cli.AddVersion(root, version)
 	return root
 }

@@ -62,7 +62,10 @@ seconds to finish. A second signal ends them at once.`,
 		if err != nil {
 			return err
 		}
-		options.Route = route.options()
+		options.Route, err = route.options(cmd.Context(), options.CAFiles)
+		if err != nil {
+			return err
+		}
 		if err := login.apply(&options.Route); err != nil {
 			return err
 		}

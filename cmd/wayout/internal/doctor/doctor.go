@@ -10,6 +10,7 @@ import (
 
 	"github.com/wayout/wayout/cmd/internal/diagnosis"
 	"github.com/wayout/wayout/credentials/verify"
+	"github.com/wayout/wayout/proxy/pac"
 	"github.com/wayout/wayout/transport"
 )
 
@@ -24,6 +25,9 @@ type Options struct {
 	SaveCA    string            // save the unknown CA of the one URL in this file, and check nothing else
 	UnderExec bool              // the proxy is the relay of "wayout exec"
 	Route     transport.Options // such as a Resolver; the roots and time limits are doctor's own
+
+	// OpenScript, if set, reads the PAC script that chooses the routes.
+	OpenScript func(context.Context) (*pac.Script, error)
 
 	OtherRoute bool // after a failure, try the route that was not chosen
 	Metadata   bool // a cloud's metadata service may be contacted
@@ -77,7 +81,7 @@ func Run(ctx context.Context, options Options, finished func(Result)) Report {
 
 	s := &setup{Options: options}
 	planned := make(chan []check, 1)
-	go func() { planned <- s.plan() }()        // reading a file can hang too
+	go func() { planned <- s.plan(ctx) }()     // reading a file can hang too
 	checks := []check{decided("config", late)} // stands for them all if planning hangs
 	select {
 	case checks = <-planned:

@@ -71,6 +71,7 @@ func (s *setup) kubeconfigChecks() []check {
 	}
 	options := s.transportOptions()
 	options.Resolver = nil // kubectl looks up no name before it chooses the proxy.
+	options.PAC = nil      // Nor does it read a script.
 	if cluster.ProxyURL != "" {
 		via, err := url.Parse(cluster.ProxyURL)
 		if err != nil || via.Host == "" {

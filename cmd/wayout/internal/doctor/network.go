@@ -71,6 +71,9 @@ func (s *setup) fromProbe(report transport.ProbeReport, u *url.URL) Result {
 		r.Steps = append(r.Steps, Step{Stage: string(step.Stage), Milliseconds: float64(step.Duration.Microseconds()) / 1000, Failed: step.Failed})
 	}
 	add := func(name, value string) { r.Facts = append(r.Facts, verify.Fact{Name: name, Value: value}) }
+	for _, e := range report.Unreached {
+		add("tried first", fmt.Sprintf("%s: %s: %v", cmp.Or(e.Proxy, "direct"), e.Stage, e.Err))
+	}
 	if c := report.Certificate; c != nil {
 		add("certificate", fmt.Sprintf("issued by %q, valid from %s until %s", c.Issuer, c.NotBefore.UTC().Format(time.DateTime), c.NotAfter.UTC().Format(time.DateTime)))
 	}
@@ -93,6 +96,9 @@ func (s *setup) fromProbe(report transport.ProbeReport, u *url.URL) Result {
 // describeRoute gives the route that a probe took, in words. It differs from the
 // rules' own decision where a look-up found the name's addresses listed.
 func (s *setup) describeRoute(taken transport.Route, u *url.URL) string {
+	if s.script != nil {
+		return s.describeScriptRoute(taken, u)
+	}
 	decision := s.router.Load().Route(u)
 	if taken.Rule != "" && !decision.Direct() {
 		return fmt.Sprintf("direct (%s entry %q covers its address)", decision.ListVariable(), taken.Rule)
@@ -112,6 +118,9 @@ func fromNetworkError(err error) Result {
 		if e.Stage == transport.StageRoute {
 			r.Cause = verify.Misconfigured
 			r.Fix = "give an http or https URL"
+			if e.Reason == transport.ReasonPAC {
+				r.Fix = fixScript
+			}
 		}
 	}
 	if errors.As(err, new(*tls.CertificateVerificationError)) {

@@ -2,7 +2,9 @@ package doctor
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -15,6 +17,7 @@ import (
 	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/internal/redact"
 	"github.com/wayout/wayout/proxy"
+	"github.com/wayout/wayout/proxy/pac"
 	"github.com/wayout/wayout/transport"
 )
 
@@ -24,6 +27,7 @@ const settingsCheck = "proxy settings"
 type setup struct {
 	Options
 	router *proxy.Router
+	script *pac.Script      // nil without OpenScript
 	login  *carefulLogin    // wraps Route.Login; nil if that is
 	trust  func() trustView // reads some hundred files, so only on demand
 
@@ -35,12 +39,22 @@ type setup struct {
 func (s *setup) getenv(name string) string { return environ.List(s.Environ).Get(name) }
 
 // plan finds the checks that apply.
-func (s *setup) plan() []check {
+func (s *setup) plan(ctx context.Context) []check {
 	rules, err := proxy.FromEnviron(s.Environ).Compile()
+	if errors.Is(err, proxy.ErrPACAddress) {
+		return []check{misconfigured(settingsCheck, err.Error(), PACAdvice)}
+	}
 	if err != nil {
 		return []check{misconfigured(settingsCheck, err.Error(), "correct the variable; nothing is contacted until then")}
 	}
 	s.router = proxy.NewRouter(rules)
+	if s.OpenScript != nil {
+		s.script, err = s.OpenScript(ctx)
+		if err != nil {
+			return []check{decided(settingsCheck, fromScriptError(err))}
+		}
+		s.Route.PAC = s.script.Proxies
+	}
 	if s.Route.Login != nil {
 		s.login = &carefulLogin{next: s.Route.Login, patience: s.Timeout / 10, hide: s.hideLogin, trials: map[string]*trial{}}
 		s.Route.Login = s.login
@@ -94,7 +108,10 @@ func (s *setup) describeSettings(rules *proxy.Rules) Result {
 		}
 	}
 	r.Summary = cmp.Or(strings.Join(routes, ", "), "no proxy is set")
-	if s.UnderExec {
+	if s.script != nil {
+		r.Summary = fmt.Sprintf("the PAC script %s chooses the routes", s.script)
+		r.Facts = append(r.Facts, verify.Fact{Name: "note", Value: `kubectl, curl and most other programs read no PAC script; run them under "wayout exec --pac"`})
+	} else if s.UnderExec {
 		// exec wrote the variables, and its relay has the real ones and their list.
 		r.Summary = `everything goes to the relay of "wayout exec", which chooses the route`
 		return r

@@ -55,8 +55,8 @@ func (s *setup) checkWithTLS(name string, settings cloudconfig.TLS, run verifier
 
 // goesDirect reports whether the checks reach an https server without a proxy.
 func (s *setup) goesDirect(ctx context.Context, addr string) bool {
-	decision, _ := explain.Route(ctx, s.router.Load(), s.Route.Resolver, &url.URL{Scheme: "https", Host: addr})
-	return decision.Direct()
+	router := explain.Router{Rules: s.router.Load(), Resolver: s.Route.Resolver, Script: s.script}
+	return router.Route(ctx, &url.URL{Scheme: "https", Host: addr}).Decision.Direct()
 }
 
 // loadTLS reads the files that a config's TLS settings name.

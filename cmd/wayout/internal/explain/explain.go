@@ -4,6 +4,7 @@ package explain
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net"
 	"net/netip"
@@ -15,12 +16,14 @@ import (
 	"github.com/wayout/wayout/internal/noproxy"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/proxy/dialect"
+	"github.com/wayout/wayout/proxy/pac"
 	"github.com/wayout/wayout/transport"
 )
 
 // A Report says what is doubtful in some settings, and where URLs go under them.
 type Report struct {
 	Settings       proxy.Config    `json:"settings"`
+	PAC            string          `json:"pac,omitempty"` // the script's location
 	Notes          []string        `json:"notes"`
 	Findings       []proxy.Finding `json:"findings"`
 	CleanedNoProxy string          `json:"cleanedNoProxy"`
@@ -29,12 +32,30 @@ type Report struct {
 
 // A URL is our decision for one URL, beside other clients'.
 type URL struct {
-	URL      string         `json:"url"` // scheme and host alone
-	Decision proxy.Decision `json:"decision"`
-	Clients  []Client       `json:"clients"`
+	URL      string   `json:"url"` // scheme and host alone
+	Decision Decision `json:"decision"`
+	Clients  []Client `json:"clients"`
 
 	// Addresses are those of the host's name, if it was looked up and has any.
 	Addresses []netip.Addr `json:"addresses,omitempty"`
+
+	// PAC is the script's answer, if one was asked.
+	PAC *Answer `json:"pac,omitempty"`
+}
+
+// A Decision is a [proxy.Decision], or a script's in the same JSON form.
+type Decision interface {
+	fmt.Stringer
+	json.Marshaler
+	Direct() bool
+	Err() error
+}
+
+// A Router decides as a transport with the same rules and options would.
+type Router struct {
+	Rules    *proxy.Rules
+	Resolver transport.Resolver // nil if no name is looked up
+	Script   *pac.Script        // nil if there is none
 }
 
 // A Client is what one runtime would do.
@@ -51,23 +72,33 @@ type Client struct {
 // lookupTimeout is how long a transport with the default limits waits for a name.
 const lookupTimeout = 5 * time.Second
 
-// New explains URLs under rules, which were compiled from environ. With a nil
-// resolver, no name is looked up.
-func New(ctx context.Context, rules *proxy.Rules, resolver transport.Resolver, environ, notes []string, urls []*url.URL) Report {
+// New explains URLs under a router, whose rules were compiled from environ.
+func New(ctx context.Context, router Router, environ, notes []string, urls []*url.URL) Report {
+	rules := router.Rules
 	// The slices are never nil, so that JSON has [] in place of null.
 	r := Report{
 		Settings: rules.Config(), CleanedNoProxy: cleanList(rules),
 		Notes: append([]string{}, notes...), Findings: append([]proxy.Finding{}, rules.Findings()...), URLs: []URL{},
 	}
+	if router.Script != nil {
+		r.PAC = router.Script.String()
+	}
 	for _, u := range urls {
-		item := URL{URL: u.Scheme + "://" + u.Host}
-		item.Decision, item.Addresses = Route(ctx, rules, resolver, u)
+		item := router.Route(ctx, u)
 		byAddress := len(item.Addresses) > 0 && item.Decision.Direct()
 		for _, runtime := range dialect.Runtimes() {
 			p := dialect.Predict(runtime, environ, u)
-			c := Client{Name: runtime, Version: runtime.Version(), Outcome: p.Outcome, Proxy: p.Proxy, Agrees: p.Agrees(item.Decision), Why: p.Why}
+			c := Client{Name: runtime, Version: runtime.Version(), Outcome: p.Outcome, Proxy: p.Proxy, Why: p.Why}
+			if item.PAC != nil {
+				c.Agrees = item.PAC.agrees(p)
+				c.Why += "; it does not read the PAC script"
+			} else {
+				c.Agrees = p.Agrees(item.Decision.(proxy.Decision))
+			}
 			switch {
 			case c.Agrees, item.Decision.Err() != nil:
+			case router.Script != nil:
+				c.Fix = "run it under wayout exec --pac"
 			case byAddress:
 				c.Fix = "run it under wayout exec --resolve"
 			default:
@@ -80,15 +111,21 @@ func New(ctx context.Context, rules *proxy.Rules, resolver transport.Resolver, e
 	return r
 }
 
-// Route decides as a transport with this resolver would, which may be nil. It
-// also returns the host's addresses, if it looked them up.
-func Route(ctx context.Context, rules *proxy.Rules, resolver transport.Resolver, u *url.URL) (proxy.Decision, []netip.Addr) {
-	decision := rules.Route(u)
-	if resolver == nil || decision.Reason() != proxy.ReasonUnlisted {
-		return decision, nil
+// Route returns the decision for u, with no clients.
+func (r Router) Route(ctx context.Context, u *url.URL) URL {
+	decision := r.Rules.Route(u)
+	item := URL{URL: u.Scheme + "://" + u.Host, Decision: decision}
+	switch listed, exempt := r.Rules.Exempt(u); {
+	case r.Script != nil && exempt:
+		item.Decision = listed
+	case r.Script != nil:
+		item.PAC = ask(ctx, r.Script, u)
+		item.Decision = scriptDecision{item.PAC}
+	case r.Resolver != nil && decision.Reason() == proxy.ReasonUnlisted:
+		item.Addresses = lookUp(ctx, r.Resolver, u.Hostname())
+		item.Decision = r.Rules.RouteResolved(u, item.Addresses)
 	}
-	addrs := lookUp(ctx, resolver, u.Hostname())
-	return rules.RouteResolved(u, addrs), addrs
+	return item
 }
 
 // lookUp returns a name's addresses, or nil if it is an address or does not resolve.

@@ -77,6 +77,9 @@ func (s *Service) openRoutes(ctx context.Context, router *proxy.Router, options 
 	if err != nil {
 		return err
 	}
+	if options.Route.PAC != nil {
+		return nil // The settings' proxies are not used, and the guard sees each dial to a script's.
+	}
 	config := router.Load().Config()
 	config.NoProxy = ""
 	unlisted, err := config.Compile()
