@@ -3,6 +3,7 @@ package transport
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 )
@@ -23,6 +24,9 @@ type LoginStep struct {
 	Kind          LoginStepKind
 	Authorization string // the Proxy-Authorization header; empty for none
 }
+
+// Format prints the kind alone, whatever the verb, since the header is a secret.
+func (s LoginStep) Format(f fmt.State, _ rune) { fmt.Fprintf(f, "transport.LoginStep(%d)", s.Kind) }
 
 // A LoginStepKind tells the transport which connection a step needs, and
 // whether a request's body should go with it.

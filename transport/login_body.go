@@ -4,8 +4,10 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"net/http/httptrace"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 const (
@@ -118,4 +120,43 @@ func (r *replayReader) Read(p []byte) (int, error) {
 func (r *replayReader) Close() error {
 	r.closed.Do(r.body.release)
 	return nil
+}
+
+// A gatedBody pauses once a response begins, until its status is known.
+// Whatever Expect says, net/http sends the body after a 407 that keeps the
+// connection open.
+type gatedBody struct {
+	io.ReadCloser
+	answered atomic.Bool
+	decided  chan struct{}
+	refused  bool // set before decided is closed
+}
+
+// gateBody returns req with a gate on its body. The caller must call decide.
+func gateBody(req *http.Request) (*http.Request, *gatedBody) {
+	g := &gatedBody{ReadCloser: req.Body, decided: make(chan struct{})}
+	req = req.WithContext(httptrace.WithClientTrace(req.Context(), &httptrace.ClientTrace{
+		GotFirstResponseByte: func() { g.answered.Store(true) },
+		Got100Continue:       func() { g.answered.Store(false) },
+	}))
+	req.Body = g
+	return req, g
+}
+
+func (g *gatedBody) decide(refused bool) {
+	g.refused = refused
+	close(g.decided)
+}
+
+func (g *gatedBody) Read(p []byte) (int, error) {
+	if g.answered.Swap(false) {
+		select {
+		case <-g.decided:
+			if g.refused {
+				return 0, http.ErrBodyReadAfterClose
+			}
+		case <-time.After(time.Second): // The response is an interim one, or broke off.
+		}
+	}
+	return g.ReadCloser.Read(p)
 }

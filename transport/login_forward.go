@@ -105,13 +105,24 @@ type forwardLogin struct {
 	owner laneOwner
 	lane  *lane          // of the latest step; nil if it needed none
 	resp  *http.Response // to the latest step
+
+	noExpect bool        // the request was refused for the Expect header that it was given
+	written  atomic.Bool // the latest request in a lane was sent
 }
+
+var errNoExpect = errors.New("the proxy or the target does not support Expect")
 
 // roundTripWithLogin sends a plain http request by way of Options.Login.
 func (p *pool) roundTripWithLogin(req *http.Request, r route) (*http.Response, error) {
 	l := &forwardLogin{pool: p, route: r, req: req, body: newReplayBody(req)}
 	defer l.body.finish()
-	if err := l.run(); err != nil {
+	err := l.run()
+	if errors.Is(err, errNoExpect) {
+		l.noExpect = true
+		l.discardResponse()
+		err = l.run() // from the start, since a login's last step works only once
+	}
+	if err != nil {
 		l.discardResponse()
 		l.dropLane()
 		return nil, r.fail(StageProxyAuth, err)
@@ -169,7 +180,11 @@ func (l *forwardLogin) send(step LoginStep) (LoginReply, error) {
 		err = l.roundTrip(head, step, false)
 	}
 	if err == nil && !l.challenged() {
-		err = l.sendRequest(step, step.Kind == LoginGuess)
+		err = l.sendRequest(step, step.Kind != LoginKnown && step.Kind != LoginOpen)
+	}
+	if errors.Is(err, ErrChallengeLost) && l.written.Load() {
+		// net/http tried to send it again, which hides that the proxy got it and hung up.
+		err = l.route.fail(StageRequest, io.EOF)
 	}
 	if err != nil {
 		return LoginReply{}, err
@@ -177,8 +192,8 @@ func (l *forwardLogin) send(step LoginStep) (LoginReply, error) {
 	return loginReply(l.resp), nil
 }
 
-// sendRequest sends the request itself. If the step is a guess, a large body
-// waits for "100 Continue", so that a 407 does not use it up.
+// sendRequest sends the request itself. If the step may be challenged, a large body
+// waits for "100 Continue", so that a 407 neither uses it up nor is lost in a failed write.
 func (l *forwardLogin) sendRequest(step LoginStep, guess bool) (err error) {
 	l.discardResponse()
 	req := l.request(step)
@@ -193,15 +208,21 @@ func (l *forwardLogin) sendRequest(step LoginStep, guess bool) (err error) {
 	if err != nil {
 		return l.route.fail(StageRequest, err)
 	}
-	ask := guess && l.body.large() && req.Header.Get("Expect") == ""
-	if ask {
+	if !guess || !l.body.large() || l.noExpect {
+		return l.roundTrip(req, step, true)
+	}
+	ours := req.Header.Get("Expect") == ""
+	if ours {
 		req.Header.Set("Expect", "100-continue")
 	}
+	req, gate := gateBody(req)
 	err = l.roundTrip(req, step, true)
-	if ask && err == nil && l.resp.StatusCode == http.StatusExpectationFailed {
-		return l.sendRequest(step, false)
+	again := ours && err == nil && l.resp.StatusCode == http.StatusExpectationFailed
+	gate.decide(again || l.challenged())
+	if !again {
+		return err
 	}
-	return err
+	return errNoExpect
 }
 
 // request returns a copy of the request with the step's header.
@@ -231,8 +252,10 @@ func (l *forwardLogin) roundTrip(req *http.Request, step LoginStep, last bool) (
 	free := sync.OnceFunc(func() { l.pool.lanes.put(current) })
 	if current != nil {
 		via.lane = current.name
+		l.written.Store(false)
 		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-			GotConn: func(info httptrace.GotConnInfo) { current.conn = info.Conn },
+			GotConn:      func(info httptrace.GotConnInfo) { current.conn = info.Conn },
+			WroteHeaders: func() { l.written.Store(true) },
 			PutIdleConn: func(err error) {
 				idle.Store(err == nil)
 				if idle.Load() && passed.Load() {

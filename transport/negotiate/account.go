@@ -20,6 +20,10 @@ const (
 	// A password is known to be good for this long after it was last accepted. It
 	// may have been changed during a longer pause, so a burst then starts slowly.
 	goodFor = 10 * time.Second
+
+	// A proxy rejects a password sooner than this, so a longer try of one that has
+	// worked before is waiting for its target, and must not hold up others.
+	verdictWithin = 2 * time.Second
 )
 
 // A credential stands for a user name and password, and reveals neither.
@@ -41,7 +45,7 @@ type accounts struct {
 
 // An account is the recent history of one password. accounts.mu guards it.
 type account struct {
-	goodUntil  time.Time
+	goodUntil  time.Time   // zero unless its latest verdict was an acceptance
 	rejections []time.Time // within the window, oldest first
 	ntlmUntil  time.Time   // the end of the window of the last rejection as NTLM
 	onTrial    []*attempt  // under way while it is not known to be good, oldest first
@@ -63,17 +67,26 @@ func (s *accounts) get(key credential) *account {
 	}
 	a.lastUsed = now
 	a.rejections = slices.DeleteFunc(a.rejections, func(t time.Time) bool { return now.Sub(t) >= window })
-	a.onTrial = slices.DeleteFunc(a.onTrial, func(t *attempt) bool { return now.Sub(t.began) >= window })
+	a.onTrial = slices.DeleteFunc(a.onTrial, func(t *attempt) bool { return now.Sub(t.began) >= a.turn() })
 	return a
 }
 
-// noteRejection counts a rejection that came without an attempt.
-func (s *accounts) noteRejection(user *url.Userinfo) {
-	(&attempt{accounts: s, key: credentialOf(user)}).rejected(byBasic)
+// turn returns how long an attempt with no verdict keeps others waiting.
+func (a *account) turn() time.Duration {
+	if a.goodUntil.IsZero() {
+		return window
+	}
+	return verdictWithin
 }
 
-// An attempt is leave to try a password once. Its sending, accepted and
-// rejected do nothing if it is nil, which stands for a password with no limit.
+// inDoubt reports whether a password was rejected within the window.
+func (s *accounts) inDoubt(user *url.Userinfo) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.get(credentialOf(user)).rejections) > 0
+}
+
+// An attempt is leave to try a password once.
 type attempt struct {
 	accounts *accounts
 	key      credential
@@ -81,7 +94,7 @@ type attempt struct {
 	pending  bool // the password may have been sent, and there is no verdict
 }
 
-var errHeldBack = errors.New("the password was rejected three times within a minute, and is held back so as not to lock the account")
+var errHeldBack = errors.New("the password failed three times within a minute, and is held back so as not to lock the account")
 
 // begin waits until the password may be tried, or fails at once if its tries
 // are used up. The caller must end the attempt.
@@ -120,7 +133,7 @@ func (t *attempt) admit() (changed <-chan struct{}, expiry time.Time, err error)
 	case len(a.rejections) >= maxTries:
 		err = wrongPassword(errHeldBack)
 	case len(a.rejections)+len(a.onTrial) >= maxTries:
-		return a.changed, a.onTrial[0].began.Add(window), nil
+		return a.changed, a.onTrial[0].began.Add(a.turn()), nil
 	default:
 		t.began = now
 		a.onTrial = append(a.onTrial, t)
@@ -130,9 +143,6 @@ func (t *attempt) admit() (changed <-chan struct{}, expiry time.Time, err error)
 
 // update changes the account and ends the attempt's trial, in one step.
 func (t *attempt) update(change func(*account)) {
-	if t == nil {
-		return
-	}
 	t.accounts.mu.Lock()
 	defer t.accounts.mu.Unlock()
 	a := t.accounts.get(t.key)
@@ -144,14 +154,35 @@ func (t *attempt) update(change func(*account)) {
 }
 
 // sending says that the password is about to be used.
-func (t *attempt) sending() {
-	if t != nil {
-		t.pending = true
-	}
+func (t *attempt) sending() { t.pending = true }
+
+// accepted says that the password was asked for, and is right. Like a domain, it
+// forgets earlier rejections.
+func (t *attempt) accepted() {
+	t.update(func(a *account) { a.goodUntil, a.ntlmUntil, a.rejections = time.Now().Add(goodFor), time.Time{}, nil })
 }
 
-func (t *attempt) accepted() {
-	t.update(func(a *account) { a.goodUntil, a.ntlmUntil = time.Now().Add(goodFor), time.Time{} })
+// passed says that a request got through with a password that nobody asked for.
+// Its target may need none, so this does not outweigh a rejection.
+func (t *attempt) passed() {
+	t.update(func(a *account) {
+		if len(a.rejections) == 0 {
+			a.goodUntil = time.Now().Add(goodFor)
+		}
+	})
+}
+
+// ignored says that the proxy did not look at the password after all.
+func (t *attempt) ignored() { t.pending = false }
+
+// hungUp says that the proxy closed the connection in place of a verdict, which
+// is how some reject a password. It counts unless the password has worked.
+func (t *attempt) hungUp() {
+	t.update(func(a *account) {
+		if a.goodUntil.IsZero() {
+			a.rejections = append(a.rejections, time.Now())
+		}
+	})
 }
 
 func (t *attempt) rejected(m method) {
@@ -168,7 +199,7 @@ func (t *attempt) rejected(m method) {
 // only if the password is already in doubt, or an outage would hold back a good one.
 func (t *attempt) end() {
 	t.update(func(a *account) {
-		if t.pending && len(a.rejections) > 0 && a.goodUntil.IsZero() {
+		if t.pending && len(a.rejections) > 0 {
 			a.rejections = append(a.rejections, time.Now())
 		}
 	})

@@ -8,20 +8,16 @@ import (
 	"github.com/wayout/wayout/transport"
 )
 
-// basic sends the password in the clear. Only a domain account's tries are limited.
+// basic sends the password in the clear.
 func (e *exchange) basic(ctx context.Context) error {
-	user := e.proxy.User
-	var try *attempt
-	if isDomainAccount(user) {
-		var err error
-		try, err = e.login.accounts.begin(ctx, user)
-		if err != nil {
-			return err
-		}
-		defer try.end()
-		if e.login.scheme == Auto && try.rejectedAsNTLM() {
-			return wrongPassword(errors.New("the password was rejected as NTLM, so it is not sent as Basic"))
-		}
+	user, asked := e.proxy.User, e.answered
+	try, err := e.login.accounts.begin(ctx, user)
+	if err != nil {
+		return err
+	}
+	defer try.end()
+	if e.login.scheme == Auto && isDomainAccount(user) && try.rejectedAsNTLM() {
+		return wrongPassword(errors.New("the password was rejected as NTLM, so it is not sent as Basic"))
 	}
 	kind := transport.LoginGuess
 	if e.worked == byBasic || e.login.scheme == Basic {
@@ -33,17 +29,18 @@ func (e *exchange) basic(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	switch offered := parseOffer(reply.Challenges); {
+	switch {
 	case reply.Status == http.StatusForbidden: // A proxy can refuse a target before it looks at the password.
-	case !challenged(reply):
+	case !challenged(reply) && asked:
 		try.accepted()
-	case offered.has(basicName) || len(offered) == 0:
-		if try == nil && offered.has(ntlmName) && e.login.scheme == Auto {
-			e.login.accounts.noteRejection(user) // NTLM is next, and both count against the account.
-		}
+	case !challenged(reply):
+		try.passed()
+	case parseOffer(reply.Challenges).takesBasic():
 		try.rejected(byBasic)
 		e.basicRefused = credentialOf(user)
 		e.refusal = wrongPassword(nil)
+	default:
+		try.ignored()
 	}
 	return e.conclude(byBasic, reply)
 }

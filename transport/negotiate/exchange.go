@@ -34,17 +34,21 @@ type exchange struct {
 
 	memory
 	tried    []method
-	answered bool  // the proxy has replied, so the offer is not just remembered
+	answered bool  // the proxy has replied
+	offered  bool  // the offer comes from this exchange, and is not just remembered
 	refusal  error // why Kerberos failed or Basic was refused; reported if nothing else applies
 }
 
 // next returns the best method that has not been tried, or noMethod.
 func (e *exchange) next() method {
+	if len(e.tried) == 0 && e.login.accounts.inDoubt(e.proxy.User) {
+		return byNothing // The target may need no login, and then costs no try.
+	}
 	methods := e.methods()
 	if e.workedFor == credentialOf(e.proxy.User) && slices.Contains(methods, e.worked) {
 		methods = slices.Insert(methods, 0, e.worked)
 	}
-	if !e.answered {
+	if !e.offered {
 		methods = append(methods, byNothing)
 	}
 	for _, m := range methods {
@@ -75,14 +79,13 @@ func (e *exchange) methods() (methods []method) {
 		add(byKerberos, negotiate || unknown)
 		add(byNTLMInside, hasPassword && (negotiate || unknown))
 	default:
-		// A proxy that names no scheme gets Basic, as it would without this package.
-		basic := user != nil && (e.offer.has(basicName) || !unknown && len(e.offer) == 0)
+		basic := user != nil && e.offer.takesBasic()
 		ordinary := user != nil && !isDomainAccount(user)
 		add(byBasic, ordinary && (unknown || basic && e.basicRefused != credentialOf(user)))
 		add(byKerberos, negotiate)
 		add(byNTLM, hasPassword && ntlm)
 		add(byNTLMInside, hasPassword && negotiate && !ntlm && (!ordinary || !basic))
-		add(byBasic, basic && (!ntlm || !hasPassword))
+		add(byBasic, basic && (!hasPassword || !ntlm && (ordinary || !negotiate)))
 	}
 	return methods
 }
@@ -125,12 +128,15 @@ func challenged(reply transport.LoginReply) bool { return reply.Status == http.S
 // conclude remembers what a method's last reply shows. It returns errTryAnother for a 407.
 func (e *exchange) conclude(m method, reply transport.LoginReply) (err error) {
 	if challenged(reply) {
-		e.offer, e.worked = parseOffer(reply.Challenges), noMethod
-		err = errTryAnother
+		// A 407 in mid-login may list less than the proxy has, which must not open the way to Basic.
+		if e.offer == nil || !e.offered && (m == byNothing || m == byBasic) {
+			e.offer, e.offered = parseOffer(reply.Challenges), true
+		}
+		e.worked, err = noMethod, errTryAnother
 	} else {
 		e.worked, e.workedFor = m, credentialOf(e.proxy.User)
 	}
-	e.login.remember(e.proxy.Host, e.memory)
+	e.login.remember(e.proxy, e.memory)
 	return err
 }
 
@@ -138,9 +144,14 @@ func (e *exchange) conclude(m method, reply transport.LoginReply) (err error) {
 func (e *exchange) failure() error {
 	scheme := e.login.scheme
 	ntlm := e.offer.has(ntlmName) && (scheme == Auto || scheme == NTLM) || e.offer.has(negotiateName) && scheme == NTLM
-	basic := (e.offer.has(basicName) || len(e.offer) == 0) && (scheme == Auto || scheme == Basic)
+	basic := e.offer.takesBasic() && (scheme == Auto || scheme == Basic)
 	_, hasPassword := e.proxy.User.Password()
+	var refusal *transport.LoginError
 	switch {
+	case errors.As(e.refusal, &refusal) && basic && hasPassword && !slices.Contains(e.tried, byBasic):
+		withheld := *refusal
+		withheld.Hint += "; the proxy also takes Basic, which shows the password, so a domain account uses it only if the login is set to basic"
+		return &withheld
 	case e.refusal != nil && (basic || e.offer.has(negotiateName)):
 		return e.refusal
 	case ntlm && hasPassword:

@@ -5,8 +5,8 @@
 // come from where the transport finds them: the proxy's URL, ProxyAuth or
 // ProxyAuthFile. A name such as DOMAIN\user or user@domain marks a domain
 // account, whose password is sent as Basic only if the proxy offers nothing
-// better. Once rejected, it is tried at most three times a minute, so share one
-// [Login] between all of a program's transports.
+// better. A rejected password is tried at most three times a minute, so share
+// one [Login] between all of a program's transports.
 package negotiate
 
 import (
@@ -57,7 +57,7 @@ type Login struct {
 	kerberos *kerberos.Client // nil if Kerberos is off
 
 	mu      sync.Mutex
-	proxies map[string]memory // by host and port
+	proxies map[string]memory // by proxyKey
 }
 
 // New returns a Login. It reads no file and opens no connection.
@@ -80,7 +80,7 @@ func New(options Options) (*Login, error) {
 
 // LogIn implements [transport.Login].
 func (l *Login) LogIn(ctx context.Context, proxy *url.URL, send func(transport.LoginStep) (transport.LoginReply, error)) error {
-	e := &exchange{login: l, proxy: proxy, sendStep: send, memory: l.recall(proxy.Host)}
+	e := &exchange{login: l, proxy: proxy, sendStep: send, memory: l.recall(proxy)}
 	for m := e.next(); m != noMethod; m = e.next() {
 		e.tried = append(e.tried, m)
 		err := e.try(ctx, m)
@@ -105,17 +105,20 @@ type memory struct {
 // maxProxies bounds the memory, under rules that keep naming new proxies.
 const maxProxies = 256
 
-func (l *Login) recall(proxy string) memory {
+func (l *Login) recall(proxy *url.URL) memory {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.proxies[proxy]
+	return l.proxies[proxyKey(proxy)]
 }
 
-func (l *Login) remember(proxy string, m memory) {
+func (l *Login) remember(proxy *url.URL, m memory) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if len(l.proxies) >= maxProxies {
 		clear(l.proxies)
 	}
-	l.proxies[proxy] = m
+	l.proxies[proxyKey(proxy)] = m
 }
+
+// proxyKey includes the scheme, which chooses the port if the URL has none.
+func proxyKey(proxy *url.URL) string { return proxy.Scheme + "://" + proxy.Host }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
+	"io"
+	"net"
 
 	"github.com/Azure/go-ntlmssp"
 
@@ -60,6 +62,11 @@ func (e *exchange) ntlmHandshake(ctx context.Context, m method, scheme string) e
 	try.sending()
 	reply, err = e.send(transport.LoginAnswer, header(scheme, answer))
 	if err != nil {
+		if errors.Is(err, transport.ErrChallengeLost) {
+			try.ignored()
+		} else if isHangUp(err) {
+			try.hungUp()
+		}
 		return err
 	}
 	if challenged(reply) {
@@ -71,6 +78,12 @@ func (e *exchange) ntlmHandshake(ctx context.Context, m method, scheme string) e
 		e.offer = offer{scheme}
 	}
 	return e.conclude(m, reply)
+}
+
+// isHangUp reports whether err says that the proxy closed or reset the connection.
+func isHangUp(err error) bool {
+	var op *net.OpError
+	return errors.Is(err, io.EOF) || errors.As(err, &op) && !op.Timeout()
 }
 
 func brokenLogin(cause error) error {

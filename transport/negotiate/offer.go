@@ -49,6 +49,10 @@ func parseOffer(headers []string) offer {
 
 func (o offer) has(scheme string) bool { return slices.Contains(o, scheme) }
 
+// takesBasic also holds for a proxy that names no scheme, which would get Basic
+// without this package.
+func (o offer) takesBasic() bool { return o.has(basicName) || o != nil && len(o) == 0 }
+
 func (o offer) String() string { return strings.Join(o, " or ") }
 
 // header returns a Proxy-Authorization value.
