@@ -59,8 +59,10 @@ func TestTriesAtTheKDCCountWithThoseAtTheProxy(t *testing.T) {
 		proxy := &url.URL{Host: "proxy.test:3128", User: url.UserPassword("alice@CORP.TEST", "wrong")}
 		var tries atomic.Int64
 		atProxy := func(ctx context.Context) error {
-			return login.LogIn(ctx, proxy, func(transport.LoginStep) (transport.LoginReply, error) {
-				tries.Add(1)
+			return login.LogIn(ctx, proxy, func(step transport.LoginStep) (transport.LoginReply, error) {
+				if step.Authorization != "" {
+					tries.Add(1)
+				}
 				return transport.LoginReply{Status: http.StatusProxyAuthRequired, Challenges: []string{"Basic"}}, nil
 			})
 		}
