@@ -1,12 +1,14 @@
 # shellcheck shell=bash
-# Images for the node, made of the host's files. Each runs as user 65532, and sleeps unless given a command.
+# Images for the node, made of the host's files. Each runs as user 65532, and one with no entry point sleeps unless given a command.
 
 readonly IMAGE_PACKAGES=(bash dash coreutils grep sed ca-certificates curl wget git openjdk-17-jre-headless python3-{requests,httpx})
 
-import_layer() { # NAME; imports layer.tar, in the current directory, as localhost/NAME:lab
+import_layer() { # NAME; imports layer.tar, in the current directory, as localhost/NAME:lab, with the entry point ENTRYPOINT if that is set
+  local start='"Cmd": ["sleep", "2147483647"]'
+  [[ -z ${ENTRYPOINT-} ]] || start="\"Entrypoint\": [\"$ENTRYPOINT\"]"
   printf '{"architecture": "%s", "os": "linux", "rootfs": {"type": "layers", "diff_ids": ["sha256:%s"]},
-    "config": {"User": "65532:65532", "Env": ["PATH=/usr/local/bin:/usr/bin:/bin"], "Cmd": ["sleep", "2147483647"]}}\n' \
-    "$(dpkg --print-architecture)" "$(openssl sha256 -r layer.tar | cut -d ' ' -f 1)" >config.json
+    "config": {"User": "65532:65532", "Env": ["PATH=/usr/local/bin:/usr/bin:/bin"], %s}}\n' \
+    "$(dpkg --print-architecture)" "$(openssl sha256 -r layer.tar | cut -d ' ' -f 1)" "$start" >config.json
   printf '[{"Config": "config.json", "RepoTags": ["localhost/%s:lab"], "Layers": ["layer.tar"]}]\n' "$1" >manifest.json
   tar -c manifest.json config.json layer.tar | ctr images import - >/dev/null
 }
@@ -82,12 +84,14 @@ image_clients() (
   touch "$LAB_DIR/images/clients"
 )
 
-cmd_image() { # archive FILE | busybox NAME PROGRAM... | clients
+cmd_image() { # archive FILE | busybox NAME PROGRAM... | program NAME PROGRAM | clients
+  local ENTRYPOINT=
   cmd_node
   case $1/$# in
     archive/2) ctr images import - <"$2" >/dev/null ;;
     busybox/1) usage ;;
     busybox/*) image_busybox "${@:2}" ;;
+    program/3) ENTRYPOINT=/usr/local/bin/${3##*/}; image_busybox "${@:2}" ;;
     clients/1) image_clients ;;
     *) usage ;;
   esac
