@@ -1,11 +1,13 @@
 .DEFAULT_GOAL := help
-.PHONY: help test race check lint bench lab soak fuzz api newest install-test cross image
+.PHONY: help test race oldest examples check lint lint-python bench lab soak fuzz api newest install-test cross image
 
 MODULES := $(dir $(shell find . -name go.mod -not -path '*/testdata/*'))
 EXAMPLES := $(filter ./examples/%,$(MODULES))
 TAGS := lab,soak
-LINT_VERSION := v2.12.2
-LINT := $(shell go env GOCACHE)/wayout-tools/$(LINT_VERSION)/golangci-lint
+OLDEST_GO := $(shell awk '$$1 == "go" { split($$2, v, "."); print v[1] "." v[2] }' go.mod)
+# The linters and the oldest Go come from conda-forge, by micromamba.
+CONDA_PACKAGES := golangci-lint=2.12.2 ruff=0.16 mypy=2.3 httpx=0.28 types-requests go-nocgo=$(OLDEST_GO)
+TOOLS := $(shell go env GOCACHE)/wayout-tools/$(firstword $(shell echo $(CONDA_PACKAGES) | cksum))/bin
 FUZZTIME ?= 30s
 SOAKTIME ?= 10m
 IMAGE ?= localhost/wayout:latest
@@ -17,7 +19,7 @@ NEWEST_GO := go1.27.3
 # static builds every command for $$os and $$arch, into a directory.
 static = CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -ldflags '-s -w' -o $(1)/ ./cmd/...
 # each runs a command in every module.
-each = @set -e; for m in $(MODULES); do echo "$$m: $(subst $(LINT),golangci-lint,$(1))"; (cd $$m && $(1)); done
+each = @set -e; for m in $(MODULES); do echo "$$m: $(subst $(TOOLS)/,,$(1))"; (cd $$m && $(1)); done
 
 help: ## list these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
@@ -25,30 +27,28 @@ help: ## list these targets
 test: ## unit tests; needs Go alone
 	go test ./...
 
-race: ## unit tests under the race detector, the examples' and the image tool's too
-	go test -race ./...
-	@set -e; for m in $(EXAMPLES) tools/image; do go test -C $$m -race ./...; done
+race: ## unit tests under the race detector
+	CGO_ENABLED=1 go test -race ./...
+
+oldest: $(TOOLS)/go ## the same, on the oldest release of Go that go.mod allows
+	PATH="$(TOOLS):$$PATH" GOROOT= GOTOOLCHAIN=local CC=gcc sh -ec 'go version | grep -F " go$(OLDEST_GO)."; $(MAKE) race'
+
+examples: ## the unit tests of the examples and the tools, which are modules of their own
+	@set -e; for m in $(EXAMPLES) $(filter ./tools/%,$(MODULES)); do go test -C $$m ./...; done
 
 check: ## build and vet every module, and check that go.mod is tidy
 	$(call each,go build -o /dev/null ./... && go vet -tags $(TAGS) ./... && go mod tidy -diff)
 
-lint: $(LINT) ## golangci-lint on every module, tests too
-	$(call each,$(LINT) run ./...)
+lint: $(TOOLS)/go ## golangci-lint on every module, tests too
+	$(call each,$(TOOLS)/golangci-lint run ./...)
 
-$(LINT):
-	GOBIN=$(dir $(LINT)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+lint-python: $(TOOLS)/go ## ruff on all Python, and mypy --strict on the charm
+	$(TOOLS)/ruff check --no-cache .
+	$(TOOLS)/ruff format --no-cache --diff .
+	$(TOOLS)/mypy --strict --cache-dir /dev/null examples/charm/src
 
-PYTHON_TOOLS := ruff=0.16 mypy=2.3 httpx=0.28 types-requests
-PYTHON_BIN := $(shell go env GOCACHE)/wayout-tools/python-$(firstword $(shell echo $(PYTHON_TOOLS) | cksum))/bin
-
-.PHONY: lint-python
-lint-python: $(PYTHON_BIN)/mypy ## ruff on all Python, and mypy --strict on the charm; needs micromamba
-	$(PYTHON_BIN)/ruff check --no-cache .
-	$(PYTHON_BIN)/ruff format --no-cache --diff .
-	$(PYTHON_BIN)/mypy --strict --cache-dir /dev/null examples/charm/src
-
-$(PYTHON_BIN)/mypy:
-	micromamba create -qy -p $(dir $(PYTHON_BIN)) --override-channels -c conda-forge $(PYTHON_TOOLS)
+$(TOOLS)/go:
+	micromamba create -qy -p $(dir $(TOOLS)) --override-channels -c conda-forge $(CONDA_PACKAGES)
 
 bench: ## benchmarks beside their peers; fails on an allocation or a low ratio
 	go run ./internal/test/benchgate

@@ -7,7 +7,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -120,10 +119,14 @@ func (l Lab) script(args ...string) {
 }
 
 // Root returns the top of the checkout.
-func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "../../..")
-}
+func Root() string { return root }
+
+// root comes from the directory that go test starts in, which is in the lab's module.
+// The compiler's own paths would not do: -trimpath removes them.
+var root = func() string {
+	dir, _ := os.Getwd()
+	return dir[:max(strings.LastIndex(dir, "/internal/test/lab"), 0)]
+}()
 
 var built struct {
 	sync.Once
