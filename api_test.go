@@ -44,7 +44,7 @@ func TestExportedAPIMatchesItsRecord(t *testing.T) {
 
 func exports(t *testing.T) (lines []string) {
 	out, err := exec.Command("go", "list", "-export", "-deps", "-f", "{{.ImportPath}} {{.Export}}",
-		"./proxy/...", "./transport/...", "./credentials/...", "./kube/...").Output()
+		"./proxy/...", "./transport/...", "./credentials/...", "./kube/...", "./wayouttest/...").Output()
 	if err != nil {
 		t.Fatal(err)
 	}

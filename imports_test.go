@@ -40,6 +40,8 @@ func TestImportsRunOneWay(t *testing.T) {
 		{`^(proxy|transport|credentials|kube|wayouttest)`, `^transport/negotiate`, `^transport/negotiate|go-ntlmssp|jcmturner`, "only a program that imports negotiate pays for NTLM and Kerberos"},
 		{`^kube$`, ``, `^kube/operand`, "operand builds on kube"},
 		{`^credentials`, ``, `^(proxy|transport|kube)`, "credentials stands alone"},
+		{`^wayouttest`, ``, `^[^/]*\.|`+library, "wayouttest needs only the standard library"},
+		{`.`, `^(wayouttest|examples/|internal/test/)`, `^(wayouttest|internal/simnet)`, "the simulated network is not shipped"},
 		{`^internal/`, `^internal/test/`, library, "the library is built from internal, and not the other way round"},
 		{`.`, `^internal/test/`, `^(testing$|internal/test/)`, "test code is not shipped"},
 		{`.`, `^(kube|cmd/kubectl-wayout|examples/|internal/test/)`, `^k8s\.io/`, "the command must stay small enough for an init container"},
@@ -73,7 +75,7 @@ func TestImportsRunOneWay(t *testing.T) {
 // uses belongs under that command, and one that only tests use under internal/test.
 func TestInternalHoldsOnlyTheLibrarysParts(t *testing.T) {
 	packages := listPackages(t, "Deps")
-	used := slices.Concat(packages["kube/operand"], packages["credentials/verify"])
+	used := slices.Concat(packages["kube/operand"], packages["credentials/verify"], packages["wayouttest"])
 	for pkg := range packages {
 		if strings.HasPrefix(pkg, "internal/") && !strings.HasPrefix(pkg, "internal/test/") && !slices.Contains(used, pkg) {
 			t.Errorf("the library does not use %s; move it to the floor that does", pkg)

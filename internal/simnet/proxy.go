@@ -1,4 +1,4 @@
-package testnet
+package simnet
 
 import (
 	"bufio"
@@ -14,8 +14,6 @@ import (
 	"slices"
 	"sync"
 	"syscall"
-
-	"github.com/wayout/wayout/internal/socket"
 )
 
 // A Proxy speaks HTTP and SOCKS5, and reaches the servers of a Network.
@@ -24,6 +22,10 @@ type Proxy struct {
 	TLS     *tls.Config                    // makes it an https:// proxy
 	Allow   func(userPassword string) bool // nil lets anyone in
 	Deny    []string                       // targets that get 403
+
+	// Screen, if set, sees every target before Allow and Deny do. It returns
+	// the status that refuses it, or 200.
+	Screen func(target, userPassword string) int
 
 	mu       sync.Mutex
 	requests []*http.Request
@@ -85,6 +87,11 @@ func (p *Proxy) serve(conn net.Conn) {
 
 // open connects to a target, or returns the status that refuses it.
 func (p *Proxy) open(target, credentials string) (net.Conn, int) {
+	if p.Screen != nil {
+		if status := p.Screen(target, credentials); status != http.StatusOK {
+			return nil, status
+		}
+	}
 	switch {
 	case p.Allow != nil && !p.Allow(credentials):
 		return nil, http.StatusProxyAuthRequired
@@ -153,8 +160,18 @@ func pass(dst net.Conn, src io.Reader) bool {
 	// With the types hidden there is no splice, whose errors name no side.
 	_, err := io.Copy(struct{ io.Writer }{dst}, struct{ io.Reader }{src})
 	if op := (*net.OpError)(nil); errors.As(err, &op) && op.Op == "read" && errors.Is(err, syscall.ECONNRESET) {
-		socket.Reset(dst)
+		reset(dst)
 		return false
 	}
 	return true
+}
+
+// reset closes conn's socket with a reset. Package socket does the same, but
+// would link wayouttest to more than the standard library.
+func reset(conn net.Conn) {
+	if secure, ok := conn.(*tls.Conn); ok {
+		conn = secure.NetConn()
+	}
+	_ = conn.(*net.TCPConn).SetLinger(0) // fails only once the connection has ended
+	conn.Close()
 }

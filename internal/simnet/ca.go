@@ -1,8 +1,9 @@
-// Package testnet is a small proxied network on loopback, for unit tests and
-// the quickstart. Its servers are stand-ins; internal/test/lab has the real ones.
+// Package simnet is a simulated network on loopback, with a proxy and a CA.
+// Package wayouttest offers a part of it to users. Our own tests use it directly
+// for what users do not need, such as SOCKS5, resets and expired certificates.
 //
 // Its functions panic where httptest's would, when they cannot listen.
-package testnet
+package simnet
 
 import (
 	"crypto/ecdsa"
@@ -79,7 +80,7 @@ func issue(template *x509.Certificate, parent *tls.Certificate) tls.Certificate 
 
 func must[T any](value T, err error) T {
 	if err != nil {
-		panic("testnet: " + err.Error())
+		panic("simnet: " + err.Error())
 	}
 	return value
 }

@@ -1,0 +1,12 @@
+// Package wayouttest gives a test a corporate proxy, to prove that no client in
+// a program goes around it. It needs only the standard library and connects only
+// to loopback. Each proxy has its own network, so tests can run in parallel.
+//
+// A test starts a [Proxy], puts its stand-ins behind it with [Proxy.Serve], and
+// gives the program their URLs and the proxy's settings. Only the proxy can reach
+// those servers. [Proxy.Check] then says whether the right hosts were reached, and
+// whether any client tried to go around the proxy.
+//
+// As in net/http/httptest, no function takes a *testing.T, and one that cannot
+// listen or is misused panics.
+package wayouttest
