@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/wayout/wayout/credentials"
-	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/internal/simnet"
 )
 
 func TestWatchFollowsAVolumeAndKeepsTheLastGoodFile(t *testing.T) {
@@ -23,7 +23,7 @@ func TestWatchFollowsAVolumeAndKeepsTheLastGoodFile(t *testing.T) {
 			Config: filepath.Join(dir, "in"), Output: filepath.Join(dir, "out"),
 		}
 		mount := func(id, password string) error {
-			return testnet.Mount(secret, map[string][]byte{"azure_client_id": []byte(id), "azure_client_secret": []byte(password)})
+			return simnet.Mount(secret, map[string][]byte{"azure_client_id": []byte(id), "azure_client_secret": []byte(password)})
 		}
 		config := func(text string) error { return os.WriteFile(file.Config, []byte(text), 0o600) }
 		if err := file.Watch(t.Context(), credentials.WatchOptions{}); !errors.Is(err, os.ErrNotExist) {

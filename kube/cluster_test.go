@@ -11,10 +11,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
-	"github.com/wayout/wayout/internal/test/testnet"
 	"github.com/wayout/wayout/kube"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/proxy/dialect"
+	"github.com/wayout/wayout/wayouttest"
 )
 
 var settingsName = types.NamespacedName{Namespace: "ns", Name: "settings"}
@@ -92,7 +92,7 @@ func TestAnyOneVariableOutranksTheClusterIfPreferred(t *testing.T) {
 }
 
 func TestCAsUnderAnotherKeyAreReported(t *testing.T) {
-	ca, other := fmt.Sprintf("%q", testnet.NewCA("CA").PEM), fmt.Sprintf("%q", testnet.NewCA("Other").PEM)
+	ca, other := fmt.Sprintf("%q", wayouttest.NewCA("CA").PEM), fmt.Sprintf("%q", wayouttest.NewCA("Other").PEM)
 	inline := kube.WatcherOptions{ConfigMap: settingsName}
 	apart := kube.WatcherOptions{ConfigMap: settingsName, CABundle: types.NamespacedName{Namespace: "ns", Name: "bundle"}}
 	filled := kube.WatcherOptions{ConfigMap: settingsName, CABundle: types.NamespacedName{Namespace: "ns", Name: "filled"}}

@@ -24,7 +24,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	clienttransport "k8s.io/client-go/transport"
 
-	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/kube"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport"
@@ -47,7 +47,7 @@ func (f *fixture) wantDials(want ...string) {
 
 func TestRouteFollowsTheRouter(t *testing.T) {
 	eachTraffic(t, func(f *fixture, call func(*rest.Config) error) {
-		(&testnet.Proxy{Network: f.Network}).Start("p.test:1")
+		(&simnet.Proxy{Network: f.Network}).Start("p.test:1")
 		config := f.configure(kube.Options{})
 		for _, environ := range [][]string{
 			{"HTTPS_PROXY=p.test:1"},
@@ -63,7 +63,7 @@ func TestRouteFollowsTheRouter(t *testing.T) {
 
 func TestKubeconfigProxyURLOutranksTheRouter(t *testing.T) {
 	eachTraffic(t, func(f *fixture, call func(*rest.Config) error) {
-		(&testnet.Proxy{Network: f.Network}).Start("own.test:1")
+		(&simnet.Proxy{Network: f.Network}).Start("own.test:1")
 		f.store(proxy.Config{HTTPSProxy: "p.test:1", NoProxy: "*"})
 		f.config.Proxy = http.ProxyURL(&url.URL{Scheme: "http", Host: "own.test:1"})
 		f.check(call(f.configure(kube.Options{})))
@@ -96,7 +96,7 @@ func TestSettingsAndWrappersSurviveConfiguringTwice(t *testing.T) {
 
 func TestExecPluginSuppliesTheCertificate(t *testing.T) {
 	eachTraffic(t, func(f *fixture, call func(*rest.Config) error) {
-		cert, key := testnet.Encode(f.ca.Issue("plugin"))
+		cert, key := simnet.Encode(f.ca.Issue("plugin"))
 		status, _ := json.Marshal(map[string]string{"clientCertificateData": string(cert), "clientKeyData": string(key)})
 		const version = "client.authentication.k8s.io/v1"
 		file := filepath.Join(f.TempDir(), "credential")
@@ -111,12 +111,12 @@ func TestExecPluginSuppliesTheCertificate(t *testing.T) {
 
 func TestProxyNeverSeesTheClusterIdentity(t *testing.T) {
 	eachTraffic(t, func(f *fixture, call func(*rest.Config) error) {
-		proxyCA := testnet.NewCA("Proxy CA")
+		proxyCA := simnet.NewCA("Proxy CA")
 		seen := make(chan tls.ConnectionState, 1)
 		secure := proxyCA.Server("p.test")
 		secure.ClientAuth, secure.NextProtos = tls.RequestClientCert, []string{"h2", "http/1.1"}
 		secure.VerifyConnection = func(s tls.ConnectionState) error { seen <- s; return nil }
-		(&testnet.Proxy{Network: f.Network, TLS: secure}).Start("p.test:443")
+		(&simnet.Proxy{Network: f.Network, TLS: secure}).Start("p.test:443")
 		f.store(proxy.Config{HTTPSProxy: "https://p.test", TrustedCA: proxyCA.PEM})
 		f.config.ServerName = "kubernetes"
 
@@ -129,7 +129,7 @@ func TestProxyNeverSeesTheClusterIdentity(t *testing.T) {
 
 func TestExtraCAsCannotPoseAsTheAPIServer(t *testing.T) {
 	eachTraffic(t, func(f *fixture, call func(*rest.Config) error) {
-		other := testnet.NewCA("Other CA")
+		other := simnet.NewCA("Other CA")
 		f.serveAPI(other)
 		f.store(proxy.Config{TrustedCA: other.PEM})
 		if err := call(f.configure(kube.Options{Transport: transport.Options{CA: other.PEM}})); err == nil || !strings.Contains(err.Error(), "Other CA") {
@@ -159,12 +159,12 @@ func TestClientsShareConnectionsOnlyWithinAnIdentity(t *testing.T) {
 	}
 
 	other := rest.CopyConfig(config)
-	other.CertData, other.KeyData = testnet.Encode(f.ca.Issue("other"))
+	other.CertData, other.KeyData = simnet.Encode(f.ca.Issue("other"))
 	if f.check(get(t.Context(), other)); f.user() != "other" {
 		t.Errorf("another certificate was seen as %s", f.user())
 	}
 	other = rest.CopyConfig(config)
-	other.CAData = testnet.NewCA("Other CA").PEM
+	other.CAData = simnet.NewCA("Other CA").PEM
 	if get(t.Context(), other) == nil {
 		t.Error("a client with other roots used a verified connection")
 	}
@@ -172,9 +172,9 @@ func TestClientsShareConnectionsOnlyWithinAnIdentity(t *testing.T) {
 
 func TestRotatedFilesReachAnExistingClient(t *testing.T) {
 	f, dir := newFixture(t), t.TempDir()
-	mount := func(ca *testnet.CA, user string) {
-		cert, key := testnet.Encode(ca.Issue(user))
-		f.check(testnet.Mount(dir, map[string][]byte{"ca.crt": ca.PEM, "tls.crt": cert, "tls.key": key}))
+	mount := func(ca *simnet.CA, user string) {
+		cert, key := simnet.Encode(ca.Issue(user))
+		f.check(simnet.Mount(dir, map[string][]byte{"ca.crt": ca.PEM, "tls.crt": cert, "tls.key": key}))
 		f.serveAPI(ca)
 	}
 	mount(f.ca, "old")
@@ -190,7 +190,7 @@ func TestRotatedFilesReachAnExistingClient(t *testing.T) {
 	if !seenAs("old")() {
 		t.Fatal("the first certificate is not used")
 	}
-	if mount(testnet.NewCA("Next CA"), "new"); !testnet.Eventually(seenAs("new")) {
+	if mount(simnet.NewCA("Next CA"), "new"); !simnet.Eventually(seenAs("new")) {
 		t.Error("the new CA and certificate are not used")
 	}
 }
@@ -292,7 +292,7 @@ func TestABrokenClientCertificateIsReportedOnce(t *testing.T) {
 		func() error { return os.Remove(certFile) },
 	} {
 		f.check(damage())
-		testnet.Eventually(func() bool { request(); return len(reports) > i })
+		simnet.Eventually(func() bool { request(); return len(reports) > i })
 		request()
 		if len(reports) != i+1 || !strings.Contains(reports[i].Error(), certFile) {
 			t.Fatalf("after fault %d, the reports are %v", i+1, reports)

@@ -20,7 +20,7 @@ import (
 	"go.uber.org/goleak"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
-	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/kube"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport"
@@ -49,7 +49,7 @@ func answer(status string) []step {
 	return []step{hear, say("HTTP/1.1 " + status + "\r\nContent-Length: 999\r\n\r\n"), drain}
 }
 
-func secure(ca *testnet.CA) step {
+func secure(ca *simnet.CA) step {
 	return func(p *peer) {
 		conn := tls.Server(p.Conn, ca.Server("10.96.0.1", "p.test"))
 		_, p.Conn = conn.Handshake(), conn
@@ -73,8 +73,8 @@ type fault struct {
 	is           func(error) bool
 }
 
-func faults(ca *testnet.CA) []fault {
-	stranger := testnet.NewCA("Stranger CA")
+func faults(ca *simnet.CA) []fault {
+	stranger := simnet.NewCA("Stranger CA")
 	hang := func(ctx context.Context, stalled func()) error { stalled(); <-ctx.Done(); return ctx.Err() }
 	fail := func(err error) func(context.Context, func()) error {
 		return func(context.Context, func()) error { return &net.OpError{Op: "dial", Err: err} }
@@ -121,7 +121,7 @@ func (c expiring) Err() error {
 }
 
 func TestFaults(t *testing.T) {
-	ca := testnet.NewCA("Cluster CA")
+	ca := simnet.NewCA("Cluster CA")
 	for _, fault := range faults(ca) {
 		for name, call := range traffic {
 			t.Run(fault.name+"/"+name, func(t *testing.T) {
@@ -165,7 +165,7 @@ func TestFaults(t *testing.T) {
 				if slices.Contains(f.Dialled(), apiAddress) {
 					t.Error("went direct")
 				}
-				if !testnet.Eventually(func() bool { return f.Open() == 0 }) {
+				if !simnet.Eventually(func() bool { return f.Open() == 0 }) {
 					t.Errorf("%d sockets stay open", f.Open())
 				}
 			})

@@ -14,8 +14,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/remotecommand"
 
+	"github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/internal/test/kubelet"
-	"github.com/wayout/wayout/internal/test/testnet"
 	"github.com/wayout/wayout/kube"
 	"github.com/wayout/wayout/proxy"
 )
@@ -25,8 +25,8 @@ const apiAddress = "10.96.0.1:443"
 // A fixture has an API server stand-in, and a config with a client certificate for it.
 type fixture struct {
 	*testing.T
-	*testnet.Network
-	ca     *testnet.CA
+	*simnet.Network
+	ca     *simnet.CA
 	config *rest.Config
 	router *proxy.Router
 
@@ -35,17 +35,17 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T) *fixture {
-	f := &fixture{T: t, Network: new(testnet.Network), ca: testnet.NewCA("Cluster CA"), router: new(proxy.Router)}
+	f := &fixture{T: t, Network: new(simnet.Network), ca: simnet.NewCA("Cluster CA"), router: new(proxy.Router)}
 	t.Cleanup(f.Close)
 	f.serveAPI(f.ca)
 	f.config = &rest.Config{Host: "https://" + apiAddress, Dial: f.Dial, QPS: -1}
 	f.config.CAData = f.ca.PEM
-	f.config.CertData, f.config.KeyData = testnet.Encode(f.ca.Issue("admin"))
+	f.config.CertData, f.config.KeyData = simnet.Encode(f.ca.Issue("admin"))
 	f.store(proxy.Config{})
 	return f
 }
 
-func (f *fixture) serveAPI(ca *testnet.CA) {
+func (f *fixture) serveAPI(ca *simnet.CA) {
 	secure := ca.Server("10.96.0.1", "kubernetes")
 	secure.ClientAuth = tls.RequestClientCert
 	f.Serve(apiAddress, secure, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

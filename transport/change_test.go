@@ -14,7 +14,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport"
 )
@@ -50,7 +50,7 @@ func TestRequestInFlightFinishesOnTheOldRoute(t *testing.T) {
 		if got, err := read(watch, err); got != "done" {
 			t.Errorf("the watch got %q, %v", got, err)
 		}
-		if !testnet.Eventually(func() bool { return f.Open() == 1 }) {
+		if !simnet.Eventually(func() bool { return f.Open() == 1 }) {
 			t.Errorf("%d connections are open, want only the new one", f.Open())
 		}
 	})
@@ -70,13 +70,13 @@ func flipUnderLoad(t *testing.T, flips, workers, requests int) {
 		f := newFixture(t)
 		var versions []proxy.Config
 		for v := range flips + 1 {
-			far, ca := new(testnet.Network), testnet.NewCA(fmt.Sprint("CA ", v))
+			far, ca := new(simnet.Network), simnet.NewCA(fmt.Sprint("CA ", v))
 			t.Cleanup(far.Close)
 			secure := ca.Server("cloud.test")
 			secure.NextProtos, secure.CurvePreferences = []string{protocol}, []tls.CurveID{tls.CurveP256} // the cheapest handshake
 			server := far.Serve("cloud.test:443", secure, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, v) }))
 			c := proxy.Config{HTTPSProxy: fmt.Sprint("p.test:", v+1), TrustedCA: ca.PEM}
-			f.Alias(c.HTTPSProxy, (&testnet.Proxy{Network: far}).Start(""))
+			f.Alias(c.HTTPSProxy, (&simnet.Proxy{Network: far}).Start(""))
 			if v == flips/2 {
 				c.NoProxy = "cloud.test"
 				f.Alias("cloud.test:443", server.Listener.Addr().String())
@@ -111,7 +111,7 @@ func flipUnderLoad(t *testing.T, flips, workers, requests int) {
 		close(work)
 		wg.Wait()
 		f.get(tr, "https://cloud.test", strconv.Itoa(flips))
-		if !testnet.Eventually(func() bool { tr.CloseIdleConnections(); return f.Open() == 0 }) {
+		if !simnet.Eventually(func() bool { tr.CloseIdleConnections(); return f.Open() == 0 }) {
 			t.Errorf("%d connections stay open", f.Open())
 		}
 	})
@@ -122,7 +122,7 @@ func TestCAFileFollowsAVolume(t *testing.T) {
 	f, dir := newFixture(t), t.TempDir()
 	f.store(proxy.Config{HTTPSProxy: "proxy.test:3128"})
 	mount := func(bundle []byte) {
-		if err := testnet.Mount(dir, map[string][]byte{"ca.crt": bundle}); err != nil {
+		if err := simnet.Mount(dir, map[string][]byte{"ca.crt": bundle}); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -131,7 +131,7 @@ func TestCAFileFollowsAVolume(t *testing.T) {
 	tr := f.transport(transport.Options{CAFiles: []string{filepath.Join(dir, "ca.crt")}, OnReloadError: func(err error) { reports = append(reports, err) }})
 	f.get(tr, "https://cloud.test", "HTTP/2.0")
 
-	next := testnet.NewCA("Next CA")
+	next := simnet.NewCA("Next CA")
 	f.Serve("next.test:443", next.Server("next.test"), echo)
 	mount(slices.Concat(next.PEM, next.PEM[:200]))
 	for range 2 {
@@ -149,7 +149,7 @@ func TestCAFileFollowsAVolume(t *testing.T) {
 
 	// The open connection was trusted under a CA that is now gone.
 	mount(next.PEM)
-	if !testnet.Eventually(func() bool { _, err = fetch(tr, "https://cloud.test"); return err != nil }) {
+	if !simnet.Eventually(func() bool { _, err = fetch(tr, "https://cloud.test"); return err != nil }) {
 		t.Error("the old CA is still trusted")
 	}
 	f.get(tr, "https://next.test", "HTTP/2.0")
@@ -159,11 +159,11 @@ func TestNewConnectionReadsTheCAFileAtOnce(t *testing.T) {
 	f, dir := newFixture(t), t.TempDir()
 	f.store(proxy.Config{})
 	mount := func(bundle []byte) {
-		if err := testnet.Mount(dir, map[string][]byte{"ca.crt": bundle}); err != nil {
+		if err := simnet.Mount(dir, map[string][]byte{"ca.crt": bundle}); err != nil {
 			t.Fatal(err)
 		}
 	}
-	mount(testnet.NewCA("Old CA").PEM)
+	mount(simnet.NewCA("Old CA").PEM)
 	tr := f.transport(transport.Options{CAFiles: []string{filepath.Join(dir, "ca.crt")}})
 	f.get(tr, "http://cloud.test", "HTTP/1.1")
 	mount(f.ca.PEM)

@@ -8,7 +8,7 @@ import (
 	"net/url"
 	"testing"
 
-	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport"
 )
@@ -34,7 +34,7 @@ func TestHTTPTransportFollowsRulesAndCAs(t *testing.T) {
 }
 
 func TestHTTPTransportHonoursWhatALibrarySets(t *testing.T) {
-	own := testnet.NewCA("The library's CA")
+	own := simnet.NewCA("The library's CA")
 	for name, change := range map[string]func(*http.Transport) *http.Transport{
 		"roots":      func(t *http.Transport) *http.Transport { t.TLSClientConfig.RootCAs = own.Pool; return t },
 		"a config":   func(t *http.Transport) *http.Transport { t.TLSClientConfig = &tls.Config{RootCAs: own.Pool}; return t },

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport"
 )
@@ -58,7 +58,7 @@ func TestPlainHTTPThroughSOCKSWhoseURLIsHidden(t *testing.T) {
 
 func TestUnknownAuthoritySaysWhenExtraCAsDoNotApply(t *testing.T) {
 	f := newFixture(t)
-	base := &http.Transport{DialContext: f.Dial, TLSClientConfig: &tls.Config{RootCAs: testnet.NewCA("Own CA").Pool}}
+	base := &http.Transport{DialContext: f.Dial, TLSClientConfig: &tls.Config{RootCAs: simnet.NewCA("Own CA").Pool}}
 	rt, err := transport.Wrap(base, f.router, transport.Options{KeepRoots: true})
 	if err != nil {
 		t.Fatal(err)
@@ -85,7 +85,7 @@ func TestHintsAtTheWrongProxyScheme(t *testing.T) {
 
 func TestWrongNameThroughAProxyHintsAtInterception(t *testing.T) {
 	f := newFixture(t)
-	f.Serve("10.0.0.1:443", testnet.NewCA("Bump CA").Server("forged.test"), echo)
+	f.Serve("10.0.0.1:443", simnet.NewCA("Bump CA").Server("forged.test"), echo)
 	_, err := fetch(f.transport(transport.Options{}), "https://10.0.0.1")
 	_ = failure(t, err, transport.StageTargetTLS, "Bump CA", "intercepting", `add "10.0.0.1" to NO_PROXY`)
 }
@@ -100,7 +100,7 @@ func TestGarbageForAForwardedRequestIsNotQuoted(t *testing.T) {
 
 func TestHintNamesASourceOtherThanTheEnvironment(t *testing.T) {
 	f := newFixture(t)
-	(&testnet.Proxy{Network: f.Network, Deny: []string{"cloud.test:443"}}).Start("p.test:1")
+	(&simnet.Proxy{Network: f.Network, Deny: []string{"cloud.test:443"}}).Start("p.test:1")
 	config := proxy.FromEnviron([]string{"HTTPS_PROXY=p.test:1"})
 	for source, want := range map[string]string{config.Source: "to NO_PROXY;", "Proxy/cluster": "to NO_PROXY in Proxy/cluster;"} {
 		config.Source = source

@@ -9,7 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 
-	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport"
 )
@@ -42,10 +42,10 @@ func ExampleNew() {
 
 // A transport with a custom CA has no proxy unless someone remembers to set it.
 func ExampleWrap() {
-	network, ca := new(testnet.Network), testnet.NewCA("Cloud CA") // stand-ins on loopback
+	network, ca := new(simnet.Network), simnet.NewCA("Cloud CA") // stand-ins on loopback
 	defer network.Close()
 	network.Serve("cloud.test:443", ca.Server("cloud.test"), http.NotFoundHandler())
-	(&testnet.Proxy{Network: network}).Start("proxy.corp.test:3128")
+	(&simnet.Proxy{Network: network}).Start("proxy.corp.test:3128")
 
 	custom := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: ca.Pool}, DialContext: network.Dial}
 	t, err := transport.Wrap(custom, exampleRouter(proxy.Config{HTTPSProxy: "proxy.corp.test:3128"}), transport.Options{})

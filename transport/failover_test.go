@@ -13,7 +13,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/transport"
 	"github.com/wayout/wayout/transport/negotiate"
 )
@@ -49,7 +49,7 @@ func TestPACFailsOverAndRemembers(t *testing.T) {
 			if got, err := read((&http.Client{Transport: rt}).Post(target, "", body)); !strings.HasSuffix(got, "body") {
 				f.Errorf("got %q, %v", got, err)
 			}
-			if !testnet.Eventually(func() bool { return body.closed.Load() > 0 }) {
+			if !simnet.Eventually(func() bool { return body.closed.Load() > 0 }) {
 				f.Error("the body was never closed")
 			}
 		}
@@ -110,9 +110,9 @@ func TestPACGoesDirectOnlyWhereItSays(t *testing.T) {
 			f := newFixture(t)
 			f.use("me:SECRET@proxy.test:3128", "")
 			f.proxy.Deny = []string{"cloud.test:443"}
-			f.Serve("forged.test:443", testnet.NewCA("Other CA").Server("forged.test"), echo)
+			f.Serve("forged.test:443", simnet.NewCA("Other CA").Server("forged.test"), echo)
 			// This proxy would take the password, which is not meant for it.
-			(&testnet.Proxy{Network: f.Network, Allow: func(login string) bool { return login != "" }}).Start("other.test:3128")
+			(&simnet.Proxy{Network: f.Network, Allow: func(login string) bool { return login != "" }}).Start("other.test:3128")
 			_, err := fetch(f.transport(transport.Options{PAC: listing(tt.proxies...)}), "https://cloud.test")
 			if tt.stage != "" {
 				failure(t, err, tt.stage, tt.text)
@@ -132,7 +132,7 @@ func TestPACTriesADeadProxyThatIsAllItHas(t *testing.T) {
 	body := &countedBody{Reader: strings.NewReader("body")}
 	_, err := read((&http.Client{Transport: rt}).Post("https://cloud.test", "", body))
 	failure(t, err, transport.StageDial, "check the PAC script")
-	if !testnet.Eventually(func() bool { return body.closed.Load() == 1 }) {
+	if !simnet.Eventually(func() bool { return body.closed.Load() == 1 }) {
 		t.Errorf("the body was closed %d times", body.closed.Load())
 	}
 	f.proxy.Start("late.test:1")

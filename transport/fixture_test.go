@@ -10,7 +10,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport"
 )
@@ -20,9 +20,9 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // A fixture has cloud.test on ports 80 and 443, and a proxy at proxy.test:3128.
 type fixture struct {
 	testing.TB
-	*testnet.Network
-	ca     *testnet.CA
-	proxy  *testnet.Proxy
+	*simnet.Network
+	ca     *simnet.CA
+	proxy  *simnet.Proxy
 	router *proxy.Router
 }
 
@@ -32,11 +32,11 @@ var echo = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 })
 
 func newFixture(t testing.TB) *fixture {
-	f := &fixture{TB: t, Network: new(testnet.Network), ca: testnet.NewCA("Test CA"), router: new(proxy.Router)}
+	f := &fixture{TB: t, Network: new(simnet.Network), ca: simnet.NewCA("Test CA"), router: new(proxy.Router)}
 	t.Cleanup(f.Close)
 	f.Serve("cloud.test:443", f.ca.Server("cloud.test"), echo)
 	f.Serve("cloud.test:80", nil, echo)
-	f.proxy = &testnet.Proxy{Network: f.Network}
+	f.proxy = &simnet.Proxy{Network: f.Network}
 	f.proxy.Start("proxy.test:3128")
 	f.use("proxy.test:3128", "")
 	return f

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/transport"
 )
 
@@ -40,12 +40,12 @@ func TestHintCodes(t *testing.T) {
 		_, _ = io.Copy(io.Discard, c)
 	})
 	f.Listen("hangup.test:1", func(c net.Conn) { _, _ = http.ReadRequest(bufio.NewReader(c)) })
-	(&testnet.Proxy{Network: f.Network, Allow: func(string) bool { return false }}).Start("login.test:1")
-	(&testnet.Proxy{Network: f.Network, Deny: []string{"cloud.test:443"}}).Start("deny.test:1")
+	(&simnet.Proxy{Network: f.Network, Allow: func(string) bool { return false }}).Start("login.test:1")
+	(&simnet.Proxy{Network: f.Network, Deny: []string{"cloud.test:443"}}).Start("deny.test:1")
 	mutual := f.ca.Server("mutual.test")
 	mutual.ClientAuth = tls.RequireAnyClientCert
-	(&testnet.Proxy{Network: f.Network, TLS: mutual}).Start("mutual.test:1")
-	f.Serve("private.test:443", testnet.NewCA("Private").Server("private.test"), echo)
+	(&simnet.Proxy{Network: f.Network, TLS: mutual}).Start("mutual.test:1")
+	f.Serve("private.test:443", simnet.NewCA("Private").Server("private.test"), echo)
 	f.Serve("misnamed.test:443", f.ca.Server("other.test"), echo)
 	f.Serve("old.test:443", &tls.Config{Certificates: []tls.Certificate{f.ca.IssueAt(time.Now().Add(-48*time.Hour), "old.test")}}, echo)
 

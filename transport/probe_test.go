@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport"
 )
@@ -46,61 +46,61 @@ func TestProbe(t *testing.T) {
 	}
 	for _, tt := range []struct {
 		name, list string
-		arrange    func(f *fixture, far *testnet.Network, p *testnet.Proxy)
+		arrange    func(f *fixture, far *simnet.Network, p *simnet.Proxy)
 
 		steps, advice, interception, issuer string
 		skew                                time.Duration
 	}{
 		{name: "healthy", steps: tunnel + "target-tls request", issuer: "CN=Test CA"},
-		{name: "wrong password", steps: "route dial proxy-auth!", advice: "direct works", arrange: func(_ *fixture, _ *testnet.Network, p *testnet.Proxy) {
+		{name: "wrong password", steps: "route dial proxy-auth!", advice: "direct works", arrange: func(_ *fixture, _ *simnet.Network, p *simnet.Proxy) {
 			p.Allow = func(string) bool { return false }
 		}},
-		{name: "missing entry", steps: "route dial proxy-auth connect!", advice: `direct works: add "cloud.test" to NO_PROXY`, arrange: func(_ *fixture, _ *testnet.Network, p *testnet.Proxy) {
+		{name: "missing entry", steps: "route dial proxy-auth connect!", advice: `direct works: add "cloud.test" to NO_PROXY`, arrange: func(_ *fixture, _ *simnet.Network, p *simnet.Proxy) {
 			p.Deny = []string{"cloud.test:443"}
 		}},
-		{name: "entry too wide", list: ".test", steps: "route dial!", advice: `only the proxy works: remove ".test" from NO_PROXY`, arrange: func(f *fixture, _ *testnet.Network, _ *testnet.Proxy) {
+		{name: "entry too wide", list: ".test", steps: "route dial!", advice: `only the proxy works: remove ".test" from NO_PROXY`, arrange: func(f *fixture, _ *simnet.Network, _ *simnet.Proxy) {
 			f.Alias("cloud.test:443", "127.0.0.1:0")
 		}},
-		{name: "several entries too wide", list: ".test,other.test,cloud.test", steps: "route dial!", advice: `remove "cloud.test" and ".test" from NO_PROXY`, arrange: func(f *fixture, _ *testnet.Network, _ *testnet.Proxy) {
+		{name: "several entries too wide", list: ".test,other.test,cloud.test", steps: "route dial!", advice: `remove "cloud.test" and ".test" from NO_PROXY`, arrange: func(f *fixture, _ *simnet.Network, _ *simnet.Proxy) {
 			f.Alias("cloud.test:443", "127.0.0.1:0")
 		}},
-		{name: "a failing gateway is no way out", list: ".test", steps: "route dial!", arrange: func(f *fixture, far *testnet.Network, _ *testnet.Proxy) {
+		{name: "a failing gateway is no way out", list: ".test", steps: "route dial!", arrange: func(f *fixture, far *simnet.Network, _ *simnet.Proxy) {
 			f.Alias("cloud.test:443", "127.0.0.1:0")
 			far.Serve("cloud.test:443", f.ca.Server("cloud.test"), withHeaders(502, "Server", "gateway"))
 		}},
 		{name: "refusal inside TLS, private CA direct", steps: "route dial proxy-auth connect!", issuer: "CN=Test CA", interception: "CN=Private",
 			advice: `direct works: add "cloud.test" to NO_PROXY; the certificate there, issued by "CN=Private", must be trusted too`,
-			arrange: func(f *fixture, far *testnet.Network, _ *testnet.Proxy) {
+			arrange: func(f *fixture, far *simnet.Network, _ *simnet.Proxy) {
 				far.Serve("cloud.test:443", f.ca.Server("cloud.test"), withHeaders(403, "X-Squid-Error", "ERR_ACCESS_DENIED"))
-				f.Serve("cloud.test:443", testnet.NewCA("Private").Server("cloud.test"), echo)
+				f.Serve("cloud.test:443", simnet.NewCA("Private").Server("cloud.test"), echo)
 			}},
 		{name: "untrusted interception", steps: tunnel + "target-tls!", advice: "direct works", interception: `directly, the certificate's issuer is "CN=Test CA"`, issuer: "CN=Corp [2J",
-			arrange: func(_ *fixture, far *testnet.Network, _ *testnet.Proxy) {
-				far.Serve("cloud.test:443", testnet.NewCA("Corp\x1b[2J").Server("cloud.test"), echo)
+			arrange: func(_ *fixture, far *simnet.Network, _ *simnet.Proxy) {
+				far.Serve("cloud.test:443", simnet.NewCA("Corp\x1b[2J").Server("cloud.test"), echo)
 			}},
-		{name: "private CA on both routes", steps: tunnel + "target-tls!", issuer: "CN=Private", arrange: func(f *fixture, far *testnet.Network, _ *testnet.Proxy) {
-			secure := testnet.NewCA("Private").Server("cloud.test")
+		{name: "private CA on both routes", steps: tunnel + "target-tls!", issuer: "CN=Private", arrange: func(f *fixture, far *simnet.Network, _ *simnet.Proxy) {
+			secure := simnet.NewCA("Private").Server("cloud.test")
 			far.Serve("cloud.test:443", secure, echo)
 			f.Serve("cloud.test:443", secure, echo)
 		}},
-		{name: "trusted interception", steps: tunnel + "target-tls request", interception: "headers", issuer: "CN=Test CA", arrange: func(f *fixture, far *testnet.Network, _ *testnet.Proxy) {
+		{name: "trusted interception", steps: tunnel + "target-tls request", interception: "headers", issuer: "CN=Test CA", arrange: func(f *fixture, far *simnet.Network, _ *simnet.Proxy) {
 			far.Serve("cloud.test:443", f.ca.Server("cloud.test"), withHeaders(200, "Via", "1.1 p.test"))
 		}},
-		{name: "refusal inside TLS", steps: "route dial proxy-auth connect!", advice: "direct works", issuer: "CN=Test CA", interception: "headers", arrange: func(f *fixture, far *testnet.Network, _ *testnet.Proxy) {
+		{name: "refusal inside TLS", steps: "route dial proxy-auth connect!", advice: "direct works", issuer: "CN=Test CA", interception: "headers", arrange: func(f *fixture, far *simnet.Network, _ *simnet.Proxy) {
 			far.Serve("cloud.test:443", f.ca.Server("cloud.test"), withHeaders(403, "X-Squid-Error", "ERR_ACCESS_DENIED"))
 		}},
-		{name: "clock behind", steps: tunnel + "target-tls request", issuer: "CN=Test CA", skew: time.Hour, arrange: func(f *fixture, far *testnet.Network, _ *testnet.Proxy) {
+		{name: "clock behind", steps: tunnel + "target-tls request", issuer: "CN=Test CA", skew: time.Hour, arrange: func(f *fixture, far *simnet.Network, _ *simnet.Proxy) {
 			far.Serve("cloud.test:443", f.ca.Server("cloud.test"), withHeaders(200, "Date", time.Now().Add(time.Hour).UTC().Format(http.TimeFormat)))
 		}},
-		{name: "expired", list: "*", steps: "route dial target-tls!", advice: "only the proxy works", issuer: "CN=Test CA", arrange: func(f *fixture, _ *testnet.Network, _ *testnet.Proxy) {
+		{name: "expired", list: "*", steps: "route dial target-tls!", advice: "only the proxy works", issuer: "CN=Test CA", arrange: func(f *fixture, _ *simnet.Network, _ *simnet.Proxy) {
 			f.Serve("cloud.test:443", &tls.Config{Certificates: []tls.Certificate{f.ca.IssueAt(time.Now().Add(-48*time.Hour), "cloud.test")}}, echo)
 		}},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			f, far := newFixture(t), new(testnet.Network)
+			f, far := newFixture(t), new(simnet.Network)
 			defer far.Close()
 			far.Serve("cloud.test:443", f.ca.Server("cloud.test"), echo)
-			p := &testnet.Proxy{Network: far}
+			p := &simnet.Proxy{Network: far}
 			if tt.arrange != nil {
 				tt.arrange(f, far, p)
 			}
@@ -125,7 +125,7 @@ func TestProbe(t *testing.T) {
 			if o := r.Other; o != nil && (o.Reason != "" || o.Rule != "" || o.Err != nil && !strings.HasPrefix(o.Err.Error(), "wayout: cloud.test:443 direct: target-tls: ")) {
 				t.Errorf("the other route cites rules that nobody wrote: %+v", o)
 			}
-			if !testnet.Eventually(func() bool { return f.Open() == 0 }) || strings.Contains(fmt.Sprintf("%+v", r), "SECRET") {
+			if !simnet.Eventually(func() bool { return f.Open() == 0 }) || strings.Contains(fmt.Sprintf("%+v", r), "SECRET") {
 				t.Errorf("%d connections stay open after %+v", f.Open(), r)
 			}
 		})

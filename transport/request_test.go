@@ -15,7 +15,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport"
 )
@@ -72,10 +72,10 @@ func TestEveryHookRunsOnceAndInOrder(t *testing.T) {
 					proxyTLS.NextProtos = []string{"http/1.1"}
 				}
 				if scheme != "socks5" && strings.HasPrefix(target.url, "http:") {
-					// The handler stands in for a forwarding proxy, since testnet's keeps no connection open.
+					// The handler stands in for a forwarding proxy, since simnet's keeps no connection open.
 					listeners["p.test:1"] = f.Serve("p.test:1", proxyTLS, handler).Listener.Addr().String()
 				} else {
-					listeners["p.test:1"] = (&testnet.Proxy{Network: f.Network, TLS: proxyTLS}).Start("p.test:1")
+					listeners["p.test:1"] = (&simnet.Proxy{Network: f.Network, TLS: proxyTLS}).Start("p.test:1")
 				}
 				// Dialling by name makes a real look-up, in the hosts file.
 				dial := func(ctx context.Context, _, addr string) (net.Conn, error) {

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/net/http2"
 
-	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport"
 )
@@ -108,7 +108,7 @@ func (c *lossyConn) Write(p []byte) (int, error) {
 func TestSilentlyDroppedTunnelIsNoticed(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, protocol string) {
 		synctest.Test(t, func(t *testing.T) {
-			ca := testnet.NewCA("Test CA")
+			ca := simnet.NewCA("Test CA")
 			secure := ca.Server("cloud.test")
 			secure.NextProtos, secure.SessionTicketsDisabled = []string{protocol}, true
 			lossy := new(lossyConn)

@@ -22,7 +22,7 @@ import (
 	"golang.org/x/net/http2"
 
 	"github.com/wayout/wayout/internal/noproxy"
-	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport"
 )
@@ -31,7 +31,7 @@ func TestEveryKindOfProxyCarriesEveryKindOfTraffic(t *testing.T) {
 	for _, scheme := range []string{"http", "https", "socks5", "socks5h"} {
 		t.Run(scheme, func(t *testing.T) {
 			f := newFixture(t)
-			p := &testnet.Proxy{Network: f.Network, Allow: func(c string) bool { return c == "u:SECRET#" }}
+			p := &simnet.Proxy{Network: f.Network, Allow: func(c string) bool { return c == "u:SECRET#" }}
 			if scheme == "https" {
 				p.TLS = f.ca.Server("p.test")
 			}
@@ -70,7 +70,7 @@ func TestEveryKindOfProxyCarriesEveryKindOfTraffic(t *testing.T) {
 
 func TestRefusalNamesTheCauseAndTheFix(t *testing.T) {
 	f := newFixture(t)
-	(&testnet.Proxy{Network: f.Network, Deny: []string{"10.0.0.1:6443"}}).Start("p.test:1")
+	(&simnet.Proxy{Network: f.Network, Deny: []string{"10.0.0.1:6443"}}).Start("p.test:1")
 	f.store(proxy.FromEnviron([]string{"https_proxy=u:SECRET@p.test:1", "no_proxy=.svc"}))
 	_, err := fetch(f.transport(transport.Options{}), "https://10.0.0.1:6443/?token=SECRET")
 	got := failure(t, err, transport.StageConnect, "10.0.0.1:6443", "p.test:1", "403 Forbidden", `add "10.0.0.1" to no_proxy`)
@@ -104,7 +104,7 @@ func TestRequestBodiesArriveWhole(t *testing.T) {
 
 func TestWrapLeavesTheOriginalAlone(t *testing.T) {
 	f := newFixture(t)
-	own := testnet.NewCA("Own CA")
+	own := simnet.NewCA("Own CA")
 	f.Serve("own.test:443", own.Server("own.test"), echo)
 	original := &http.Transport{DialContext: f.Dial, TLSClientConfig: &tls.Config{RootCAs: own.Pool}}
 	if err := http2.ConfigureTransport(original); err != nil { // as client-go does
@@ -142,7 +142,7 @@ type wrapper struct{ http.RoundTripper }
 func TestBadArgumentsAreNamed(t *testing.T) {
 	router := newFixture(t).router
 	ownTLS := &http.Transport{DialTLSContext: new(tls.Dialer).DialContext}
-	whole := testnet.NewCA("a").PEM
+	whole := simnet.NewCA("a").PEM
 	for want, tt := range map[string]struct {
 		rt      http.RoundTripper
 		options transport.Options
@@ -188,10 +188,10 @@ func TestBadDialsNeverLeave(t *testing.T) {
 
 func TestProxyTLSHasItsOwnIdentity(t *testing.T) {
 	f := newFixture(t)
-	proxyCA := testnet.NewCA("Proxy CA")
+	proxyCA := simnet.NewCA("Proxy CA")
 	secure := proxyCA.Server("real-name.test")
 	secure.ClientAuth, secure.ClientCAs = tls.RequireAndVerifyClientCert, proxyCA.Pool
-	p := &testnet.Proxy{Network: f.Network, TLS: secure}
+	p := &simnet.Proxy{Network: f.Network, TLS: secure}
 	p.Start("p.test:443")
 	f.use("https://p.test", "")
 
@@ -224,10 +224,10 @@ func TestCredentialsRotate(t *testing.T) {
 			var tr *transport.Transport
 			for _, next := range []string{"one", "t%41:w o"} {
 				password = next
-				if err := testnet.Mount(dir, map[string][]byte{"auth": []byte("u:" + next + "\r\n")}); err != nil {
+				if err := simnet.Mount(dir, map[string][]byte{"auth": []byte("u:" + next + "\r\n")}); err != nil {
 					t.Fatal(err)
 				}
-				(&testnet.Proxy{Network: f.Network, Allow: func(c string) bool { return c == "u:"+next }}).Start("p.test:1")
+				(&simnet.Proxy{Network: f.Network, Allow: func(c string) bool { return c == "u:"+next }}).Start("p.test:1")
 				if tr == nil {
 					tr = f.transport(options)
 				}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/wayouttest"
 )
 
 func TestMain(m *testing.M) {
@@ -26,7 +26,7 @@ func TestScripts(t *testing.T) {
 var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){
 	// newca NAME writes a CA to NAME.pem and NAME.der. $NAME is a line that only its PEM has.
 	"newca": func(ts *testscript.TestScript, _ bool, args []string) {
-		ca := testnet.NewCA(args[0]).PEM
+		ca := wayouttest.NewCA(args[0]).PEM
 		block, _ := pem.Decode(ca)
 		ts.Check(os.WriteFile(ts.MkAbs(args[0]+".pem"), ca, 0o600))
 		ts.Check(os.WriteFile(ts.MkAbs(args[0]+".der"), block.Bytes, 0o600))

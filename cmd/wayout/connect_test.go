@@ -8,14 +8,14 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/internal/socket"
-	"github.com/wayout/wayout/internal/test/testnet"
 )
 
 // The script gets a proxy at $PROXY, and the port of a server on loopback in $PORT.
 func TestConnect(t *testing.T) {
 	testscript.Run(t, testscript.Params{Dir: "testdata/connect", Cmds: scriptCommands, Setup: func(env *testscript.Env) error {
-		network := new(testnet.Network)
+		network := new(simnet.Network)
 		env.Defer(network.Close)
 		// The server answers only once the input has ended, which needs a half-close.
 		server := network.Listen("outside.test:22", func(conn net.Conn) {
@@ -27,7 +27,7 @@ func TestConnect(t *testing.T) {
 			fmt.Fprintf(conn, "heard %s", text)
 		})
 		network.Alias("[2001:db8::1]:22", server)
-		proxy := &testnet.Proxy{
+		proxy := &simnet.Proxy{
 			Network: network,
 			Allow:   func(login string) bool { return login == "me:hunter2" },
 			Deny:    []string{"denied.test:22", "denied.test:443", "denied.test:5432"},

@@ -12,7 +12,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/internal/simnet"
+	"github.com/wayout/wayout/wayouttest"
 )
 
 func TestMain(m *testing.M) {
@@ -27,7 +28,7 @@ func TestScripts(t *testing.T) {
 var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){
 	// newca NAME writes a CA to NAME.pem and NAME.der. $NAME is a line that only its PEM has.
 	"newca": func(ts *testscript.TestScript, _ bool, args []string) {
-		ca := testnet.NewCA(args[0]).PEM
+		ca := wayouttest.NewCA(args[0]).PEM
 		block, _ := pem.Decode(ca)
 		ts.Check(os.WriteFile(ts.MkAbs(args[0]+".pem"), ca, 0o600))
 		ts.Check(os.WriteFile(ts.MkAbs(args[0]+".der"), block.Bytes, 0o600))
@@ -50,7 +51,7 @@ var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){
 	},
 	// await PATTERN FILE waits until a file matches.
 	"await": func(ts *testscript.TestScript, _ bool, args []string) {
-		if !testnet.Eventually(func() bool {
+		if !simnet.Eventually(func() bool {
 			data, _ := os.ReadFile(ts.MkAbs(args[1]))
 			return regexp.MustCompile(args[0]).Match(data)
 		}) {

@@ -15,7 +15,7 @@ import (
 
 	"github.com/wayout/wayout/credentials/verify"
 	"github.com/wayout/wayout/internal/test/standin"
-	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/wayouttest"
 )
 
 const (
@@ -73,7 +73,7 @@ func (tt awsCase) enter(t *testing.T) {
 	if tt.token == "" {
 		tt.token = awsGoodToken()
 	}
-	for name, text := range map[string]string{"token": tt.token, "config": tt.config, "empty": "", "keys": "[default]\n" + awsKeysProfile, "ca": string(testnet.NewCA("other").PEM)} {
+	for name, text := range map[string]string{"token": tt.token, "config": tt.config, "empty": "", "keys": "[default]\n" + awsKeysProfile, "ca": string(wayouttest.NewCA("other").PEM)} {
 		if err := os.WriteFile(name, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}

@@ -8,7 +8,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/wayout/wayout/internal/test/testnet"
+	testnet "github.com/wayout/wayout/internal/simnet"
 )
 
 const cloudsYAML = `clouds:

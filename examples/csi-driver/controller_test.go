@@ -8,7 +8,7 @@ import (
 	"github.com/container-storage-interface/spec/lib/go/csi"
 	"google.golang.org/grpc/codes"
 
-	"github.com/wayout/wayout/internal/test/testnet"
+	testnet "github.com/wayout/wayout/internal/simnet"
 )
 
 func ofType(name, shareType string) *csi.CreateVolumeRequest {

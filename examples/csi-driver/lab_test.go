@@ -27,7 +27,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
 	"google.golang.org/grpc/codes"
 
-	"github.com/wayout/wayout/internal/test/testnet"
+	testnet "github.com/wayout/wayout/internal/simnet"
 )
 
 // A lab is the running lab of internal/test/lab, whose module would bring every

@@ -18,7 +18,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 
-	"github.com/wayout/wayout/internal/test/testnet"
+	testnet "github.com/wayout/wayout/internal/simnet"
 )
 
 // Every password in these tests has this prefix, so that a leak can be found.

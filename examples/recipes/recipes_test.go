@@ -20,8 +20,8 @@ import (
 	"google.golang.org/grpc/health"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 
+	testnet "github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/internal/test/standin"
-	"github.com/wayout/wayout/internal/test/testnet"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport"
 )

@@ -1,6 +1,7 @@
 // Package simnet is a simulated network on loopback, with a proxy and a CA.
 // Package wayouttest offers a part of it to users. Our own tests use it directly
-// for what users do not need, such as SOCKS5, resets and expired certificates.
+// for what users do not need, such as SOCKS5, resets, expired certificates, and
+// volumes that change under a reader.
 //
 // Its functions panic where httptest's would, when they cannot listen.
 package simnet

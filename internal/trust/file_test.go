@@ -11,13 +11,13 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/internal/simnet"
 )
 
 func TestReadCAs(t *testing.T) {
-	ca := testnet.NewCA("corp")
+	ca := simnet.NewCA("corp")
 	cert, _ := pem.Decode(ca.PEM)
-	_, key := testnet.Encode(ca.Issue("leaf"))
+	_, key := simnet.Encode(ca.Issue("leaf"))
 	keyBlock, _ := pem.Decode(key)
 	utf16 := func(text []byte) []byte {
 		encoded, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(text)

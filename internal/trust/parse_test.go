@@ -6,11 +6,11 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/wayouttest"
 )
 
 func TestBundlesAsPeopleSaveThem(t *testing.T) {
-	a, b := testnet.NewCA("a").PEM, testnet.NewCA("b").PEM
+	a, b := wayouttest.NewCA("a").PEM, wayouttest.NewCA("b").PEM
 	both := slices.Concat(a, b)
 	for name, bundle := range map[string][]byte{
 		"comments":        slices.Concat([]byte("# a\n"), a, []byte("\nBag Attributes\n"), b),
@@ -30,7 +30,7 @@ func TestBundlesAsPeopleSaveThem(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	f.Add(testnet.NewCA("a").PEM)
+	f.Add(wayouttest.NewCA("a").PEM)
 	f.Add([]byte("\xff\xfe-\x00\x3d\xd8\x11\xdd"))
 	f.Fuzz(func(t *testing.T, bundle []byte) {
 		certs, err := Parse(bundle)

@@ -11,13 +11,13 @@ import (
 
 	"software.sslmate.com/src/go-pkcs12"
 
-	"github.com/wayout/wayout/internal/test/testnet"
 	"github.com/wayout/wayout/internal/trust"
+	"github.com/wayout/wayout/wayouttest"
 )
 
 // The lab reads the stores that keytool makes.
 func TestReadJavaStore(t *testing.T) {
-	certs, err := trust.Parse(testnet.NewCA("corp").PEM)
+	certs, err := trust.Parse(wayouttest.NewCA("corp").PEM)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -8,12 +8,12 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"software.sslmate.com/src/go-pkcs12"
 
-	"github.com/wayout/wayout/internal/test/testnet"
 	"github.com/wayout/wayout/internal/trust"
+	"github.com/wayout/wayout/wayouttest"
 )
 
 func TestFilesDependOnlyOnTheSetOfCertificates(t *testing.T) {
-	certs, err := trust.Parse(slices.Concat(testnet.NewCA("corp").PEM, testnet.NewCA("corp").PEM))
+	certs, err := trust.Parse(slices.Concat(wayouttest.NewCA("corp").PEM, wayouttest.NewCA("corp").PEM))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -21,7 +21,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 
-	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/kube/operand"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport"
@@ -200,7 +200,7 @@ func TestFeaturesCombineInAnyOrder(t *testing.T) {
 }
 
 func TestConditionMessageHasTheRouteAndNoSecret(t *testing.T) {
-	var network testnet.Network
+	var network simnet.Network
 	defer network.Close()
 	network.Serve("proxy.test:3128", nil, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) }))
 	rules, err := proxy.Config{HTTPSProxy: "http://me:SECRET@proxy.test:3128"}.Compile()
@@ -287,7 +287,7 @@ func TestAMisconfiguredRouteIsDegraded(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			rt, err := transport.Wrap(&http.Transport{DialContext: new(testnet.Network).Dial}, proxy.NewRouter(rules), transport.Options{Override: tt.override})
+			rt, err := transport.Wrap(&http.Transport{DialContext: new(simnet.Network).Dial}, proxy.NewRouter(rules), transport.Options{Override: tt.override})
 			if err != nil {
 				t.Fatal(err)
 			}

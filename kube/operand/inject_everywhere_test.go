@@ -12,12 +12,12 @@ import (
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/wayout/wayout/internal/test/testnet"
 	"github.com/wayout/wayout/internal/trust"
 	"github.com/wayout/wayout/internal/truststore"
 	"github.com/wayout/wayout/kube/operand"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/proxy/dialect"
+	"github.com/wayout/wayout/wayouttest"
 )
 
 const (
@@ -252,7 +252,7 @@ func TestEverywhereIsNotHeldBack(t *testing.T) {
 
 func TestEverywhereRefusesWhatCannotFit(t *testing.T) {
 	for want, change := range map[string]func(*injectCall){
-		"the limit is 1 MiB": func(c *injectCall) { c.config.TrustedCA = testnet.NewCA(strings.Repeat("x", 120<<10)).PEM },
+		"the limit is 1 MiB": func(c *injectCall) { c.config.TrustedCA = wayouttest.NewCA(strings.Repeat("x", 120<<10)).PEM },
 		`JAVA_TOOL_OPTIONS of container "main" would have`: func(c *injectCall) {
 			c.main().Env = []corev1.EnvVar{{Name: "JAVA_TOOL_OPTIONS", Value: strings.Repeat(" ", 128<<10-100)}}
 		},

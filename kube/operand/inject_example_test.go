@@ -8,9 +8,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/wayout/wayout/internal/test/testnet"
 	"github.com/wayout/wayout/kube/operand"
 	"github.com/wayout/wayout/proxy"
+	"github.com/wayout/wayout/wayouttest"
 )
 
 func ExampleInject() {
@@ -48,7 +48,7 @@ func ExampleInject() {
 
 // Behind a proxy that intercepts TLS, CAEverywhere serves an image whatever it runs.
 func ExampleInject_everywhere() {
-	corporateCA := testnet.NewCA("Corporate CA").PEM
+	corporateCA := wayouttest.NewCA("Corporate CA").PEM
 	rules, err := proxy.Config{HTTPSProxy: "http://proxy.test:3128", APIServer: "172.30.0.1:443", TrustedCA: corporateCA}.Compile()
 	if err != nil {
 		log.Fatal(err)

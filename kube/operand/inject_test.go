@@ -17,10 +17,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/wayout/wayout/internal/test/testnet"
 	"github.com/wayout/wayout/kube/operand"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/proxy/dialect"
+	"github.com/wayout/wayout/wayouttest"
 )
 
 const (
@@ -29,7 +29,7 @@ const (
 	injectLogin    = "http://me:" + injectPassword + "@proxy.test:3128"
 )
 
-var injectCA, injectOtherCA = testnet.NewCA("one").PEM, testnet.NewCA("two").PEM
+var injectCA, injectOtherCA = wayouttest.NewCA("one").PEM, wayouttest.NewCA("two").PEM
 
 // An injectCall holds the arguments of Inject, for a test to vary.
 type injectCall struct {
@@ -457,7 +457,7 @@ func TestInjectRefuses(t *testing.T) {
 		{"limit for a variable is 128 KiB", func(c *injectCall) {
 			c.config.HTTPProxy = "me:" + strings.Repeat(injectPassword, 20000) + "@proxy.test"
 		}},
-		{"the limit is 1 MiB", func(c *injectCall) { c.config.TrustedCA = testnet.NewCA(strings.Repeat("x", 450<<10)).PEM }},
+		{"the limit is 1 MiB", func(c *injectCall) { c.config.TrustedCA = wayouttest.NewCA(strings.Repeat("x", 450<<10)).PEM }},
 		{"needs an Image", func(c *injectCall) { c.options.Merge.Image = "" }},
 		{"exactly one of", func(c *injectCall) { c.options.Merge.ConfigSecret = c.options.Merge.Credentials }},
 		{"with its data", func(c *injectCall) { c.options.Merge.Credentials.Data = nil }},

@@ -19,7 +19,7 @@ import (
 	"time"
 	"unicode/utf16"
 
-	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/internal/simnet"
 )
 
 // hosts is a Resolver with fixed answers.
@@ -257,7 +257,7 @@ func TestLastGoodScriptStays(t *testing.T) {
 func TestChangedFileIsReadOnItsNextUse(t *testing.T) {
 	s := open(t, script(`return "PROXY first:1"`), Options{Refresh: time.Nanosecond})
 	write(t, s.String(), script(`return "DIRECT"`))
-	if !testnet.Eventually(func() bool { result, _ := s.Find(t.Context(), target); return result.Text == "DIRECT" }) {
+	if !simnet.Eventually(func() bool { result, _ := s.Find(t.Context(), target); return result.Text == "DIRECT" }) {
 		t.Error("the old script still answers")
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/transport/negotiate"
 )
 
@@ -54,7 +54,7 @@ func (o *office) post(content, kind string) {
 			o.Errorf("the origin got %v", o.delivered)
 		}
 	})
-	if !testnet.Eventually(func() bool { return body.closes.Load() == 1 }) {
+	if !simnet.Eventually(func() bool { return body.closes.Load() == 1 }) {
 		o.Errorf("the body was closed %d times", body.closes.Load())
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"net/url"
 
-	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport"
 	"github.com/wayout/wayout/transport/negotiate"
@@ -15,7 +15,7 @@ import (
 
 func ExampleNew() {
 	// This stand-in for an NTLM proxy answers with the name of the user who logged in.
-	var network testnet.Network
+	var network simnet.Network
 	defer network.Close()
 	address := network.Listen("proxy.test:3128", (&domainProxy{offers: []string{"NTLM"}, password: password}).serve)
 

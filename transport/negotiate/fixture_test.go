@@ -15,7 +15,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport"
 	"github.com/wayout/wayout/transport/negotiate"
@@ -45,7 +45,7 @@ type office struct {
 // newOffice starts the proxy. At its end, the test fails if a connection is left open.
 func newOffice(t *testing.T, scheme negotiate.Scheme, p *domainProxy) *office {
 	o := &office{T: t, domainProxy: p}
-	network, ca, via := new(testnet.Network), testnet.NewCA("Office CA"), "http://proxy.test:3128"
+	network, ca, via := new(simnet.Network), simnet.NewCA("Office CA"), "http://proxy.test:3128"
 	t.Cleanup(network.Close)
 	if p.secure != nil {
 		p.secure, via = ca.Server("proxy.test"), "https://proxy.test:3128"
@@ -65,7 +65,7 @@ func newOffice(t *testing.T, scheme negotiate.Scheme, p *domainProxy) *office {
 	})
 	o.check(err)
 	t.Cleanup(func() {
-		if !testnet.Eventually(func() bool { o.transport.CloseIdleConnections(); return network.Open() == 0 }) {
+		if !simnet.Eventually(func() bool { o.transport.CloseIdleConnections(); return network.Open() == 0 }) {
 			t.Errorf("%d connections are left open", network.Open())
 		}
 		if printed := fmt.Sprintf("%v %+v %#v", login, login, login); strings.Contains(printed, "SECRET") {

@@ -20,8 +20,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go"
 
+	"github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/internal/test/standin"
-	"github.com/wayout/wayout/internal/test/testnet"
 )
 
 func serveAWS(t *testing.T, handler http.Handler) string {
@@ -114,7 +114,7 @@ func awsPod(l Lab, files map[string]string) (string, *syscall.SysProcAttr) {
 
 func TestDoctorAWS(t *testing.T) {
 	l := Join(t)
-	ca := testnet.NewCA("private")
+	ca := simnet.NewCA("private")
 	private := httptest.NewUnstartedServer(standin.STS{})
 	private.TLS = ca.Server("127.0.0.1")
 	private.StartTLS()
@@ -122,7 +122,7 @@ func TestDoctorAWS(t *testing.T) {
 	metadata := serveAWS(t, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("the metadata service was asked for %s", r.URL) }))
 
 	files := awsTokens()
-	files["ca"], files["other-ca"] = string(ca.PEM), string(testnet.NewCA("other").PEM)
+	files["ca"], files["other-ca"] = string(ca.PEM), string(simnet.NewCA("other").PEM)
 	files["keys"] = "[default]\naws_access_key_id = " + standin.AWSKeyID + "\naws_secret_access_key = " + standin.AWSSecretKey + "\n"
 	files["wrong-keys"] = strings.Replace(files["keys"], standin.AWSSecretKey, "SECRET/wrong", 1)
 	files["process"] = "[default]\ncredential_process = echo SECRET/out; echo SECRET/err >&2\n"

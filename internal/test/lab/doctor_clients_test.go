@@ -22,7 +22,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/internal/simnet"
 )
 
 // runAlone runs a command with only these variables and a PATH.
@@ -249,7 +249,7 @@ func TestDoctorAgreesWithPythonsStrictChecks(t *testing.T) {
 			}
 			leafDER, err := x509.CreateCertificate(rand.Reader, leaf, &x509.Certificate{Subject: ca.Subject}, leafKey.Public(), key)
 			l.Check(err)
-			network := new(testnet.Network)
+			network := new(simnet.Network)
 			defer network.Close()
 			server := network.Serve("", &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{leafDER}, PrivateKey: leafKey}}},
 				http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))

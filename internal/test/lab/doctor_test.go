@@ -22,8 +22,8 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 
+	"github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/internal/test/standin"
-	"github.com/wayout/wayout/internal/test/testnet"
 )
 
 // A diagnosis is a set-up, and the first cause that doctor must give for it.
@@ -69,7 +69,7 @@ func (l Lab) tempFile(name, content string) string {
 
 func TestDoctorOnTheNetwork(t *testing.T) {
 	l := Join(t)
-	network, ca := new(testnet.Network), testnet.NewCA("Local CA")
+	network, ca := new(simnet.Network), simnet.NewCA("Local CA")
 	defer network.Close()
 	skewed := network.Serve("", nil, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Date", time.Now().Add(time.Hour).UTC().Format(http.TimeFormat))
@@ -123,7 +123,7 @@ func TestDoctorOnKubernetes(t *testing.T) {
 
 func TestDoctorOnAzure(t *testing.T) {
 	l := Join(t)
-	network, ca := new(testnet.Network), testnet.NewCA("Local CA")
+	network, ca := new(simnet.Network), simnet.NewCA("Local CA")
 	defer network.Close()
 	entra := network.Serve("", ca.Server("127.0.0.1"), http.HandlerFunc(standin.Azure))
 
@@ -166,7 +166,7 @@ func TestDoctorOnAzure(t *testing.T) {
 
 func TestDoctorEndsWithinItsDeadline(t *testing.T) {
 	l := Join(t)
-	network := new(testnet.Network)
+	network := new(simnet.Network)
 	defer network.Close()
 	stalled := network.Listen("", func(conn net.Conn) { _, _ = io.Copy(io.Discard, conn) })
 	env, args := l.inPod("SECRET-token", "cluster-ca.crt")

@@ -13,7 +13,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/internal/simnet"
 )
 
 // A wrapper gives the words to put before a client's command, so that it
@@ -84,7 +84,7 @@ func (l Lab) expectConfigMap(name string) {
 
 func (l Lab) expectLogged(log func() string, text string) {
 	l.Helper()
-	if !testnet.Eventually(func() bool { return strings.Contains(log(), text) }) {
+	if !simnet.Eventually(func() bool { return strings.Contains(log(), text) }) {
 		l.Errorf("the log lacks %q:\n%s", text, log())
 	}
 }

@@ -14,7 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/kube/operand"
 	"github.com/wayout/wayout/proxy"
 )
@@ -139,7 +139,7 @@ func (l Lab) mountInjected(pod corev1.PodSpec, objects map[string]map[string][]b
 				files[item.Path] = data[item.Key]
 			}
 		}
-		l.Check(testnet.Mount(dirs[volume.Name], files))
+		l.Check(simnet.Mount(dirs[volume.Name], files))
 	}
 	return dirs
 }

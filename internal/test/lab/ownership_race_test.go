@@ -20,7 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 
-	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/kube/operand"
 )
 
@@ -140,7 +140,7 @@ func (l Lab) recordRace(namespace string, play func()) raceRecord {
 	end.Name = "end"
 	end, err = ingresses.Create(l.Context(), end, metav1.CreateOptions{})
 	l.Check(err)
-	if !<-complete || !testnet.Eventually(func() bool { return strings.Contains(audit(), `"namespace":"`+namespace+`","name":"`+end.Name+`"`) }) {
+	if !<-complete || !simnet.Eventually(func() bool { return strings.Contains(audit(), `"namespace":"`+namespace+`","name":"`+end.Name+`"`) }) {
 		l.Fatal("the watch or the audit log ended early")
 	}
 	for line := range strings.Lines(audit()) {

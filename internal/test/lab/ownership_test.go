@@ -25,7 +25,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/rest"
 
-	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/kube/operand"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport"
@@ -400,7 +400,7 @@ func (l Lab) newWidget(client *operand.Client) (widget *unstructured.Unstructure
 		"metadata": map[string]any{"namespace": ns, "name": "w"}, "spec": map[string]any{"size": "1", "old": "x"},
 	}}
 	var err error
-	if !testnet.Eventually(func() bool { _, err = client.Apply(l.Context(), widget); return err == nil }) {
+	if !simnet.Eventually(func() bool { _, err = client.Apply(l.Context(), widget); return err == nil }) {
 		l.Fatal(err)
 	}
 	return widget, crd.GetName() + "/w"

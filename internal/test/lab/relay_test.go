@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/internal/simnet"
 )
 
 // BenchmarkExecStartUp runs true alone and under exec by turns, so that a busy
@@ -44,7 +44,7 @@ func BenchmarkExecStartUp(b *testing.B) {
 // BenchmarkTunnelThroughput downloads through one tunnel. The relay and
 // tinyproxy are each a process between the same client and server, on loopback.
 func BenchmarkTunnelThroughput(b *testing.B) {
-	var network testnet.Network
+	var network simnet.Network
 	defer network.Close()
 	source := network.Listen("source", func(conn net.Conn) {
 		for block := make([]byte, 1<<20); ; {
@@ -103,7 +103,7 @@ func (l Lab) openTunnel(via *url.URL, target string) io.Reader {
 		conn net.Conn
 		err  error
 	)
-	testnet.Eventually(func() bool { conn, err = net.Dial("tcp", via.Host); return err == nil })
+	simnet.Eventually(func() bool { conn, err = net.Dial("tcp", via.Host); return err == nil })
 	l.Check(err)
 	l.Cleanup(func() { conn.Close() })
 	credential := base64.StdEncoding.EncodeToString([]byte(via.User.String()))

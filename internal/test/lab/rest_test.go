@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/kube"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport"
@@ -49,10 +49,10 @@ func TestClusterDirectAndCloudThroughSquid(t *testing.T) {
 		t.Fatalf("%d namespaces; the outside host gave %q, %v", len(list.Items), body, err)
 	}
 	cloud.CloseIdleConnections() // Squid logs a tunnel as it closes
-	if !testnet.Eventually(func() bool { return strings.Contains(squid(), "200 CONNECT outside.test:443 lab") }) || strings.Contains(squid(), "10.0.0.1") {
+	if !simnet.Eventually(func() bool { return strings.Contains(squid(), "200 CONNECT outside.test:443 lab") }) || strings.Contains(squid(), "10.0.0.1") {
 		t.Errorf("Squid's log has:\n%s", squid())
 	}
-	if !testnet.Eventually(func() bool { return strings.Contains(audit(), "component/storage") }) {
+	if !simnet.Eventually(func() bool { return strings.Contains(audit(), "component/storage") }) {
 		t.Errorf("the audit log has:\n%s", audit())
 	}
 
@@ -96,7 +96,7 @@ func TestListAndWatch(t *testing.T) {
 		if got, ok := (<-watch.ResultChan()).Object.(*corev1.ConfigMap); !ok || got.Name != made.Name {
 			l.Errorf("the watch gave %v", got)
 		}
-		if !testnet.Eventually(func() bool { _, err := maps.Lister().ConfigMaps("default").Get(made.Name); return err == nil }) {
+		if !simnet.Eventually(func() bool { _, err := maps.Lister().ConfigMaps("default").Get(made.Name); return err == nil }) {
 			l.Error("the informer did not see the new object")
 		}
 	})

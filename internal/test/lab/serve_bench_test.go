@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/internal/simnet"
 )
 
 // startCntlm starts cntlm in front of the NTLM port, and returns its address.
@@ -41,7 +41,7 @@ func BenchmarkServe(b *testing.B) {
 		return conn.Close()
 	}
 	for _, via := range relays {
-		if !testnet.Eventually(func() bool { return open(via) == nil }) {
+		if !simnet.Eventually(func() bool { return open(via) == nil }) {
 			b.Fatal(open(via))
 		}
 	}

@@ -16,7 +16,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/internal/simnet"
 )
 
 // A served is a running "wayout serve".
@@ -108,7 +108,7 @@ func TestUnchangedClientsPassADomainLogin(t *testing.T) {
 						t.Fatalf("%v %v: %v\n%s%s", way[1], client.argv, err, out, s.log())
 					}
 					l.expectText(out, client.output)
-					if !testnet.Eventually(func() bool {
+					if !simnet.Eventually(func() bool {
 						return slices.ContainsFunc(strings.Split(log(), "\n"), func(line string) bool {
 							return strings.Contains(line, "/200 "+client.logged) && strings.HasSuffix(line, login.user)
 						})

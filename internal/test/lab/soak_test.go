@@ -27,10 +27,11 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/wayout/wayout/credentials"
-	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/kube"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport"
+	"github.com/wayout/wayout/wayouttest"
 )
 
 var soakTime = flag.Duration("soak", 10*time.Minute, "how long the soak lasts")
@@ -115,8 +116,8 @@ func TestSoak(t *testing.T) {
 	volume, router := t.TempDir(), new(proxy.Router)
 	rotate := func(version int64) {
 		s.storing.Store(version)
-		s.Check(testnet.Mount(volume, map[string][]byte{
-			"ca.crt": append(testnet.NewCA("Passing CA").PEM, s.Read("lab-ca.crt")...), "auth": []byte(logins[version/4%2]),
+		s.Check(simnet.Mount(volume, map[string][]byte{
+			"ca.crt": append(wayouttest.NewCA("Passing CA").PEM, s.Read("lab-ca.crt")...), "auth": []byte(logins[version/4%2]),
 			"azure_client_id": fmt.Append(nil, "id-", version), "azure_client_secret": fmt.Append(nil, "secret-", version),
 		}))
 		router.Store(s.Router(proxy.Config{HTTPSProxy: soakProxies[int(version)%len(soakProxies)], NoProxy: "10.0.0.0/8"}).Load())
@@ -188,7 +189,7 @@ func TestSoak(t *testing.T) {
 	_, err = s.Admin().CoreV1().ConfigMaps("default").Update(t.Context(), beat, metav1.UpdateOptions{})
 	s.Check(err)
 	caughtUp := func() bool { return caches[0]() == "the end" && caches[1]() == "the end" }
-	for try := 0; !testnet.Eventually(caughtUp); try++ {
+	for try := 0; !simnet.Eventually(caughtUp); try++ {
 		if try == 6 { // an informer backs off for up to a minute
 			t.Fatal("an informer never caught up")
 		}

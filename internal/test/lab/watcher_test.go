@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
-	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/kube"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport"
@@ -44,7 +44,7 @@ func (l Lab) startWatcher(config *rest.Config, router *proxy.Router, options kub
 
 func (l Lab) eventually(what string, done func() bool) {
 	l.Helper()
-	if !testnet.Eventually(done) {
+	if !simnet.Eventually(done) {
 		l.Fatal("never happened: ", what)
 	}
 }

@@ -10,9 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
-	"github.com/wayout/wayout/internal/test/testnet"
 	"github.com/wayout/wayout/kube/operand"
 	"github.com/wayout/wayout/proxy/dialect"
+	"github.com/wayout/wayout/wayouttest"
 )
 
 func TestProxyIsComparedWithTheClusters(t *testing.T) {
@@ -54,7 +54,7 @@ func TestProxyIsComparedWithTheClusters(t *testing.T) {
 func TestFaultsOfTheClustersSettings(t *testing.T) {
 	for want, settings := range map[string][]string{
 		"warning entry-doubtful": {"httpsProxy=" + openProxy, "noProxy=10.*,192.168"},
-		"warning ca-missing":     {"httpsProxy=" + openProxy, "proxy-ca.pem=" + string(testnet.NewCA("root").PEM)},
+		"warning ca-missing":     {"httpsProxy=" + openProxy, "proxy-ca.pem=" + string(wayouttest.NewCA("root").PEM)},
 		"info proxy-missing":     {"httpProxy=" + openProxy},
 	} {
 		if diff := cmp.Diff(want, codes(run(t, serve(t, "", clusterSettings(settings...))))); diff != "" {
@@ -64,7 +64,7 @@ func TestFaultsOfTheClustersSettings(t *testing.T) {
 }
 
 func TestATransparentProxysCAIsWantedWhereTheNamespaceOptedIn(t *testing.T) {
-	settings := clusterSettings("ca-bundle.crt=" + string(testnet.NewCA("root").PEM))
+	settings := clusterSettings("ca-bundle.crt=" + string(wayouttest.NewCA("root").PEM))
 	injected, companion := inject(t, settings, ownCompanion(), pod(), operand.InjectOptions{CA: operand.CAEverywhere})
 	for _, test := range []struct {
 		name, label string
@@ -86,9 +86,9 @@ func TestATransparentProxysCAIsWantedWhereTheNamespaceOptedIn(t *testing.T) {
 }
 
 func TestAnInjectedPodsOwnSettings(t *testing.T) {
-	root := string(testnet.NewCA("root").PEM)
+	root := string(wayouttest.NewCA("root").PEM)
 	settings := clusterSettings("httpsProxy="+openProxy, "noProxy=.corp.test,fd00::/8", "ca-bundle.crt="+root)
-	files := object(configMap("files"), "root="+root, "other="+string(testnet.NewCA("other").PEM))
+	files := object(configMap("files"), "root="+root, "other="+string(wayouttest.NewCA("other").PEM))
 	curlReads := func(volume, mount string) *corev1.Pod {
 		return with(pod("CURL_CA_BUNDLE=/own/ca"), `spec: {volumes: [{name: v, `+volume+`}]}`, `volumeMounts: [{name: v, `+mount+`}]`)
 	}
@@ -121,7 +121,7 @@ func TestAnInjectedPodsOwnSettings(t *testing.T) {
 }
 
 func TestMountsAreSearchedForTheClustersCAs(t *testing.T) {
-	root, next, other := string(testnet.NewCA("root").PEM), string(testnet.NewCA("next").PEM), string(testnet.NewCA("other").PEM)
+	root, next, other := string(wayouttest.NewCA("root").PEM), string(wayouttest.NewCA("next").PEM), string(wayouttest.NewCA("other").PEM)
 	bundles := []string{"all=" + other + next + root, "part=" + root, "old=" + other}
 	mounting := func(volume, mount string) *corev1.Pod {
 		p := pod("HTTPS_PROXY="+openProxy, "NO_PROXY="+goodList, "SSL_CERT_FILE=/ca/file")
@@ -173,7 +173,7 @@ func inject(t *testing.T, settings map[string]any, companion *corev1.Secret, p *
 }
 
 func TestOperatorsPodsRaiseNoAlarm(t *testing.T) {
-	settings := clusterSettings("httpProxy="+authProxy, "httpsProxy="+authProxy, "noProxy=fd00::1,*.corp.test", "ca-bundle.crt="+string(testnet.NewCA("root").PEM))
+	settings := clusterSettings("httpProxy="+authProxy, "httpsProxy="+authProxy, "noProxy=fd00::1,*.corp.test", "ca-bundle.crt="+string(wayouttest.NewCA("root").PEM))
 	for _, runtime := range append(dialect.Runtimes(), "") {
 		for _, mode := range []operand.CAMode{operand.CAAdd, operand.CAReplace, operand.CAEverywhere} {
 			t.Run(fmt.Sprint(runtime, "/", mode), func(t *testing.T) {
@@ -189,7 +189,7 @@ func TestOperatorsPodsRaiseNoAlarm(t *testing.T) {
 }
 
 func TestWebhooksPodsAreStaleAfterAnyChange(t *testing.T) {
-	ca := "ca-bundle.crt=" + string(testnet.NewCA("root").PEM)
+	ca := "ca-bundle.crt=" + string(wayouttest.NewCA("root").PEM)
 	before := []string{"httpsProxy=" + authProxy, ca}
 	for _, test := range []struct {
 		name, forbidden string
@@ -199,7 +199,7 @@ func TestWebhooksPodsAreStaleAfterAnyChange(t *testing.T) {
 		{name: "no change", after: before},
 		{name: "the password", after: []string{"httpsProxy=http://me:new@proxy.test:3128", ca}, want: "warning proxy-stale"},
 		{name: "the list", after: []string{"httpsProxy=" + authProxy, ca, "noProxy=.corp.test"}, want: "warning proxy-stale"},
-		{name: "the CA", after: []string{"httpsProxy=" + authProxy, "ca-bundle.crt=" + string(testnet.NewCA("next").PEM)}, want: "warning proxy-stale"},
+		{name: "the CA", after: []string{"httpsProxy=" + authProxy, "ca-bundle.crt=" + string(wayouttest.NewCA("next").PEM)}, want: "warning proxy-stale"},
 		{name: "forbidden", forbidden: "shop/secrets", after: before, want: "warning unknown, warning unknown"},
 	} {
 		t.Run(test.name, func(t *testing.T) {

@@ -11,8 +11,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/proxy"
+	"github.com/wayout/wayout/wayouttest"
 )
 
 const (
@@ -30,7 +31,7 @@ func settingsOf(rules *proxy.Rules) settings {
 
 func TestRead(t *testing.T) {
 	t.Setenv("HTTPS_PROXY", "http://environment.test:3128")
-	ca := string(testnet.NewCA("Proxy CA").PEM)
+	ca := string(wayouttest.NewCA("Proxy CA").PEM)
 	bundle := fmt.Sprintf(`data: {ca-bundle.crt: %q}`, ca)
 	for _, tt := range []struct {
 		name    string
@@ -98,7 +99,7 @@ func TestFollowerAgreesWithRead(t *testing.T) {
 	edit := func(path, object string, want settings) {
 		t.Helper()
 		api.set(path, object)
-		if !testnet.Eventually(func() bool { return settingsOf(follower.Rules()) == want }) {
+		if !simnet.Eventually(func() bool { return settingsOf(follower.Rules()) == want }) {
 			t.Fatalf("after an edit of %s, got %+v, want %+v", path, settingsOf(follower.Rules()), want)
 		}
 		if read, err := Read(ctx, api.config, nil); err != nil || read.String() != follower.Rules().String() {

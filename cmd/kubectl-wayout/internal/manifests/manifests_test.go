@@ -12,14 +12,14 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kubeyaml "k8s.io/apimachinery/pkg/util/yaml"
 
-	"github.com/wayout/wayout/internal/test/testnet"
 	"github.com/wayout/wayout/proxy"
+	"github.com/wayout/wayout/wayouttest"
 )
 
 // Only the tests that need a password have one, since its key is slow to derive.
 var (
 	plain  = proxy.Config{HTTPSProxy: "http://proxy.test:3128"}
-	withCA = proxy.Config{HTTPSProxy: "http://proxy.test:3128", TrustedCA: testnet.NewCA("proxy").PEM}
+	withCA = proxy.Config{HTTPSProxy: "http://proxy.test:3128", TrustedCA: wayouttest.NewCA("proxy").PEM}
 )
 
 const podSpec = `{containers: [{name: main}]}`
@@ -270,7 +270,7 @@ func TestFilesAreJoinedSoThatKubectlReadsThem(t *testing.T) {
 func TestNewSettingsReplaceTheOld(t *testing.T) {
 	input := deployment("name: web")
 	old := inject(t, input, withCA, Options{})
-	for _, config := range []proxy.Config{plain, {HTTPSProxy: "http://other.test", TrustedCA: testnet.NewCA("other").PEM}} {
+	for _, config := range []proxy.Config{plain, {HTTPSProxy: "http://other.test", TrustedCA: wayouttest.NewCA("other").PEM}} {
 		want := read(t, inject(t, input, config, Options{}))
 		if diff := cmp.Diff(want, read(t, inject(t, old, config, Options{}))); diff != "" {
 			t.Errorf("with %v: %.2000s", config, diff)

@@ -13,9 +13,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
-	"github.com/wayout/wayout/internal/test/testnet"
 	"github.com/wayout/wayout/kube/operand"
 	"github.com/wayout/wayout/proxy"
+	"github.com/wayout/wayout/wayouttest"
 )
 
 var (
@@ -23,7 +23,7 @@ var (
 		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "proxy"},
 		Data:       map[string][]byte{"hmac-key": bytes.Repeat([]byte("k"), 32)},
 	}
-	ca       = testnet.NewCA("proxy").PEM
+	ca       = wayouttest.NewCA("proxy").PEM
 	withAll  = proxy.Config{HTTPSProxy: "http://user:hunter2@proxy.test:3128", NoProxy: ".svc,10.0.0.0/8", TrustedCA: ca}
 	withPort = proxy.Config{HTTPSProxy: "http://proxy.test:8080", NoProxy: ".svc", TrustedCA: ca}
 	noCA     = proxy.Config{HTTPProxy: "http://proxy.test:3128"}

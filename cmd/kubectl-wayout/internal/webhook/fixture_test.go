@@ -26,8 +26,8 @@ import (
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/install"
-	"github.com/wayout/wayout/internal/test/testnet"
 	"github.com/wayout/wayout/proxy"
+	"github.com/wayout/wayout/wayouttest"
 )
 
 const (
@@ -37,7 +37,7 @@ const (
 )
 
 var (
-	testCA          = testnet.NewCA("proxy").PEM
+	testCA          = wayouttest.NewCA("proxy").PEM
 	secretsResource = corev1.Resource("secrets")
 )
 

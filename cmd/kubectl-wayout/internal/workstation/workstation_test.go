@@ -22,7 +22,8 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/wayout/wayout/cmd/internal/diagnosis"
-	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/internal/simnet"
+	"github.com/wayout/wayout/wayouttest"
 )
 
 // expiredCertificate returns a client certificate that ended in 2001, and its key.
@@ -37,7 +38,7 @@ func expiredCertificate(t *testing.T) (cert, key []byte) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return testnet.Encode(tls.Certificate{Certificate: [][]byte{der}, PrivateKey: private})
+	return simnet.Encode(tls.Certificate{Certificate: [][]byte{der}, PrivateKey: private})
 }
 
 func TestRun(t *testing.T) {
@@ -70,7 +71,7 @@ func TestRun(t *testing.T) {
 		says            string
 	}{
 		{"an echoed token", func(*rest.Config) {}, "ok", "ok", true, "holder of Bearer xxxxx"},
-		{"another CA", func(c *rest.Config) { c.CAData, c.CertData, c.KeyData = testnet.NewCA("other").PEM, cert, key },
+		{"another CA", func(c *rest.Config) { c.CAData, c.CertData, c.KeyData = wayouttest.NewCA("other").PEM, cert, key },
 			untrustedCode, "skipped", false, "current kubeconfig"},
 		{"another name", func(c *rest.Config) { c.ServerName = "api.test" }, untrustedCode, "skipped", false, "tls-server-name"},
 		{"no verification", func(c *rest.Config) { c.CAData, c.Insecure = nil, true }, "skipped", "skipped", false, "insecure-skip-tls-verify"},

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/internal/simnet"
 )
 
 // The causes themselves are tested through the command, in internal/test/lab.
@@ -32,7 +32,7 @@ func TestAFileThatNeverOpensCannotHoldUpTheReport(t *testing.T) {
 }
 
 func TestEachCheckIsReportedAsItEnds(t *testing.T) {
-	network, release := new(testnet.Network), make(chan struct{})
+	network, release := new(simnet.Network), make(chan struct{})
 	defer network.Close()
 	slow := network.Serve("", nil, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { <-release })).Listener.Addr().String()
 	var order []string

@@ -20,7 +20,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/internal/trust"
 	"github.com/wayout/wayout/internal/truststore"
 	"github.com/wayout/wayout/proxy"
@@ -38,7 +38,7 @@ func tempFile(t *testing.T, content string) string {
 	return path
 }
 
-func certsOf(t *testing.T, ca *testnet.CA) []*x509.Certificate {
+func certsOf(t *testing.T, ca *simnet.CA) []*x509.Certificate {
 	t.Helper()
 	certs, err := trust.Parse(ca.PEM)
 	if err != nil {
@@ -48,7 +48,7 @@ func certsOf(t *testing.T, ca *testnet.CA) []*x509.Certificate {
 }
 
 func TestUnusableCAFilesAreNamed(t *testing.T) {
-	ca := testnet.NewCA("CA")
+	ca := simnet.NewCA("CA")
 	made, err := truststore.Files(certsOf(t, ca))
 	if err != nil {
 		t.Fatal(err)
@@ -118,8 +118,8 @@ func TestKubeconfigsAreJoinedAsKubectlDoes(t *testing.T) {
 }
 
 func TestSaveCA(t *testing.T) {
-	ca, stranger := testnet.NewCA("CA"), testnet.NewCA("CA")
-	with := func(leaf tls.Certificate, cas ...*testnet.CA) tls.Certificate {
+	ca, stranger := simnet.NewCA("CA"), simnet.NewCA("CA")
+	with := func(leaf tls.Certificate, cas ...*simnet.CA) tls.Certificate {
 		for _, ca := range cas {
 			leaf.Certificate = append(slices.Clip(leaf.Certificate), certsOf(t, ca)[0].Raw)
 		}
@@ -141,7 +141,7 @@ func TestSaveCA(t *testing.T) {
 		"the wrong name":    {with(ca.Issue("other.test"), ca), "", outcome{"target-tls", ""}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			network := new(testnet.Network)
+			network := new(simnet.Network)
 			defer network.Close()
 			var requested atomic.Bool
 			server := network.Serve("", &tls.Config{Certificates: []tls.Certificate{tt.chain}}, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { requested.Store(true) }))

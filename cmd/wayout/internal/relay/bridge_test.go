@@ -13,18 +13,18 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/internal/socket"
-	"github.com/wayout/wayout/internal/test/testnet"
 	"github.com/wayout/wayout/proxy"
 )
 
 // eachRoute runs a test with outside.test reached directly, and by each kind of proxy.
 func eachRoute(t *testing.T, test func(*fixture)) {
-	ca := testnet.NewCA("Test CA")
+	ca := simnet.NewCA("Test CA")
 	for _, scheme := range []string{"direct", "http", "https", "socks5"} {
 		t.Run(scheme, func(t *testing.T) {
 			f := newFixture(t)
-			via := &testnet.Proxy{Network: f.network}
+			via := &simnet.Proxy{Network: f.network}
 			settings := proxy.Config{AllProxy: scheme + "://via.test:3128"}
 			switch scheme {
 			case "direct":

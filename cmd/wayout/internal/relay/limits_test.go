@@ -10,8 +10,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/internal/socket"
-	"github.com/wayout/wayout/internal/test/testnet"
 	"github.com/wayout/wayout/proxy"
 )
 
@@ -57,7 +57,7 @@ func TestAbandonedTunnelsMakeRoomAndALiveOneStays(t *testing.T) {
 		c.conn.Close()
 		f.rest(far)
 	}
-	if !testnet.Eventually(func() bool { return f.network.Open() == 4 }) {
+	if !simnet.Eventually(func() bool { return f.network.Open() == 4 }) {
 		t.Errorf("%d tunnels are open", f.network.Open())
 	}
 	fmt.Fprint(server, "the end")

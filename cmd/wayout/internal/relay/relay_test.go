@@ -15,7 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"go.uber.org/goleak"
 
-	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/proxy"
 )
 
@@ -26,8 +26,8 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 type fixture struct {
 	*testing.T
 	*Relay
-	network       *testnet.Network
-	plain, secure *testnet.Proxy
+	network       *simnet.Network
+	plain, secure *simnet.Proxy
 	failures      lines
 	options       Options // for the next restart
 }
@@ -37,11 +37,11 @@ type lines chan string
 func (l lines) Write(p []byte) (int, error) { l <- string(p); return len(p), nil }
 
 func newFixture(t *testing.T) *fixture {
-	f := &fixture{T: t, network: new(testnet.Network), failures: make(lines, 2000)}
+	f := &fixture{T: t, network: new(simnet.Network), failures: make(lines, 2000)}
 	f.options.fromOwnUser = func(net.Conn) bool { return false }
 	t.Cleanup(f.network.Close)
-	f.plain = &testnet.Proxy{Network: f.network, Allow: func(login string) bool { return login == "me:hunter2" }}
-	f.secure = &testnet.Proxy{Network: f.network, Allow: f.plain.Allow, Deny: []string{"denied.test:80"}}
+	f.plain = &simnet.Proxy{Network: f.network, Allow: func(login string) bool { return login == "me:hunter2" }}
+	f.secure = &simnet.Proxy{Network: f.network, Allow: f.plain.Allow, Deny: []string{"denied.test:80"}}
 	f.plain.Start("plain.test:3128")
 	f.secure.Start("secure.test:3128")
 	f.restart(proxy.Config{HTTPProxy: "me:hunter2@plain.test:3128", HTTPSProxy: "me:hunter2@secure.test:3128", NoProxy: "inside.test,slow.test"})

@@ -11,12 +11,12 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/wayout/wayout/internal/test/testnet"
+	"github.com/wayout/wayout/internal/simnet"
 )
 
 func (f *fixture) expectAllClosed() {
 	f.Helper()
-	if !testnet.Eventually(func() bool { return f.network.Open() == 0 }) {
+	if !simnet.Eventually(func() bool { return f.network.Open() == 0 }) {
 		f.Errorf("%d connections are still open", f.network.Open())
 	}
 }

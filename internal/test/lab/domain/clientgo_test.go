@@ -12,8 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/remotecommand"
 
+	"github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/internal/test/lab"
-	"github.com/wayout/wayout/internal/test/testnet"
 	"github.com/wayout/wayout/kube"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport"
@@ -72,7 +72,7 @@ func listWatchAndExec(l lab.Lab, proxyURL string, options transport.Options, use
 func expectLogged(l lab.Lab, log func() string, text, user string) {
 	l.Helper()
 	matches := func(line string) bool { return strings.Contains(line, text) && strings.HasSuffix(line, user) }
-	if !testnet.Eventually(func() bool { return slices.ContainsFunc(strings.Split(log(), "\n"), matches) }) {
+	if !simnet.Eventually(func() bool { return slices.ContainsFunc(strings.Split(log(), "\n"), matches) }) {
 		l.Errorf("Squid did not log %q for %s:\n%s", text, user, log())
 	}
 }
