@@ -9,9 +9,9 @@ import (
 	"net/http"
 	"net/http/httptest"
 
-	"github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport"
+	"github.com/wayout/wayout/wayouttest"
 )
 
 func exampleRouter(c proxy.Config) *proxy.Router {
@@ -42,23 +42,22 @@ func ExampleNew() {
 
 // A transport with a custom CA has no proxy unless someone remembers to set it.
 func ExampleWrap() {
-	network, ca := new(simnet.Network), simnet.NewCA("Cloud CA") // stand-ins on loopback
-	defer network.Close()
-	network.Serve("cloud.test:443", ca.Server("cloud.test"), http.NotFoundHandler())
-	(&simnet.Proxy{Network: network}).Start("proxy.corp.test:3128")
+	corporate := wayouttest.NewProxy(wayouttest.Options{}) // stand-ins on loopback
+	defer corporate.Close()
+	cloud := corporate.Serve("cloud.test", http.NotFoundHandler())
 
-	custom := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: ca.Pool}, DialContext: network.Dial}
-	t, err := transport.Wrap(custom, exampleRouter(proxy.Config{HTTPSProxy: "proxy.corp.test:3128"}), transport.Options{})
+	custom := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: cloud.CA.Pool}}
+	t, err := transport.Wrap(custom, exampleRouter(proxy.Config{HTTPSProxy: corporate.URL()}), transport.Options{})
 	if err != nil {
 		log.Fatal(err)
 	}
-	resp, err := (&http.Client{Transport: t}).Get("https://cloud.test")
+	resp, err := (&http.Client{Transport: t}).Get(cloud.URL)
 	if err != nil {
 		log.Fatal(err)
 	}
 	resp.Body.Close()
-	fmt.Println(resp.Status, "by way of", network.Dialled())
-	// Output: 404 Not Found by way of [proxy.corp.test:3128]
+	fmt.Println(resp.Status, "through the proxy, from", corporate.Hosts())
+	// Output: 404 Not Found through the proxy, from [cloud.test]
 }
 
 func ExampleError() {

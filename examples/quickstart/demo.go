@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"golang.org/x/net/http/httpproxy"
 	"k8s.io/client-go/rest"
@@ -16,29 +17,32 @@ import (
 	"github.com/wayout/wayout/kube"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport"
+	"github.com/wayout/wayout/wayouttest"
 )
 
-// environ is what the pod would have. Nobody listed the API server.
-var environ = []string{
-	"HTTPS_PROXY=http://app:hunter2@" + proxyAddr,
-	"NO_PROXY=.svc,.cluster.local",
-	"KUBERNETES_SERVICE_HOST=10.96.0.1",
-	"KUBERNETES_SERVICE_PORT=443",
-}
+const (
+	cloud         = "cloud.test"
+	namespaceList = `{"kind":"NamespaceList","apiVersion":"v1","items":[{"metadata":{"name":"default"}},{"metadata":{"name":"kube-system"}}]}`
+)
 
 func demo(ctx context.Context, out io.Writer) error {
-	s := newSite()
-	defer s.close()
+	// A company's network as a pod sees it, on loopback. The API server can only
+	// be reached directly, and the cloud only through the proxy.
+	site := wayouttest.NewProxy(wayouttest.Options{RequirePassword: true})
+	defer site.Close()
+	api := site.ServeAPI(reply(namespaceList))
+	cloudCA := site.Serve(cloud, reply("{}")).CA
 
-	settings := proxy.FromEnviron(environ)
+	// These are the pod's variables. Nobody listed the API server in NO_PROXY.
+	settings := proxy.FromEnviron(site.Environ())
 	fmt.Fprintf(out, "Settings\n  %v\n", settings)
 
 	// The clients as people write them. The first takes its proxy from the
 	// settings; the second has lost it by making a transport for its CA.
-	config := &rest.Config{Host: "https://" + apiServer, Dial: s.dial, TLSClientConfig: rest.TLSClientConfig{CAData: s.clusterCA(), ServerName: "example.com"}}
+	config := &rest.Config{Host: api.URL, Dial: site.Dial, TLSClientConfig: rest.TLSClientConfig{CAData: api.CA.PEM}}
 	plain := rest.CopyConfig(config)
 	plain.Proxy = stockProxy(settings)
-	custom := &http.Transport{DialContext: s.dial, TLSClientConfig: &tls.Config{RootCAs: s.cloudCA()}}
+	custom := &http.Transport{DialContext: site.Dial, TLSClientConfig: &tls.Config{RootCAs: cloudCA.Pool}}
 
 	fmt.Fprintln(out, "\nWithout wayout")
 	if try(ctx, out, plain, custom) != 0 {
@@ -50,7 +54,7 @@ func demo(ctx context.Context, out io.Writer) error {
 		return err
 	}
 	fmt.Fprintln(out, "\nDecisions")
-	for _, host := range []string{apiServer, cloud} {
+	for _, host := range []string{strings.TrimPrefix(api.URL, "https://"), cloud} {
 		fmt.Fprintf(out, "  %s: %v\n", host, rules.Route(&url.URL{Scheme: "https", Host: host}))
 	}
 
@@ -76,6 +80,14 @@ func demo(ctx context.Context, out io.Writer) error {
 	}
 	fmt.Fprintf(out, "\nCloud config, with the Secret merged in\n%s\n", merged.Redacted())
 	return nil
+}
+
+// reply answers every request with the same JSON.
+func reply(body string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprint(w, body)
+	}
 }
 
 // stockProxy is http.ProxyFromEnvironment, for these settings.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -15,7 +16,8 @@ func TestDemo(t *testing.T) {
 			t.Errorf("%q is missing from:\n%s", want, &out)
 		}
 	}
-	if strings.Contains(out.String(), "hunter") {
+	// The proxy's password is random, in capitals and digits.
+	if regexp.MustCompile(`hunter|:[A-Z0-9]+@`).MatchString(out.String()) {
 		t.Errorf("a secret shows in:\n%s", &out)
 	}
 }

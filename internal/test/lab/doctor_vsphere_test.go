@@ -16,7 +16,7 @@ import (
 	"github.com/vmware/govmomi/vim25/soap"
 	"github.com/vmware/govmomi/vim25/types"
 
-	"github.com/wayout/wayout/internal/simnet"
+	"github.com/wayout/wayout/wayouttest"
 )
 
 const (
@@ -32,7 +32,7 @@ type vCenter struct {
 	logins, logouts atomic.Int32
 }
 
-func (l Lab) vCenter(ca *simnet.CA) *vCenter {
+func (l Lab) vCenter(ca *wayouttest.CA) *vCenter {
 	model := simulator.VPX()
 	model.Machine = 0
 	l.Check(model.Create())
@@ -62,7 +62,7 @@ func (l Lab) vCenter(ca *simnet.CA) *vCenter {
 
 func TestDoctorOnVSphere(t *testing.T) {
 	l := Join(t)
-	ca := simnet.NewCA("VMCA")
+	ca := wayouttest.NewCA("VMCA")
 	first, second := l.vCenter(ca), l.vCenter(ca)
 	caFile := l.tempFile("ca.pem", string(ca.PEM))
 	args := func(text string) []string {
@@ -115,7 +115,7 @@ func TestDoctorOnVSphere(t *testing.T) {
 // Doctor copies these habits, so it must change if they do.
 func TestGovmomiTakesAThumbprintOnlyExactAndDirect(t *testing.T) {
 	l := Join(t)
-	v := l.vCenter(simnet.NewCA("VMCA"))
+	v := l.vCenter(wayouttest.NewCA("VMCA"))
 	squid, err := url.Parse(l.Get("SQUID"))
 	l.Check(err)
 	right := soap.ThumbprintSHA256(v.certificate)
