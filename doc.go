@@ -9,4 +9,5 @@
 //   - [github.com/wayout/wayout/kube/operand] looks after an operator's pods, objects and conditions.
 //   - [github.com/wayout/wayout/credentials] merges a Secret into a cloud config.
 //   - [github.com/wayout/wayout/credentials/verify] asks the cloud whether it accepts them.
+//   - [github.com/wayout/wayout/wayouttest] proves in a unit test that no client goes around the proxy.
 package wayout

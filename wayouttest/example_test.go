@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log"
 	"net/http"
+	"strings"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -49,6 +50,29 @@ func TestLogInUsesTheProxy(t *testing.T) {
 	if err := p.Check("keystone.test"); err != nil {
 		t.Error(err)
 	}
+}
+
+func TestOperatorTakesTheProxyFromItsEnvironment(t *testing.T) {
+	p := wayouttest.NewProxy(wayouttest.Options{RequirePassword: true})
+	defer p.Close()
+	keystone := p.Serve("keystone.test", fakeKeystone)
+
+	for _, pair := range p.Environ() {
+		name, value, _ := strings.Cut(pair, "=")
+		t.Setenv(name, value)
+	}
+	api := p.ServeAPI(http.NotFoundHandler()) // a cluster with no proxy settings of its own
+	config := &rest.Config{Host: api.URL, Dial: p.Dial}
+	config.CAData = api.CA.PEM
+
+	var options kube.EgressOptions
+	options.Client.Transport.CA = p.CA.PEM
+	egress, err := kube.NewEgress(t.Context(), config, options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantText(t, get(egress.HTTPClient().Transport, keystone.URL), "200 OK")
+	wantText(t, p.Check("keystone.test"), "<nil>")
 }
 
 func ExampleNewProxy() {
