@@ -38,8 +38,9 @@ var (
 )
 
 // Apply makes the cluster's object agree with object, which may be typed or
-// unstructured and is not modified. If the name is taken by an object of
-// another owner, or of none, the error is a [*ConflictError].
+// unstructured, or come from [AsObject], and is not modified. If the name is
+// taken by an object of another owner, or of none, the error is a
+// [*ConflictError].
 //
 // Every field that object sets gets its value, and one that an earlier apply
 // set and this one does not is removed. What others have added stays, but for
@@ -48,59 +49,69 @@ var (
 // never deletes an object, and writes nothing if neither object nor the cluster's
 // copy, its status aside, has changed since this Client last applied it.
 func (c *Client) Apply(ctx context.Context, object runtime.Object) (Outcome, error) {
-	return c.apply(ctx, "applying", object, c.ownerID)
+	result, err := c.apply(ctx, "applying", object, c.ownerID)
+	return result.outcome, err
 }
 
 // Adopt is [Client.Apply], but also takes the object if it belongs to from.
 // The zero from takes an object with no owner, unless it has a controller that
 // object's owner references lack. Fields that from had applied and object does
-// not set are removed.
+// not set are removed. In a container to which [Inject] gave a proxy, the proxy
+// variables are taken too, whoever set them.
 func (c *Client) Adopt(ctx context.Context, object runtime.Object, from Owner) (Outcome, error) {
-	return c.apply(ctx, "adopting", object, from.id())
+	result, err := c.apply(ctx, "adopting", object, from.id())
+	return result.outcome, err
+}
+
+// An applyResult is what an apply did, and the object as it then is.
+type applyResult struct {
+	outcome Outcome
+	object  *unstructured.Unstructured
 }
 
 // apply does the work of Apply and Adopt. It may take the object from the owner
 // with the id fromID. The verb is for errors.
-func (c *Client) apply(ctx context.Context, verb string, object runtime.Object, fromID string) (Outcome, error) {
+func (c *Client) apply(ctx context.Context, verb string, object runtime.Object, fromID string) (applyResult, error) {
 	target, err := c.locate(verb, object)
 	if err != nil {
-		return "", err
+		return applyResult{}, err
 	}
 	desired, err := c.desiredState(target, object)
 	if err != nil {
-		return "", wrapError(verb, target.Ref, err)
+		return applyResult{}, wrapError(verb, target.Ref, err)
 	}
-	var outcome Outcome
+	var result applyResult
 	err = retryOnConflict(ctx, func() error {
 		live, err := target.resource.Get(ctx, target.Name, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
-			outcome, err = c.create(ctx, target, desired)
+			result, err = c.create(ctx, target, desired)
 		} else if err == nil {
-			outcome, err = c.update(ctx, target, desired, live, fromID)
+			result, err = c.update(ctx, target, desired, live, fromID)
 		}
 		return err
 	})
 	if err != nil {
-		return "", wrapError(verb, target.Ref, err)
+		return applyResult{}, wrapError(verb, target.Ref, err)
 	}
-	return outcome, nil
+	return result, nil
 }
 
 // create makes an object whose name was free. It applies with a resourceVersion
 // that no object has, which the API server ignores for a free name and answers
 // with 409 for a taken one. A POST would be as safe, but records its fields in
 // a way that no apply can drop.
-func (c *Client) create(ctx context.Context, target objectTarget, desired *unstructured.Unstructured) (Outcome, error) {
+func (c *Client) create(ctx context.Context, target objectTarget, desired *unstructured.Unstructured) (applyResult, error) {
 	desired.SetUID("")
 	desired.SetResourceVersion("1")
 	_, appliedBefore := c.applied.Load(target.Ref)
-	if _, err := c.forceApply(ctx, target, desired); err != nil {
-		return "", withholdSecret(target.Ref, err)
+	created, err := c.forceApply(ctx, target, desired)
+	if err != nil {
+		return applyResult{}, withholdSecret(target.Ref, err)
 	}
 	if appliedBefore {
-		return Restored, nil
+		return applyResult{Restored, created}, nil
 	}
-	return Created, nil
+	return applyResult{Created, created}, nil
 }
 
 // immutableWords matches the API server's ways of saying that a field is fixed.
@@ -109,18 +120,18 @@ func (c *Client) create(ctx context.Context, target objectTarget, desired *unstr
 var immutableWords = regexp.MustCompile(`(?i)immutable|(may not|cannot) (be )?change|updates to .* are forbidden`)
 
 // update applies desired over live, if live belongs to this owner or to fromID.
-func (c *Client) update(ctx context.Context, target objectTarget, desired, live *unstructured.Unstructured, fromID string) (Outcome, error) {
+func (c *Client) update(ctx context.Context, target objectTarget, desired, live *unstructured.Unstructured, fromID string) (applyResult, error) {
 	id := ownerIDOf(live)
 	if controller := otherController(live, desired); id == "" && controller != (Ref{}) {
-		return "", &ConflictError{Object: refOf(live), Owner: c.owner, Controller: controller}
+		return applyResult{}, &ConflictError{Object: refOf(live), Owner: c.owner, Controller: controller}
 	}
 	if id != c.ownerID && id != fromID {
-		return "", c.conflict(live)
+		return applyResult{}, c.conflict(live)
 	}
 	if live.GetDeletionTimestamp() != nil {
-		return "", ErrTerminating
+		return applyResult{}, ErrTerminating
 	}
-	result, err := c.claimAdditions(ctx, target, live)
+	result, claimed, err := c.claimAdditions(ctx, target, desired, live)
 	if err == nil && !c.isApplied(target, desired, result) {
 		// Force is safe only against the very object whose owner was checked.
 		desired.SetUID(result.GetUID())
@@ -129,28 +140,38 @@ func (c *Client) update(ctx context.Context, target objectTarget, desired, live 
 	}
 	switch {
 	case apierrors.IsNotFound(err): // deleted since the read, so start again
-		return "", apierrors.NewConflict(schema.GroupResource{Group: target.Group, Resource: target.Kind}, target.Name, withholdSecret(target.Ref, err))
+		return applyResult{}, apierrors.NewConflict(schema.GroupResource{Group: target.Group, Resource: target.Kind}, target.Name, withholdSecret(target.Ref, err))
 	case apierrors.IsInvalid(err) && immutableWords.MatchString(err.Error()):
-		return "", fmt.Errorf("%w: %w", ErrImmutable, withholdSecret(target.Ref, err))
+		return applyResult{}, fmt.Errorf("%w: %w", ErrImmutable, withholdSecret(target.Ref, err))
 	case err != nil:
-		return "", withholdSecret(target.Ref, err)
+		return applyResult{}, withholdSecret(target.Ref, err)
 	case id != c.ownerID:
-		return Adopted, nil
-	case result.GetResourceVersion() == live.GetResourceVersion():
-		return Unchanged, nil
+		return applyResult{Adopted, result}, nil
+	case !claimed && !c.changed(desired, live, result):
+		return applyResult{Unchanged, result}, nil
 	case c.wantsSomethingNew(desired, live):
-		return Updated, nil
+		return applyResult{Updated, result}, nil
 	}
-	return Repaired, nil
+	return applyResult{Repaired, result}, nil
+}
+
+// changed reports whether applying desired to live changed it, given the result.
+func (c *Client) changed(desired, live, result *unstructured.Unstructured) bool {
+	if c.isDryRun() { // which keeps the resourceVersion
+		return c.recordOf(desired, result) != c.recordOf(desired, live)
+	}
+	return result.GetResourceVersion() != live.GetResourceVersion()
 }
 
 // forceApply sends desired, and records what came of it.
 func (c *Client) forceApply(ctx context.Context, target objectTarget, desired *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	result, err := target.resource.Apply(ctx, target.Name, desired, metav1.ApplyOptions{FieldManager: c.fieldManager(), Force: true})
+	result, err := target.resource.Apply(ctx, target.Name, desired, metav1.ApplyOptions{FieldManager: c.fieldManager(), Force: true, DryRun: c.dryRun})
 	if err != nil {
 		return nil, err
 	}
-	c.applied.Store(target.Ref, c.recordOf(desired, result))
+	if !c.isDryRun() {
+		c.applied.Store(target.Ref, c.recordOf(desired, result))
+	}
 	return result, nil
 }
 

@@ -59,19 +59,21 @@ func decodeFields(e metav1.ManagedFieldsEntry) (*fieldpath.Set, error) {
 
 // claimAdditions records unwanted fields as ours, so that the apply that
 // follows removes them. That leaves lists and their keys to the API server,
-// which has the schema. It returns the object as it then is.
-func (c *Client) claimAdditions(ctx context.Context, target objectTarget, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	entries, err := c.claimedEntries(live)
+// which has the schema. It returns the object as it then is, and whether there
+// were any.
+func (c *Client) claimAdditions(ctx context.Context, target objectTarget, desired, live *unstructured.Unstructured) (result *unstructured.Unstructured, claimed bool, err error) {
+	entries, err := c.claimedEntries(desired, live)
 	if err != nil || entries == nil {
-		return live, err
+		return live, false, err
 	}
 	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{
 		"uid": live.GetUID(), "resourceVersion": live.GetResourceVersion(), "managedFields": entries,
 	}})
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
-	return target.resource.Patch(ctx, target.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: c.fieldManager()})
+	result, err = target.resource.Patch(ctx, target.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: c.fieldManager(), DryRun: c.dryRun})
+	return result, true, err
 }
 
 // metadataAndStatus is where an addition stays, even if it was made by hand.
@@ -79,16 +81,20 @@ var metadataAndStatus = fieldpath.NewSet(fieldpath.MakePathOrDie("metadata"), fi
 
 // claimedEntries returns live's managedFields with the unwanted fields moved to
 // our entry, or nil if there are none. They are all that a former owner applied,
-// and what [ClientOptions.UndoAdditions] chooses. client-go's csaupgrade cannot
-// do this: it moves whole entries, and only those of updates.
-func (c *Client) claimedEntries(live *unstructured.Unstructured) ([]metav1.ManagedFieldsEntry, error) {
+// what [ClientOptions.UndoAdditions] chooses, and in an adoption the proxy
+// variables. client-go's csaupgrade cannot do this: it moves whole entries, and
+// only those of updates.
+func (c *Client) claimedEntries(desired, live *unstructured.Unstructured) ([]metav1.ManagedFieldsEntry, error) {
 	ours := c.ourEntry(live)
+	adopting := ownerIDOf(live) != c.ownerID
 	claimed := fieldpath.NewSet()
 	var others []metav1.ManagedFieldsEntry
 	for _, entry := range slices.DeleteFunc(live.GetManagedFields(), c.isOurEntry) {
 		formerOwner := strings.HasPrefix(entry.Manager, ownerManagerPrefix)
 		// In another version, the same path may mean another field.
-		if entry.Subresource != "" || entry.APIVersion != ours.APIVersion || !formerOwner && !c.options.UndoAdditions(entry.Manager) {
+		samePaths := entry.Subresource == "" && entry.APIVersion == ours.APIVersion
+		undo := samePaths && (formerOwner || c.options.UndoAdditions(entry.Manager))
+		if !samePaths || !undo && !adopting {
 			others = append(others, entry)
 			continue
 		}
@@ -96,9 +102,14 @@ func (c *Client) claimedEntries(live *unstructured.Unstructured) ([]metav1.Manag
 		if err != nil {
 			return nil, err
 		}
-		unwanted := fields
-		if !formerOwner {
+		var unwanted *fieldpath.Set
+		switch {
+		case formerOwner:
+			unwanted = fields
+		case undo:
 			unwanted = fields.RecursiveDifference(metadataAndStatus)
+		default:
+			unwanted = injectedProxyFields(desired, fields)
 		}
 		claimed = claimed.Union(unwanted)
 		others, err = appendEntry(others, entry, fields.Difference(unwanted))

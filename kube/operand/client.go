@@ -12,6 +12,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -46,6 +47,11 @@ type ClientOptions struct {
 	// to kubectl and oc, except for their rollout command, and to a web
 	// browser, and no to controllers.
 	UndoAdditions func(manager string) bool
+
+	// Dynamic, if set, makes every request, and the rest.Config is unused and
+	// may be nil. It needs a Mapper, and must do server-side apply, which
+	// client-go's dynamic fake does not; package operandtest has one that does.
+	Dynamic dynamic.Interface
 }
 
 // A Client writes objects as one [Owner], and never changes or removes an
@@ -56,8 +62,8 @@ type Client struct {
 	owner   Owner
 	ownerID string
 	options ClientOptions
-	dynamic dynamic.Interface
-	applied sync.Map // the applyRecord of each Ref that was applied, and not deleted since
+	dryRun  []string  // as in the API's options: empty, or metav1.DryRunAll
+	applied *sync.Map // the applyRecord of each Ref that was applied, and not deleted since
 }
 
 // NewClient returns a Client for owner. It sends nothing, and does not change
@@ -66,42 +72,68 @@ type Client struct {
 // The User-Agent is that of [kube.Options], followed by the instance and the
 // owner's id, so that an audit log tells any two owners apart.
 func NewClient(config *rest.Config, owner Owner, options ClientOptions) (*Client, error) {
-	if config == nil {
+	switch {
+	case config == nil && options.Dynamic == nil:
 		return nil, fault.Errorf("the rest.Config is nil")
-	}
-	if owner.Program == "" {
+	case owner.Program == "":
 		return nil, fault.Errorf("the Owner needs a Program")
+	case options.Dynamic == nil:
+		if err := options.connect(config, owner); err != nil {
+			return nil, err
+		}
+	case options.Mapper == nil:
+		return nil, fault.Errorf("ClientOptions.Dynamic needs a Mapper")
 	}
+	options.Scheme = cmp.Or(options.Scheme, clientscheme.Scheme)
+	if options.UndoAdditions == nil {
+		options.UndoAdditions = isHandEdit
+	}
+	return &Client{owner: owner, ownerID: owner.id(), options: options, applied: new(sync.Map)}, nil
+}
+
+// DryRun returns a Client that reports what c would do, and changes nothing.
+// The API server checks each write as if it were real, so it needs the same
+// permissions.
+//
+// It cannot remove what a real apply would take from others, by an adoption or
+// by [ClientOptions.UndoAdditions]. Those fields are still in the result, and if
+// one excludes a field of yours, the dry run alone is refused as invalid.
+func (c *Client) DryRun() *Client {
+	dry := *c
+	dry.dryRun = []string{metav1.DryRunAll}
+	return &dry
+}
+
+func (c *Client) isDryRun() bool { return len(c.dryRun) > 0 }
+
+// connect fills in Dynamic, and Mapper if it is nil, from config.
+func (o *ClientOptions) connect(config *rest.Config, owner Owner) error {
 	agent, err := ownerUserAgent(config.UserAgent, owner)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	config = rest.CopyConfig(config)
 	config.UserAgent = agent
 	keepManagedFields(config)
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {
-		return nil, fault.Errorf("%w", err)
+		return fault.Errorf("%w", err)
 	}
-	objects, err := dynamic.NewForConfigAndClient(config, httpClient)
+	o.Dynamic, err = dynamic.NewForConfigAndClient(config, httpClient)
 	if err != nil {
-		return nil, fault.Errorf("%w", err)
+		return fault.Errorf("%w", err)
 	}
-	if options.Mapper == nil {
+	if o.Mapper == nil {
 		// Discovery takes no context, so it needs a limit of its own.
 		limited := *httpClient
 		limited.Timeout = cmp.Or(limited.Timeout, 30*time.Second)
 		kinds, err := discovery.NewDiscoveryClientForConfigAndClient(config, &limited)
 		if err != nil {
-			return nil, fault.Errorf("%w", err)
+			return fault.Errorf("%w", err)
 		}
-		options.Mapper = restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(kinds))
+		o.Mapper = restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(kinds))
 	}
-	options.Scheme = cmp.Or(options.Scheme, clientscheme.Scheme)
-	if options.UndoAdditions == nil {
-		options.UndoAdditions = isHandEdit
-	}
-	return &Client{owner: owner, ownerID: owner.id(), options: options, dynamic: objects}, nil
+	return nil
 }
 
 // keepManagedFields turns off DropManagedFields, since ownership and repairs

@@ -8,8 +8,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
+	"k8s.io/client-go/kubernetes/fake"
 
 	"github.com/wayout/wayout/kube/operand"
+	"github.com/wayout/wayout/kube/operand/operandtest"
 )
 
 func ExampleNewClient() {
@@ -101,4 +104,44 @@ func ExampleClient_Prune() {
 	}
 	fmt.Println(client.Prune(ctx, "prod", []schema.GroupKind{{Kind: "ConfigMap"}}, current))
 	// Output: [ConfigMap prod/settings-v1] <nil>
+}
+
+func ExampleClient_ApplyInto() {
+	ctx := context.Background()
+	client, _ := operandtest.NewClient(fake.NewClientset().Tracker(), operand.Owner{Program: "op"}, operand.ClientOptions{})
+	settings := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "prod", Name: "settings"}}
+
+	var stored corev1.ConfigMap
+	outcome, err := client.ApplyInto(ctx, settings, &stored)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(outcome, "at version", stored.ResourceVersion)
+	// Output: created at version 1
+}
+
+func ExampleClient_DryRun() {
+	ctx := context.Background()
+	client, _ := operandtest.NewClient(fake.NewClientset().Tracker(), operand.Owner{Program: "op"}, operand.ClientOptions{})
+	settings := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "prod", Name: "settings"}}
+
+	fmt.Println(client.DryRun().Apply(ctx, settings))
+	fmt.Println(client.Apply(ctx, settings))
+	fmt.Println(client.DryRun().Apply(ctx, settings))
+	// Output:
+	// created <nil>
+	// created <nil>
+	// unchanged <nil>
+}
+
+func ExampleAsObject() {
+	ctx := context.Background()
+	client, _ := operandtest.NewClient(fake.NewClientset().Tracker(), operand.Owner{Program: "op"}, operand.ClientOptions{})
+
+	settings := corev1ac.ConfigMap("settings", "prod").WithData(map[string]string{"level": "info"})
+	fmt.Println(client.Apply(ctx, operand.AsObject(settings)))
+	fmt.Println(client.Delete(ctx, operand.AsObject(settings)))
+	// Output:
+	// created <nil>
+	// true <nil>
 }

@@ -65,8 +65,11 @@ type objectTarget struct {
 // identify returns an object's name and version, without its resource. It sends
 // no request.
 func (c *Client) identify(object runtime.Object) (objectTarget, error) {
-	if v := reflect.ValueOf(object); !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
+	if isNil(object) {
 		return objectTarget{}, fault.Errorf("the object is nil")
+	}
+	if invalid, ok := object.(invalidConfiguration); ok {
+		return objectTarget{}, invalid.err
 	}
 	metadata, err := meta.Accessor(object)
 	if err != nil {
@@ -84,6 +87,12 @@ func (c *Client) identify(object runtime.Object) (objectTarget, error) {
 		return objectTarget{}, fault.Errorf("the %s has no name; a generated one could not be found again", kind.Kind)
 	}
 	return objectTarget{Ref: Ref{kind.Group, kind.Kind, metadata.GetNamespace(), metadata.GetName()}, version: kind.Version}, nil
+}
+
+// isNil reports whether value is nil, or a nil pointer.
+func isNil(value any) bool {
+	v := reflect.ValueOf(value)
+	return !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil()
 }
 
 // locate finds where to write an object, and refuses a reserved name before
@@ -117,6 +126,6 @@ func (c *Client) resolve(target *objectTarget, versions ...string) error {
 	case target.Namespace == "":
 		return errors.New("it needs a namespace")
 	}
-	target.resource = c.dynamic.Resource(mapping.Resource).Namespace(target.Namespace)
+	target.resource = c.options.Dynamic.Resource(mapping.Resource).Namespace(target.Namespace)
 	return nil
 }

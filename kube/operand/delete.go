@@ -42,6 +42,7 @@ func (c *Client) deleteOwned(ctx context.Context, target objectTarget) (deleted 
 		err = target.resource.Delete(ctx, target.Name, metav1.DeleteOptions{
 			Preconditions:     &metav1.Preconditions{UID: ptr.To(live.GetUID()), ResourceVersion: ptr.To(live.GetResourceVersion())},
 			PropagationPolicy: ptr.To(metav1.DeletePropagationBackground),
+			DryRun:            c.dryRun,
 		})
 		deleted = err == nil
 		return withholdSecret(target.Ref, err)
@@ -49,6 +50,8 @@ func (c *Client) deleteOwned(ctx context.Context, target objectTarget) (deleted 
 	if err != nil && !apierrors.IsNotFound(err) {
 		return false, wrapError("deleting", target.Ref, err)
 	}
-	c.applied.Delete(target.Ref)
+	if !c.isDryRun() {
+		c.applied.Delete(target.Ref)
+	}
 	return deleted, nil
 }

@@ -33,13 +33,18 @@ type InjectOptions struct {
 
 	// Merge, if set, adds an init container that runs "wayout merge".
 	Merge *MergeOptions
+
+	// TakeOver makes HTTP_PROXY, HTTPS_PROXY and NO_PROXY, in any letter case,
+	// follow the rules in the injected containers, whoever set them. It is for
+	// an operator that used to set them itself, and may stay on.
+	TakeOver bool
 }
 
 // An Injection is what goes with an injected template. It prints, logs and
 // marshals without the Secret's data.
 type Injection struct {
-	// Secret is the companion Secret as it should now be, and is never nil.
-	// Apply it before the workload.
+	// Secret is the companion Secret as it should now be. Apply it before the
+	// workload. It is nil only if the companion was.
 	Secret *corev1.Secret
 
 	// Omissions are the settings that the containers cannot be told. Log them.
@@ -77,11 +82,15 @@ func (i Injection) MarshalText() ([]byte, error) { return []byte(i.String()), ni
 // that those injected with [CAEverywhere] and the same rules and Runtime may
 // share one.
 //
+// The companion may be nil while the proxy has no login, and there is no CA to
+// pass on and no merge. Otherwise the error wraps [ErrCompanionNeeded].
+//
 // The template may be fresh or already injected. Injecting twice changes
 // nothing, and what rules and options no longer ask for is removed. A variable
 // that someone else has set or edited is left alone, in both letter cases, and
-// is an omission if its value differs. An annotation restarts the pods when the
-// settings, CAs or credentials change, but never for an upgrade of this package.
+// is an omission if its value differs, unless [InjectOptions.TakeOver] is set.
+// The pods restart when the settings, CAs or credentials change, but never for
+// an upgrade of this package.
 // docs/injection.md in the repository lists all that is stored.
 func Inject(template *corev1.PodTemplateSpec, companion *corev1.Secret, rules *proxy.Rules, options InjectOptions) (Injection, error) {
 	injection, err := injectTemplate(template, companion, rules, options)
@@ -104,6 +113,9 @@ func injectTemplate(template *corev1.PodTemplateSpec, companion *corev1.Secret, 
 		return Injection{}, err
 	}
 	*template = *r.template
+	if companion == nil {
+		return Injection{Omissions: r.omissions}, nil
+	}
 	return Injection{Secret: r.secret, Omissions: r.omissions}, nil
 }
 
@@ -123,12 +135,17 @@ func render(template *corev1.PodTemplateSpec, companion *corev1.Secret, rules *p
 	if err != nil {
 		return rendering{}, err
 	}
-	plan := &injectPlan{secret: secret, containers: options.Containers, watched: map[string][]byte{}, firstRelease: noproxy.Of(rules).FirstRelease}
+	plan := &injectPlan{secret: secret, containers: options.Containers, takeOver: options.TakeOver, watched: map[string][]byte{}, firstRelease: noproxy.Of(rules).FirstRelease}
 	if err := plan.addProxy(rules, options); err != nil {
 		return rendering{}, err
 	}
 	if err := plan.addCA(rules.Config().TrustedCA, options); err != nil {
 		return rendering{}, err
+	}
+	if companion == nil {
+		if err := plan.checkNeedsNoCompanion(options); err != nil {
+			return rendering{}, err
+		}
 	}
 	if err := plan.addMerge(options.Merge, &template.Spec); err != nil {
 		return rendering{}, err
@@ -151,6 +168,7 @@ func render(template *corev1.PodTemplateSpec, companion *corev1.Secret, rules *p
 // An injectPlan is what a template should have, whatever it has now.
 type injectPlan struct {
 	containers []string // those that get env; empty for all
+	takeOver   bool     // their own proxy variables are dropped
 	env        []corev1.EnvVar
 	mounts     []plannedMount
 	volumes    []corev1.Volume

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 
 	"github.com/wayout/wayout/kube/operand"
 	"github.com/wayout/wayout/proxy"
@@ -80,4 +81,59 @@ func ExampleInject_everywhere() {
 	//   -Dwayout.end
 	//   -Xmx1g
 	// 0 omissions
+}
+
+// With no login and no CA there is no need for a companion Secret.
+func ExampleInject_takeOver() {
+	rules, err := proxy.Config{HTTPSProxy: "http://proxy.test:3128", APIServer: "172.30.0.1:443"}.Compile()
+	if err != nil {
+		log.Fatal(err)
+	}
+	template := &corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{{
+		Name: "driver",
+		Env:  []corev1.EnvVar{{Name: "HTTP_PROXY", Value: "http://old.test"}, {Name: "https_proxy", Value: "http://old.test"}},
+	}}}}
+
+	injection, err := operand.Inject(template, nil, rules, operand.InjectOptions{TakeOver: true})
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, v := range template.Spec.Containers[0].Env {
+		fmt.Println(v.Name, v.Value)
+	}
+	fmt.Println("has a Secret:", injection.Secret != nil)
+	// Output:
+	// https_proxy http://proxy.test:3128
+	// HTTPS_PROXY http://proxy.test:3128
+	// no_proxy 127.0.0.1,172.30.0.1,172.30.0.1:443,::1,localhost
+	// NO_PROXY 127.0.0.1,172.30.0.1,172.30.0.1:443,::1,localhost
+	// has a Secret: false
+}
+
+func ExampleInjectConfiguration() {
+	rules, err := proxy.Config{HTTPSProxy: "http://proxy.test:3128"}.Compile()
+	if err != nil {
+		log.Fatal(err)
+	}
+	template := corev1ac.PodTemplateSpec().WithSpec(corev1ac.PodSpec().WithContainers(corev1ac.Container().WithName("driver")))
+	if _, err := operand.InjectConfiguration(template, nil, rules, operand.InjectOptions{}); err != nil {
+		log.Fatal(err)
+	}
+	variable := template.Spec.Containers[0].Env[0]
+	fmt.Println(*variable.Name, *variable.Value)
+	// Output: https_proxy http://proxy.test:3128
+}
+
+func ExampleSetPodDefaults() {
+	template := &corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{
+		{Name: "driver", Image: "registry.test:5000/driver:1"},
+		{Name: "tools", Image: "registry.test:5000/tools"},
+	}}}
+	operand.SetPodDefaults(template)
+	for _, c := range template.Spec.Containers {
+		fmt.Println(c.Name, c.ImagePullPolicy, c.TerminationMessagePath)
+	}
+	// Output:
+	// driver IfNotPresent /dev/termination-log
+	// tools Always /dev/termination-log
 }

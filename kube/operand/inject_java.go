@@ -140,7 +140,7 @@ func (p *injectPlan) editJavaOptions(c *corev1.Container, own []corev1.EnvVar) (
 // One that has chosen its own route does not get ours by way of Java.
 func (p *injectPlan) javaOptionsBeside(container string, own []corev1.EnvVar) javaOptions {
 	i := slices.IndexFunc(own, func(v corev1.EnvVar) bool {
-		return slices.Contains([]string{"http_proxy", "https_proxy", "no_proxy"}, strings.ToLower(v.Name)) && p.overrideEffect(v) != ""
+		return isProxyVariable(v.Name) && p.overrideEffect(v) != ""
 	})
 	if i < 0 || len(p.java.route) == 0 {
 		return p.java

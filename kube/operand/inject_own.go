@@ -13,6 +13,11 @@ import (
 
 const omissionOverridden dialect.OmissionCode = "variable-overridden"
 
+// isProxyVariable reports whether name is one of the three that give the route.
+func isProxyVariable(name string) bool {
+	return slices.Contains([]string{"http_proxy", "https_proxy", "no_proxy"}, strings.ToLower(name))
+}
+
 // reportOwnVariables adds an omission for each variable of a container's own
 // that keeps it from following the plan. Values may hold passwords, so none is
 // quoted.

@@ -92,6 +92,9 @@ func (p *injectPlan) editEnv(c *corev1.Container, before injectedContainer) (rec
 	restoreJavaOptions(c)
 	var wanted []corev1.EnvVar
 	if selectsContainer(p.containers, c.Name) {
+		if p.takeOver {
+			c.Env = slices.DeleteFunc(c.Env, func(v corev1.EnvVar) bool { return isProxyVariable(v.Name) && !before.hasVariable(v) })
+		}
 		own := slices.DeleteFunc(slices.Clone(c.Env), before.hasVariable)
 		p.reportOwnVariables(c.Name, own)
 		java, err := p.editJavaOptions(c, own)

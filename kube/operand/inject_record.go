@@ -69,7 +69,11 @@ func (r injectRecord) annotate(template *corev1.PodTemplateSpec, revision string
 		return err
 	}
 	metav1.SetMetaDataAnnotation(&template.ObjectMeta, injectRecordAnnotation, string(text))
-	metav1.SetMetaDataAnnotation(&template.ObjectMeta, injectRevisionAnnotation, revision)
+	if revision == "" {
+		delete(template.Annotations, injectRevisionAnnotation)
+	} else {
+		metav1.SetMetaDataAnnotation(&template.ObjectMeta, injectRevisionAnnotation, revision)
+	}
 	return nil
 }
 

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -25,11 +26,37 @@ const (
 // companionSettingKeys are the keys whose values the pods read.
 var companionSettingKeys = []string{"http_proxy", "https_proxy", companionCAKey}
 
+// ErrCompanionNeeded is wrapped when [Inject] is given no companion Secret, and
+// there is a proxy's login, a CA or a merge.
+var ErrCompanionNeeded = errors.New("a companion Secret is needed")
+
+// checkNeedsNoCompanion refuses a plan that does not fit in the template. A
+// merge needs the companion's key, for the revision of its credentials.
+func (p *injectPlan) checkNeedsNoCompanion(options InjectOptions) error {
+	var needs []string
+	if slices.ContainsFunc(p.env, p.readsCompanion) {
+		needs = append(needs, "the proxy's login")
+	}
+	if p.secret.Data[companionCAKey] != nil {
+		needs = append(needs, "the trusted CAs")
+	}
+	if options.Merge != nil {
+		needs = append(needs, "the merge")
+	}
+	if len(needs) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%w for %s; pass one with a namespace and a name", ErrCompanionNeeded, strings.Join(needs, " and "))
+}
+
 // newCompanion returns a companion Secret that has only the HMAC key, so that
 // no password outlives its setting. It keeps the key of current, if there is
-// one.
+// one. For nil it returns a stand-in with no name and no key, to plan with.
 func newCompanion(current *corev1.Secret) (*corev1.Secret, error) {
-	if current == nil || current.Name == "" || current.Namespace == "" {
+	if current == nil {
+		return &corev1.Secret{Data: map[string][]byte{}}, nil
+	}
+	if current.Name == "" || current.Namespace == "" {
 		return nil, errors.New("the companion Secret needs a namespace and a name")
 	}
 	key := bytes.Clone(current.Data[companionHMACKey])
@@ -58,11 +85,16 @@ func checkCompanionSize(secret *corev1.Secret) error {
 
 // revision returns a value that changes with what the pods read at their start.
 // It is an HMAC because anyone who can list pods sees it, and could test
-// guesses at a password against a plain hash.
+// guesses at a password against a plain hash. Without a companion it is "",
+// since all that the pods read is then in the template.
 //
 // Changing this encoding restarts every injected pod.
 func (p *injectPlan) revision() string {
-	mac := hmac.New(sha256.New, p.secret.Data[companionHMACKey])
+	key := p.secret.Data[companionHMACKey]
+	if key == nil {
+		return ""
+	}
+	mac := hmac.New(sha256.New, key)
 	for _, name := range slices.Sorted(maps.Keys(p.watched)) {
 		fmt.Fprintf(mac, "%d:%s%d:%s", len(name), name, len(p.watched[name]), p.watched[name])
 	}

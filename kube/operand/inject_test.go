@@ -430,7 +430,8 @@ func TestInjectRefuses(t *testing.T) {
 		change func(*injectCall)
 	}{
 		{"it is nil", func(c *injectCall) { c.template = nil }},
-		{"needs a namespace and a name", func(c *injectCall) { c.companion = nil }},
+		{"a companion Secret is needed", func(c *injectCall) { c.companion = nil }},
+		{"needs a namespace and a name", func(c *injectCall) { c.companion.Name = "" }},
 		{`a volume "wayout-ca" of its own`, func(c *injectCall) { c.template.Spec.Volumes = []corev1.Volume{{Name: "wayout-ca"}} }},
 		{`a container "wayout-merge" of its own`, func(c *injectCall) { c.main().Name = "wayout-merge" }},
 		{`own mount of the injected volume "wayout-merged"`, mount("wayout-merged", "/mine")},

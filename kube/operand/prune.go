@@ -66,7 +66,7 @@ func (c *Client) listOwned(ctx context.Context, namespace string, kind schema.Gr
 	if mapping.Scope.Name() == meta.RESTScopeNameRoot {
 		namespace = metav1.NamespaceNone
 	}
-	resource := c.dynamic.Resource(mapping.Resource)
+	resource := c.options.Dynamic.Resource(mapping.Resource)
 	list, err := resource.Namespace(namespace).List(ctx, metav1.ListOptions{LabelSelector: ownerIDLabel + "=" + c.ownerID})
 	if err != nil {
 		return nil, err

@@ -1,0 +1,92 @@
+package operand_test
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
+
+	"github.com/wayout/wayout/kube/operand"
+	"github.com/wayout/wayout/proxy"
+)
+
+// sparseConfiguration spells out zero values that a typed template would drop.
+func sparseConfiguration() *corev1ac.PodTemplateSpecApplyConfiguration {
+	return corev1ac.PodTemplateSpec().WithLabels(map[string]string{"app": "main"}).WithSpec(corev1ac.PodSpec().
+		WithHostNetwork(false).
+		WithVolumes(corev1ac.Volume().WithName("data").WithPersistentVolumeClaim(corev1ac.PersistentVolumeClaimVolumeSource().WithClaimName("data").WithReadOnly(false))).
+		WithContainers(corev1ac.Container().WithName("main").WithStdin(false).
+			WithEnv(corev1ac.EnvVar().WithName("EMPTY").WithValue("")).
+			WithVolumeMounts(corev1ac.VolumeMount().WithName("data").WithMountPath("/data").WithReadOnly(false))))
+}
+
+func configurationJSON(t *testing.T, configuration *corev1ac.PodTemplateSpecApplyConfiguration) (text string, typed *corev1.PodTemplateSpec) {
+	t.Helper()
+	data, err := json.Marshal(configuration)
+	if err == nil {
+		err = json.Unmarshal(data, &typed)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data), typed
+}
+
+func TestInjectConfigurationAddsOnlyWhatInjectDoes(t *testing.T) {
+	configuration := sparseConfiguration()
+	shared := *configuration
+	original, typed := configurationJSON(t, configuration)
+	c := fullInjectCall()
+	c.template = typed
+
+	for _, step := range []func(){
+		func() {},
+		func() { c.options.CA, c.options.Merge.Image = operand.CAEverywhere, "wayout:2" },
+		func() { c.config, c.options = proxy.Config{}, operand.InjectOptions{} },
+	} {
+		step()
+		want := c.run(t)
+		rules, err := c.config.Compile()
+		if err != nil {
+			t.Fatal(err)
+		}
+		got, err := operand.InjectConfiguration(configuration, c.companion, rules, c.options)
+		if err != nil {
+			t.Fatal(err)
+		}
+		text, typed := configurationJSON(t, configuration)
+		if diff := cmp.Diff(c.template, typed) + cmp.Diff(want, got); diff != "" {
+			t.Error(diff)
+		}
+		for part, count := range map[string]int{`"hostNetwork":false`: 1, `"stdin":false`: 1, `"readOnly":false`: 2, `"value":""`: 1, `{}`: 0, `null`: 0} {
+			if strings.Count(text, part) != count {
+				t.Errorf("want %s %d times in %s", part, count, text)
+			}
+		}
+		if text, _ := configurationJSON(t, &shared); text != original {
+			t.Errorf("a template that shares the spec became %s", text)
+		}
+	}
+	if text, _ := configurationJSON(t, configuration); text != original {
+		t.Errorf("turning off left %s", text)
+	}
+}
+
+func TestInjectConfigurationRefuses(t *testing.T) {
+	rules, err := proxy.Config{HTTPSProxy: injectLogin}.Compile()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for want, configuration := range map[string]*corev1ac.PodTemplateSpecApplyConfiguration{
+		"it is nil": nil, "it has no spec": corev1ac.PodTemplateSpec(), "a companion Secret is needed": sparseConfiguration(),
+	} {
+		before, _ := configurationJSON(t, configuration)
+		_, err := operand.InjectConfiguration(configuration, nil, rules, operand.InjectOptions{})
+		if after, _ := configurationJSON(t, configuration); err == nil || !strings.Contains(err.Error(), want) || after != before {
+			t.Errorf("got %v and %s, want %q", err, after, want)
+		}
+	}
+}
