@@ -83,7 +83,7 @@ func ExampleInject_everywhere() {
 	// 0 omissions
 }
 
-// With no login and no CA there is no need for a companion Secret.
+// TakeOver replaces the variables that an operator used to set itself.
 func ExampleInject_takeOver() {
 	rules, err := proxy.Config{HTTPSProxy: "http://proxy.test:3128", APIServer: "172.30.0.1:443"}.Compile()
 	if err != nil {
@@ -93,23 +93,25 @@ func ExampleInject_takeOver() {
 		Name: "driver",
 		Env:  []corev1.EnvVar{{Name: "HTTP_PROXY", Value: "http://old.test"}, {Name: "https_proxy", Value: "http://old.test"}},
 	}}}}
+	companion := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "storage", Name: "driver-proxy"}}
 
-	injection, err := operand.Inject(template, nil, rules, operand.InjectOptions{TakeOver: true})
+	injection, err := operand.Inject(template, companion, rules, operand.InjectOptions{TakeOver: true})
 	if err != nil {
 		log.Fatal(err)
 	}
 	for _, v := range template.Spec.Containers[0].Env {
 		fmt.Println(v.Name, v.Value)
 	}
-	fmt.Println("has a Secret:", injection.Secret != nil)
+	fmt.Println(len(injection.Omissions), "omissions")
 	// Output:
 	// https_proxy http://proxy.test:3128
 	// HTTPS_PROXY http://proxy.test:3128
 	// no_proxy 127.0.0.1,172.30.0.1,172.30.0.1:443,::1,localhost
 	// NO_PROXY 127.0.0.1,172.30.0.1,172.30.0.1:443,::1,localhost
-	// has a Secret: false
+	// 0 omissions
 }
 
+// With no login and no CA there is no need for a companion Secret.
 func ExampleInjectConfiguration() {
 	rules, err := proxy.Config{HTTPSProxy: "http://proxy.test:3128"}.Compile()
 	if err != nil {
