@@ -1,0 +1,57 @@
+package ownclient
+
+import (
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/managedfields"
+	"k8s.io/client-go/applyconfigurations"
+	"k8s.io/client-go/kubernetes/scheme"
+	clienttesting "k8s.io/client-go/testing"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+
+	"github.com/wayout/wayout/kube/operand"
+	"github.com/wayout/wayout/kube/operand/operandtest"
+)
+
+func TestOperandClientSharesATrackerWithTheFake(t *testing.T) {
+	for name, schemas := range map[string]managedfields.TypeConverter{
+		"built-in schemas": applyconfigurations.NewTypeConverter(scheme.Scheme),
+		"deduced schemas":  managedfields.NewDeducedTypeConverter(),
+	} {
+		t.Run(name, func(t *testing.T) {
+			tracker := clienttesting.NewFieldManagedObjectTracker(scheme.Scheme, scheme.Codecs.UniversalDecoder(), schemas)
+			api := fake.NewClientBuilder().WithObjectTracker(tracker).Build()
+			owned, err := operandtest.NewClient(tracker, operand.Owner{Program: "op"}, operand.ClientOptions{})
+			if err != nil {
+				t.Fatal(err)
+			}
+			desired := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "driver"}}
+			desired.Spec.Template.Spec.Containers = []corev1.Container{{Name: "driver", Image: "driver:1"}}
+
+			var stored appsv1.Deployment
+			applies := func(want operand.Outcome) {
+				t.Helper()
+				if got, err := owned.Apply(t.Context(), desired); got != want {
+					t.Fatalf("got %q, %v; want %s", got, err, want)
+				}
+				if err := api.Get(t.Context(), client.ObjectKeyFromObject(desired), &stored); err != nil {
+					t.Fatal(err)
+				}
+				if image := stored.Spec.Template.Spec.Containers[0].Image; image != "driver:1" {
+					t.Fatalf("%s left the image %q", want, image)
+				}
+			}
+			applies(operand.Created)
+			applies(operand.Unchanged)
+			stored.Spec.Template.Spec.Containers[0].Image = "edited"
+			if err := api.Update(t.Context(), &stored); err != nil {
+				t.Fatal(err)
+			}
+			applies(operand.Repaired)
+		})
+	}
+}
