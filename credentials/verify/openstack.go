@@ -143,14 +143,7 @@ func (k *keystone) findV3(ctx context.Context) *Error {
 
 // requestToken makes one attempt to log in. scope may be nil.
 func (k *keystone) requestToken(ctx context.Context, scope *cloudconfig.KeystoneScope) (keystoneToken, *Error) {
-	var request struct {
-		Auth struct {
-			Identity cloudconfig.KeystoneIdentity `json:"identity"`
-			Scope    *cloudconfig.KeystoneScope   `json:"scope,omitempty"`
-		} `json:"auth"`
-	}
-	request.Auth.Identity, request.Auth.Scope = k.login.Identity, scope
-	body, _ := json.Marshal(request) // strings always encode
+	body := k.login.TokenRequest(scope)
 	a, e := k.send(ctx, k.login.URL.JoinPath("auth/tokens"), http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json"}}, body)
 	if e != nil {
 		return keystoneToken{}, e

@@ -2,6 +2,7 @@ package cloudconfig
 
 import (
 	"cmp"
+	"encoding/json"
 	"net/url"
 	"slices"
 	"strings"
@@ -19,6 +20,19 @@ type KeystoneLogin struct {
 	Secrets      []string // the values of the config's secret fields
 	Notes        []string // what the config's owner may not expect
 	CutSecret    string   // describes a secret that a comment may have cut short, if any
+}
+
+// TokenRequest returns the body of a request for a token. scope may be nil.
+func (l *KeystoneLogin) TokenRequest(scope *KeystoneScope) []byte {
+	var request struct {
+		Auth struct {
+			Identity KeystoneIdentity `json:"identity"`
+			Scope    *KeystoneScope   `json:"scope,omitempty"`
+		} `json:"auth"`
+	}
+	request.Auth.Identity, request.Auth.Scope = l.Identity, scope
+	body, _ := json.Marshal(request) // strings always encode
+	return body
 }
 
 // ParseKeystoneLogin reads the login of one cloud in a cloud.conf or a clouds.yaml.
