@@ -6,11 +6,7 @@ import (
 	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
-	"github.com/gophercloud/gophercloud/v2/openstack"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-
-	"github.com/wayout/wayout/credentials/verify"
 )
 
 const loginPause = time.Minute
@@ -35,33 +31,4 @@ func (a *account) login(ctx context.Context, client *http.Client, canWait bool) 
 	a.manila, a.err = connect(ctx, client, a.config)
 	a.tried = time.Now()
 	return a.err
-}
-
-func connect(ctx context.Context, client *http.Client, config []byte) (*gophercloud.ServiceClient, error) {
-	// wayout: check first. Gophercloud gives the same 401 for a wrong password and a wrong project.
-	if _, err := verify.OpenStack(ctx, client, config, verify.OpenStackOptions{Service: "sharev2"}); err != nil {
-		return nil, err
-	}
-	auth, where, err := parseConfig(config)
-	if err == nil {
-		err = checkAuth(auth)
-	}
-	if err != nil {
-		return nil, status.Error(codes.FailedPrecondition, err.Error())
-	}
-	provider, err := openstack.NewClient(auth.IdentityEndpoint)
-	if err != nil {
-		return nil, err
-	}
-	// wayout: hand over the client before the first request.
-	provider.HTTPClient = *client
-	if err := openstack.Authenticate(ctx, provider, auth); err != nil {
-		return nil, err
-	}
-	manila, err := openstack.NewSharedFileSystemV2(provider, where)
-	if err != nil {
-		return nil, err
-	}
-	manila.Microversion = "2.6" // the first to give both the name and the id of a share's type
-	return manila, nil
 }

@@ -30,9 +30,9 @@ func TestFailuresReachCallsAndProbe(t *testing.T) {
 			spoil: func(t *testing.T, s *site) { s.mountPassword(t, "") }},
 		{name: "no share service", code: codes.FailedPrecondition, text: "no sharev2",
 			spoil: func(_ *testing.T, s *site) { s.keystone.manila = "" }},
-		{name: "a setting that only the check reads", code: codes.FailedPrecondition, text: "DomainID or DomainName",
+		{name: "no domain", code: codes.FailedPrecondition, text: "user-domain-name",
 			spoil: func(t *testing.T, s *site) {
-				mountFile(t, s.cloudConfig, strings.Replace(cloudsYAML, "domain_name: Default", "default_domain: default", 1))
+				mountFile(t, s.cloudConfig, strings.Replace(cloudConf, "domain-name = Default\n", "", 1))
 			}},
 	}
 	for _, tt := range tests {

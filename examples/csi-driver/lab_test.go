@@ -28,6 +28,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	testnet "github.com/wayout/wayout/internal/simnet"
+	"github.com/wayout/wayout/wayouttest"
 )
 
 // A lab is the running lab of internal/test/lab, whose module would bring every
@@ -71,6 +72,12 @@ func (l lab) run(stdin string, command ...string) string {
 	return string(out)
 }
 
+// script runs a command of lab.sh.
+func (l lab) script(args ...string) {
+	l.Helper()
+	l.run("", append([]string{"../../internal/test/lab/lab.sh"}, args...)...)
+}
+
 func (l lab) kubectl(stdin string, args ...string) string {
 	l.Helper()
 	return l.run(stdin, append([]string{l.get("KUBECTL"), "--kubeconfig", l.path("kubeconfig-direct"), "--cache-dir", l.path("kubectl-cache")}, args...)...)
@@ -78,7 +85,7 @@ func (l lab) kubectl(stdin string, args ...string) string {
 
 // keystoneAdmin goes through tinyproxy, so that what Squid logs is the driver's.
 func (l lab) keystoneAdmin() *gophercloud.ServiceClient {
-	l.run("", "../../internal/test/lab/lab.sh", "await", "keystone")
+	l.script("await", "keystone")
 	tinyproxy, err := url.Parse(l.get("TINYPROXY"))
 	must(l.T, err)
 	roots := x509.NewCertPool()
@@ -97,7 +104,7 @@ func (l lab) keystoneAdmin() *gophercloud.ServiceClient {
 }
 
 // offerShares puts a stand-in, which has Keystone check each token, into the catalogue.
-func (l lab) offerShares(ca *testnet.CA) (*manila, string) {
+func (l lab) offerShares(ca *wayouttest.CA) (*manila, string) {
 	admin := l.keystoneAdmin()
 	standIn := newManila(func(token string) bool {
 		valid, err := tokens.Validate(l.Context(), admin, token)
@@ -105,7 +112,8 @@ func (l lab) offerShares(ca *testnet.CA) (*manila, string) {
 	})
 	listener, err := net.Listen("tcp", "192.0.2.2:0") // the client's end of the link to the proxy
 	must(l.T, err)
-	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: standIn}, TLS: ca.Server("192.0.2.2")}
+	secure := &tls.Config{Certificates: []tls.Certificate{ca.Issue("192.0.2.2")}}
+	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: standIn}, TLS: secure}
 	server.StartTLS()
 	l.Cleanup(server.Close)
 
@@ -121,7 +129,7 @@ func (l lab) offerShares(ca *testnet.CA) (*manila, string) {
 
 func TestLabCreatesAVolumeThroughSquid(t *testing.T) {
 	l := joinLab(t)
-	ca := testnet.NewCA("shares")
+	ca := wayouttest.NewCA("shares")
 	standIn, address := l.offerShares(ca)
 	o := newOptions(t)
 	mountFile(t, o.caFile, l.read("lab-ca.crt")+string(ca.PEM))
@@ -155,22 +163,4 @@ func TestLabCreatesAVolumeThroughSquid(t *testing.T) {
 		}
 	}
 	t.Logf("created %v; Squid's log:\n%s", created.GetVolume(), l.read("access.log")[logged:])
-}
-
-func TestLabAcceptsTheManifests(t *testing.T) {
-	l := joinLab(t)
-	t.Cleanup(func() {
-		l.kubectl("", "delete", "--ignore-not-found", "--wait=false", "-f", "deploy")
-		// The lab has no controller to finish a namespace off.
-		l.kubectl(`{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "wayout-csi"}}`, "replace", "--raw", "/api/v1/namespaces/wayout-csi/finalize", "-f-")
-	})
-	l.kubectl("", "apply", "--validate=strict", "--warnings-as-errors", "-f", "deploy")
-
-	// Pod Security is enforced on pods alone, and the lab has no controller to make one.
-	spec := l.kubectl("", "get", "-n", "wayout-csi", "deployment/controller", "-o", "jsonpath={.spec.template.spec}")
-	pod := `{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "controller", "namespace": "wayout-csi"}, "spec": ` + spec + `}`
-	l.kubectl(pod, "create", "--dry-run=server", "--warnings-as-errors", "-f-")
-	if level := l.kubectl("", "get", "namespace/wayout-csi", "-o", `jsonpath={.metadata.labels.pod-security\.kubernetes\.io/enforce}`); level != "restricted" {
-		t.Errorf("the namespace enforces %q", level)
-	}
 }

@@ -92,7 +92,7 @@ func newSite(t *testing.T, deny ...string) *site {
 	s.keystone.setPassword(secret)
 	s.ca.Store(testnet.NewCA("first"))
 	secure := &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
-		return s.ca.Load().Server("keystone.test", "manila.test"), nil
+		return s.ca.Load().Server("keystone.test", "manila.test", "internal.test"), nil
 	}}
 	network := &testnet.Network{}
 	t.Cleanup(network.Close)
@@ -100,6 +100,7 @@ func newSite(t *testing.T, deny ...string) *site {
 		network.Serve("keystone.test:5000", secure, s.keystone).CloseClientConnections,
 		network.Serve("manila.test:8786", secure, s.manila).CloseClientConnections,
 	}
+	network.Serve("internal.test:8786", secure, s.manila)
 	s.proxy = &testnet.Proxy{Network: network, Deny: deny, Allow: func(login string) bool { return login == "csi:"+secret+"-proxy" }}
 	s.proxyAt = s.proxy.Start("proxy.test:3128")
 	setProxy(t, "http://csi:"+secret+"-proxy@"+s.proxyAt)

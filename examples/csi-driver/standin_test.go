@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"sync"
@@ -26,6 +27,7 @@ type keystone struct {
 	manila   string // the catalogue's entry; empty for none
 	tokens   map[string]bool
 	refusals int
+	logins   []object // the requests that were granted
 }
 
 // setPassword also revokes every token, as Keystone does.
@@ -47,6 +49,12 @@ func (k *keystone) refused() int {
 	return k.refusals
 }
 
+func (k *keystone) granted() []object {
+	k.Lock()
+	defer k.Unlock()
+	return k.logins
+}
+
 func (k *keystone) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	k.Lock()
 	defer k.Unlock()
@@ -58,7 +66,9 @@ func (k *keystone) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			}
 		}
 	}
-	if r.URL.Path != "/v3/auth/tokens" || json.NewDecoder(r.Body).Decode(&body) != nil {
+	var whole object
+	raw, _ := io.ReadAll(r.Body) // a body that is cut short does not parse
+	if r.URL.Path != "/v3/auth/tokens" || json.Unmarshal(raw, &body) != nil || json.Unmarshal(raw, &whole) != nil {
 		http.NotFound(w, r)
 		return
 	}
@@ -67,8 +77,12 @@ func (k *keystone) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		reply(w, http.StatusUnauthorized, object{"error": object{"message": "The request you have made requires authentication."}})
 		return
 	}
+	k.logins = append(k.logins, whole)
 	service := func(kind, url string) object {
-		return object{"type": kind, "endpoints": []object{{"interface": "public", "region": "RegionOne", "url": url}}}
+		return object{"type": kind, "endpoints": []object{
+			{"interface": "public", "region": "RegionOne", "url": url},
+			{"interface": "internal", "region": "RegionTwo", "url": strings.Replace(url, "manila.", "internal.", 1)},
+		}}
 	}
 	catalogue := []object{service("identity", "https://"+r.Host+"/v3")}
 	if k.manila != "" {
