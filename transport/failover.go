@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/internal/noproxy"
 	"github.com/wayout/wayout/internal/redact"
 )
@@ -120,8 +121,12 @@ func (t *Transport) failOver(ctx context.Context, r route, try func(route) error
 }
 
 // neverReached reports whether a route failed before its first hop said anything.
-// A refusal or a bad certificate is an answer, which must not be gone around.
+// A refusal, even the dialer's own, or a bad certificate is an answer, which must
+// not be gone around.
 func neverReached(e *Error) bool {
+	if errors.As(e.Err, new(fault.DialRefusal)) {
+		return false
+	}
 	if e.Stage == StageProxyTLS {
 		broken := e.Timeout() || isEOF(e.Err) || errors.As(e.Err, new(*net.OpError))
 		return broken && remoteAlert(e.Err) == nil && !errors.As(e.Err, new(*tls.CertificateVerificationError))

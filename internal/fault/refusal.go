@@ -12,3 +12,9 @@ func IsRefusal(resp *http.Response) bool {
 		(resp.Header.Get("X-Squid-Error") != "" || strings.HasPrefix(resp.Header.Get("Server"), "tinyproxy") ||
 			strings.Contains(resp.Header.Get("Proxy-Status"), "error=http_request_denied"))
 }
+
+// A DialRefusal is the error of a dialer that will not connect to an address.
+// Unlike a failure of the network, it does not show that a proxy is dead.
+type DialRefusal string
+
+func (r DialRefusal) Error() string { return string(r) }

@@ -2,19 +2,20 @@ package relay
 
 import (
 	"context"
-	"errors"
 	"net"
 	"net/netip"
 	"slices"
 	"strconv"
 	"syscall"
 	"time"
+
+	"github.com/wayout/wayout/internal/fault"
 )
 
 // ErrLoop says that a service was about to connect to itself.
-var ErrLoop = errors.New("that is this relay's own address, so requests would go round in a loop; the relay's proxy settings must name the real proxy")
+const ErrLoop = fault.DialRefusal("that is this relay's own address, so requests would go round in a loop; the relay's proxy settings must name the real proxy")
 
-var errOffLimits = errors.New("only the relay's own user may reach its machine, or a link-local address, through it")
+const errOffLimits = fault.DialRefusal("only the relay's own user may reach its machine, or a link-local address, through it")
 
 // A guard decides which addresses a service may dial. It sees each one after the
 // name has been looked up and just before the socket connects, so neither a

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -128,6 +129,26 @@ func TestGuestReachesAProxyOnThisMachineButNothingElse(t *testing.T) {
 			f.open(bareHead(fmt.Sprintf(line, host, port))).response(http.StatusForbidden)
 		}
 	}
+}
+
+// If the refusal counted against the proxy, one guest could send every other's traffic direct.
+func TestARefusedTargetDoesNotMakeAScriptsProxyDead(t *testing.T) {
+	f := newFixture(t)
+	answering := func(name, status string) *url.URL {
+		return &url.URL{Scheme: "http", Host: f.network.Listen(name, func(conn net.Conn) {
+			_, _ = io.WriteString(conn, "HTTP/1.1 "+status+"\r\n\r\n")
+			_, _ = io.Copy(io.Discard, conn)
+		})}
+	}
+	proxies := []*url.URL{answering("main", "200 OK"), answering("standby", "503 Standby")}
+	f.options.Route.PAC = func(context.Context, *url.URL) ([]*url.URL, error) { return proxies, nil }
+	f.listen(everyLocalUser, proxy.Config{})
+
+	f.open(bareHead("CONNECT home.test:443")).response(http.StatusForbidden)
+	if line := <-f.failures; strings.Contains(line, proxies[1].Host) {
+		t.Errorf("the standby was tried: %s", line)
+	}
+	f.open(bareHead("CONNECT outside.test:443")).response(http.StatusOK)
 }
 
 func TestServiceNeverDialsItself(t *testing.T) {
