@@ -56,7 +56,7 @@ be run, and 1 if the proxy settings, the PAC script or a file of CAs are broken.
 		}
 		own := environ.List(os.Environ())
 		settings := proxy.FromEnviron(own)
-		proxied := route.hasScript() || settings.HTTPProxy != "" || settings.HTTPSProxy != "" || settings.AllProxy != ""
+		proxied := route.usesProxy(settings)
 		if !proxied && len(extra) == 0 {
 			return childExit(child.Replace(argv, own))
 		}

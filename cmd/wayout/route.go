@@ -46,6 +46,11 @@ func addRouteFlags(cmd *cobra.Command) *routeFlags {
 
 func (f *routeFlags) hasScript() bool { return f.script != "" }
 
+// usesProxy reports whether the script or the settings can send anything through a proxy.
+func (f *routeFlags) usesProxy(settings proxy.Config) bool {
+	return f.hasScript() || settings.HTTPProxy != "" || settings.HTTPSProxy != "" || settings.AllProxy != ""
+}
+
 // options returns what the flags ask of a transport. The CAs are as for openScript.
 func (f *routeFlags) options(ctx context.Context, caFiles []string, extra ...*x509.Certificate) (transport.Options, error) {
 	options := transport.Options{Resolver: f.resolver()}
