@@ -34,11 +34,17 @@ type LoginStepKind int
 
 // The first two kinds serve one request, and the others log in a connection.
 const (
-	LoginKnown  LoginStepKind = iota // is what the proxy is known to ask for
-	LoginGuess                       // may well be challenged, so a large body waits for the proxy's consent
-	LoginToken                       // is a whole login
-	LoginOpen                        // asks for a challenge, so the body stays behind
-	LoginAnswer                      // answers that challenge, on the same connection
+	// LoginKnown has a header, or none, that the proxy is known to take, such as
+	// Basic after it has worked. The request's body goes with it at once.
+	LoginKnown LoginStepKind = iota
+	// LoginGuess is the same, but may get a 407, so a large body waits for "100 Continue".
+	LoginGuess
+	// LoginToken logs in a connection in one step, as a Kerberos token does.
+	LoginToken
+	// LoginOpen asks for a challenge, as NTLM's first message does. No body goes with it.
+	LoginOpen
+	// LoginAnswer answers that challenge, on the same connection.
+	LoginAnswer
 )
 
 // A LoginReply is a proxy's reply to a [LoginStep].

@@ -143,6 +143,7 @@ func (l *forwardLogin) run() error {
 		// A few proxies want a login with each request, so the first reuse is a guess.
 		guess := !l.lane.proven
 		l.lane.proven = true
+		// Like an answer, the request is good on the lane's open connection and no other.
 		err := l.sendRequest(LoginStep{Kind: LoginAnswer}, guess)
 		if !errors.Is(err, ErrChallengeLost) && (err != nil || !l.challenged()) {
 			return err
@@ -247,7 +248,8 @@ func (l *forwardLogin) request(step LoginStep) *http.Request {
 func (l *forwardLogin) roundTrip(req *http.Request, step LoginStep, last bool) (err error) {
 	ctx, current := req.Context(), l.lane
 	via := forwardStep{lane: ":" + l.owner.credentials, noDial: step.Kind == LoginAnswer}
-	// The two events come in either order, and the second frees the lane.
+	// The lane is free once its connection is idle and the proxy has passed the
+	// request, which can happen in either order.
 	var idle, passed atomic.Bool
 	free := sync.OnceFunc(func() { l.pool.lanes.put(current) })
 	if current != nil {

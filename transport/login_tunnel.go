@@ -15,6 +15,8 @@ import (
 	"strconv"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/wayout/wayout/internal/fault"
 )
 
 // maxChallengeBody limits the page that is read past to keep a connection after a 407.
@@ -65,7 +67,7 @@ func (l *tunnelLogin) send(ctx context.Context, step LoginStep) (LoginReply, err
 	})
 	if err != nil {
 		l.close()
-		if reused && step.Kind != LoginAnswer && hungUp(err) {
+		if reused && step.Kind != LoginAnswer && fault.IsHangUp(err) {
 			return l.send(ctx, step) // Some proxies close after a 407 without saying that they will.
 		}
 		return LoginReply{}, err
@@ -81,12 +83,6 @@ func (l *tunnelLogin) close() {
 		l.conn.Close()
 	}
 	l.conn, l.resp, l.early = nil, nil, nil
-}
-
-// hungUp reports whether err says that the peer closed or reset the connection.
-func hungUp(err error) bool {
-	var op *net.OpError
-	return isEOF(err) || errors.As(err, &op) && !op.Timeout()
 }
 
 var errNotReusable = errors.New("the connection ends with this reply")

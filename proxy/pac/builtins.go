@@ -43,7 +43,7 @@ func (e *engine) guardBuiltins() error {
 		e.guard(texts, "split match matchAll", splitCost),
 		e.guard(texts, "replace replaceAll", replaceCost),
 		prototype("Function").Delete("constructor"),
-		arrays.Delete("flat"), // It recurses without limit.,
+		arrays.Delete("flat"), // It recurses without limit.
 	}
 	for _, name := range removedGlobals {
 		errs = append(errs, e.vm.GlobalObject().Delete(name))

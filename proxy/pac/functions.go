@@ -139,7 +139,7 @@ func parseQuad(text string) (bits uint32, ok bool) {
 // JavaScript's bitwise operators are.
 func convertAddr(text string) int32 {
 	bits, _ := parseQuad(text)
-	return int32(bits) //nolint:gosec // The wrap is meant.
+	return int32(bits) //nolint:gosec // Addresses from 128.0.0.0 on are meant to be negative.
 }
 
 func (e *engine) isInNet(host, pattern, mask string) bool {

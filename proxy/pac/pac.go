@@ -14,7 +14,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -65,7 +64,7 @@ type Script struct {
 	mu        sync.Mutex
 	checked   time.Time // when the last read of the source ended
 	reloading bool
-	reported  string // the last failure given to OnReloadError
+	lastErr   error // of the last reload; nil if it worked
 }
 
 // Open reads the script at location, which is an http, https or file URL, or a
@@ -190,15 +189,9 @@ func (s *Script) refresh(ctx context.Context) {
 // reload loads the source, and reports a failure unless it is the last one again.
 func (s *Script) reload(ctx context.Context) {
 	err := s.load(ctx)
-	failure := ""
-	if op := (*net.OpError)(nil); errors.As(err, &op) {
-		failure = op.Op // The full text has a port that differs each time.
-	} else if err != nil {
-		failure = err.Error()
-	}
 	s.mu.Lock()
-	isNew := failure != s.reported
-	s.reported = failure
+	isNew := !fault.Same(err, s.lastErr)
+	s.lastErr = err
 	s.checked = s.options.now()
 	s.reloading = false
 	s.mu.Unlock()

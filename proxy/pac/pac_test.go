@@ -270,3 +270,20 @@ func BenchmarkFind(b *testing.B) {
 		}
 	}
 }
+
+// Whatever the text, a script gives a route or an error, and never ends the program.
+func FuzzScript(f *testing.F) {
+	f.Add(script(`return shExpMatch(host, "*.(test|corp)") && isInNet("wiki.corp", "192.0.2.0", "255.255.255.0") ? "PROXY a:1" : "DIRECT"`))
+	f.Add(script(`return dateRange(1, "JAN", 2, "FEB") || timeRange(1, 2, "GMT") || weekdayRange("MON") ? sortIpAddressList("::1") : "DIRECT"`))
+	f.Add(toUTF16(binary.LittleEndian, "\ufeff"+script(`return /^c/.test(host) ? ["SOCKS a", "DIRECT"].join(";") : null`)))
+	path := filepath.Join(f.TempDir(), "proxy.pac")
+	f.Fuzz(func(t *testing.T, text string) {
+		s, err := Open(t.Context(), write(t, path, text), Options{Resolver: office, timeLimit: 100 * time.Millisecond})
+		if err != nil {
+			return
+		}
+		if result, err := s.Find(t.Context(), target); (err == nil) == (len(result.Proxies) == 0) {
+			t.Errorf("got the routes %v, and the error %v", result.Proxies, err)
+		}
+	})
+}

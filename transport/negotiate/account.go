@@ -48,7 +48,7 @@ type account struct {
 	goodUntil  time.Time   // zero unless its latest verdict was an acceptance
 	rejections []time.Time // within the window, oldest first
 	ntlmUntil  time.Time   // the end of the window of the last rejection as NTLM
-	onTrial    []*attempt  // under way while it is not known to be good, oldest first
+	onTrial    []*attempt  // tries that await a verdict and count towards the limit, oldest first
 	lastUsed   time.Time
 	changed    chan struct{} // closed and replaced when an attempt ends
 }
@@ -86,7 +86,7 @@ func (s *accounts) inDoubt(user *url.Userinfo) bool {
 	return len(s.get(credentialOf(user)).rejections) > 0
 }
 
-// An attempt is leave to try a password once.
+// An attempt is permission to try a password once. Its methods record the outcome.
 type attempt struct {
 	accounts *accounts
 	key      credential
@@ -106,8 +106,8 @@ func (s *accounts) begin(ctx context.Context, user *url.Userinfo) (*attempt, err
 	return t, nil
 }
 
-// confirm is the wait of begin. Called again, it holds back an attempt that began
-// while the password was known to be good, if it no longer is.
+// confirm waits until the attempt may send the password. NTLM calls it again before
+// its last step, since another request may have had the password rejected by then.
 func (t *attempt) confirm(ctx context.Context) error {
 	for {
 		changed, expiry, err := t.admit()
@@ -123,7 +123,8 @@ func (t *attempt) confirm(ctx context.Context) error {
 	}
 }
 
-// admit decides on an attempt, or returns what to wait for before asking again.
+// admit allows or refuses the attempt, and then returns a nil channel. If others
+// hold all the turns, it returns a channel and a time, after either of which to ask again.
 func (t *attempt) admit() (changed <-chan struct{}, expiry time.Time, err error) {
 	t.accounts.mu.Lock()
 	defer t.accounts.mu.Unlock()

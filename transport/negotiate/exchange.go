@@ -79,6 +79,8 @@ func (e *exchange) methods() (methods []method) {
 		add(byKerberos, negotiate || unknown)
 		add(byNTLMInside, hasPassword && (negotiate || unknown))
 	default:
+		// A user who is not a domain account starts with Basic, as without this package.
+		// A domain account comes to Basic only if the proxy offers neither of the others.
 		basic := user != nil && e.offer.takesBasic()
 		ordinary := user != nil && !isDomainAccount(user)
 		add(byBasic, ordinary && (unknown || basic && e.basicRefused != credentialOf(user)))

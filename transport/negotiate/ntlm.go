@@ -4,17 +4,17 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
-	"io"
-	"net"
 
 	"github.com/Azure/go-ntlmssp"
 
+	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/transport"
 )
 
 // ntlm logs in with NTLMv2, under the given scheme's name.
 func (e *exchange) ntlm(ctx context.Context, m method, scheme string) error {
-	const handshakes = 3 // One that loses its connection has not used the password.
+	// A handshake that loses its connection has not sent the password, so it is safe to repeat.
+	const handshakes = 3
 	for range handshakes {
 		err := e.ntlmHandshake(ctx, m, scheme)
 		if !errors.Is(err, transport.ErrChallengeLost) {
@@ -64,7 +64,7 @@ func (e *exchange) ntlmHandshake(ctx context.Context, m method, scheme string) e
 	if err != nil {
 		if errors.Is(err, transport.ErrChallengeLost) {
 			try.ignored()
-		} else if isHangUp(err) {
+		} else if fault.IsHangUp(err) {
 			try.hungUp()
 		}
 		return err
@@ -78,12 +78,6 @@ func (e *exchange) ntlmHandshake(ctx context.Context, m method, scheme string) e
 		e.offer = offer{scheme}
 	}
 	return e.conclude(m, reply)
-}
-
-// isHangUp reports whether err says that the proxy closed or reset the connection.
-func isHangUp(err error) bool {
-	var op *net.OpError
-	return errors.Is(err, io.EOF) || errors.As(err, &op) && !op.Timeout()
 }
 
 func brokenLogin(cause error) error {

@@ -57,12 +57,14 @@ type heldTicket struct {
 	renewAt  time.Time
 }
 
-// A failureKey has no service if the credential itself was refused.
+// A failureKey says whose failure is remembered: a credential's for one service,
+// or, with no service, the credential's own.
 type failureKey struct {
 	source  fingerprint
 	service principal
 }
 
+// A failure is an error that is returned in place of asking the KDC again.
 type failure struct {
 	err   error
 	until time.Time

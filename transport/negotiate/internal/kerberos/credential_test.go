@@ -113,3 +113,21 @@ func FuzzCache(f *testing.F) {
 		}
 	})
 }
+
+func FuzzKeytab(f *testing.F) {
+	f.Add(keytabOf(f, "alice", 1, 2))
+	f.Add("\x05\x02\x80\x00\x00\x00") // a deleted entry whose length cannot be negated
+	h := newHome(f)
+	p := h.profile()
+	f.Fuzz(func(t *testing.T, data string) {
+		h.TB = t
+		path := h.write("keytab", data)
+		found, err := readKeys(p, path, "")
+		switch {
+		case err == nil && len(found.keys) == 0:
+			t.Error("got no key and no error")
+		case err != nil && err.Error() != path+" is empty, is cut short, or is not a keytab":
+			t.Errorf("got %q, want the error that quotes nothing", err)
+		}
+	})
+}
