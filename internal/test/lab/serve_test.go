@@ -153,6 +153,7 @@ func TestCommandsNameTheCauseOfAFailedLogin(t *testing.T) {
 		{l.ntlmVariables(wrongDomainPassword), "--proxy-auth=auto", "check the proxy's user name and password"},
 		{l.ntlmVariables(l.Get("NTLM_PASSWORD")), "--proxy-auth=negotiate", "it asks for NTLM; leave out --proxy-auth"},
 		{noTicket, "--proxy-auth=auto", "kinit"},
+		{proxyVariables(strings.Replace(l.Get("SQUID_KERBEROS"), "//", "//alice:x@", 1)), "--proxy-auth=ntlm", "it asks for Negotiate; leave out --proxy-auth"},
 	} {
 		for _, args := range [][]string{{"connect", "outside.test", "443"}, {"doctor", "https://outside.test/"}, {"exec", "curl", "-qfsS", "http://outside.test/"}} {
 			out, err := outputOf(tt.env, slices.Concat([]string{l.Wayout(), args[0], tt.flag}, args[1:])...)

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -46,13 +47,19 @@ func newRealmUser(t *testing.T) *realmUser {
 	return u
 }
 
+// environ returns the user's variables.
+func (u *realmUser) environ() []string {
+	env := []string{"http_proxy=" + u.proxy.String(), "https_proxy=" + u.proxy.String()}
+	for name, value := range u.env {
+		env = append(env, name+"="+value)
+	}
+	return env
+}
+
 // command returns a command that has the user's variables and no others.
 func (u *realmUser) command(program string, args ...string) *exec.Cmd {
 	cmd := exec.Command(program, args...)
-	cmd.Env = []string{"http_proxy=" + u.proxy.String(), "https_proxy=" + u.proxy.String()}
-	for name, value := range u.env {
-		cmd.Env = append(cmd.Env, name+"="+value)
-	}
+	cmd.Env = u.environ()
 	return cmd
 }
 
@@ -66,9 +73,12 @@ func (u *realmUser) kinit(args ...string) {
 }
 
 // useKeytab gives the account new keys, and adds them to its keytab.
-func (u *realmUser) useKeytab() {
+func (u *realmUser) useKeytab() { u.useKeytabOf("aes256-cts,aes128-cts") }
+
+// useKeytabOf is useKeytab with keys of these ciphers alone.
+func (u *realmUser) useKeytabOf(ciphers string) {
 	u.env["KRB5_CLIENT_KTNAME"] = filepath.Join(u.dir, "keytab")
-	u.Kadmin("ktadd", "-k", u.env["KRB5_CLIENT_KTNAME"], u.name)
+	u.Kadmin("ktadd", "-e", ciphers, "-k", u.env["KRB5_CLIENT_KTNAME"], u.name)
 }
 
 func (u *realmUser) usePassword() { u.proxy.User = url.UserPassword(u.name, u.password) }
@@ -130,6 +140,29 @@ func hintCodeOf(err error) transport.HintCode {
 	return failure.HintCode
 }
 
+// distributionConfig is a krb5.conf as a distribution ships it, with the lab's realm
+// added. Its default realm is not the user's, and that realm's KDC is a closed port.
+const distributionConfig = `[libdefaults]
+	default_realm = ELSEWHERE.TEST
+	dns_lookup_kdc = false
+	dns_canonicalize_hostname = fallback
+	rdns = false
+	forwardable = true
+	ccache_type = 4
+
+[realms]
+	ELSEWHERE.TEST = {
+		kdc = 192.0.2.1:9
+		admin_server = 192.0.2.1:9
+	}
+	LAB.TEST = {
+		kdc = 192.0.2.1
+	}
+
+[domain_realm]
+	.elsewhere.test = ELSEWHERE.TEST
+`
+
 func TestKerberosLogsInOnceForManyRequests(t *testing.T) {
 	for name, arrange := range map[string]func(*realmUser){
 		"cache":      func(u *realmUser) { u.kinit() },
@@ -139,7 +172,13 @@ func TestKerberosLogsInOnceForManyRequests(t *testing.T) {
 			u.configure("[libdefaults]\ndefault_ccache_name = FILE:" + u.dir + "/cache-%{uid}\ndns_canonicalize_hostname = fallback\n")
 			u.kinit()
 		},
+		"another default realm": func(u *realmUser) {
+			u.env["KRB5_CONFIG"] = u.write("krb5.conf", distributionConfig)
+			u.kinit()
+		},
 		"keytab":             (*realmUser).useKeytab,
+		"keytab, SHA-2":      func(u *realmUser) { u.useKeytabOf("aes256-sha2") },
+		"keytab, RC4":        func(u *realmUser) { u.useKeytabOf("rc4-hmac") },
 		"keytab, keyring":    func(u *realmUser) { u.useKeytab(); u.env["KRB5CCNAME"] = "KEYRING:persistent:0" },
 		"password":           (*realmUser).usePassword,
 		"password, no proof": func(u *realmUser) { u.Kadmin("modprinc", "-requires_preauth", u.name); u.usePassword() },
@@ -178,6 +217,18 @@ func TestClientGoPassesTheKerberosPort(t *testing.T) {
 	u := newRealmUser(t)
 	u.kinit()
 	listWatchAndExec(u.Lab, u.proxy.String(), u.options(), u.name)
+}
+
+func TestKubectlPassesTheKerberosPort(t *testing.T) {
+	u := newRealmUser(t)
+	u.kinit()
+	listWatchAndExecWithKubectl(u.Lab, u.environ(), u.name)
+}
+
+func TestBodyPassesKerberosOnce(t *testing.T) {
+	u := newRealmUser(t)
+	u.kinit()
+	postBodies(u.Lab, u.proxy.String(), u.options, u.name)
 }
 
 // Squid takes a ticket for five minutes after its end, so the KDC's log has to show the replacement.
@@ -248,6 +299,9 @@ func TestAWrongKerberosPasswordIsTriedSparinglyUntilItIsMended(t *testing.T) {
 	u.Check(get())
 }
 
+// encodedSecret matches a ticket or a key in base64, in hex, or as fmt prints bytes.
+var encodedSecret = regexp.MustCompile(`[[:alnum:]+/]{100}|[[:xdigit:]]{32}|(\d+ ){15}`)
+
 func TestErrorsAndDoctorNameTheKerberosCause(t *testing.T) {
 	for name, tt := range map[string]struct {
 		arrange func(*realmUser)
@@ -274,9 +328,12 @@ func TestErrorsAndDoctorNameTheKerberosCause(t *testing.T) {
 				u.env["KRB5_CONFIG"] = u.write("krb5.conf", "[realms]\nLAB.TEST = {\nkdc = 192.0.2.1:9\n}\n")
 			}, "kerberos-kdc", "192.0.2.1:9",
 		},
-		"wrong password": {func(u *realmUser) { u.password += "x"; u.usePassword() }, "proxy-credentials", "rejected the password"},
-		"unknown user":   {func(u *realmUser) { u.name = "x" + u.name; u.usePassword() }, "proxy-credentials", "does not know the user"},
-		"locked":         {func(u *realmUser) { u.Kadmin("modprinc", "-allow_tix", u.name); u.usePassword() }, "proxy-credentials", "locked"},
+		// The KDC gives its time in whole seconds, so no clock is within this limit.
+		"clock skew":      {func(u *realmUser) { u.usePassword(); u.configure("[libdefaults]\nclockskew = 1ns\n") }, "kerberos-clock-skew", "set the clock"},
+		"wrong password":  {func(u *realmUser) { u.password += "x"; u.usePassword() }, "proxy-credentials", "rejected the password"},
+		"unknown user":    {func(u *realmUser) { u.name = "x" + u.name; u.usePassword() }, "proxy-credentials", "does not know the user"},
+		"locked":          {func(u *realmUser) { u.Kadmin("modprinc", "-allow_tix", u.name); u.usePassword() }, "proxy-credentials", "locked"},
+		"Camellia keytab": {func(u *realmUser) { u.useKeytabOf("camellia256-cts") }, "kerberos-config", "no AES or RC4 key"},
 		"outdated keytab": {
 			func(u *realmUser) { u.useKeytab(); u.Kadmin("cpw", "-randkey", u.name) }, "kerberos-config", "rejected the key",
 		},
@@ -298,8 +355,8 @@ func TestErrorsAndDoctorNameTheKerberosCause(t *testing.T) {
 				t.Errorf("want doctor to fail with %s:\n%s", tt.code, out)
 			}
 			for _, text := range []string{err.Error(), string(out)} {
-				if !strings.Contains(text, tt.text) || strings.Contains(text, u.password) {
-					t.Errorf("want %q and no password in:\n%s", tt.text, text)
+				if !strings.Contains(text, tt.text) || strings.Contains(text, u.password) || encodedSecret.MatchString(text) {
+					t.Errorf("want %q and no password, ticket or key in:\n%s", tt.text, text)
 				}
 			}
 		})

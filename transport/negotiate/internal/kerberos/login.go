@@ -27,11 +27,22 @@ var allCiphers = slices.Concat(aesCiphers, []int32{etypeID.RC4_HMAC})
 
 // logIn trades a password or a key for a ticket-granting ticket, as kinit does.
 func logIn(ctx context.Context, p *profile, c *credential) (*ticket, error) {
+	offered := c.ciphers()
+	if len(offered) == 0 {
+		return nil, &Error{BadFile, fmt.Sprintf("the keytab %s has no AES or RC4 key of %s", c.keytab, c.user), "make a keytab with an AES key"}
+	}
+	// The KDC takes the user's key and the session's from one list. The session's
+	// can be of a cipher that the keytab lacks, and may have to be.
+	for _, cipher := range aesCiphers {
+		if !slices.Contains(offered, cipher) {
+			offered = append(offered, cipher)
+		}
+	}
 	kdc, err := findRealm(ctx, p, c.user.realm)
 	if err != nil {
 		return nil, err
 	}
-	request, err := messages.NewASReqForTGT(c.user.realm, requestOptions(c.ciphers()), c.user.wire())
+	request, err := messages.NewASReqForTGT(c.user.realm, requestOptions(offered), c.user.wire())
 	if err != nil {
 		return nil, errMalformed
 	}
