@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/url"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -42,7 +43,10 @@ func parseAuth(data []byte) (*url.Userinfo, error) {
 	if err != nil {
 		return nil, err
 	}
-	line := strings.Trim(string(data), "\r\n")
+	// Blank lines do not count, but spaces on the login's own line may be the password's.
+	lines := strings.FieldsFunc(string(data), func(c rune) bool { return c == '\r' || c == '\n' })
+	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" })
+	line := strings.Join(lines, "\n")
 	user, password, _ := strings.Cut(line, ":")
 	if user == "" || password == "" || strings.ContainsFunc(line, unicode.IsControl) {
 		return nil, errors.New(`it must hold one line, "user:password"`)

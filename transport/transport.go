@@ -78,7 +78,7 @@ func (t *Transport) init(rt http.RoundTripper) (err error) {
 	if path := t.options.ProxyAuthFile; path != "" {
 		t.authFile, err = files.OpenLive(path, parseAuth, files.Reporter(t.options.OnReloadError, t.options.Logger))
 		if err != nil {
-			return fmt.Errorf("reading ProxyAuthFile: %w", err)
+			return fmt.Errorf("reading the proxy's login file: %w", err)
 		}
 	}
 	return nil

@@ -152,7 +152,7 @@ func TestBadArgumentsAreNamed(t *testing.T) {
 		"no PEM certificate":            {options: transport.Options{CA: []byte("SECRET")}},
 		"certificate 2 is cut short":    {options: transport.Options{CA: slices.Concat(whole, whole[:100])}},
 		"missing.pem":                   {options: transport.Options{CAFiles: []string{"missing.pem"}}},
-		"ProxyAuthFile":                 {options: transport.Options{ProxyAuthFile: "missing"}},
+		"login file: open missing":      {options: transport.Options{ProxyAuthFile: "missing"}},
 		"negative":                      {options: transport.Options{DialTimeout: -1}},
 		"X-Key in ConnectHeader":        {options: transport.Options{ConnectHeader: http.Header{"X-Key": {"SECRET\r\nHost: x"}}}},
 	} {

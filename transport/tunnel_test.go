@@ -8,6 +8,16 @@ import (
 	"testing"
 )
 
+func TestALoginFileHoldsOneLine(t *testing.T) {
+	for text, want := range map[string]string{
+		"a:b": "a:b", " \t\r\na:b\r\n  \r\n": "a:b", "a:b \n": "a:b%20", "a:b\nc:d\n": "", "a\n:b": "", " \n": "",
+	} {
+		if user, err := parseAuth([]byte(text)); user.String() != want || (err == nil) != (want != "") {
+			t.Errorf("%q: got %q, %v, want %q", text, user, err, want)
+		}
+	}
+}
+
 // FuzzProxyInput covers what this package parses itself: the answer to CONNECT, and ProxyAuthFile.
 func FuzzProxyInput(f *testing.F) {
 	f.Add([]byte("HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\nContent-Length: 3\r\n\r\nearly"))

@@ -88,9 +88,14 @@ func (l flagNamingLogin) LogIn(ctx context.Context, proxy *url.URL, send func(tr
 		return err
 	}
 	named := *refusal
+	password, _ := proxy.User.Password()
 	switch {
 	case refusal.Code == "proxy-auth-scheme" && l.flags.scheme != "auto":
 		named.Hint += "; leave out --proxy-auth"
+	case refusal.Code == "proxy-credentials" && proxy.User == nil:
+		named.Hint += " (this proxy was given none; put them in its URL, or in a file for --proxy-auth-file)"
+	case refusal.Code == "proxy-credentials" && l.flags.file != "" && strings.HasSuffix(password, " "):
+		named.Hint += " (here, in the file of --proxy-auth-file, where a space at the line's end counts)"
 	case refusal.Code == "proxy-credentials" && l.flags.file != "":
 		named.Hint += " (here, in the file of --proxy-auth-file)"
 	case refusal.Code == "kerberos-service":

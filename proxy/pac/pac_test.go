@@ -204,6 +204,7 @@ func TestOpenNamesTheCause(t *testing.T) {
 	for location, want := range map[string]string{
 		"":                          "it is empty",
 		path + ".missing":           "proxy.pac.missing",
+		"config.test/proxy.pac":     "start it with http://",
 		"ftp://u:SECRET@wpad.test/": "must be a file's name",
 		"http://u:SECRET":           "not a valid URL",
 	} {

@@ -7,10 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 
@@ -64,9 +66,18 @@ func newSource(location string, roots *x509.CertPool) (source, error) {
 }
 
 func fileSource(path string) source {
-	open := func(context.Context) (io.ReadCloser, error) { return os.Open(path) }
+	open := func(context.Context) (io.ReadCloser, error) {
+		file, err := os.Open(path)
+		if errors.Is(err, fs.ErrNotExist) && hostAndPath.MatchString(path) {
+			return nil, fmt.Errorf("%w; if it is a URL, start it with http:// or https://", err)
+		}
+		return file, err
+	}
 	return source{name: printable(path), refresh: time.Second, open: open}
 }
+
+// hostAndPath matches a URL whose scheme was left out, such as config.corp/proxy.pac.
+var hostAndPath = regexp.MustCompile(`^[\w-]+[.:][\w.:-]+/`)
 
 func checkRedirect(req *http.Request, via []*http.Request) error {
 	switch {

@@ -145,7 +145,7 @@ func (e *exchange) conclude(m method, reply transport.LoginReply) (err error) {
 // failure says why no method is left.
 func (e *exchange) failure() error {
 	scheme := e.login.scheme
-	ntlm := e.offer.has(ntlmName) && (scheme == Auto || scheme == NTLM) || e.offer.has(negotiateName) && scheme == NTLM
+	ntlm := e.offer.has(ntlmName) && (scheme == Auto || scheme == NTLM)
 	basic := e.offer.takesBasic() && (scheme == Auto || scheme == Basic)
 	_, hasPassword := e.proxy.User.Password()
 	var refusal *transport.LoginError
@@ -172,6 +172,8 @@ func (e *exchange) failure() error {
 	return &transport.LoginError{Code: "proxy-auth-scheme", Hint: hint}
 }
 
+const checkCredentials = "check the proxy's user name and password"
+
 func wrongPassword(cause error) error {
-	return &transport.LoginError{Code: "proxy-credentials", Hint: "check the proxy's user name and password", Err: cause}
+	return &transport.LoginError{Code: "proxy-credentials", Hint: checkCredentials, Err: cause}
 }

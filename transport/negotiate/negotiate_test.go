@@ -60,6 +60,9 @@ func TestRefusalNamesItsCause(t *testing.T) {
 		"Digest":                {"", url.UserPassword(alice, password), `Digest realm="SECRET, Basic x"`, "proxy-auth-scheme", "asks for Digest, which is not supported"},
 		"no user":               {"", nil, "NTLM", "proxy-credentials", `DOMAIN\user`},
 		"wrong password":        {"", url.UserPassword(alice, newPassword), "NTLM", "proxy-credentials", "407"},
+		"no domain":             {negotiate.NTLM, url.UserPassword("alice", newPassword), "NTLM", "proxy-credentials", `DOMAIN\user`},
+		"two backslashes":       {"", url.UserPassword(`CORP\\alice`, newPassword), "NTLM", "proxy-credentials", "one backslash"},
+		"NTLM, but Negotiate":   {negotiate.NTLM, nil, "Negotiate", "proxy-auth-scheme", "it asks for Negotiate"},
 	} {
 		eachTarget(t, name, func(t *testing.T, target string) {
 			o := newOffice(t, tt.scheme, offering(tt.offer))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
+	"strings"
 
 	"github.com/Azure/go-ntlmssp"
 
@@ -71,13 +72,23 @@ func (e *exchange) ntlmHandshake(ctx context.Context, m method, scheme string) e
 	}
 	if challenged(reply) {
 		try.rejected(m)
-		return wrongPassword(nil)
+		return ntlmRejection(e.proxy.User.Username())
 	}
 	try.accepted()
 	if e.offer == nil {
 		e.offer = offer{scheme}
 	}
 	return e.conclude(m, reply)
+}
+
+// ntlmRejection is the error for a rejected answer. It shows the form of a domain
+// account's name to a user whose name lacks it, or has its backslash doubled.
+func ntlmRejection(name string) error {
+	hint := checkCredentials
+	if strings.Count(name, `\`) != 1 && !strings.Contains(name, "@") {
+		hint += `; NTLM usually needs the name as DOMAIN\user, with one backslash`
+	}
+	return &transport.LoginError{Code: "proxy-credentials", Hint: hint}
 }
 
 func brokenLogin(cause error) error {

@@ -27,6 +27,7 @@ const (
 type profile struct {
 	getenv    func(string) string
 	relations []relation // in the order in which they were read
+	missing   []string   // the files that were looked for, and do not exist
 }
 
 // A relation is one "name = value" line. Its path has the section, any
@@ -44,6 +45,7 @@ func loadProfile(getenv func(string) string) (*profile, error) {
 		info, err := os.Stat(path)
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
+			p.missing = append(p.missing, path)
 			continue
 		case err == nil && info.IsDir():
 			err = p.readDir(path, 0)
@@ -118,6 +120,8 @@ func (p *profile) readFile(path string, depth int) error {
 			open, unfinished = unfinished, nil
 		case name == "}" && len(open) > 1:
 			open = open[:len(open)-1]
+		case name == "}":
+			return fmt.Errorf("line %d of %s closes a brace that is not open", i+1, path)
 		case !isRelation:
 			return fmt.Errorf("line %d of %s is not of the form name = value", i+1, path)
 		case len(open) > maxNesting:

@@ -114,6 +114,7 @@ func TestBadConfigurationIsNamed(t *testing.T) {
 		"include $DIR/krb5.conf":                    "includes are nested more than 8 deep",
 		"include $DIR/gone":                         "gone",
 		"[realms]\nA = {\n[libdefaults]":            "lacks a closing brace before line 3",
+		"[realms]\nA = B\n}":                        "closes a brace that is not open",
 		"[libdefaults]\nnonsense":                   "line 2 of",
 		"[libdefaults]\ra = b\r":                    "line ends",
 		"[realms]\n" + strings.Repeat("a = {\n", 9): "braces are nested more than 8 deep",
@@ -124,6 +125,15 @@ func TestBadConfigurationIsNamed(t *testing.T) {
 		if causeOf(err) != BadFile || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
+	}
+}
+
+func TestAMissingFileIsNamedIfNoKDCIsKnown(t *testing.T) {
+	h := newHome(t)
+	mistyped := filepath.Join(h.dir, "krb.conf")
+	h.env["KRB5_CONFIG"] += string(filepath.ListSeparator) + mistyped
+	if _, err := findRealm(t.Context(), h.profile(), "CORP.TEST"); causeOf(err) != Unreachable || !strings.Contains(err.Error(), mistyped) {
+		t.Errorf("got %v, want no KDC and the file's name", err)
 	}
 }
 
