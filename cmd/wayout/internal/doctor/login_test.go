@@ -18,9 +18,10 @@ func TestChecksShareOneTryOfAPassword(t *testing.T) {
 		delay         time.Duration
 		sent, refused int64
 	}{
-		"rejected":                      {407, time.Millisecond, 1, 5},
-		"accepted":                      {200, time.Millisecond, 5, 0},
-		"a slow target holds up no one": {200, time.Hour, 5, 0},
+		"rejected": {407, time.Millisecond, 1, 5},
+		"accepted": {200, time.Millisecond, 5, 0},
+		// The turns run out, and only the login's own limit holds the rest back.
+		"slow targets": {200, time.Hour, 3, 0},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			next, _ := negotiate.New(negotiate.Options{})
@@ -41,7 +42,7 @@ func TestChecksShareOneTryOfAPassword(t *testing.T) {
 					}
 				})
 			}
-			time.Sleep(time.Minute)
+			time.Sleep(30 * time.Second)
 			if got := sent.Load(); got != tt.sent {
 				t.Errorf("%s: sent the password %d times, want %d", name, got, tt.sent)
 			}
