@@ -384,14 +384,15 @@ func TestCommandsTakeTheServiceName(t *testing.T) {
 	u := newRealmUser(t)
 	u.kinit()
 	u.proxy.Host = "192.0.2.1:3131"
-	for _, args := range [][]string{
-		{u.Wayout(), "doctor", "http://outside.test/"},
-		{u.Plugin(), "doctor", "--kubeconfig", u.Path("kubeconfig-remote")},
+	// The plugin exits with 1 even after a login, because plain kubectl cannot make one.
+	for loggedIn, args := range map[string][]string{
+		"200 OK":              {u.Wayout(), "doctor", "http://outside.test/"},
+		"accepts us as admin": {u.Plugin(), "doctor", "--kubeconfig", u.Path("kubeconfig-remote")},
 	} {
 		if out, err := u.command(args[0], args[1:]...).CombinedOutput(); err == nil || !strings.Contains(string(out), "service name") {
 			t.Errorf("%v: got %v, want advice on the service name:\n%s", args, err, out)
 		}
-		if out, err := u.command(args[0], append(args[1:], "--proxy-service-name=HTTP@proxy.test")...).CombinedOutput(); err != nil {
+		if out, err := u.command(args[0], append(args[1:], "--proxy-service-name=HTTP@proxy.test")...).CombinedOutput(); !strings.Contains(string(out), loggedIn) {
 			t.Errorf("%v: %v\n%s", args, err, out)
 		}
 	}
