@@ -16,8 +16,6 @@ SYSTEMS ?= linux darwin windows
 DIST ?= dist
 NEWEST_CLIENT_GO := v0.38.0
 NEWEST_GO := go1.27.3
-# static builds every command for $$os and $$arch, into a directory.
-static = CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -ldflags '-s -w' -o $(1)/ ./cmd/...
 # each runs a command in every module.
 each = @set -e; for m in $(MODULES); do echo "$$m: $(subst $(TOOLS)/,,$(1))"; (cd $$m && $(1)); done
 
@@ -80,15 +78,34 @@ newest: ## test kube/... on the newest client-go, and the Go that it needs; go.m
 install-test: ## use the last commit from outside, by a git URL and by a module zip
 	.ci/install-test
 
-cross: ## static binaries for each of SYSTEMS and ARCHS, in dist/
-	@set -e; for os in $(SYSTEMS); do for arch in $(ARCHS); do echo "$(DIST)/$$os-$$arch"; \
-		$(call static,"$(DIST)/$$os-$$arch"); done; done
+# The version and the commit come from git, since Go records neither in a worktree.
+git = $(if $(wildcard .git),$(shell TZ=UTC git $(1) 2>/dev/null))
+DIRTY = $(if $(call git,status --porcelain),+dirty)
+COMMIT = $(addsuffix $(DIRTY),$(call git,rev-parse HEAD))
+TAG = $(call git,describe --tags --exact-match --match 'v[0-9]*')
+UNTAGGED = $(call git,log -1 --no-show-signature --abbrev=12 --date=format-local:%Y%m%d%H%M%S --format=v0.0.0-%cd-%h)
+VERSION = $(addsuffix $(DIRTY),$(or $(TAG),$(UNTAGGED)))
+RELEASE_URL ?= https://github.com/wayout/wayout/releases/download/$(VERSION)
+PLATFORMS = $(foreach os,$(SYSTEMS),$(ARCHS:%=$(os)-%))
+RELEASE_IMAGES = $(if $(filter linux,$(SYSTEMS)),$(ARCHS:%=wayout-%.tar))
 
-image: ## an archive of the container image IMAGE for each of ARCHS, in dist/; needs no container engine
-	@set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; mkdir -p "$(DIST)"; \
+# static-OS-ARCH builds every command for one platform, once however many targets need it.
+static-%:
+	@echo "$(DIST)/$*"; CGO_ENABLED=0 GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) go build -trimpath -buildvcs=false \
+		-ldflags '-s -w -X main.version=$(VERSION) -X github.com/wayout/wayout/cmd/internal/cli.commit=$(COMMIT)' -o "$(DIST)/$*/" ./cmd/...
+
+cross: $(PLATFORMS:%=static-%) ## static binaries for each of SYSTEMS and ARCHS, in dist/
+
+image: $(ARCHS:%=static-linux-%) ## an archive of the container image IMAGE for each of ARCHS, in dist/; needs no container engine
+	@set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; mkdir "$$work/programs"; \
 	go build -C tools/image -o "$$work/image" .; \
-	os=linux; for arch in $(ARCHS); do echo "$(DIST)/wayout-$$arch.tar"; $(call static,"$$work/$$arch"); \
-		"$$work/image" -name "$(IMAGE)" -arch $$arch "$$work/$$arch" "$(DIST)/wayout-$$arch.tar"; done
+	for arch in $(ARCHS); do echo "$(DIST)/wayout-$$arch.tar"; \
+		cp "$(DIST)/linux-$$arch/wayout" "$(DIST)/linux-$$arch/kubectl-wayout" "$$work/programs"; \
+		"$$work/image" -name "$(IMAGE)" -arch $$arch "$$work/programs" "$(DIST)/wayout-$$arch.tar"; done
+
+.PHONY: release
+release: cross $(if $(RELEASE_IMAGES),image) ## the archives, images, krew manifest and checksums of VERSION, in dist/
+	@go run ./tools/release -version "$(VERSION)" -url "$(RELEASE_URL)" -images "$(RELEASE_IMAGES)" "$(DIST)" $(PLATFORMS)
 
 fuzz: ## every fuzz target, for FUZZTIME each
 	@set -e; grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z0-9]*' . | while IFS=': ' read -r file _ name; do \

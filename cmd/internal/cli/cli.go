@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -45,24 +43,4 @@ func Run(root *cobra.Command) int {
 		fmt.Fprintln(os.Stderr, "wayout:", EscapeLines(fault.Message(err)))
 		return 1
 	}
-}
-
-// Version describes this build. An empty version stands for the module's.
-func Version(version string) string {
-	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
-		version = info.Main.Version
-	}
-	return fmt.Sprintf("%s %s %s/%s", version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
-}
-
-// AddVersion gives root the flag --version and the command version.
-func AddVersion(root *cobra.Command, version string) {
-	root.Version = Version(version)
-	root.SetVersionTemplate("wayout {{.Version}}\n")
-	root.AddCommand(&cobra.Command{
-		Use:   "version",
-		Short: "Print the version",
-		Args:  cobra.NoArgs,
-		Run:   func(*cobra.Command, []string) { fmt.Println("wayout", root.Version) },
-	})
 }
