@@ -73,6 +73,9 @@ func (c Cloud) merge(config []byte, values Values) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
+	// A document can be a hundred times the size of its text, so what is needed
+	// of each is taken early, and it can be collected during the next step.
+	format, old, secrets := before.Format(), NewSecret(string(before.Text())), c.secretValues(before)
 	after, outcomes, err := before.Apply(p.edits)
 	var badValue *edit.ValueError
 	if errors.As(err, &badValue) {
@@ -82,20 +85,17 @@ func (c Cloud) merge(config []byte, values Values) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
+	merged := NewSecret(string(after.Text()))
+	secrets = append(secrets, c.secretValues(after)...)
 	if c.confirm != nil {
 		if err := c.confirm(after.Text(), p.edits); err != nil {
 			return Result{}, err
 		}
 	}
 
-	var secrets []any
-	for _, path := range c.secretPaths {
-		secrets = append(secrets, before.Get(path...), after.Get(path...))
-	}
-	old, current := before.Settings(), after.Settings()
 	result := Result{
-		merged:   NewSecret(string(after.Text())),
-		redacted: func() string { return redact(old, current, secrets) },
+		merged:   merged,
+		redacted: func() string { return redact(format, old, merged, secrets) },
 		warnings: p.warnings,
 		options:  p.options,
 	}
@@ -105,4 +105,13 @@ func (c Cloud) merge(config []byte, values Values) (Result, error) {
 		}
 	}
 	return result, nil
+}
+
+// secretValues returns the values of the fields that are secret whatever they are called.
+func (c Cloud) secretValues(doc edit.Document) []any {
+	var values []any
+	for _, path := range c.secretPaths {
+		values = append(values, doc.Get(path...))
+	}
+	return values
 }

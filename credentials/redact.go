@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"github.com/wayout/wayout/internal/edit"
 )
 
 var (
@@ -15,13 +17,21 @@ var (
 	urlPassword = regexp.MustCompile(`://[^/@\s]*:\S*@`)
 )
 
-// redact renders the current settings. The old ones only add to what is hidden,
-// as do the values that are known to be secret whatever their field is called.
-func redact(old, current map[any]any, known []any) string {
+// redact renders the settings of the merged config. The old one only adds to what is
+// hidden, as do the values that are known to be secret whatever their field is called.
+// Both are parsed here, so that a [Result] holds no more than their text.
+func redact(format edit.Format, old, merged Secret, known []any) string {
 	secrets := secretSet{}
 	secrets.collect(known, true)
-	secrets.collect(old, false)
-	secrets.collect(current, false)
+	var current map[any]any
+	for _, text := range []Secret{old, merged} {
+		doc, err := format.Parse([]byte(text.Reveal()))
+		if err != nil {
+			return hidden + "\n"
+		}
+		current = doc.Settings()
+		secrets.collect(current, false)
+	}
 	var b strings.Builder
 	encoder := json.NewEncoder(&b)
 	encoder.SetEscapeHTML(false)

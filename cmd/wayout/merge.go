@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"syscall"
@@ -16,6 +17,10 @@ import (
 	"github.com/wayout/wayout/cmd/internal/cli"
 	"github.com/wayout/wayout/credentials"
 )
+
+// mergeGCPercent is how far the heap may grow between collections. By default it
+// doubles, and an init container has more time to spare than memory.
+const mergeGCPercent = 15
 
 func mergeCommand() *cobra.Command { return mergeCommandWith(credentials.AzureOptions{}) }
 
@@ -65,6 +70,9 @@ is replaced atomically, and no secret is printed.`,
 		file.Mode = fs.FileMode(bits)
 		file.Sources = []credentials.Source{credentials.Dir(dir), credentials.Env(os.Environ())}
 
+		if os.Getenv("GOGC") == "" {
+			debug.SetGCPercent(mergeGCPercent)
+		}
 		err = runMerge(cmd.Context(), file, dryRun, watch)
 		named := flags.Changed("cloud-config-file-path") && file.Config != ""
 		var unread *fs.PathError

@@ -1,6 +1,7 @@
 package edit
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"maps"
@@ -109,7 +110,7 @@ func (Gcfg) readsBack(text []byte, fields []*iniField) bool {
 		variables := gcfgStruct(names[section], func(string) reflect.Type { return reflect.TypeFor[[]string]() })
 		return reflect.MapOf(reflect.TypeFor[string](), reflect.PointerTo(variables))
 	}))
-	if gcfg.FatalOnly(gcfg.ReadStringInto(config.Interface(), string(text))) != nil {
+	if gcfg.FatalOnly(gcfg.ReadInto(config.Interface(), bytes.NewReader(text))) != nil {
 		return false
 	}
 	for _, f := range fields {

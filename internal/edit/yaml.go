@@ -28,11 +28,14 @@ type YAML struct {
 	StraightQuotes bool
 }
 
-// A yamlDocument is the [Document] of JSON and YAML.
+// A yamlDocument is the [Document] of JSON and YAML. It keeps no syntax tree,
+// which can be ten times the size of the settings. Apply parses the text again
+// instead, so that no two trees are ever in memory at once.
 type yamlDocument struct {
-	*yamlSource
+	text     []byte
 	format   YAML
 	settings map[any]any
+	merges   bool // whether there is a merge key anywhere
 }
 
 // Parse implements Format.
@@ -51,20 +54,21 @@ func (f YAML) Parse(text []byte) (Document, error) {
 			return nil, err
 		}
 	}
-	return f.load(source)
+	return f.load(text, source.merges)
 }
 
-// load reads the settings of a parsed text as the consumer does.
-func (f YAML) load(source *yamlSource) (Document, error) {
+// load reads the settings as the consumer does. The text must have passed
+// [parseYAML], which enforces the limits.
+func (f YAML) load(text []byte, merges bool) (Document, error) {
 	var value any
-	if err := yamlv2.Unmarshal(source.text, &value); err != nil {
+	if err := yamlv2.Unmarshal(text, &value); err != nil {
 		return nil, syntaxError(err)
 	}
 	settings, ok := value.(map[any]any)
 	if !ok && value != nil {
 		return nil, refuse(0, "expected a JSON object or a YAML mapping, but found a list or a single value")
 	}
-	return &yamlDocument{source, f, settings}, nil
+	return &yamlDocument{text: text, format: f, settings: settings, merges: merges}, nil
 }
 
 func (f YAML) match(key, name string) bool {
@@ -98,30 +102,13 @@ func (d *yamlDocument) Apply(edits []Edit) (Document, []Outcome, error) {
 		return d, nil, nil
 	}
 
-	// Each step gets a fresh parse, so none has to reason about commas and
-	// neighbours that another has moved.
-	source := d.yamlSource
-	for _, step := range []yamlStep{(*yamlPass).replace, (*yamlPass).add, (*yamlPass).remove} {
-		pass := yamlPass{yamlSource: source, match: d.format.match, step: step}
-		if err := pass.run(root); err != nil {
-			return nil, nil, err
-		}
-		if len(pass.splices) == 0 {
-			continue
-		}
-		text := spliced(source.text, pass.splices)
-		if len(text) > MaxSize {
-			return nil, nil, errGrowsTooLarge
-		}
-		source, err = parseYAML(text)
-		if err != nil {
-			return nil, nil, d.unsafeEdit(root)
-		}
+	text, err := d.editedText(root)
+	if err != nil {
+		return nil, nil, err
 	}
-
 	var result Document = d
-	if !bytes.Equal(source.text, d.text) {
-		result, err = d.format.load(source)
+	if !bytes.Equal(text, d.text) {
+		result, err = d.format.load(text, d.merges)
 		if err != nil {
 			return nil, nil, d.unsafeEdit(root)
 		}
@@ -134,6 +121,34 @@ func (d *yamlDocument) Apply(edits []Edit) (Document, []Outcome, error) {
 		outcomes[i] = t.outcome
 	}
 	return result, outcomes, nil
+}
+
+// editedText returns the text with the edits spliced in, once it has passed [parseYAML].
+func (d *yamlDocument) editedText(root *target) ([]byte, error) {
+	source, err := parseYAML(d.text)
+	if err != nil {
+		return nil, err
+	}
+	// Each step gets a fresh parse, so none has to reason about commas and
+	// neighbours that another has moved.
+	for _, step := range []yamlStep{(*yamlPass).replace, (*yamlPass).add, (*yamlPass).remove} {
+		pass := yamlPass{yamlSource: source, match: d.format.match, step: step}
+		if err := pass.run(root); err != nil {
+			return nil, err
+		}
+		if len(pass.splices) == 0 {
+			continue
+		}
+		text := spliced(source.text, pass.splices)
+		if len(text) > MaxSize {
+			return nil, errGrowsTooLarge
+		}
+		source, err = parseYAML(text)
+		if err != nil {
+			return nil, d.unsafeEdit(root)
+		}
+	}
+	return source.text, nil
 }
 
 // unsafeEdit is the refusal of an edit at t that did not read back as intended.
