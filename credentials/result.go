@@ -45,6 +45,8 @@ func (r Result) Source() string { return r.source }
 // field is named like a secret, password, token or key, if it repeats such a
 // value, old or new, or if it is a URL with a password. Identifiers such as the
 // client's and the tenant's are shown, except that [Custom] hides all it maps.
+//
+// Each call parses the config again.
 func (r Result) Redacted() string {
 	if r.redacted == nil {
 		return ""

@@ -12,8 +12,8 @@ import (
 )
 
 // The limits hold for the text that goes in and the text that comes out. The
-// parsers need about a hundred bytes of memory for each byte of dense settings,
-// so the size is no more than a ConfigMap or a Secret can hold.
+// parsers need a hundred bytes of memory or more for each byte of dense settings,
+// so the size is only a few times what a ConfigMap or a Secret can hold.
 const (
 	MaxSize  = 4 << 20 // bytes
 	MaxDepth = 100     // collections inside one another
