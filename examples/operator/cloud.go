@@ -6,12 +6,8 @@ import (
 	"net/http"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/rest"
-
 	"github.com/wayout/wayout/credentials"
 	"github.com/wayout/wayout/credentials/verify"
-	"github.com/wayout/wayout/kube"
 	"github.com/wayout/wayout/proxy"
 )
 
@@ -24,9 +20,7 @@ const (
 // for a while, since a login for each event would soon lock an account whose
 // password is wrong, and a slow cloud would hold up every repair.
 type cloudCheck struct {
-	kubeConfig *rest.Config
-	router     *proxy.Router
-	client     *http.Client
+	client *http.Client
 
 	rules  *proxy.Rules // what the last answer was for
 	config []byte
@@ -34,18 +28,14 @@ type cloudCheck struct {
 	answer error
 }
 
-func (c *cloudCheck) run(ctx context.Context, cloudConf string, secret types.NamespacedName) error {
+func (c *cloudCheck) run(ctx context.Context, rules *proxy.Rules, cloudConf string, secret map[string][]byte) error {
 	// wayout: merge in memory what the driver's init container merges in the pod.
-	source, err := kube.SecretSource(c.kubeConfig, secret)
-	if err != nil {
-		return err
-	}
-	merged, err := credentials.Merge(ctx, credentials.OpenStack(credentials.OpenStackOptions{}), []byte(cloudConf), source)
+	merged, err := credentials.Merge(ctx, credentials.OpenStack(credentials.OpenStackOptions{}), []byte(cloudConf), credentials.Map(secret))
 	if err != nil {
 		return err
 	}
 
-	rules, config := c.router.Load(), merged.Bytes()
+	config := merged.Bytes()
 	if rules != c.rules || !bytes.Equal(config, c.config) || time.Since(c.asked) >= checkInterval {
 		ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 		defer cancel()

@@ -6,7 +6,6 @@ import (
 	"context"
 	"flag"
 	"log/slog"
-	"net/http"
 	"os"
 	"time"
 
@@ -17,102 +16,82 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/wayout/wayout/kube"
 	"github.com/wayout/wayout/kube/operand"
-	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport"
 )
 
 const program = "share-operator"
 
+// options are the operator's flags.
+type options struct {
+	namespace string
+	grace     time.Duration
+}
+
 func main() {
-	var r reconciler
-	flag.StringVar(&r.namespace, "namespace", program, "the namespace of the ShareDriver and its driver")
-	flag.DurationVar(&r.grace, "grace", 2*time.Minute, "how long a failure lasts before it is Degraded")
+	var o options
+	flag.StringVar(&o.namespace, "namespace", program, "the namespace of the ShareDriver and its driver")
+	flag.DurationVar(&o.grace, "grace", 2*time.Minute, "how long a failure lasts before it is Degraded")
 	flag.Parse()
 	ctrl.SetLogger(logr.FromSlogHandler(slog.Default().Handler()))
-	if err := run(ctrl.SetupSignalHandler(), &r); err != nil {
+	addShareDriver(scheme.Scheme)
+	if err := run(ctrl.SetupSignalHandler(), o); err != nil {
 		ctrl.Log.Error(err, "stopping")
 		os.Exit(1)
 	}
 }
 
-func run(ctx context.Context, r *reconciler) error {
-	config, err := ctrl.GetConfig()
-	if err != nil {
-		return err
-	}
-
-	// wayout: one router decides for the Kubernetes clients and the cloud's.
-	if r.router, err = proxy.RouterFromEnvironment(); err != nil {
-		return err
-	}
-	if config, err = kube.Configure(config, r.router, kube.Options{Program: program}); err != nil {
-		return err
-	}
-	cloud, err := transport.New(r.router, transport.Options{})
-	if err != nil {
-		return err
-	}
-	r.cloud = cloudCheck{kubeConfig: config, router: r.router, client: &http.Client{Transport: cloud}}
-
-	// wayout: follow the cluster's proxy, and know it before the first reconcile.
-	proxyChanged := make(chan event.GenericEvent, 1)
-	watcher, err := kube.NewWatcher(config, r.router, kube.WatcherOptions{
-		OnChange: func(rules *proxy.Rules) {
-			ctrl.Log.Info("the proxy settings changed", "settings", rules.String()) // without the password
-			select {
-			case proxyChanged <- event.GenericEvent{Object: &ShareDriver{}}:
-			default: // OnChange must not block, and a reconcile is due already
-			}
-		},
-		OnError: func(err error) { ctrl.Log.Error(err, "keeping the last good proxy settings") },
-	})
-	if err != nil {
-		return err
-	}
-	if err := watcher.Sync(ctx); err != nil {
-		return err
-	}
-
-	// wayout: this client never changes an object of another owner, or of none.
-	owner := operand.Owner{Program: program, Instance: r.namespace, Component: "driver"}
-	if r.owned, err = operand.NewClient(config, owner, operand.ClientOptions{}); err != nil {
-		return err
-	}
-
-	addShareDriver(scheme.Scheme)
-	manager, err := ctrl.NewManager(config, ctrl.Options{
-		Cache:   cache.Options{DefaultNamespaces: map[string]cache.Config{r.namespace: {}}},
+func run(ctx context.Context, o options) error {
+	managerOptions := ctrl.Options{
+		Cache:   cache.Options{DefaultNamespaces: map[string]cache.Config{o.namespace: {}}},
 		Metrics: metrics.Options{BindAddress: "0"}, // off
+	}
+
+	// wayout (1 of 5): load the cluster's proxy and CAs, for every client.
+	egress, err := kube.NewEgress(ctx, ctrl.GetConfigOrDie(), kube.EgressOptions{
+		Client: kube.Options{Program: program, Transport: transport.Options{Logger: slog.Default()}},
 	})
 	if err != nil {
 		return err
 	}
-	// wayout: the watcher runs on every replica, leader or not.
-	if err := manager.Add(watcher); err != nil {
+	// wayout (2): the manager's clients take its routes.
+	manager, err := ctrl.NewManager(egress.Config(), managerOptions)
+	if err != nil {
 		return err
 	}
-	r.api, r.status = manager.GetAPIReader(), manager.GetClient().Status()
+	// wayout (3): follow later changes.
+	if err := manager.Add(egress); err != nil {
+		return err
+	}
+	// wayout (4): this client never changes an object of another owner, or of none.
+	owned, err := operand.NewClient(egress.Config(), o.owner(), operand.ClientOptions{})
+	if err != nil {
+		return err
+	}
 
 	// There is one ShareDriver, so every event is about it.
-	theOne := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []ctrl.Request {
-		return []ctrl.Request{{NamespacedName: r.key(shareDriverName)}}
-	})
+	r := newReconciler(o, egress, manager.GetAPIReader(), manager.GetClient().Status(), owned)
+	requests := []ctrl.Request{{NamespacedName: r.key(shareDriverName)}}
+	theOne := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []ctrl.Request { return requests })
+	everything := func(context.Context) ([]ctrl.Request, error) { return requests, nil }
 	err = ctrl.NewControllerManagedBy(manager).
 		For(&ShareDriver{}).
 		WatchesMetadata(&appsv1.Deployment{}, theOne).
 		WatchesMetadata(&corev1.Secret{}, theOne).
 		WatchesMetadata(&corev1.ConfigMap{}, theOne).
-		WatchesRawSource(source.Channel(proxyChanged, theOne)). // wayout: new settings reach the pods
+		WatchesRawSource(kube.Requeue(egress, everything)). // wayout (5): new settings reach the pods
 		Complete(r)
 	if err != nil {
 		return err
 	}
 	return manager.Start(ctx)
+}
+
+// owner names this operator on the objects that it makes.
+func (o options) owner() operand.Owner {
+	return operand.Owner{Program: program, Instance: o.namespace, Component: "driver"}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -14,19 +13,27 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
+	"github.com/wayout/wayout/kube"
 	"github.com/wayout/wayout/kube/operand"
 	"github.com/wayout/wayout/proxy"
 )
 
 type reconciler struct {
-	namespace string
-	grace     time.Duration
+	options
 
 	api    client.Reader // not the cache, which lags behind our own writes
 	status client.SubResourceWriter
 	owned  *operand.Client
 	router *proxy.Router
 	cloud  cloudCheck
+}
+
+func newReconciler(o options, egress *kube.Egress, api client.Reader, status client.SubResourceWriter, owned *operand.Client) *reconciler {
+	return &reconciler{
+		options: o, api: api, status: status, owned: owned,
+		router: egress.Router(),
+		cloud:  cloudCheck{client: egress.HTTPClient()},
+	}
 }
 
 func (r *reconciler) key(name string) client.ObjectKey {
@@ -41,8 +48,8 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 
 	// wayout: an optional feature that has never been reachable is Disabled, not Degraded.
 	feature := operand.Feature{Name: "Shares", Err: r.sync(ctx, &shares)}
-	options := operand.ConditionOptions{Grace: r.grace, Generation: shares.Generation}
-	changed, recheck, err := operand.SetConditions(&shares.Status.Conditions, options, feature)
+	timing := operand.ConditionOptions{Grace: r.grace, Generation: shares.Generation}
+	changed, recheck, err := operand.SetConditions(&shares.Status.Conditions, timing, feature)
 	if err == nil && changed {
 		err = r.status.Update(ctx, &shares)
 	}
@@ -58,22 +65,21 @@ func (r *reconciler) sync(ctx context.Context, shares *ShareDriver) error {
 	if err := r.api.Get(ctx, r.key(shares.Spec.ConfigMap), &config); err != nil {
 		return err
 	}
-	err := r.cloud.run(ctx, config.Data["cloud.conf"], r.key(shares.Spec.CredentialsSecret))
+	var credentials corev1.Secret
+	if err := r.api.Get(ctx, r.key(shares.Spec.CredentialsSecret), &credentials); err != nil {
+		return err
+	}
+	err := r.cloud.run(ctx, r.router.Load(), config.Data["cloud.conf"], credentials.Data)
 	// A driver that has worked is looked after through an outage too.
 	if err == nil || meta.IsStatusConditionTrue(shares.Status.Conditions, "SharesEstablished") {
-		return errors.Join(err, r.deploy(ctx, shares, &config))
+		return errors.Join(err, r.deploy(ctx, shares, &config, &credentials))
 	}
 	// wayout: a Deployment of this name that is not ours is left alone.
 	_, deleteErr := r.owned.Delete(ctx, driverDeployment(r.namespace))
 	return errors.Join(err, deleteErr)
 }
 
-func (r *reconciler) deploy(ctx context.Context, shares *ShareDriver, config *corev1.ConfigMap) error {
-	var credentials corev1.Secret
-	if err := r.api.Get(ctx, r.key(shares.Spec.CredentialsSecret), &credentials); err != nil {
-		return err
-	}
-
+func (r *reconciler) deploy(ctx context.Context, shares *ShareDriver, config *corev1.ConfigMap, credentials *corev1.Secret) error {
 	// wayout: the companion Secret keeps the proxy's password out of the Deployment.
 	// Never read it from a cache: a miss makes a new key, which restarts the pods.
 	companion := corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: r.namespace, Name: driverName + "-injected"}}
@@ -85,7 +91,7 @@ func (r *reconciler) deploy(ctx context.Context, shares *ShareDriver, config *co
 	deployment := driverDeployment(r.namespace)
 	injection, err := operand.Inject(&deployment.Spec.Template, &companion, r.router.Load(), operand.InjectOptions{
 		Containers: []string{"driver"},
-		Merge:      &operand.MergeOptions{Image: wayoutImage, Cloud: "openstack", ConfigMap: config, Credentials: &credentials},
+		Merge:      &operand.MergeOptions{Image: wayoutImage, Cloud: "openstack", ConfigMap: config, Credentials: credentials},
 	})
 	if err != nil {
 		return err

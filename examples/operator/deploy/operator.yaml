@@ -27,20 +27,6 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: share-operator}
 subjects:
   - {kind: ServiceAccount, namespace: share-operator, name: share-operator}
 ---
-# wayout: the watcher needs this even on a cluster that has no such type, to learn that it has none.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata: {name: share-operator}
-rules:
-  - {apiGroups: [config.openshift.io], resources: [proxies], resourceNames: [cluster], verbs: [get, watch]}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata: {name: share-operator}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: share-operator}
-subjects:
-  - {kind: ServiceAccount, namespace: share-operator, name: share-operator}
----
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: share-operator, namespace: share-operator}
