@@ -7,16 +7,10 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-const (
-	driverName = "share-driver"
-
-	driverImage      = "wayout-csi-driver:latest"
-	provisionerImage = "csi-provisioner:latest"
-	wayoutImage      = "wayout:latest"
-)
+const driverName = "share-driver"
 
 // driverDeployment is the driver as it would be with no proxy and no Secret.
-func driverDeployment(namespace string) *appsv1.Deployment {
+func (o options) driverDeployment() *appsv1.Deployment {
 	container := func(name, image string, args ...string) corev1.Container {
 		return corev1.Container{
 			Name: name, Image: image, Args: args,
@@ -29,7 +23,7 @@ func driverDeployment(namespace string) *appsv1.Deployment {
 	}
 	labels := map[string]string{"app": driverName}
 	return &appsv1.Deployment{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: driverName},
+		ObjectMeta: metav1.ObjectMeta{Namespace: o.namespace, Name: driverName},
 		Spec: appsv1.DeploymentSpec{
 			Replicas: ptr.To[int32](1),
 			Selector: &metav1.LabelSelector{MatchLabels: labels},
@@ -43,8 +37,8 @@ func driverDeployment(namespace string) *appsv1.Deployment {
 					},
 					Containers: []corev1.Container{
 						// wayout: the init container writes this file. The CAs need no flag.
-						container("driver", driverImage, "--endpoint=unix:///csi/csi.sock", "--cloud-config=/etc/wayout/merged/cloud.conf"),
-						container("provisioner", provisionerImage, "--csi-address=/csi/csi.sock", "--leader-election", "--timeout=2m"),
+						container("driver", o.driverImage, "--endpoint=unix:///csi/csi.sock", "--cloud-config=/etc/wayout/merged/cloud.conf"),
+						container("provisioner", o.provisionerImage, "--csi-address=/csi/csi.sock", "--leader-election", "--timeout=2m"),
 					},
 					Volumes: []corev1.Volume{{Name: "socket", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}},
 				},

@@ -34,6 +34,30 @@ func (l lab) awaitState(available, disabled, ready, degraded string) {
 	l.await(shareDriver, strings.Join(paths, ","), strings.Join([]string{available, disabled, ready, degraded}, ","))
 }
 
+// askForShares gives the operator its ShareDriver, with the lab's Keystone as the cloud.
+func (l lab) askForShares() {
+	l.kubectl("wait", "--for=condition=Established", "crd/sharedrivers.example.wayout.dev")
+	l.kubectl("create", "configmap", "cloud-config", fmt.Sprintf(
+		"--from-literal=cloud.conf=[Global]\nauth-url = %s\nregion = RegionOne\ntenant-name = %s\ndomain-name = Default\n", l.env["KEYSTONE"], l.env["KEYSTONE_PROJECT"]))
+	l.kubectl("create", "secret", "generic", "cloud-credentials",
+		"--from-literal=OS_USERNAME="+l.env["KEYSTONE_USER"], "--from-literal=OS_PASSWORD="+l.env["KEYSTONE_PASSWORD"])
+	l.apply("deploy/sharedriver.yaml")
+}
+
+// becomeOpenShift adds OpenShift's Proxy/cluster, its CA bundle and the operator's roles for both.
+func (l lab) becomeOpenShift(caFile string) {
+	if l.get("namespace/"+managed, "{.metadata.name}") == "" {
+		l.kubectl("create", "namespace", managed)
+		l.Cleanup(func() { l.removeNamespace(managed) })
+	}
+	l.apply("deploy/openshift.yaml")
+	l.kubectl("create", "-n", managed, "configmap", "trusted-ca-bundle", "--from-file=ca-bundle.crt="+l.path(caFile))
+	l.Cleanup(func() { l.kubectl("delete", "-n", managed, "configmap", "trusted-ca-bundle") })
+	l.apply("../../internal/test/lab/testdata/proxy-crd.yaml")
+	l.kubectl("wait", "--for=condition=Established", "crd/proxies.config.openshift.io")
+	l.pipe(`{"apiVersion": "config.openshift.io/v1", "kind": "Proxy", "metadata": {"name": "cluster"}}`, "create", "-f-")
+}
+
 func (l lab) setProxy(url string) {
 	l.kubectl("patch", "proxy/cluster", "--subresource=status", "--type=merge", "-p", fmt.Sprintf(`{"status": {"httpsProxy": %q, "noProxy": ".svc"}}`, url))
 }
@@ -85,12 +109,7 @@ func TestLabOperator(t *testing.T) {
 	l.Cleanup(func() { l.removeNamespace(program) })
 	l.apply("deploy/crd.yaml")
 	l.apply("deploy/operator.yaml")
-	l.kubectl("wait", "--for=condition=Established", "crd/sharedrivers.example.wayout.dev")
-	l.kubectl("create", "configmap", "cloud-config", fmt.Sprintf(
-		"--from-literal=cloud.conf=[Global]\nauth-url = %s\nregion = RegionOne\ntenant-name = %s\ndomain-name = Default\n", l.env["KEYSTONE"], l.env["KEYSTONE_PROJECT"]))
-	l.kubectl("create", "secret", "generic", "cloud-credentials",
-		"--from-literal=OS_USERNAME="+l.env["KEYSTONE_USER"], "--from-literal=OS_PASSWORD="+l.env["KEYSTONE_PASSWORD"])
-	l.apply("deploy/sharedriver.yaml")
+	l.askForShares()
 	log := l.startOperator()
 
 	t.Log("with no proxy, on a cluster that is not OpenShift, shares are Disabled")
@@ -101,16 +120,7 @@ func TestLabOperator(t *testing.T) {
 	l.await(deployment, "{.metadata.name}", "")
 
 	t.Log("the cluster's proxy makes them Available")
-	if l.get("namespace/"+managed, "{.metadata.name}") == "" {
-		l.kubectl("create", "namespace", managed)
-		t.Cleanup(func() { l.removeNamespace(managed) })
-	}
-	l.apply("deploy/openshift.yaml")
-	l.kubectl("create", "-n", managed, "configmap", "trusted-ca-bundle", "--from-file=ca-bundle.crt="+l.path("lab-ca.crt"))
-	t.Cleanup(func() { l.kubectl("delete", "-n", managed, "configmap", "trusted-ca-bundle") })
-	l.apply("../../internal/test/lab/testdata/proxy-crd.yaml")
-	l.kubectl("wait", "--for=condition=Established", "crd/proxies.config.openshift.io")
-	l.pipe(`{"apiVersion": "config.openshift.io/v1", "kind": "Proxy", "metadata": {"name": "cluster"}}`, "create", "-f-")
+	l.becomeOpenShift("lab-ca.crt")
 	l.setProxy(l.env["SQUID"])
 	l.awaitState("True", "", "True", "False")
 

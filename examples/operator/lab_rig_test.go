@@ -23,6 +23,8 @@ import (
 	"github.com/wayout/wayout/transport"
 )
 
+const labScript = "../../internal/test/lab/lab.sh"
+
 // A lab is the running lab of internal/test/lab/README.md. That module is not
 // imported, as its cloud SDKs would end up in the go.mod that people copy.
 type lab struct {
@@ -104,7 +106,7 @@ func (l lab) apply(file string) {
 	l.kubectl("apply", "--warnings-as-errors", "-f", file, "-n", "")
 }
 
-// removeNamespace does the work of the namespace controller, which the lab lacks.
+// removeNamespace does the work of the namespace controller, which runs only with the node.
 func (l lab) removeNamespace(name string) {
 	l.kubectl("delete", "-n", name, "--all", "deployments,secrets,configmaps")
 	l.kubectl("delete", "--ignore-not-found", "--wait=false", "namespace", name)
@@ -113,7 +115,7 @@ func (l lab) removeNamespace(name string) {
 
 // offerShares lists a sharev2 service in Keystone's catalogue until the test ends.
 func (l lab) offerShares() {
-	l.run("", "../../internal/test/lab/lab.sh", "await", "keystone")
+	l.run("", labScript, "await", "keystone")
 	rules, err := proxy.Config{HTTPSProxy: l.env["TINYPROXY"]}.Compile()
 	l.check(err)
 	route, err := transport.New(proxy.NewRouter(rules), transport.Options{CAFiles: []string{l.path("lab-ca.crt")}})

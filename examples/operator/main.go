@@ -1,5 +1,5 @@
 // Operator runs the example CSI driver on a cluster whose cloud may be behind a
-// proxy. The lines to copy are marked "wayout:".
+// proxy. The lines to copy are marked "wayout".
 package main
 
 import (
@@ -30,12 +30,17 @@ const program = "share-operator"
 type options struct {
 	namespace string
 	grace     time.Duration
+
+	driverImage, provisionerImage, wayoutImage string
 }
 
 func main() {
 	var o options
 	flag.StringVar(&o.namespace, "namespace", program, "the namespace of the ShareDriver and its driver")
 	flag.DurationVar(&o.grace, "grace", 2*time.Minute, "how long a failure lasts before it is Degraded")
+	flag.StringVar(&o.driverImage, "driver-image", "wayout-csi-driver:latest", "the image of the example CSI driver")
+	flag.StringVar(&o.provisionerImage, "provisioner-image", "csi-provisioner:latest", "the image of Kubernetes' external-provisioner")
+	flag.StringVar(&o.wayoutImage, "wayout-image", "wayout:latest", "the image of the driver's init container")
 	flag.Parse()
 	ctrl.SetLogger(logr.FromSlogHandler(slog.Default().Handler()))
 	addShareDriver(scheme.Scheme)

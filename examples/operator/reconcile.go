@@ -75,7 +75,7 @@ func (r *reconciler) sync(ctx context.Context, shares *ShareDriver) error {
 		return errors.Join(err, r.deploy(ctx, shares, &config, &credentials))
 	}
 	// wayout: a Deployment of this name that is not ours is left alone.
-	_, deleteErr := r.owned.Delete(ctx, driverDeployment(r.namespace))
+	_, deleteErr := r.owned.Delete(ctx, r.driverDeployment())
 	return errors.Join(err, deleteErr)
 }
 
@@ -88,10 +88,10 @@ func (r *reconciler) deploy(ctx context.Context, shares *ShareDriver, config *co
 	}
 
 	// wayout: add the proxy, the CAs, and the init container that merges the credentials.
-	deployment := driverDeployment(r.namespace)
+	deployment := r.driverDeployment()
 	injection, err := operand.Inject(&deployment.Spec.Template, &companion, r.router.Load(), operand.InjectOptions{
 		Containers: []string{"driver"},
-		Merge:      &operand.MergeOptions{Image: wayoutImage, Cloud: "openstack", ConfigMap: config, Credentials: credentials},
+		Merge:      &operand.MergeOptions{Image: r.wayoutImage, Cloud: "openstack", ConfigMap: config, Credentials: credentials},
 	})
 	if err != nil {
 		return err

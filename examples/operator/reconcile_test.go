@@ -58,7 +58,7 @@ func behindAProxy(t *testing.T) (*reconciler, *wayouttest.Proxy) {
 	egress, err := kube.NewEgress(t.Context(), config, kube.EgressOptions{Rules: rules})
 	must(t, err)
 
-	o := options{namespace: "shares"}
+	o := options{namespace: "shares", driverImage: "driver", provisionerImage: "provisioner", wayoutImage: "wayout"}
 	named := func(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: o.namespace, Name: name} }
 	shares := &ShareDriver{ObjectMeta: named(shareDriverName)}
 	shares.Spec.ConfigMap, shares.Spec.CredentialsSecret = "cloud", "cloud"

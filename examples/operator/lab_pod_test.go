@@ -1,0 +1,110 @@
+//go:build lab
+
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+)
+
+// programImage builds a package, and gives the node an image with it as the entry point.
+func (l lab) programImage(name, dir, pkg string) string {
+	binary := filepath.Join(l.TempDir(), name)
+	l.run("", "go", "build", "-C", dir, "-ldflags=-s -w", "-o", binary, pkg)
+	l.run("", labScript, "image", "program", name, binary)
+	return "localhost/" + name + ":lab"
+}
+
+// wayoutImage gives the node the image that make image builds.
+func (l lab) wayoutImage() string {
+	const name = "localhost/wayout:lab"
+	dist := l.TempDir()
+	l.run("", "make", "-C", "../..", "image", "IMAGE="+name, "ARCHS="+runtime.GOARCH, "DIST="+dist)
+	l.run("", labScript, "image", "archive", filepath.Join(dist, "wayout-"+runtime.GOARCH+".tar"))
+	return name
+}
+
+// applyEdited creates a manifest's objects until the test ends, with one text in it replaced.
+func (l lab) applyEdited(file, old, replacement string) {
+	text, err := os.ReadFile(file)
+	l.check(err)
+	edited := filepath.Join(l.TempDir(), filepath.Base(file))
+	l.check(os.WriteFile(edited, []byte(strings.ReplaceAll(string(text), old, replacement)), 0o600))
+	l.apply(edited)
+}
+
+// awaitDriverLogin waits until the driver has rolled out and its new pod has logged in to Keystone.
+func (l lab) awaitDriverLogin(oldPod string) (pod string) {
+	l.Helper()
+	l.kubectl("rollout", "status", "--timeout=2m", deployment)
+	var log string
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(200 * time.Millisecond) {
+		for pod := range strings.FieldsSeq(l.kubectl("get", "pods", "-l", "app="+driverName, "-o", "name")) {
+			if pod == oldPod {
+				continue
+			}
+			log = l.kubectl("logs", pod, "-c", "driver")
+			if strings.Contains(log, "using new credentials") {
+				return pod
+			}
+		}
+	}
+	l.Fatalf("no new pod of the driver logged in:\n%s", log)
+	return ""
+}
+
+// expectLogins checks that a port of Squid has read a login of each of the operator and
+// the driver. It can log the path only because it intercepts.
+func (l lab) expectLogins(port string, start int) {
+	l.Helper()
+	login := regexp.MustCompile(` ` + port + ` \S+/201 POST https://keystone\.test:5000/v3/auth/tokens`)
+	if log := l.read("access.log")[start:]; len(login.FindAllString(log, -1)) < 2 {
+		l.Errorf("port %s saw fewer than two logins:\n%s", port, log)
+	}
+}
+
+func TestPodOperator(t *testing.T) {
+	l := joinLab(t)
+	l.offerShares()
+	images := "image: " + l.programImage(program, ".", ".") + "\n          args:" +
+		"\n            - --driver-image=" + l.programImage("csi-driver", "../csi-driver", ".") +
+		"\n            - --provisioner-image=" + l.programImage("prober", ".", "./testdata/prober") +
+		"\n            - --wayout-image=" + l.wayoutImage()
+	l.apply("deploy/crd.yaml")
+	l.applyEdited("deploy/operator.yaml", "image: share-operator:latest", images)
+	l.applyEdited("../csi-driver/deploy/rbac.yaml", "wayout-csi", program)
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(l.kubectl("get", "pods,events"), "\n", l.kubectl("logs", "deployment/"+program))
+		}
+	})
+	l.kubectl("rollout", "status", "--timeout=2m", "deployment/"+program)
+	l.askForShares()
+
+	t.Log("the operator's pod has no variables, and so no way to the cloud")
+	l.await("deployment/"+program, "{.spec.template.spec.containers[0].env}", "")
+	l.awaitState("True", "True", "", "False")
+
+	t.Log("it learns an intercepting proxy from the cluster, and it and its operand reach Keystone")
+	start := len(l.read("access.log"))
+	l.becomeOpenShift("bump-ca.crt")
+	l.setProxy(l.env["SQUID_BUMP"])
+	l.awaitState("True", "", "True", "False")
+	pod := l.awaitDriverLogin("")
+	l.expectLogins("3130", start)
+
+	t.Log("editing the proxy rolls the operand onto the new one")
+	start = len(l.read("access.log"))
+	l.rollsOnce(func() { l.setProxy(l.env["SQUID_BUMP_OPEN"]) })
+	l.awaitDriverLogin(pod)
+	l.expectLogins("3133", start)
+	l.awaitState("True", "", "True", "False")
+	if restarts := l.kubectl("get", "pods", "-l", "app="+program, "-o", "jsonpath={.items[*].status.containerStatuses[*].restartCount}"); restarts != "0" {
+		t.Errorf("the operator restarted %s times", restarts)
+	}
+}
