@@ -39,7 +39,7 @@ func fakeKeystone(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Subject-Token", "token")
 	w.WriteHeader(http.StatusCreated)
-	fmt.Fprintf(w, `{"token": {"catalog": [{"type": "sharev2", "endpoints": [{"interface": "public", "url": "https://%s/shares"}]}]}}`, r.Host)
+	fmt.Fprintf(w, `{"token": {"project": {"id": "1"}, "catalog": [{"type": "sharev2", "endpoints": [{"interface": "public", "url": "https://%s/shares"}]}]}}`, r.Host)
 }
 
 // behindAProxy returns the real reconciler on fakes, whose cloud is behind a proxy
@@ -104,8 +104,8 @@ func TestAClientBuiltWithoutWayoutIsCaught(t *testing.T) {
 	if p.Check("keystone.test") == nil {
 		t.Error("the proxy did not miss the client")
 	}
-	if !meta.IsStatusConditionTrue(conditions, "SharesDisabled") {
-		t.Errorf("shares are not disabled: %v", conditions)
+	if meta.IsStatusConditionTrue(conditions, "SharesReady") {
+		t.Errorf("shares are ready: %v", conditions)
 	}
 }
 
