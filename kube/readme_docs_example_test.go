@@ -1,6 +1,7 @@
 package kube_test
 
 import (
+	"context"
 	"encoding/pem"
 	"fmt"
 	"log"
@@ -16,32 +17,38 @@ import (
 	"github.com/wayout/wayout/transport"
 )
 
-// makeClients is an operator's start-up, as the README shows it. It calls the
+// startOperator is an operator's start-up, as the README shows it. It calls the
 // API server and the cloud once each, to show that the clients work.
-func makeClients(config *rest.Config, caFile, cloudURL string) error {
-	router, err := proxy.RouterFromEnvironment()
+func startOperator(ctx context.Context, config *rest.Config, cloudURL string) error {
+	egress, err := kube.NewEgress(ctx, config, kube.EgressOptions{})
 	if err != nil {
 		return err
 	}
-	config, err = kube.Configure(config, router, kube.Options{Component: "ingress"})
-	if err != nil {
-		return err
-	}
-
-	cloud, err := transport.New(router, transport.Options{CAFiles: []string{caFile}})
-	if err != nil {
-		return err
-	}
-	client := &http.Client{Transport: cloud}
+	config = egress.Config()      // for the manager, and every Kubernetes client
+	client := egress.HTTPClient() // for the cloud, and everything else
 
 	api, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return err
 	}
-	if err := printStatus("API server:", api, config.Host); err != nil {
+	if err := printStatus("API server:", api, config.Host+"/version"); err != nil {
 		return err
 	}
 	return printStatus("cloud:", client, cloudURL)
+}
+
+// startDriver is the same for a program that has no Kubernetes client.
+func startDriver(caFile, cloudURL string) error {
+	router, err := proxy.RouterFromEnvironment()
+	if err != nil {
+		return err
+	}
+	cloud, err := transport.New(router, transport.Options{CAFiles: []string{caFile}})
+	if err != nil {
+		return err
+	}
+	client := &http.Client{Transport: cloud}
+	return printStatus("private cloud:", client, cloudURL)
 }
 
 func printStatus(label string, client *http.Client, url string) error {
@@ -55,9 +62,12 @@ func printStatus(label string, client *http.Client, url string) error {
 
 // One router serves the Kubernetes clients and the cloud's.
 func Example_startUp() {
-	// This server stands in for both the API server and the cloud.
-	server := httptest.NewTLSServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	// These stand in for the clouds, and for an API server that is not OpenShift's.
+	mux := http.NewServeMux()
+	mux.HandleFunc("/version", func(http.ResponseWriter, *http.Request) {})
+	server, public := httptest.NewTLSServer(mux), httptest.NewServer(mux)
 	defer server.Close()
+	defer public.Close()
 	ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
 	dir, err := os.MkdirTemp("", "example")
 	if err != nil {
@@ -70,10 +80,14 @@ func Example_startUp() {
 	}
 
 	config := &rest.Config{Host: server.URL, TLSClientConfig: rest.TLSClientConfig{CAData: ca}}
-	if err := makeClients(config, caFile, server.URL); err != nil {
+	if err := startOperator(context.Background(), config, public.URL+"/version"); err != nil {
+		log.Fatal(err)
+	}
+	if err := startDriver(caFile, server.URL+"/version"); err != nil {
 		log.Fatal(err)
 	}
 	// Output:
 	// API server: 200 OK
 	// cloud: 200 OK
+	// private cloud: 200 OK
 }
