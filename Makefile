@@ -55,9 +55,9 @@ lab: ## tests against a real API server, node and proxies; see internal/test/lab
 	internal/test/lab/lab.sh install
 	$(call each,go mod download)
 	internal/test/lab/lab.sh run sh -ec 'cd internal/test/lab; \
-		go test -count=1 -p 1 -timeout 30m $$(go list ./... | grep -v /lab/pods); \
+		go test -count=1 -p 1 -timeout 30m $$(go list ./... | grep -Ev "/lab/(domain|pods)"); \
 		for m in csi-driver operator; do go test -C ../../../examples/$$m -count=1 -tags lab -run Lab ./...; done; \
-		go test -count=1 -p 1 -timeout 30m ./pods/...; \
+		go test -count=1 -p 1 -timeout 30m ./domain ./pods/...; \
 		for m in csi-driver operator; do go test -C ../../../examples/$$m -count=1 -tags lab -run ^TestPod ./...; done'
 
 soak: ## the unit tests at full length, then the lab under load and restarts for SOAKTIME
