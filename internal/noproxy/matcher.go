@@ -23,6 +23,7 @@ type Matcher struct {
 	local, all *Entry // the entries "<local>" and "*", if listed
 	api        Entry  // the API server; it matches nothing if there is none
 	api4       uint64 // api's IPv4 address, or more than any address
+	no6        bool   // neither an entry nor api is an IPv6 address
 }
 
 // loopback is the match for localhost or a loopback address that no entry covers.
@@ -50,6 +51,7 @@ func New(entries []Entry, api Entry, strict bool) *Matcher {
 		}
 	}
 	m.names, m.v4, m.v6 = newTable(names), newTable(v4), newTable(v6)
+	m.no6 = v6 == 0 && !api.Prefix.Addr().Is6()
 	m.nameLengths = make([]bool, longest+1)
 	m.filter = newFilter(names, v4)
 	// Backwards, so that of two equal entries the first typed is found first.

@@ -165,3 +165,11 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestAnIPv6APIServerIsDirectWithNoIPv6Entry(t *testing.T) {
+	api, _ := Parse("[fd00::1]:443")
+	m := New(nil, api[0], false)
+	if m.Match("https", "[fd00::1]:443") == nil || m.Match("https", "[fd00::2]:443") != nil {
+		t.Error("want the API server direct, and its neighbour not")
+	}
+}

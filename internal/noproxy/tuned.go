@@ -50,6 +50,9 @@ func (m *Matcher) Match(scheme, hostport string) *Entry {
 	n := len(host)
 	// What follows is for names that end in a letter and have a bit for each byte.
 	if byte(tail>>56)|0x20-'a' >= 26 || n > 63 {
+		if m.no6 && isBeyondZero6(host) {
+			return m.all
+		}
 		if hi, lo, ok := parse6(host); ok {
 			return m.match6(hi, lo, "", scheme, port)
 		}
@@ -188,6 +191,12 @@ func (p *pairShape) read(w uint64) (octets, bad uint64) {
 	w = (w<<(p.shift&63)>>32<<32 | w>>32 ^ '0'*ones) & p.digits
 	octets = w>>8&(0xff*both)*100 + w>>16&(0xff*both)*10 + w>>24&(0xff*both)
 	return octets, (w+(0x80-10)*ones)&highs | octets&(0x300*both) | ^(octets+p.spare)&(1024*both)
+}
+
+// isBeyondZero6 reports whether s starts like "[2001:". If it is an address at all,
+// it is then neither loopback nor a mapped IPv4 one, so only an IPv6 entry can cover it.
+func isBeyondZero6(s string) bool {
+	return len(s) > 6 && s[0] == '[' && hexDigits[s[1]]-1 < 15 && s[5] == ':' && s[len(s)-1] == ']'
 }
 
 // parse6 reads a bracketed IPv6 address that has only hex groups and starts
