@@ -1,13 +1,18 @@
 package transport
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"net"
 	"net/http"
+	"net/netip"
 	"net/url"
+	"reflect"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/wayout/wayout/internal/fault"
@@ -20,7 +25,9 @@ import (
 //
 // A library may clone it, or set its own roots, client certificate or Proxy on
 // it. That is honoured, and net/http then makes the requests: on HTTP/1.1, with
-// the CAs as they are now, over connections from [Transport.DialContext].
+// the CAs as they are now, over connections from [Transport.DialContext]. So
+// it does for a WebSocket over TLS. A dialer or a limit set on the result applies
+// only to such requests.
 func (t *Transport) HTTPTransport() *http.Transport {
 	view := t.view()
 	view.DialContext = t.dialUnlessProxy
@@ -28,7 +35,7 @@ func (t *Transport) HTTPTransport() *http.Transport {
 	view.Protocols = new(http.Protocols)
 	view.Protocols.SetHTTP1(true)
 	view.TLSClientConfig.NextProtos = nil
-	handOver := &handOver{to: t, view: view, given: view.TLSClientConfig.Clone()}
+	handOver := &handOver{to: t, view: view, given: copyTLS(view.TLSClientConfig)}
 	view.RegisterProtocol("http", handOver)
 	view.RegisterProtocol("https", handOver)
 	return view
@@ -63,12 +70,31 @@ func (h *handOver) RoundTrip(req *http.Request) (*http.Response, error) {
 
 // sameTrust reports whether a asks the same of a server as b, and shows it the same.
 func sameTrust(a, b *tls.Config) bool {
+	sameChain := func(x, y tls.Certificate) bool { return slices.EqualFunc(x.Certificate, y.Certificate, bytes.Equal) }
 	return a != nil && a.RootCAs.Equal(b.RootCAs) && a.ServerName == b.ServerName &&
-		a.InsecureSkipVerify == b.InsecureSkipVerify && a.MinVersion == b.MinVersion &&
-		len(a.Certificates) == len(b.Certificates) && len(a.CipherSuites) == len(b.CipherSuites) &&
-		(a.GetClientCertificate == nil) == (b.GetClientCertificate == nil) &&
-		(a.VerifyPeerCertificate == nil) == (b.VerifyPeerCertificate == nil) &&
-		(a.VerifyConnection == nil) == (b.VerifyConnection == nil)
+		a.InsecureSkipVerify == b.InsecureSkipVerify && a.MinVersion == b.MinVersion && a.MaxVersion == b.MaxVersion &&
+		slices.Equal(a.CipherSuites, b.CipherSuites) && slices.Equal(a.CurvePreferences, b.CurvePreferences) &&
+		slices.EqualFunc(a.Certificates, b.Certificates, sameChain) &&
+		sameCode(a.GetClientCertificate, b.GetClientCertificate) &&
+		sameCode(a.VerifyPeerCertificate, b.VerifyPeerCertificate) && sameCode(a.VerifyConnection, b.VerifyConnection)
+}
+
+// sameCode reports whether two functions have the same body, or are both nil.
+func sameCode[F any](a, b F) bool {
+	return reflect.ValueOf(a).Pointer() == reflect.ValueOf(b).Pointer()
+}
+
+// copyTLS returns settings for someone else to edit. Those of [tls.Config.Clone]
+// share their roots and lists, so a CA added to them would reach every client.
+func copyTLS(config *tls.Config) *tls.Config {
+	c := config.Clone()
+	if c.RootCAs != nil {
+		c.RootCAs = c.RootCAs.Clone()
+	}
+	c.Certificates = slices.Clone(c.Certificates)
+	c.CipherSuites = slices.Clone(c.CipherSuites)
+	c.CurvePreferences = slices.Clone(c.CurvePreferences)
+	return c
 }
 
 // TLSConfig returns new TLS settings for a server's name or address, which check
@@ -78,30 +104,42 @@ func sameTrust(a, b *tls.Config) bool {
 //
 // crypto/tls has no hook for roots that change, so the result has
 // InsecureSkipVerify set, and VerifyConnection makes the usual check in its
-// place. Never replace that function. Roots set on the result are not used.
+// place. Never replace that function.
+//
+// A ServerName or RootCAs set on the result is honoured. On a clone of it, only a
+// new host name is: the check cannot see a clone's roots, nor an address.
 func (t *Transport) TLSConfig(serverName string) *tls.Config {
 	base := cmp.Or(t.base.TLSClientConfig, new(tls.Config))
-	config := base.Clone()
+	config := copyTLS(base)
 	config.ServerName = cmp.Or(serverName, base.ServerName)
 	config.NextProtos = nil
 	if base.InsecureSkipVerify {
 		return config
 	}
-	given := config.ServerName
 	config.InsecureSkipVerify = true // VerifyConnection does it.
 	config.RootCAs, config.VerifyPeerCertificate = nil, nil
 	config.VerifyConnection = func(state tls.ConnectionState) error {
-		// The state has the name that was sent, and an address is never sent.
-		return t.verify(state, cmp.Or(state.ServerName, given), base)
+		return t.verify(state, config, base)
 	}
 	return config
 }
 
-// verify checks a server's certificates as crypto/tls does, with the current
-// roots, and then runs the base's own checks.
-func (t *Transport) verify(state tls.ConnectionState, name string, base *tls.Config) (err error) {
+// nameToVerify returns the name that a handshake asked for, or "" if that is
+// unknown. An address is never sent, so only config has it. If config has a host
+// name and none was sent, the handshake was a clone's, and for some other server.
+func nameToVerify(state tls.ConnectionState, config *tls.Config) string {
+	if _, err := netip.ParseAddr(strings.Trim(config.ServerName, "[]")); err == nil && state.ServerName == "" {
+		return config.ServerName
+	}
+	return state.ServerName
+}
+
+// verify checks a server's certificates as crypto/tls does, with config's roots
+// or else the current ones, and then runs the base's own checks.
+func (t *Transport) verify(state tls.ConnectionState, config, base *tls.Config) (err error) {
+	name := nameToVerify(state, config)
 	if name == "" {
-		return fault.Errorf("TLSConfig was given no server name to check the certificate against")
+		return fault.Errorf("there is no server name to check the certificate against; give TLSConfig this server's name or address")
 	}
 	now := time.Now
 	if base.Time != nil {
@@ -110,9 +148,8 @@ func (t *Transport) verify(state tls.ConnectionState, name string, base *tls.Con
 	for _, file := range t.caFiles {
 		file.Fresh()
 	}
-	options := x509.VerifyOptions{
-		DNSName: name, CurrentTime: now(), Roots: t.currentGeneration().tls.target.RootCAs, Intermediates: x509.NewCertPool(),
-	}
+	roots := cmp.Or(config.RootCAs, t.currentGeneration().tls.target.RootCAs)
+	options := x509.VerifyOptions{DNSName: name, CurrentTime: now(), Roots: roots, Intermediates: x509.NewCertPool()}
 	var raw [][]byte
 	for _, cert := range state.PeerCertificates { // crypto/tls refuses a server that shows none
 		options.Intermediates.AddCert(cert)

@@ -3,7 +3,9 @@ package transport_test
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"testing"
@@ -123,5 +125,91 @@ func TestObserveContextGetsTheCallersContext(t *testing.T) {
 	_, _ = routed.DialTCP(context.WithValue(t.Context(), key{}, "dial"), "gone.test:1")
 	if len(got) != 2 || got[0] != "request cloud.test:443" || got[1] != "dial gone.test:1" {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestACAAddedToHTTPTransportStaysThere(t *testing.T) {
+	f := newFixture(t)
+	own := simnet.NewCA("The library's CA")
+	f.Serve("git.test:443", own.Server("git.test"), echo)
+	routed := f.transport(transport.Options{})
+	concrete := routed.HTTPTransport()
+	defer concrete.CloseIdleConnections()
+	concrete.TLSClientConfig.RootCAs.AppendCertsFromPEM(own.PEM)
+
+	_, err := fetch(routed, "https://git.test")
+	failure(t, err, transport.StageTargetTLS)
+	f.get(concrete, "https://git.test", "HTTP/1.1")
+}
+
+func TestHTTPTransportHonoursWhatALibraryReplaces(t *testing.T) {
+	ca := simnet.NewCA("Clients")
+	refused := errors.New("not the pinned key")
+	for name, tt := range map[string]struct {
+		change func(*tls.Config)
+		want   string // the client's name as the server sees it, or empty for a failure
+	}{
+		"nothing":          {func(*tls.Config) {}, "base"},
+		"the certificate":  {func(c *tls.Config) { c.Certificates[0] = ca.Issue("library") }, "library"},
+		"the check":        {func(c *tls.Config) { c.VerifyConnection = func(tls.ConnectionState) error { return refused } }, ""},
+		"the last version": {func(c *tls.Config) { c.MaxVersion = tls.VersionTLS11 }, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			server := f.ca.Server("git.test")
+			server.ClientAuth = tls.RequireAnyClientCert
+			f.Serve("git.test:443", server, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				fmt.Fprint(w, r.TLS.PeerCertificates[0].Subject.CommonName)
+			}))
+			base := &http.Transport{DialContext: f.Dial, DisableKeepAlives: true, TLSClientConfig: &tls.Config{
+				Certificates: []tls.Certificate{ca.Issue("base")}, VerifyConnection: func(tls.ConnectionState) error { return nil },
+			}}
+			routed, err := transport.Wrap(base, f.router, transport.Options{})
+			if err != nil {
+				t.Fatal(err)
+			}
+			concrete := routed.HTTPTransport()
+			tt.change(concrete.TLSClientConfig)
+			if got, err := fetch(concrete, "https://git.test"); got != tt.want {
+				t.Errorf("the library's client got %q, %v; want %q", got, err, tt.want)
+			}
+			if got, err := fetch(routed, "https://git.test"); got != "base" {
+				t.Errorf("the other clients got %q, %v", got, err)
+			}
+		})
+	}
+}
+
+func TestTLSConfigAfterALibraryEditsIt(t *testing.T) {
+	f := newFixture(t)
+	f.Serve("db.test:5432", f.ca.Server("db.test", "192.0.2.7"), echo)
+	routed := f.transport(transport.Options{})
+	for _, tt := range []struct {
+		given, name string
+		roots       *x509.CertPool
+		clone, ok   bool
+	}{
+		{given: "", name: "db.test", clone: true, ok: true},
+		{given: "db.test", name: "other.test", clone: true},
+		{given: "db.test", name: "192.0.2.8", clone: true},
+		{given: "db.test", name: "192.0.2.8"},
+		{given: "192.0.2.7", name: "192.0.2.8"},
+		{given: "", name: "192.0.2.7", ok: true},
+		{given: "db.test", name: "db.test", roots: f.ca.Pool, ok: true},
+		{given: "db.test", name: "db.test", roots: simnet.NewCA("Another CA").Pool},
+	} {
+		config := routed.TLSConfig(tt.given)
+		if tt.clone {
+			config = config.Clone()
+		}
+		config.ServerName, config.RootCAs = tt.name, tt.roots
+		conn, err := routed.DialTCP(t.Context(), "db.test:5432")
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := tls.Client(conn, config).HandshakeContext(t.Context()); (err == nil) != tt.ok {
+			t.Errorf("%+v: %v", tt, err)
+		}
+		conn.Close()
 	}
 }

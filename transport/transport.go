@@ -140,7 +140,7 @@ func (t *Transport) WrappedRoundTripper() http.RoundTripper { return t.view() }
 // view returns an http.Transport with t's settings, current roots and dialer.
 func (t *Transport) view() *http.Transport {
 	view := copySettings(t.base)
-	view.TLSClientConfig = t.currentGeneration().tls.target.Clone()
+	view.TLSClientConfig = copyTLS(t.currentGeneration().tls.target)
 	view.DialContext = t.DialContext
 	return view
 }
