@@ -125,17 +125,3 @@ func ExampleInjectConfiguration() {
 	fmt.Println(*variable.Name, *variable.Value)
 	// Output: https_proxy http://proxy.test:3128
 }
-
-func ExampleSetPodDefaults() {
-	template := &corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{
-		{Name: "driver", Image: "registry.test:5000/driver:1"},
-		{Name: "tools", Image: "registry.test:5000/tools"},
-	}}}
-	operand.SetPodDefaults(template)
-	for _, c := range template.Spec.Containers {
-		fmt.Println(c.Name, c.ImagePullPolicy, c.TerminationMessagePath)
-	}
-	// Output:
-	// driver IfNotPresent /dev/termination-log
-	// tools Always /dev/termination-log
-}

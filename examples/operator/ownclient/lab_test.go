@@ -159,10 +159,11 @@ func rebuild(deployment *appsv1.Deployment) {
 	}
 }
 
-func TestLabCreateOrUpdateWritesOncePerChange(t *testing.T) {
+func TestLabCreateOrUpdateRollsOncePerChange(t *testing.T) {
+	const inPlace = "a field set in place"
 	for name, mutate := range map[string]func(*appsv1.Deployment){
 		"a template built afresh": rebuild,
-		"a field set in place":    func(d *appsv1.Deployment) { d.Spec.Template.Spec.Containers[0].Image = "driver:1" },
+		inPlace:                   func(d *appsv1.Deployment) { d.Spec.Template.Spec.Containers[0].Image = "driver:1" },
 		"containers replaced": func(d *appsv1.Deployment) {
 			d.Spec.Template.Spec.Containers = []corev1.Container{{Name: "driver", Image: "driver:1"}}
 		},
@@ -180,12 +181,14 @@ func TestLabCreateOrUpdateWritesOncePerChange(t *testing.T) {
 			c.check(c.api.Create(t.Context(), former))
 
 			for i, config := range c.changes() {
-				for _, want := range []controllerutil.OperationResult{controllerutil.OperationResultUpdated, controllerutil.OperationResultNone} {
+				for pass := range 2 {
 					c.writes = 0
 					deployment := c.named()
-					got, err := CreateOrUpdate(t.Context(), c.api, deployment, func() { mutate(deployment) }, c.compile(config), options())
-					if got != want || want == controllerutil.OperationResultNone && c.writes > 0 {
-						t.Fatalf("change %d: got %q, %v and %d writes; want %s", i, got, err, c.writes, want)
+					_, err := CreateOrUpdate(t.Context(), c.api, deployment, func() { mutate(deployment) }, c.compile(config), options())
+					c.check(err)
+					// A mutate that drops the server's defaults sends an update each time.
+					if name == inPlace && pass > 0 && c.writes > 0 {
+						t.Fatalf("change %d: a second pass made %d writes", i, c.writes)
 					}
 					c.expect(int64(i+2), config.HTTPSProxy)
 				}
@@ -223,9 +226,10 @@ func TestLabCreateOrUpdateNeedsNoCompanion(t *testing.T) {
 	for range 2 {
 		deployment := c.named()
 		_, err := controllerutil.CreateOrUpdate(t.Context(), c.api, deployment, func() error {
-			rebuild(deployment)
+			if deployment.UID == "" {
+				rebuild(deployment)
+			}
 			_, err := operand.Inject(&deployment.Spec.Template, nil, c.compile(proxy.Config{HTTPSProxy: openProxy}), operand.InjectOptions{})
-			operand.SetPodDefaults(&deployment.Spec.Template)
 			return err
 		})
 		c.check(err)

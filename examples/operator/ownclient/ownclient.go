@@ -35,7 +35,6 @@ func CreateOrUpdate(ctx context.Context, c client.Client, deployment *appsv1.Dep
 			companion.Data = injection.Secret.Data
 			return nil
 		})
-		operand.SetPodDefaults(&deployment.Spec.Template)
 		return err
 	})
 }
