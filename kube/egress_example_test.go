@@ -35,13 +35,14 @@ func ExampleRequeue() {
 	defer api.Close()
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
-	egress, err := kube.NewEgress(ctx, &rest.Config{Host: api.URL}, kube.EgressOptions{})
+	config := &rest.Config{Host: api.URL}
+	egress, err := kube.NewEgress(ctx, config, kube.EgressOptions{})
 	if err != nil {
 		log.Fatal(err)
 	}
 
 	source := kube.Requeue(egress, func(context.Context) ([]string, error) { return []string{"storage/driver"}, nil })
-	egress.Router().Store(routerFor(proxy.Config{HTTPSProxy: "proxy.corp.test:3128"}).Load()) // as an edit in the cluster would
+	egress.Router().Store(routerFor(proxy.Config{HTTPSProxy: "proxy.corp.test:3128"}).Load()) // stands for a change before the controller starts
 
 	// With controller-runtime, pass source to WatchesRawSource in place of these lines.
 	queue := workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[string]())

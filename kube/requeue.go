@@ -16,6 +16,7 @@ const slowestRelist = 30 * time.Second
 // Requeue returns a source of work for a controller: whenever the cluster's proxy
 // settings or CAs change, it calls list and queues the result. If list fails, the
 // error goes to Watch.OnError and list is called again, so no change is lost.
+// Only [Egress.Start] wakes it, so add the Egress to the manager too.
 //
 // Give it to controller-runtime's WatchesRawSource, or start it on a queue of your own.
 func Requeue[R comparable](egress *Egress, list func(context.Context) ([]R, error)) *Requeuer[R] {
