@@ -12,5 +12,5 @@
 //
 // No error quotes a credential from the Secret or the config, and no type of this
 // package shows a secret when it is printed, logged or marshalled. Secrets
-// leave only through [Secret.Reveal] and [Result.Bytes].
+// leave only through [Secret.Reveal], [Result.Bytes] and the output of a [File].
 package credentials
