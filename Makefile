@@ -80,7 +80,7 @@ install-test: ## use the last commit from outside, by a git URL and by a module 
 
 # The version and the commit come from git, since Go records neither in a worktree.
 git = $(if $(wildcard .git),$(shell TZ=UTC git $(1) 2>/dev/null))
-DIRTY = $(if $(call git,status --porcelain),+dirty)
+DIRTY := $(if $(call git,status --porcelain),+dirty)
 COMMIT = $(addsuffix $(DIRTY),$(call git,rev-parse HEAD))
 TAG = $(call git,describe --tags --exact-match --match 'v[0-9]*')
 UNTAGGED = $(call git,log -1 --no-show-signature --abbrev=12 --date=format-local:%Y%m%d%H%M%S --format=v0.0.0-%cd-%h)

@@ -1,6 +1,7 @@
 package truststore
 
 import (
+	"bytes"
 	"crypto/x509"
 	"encoding/binary"
 	"os"
@@ -15,6 +16,9 @@ import (
 	"github.com/wayout/wayout/wayouttest"
 )
 
+// oneTrustedEntry is what stands in a JKS store between its header and the size of its one certificate.
+const oneTrustedEntry = "\x00\x00\x00\x01" + "\x00\x00\x00\x02" + "\x00\x01a" + "12345678" + "\x00\x05X.509"
+
 // The lab reads the stores that keytool makes.
 func TestReadJavaStore(t *testing.T) {
 	certs, err := trust.Parse(wayouttest.NewCA("corp").PEM)
@@ -25,7 +29,6 @@ func TestReadJavaStore(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	const oneTrustedEntry = "\x00\x00\x00\x01" + "\x00\x00\x00\x02" + "\x00\x01a" + "12345678" + "\x00\x05X.509"
 	jks := slices.Concat(jksHeader, binary.BigEndian.AppendUint32([]byte(oneTrustedEntry), uint32(len(certs[0].Raw))), certs[0].Raw)
 	for name, tt := range map[string]struct {
 		data              []byte
@@ -46,4 +49,20 @@ func TestReadJavaStore(t *testing.T) {
 			t.Errorf("%s: got %d certificates and %v", name, len(got), err)
 		}
 	}
+}
+
+func FuzzJKS(f *testing.F) {
+	certs, err := trust.Parse(wayouttest.NewCA("corp").PEM)
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Add(append(binary.BigEndian.AppendUint32([]byte(oneTrustedEntry), uint32(len(certs[0].Raw))), certs[0].Raw...))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		found, _ := parseJKS(data)
+		for _, cert := range found {
+			if !bytes.Contains(data, cert.Raw) {
+				t.Errorf("it made up the certificate of %s", cert.Subject)
+			}
+		}
+	})
 }

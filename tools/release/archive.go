@@ -43,13 +43,13 @@ type member struct {
 	content []byte
 }
 
-// archive packs the licence and both programs, which are in dir.
-func (p platform) archive(dir, license string) ([]byte, error) {
+// archive packs the licences and both programs, which are in dir.
+func (p platform) archive(dir, license string, notices []byte) ([]byte, error) {
 	content, err := os.ReadFile(license)
 	if err != nil {
 		return nil, err
 	}
-	members := []member{{"LICENSE", 0o644, content}}
+	members := []member{{"LICENSE", 0o644, content}, {noticesName, 0o644, notices}}
 	for _, name := range []string{p.program(pluginName), p.program("wayout")} {
 		content, err := os.ReadFile(filepath.Join(dir, name))
 		if err != nil {

@@ -38,6 +38,7 @@ spec:
       files:
         - {from: {{.Plugin}}, to: .}
         - {from: LICENSE, to: .}
+        - {from: THIRD-PARTY-LICENSES, to: .}
 {{- end}}
 `))
 

@@ -27,8 +27,9 @@ const (
 // A release says what to pack.
 type release struct {
 	version   string
-	url       string // of the directory that the files will be downloaded from
-	license   string // the path of the licence
+	url       string            // of the directory that the files will be downloaded from
+	license   string            // the path of the licence
+	modules   map[string]string // the directory of each linked module, by its path
 	dist      string
 	platforms []string // each as OS-ARCH
 	images    []string // the names of files in dist
@@ -47,6 +48,11 @@ func main() {
 		log.Fatal("usage: release -version VERSION -url URL [-license FILE] [-images 'FILE...'] DIST OS-ARCH...")
 	}
 	r.dist, r.platforms, r.images = flag.Arg(0), flag.Args()[1:], strings.Fields(*images)
+	var err error
+	r.modules, err = linkedModules(r.platforms)
+	if err != nil {
+		log.Fatal(err)
+	}
 	names, err := r.write()
 	if err != nil {
 		log.Fatal(err)
@@ -65,6 +71,10 @@ func (r release) write() ([]string, error) {
 	if r.url == "" {
 		return nil, errors.New("expected the URL at which the files will be published")
 	}
+	others, err := notices(r.modules)
+	if err != nil {
+		return nil, err
+	}
 	files := map[string][]byte{}
 	var downloads []download
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(r.platforms))) {
@@ -73,7 +83,7 @@ func (r release) write() ([]string, error) {
 			return nil, fmt.Errorf("the platform %q is not OS-ARCH", name)
 		}
 		p := platform{OS: system, Arch: arch}
-		archive, err := p.archive(filepath.Join(r.dist, name), r.license)
+		archive, err := p.archive(filepath.Join(r.dist, name), r.license, others)
 		if err != nil {
 			return nil, err
 		}

@@ -32,7 +32,7 @@ func built(t *testing.T, mode os.FileMode, modified time.Time) release {
 	t.Helper()
 	dist := t.TempDir()
 	for _, name := range []string{
-		"licence.txt", "wayout-amd64.tar", "wayout-old.tar",
+		"module/NOTICE.txt", "module/m.go", "licence.txt", "wayout-amd64.tar", "wayout-old.tar",
 		"linux-amd64/wayout", "linux-amd64/kubectl-wayout", "linux-amd64/stray",
 		"linux-386/wayout", "linux-386/kubectl-wayout",
 		"windows-arm64/wayout.exe", "windows-arm64/kubectl-wayout.exe",
@@ -44,6 +44,7 @@ func built(t *testing.T, mode os.FileMode, modified time.Time) release {
 	}
 	return release{
 		version: "v1.2.3-rc.1", url: "https://example.test/v1/", license: filepath.Join(dist, "licence.txt"), dist: dist,
+		modules:   map[string]string{"example.test/m": filepath.Join(dist, "module")},
 		platforms: []string{"windows-arm64", "linux-amd64", "linux-386", "linux-amd64"}, images: []string{"wayout-amd64.tar"},
 	}
 }
@@ -95,9 +96,10 @@ func unpack(t *testing.T, name string, archive []byte) map[string]string {
 
 func TestArchivesHoldBothProgramsAndTheLicence(t *testing.T) {
 	r := written(t, built(t, 0o600, time.Unix(1, 0)))
+	const others = "644 == example.test/m: NOTICE.txt\n\nmodule/NOTICE.txt\n"
 	for name, want := range map[string]map[string]string{
-		"wayout-linux-amd64.tar.gz": {"LICENSE": "644 licence.txt", "wayout": "755 linux-amd64/wayout", "kubectl-wayout": "755 linux-amd64/kubectl-wayout"},
-		"wayout-windows-arm64.zip":  {"LICENSE": "644 licence.txt", "wayout.exe": "755 windows-arm64/wayout.exe", "kubectl-wayout.exe": "755 windows-arm64/kubectl-wayout.exe"},
+		"wayout-linux-amd64.tar.gz": {"LICENSE": "644 licence.txt", noticesName: others, "wayout": "755 linux-amd64/wayout", "kubectl-wayout": "755 linux-amd64/kubectl-wayout"},
+		"wayout-windows-arm64.zip":  {"LICENSE": "644 licence.txt", noticesName: others, "wayout.exe": "755 windows-arm64/wayout.exe", "kubectl-wayout.exe": "755 windows-arm64/kubectl-wayout.exe"},
 	} {
 		if diff := cmp.Diff(want, unpack(t, name, read(t, r, name))); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
@@ -171,6 +173,7 @@ func TestRefusalNamesTheCauseAndWritesNothing(t *testing.T) {
 		`"linux" is not OS-ARCH`:     func(r *release) { r.platforms = []string{"linux"} },
 		"windows-amd64":              func(r *release) { r.platforms = append(r.platforms, "windows-amd64") },
 		"wayout-arm64.tar":           func(r *release) { r.images = []string{"wayout-arm64.tar"} },
+		"bare has no licence":        func(r *release) { r.modules["bare"] = t.TempDir() },
 		"COPYING":                    func(r *release) { r.license = "COPYING" },
 	} {
 		r := built(t, 0o600, time.Unix(1, 0))
