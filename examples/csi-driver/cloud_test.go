@@ -8,14 +8,14 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	testnet "github.com/wayout/wayout/internal/simnet"
+	"github.com/wayout/wayout/wayouttest"
 )
 
 const cloudsYAML = `clouds:
   only:
     region_name: RegionOne
     auth:
-      auth_url: https://keystone.test:5000/v3
+      auth_url: https://keystone.test/v3
       project_name: demo
       domain_name: Default
 `
@@ -51,21 +51,23 @@ func TestFollowsAConfigThatIsAlreadyMerged(t *testing.T) {
 
 func TestFollowsTheCA(t *testing.T) {
 	s := newSite(t)
+	first, second := s.newProxy(t, wayouttest.Options{}), s.newProxy(t, wayouttest.Options{})
+	front := newRelay(t, first)
+	setProxy(t, front.url)
+	mountFile(t, s.caFile, string(first.CA.PEM))
 	d := start(t, s.options)
 	must(t, d.create(t, "before"))
 
-	s.ca.Store(testnet.NewCA("second"))
-	for _, hangUp := range s.hangUp {
-		hangUp()
-	}
+	front.target.Store(second)
+	first.Close()
 	// The first call may still meet the closed connection.
 	var err error
-	testnet.Eventually(func() bool {
+	eventually(func() bool {
 		err = d.create(t, "between")
 		return err != nil && strings.Contains(err.Error(), "target-tls")
 	})
 	wantStatus(t, err, codes.FailedPrecondition, "unknown authority")
-	mountFile(t, s.caFile, string(s.ca.Load().PEM))
+	mountFile(t, s.caFile, string(second.CA.PEM))
 	must(t, d.create(t, "after"))
 }
 

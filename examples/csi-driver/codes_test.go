@@ -11,15 +11,19 @@ import (
 func TestFailuresReachCallsAndProbe(t *testing.T) {
 	tests := []struct {
 		name  string
-		deny  []string
 		spoil func(*testing.T, *site)
 		code  codes.Code
 		text  string
 	}{
-		{name: "the proxy denies Keystone", deny: []string{"keystone.test:5000"}, code: codes.FailedPrecondition, text: "403"},
-		{name: "the proxy denies Manila", deny: []string{"manila.test:8786"}, code: codes.FailedPrecondition, text: "403"},
+		// The proxy answers 403 for a name under .svc, and NO_PROXY is empty.
+		{name: "the proxy denies Keystone", code: codes.FailedPrecondition, text: "403",
+			spoil: func(t *testing.T, s *site) {
+				mountFile(t, s.cloudConfig, strings.Replace(cloudConf, "keystone.test", "keystone.denied.svc", 1))
+			}},
+		{name: "the proxy denies Manila", code: codes.FailedPrecondition, text: "403",
+			spoil: func(_ *testing.T, s *site) { s.keystone.manila = "https://manila.denied.svc/v2" }},
 		{name: "wrong proxy password", code: codes.FailedPrecondition, text: "proxy-auth",
-			spoil: func(t *testing.T, s *site) { setProxy(t, "http://csi:"+secret+"-typo@"+s.proxyAt) }},
+			spoil: func(t *testing.T, s *site) { setProxy(t, strings.Replace(s.proxy.URL(), "@", "-typo@", 1)) }},
 		{name: "Manila is down", code: codes.Unavailable, text: "down.test:443 through",
 			spoil: func(_ *testing.T, s *site) { s.keystone.manila = "https://down.test/v2" }},
 		{name: "no CA", code: codes.FailedPrecondition, text: "unknown authority",
@@ -37,10 +41,8 @@ func TestFailuresReachCallsAndProbe(t *testing.T) {
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
-			s := newSite(t, tt.deny...)
-			if tt.spoil != nil {
-				tt.spoil(t, s)
-			}
+			s := newSite(t)
+			tt.spoil(t, s)
 			d := start(t, s.options)
 			wantStatus(t, d.create(t, "a"), tt.code, tt.text)
 

@@ -7,8 +7,6 @@ import (
 
 	"github.com/container-storage-interface/spec/lib/go/csi"
 	"google.golang.org/grpc/codes"
-
-	testnet "github.com/wayout/wayout/internal/simnet"
 )
 
 func ofType(name, shareType string) *csi.CreateVolumeRequest {
@@ -88,7 +86,7 @@ func TestOneCreateAtATimeForAName(t *testing.T) {
 		_, err := d.CreateVolume(ctx, ofType("a", "endless"))
 		first <- err
 	}()
-	if !testnet.Eventually(func() bool { return len(s.manila.list()) == 1 }) {
+	if !eventually(func() bool { return len(s.manila.list()) == 1 }) {
 		t.Fatal("no share was started")
 	}
 	wantStatus(t, d.create(t, "a"), codes.Aborted, "being created")

@@ -27,7 +27,6 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
 	"google.golang.org/grpc/codes"
 
-	testnet "github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/wayouttest"
 )
 
@@ -158,7 +157,7 @@ func TestLabCreatesAVolumeThroughSquid(t *testing.T) {
 	d.stop() // Squid logs a tunnel when it closes
 
 	for _, target := range []string{"keystone.test:5000", address} {
-		if !testnet.Eventually(func() bool { return strings.Contains(l.read("access.log")[logged:], "TCP_TUNNEL/200 CONNECT "+target) }) {
+		if !eventually(func() bool { return strings.Contains(l.read("access.log")[logged:], "TCP_TUNNEL/200 CONNECT "+target) }) {
 			t.Errorf("Squid logged no tunnel to %s", target)
 		}
 	}

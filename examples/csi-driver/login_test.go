@@ -10,8 +10,8 @@ import (
 
 func TestLogsInAsTheCheckDoes(t *testing.T) {
 	const (
-		conf = "[Global]\nauth-url = https://keystone.test:5000/v3\n"
-		yaml = "clouds: {a: {auth: {auth_url: 'https://keystone.test:5000/v3', password: " + secret + ", "
+		conf = "[Global]\nauth-url = https://keystone.test/v3\n"
+		yaml = "clouds: {a: {auth: {auth_url: 'https://keystone.test/v3', password: " + secret + ", "
 	)
 	for name, config := range map[string]string{
 		"two domains":            conf + "username = u\npassword = " + secret + "\nuser-domain-name = people\ntenant-name = p\ntenant-domain-id = 7\n",
@@ -48,7 +48,7 @@ func TestUsesTheRegionAndTheInterface(t *testing.T) {
 	defer c.http.CloseIdleConnections()
 	manila, err := c.client(t.Context(), nil)
 	must(t, err)
-	if want := "https://internal.test:8786/v2/"; manila.Endpoint != want {
+	if want := "https://internal.test/v2/"; manila.Endpoint != want {
 		t.Errorf("got %s, want %s", manila.Endpoint, want)
 	}
 }

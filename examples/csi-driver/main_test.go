@@ -2,15 +2,15 @@ package main
 
 import (
 	"context"
-	"crypto/tls"
 	"log/slog"
 	"net"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/container-storage-interface/spec/lib/go/csi"
 	"google.golang.org/grpc"
@@ -18,10 +18,10 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 
-	testnet "github.com/wayout/wayout/internal/simnet"
+	"github.com/wayout/wayout/wayouttest"
 )
 
-// Every password in these tests has this prefix, so that a leak can be found.
+// Every password that these tests choose has this prefix, so that a leak can be found.
 const secret = "hunter2"
 
 func must(t *testing.T, err error) {
@@ -31,14 +31,40 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// mount updates a directory as the kubelet does.
+// eventually polls until done says so. It gives up after 10 seconds, which only
+// a failing test should reach.
+func eventually(done func() bool) bool {
+	deadline := time.Now().Add(10 * time.Second)
+	for !done() {
+		if time.Now().After(deadline) {
+			return false
+		}
+		time.Sleep(5 * time.Millisecond)
+	}
+	return true
+}
+
+// mount updates a directory as the kubelet does: the files go into a new
+// directory, and one swap of the ..data link makes them current.
 func mount(t *testing.T, dir string, files map[string]string) {
 	t.Helper()
-	data := map[string][]byte{}
+	version, err := os.MkdirTemp(dir, "..version")
+	must(t, err)
 	for name, content := range files {
-		data[name] = []byte(content)
+		must(t, os.WriteFile(filepath.Join(version, name), []byte(content), 0o600))
 	}
-	must(t, testnet.Mount(dir, data))
+	current, next := filepath.Join(dir, "..data"), filepath.Join(dir, "..data_tmp")
+	old, _ := os.Readlink(current) // empty the first time
+	must(t, os.Symlink(filepath.Base(version), next))
+	must(t, os.Rename(next, current))
+	for name := range files {
+		if err := os.Symlink(filepath.Join("..data", name), filepath.Join(dir, name)); !os.IsExist(err) {
+			must(t, err)
+		}
+	}
+	if old != "" {
+		must(t, os.RemoveAll(filepath.Join(dir, old)))
+	}
 }
 
 func mountFile(t *testing.T, path, content string) {
@@ -46,14 +72,14 @@ func mountFile(t *testing.T, path, content string) {
 	mount(t, filepath.Dir(path), map[string]string{filepath.Base(path): content})
 }
 
-func setProxy(t *testing.T, url string) {
+func setProxy(t *testing.T, proxyURL string) {
 	for _, pair := range os.Environ() {
 		if name, _, _ := strings.Cut(pair, "="); strings.HasSuffix(strings.ToUpper(name), "_PROXY") {
 			t.Setenv(name, "")
 		}
 	}
-	t.Setenv("HTTPS_PROXY", url)
-	t.Setenv("HTTP_PROXY", url)
+	t.Setenv("HTTPS_PROXY", proxyURL)
+	t.Setenv("HTTP_PROXY", proxyURL)
 }
 
 // socketPath avoids t.TempDir, whose paths can be too long for a socket.
@@ -78,36 +104,31 @@ type site struct {
 	options
 	keystone *keystone
 	manila   *manila
-	proxy    *testnet.Proxy
-	proxyAt  string
-	ca       atomic.Pointer[testnet.CA]
-	hangUp   []func()
+	proxy    *wayouttest.Proxy
 }
 
-const cloudConf = "[Global]\nauth-url = https://keystone.test:5000/v3\nregion = RegionOne\ntenant-name = demo\ndomain-name = Default\n"
+const cloudConf = "[Global]\nauth-url = https://keystone.test/v3\nregion = RegionOne\ntenant-name = demo\ndomain-name = Default\n"
 
-func newSite(t *testing.T, deny ...string) *site {
-	s := &site{options: newOptions(t), keystone: &keystone{manila: "https://manila.test:8786/v2"}}
+func newSite(t *testing.T) *site {
+	s := &site{options: newOptions(t), keystone: &keystone{manila: "https://manila.test/v2"}}
 	s.manila = newManila(s.keystone.valid)
 	s.keystone.setPassword(secret)
-	s.ca.Store(testnet.NewCA("first"))
-	secure := &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
-		return s.ca.Load().Server("keystone.test", "manila.test", "internal.test"), nil
-	}}
-	network := &testnet.Network{}
-	t.Cleanup(network.Close)
-	s.hangUp = []func(){
-		network.Serve("keystone.test:5000", secure, s.keystone).CloseClientConnections,
-		network.Serve("manila.test:8786", secure, s.manila).CloseClientConnections,
-	}
-	network.Serve("internal.test:8786", secure, s.manila)
-	s.proxy = &testnet.Proxy{Network: network, Deny: deny, Allow: func(login string) bool { return login == "csi:"+secret+"-proxy" }}
-	s.proxyAt = s.proxy.Start("proxy.test:3128")
-	setProxy(t, "http://csi:"+secret+"-proxy@"+s.proxyAt)
+	s.proxy = s.newProxy(t, wayouttest.Options{RequirePassword: true})
+	setProxy(t, s.proxy.URL())
 	mountFile(t, s.cloudConfig, cloudConf)
-	mountFile(t, s.caFile, string(s.ca.Load().PEM))
+	mountFile(t, s.caFile, string(s.proxy.CA.PEM))
 	s.mountPassword(t, secret)
 	return s
+}
+
+// newProxy starts a proxy that leads to the site's stand-ins. Each has its own CA.
+func (s *site) newProxy(t *testing.T, o wayouttest.Options) *wayouttest.Proxy {
+	p := wayouttest.NewProxy(o)
+	t.Cleanup(p.Close)
+	p.Serve("keystone.test", s.keystone)
+	p.Serve("manila.test", s.manila)
+	p.Serve("internal.test", s.manila)
+	return p
 }
 
 func (s *site) mountPassword(t *testing.T, password string) {
@@ -140,8 +161,14 @@ type driver struct {
 }
 
 // start runs the plug-in. Each error is logged, so a search of the log for secrets covers both.
+// The password in HTTPS_PROXY counts as one.
 func start(t *testing.T, o options, secrets ...string) *driver {
 	t.Helper()
+	proxyURL, err := url.Parse(os.Getenv("HTTPS_PROXY"))
+	must(t, err)
+	if password, _ := proxyURL.User.Password(); password != "" {
+		secrets = append(secrets, password)
+	}
 	d := &driver{}
 	ctx, cancel := context.WithCancel(t.Context())
 	done := make(chan error, 1)
@@ -158,7 +185,7 @@ func start(t *testing.T, o options, secrets ...string) *driver {
 		}
 	})
 	t.Cleanup(d.stop)
-	if !testnet.Eventually(func() bool { return strings.Contains(d.log.String(), "listening") }) {
+	if !eventually(func() bool { return strings.Contains(d.log.String(), "listening") }) {
 		t.Fatal("the driver did not start")
 	}
 	conn, err := grpc.NewClient(o.endpoint, grpc.WithTransportCredentials(insecure.NewCredentials()))

@@ -2,9 +2,9 @@ package recipes
 
 import (
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"os"
 	"strings"
@@ -20,31 +20,39 @@ import (
 	"google.golang.org/grpc/health"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 
-	testnet "github.com/wayout/wayout/internal/simnet"
-	"github.com/wayout/wayout/internal/test/standin"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport"
+	"github.com/wayout/wayout/wayouttest"
 )
 
 const host = "cloud.test"
 
-var ca = testnet.NewCA("Cloud CA")
-
 // behindProxy runs call twice: once with a proxy that leads to handler, which
-// nothing else does, and once with one that refuses.
-func behindProxy(t *testing.T, handler http.Handler, call func(*transport.Transport) error) {
-	network := new(testnet.Network)
-	defer network.Close()
-	network.Serve(host+":443", ca.Server(host), handler)
-	for want, deny := range map[string][]string{"<nil>": nil, `add "cloud.test" to NO_PROXY`: {host + ":443"}} {
-		rules, err := proxy.Config{HTTPSProxy: (&testnet.Proxy{Network: network, Deny: deny}).Start("")}.Compile()
-		routed, err2 := transport.New(proxy.NewRouter(rules), transport.Options{CA: ca.PEM})
-		if err := errors.Join(err, err2); err != nil {
+// nothing else does, and once with one that refuses. The CA is the handler's.
+func behindProxy(t *testing.T, handler http.Handler, call func(*transport.Transport, *wayouttest.CA) error) {
+	p := wayouttest.NewProxy(wayouttest.Options{})
+	defer p.Close()
+	p.Serve(host, handler)
+	refusing := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusForbidden)
+	}))
+	defer refusing.Close()
+
+	for proxyURL, want := range map[string]string{p.URL(): "<nil>", refusing.URL: `add "cloud.test" to NO_PROXY`} {
+		rules, err := proxy.Config{HTTPSProxy: proxyURL}.Compile()
+		if err != nil {
 			t.Fatal(err)
 		}
-		if got := fmt.Sprint(call(routed)); !strings.Contains(strings.ReplaceAll(got, `\"`, `"`), want) {
+		routed, err := transport.New(proxy.NewRouter(rules), transport.Options{CA: p.CA.PEM})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := fmt.Sprint(call(routed, p.CA)); !strings.Contains(strings.ReplaceAll(got, `\"`, `"`), want) {
 			t.Errorf("got %s, want %s", got, want)
 		}
+	}
+	if err := p.Check(host); err != nil {
+		t.Error(err)
 	}
 }
 
@@ -57,7 +65,7 @@ func TestAWS(t *testing.T) {
 	}
 	behindProxy(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, `<GetCallerIdentityResponse><GetCallerIdentityResult><Account>1</Account></GetCallerIdentityResult></GetCallerIdentityResponse>`)
-	}), func(routed *transport.Transport) error {
+	}), func(routed *transport.Transport, _ *wayouttest.CA) error {
 		config, err := AWS(t.Context(), routed)
 		if err == nil {
 			_, err = sts.NewFromConfig(config).GetCallerIdentity(t.Context(), nil)
@@ -67,12 +75,26 @@ func TestAWS(t *testing.T) {
 }
 
 func TestAzure(t *testing.T) {
-	behindProxy(t, http.HandlerFunc(standin.Azure), func(routed *transport.Transport) error {
+	const tenant, client, secret, scope = "tenant", "client", "secret", "https://arm.test/.default"
+	entra := http.NewServeMux()
+	entra.HandleFunc("GET /"+tenant+"/v2.0/.well-known/openid-configuration", func(w http.ResponseWriter, _ *http.Request) {
+		base := "https://" + host + "/" + tenant
+		fmt.Fprintf(w, `{"issuer": %q, "authorization_endpoint": %q, "token_endpoint": %q}`, base+"/v2.0", base+"/authorize", base+"/oauth2/v2.0/token")
+	})
+	entra.HandleFunc("POST /"+tenant+"/oauth2/v2.0/token", func(w http.ResponseWriter, r *http.Request) {
+		if r.PostFormValue("grant_type") != "client_credentials" || !strings.Contains(r.PostFormValue("scope"), scope) ||
+			r.PostFormValue("client_id") != client || r.PostFormValue("client_secret") != secret {
+			http.Error(w, `{"error": "invalid_client"}`, http.StatusUnauthorized)
+			return
+		}
+		fmt.Fprint(w, `{"token_type": "Bearer", "expires_in": 3600, "access_token": "token"}`)
+	})
+	behindProxy(t, entra, func(routed *transport.Transport, _ *wayouttest.CA) error {
 		options := azidentity.ClientSecretCredentialOptions{ClientOptions: Azure(routed), DisableInstanceDiscovery: true}
 		options.Cloud.ActiveDirectoryAuthorityHost, options.Retry.MaxRetries = "https://"+host, -1
-		credential, err := azidentity.NewClientSecretCredential(standin.AzureTenant, standin.AzureClient, standin.AzureSecret, &options)
+		credential, err := azidentity.NewClientSecretCredential(tenant, client, secret, &options)
 		if err == nil {
-			_, err = credential.GetToken(t.Context(), policy.TokenRequestOptions{Scopes: []string{"https://arm.test/.default"}})
+			_, err = credential.GetToken(t.Context(), policy.TokenRequestOptions{Scopes: []string{scope}})
 		}
 		return err
 	})
@@ -83,7 +105,7 @@ func TestOpenStack(t *testing.T) {
 		w.Header().Set("X-Subject-Token", "token")
 		w.WriteHeader(http.StatusCreated)
 		fmt.Fprint(w, `{"token": {"catalog": []}}`)
-	}), func(routed *transport.Transport) error {
+	}), func(routed *transport.Transport, _ *wayouttest.CA) error {
 		_, err := OpenStack(t.Context(), routed, gophercloud.AuthOptions{IdentityEndpoint: "https://" + host + "/v3", UserID: "u", Password: "p"})
 		return err
 	})
@@ -97,7 +119,7 @@ func TestVSphere(t *testing.T) {
 	}
 	server := model.Service.NewServer()
 	defer server.Close()
-	behindProxy(t, server.Config.Handler, func(routed *transport.Transport) error {
+	behindProxy(t, server.Config.Handler, func(routed *transport.Transport, _ *wayouttest.CA) error {
 		client, err := VSphere(t.Context(), routed, &url.URL{Scheme: "https", Host: host, Path: "/sdk"})
 		if err == nil {
 			err = session.NewManager(client).Login(t.Context(), server.URL.User)
@@ -109,7 +131,7 @@ func TestVSphere(t *testing.T) {
 func TestGRPC(t *testing.T) {
 	server := grpc.NewServer()
 	healthpb.RegisterHealthServer(server, health.NewServer())
-	behindProxy(t, server, func(routed *transport.Transport) error {
+	behindProxy(t, server, func(routed *transport.Transport, ca *wayouttest.CA) error {
 		conn, err := GRPC(routed, host+":443", &tls.Config{RootCAs: ca.Pool})
 		if err == nil {
 			defer conn.Close()
