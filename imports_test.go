@@ -40,7 +40,7 @@ func TestImportsRunOneWay(t *testing.T) {
 		{`^(proxy|transport|credentials|kube|wayouttest)`, `^transport/negotiate`, `^transport/negotiate|go-ntlmssp|jcmturner`, "only a program that imports negotiate pays for NTLM and Kerberos"},
 		{`^kube$`, ``, `^kube/operand`, "operand builds on kube"},
 		{`^credentials`, ``, `^(proxy|transport|kube)`, "credentials stands alone"},
-		{`^wayouttest`, ``, `^[^/]*\.|`+library, "wayouttest needs only the standard library"},
+		{`^wayouttest`, ``, `^[^/]*\.|` + library, "wayouttest needs only the standard library"},
 		{`.`, `^(wayouttest|examples/|internal/test/)`, `^(wayouttest|internal/simnet)`, "the simulated network is not shipped"},
 		{`^internal/`, `^internal/test/`, library, "the library is built from internal, and not the other way round"},
 		{`.`, `^internal/test/`, `^(testing$|internal/test/)`, "test code is not shipped"},

@@ -20,7 +20,7 @@ func TestHTTPTransportFollowsRulesAndCAs(t *testing.T) {
 	f.store(proxy.Config{HTTPSProxy: "proxy.test:3128", HTTPProxy: "proxy.test:3128"})
 	concrete := f.transport(transport.Options{}).HTTPTransport()
 	_, err := fetch(concrete, "https://cloud.test")
-	failure(t, err, transport.StageTargetTLS)
+	_ = failure(t, err, transport.StageTargetTLS)
 
 	f.use("proxy.test:3128", "")
 	f.get(concrete, "https://cloud.test", "HTTP/2.0")
@@ -32,7 +32,7 @@ func TestHTTPTransportFollowsRulesAndCAs(t *testing.T) {
 
 	f.use("gone.test:3128", "")
 	_, err = fetch(concrete, "https://cloud.test")
-	failure(t, err, transport.StageDial, "gone.test")
+	_ = failure(t, err, transport.StageDial, "gone.test")
 }
 
 func TestHTTPTransportHonoursWhatALibrarySets(t *testing.T) {
@@ -138,7 +138,7 @@ func TestACAAddedToHTTPTransportStaysThere(t *testing.T) {
 	concrete.TLSClientConfig.RootCAs.AppendCertsFromPEM(own.PEM)
 
 	_, err := fetch(routed, "https://git.test")
-	failure(t, err, transport.StageTargetTLS)
+	_ = failure(t, err, transport.StageTargetTLS)
 	f.get(concrete, "https://git.test", "HTTP/1.1")
 }
 

@@ -115,7 +115,7 @@ func TestPACGoesDirectOnlyWhereItSays(t *testing.T) {
 			(&simnet.Proxy{Network: f.Network, Allow: func(login string) bool { return login != "" }}).Start("other.test:3128")
 			_, err := fetch(f.transport(transport.Options{PAC: listing(tt.proxies...)}), "https://cloud.test")
 			if tt.stage != "" {
-				failure(t, err, tt.stage, tt.text)
+				_ = failure(t, err, tt.stage, tt.text)
 			} else if err != nil {
 				t.Error(err)
 			}
@@ -131,7 +131,7 @@ func TestPACTriesADeadProxyThatIsAllItHas(t *testing.T) {
 	rt := f.transport(transport.Options{PAC: listing("http://late.test:1")})
 	body := &countedBody{Reader: strings.NewReader("body")}
 	_, err := read((&http.Client{Transport: rt}).Post("https://cloud.test", "", body))
-	failure(t, err, transport.StageDial, "check the PAC script")
+	_ = failure(t, err, transport.StageDial, "check the PAC script")
 	if !simnet.Eventually(func() bool { return body.closed.Load() == 1 }) {
 		t.Errorf("the body was closed %d times", body.closed.Load())
 	}

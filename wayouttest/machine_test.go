@@ -35,7 +35,7 @@ func TestPlainClientsGetNoProxy(t *testing.T) {
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestPlainClientsGetNoProxy$")
-			child.Env = append(tt.environ, "WAYOUTTEST_STEPS="+tt.steps)
+			child.Env = append([]string{"WAYOUTTEST_STEPS=" + tt.steps}, tt.environ...)
 			out, err := child.CombinedOutput()
 			if err != nil || !strings.Contains(string(out), tt.want) || strings.Contains(string(out), "hunter2") {
 				t.Errorf("got %v and this output, want %q and no password:\n%s", err, tt.want, out)
