@@ -11,6 +11,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
@@ -37,7 +38,9 @@ func useClientsets(l Lab, config *rest.Config, total *clientsetCost) {
 	after := heapAfterGC()
 	total.allocated += float64(after.TotalAlloc - before.TotalAlloc)
 	total.held += float64(after.HeapAlloc) - float64(before.HeapAlloc)
-	runtime.KeepAlive(clients)
+	for _, client := range clients { // or Squid runs out of descriptors
+		utilnet.CloseIdleConnectionsFor(client.CoreV1().RESTClient().(*rest.RESTClient).Client.Transport)
+	}
 }
 
 func heapAfterGC() (stats runtime.MemStats) {
