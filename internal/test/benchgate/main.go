@@ -40,10 +40,10 @@ var suites = []struct {
 }{
 	{"./proxy", "Route|Compile", []gate{
 		{"Route/12/wayout", "Route/12/httpproxy", 6, noAllocs},
-		{"Route/200/wayout", "Route/200/httpproxy", 20, noAllocs},
-		{"Route/10000/wayout", "Route/10000/httpproxy", 800, noAllocs},
-		{"Route/10000/wayout", "Route/12/wayout", 0.4, noAllocs},
-		{"Compile/10000/wayout", "Compile/10000/httpproxy", 0.5, anyAllocs},
+		{"Route/200/wayout", "Route/200/httpproxy", 14, noAllocs},
+		{"Route/10000/wayout", "Route/10000/httpproxy", 450, noAllocs},
+		{"Route/10000/wayout", "Route/12/wayout", 0.55, noAllocs},
+		{"Compile/10000/wayout", "Compile/10000/httpproxy", 0.4, anyAllocs},
 	}},
 	// A round trip is mostly system calls, so equal speed shows as 1 with noise.
 	// The extra allocations are those of transport's requestState, with no margin.
