@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"reflect"
 	"strings"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/util/httpstream/spdy"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
@@ -98,6 +99,7 @@ type transportFactory struct {
 	dial    dialFunc                    // the config's Dial
 	caFile  *files.Live[*x509.CertPool] // the config's CAFile, or nil
 	cache   transportCache
+	latest  atomic.Pointer[clientTransport] // the last one that [transportFactory.reuse] kept
 
 	report        func(error) // tells OnReloadError and Logger
 	certFile      string      // the config's CertFile, for messages
@@ -124,7 +126,7 @@ func (f *transportFactory) wrap(rt http.RoundTripper) http.RoundTripper {
 		if size > 1 {
 			return f.newPooledTransport(t, rt, size)
 		}
-		return f.newClientTransport(t, rt)
+		return f.reuse(f.newClientTransport(t, rt))
 	}
 	t, err := transport.Wrap(rt, f.router, f.options)
 	if err != nil {

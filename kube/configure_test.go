@@ -170,6 +170,23 @@ func TestClientsShareConnectionsOnlyWithinAnIdentity(t *testing.T) {
 	}
 }
 
+func TestAlikeClientsKeepOneTransport(t *testing.T) {
+	f := newFixture(t)
+	f.config.CertData, f.config.KeyData = nil, nil
+	var made []http.RoundTripper
+	f.config.Wrap(func(rt http.RoundTripper) http.RoundTripper { made = append(made, rt); return rt })
+	config := f.configure(kube.Options{})
+	other := rest.CopyConfig(config)
+	other.CAData = simnet.NewCA("Other CA").PEM
+	for _, c := range []*rest.Config{config, config, other} {
+		_, err := rest.HTTPClientFor(c)
+		f.check(err)
+	}
+	if made[0] != made[1] || made[0] == made[2] {
+		t.Error("want one transport for the same roots, and another for others")
+	}
+}
+
 func TestRotatedFilesReachAnExistingClient(t *testing.T) {
 	f, dir := newFixture(t), t.TempDir()
 	mount := func(ca *simnet.CA, user string) {

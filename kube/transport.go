@@ -77,6 +77,20 @@ func (f *transportFactory) newClientTransport(base *http.Transport, original htt
 	return c
 }
 
+// reuse returns the clientTransport before c if the two are alike, so that each
+// clientset does not keep a transport and a pool of roots that it never uses. One
+// with a client certificate stays, since only its own callback knows the next certificate.
+func (f *transportFactory) reuse(c *clientTransport) *clientTransport {
+	if c.reloadsCert || c.baseKey.custom != nil {
+		return c
+	}
+	if latest := f.latest.Load(); latest != nil && latest.reloadsCA == c.reloadsCA && latest.baseKey.equal(c.baseKey) {
+		return latest
+	}
+	f.latest.Store(c)
+	return c
+}
+
 func (c *clientTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	return c.WrappedRoundTripper().RoundTrip(req)
 }

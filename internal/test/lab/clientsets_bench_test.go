@@ -55,11 +55,20 @@ func heapAfterGC() (stats runtime.MemStats) {
 func BenchmarkClientsets(b *testing.B) {
 	l := Join(b)
 	b.Setenv("HTTPS_PROXY", l.Get("SQUID")) // net/http reads it once, so run this benchmark alone
+	certificate := l.Kubeconfig("remote")
+	token := rest.AnonymousClientConfig(certificate)
+	token.BearerToken = l.adminToken()
+	b.Run("token", func(b *testing.B) { compareClientsets(b, token) })
+	b.Run("certificate", func(b *testing.B) { compareClientsets(b, certificate) })
+}
+
+func compareClientsets(b *testing.B, config *rest.Config) {
+	l := Join(b)
 	squid, err := url.Parse(l.Get("SQUID"))
 	l.Check(err)
-	configs := map[string]*rest.Config{"environment": l.Kubeconfig("remote"), "function": l.Kubeconfig("remote")}
+	configs := map[string]*rest.Config{"environment": config, "function": rest.CopyConfig(config)}
 	configs["function"].Proxy = http.ProxyURL(squid)
-	configs["wayout"], err = kube.Configure(l.Kubeconfig("remote"), l.Router(proxy.Config{HTTPSProxy: l.Get("SQUID")}), kube.Options{})
+	configs["wayout"], err = kube.Configure(config, l.Router(proxy.Config{HTTPSProxy: l.Get("SQUID")}), kube.Options{})
 	l.Check(err)
 
 	costs := map[string]*clientsetCost{"environment": {}, "function": {}, "wayout": {}}
