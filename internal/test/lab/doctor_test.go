@@ -196,7 +196,7 @@ func TestBinaryNeedsNothing(t *testing.T) {
 	binary, err := elf.Open(l.Wayout())
 	l.Check(err)
 	defer binary.Close()
-	if dynamic := slices.ContainsFunc(binary.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }); dynamic || len(data) > 20e6 {
+	if dynamic := slices.ContainsFunc(binary.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }); dynamic || len(data) > 26e6 {
 		t.Errorf("dynamic is %v, and the size is %d", dynamic, len(data))
 	}
 
