@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help test race oldest examples check lint lint-python bench lab soak fuzz api newest install-test cross image
+.PHONY: help test race oldest examples check lint lint-python bench lab soak fuzz fuzz-brief api newest install-test cross image
 
 MODULES := $(dir $(shell find . -name go.mod -not -path '*/testdata/*'))
 EXAMPLES := $(filter ./examples/%,$(MODULES))
@@ -25,8 +25,8 @@ help: ## list these targets
 test: ## unit tests; needs Go alone
 	go test ./...
 
-race: ## unit tests under the race detector
-	CGO_ENABLED=1 go test -race ./...
+race: ## unit tests under the race detector, but for the top folder's, which only read the source
+	CGO_ENABLED=1 go test -race -vet=off $$(go list ./... | tail -n +2)
 
 oldest: $(TOOLS)/go ## the same, on the oldest release of Go that go.mod allows
 	PATH="$(TOOLS):$$PATH" GOROOT= GOTOOLCHAIN=local CC=gcc sh -ec 'go version | grep -F " go$(OLDEST_GO)."; $(MAKE) race'
@@ -71,9 +71,9 @@ api: ## record new exports in api.txt
 
 newest: ## test kube/... on the newest client-go, and the Go that it needs; go.mod has the oldest
 	@set -e; dir=$$(mktemp -d); trap 'rm -rf $$dir' EXIT; cp go.mod go.sum $$dir; \
-	export GOTOOLCHAIN=$(NEWEST_GO) GOFLAGS="-modfile=$$dir/go.mod -mod=mod"; \
+	export GOTOOLCHAIN=$(NEWEST_GO) GOFLAGS="-modfile=$$dir/go.mod -mod=mod -vet=off"; \
 	go get k8s.io/client-go@$(NEWEST_CLIENT_GO) k8s.io/api@$(NEWEST_CLIENT_GO); \
-	go test ./kube/... ./transport ./examples/quickstart
+	go test -gcflags='k8s.io/...=-N -l -dwarf=false' ./kube/... ./transport ./examples/quickstart
 
 install-test: ## use the last commit from outside, by a git URL and by a module zip
 	.ci/install-test
@@ -110,3 +110,11 @@ release: cross $(if $(RELEASE_IMAGES),image) ## the archives, images, krew manif
 fuzz: ## every fuzz target, for FUZZTIME each
 	@set -e; grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z0-9]*' . | while IFS=': ' read -r file _ name; do \
 		echo "$$name"; go test "$$(dirname $$file)" -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 2s; done
+
+fuzz-brief: ## the same for two seconds each, guided by the target's own package alone, so that nothing else is compiled again
+	@set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; \
+	for dir in $$(grep -rl --include='*_test.go' '^func Fuzz' . | xargs dirname | sort -u); do ( cd $$dir; \
+		go test -c -gcflags=-d=libfuzzer -ldflags='-s -w' -o "$$work/test"; \
+		for name in $$("$$work/test" -test.list '^Fuzz'); do echo "$$dir: $$name"; \
+			"$$work/test" -test.run '^$$' -test.fuzz "^$$name$$" -test.fuzztime 2s -test.fuzzminimizetime 1s -test.fuzzcachedir "$$work/cache"; \
+		done ); done

@@ -1,6 +1,9 @@
 package relay
 
-import "bytes"
+import (
+	"bytes"
+	"time"
+)
 
 // These are the parts of TLS records that can be read without any key.
 var (
@@ -24,6 +27,7 @@ type handshakeWatcher struct {
 }
 
 func (w *handshakeWatcher) observe(data []byte) {
+	w.done = w.done || len(data) == 0 // the client's side has ended
 	data = bytes.TrimPrefix(data, changeCipherSpec)
 	if w.done || len(data) == 0 {
 		return
@@ -51,5 +55,26 @@ func (r *Relay) watchHandshake(addr string) func([]byte) {
 	w := &handshakeWatcher{refused: func() {
 		r.hinted.Do(func() { r.log.Print(r.trustHint(addr)) })
 	}}
-	return w.observe
+	return func(data []byte) {
+		before := w.undecided()
+		w.observe(data)
+		switch after := w.undecided(); {
+		case after && !before:
+			r.undecided.Add(1)
+		case before && !after:
+			r.undecided.Add(-1)
+		}
+	}
+}
+
+// undecided reports whether the client has yet to answer the server's certificate.
+func (w *handshakeWatcher) undecided() bool { return w.greeted && !w.done }
+
+// awaitHandshakes gives the tunnels a moment to read their clients' answers. A
+// command that refuses a certificate can exit before its alert has been read.
+func (r *Relay) awaitHandshakes() {
+	deadline := time.Now().Add(200 * time.Millisecond)
+	for r.undecided.Load() > 0 && time.Now().Before(deadline) {
+		time.Sleep(time.Millisecond)
+	}
 }

@@ -15,6 +15,7 @@ import (
 	"net/http"
 	"net/url"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/go-cleanhttp"
 
@@ -57,6 +58,7 @@ type Relay struct {
 	failures       *lossyWriter // under log
 	trustHint      func(addr string) string
 	hinted         sync.Once
+	undecided      atomic.Int32 // how many watched handshakes are under way
 
 	limits                limits
 	strangers, halfClosed *waitlist
@@ -125,8 +127,9 @@ func newRelay(listener net.Listener, options Options) *Relay {
 	return r
 }
 
-// Close stops listening and cuts every connection, without waiting for any.
+// Close stops listening and cuts every connection. It waits only for a hint that may be due.
 func (r *Relay) Close() {
+	r.awaitHandshakes()
 	r.stop()
 	r.server.Close()
 	r.transport.CloseIdleConnections()
