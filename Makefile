@@ -60,10 +60,11 @@ lab: ## tests against a real API server, node and proxies; see internal/test/lab
 		go test -count=1 -p 1 -timeout 30m ./domain ./pods/...; \
 		for m in csi-driver operator; do go test -C ../../../examples/$$m -count=1 -tags lab -run ^TestPod ./...; done'
 
-soak: ## the unit tests at full length, then the lab under load and restarts for SOAKTIME
+soak: ## the unit tests and the real clients' cases at full length, then the lab under load and restarts for SOAKTIME
 	go test -tags soak ./...
 	internal/test/lab/lab.sh install
 	go mod download -C internal/test/lab
+	internal/test/lab/lab.sh run env ALL_CASES=1 go test -C internal/test/lab -count=1 -timeout 0 ./clients
 	internal/test/lab/lab.sh run go test -C internal/test/lab -tags soak -run Soak -v -timeout 0 . -soak $(SOAKTIME)
 
 api: ## record new exports in api.txt
@@ -111,10 +112,10 @@ fuzz: ## every fuzz target, for FUZZTIME each
 	@set -e; grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z0-9]*' . | while IFS=': ' read -r file _ name; do \
 		echo "$$name"; go test "$$(dirname $$file)" -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 2s; done
 
-fuzz-brief: ## the same for two seconds each, guided by the target's own package alone, so that nothing else is compiled again
+fuzz-brief: ## the same for 2,000 inputs each, guided by the target's own package alone, so that nothing else is compiled again
 	@set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; \
 	for dir in $$(grep -rl --include='*_test.go' '^func Fuzz' . | xargs dirname | sort -u); do ( cd $$dir; \
 		go test -c -gcflags=-d=libfuzzer -ldflags='-s -w' -o "$$work/test"; \
 		for name in $$("$$work/test" -test.list '^Fuzz'); do echo "$$dir: $$name"; \
-			"$$work/test" -test.run '^$$' -test.fuzz "^$$name$$" -test.fuzztime 2s -test.fuzzminimizetime 1s -test.fuzzcachedir "$$work/cache"; \
+			"$$work/test" -test.run '^$$' -test.fuzz "^$$name$$" -test.fuzztime 2000x -test.fuzzminimizetime 1s -test.fuzzcachedir "$$work/cache"; \
 		done ); done

@@ -110,7 +110,7 @@ func TestHelperFunctions(t *testing.T) {
 }
 
 func TestRunawayFailsOnlyItsRequest(t *testing.T) {
-	const short, ample = 300 * time.Millisecond, maxCallTime
+	const short, ample = 300 * time.Millisecond, 5 * time.Minute // the race detector makes a script very slow
 	for _, tt := range []struct {
 		body      string
 		timeLimit time.Duration

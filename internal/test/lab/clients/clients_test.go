@@ -1,5 +1,5 @@
 // Package clients checks predictions, translations and "wayout exec" against
-// the real clients, over every routing case.
+// the real clients, over a sample of the routing cases, or all if ALL_CASES is set.
 package clients
 
 import (
@@ -73,6 +73,16 @@ func moreCases() (cases []proxycases.Case) {
 	return append(cases, proxycases.Case{ID: "more-no-port", URL: "https://a.test", Env: map[string]string{"https_proxy": "http://proxy.test"}})
 }
 
+// sample keeps every seventh case, since each starts a client three times.
+func sample(cases []proxycases.Case) (kept []proxycases.Case) {
+	for i, c := range cases {
+		if i%7 == 0 || os.Getenv("ALL_CASES") != "" {
+			kept = append(kept, c)
+		}
+	}
+	return kept
+}
+
 func parse(l lab.Lab, text string) *url.URL {
 	u, err := url.Parse(text)
 	l.Check(err)
@@ -117,7 +127,7 @@ func checkClient(l lab.Lab, runtime dialect.Runtime) {
 			l.Fatalf("the model is of %s, and the client is %s", runtime.Version(), out)
 		}
 	}
-	cases := append(proxycases.All(l), moreCases()...)
+	cases := sample(append(proxycases.All(l), moreCases()...))
 	trap := setTrap(l, slices.Concat(cases, javaCases()))
 	if runtime == dialect.Java {
 		checkJavaOptions(l, trap, fetch)

@@ -45,7 +45,7 @@ func javaCases() (cases []proxycases.Case) {
 
 // checkJavaOptions holds the prediction for each case equal to what Java does.
 func checkJavaOptions(l lab.Lab, trap trap, fetch []string) {
-	for _, c := range javaCases() {
+	for _, c := range sample(javaCases()) {
 		p := dialect.Predict(dialect.Java, c.Environ(), parse(l, c.URL))
 		want := string(p.Outcome)
 		if p.Outcome == dialect.Proxied {
