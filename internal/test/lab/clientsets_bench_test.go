@@ -55,6 +55,7 @@ func heapAfterGC() (stats runtime.MemStats) {
 func BenchmarkClientsets(b *testing.B) {
 	l := Join(b)
 	b.Setenv("HTTPS_PROXY", l.Get("SQUID")) // net/http reads it once, so run this benchmark alone
+	b.Setenv("NO_PROXY", "10.0.0.1")
 	certificate := l.Kubeconfig("remote")
 	token := rest.AnonymousClientConfig(certificate)
 	token.BearerToken = l.adminToken()
