@@ -110,7 +110,7 @@ func TestHelperFunctions(t *testing.T) {
 }
 
 func TestRunawayFailsOnlyItsRequest(t *testing.T) {
-	const short, ample = 300 * time.Millisecond, 5 * time.Minute // the race detector makes a script very slow
+	const short, ample = 300 * time.Millisecond, maxCallTime
 	for _, tt := range []struct {
 		body      string
 		timeLimit time.Duration
@@ -120,8 +120,8 @@ func TestRunawayFailsOnlyItsRequest(t *testing.T) {
 		{`/^(?=a)(a+)+$/.test("a".repeat(50) + "b")`, short, "ran for more than"},
 		{`(function f() { try { f() } catch (e) {} })()`, ample, "nest more than 1000 deep"},
 		{`var a = []; for (var i = 0; i < 5000; i++) a = [a]; String(a)`, ample, "nest more than 1000 deep"},
-		{`for (var all = [], i = 0; i < 400; i++) all.push("x".repeat(1 << 20))`, ample, "more than 64 MiB"},
-		{`try { "x".repeat(1 << 29) } catch (e) {}`, ample, "more than 64 MiB"},
+		{`for (var all = [], i = 0; i < 400; i++) all.push("x".repeat(1 << 10).repeat(1 << 10))`, ample, "more than 64 MiB"},
+		{`try { "x".repeat(1 << 14).repeat(1 << 15) } catch (e) {}`, ample, "more than 64 MiB"},
 		{`new Array(1e9).join("x")`, ample, "array of more than"},
 		{`return "x".repeat(5000)`, ample, "more than 4096 characters"},
 		{`missing()`, ample, "it threw ReferenceError: missing is not defined at FindProxyForURL (script:2"},
