@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -49,6 +50,7 @@ type bridge struct {
 	*Relay
 	client, target side
 	ended          chan flow
+	delivered      atomic.Bool // the target has been given all of the client's data, and its end
 }
 
 // copyBothWays copies until both directions have ended, or one has broken.
@@ -59,11 +61,15 @@ func (r *Relay) copyBothWays(client net.Conn, buffered *bufio.Reader, target sid
 		client = recording.TCPConn // io.Copy can splice only a bare TCP connection.
 	}
 	b := &bridge{Relay: r, client: side{client, client}, target: target, ended: make(chan flow, 2)}
-	// Should wayout end first, a client that outlives it must not see a clean end.
+	r.bridges.add(b)
+	defer r.bridges.remove(b)
+	// Should wayout end first, a side that has not been finished must not see a clean end.
 	socket.ResetOnClose(client, true)
+	socket.ResetOnClose(target.conn, true)
 	defer context.AfterFunc(r.running, func() {
+		// The target goes first, or the failing flows would reset it, and drop what it has yet to get.
+		socket.Of(target.conn).Close()
 		client.Close()
-		target.stream.Close()
 	})()
 	go func() {
 		_, err := io.CopyN(target.stream, buffered, int64(buffered.Buffered()))
@@ -104,6 +110,7 @@ func (b *bridge) wait() (broken bool) {
 	broken = first.to.finish()
 	var second flow
 	if first.from == b.client {
+		b.delivered.Store(true)
 		second = b.awaitAnswer()
 	} else {
 		second = <-b.ended

@@ -1,9 +1,6 @@
 package relay
 
-import (
-	"bytes"
-	"time"
-)
+import "bytes"
 
 // These are the parts of TLS records that can be read without any key.
 var (
@@ -55,26 +52,5 @@ func (r *Relay) watchHandshake(addr string) func([]byte) {
 	w := &handshakeWatcher{refused: func() {
 		r.hinted.Do(func() { r.log.Print(r.trustHint(addr)) })
 	}}
-	return func(data []byte) {
-		before := w.undecided()
-		w.observe(data)
-		switch after := w.undecided(); {
-		case after && !before:
-			r.undecided.Add(1)
-		case before && !after:
-			r.undecided.Add(-1)
-		}
-	}
-}
-
-// undecided reports whether the client has yet to answer the server's certificate.
-func (w *handshakeWatcher) undecided() bool { return w.greeted && !w.done }
-
-// awaitHandshakes gives the tunnels a moment to read their clients' answers. A
-// command that refuses a certificate can exit before its alert has been read.
-func (r *Relay) awaitHandshakes() {
-	deadline := time.Now().Add(200 * time.Millisecond)
-	for r.undecided.Load() > 0 && time.Now().Before(deadline) {
-		time.Sleep(time.Millisecond)
-	}
+	return w.observe
 }

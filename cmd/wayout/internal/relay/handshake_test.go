@@ -1,25 +1,6 @@
 package relay
 
-import (
-	"testing"
-	"testing/synctest"
-	"time"
-)
-
-func TestCloseWaitsForTheAnswerToACertificate(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		r := &Relay{trustHint: func(string) string { return "" }}
-		observe := r.watchHandshake("outside.test:443")
-		observe([]byte("\x16\x03\x01\x00\x01h"))
-		const late = 50 * time.Millisecond
-		time.AfterFunc(late, func() { observe(nil) })
-		start := time.Now()
-		r.awaitHandshakes()
-		if waited := time.Since(start); waited < late || waited > 2*late {
-			t.Errorf("it waited %v for an end that came after %v", waited, late)
-		}
-	})
-}
+import "testing"
 
 func TestHandshakeWatcher(t *testing.T) {
 	const (

@@ -12,6 +12,7 @@ type limits struct {
 	request    time.Duration // for a request's head, or the rest of a refused request
 	halfClosed int           // tunnels whose client has nothing more to send
 	silence    time.Duration // of the target in such a tunnel
+	drain      time.Duration // for a client's last bytes, once the relay is closing
 }
 
 // maxDescriptors is the most that the limits reckon with, to bound memory too.
@@ -21,7 +22,7 @@ const maxDescriptors = 8192
 // A burst of good clients are all strangers for a moment, so those get the most.
 func defaultLimits() limits {
 	n := descriptorLimit()
-	return limits{strangers: n / 2, request: 10 * time.Second, halfClosed: n / 8, silence: 30 * time.Second}
+	return limits{strangers: n / 2, request: 10 * time.Second, halfClosed: n / 8, silence: 30 * time.Second, drain: drainTime}
 }
 
 // headStart ranks a connection that has just carried data above newer ones that

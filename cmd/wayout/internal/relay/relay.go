@@ -15,7 +15,6 @@ import (
 	"net/http"
 	"net/url"
 	"sync"
-	"sync/atomic"
 
 	"github.com/hashicorp/go-cleanhttp"
 
@@ -58,10 +57,10 @@ type Relay struct {
 	failures       *lossyWriter // under log
 	trustHint      func(addr string) string
 	hinted         sync.Once
-	undecided      atomic.Int32 // how many watched handshakes are under way
 
 	limits                limits
 	strangers, halfClosed *waitlist
+	bridges               bridgeSet
 
 	running context.Context // ends the hijacked connections, which server forgets
 	stop    context.CancelFunc
@@ -109,6 +108,7 @@ func newRelay(listener net.Listener, options Options) *Relay {
 		trustHint:   options.TrustHint,
 		failures:    &lossyWriter{out: cmp.Or(options.Failures, io.Discard)},
 		limits:      cmp.Or(options.limits, defaultLimits()),
+		bridges:     bridgeSet{open: map[*bridge]bool{}},
 	}
 	if r.fromOwnUser == nil {
 		r.fromOwnUser = socket.FromOwnUser
@@ -127,9 +127,14 @@ func newRelay(listener net.Listener, options Options) *Relay {
 	return r
 }
 
-// Close stops listening and cuts every connection. It waits only for a hint that may be due.
+// Close waits a short time for the tunnels to deliver what their clients have sent.
+// Then it stops listening and cuts every connection.
 func (r *Relay) Close() {
-	r.awaitHandshakes()
+	r.drain()
+	r.cut()
+}
+
+func (r *Relay) cut() {
 	r.stop()
 	r.server.Close()
 	r.transport.CloseIdleConnections()

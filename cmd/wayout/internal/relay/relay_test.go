@@ -29,7 +29,8 @@ type fixture struct {
 	network       *simnet.Network
 	plain, secure *simnet.Proxy
 	failures      lines
-	options       Options // for the next restart
+	settings      proxy.Config // of the last restart
+	options       Options      // for the next restart
 }
 
 type lines chan string
@@ -49,6 +50,7 @@ func newFixture(t *testing.T) *fixture {
 }
 
 func (f *fixture) restart(settings proxy.Config) {
+	f.settings = settings
 	rules, err := settings.Compile()
 	f.check(err)
 	options := f.options

@@ -125,7 +125,7 @@ func (s *Service) Shutdown(ctx context.Context) (finished bool) {
 	s.listener.Close() // The server knows of it only once Serve has been called.
 	s.failures.endPeriod()
 	s.refusals.endPeriod()
-	s.relay.Close()
+	s.relay.cut()
 	s.guarded.next.CloseIdleConnections()
 	return finished
 }
