@@ -51,6 +51,9 @@ func TestCloseResetsAnUploadThatItCannotDeliver(t *testing.T) {
 	c.sendAndLeave()
 	f.Close()
 	f.expectReset(<-accepted)
+	if len(f.failures) == 0 {
+		t.Fatal("the loss was not reported")
+	}
 	if line := <-f.failures; !strings.Contains(line, "1 of its tunnels had not finished sending") {
 		t.Errorf("got %q", line)
 	}
