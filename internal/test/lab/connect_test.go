@@ -45,8 +45,7 @@ func (l Lab) startSSHD() string {
 func TestSSHReachesAServerByConnect(t *testing.T) {
 	l := Join(t)
 	dir := l.startSSHD()
-	// ssh ends its ProxyCommand with a hang-up, which a test run under nohup would ignore.
-	ssh := "env --default-signal=HUP ssh -F ssh_config"
+	ssh := "ssh -F ssh_config"
 	for _, tt := range []struct{ name, proxy, ssh, logged string }{
 		{"Squid", "SQUID", ssh, "200 CONNECT outside.test:2222 lab"},
 		{"inside exec", "SQUID", l.Wayout() + " exec " + ssh, "200 CONNECT outside.test:2222 lab"},

@@ -217,6 +217,7 @@ func TestSyncWaitsOutARestart(t *testing.T) {
 				}
 			})
 		}
+		t.Cleanup(wg.Wait) // in case the restart fails the test
 		l.Restart("apiserver")
 		restarted.Store(true)
 		wg.Wait()

@@ -2,10 +2,11 @@
 # Starts, awaits and stops the processes of the lab, each known by a name.
 
 # A pid file also holds the boot id and start time, so a reused pid is never taken for ours.
+# A killed process shows as a zombie while its other threads still hold its ports.
 identity() { # PID; fails once the process has ended
   local stat fields
   read -r stat 2>/dev/null <"/proc/$1/stat" && read -ra fields <<<"${stat##*) }" &&
-    [[ ${fields[0]} != Z ]] && echo "$(</proc/sys/kernel/random/boot_id)/${fields[19]}"
+    [[ ${fields[0]} != Z || ${fields[17]} -gt 1 ]] && echo "$(</proc/sys/kernel/random/boot_id)/${fields[19]}"
 }
 record() { echo "$2 $(identity "$2" || echo ended)" >"$LAB_DIR/pids/$1"; } # NAME PID
 pid_of() { # NAME; fails unless it is running
