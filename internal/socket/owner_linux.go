@@ -14,17 +14,29 @@ import (
 // PeerUser returns the user who made the other end of a TCP connection, if that
 // is a socket on this machine that is still open. It reports false if it cannot tell.
 func PeerUser(conn net.Conn) (uid int, ok bool) {
-	local, isTCP := conn.LocalAddr().(*net.TCPAddr)
-	remote, hasPeer := conn.RemoteAddr().(*net.TCPAddr)
-	if !isTCP || !hasPeer {
-		return 0, false
-	}
-	peer, err := lookUp(remote.AddrPort(), local.AddrPort())
-	if err != nil || !peer.isOpenConnection() {
+	peer, ok := peerOf(conn)
+	if !ok || !peer.isOpenConnection() {
 		return 0, false
 	}
 	// Had conn ended, the addresses could belong to a later connection.
 	return int(peer.UID), namesOneUser(peer.UID) && Connected(conn)
+}
+
+// PeerHeld reports whether a process on this machine still has the other end of a
+// TCP connection open. It reports false if it cannot tell.
+func PeerHeld(conn net.Conn) bool {
+	peer, ok := peerOf(conn)
+	return ok && peer.Inode != 0 && peer.State != unix.BPF_TCP_LISTEN
+}
+
+func peerOf(conn net.Conn) (peer diagSocket, ok bool) {
+	local, isTCP := conn.LocalAddr().(*net.TCPAddr)
+	remote, hasPeer := conn.RemoteAddr().(*net.TCPAddr)
+	if !isTCP || !hasPeer {
+		return peer, false
+	}
+	peer, err := lookUp(remote.AddrPort(), local.AddrPort())
+	return peer, err == nil
 }
 
 // isOpenConnection reports whether a process holds the socket, and it is connected

@@ -104,7 +104,19 @@ func TestOnlyAnOpenPeerCounts(t *testing.T) {
 			if got := FromOwnUser(struct{ net.Conn }{server}); got != tt.want {
 				t.Errorf("got %v, want %v", got, tt.want)
 			}
+			if got := PeerHeld(server); got != tt.want {
+				t.Errorf("held: got %v, want %v", got, tt.want)
+			}
 		})
+	}
+}
+
+func TestPeerIsHeldAfterOurOwnEnd(t *testing.T) {
+	client, server := connect(t, "127.0.0.1", syscall.AF_INET, "127.0.0.1")
+	check(t, server.CloseWrite())
+	_, _ = io.Copy(io.Discard, client) // until the end has arrived
+	if !PeerHeld(server) {
+		t.Error("the peer was taken to have left")
 	}
 }
 

@@ -6,3 +6,6 @@ import "net"
 
 // PeerUser reports false, since it cannot tell on this system.
 func PeerUser(net.Conn) (uid int, ok bool) { return 0, false }
+
+// PeerHeld reports false, since it cannot tell on this system.
+func PeerHeld(net.Conn) bool { return false }

@@ -14,10 +14,16 @@ import (
 	"time"
 )
 
-// TestMain lets the test binary play three programs, chosen by its first argument.
+// TestMain lets the test binary play several programs, chosen by its first argument.
 func TestMain(m *testing.M) {
 	supervise := func(argv, environ []string) (int, error) { return Supervise(argv, environ, nil) }
-	roles := map[string]func(argv, environ []string) (int, error){"supervise": supervise, "replace": Replace, "report": report}
+	linger := func(argv, environ []string) (int, error) {
+		status, err := supervise(argv, environ)
+		fmt.Fprintln(os.Stderr, "lingering") // its output has gone to the child
+		time.Sleep(30 * time.Second)
+		return status, err
+	}
+	roles := map[string]func(argv, environ []string) (int, error){"supervise": supervise, "linger": linger, "replace": Replace, "report": report}
 	if len(os.Args) > 1 && roles[os.Args[1]] != nil {
 		status, err := roles[os.Args[1]](os.Args[2:], os.Environ())
 		if err != nil {
@@ -167,6 +173,13 @@ func TestSignalsAreForwarded(t *testing.T) {
 	}
 	p.send("end\n")
 	p.expectEnd("exit status 7")
+}
+
+func TestSignalsActAgainOnceTheChildHasEnded(t *testing.T) {
+	p := start(t, "sh", "-c", `exec "$0" linger true 2>&1`, self)
+	p.expect("lingering")
+	check(t, p.Process.Signal(syscall.SIGTERM))
+	p.expectEnd("signal: terminated")
 }
 
 func TestIgnoredSignalsStayIgnored(t *testing.T) {

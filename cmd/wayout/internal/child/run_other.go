@@ -19,7 +19,9 @@ func Supervise(argv, environ []string, files Files) (int, error) {
 		return notStarted(argv[0], err)
 	}
 	// The console tells the child too, which decides whether to end.
-	signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGTERM)
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	defer signal.Stop(signals)
 	if files != nil {
 		defer files.Remove()
 		if err := files.Create(); err != nil {

@@ -39,6 +39,7 @@ func Supervise(argv, environ []string, files Files) (int, error) {
 		return notStarted(argv[0], err)
 	}
 	signals := make(chan os.Signal, 32)
+	defer signal.Stop(signals) // so that they can cut short whatever the caller does next
 	// SIGCHLD has its own channel, so that no burst of signals crowds it out.
 	changes := make(chan os.Signal, 1)
 	signal.Notify(changes, syscall.SIGCHLD)

@@ -36,7 +36,7 @@ func (s *bridgeSet) count() (held, undelivered int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for b := range s.open {
-		if _, ok := socket.PeerUser(b.client.conn); ok {
+		if socket.PeerHeld(b.client.conn) {
 			held++
 		} else if !b.delivered.Load() {
 			undelivered++
