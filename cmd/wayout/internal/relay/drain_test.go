@@ -2,11 +2,12 @@ package relay
 
 import (
 	"io"
-	"net"
 	"runtime"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/wayout/wayout/proxy"
 )
 
 // sendAndLeave fills every buffer on the way to a server that does not read, and
@@ -40,17 +41,11 @@ func TestCloseResetsAnUploadThatItCannotDeliver(t *testing.T) {
 	f := newFixture(t)
 	f.options.limits = defaultLimits()
 	f.options.limits.drain = 10 * time.Millisecond
-	f.restart(f.settings)
-	accepted := make(chan net.Conn)
-	f.network.Listen("inside.test:7", func(conn net.Conn) {
-		accepted <- conn
-		<-t.Context().Done()
-	})
-	c := f.open(f.head("https", "CONNECT inside.test:7"))
-	c.response(200)
+	f.restart(proxy.Config{})
+	c, server := f.bridged(false)
 	c.sendAndLeave()
 	f.Close()
-	f.expectReset(<-accepted)
+	f.expectReset(server)
 	if len(f.failures) == 0 {
 		t.Fatal("the loss was not reported")
 	}

@@ -24,7 +24,6 @@ type handshakeWatcher struct {
 }
 
 func (w *handshakeWatcher) observe(data []byte) {
-	w.done = w.done || len(data) == 0 // the client's side has ended
 	data = bytes.TrimPrefix(data, changeCipherSpec)
 	if w.done || len(data) == 0 {
 		return
