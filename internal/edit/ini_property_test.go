@@ -87,7 +87,8 @@ func awsConsumer(tb testing.TB) consumer {
 	}
 }
 
-// checkReading requires the editor to accept and read a text as the consumer does.
+// checkReading requires the editor to accept and read a text as the consumer does,
+// but to refuse one whose lines end in CR alone, which the consumer may load as one line.
 func (c consumer) checkReading(t *testing.T, text string) (r reading, loads bool) {
 	t.Helper()
 	want, theirs := c.read(text)
@@ -95,6 +96,12 @@ func (c consumer) checkReading(t *testing.T, text string) (r reading, loads bool
 		return r, false
 	}
 	doc, ours := c.format.Parse([]byte(text))
+	if lines := strings.TrimSpace(text); strings.Contains(lines, "\r") && !strings.Contains(lines, "\n") {
+		if ours == nil {
+			t.Fatalf("%q was accepted, though its lines end in CR alone", text)
+		}
+		return r, false
+	}
 	if (ours == nil) != (theirs == nil) {
 		t.Fatalf("%q gives %v, and in the consumer %v", text, ours, theirs)
 	}
@@ -230,6 +237,8 @@ func (c consumer) fuzz(f *testing.F) {
 		in, _ := c.randomConfig(r)
 		f.Add(in, randomINIValue(r))
 	}
+	f.Add("0\r0", "v")
+	f.Add("# c\r[s]\r"+c.set+" = x\r\n", "v")
 	f.Fuzz(func(t *testing.T, in, value string) {
 		if value != "" { // Merge counts an empty value as missing
 			_, _ = c.checkEdit(t, in, value) // a refusal is allowed here
