@@ -73,6 +73,7 @@ func FuzzKDCReplies(f *testing.F) {
 		p := &profile{relations: []relation{
 			{[]string{"realms", "CORP.TEST", "kdc"}, listener.Addr().String()},
 			{[]string{"libdefaults", "dns_canonicalize_hostname"}, "no"},
+			{[]string{"libdefaults", "dns_lookup_kdc"}, "no"},
 			{[]string{"libdefaults", "clockskew"}, "1000000h"}, // A saved input keeps its time.
 		}}
 		cred := &credential{user: tgt.client, password: password}
