@@ -78,6 +78,8 @@ func TestListSpellings(t *testing.T) {
 		{"[fd00::]/64,[fd01::/64],[fd02::/64]:443,fd03::/64:443", "[fd00::1] [fd01::1] [fd02::1] [fd03::1]", "[fd02::1]:1 [fd03::1]:1", false},
 		{"fe80::1%eth0,[fe80::2%25eth0]:443", "[fe80::1%25eth0] [fe80::2%25eth0]", "[fe80::1%25eth1]", false},
 		{"*example.com", "example.com a.example.com", "evilexample.com", false},
+		{"**.a.test,https://**.b.test", "x.a.test y.x.a.test y.x.b.test", "a.test evila.test http://x.b.test", false},
+		{"**a.b.test,**-a.c.test,***.d.test", "", "a.b.test xa.b.test x-a.c.test x.d.test", false},
 		{"node-*.a.test,*-dev.b.test", "NODE-1.a.test x-dev.b.test", "node-1.x.a.test x.node-1.a.test a.test dev.b.test", false},
 		{"*.s3.*.aws.test", "b.s3.eu.aws.test a.b.s3.eu.aws.test", "s3.eu.aws.test b.s3.aws.test", false},
 		{"*-corp.com,corp.*.co.uk,etcd-*.svc", "etcd-0.svc", "evil-corp.com corp.evil.co.uk", false},

@@ -106,11 +106,13 @@ type wordParser struct {
 	last       netip.Addr // the end of an IPv4 range, if the word is one
 	unportable bool       // Go's own matcher would miss this spelling
 	hostBits   bool       // the address has bits set past the block's length
+
+	firstRelease bool // see [List.FirstRelease]
 }
 
 // parseWord adds the entries that one word stands for, and its problem if it has one.
 func (p *parser) parseWord(word string) {
-	w := wordParser{Entry: Entry{Text: word}}
+	w := wordParser{Entry: Entry{Text: word}, firstRelease: p.firstRelease}
 	if problem := w.read(strings.ToLower(word)); problem != nil {
 		p.report(word, *problem)
 		return
@@ -218,14 +220,21 @@ func (w *wordParser) readPort(word string) (host string, _ *Problem) {
 	return word, nil
 }
 
-// readName reads a domain. A leading "." or "*." limits it to subdomains, and
-// any other labels up to the last star become the entry's Glob.
+// readName reads a domain. A leading ".", "*." or "**." limits it to subdomains,
+// and any other labels up to the last star become the entry's Glob.
 func (w *wordParser) readName(name string) *Problem {
 	w.Kind = Domain
 	switch {
 	case strings.HasPrefix(name, "*."), strings.HasPrefix(name, "."):
 		w.Kind = Subdomains
 		_, name, _ = strings.Cut(name, ".")
+	case strings.HasPrefix(name, "**") && !w.firstRelease:
+		// Only "**." has a plain meaning. Two stars in a longer label are refused below.
+		if domain, ok := strings.CutPrefix(name, "**."); ok {
+			w.Kind = Subdomains
+			w.unportable = true
+			name = domain
+		}
 	case len(name) > 1 && name[0] == '*' && name[1] != '-' && name[1] != '_': // "*example.com"
 		w.unportable = true
 		name = name[1:]

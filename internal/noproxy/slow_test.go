@@ -152,6 +152,7 @@ func TestParse6AgreesWithNetip(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	f.Add(`["a.test:443", 10.0.0.1-9 n-*.b.test];<local> # c`, "n-1.b.test:443")
 	f.Add("https://[fe80::1%25eth0]:1|10.1/16,*.bücher.test.", "10.1.0.1")
+	f.Add("**.a.test,**b.c.test", "y.x.a.test")
 	f.Fuzz(func(t *testing.T, list, host string) {
 		entries, _ := Parse(list)
 		for _, e := range entries {
