@@ -115,6 +115,9 @@ func FuzzCompile(f *testing.F) {
 	for _, c := range proxycases.All(f) {
 		f.Add(c.Env["HTTPS_PROXY"], c.Env["NO_PROXY"], parse(f, c.URL).Host)
 	}
+	for _, host := range []string{"[[]]", "[[a.test]]", "[[b.test]]:1", "[[127.0.0.1]]", "[[::1]]", "[a.test"} {
+		f.Add("p.test", "a.test", host)
+	}
 	f.Fuzz(func(t *testing.T, via, list, host string) {
 		u := &url.URL{Scheme: "https", Host: host}
 		agree(t, &httpproxy.Config{HTTPSProxy: via, NoProxy: list}, true, u)

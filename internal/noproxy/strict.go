@@ -57,8 +57,12 @@ func strictEntry(word string) (e Entry, ok bool) {
 func (m *Matcher) matchStrict(scheme, hostport string) *Entry {
 	host, port := splitPort(hostport)
 	host, err := ASCIIName(host)
-	if strings.ContainsAny(host, "[]") {
-		return &unreadable
+	if strings.ContainsAny(host, "[]") { // httpproxy joins the host to its port, and splits them again
+		inner, _, err := net.SplitHostPort(net.JoinHostPort(host, port))
+		if err != nil {
+			return &unreadable
+		}
+		host = inner
 	}
 	if addr, _, ok := parseAddr(host); ok {
 		return m.matchAddr(addr, "", scheme, port)
