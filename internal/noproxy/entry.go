@@ -39,7 +39,8 @@ type Entry struct {
 	Glob   string // the labels left of Name, with stars; a Domain with a Glob has no subdomains
 }
 
-// String returns the entry in its most widely understood spelling.
+// String returns the entry in its most widely understood spelling. [Parse] reads
+// that back, except for a block with a scheme, whose length looks like a path.
 func (e *Entry) String() string {
 	host := e.Name
 	if e.Glob != "" {
@@ -53,7 +54,11 @@ func (e *Entry) String() string {
 	case Subdomains:
 		host = "." + host
 	case Block:
-		host = e.Prefix.Addr().WithZone(e.Zone).String()
+		zone := e.Zone
+		if len(zone) > 2 && strings.HasPrefix(zone, "25") { // or it would read as an escaped %
+			zone = "25" + zone
+		}
+		host = e.Prefix.Addr().WithZone(zone).String()
 		if e.Prefix.Addr().Is6() && e.Port+e.Scheme != "" {
 			host = "[" + host + "]"
 		}

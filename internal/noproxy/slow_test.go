@@ -153,9 +153,13 @@ func FuzzParse(f *testing.F) {
 	f.Add(`["a.test:443", 10.0.0.1-9 n-*.b.test];<local> # c`, "n-1.b.test:443")
 	f.Add("https://[fe80::1%25eth0]:1|10.1/16,*.bücher.test.", "10.1.0.1")
 	f.Add("**.a.test,**b.c.test", "y.x.a.test")
+	f.Add("https://10.*,https://11.0.0.1-9,fe80::1%2525eth0,fe80::2%25", "10.0.0.1")
 	f.Fuzz(func(t *testing.T, list, host string) {
 		entries, _ := Parse(list)
 		for _, e := range entries {
+			if e.Kind == Block && !e.Prefix.IsSingleIP() {
+				e.Scheme = "" // see Entry.String
+			}
 			if again, _ := Parse(e.String()); len(again) != 1 || again[0].String() != e.String() {
 				t.Fatalf("%q is written as %q, which reads back as %v", e.Text, e.String(), again)
 			}
