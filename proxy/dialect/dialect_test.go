@@ -69,8 +69,9 @@ func widensTo(tr dialect.Translation, u *url.URL) bool {
 		if o.Code != dialect.OmissionEntryWidened || len(entries) != 1 {
 			return false
 		}
-		e := entries[0]
-		return host == e.Name || host == e.Prefix.Addr().String() || strings.HasPrefix(host, e.String()+":")
+		e, typed := entries[0], strings.ToLower(strings.Trim(o.Entry, "[]"))
+		return host == e.Name || host == e.Prefix.Addr().String() || strings.HasPrefix(host, e.String()+":") ||
+			strings.HasPrefix(host, typed+":") || host+":"+u.Port() == typed
 	})
 }
 
@@ -186,6 +187,9 @@ func TestOnlyEnvironShowsThePassword(t *testing.T) {
 func FuzzTranslate(f *testing.F) {
 	f.Add("a.test:443,.b.test,10.0.0.0/30,fd00::/127,https://c.test", "x.b.test", "a.test:1")
 	f.Add("n-*.a.test;<local> 10.0.0.1-3:80", "n-1.a.test", "[fd00::1]")
+	f.Add("fd00::/127", "[fd00:0::1]", "[fd00:0::1:5]")
+	f.Add("fd00::1:443", "[fd00::1:443]", "[fd00::1]:443")
+	f.Add("a.test", "[::1]", "[::1:5]")
 	f.Fuzz(func(t *testing.T, list, target, other string) {
 		rules, _ := proxy.Config{HTTPProxy: "p.test:1", HTTPSProxy: "p.test:1", NoProxy: list}.Compile()
 		to, err := url.Parse("https://" + target)

@@ -199,12 +199,14 @@ func (t *translator) addTarget(u *url.URL) {
 	fits := t.addWords(maxListBytes, words)
 	if !fits || words == nil || outcome() == Proxied {
 		t.omit("target-unsupported", u.Host, fmt.Sprintf("%s cannot be told to reach this target directly, and nothing more; run it under wayout exec", t.runtime))
+	} else if t.runtime == Requests && strings.Contains(u.Hostname(), ":") {
+		t.omit(OmissionEntryWidened, "["+u.Hostname()+"]", "it is listed, and requests, which cannot tell a last group of digits from a port, sends such neighbours direct too")
 	}
 }
 
 // spellTarget returns words that cover a direct target, and only hosts that are
-// direct too, or nil if there are none. The API server is the exception: it is
-// listed with no port.
+// direct too, or nil if there are none. There are two exceptions: the API server
+// is listed with no port, and requests reads any IPv6 address more widely.
 func (t *translator) spellTarget(u *url.URL, reason proxy.Reason) []string {
 	typed := strings.ToLower(u.Hostname())
 	host, _ := noproxy.ASCIIName(typed)

@@ -27,6 +27,7 @@ func TestEachOmissionHasItsCode(t *testing.T) {
 		{want: "entry-widened", runtime: dialect.Curl, config: listing(".svc"), entry: ".svc"},
 		{want: "entry-widened", runtime: dialect.Requests, config: listing("fd00::1"), entry: "fd00::1"},
 		{want: "entry-widened", runtime: dialect.Curl, config: proxy.Config{HTTPSProxy: "p.test:1", APIServer: "10.96.0.1:443"}, entry: "10.96.0.1:443"},
+		{want: "entry-widened", runtime: dialect.Requests, config: listing("fd00::/127"), entry: "[fd00::1]", targets: []*url.URL{https("[fd00::1]:8443")}},
 		{want: "address-unsupported", runtime: dialect.Requests, config: listing("fd00::1:443"), entry: "fd00::1:443"},
 		{want: "address-unsupported", runtime: dialect.Requests, config: listing("fd00::/127"), entry: "fd00::/127"},
 		{want: "target-unsupported", runtime: dialect.Curl, config: listing("10.0.0.0/8:5000"), entry: "10.0.0.1:5000", targets: []*url.URL{https("10.0.0.1:5000")}},
