@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help test race oldest examples check lint lint-python bench lab soak fuzz fuzz-brief api newest install-test cross image
+.PHONY: help test race oldest examples check lint lint-python bench lab soak fuzz api newest install-test cross image
 
 MODULES := $(dir $(shell find . -name go.mod -not -path '*/testdata/*'))
 EXAMPLES := $(filter ./examples/%,$(MODULES))
@@ -67,7 +67,7 @@ soak: ## the unit tests and the real clients' cases at full length, then the lab
 	internal/test/lab/lab.sh run env ALL_CASES=1 go test -C internal/test/lab -count=1 -timeout 0 ./clients
 	internal/test/lab/lab.sh run go test -C internal/test/lab -tags soak -run Soak -v -timeout 0 . -soak $(SOAKTIME)
 
-api: ## record new exports in api.txt
+api: ## record the exported API in api.txt
 	go test . -run ExportedAPI -update
 
 newest: ## test kube/... on the newest client-go, and the Go that it needs; go.mod has the oldest
@@ -108,14 +108,6 @@ image: $(ARCHS:%=static-linux-%) ## an archive of the container image IMAGE for 
 release: cross $(if $(RELEASE_IMAGES),image) ## the archives, images, krew manifest and checksums of VERSION, in dist/
 	@go run ./tools/release -version "$(VERSION)" -url "$(RELEASE_URL)" -images "$(RELEASE_IMAGES)" "$(DIST)" $(PLATFORMS)
 
-fuzz: ## every fuzz target, for FUZZTIME each
+fuzz: ## search with every fuzz target, for FUZZTIME each; make test runs their seeds
 	@set -e; grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z0-9]*' . | while IFS=': ' read -r file _ name; do \
 		echo "$$name"; go test "$$(dirname $$file)" -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 2s; done
-
-fuzz-brief: ## the same for 2,000 inputs each, guided by the target's own package alone, so that nothing else is compiled again
-	@set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; \
-	for dir in $$(grep -rl --include='*_test.go' '^func Fuzz' . | xargs dirname | sort -u); do ( cd $$dir; \
-		go test -c -gcflags=-d=libfuzzer -ldflags='-s -w' -o "$$work/test"; \
-		for name in $$("$$work/test" -test.list '^Fuzz'); do echo "$$dir: $$name"; \
-			"$$work/test" -test.run '^$$' -test.fuzz "^$$name$$" -test.fuzztime 2000x -test.fuzzminimizetime 1s -test.fuzzcachedir "$$work/cache"; \
-		done ); done

@@ -12,33 +12,27 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
 )
 
-var update = flag.Bool("update", false, "add new exports to api.txt")
+var update = flag.Bool("update", false, "write the exported API to api.txt")
 
-// api.txt records what programs may rely on. Lines are added and never taken away.
+// api.txt records the exported API, so that a review sees each change to it.
 func TestExportedAPIMatchesItsRecord(t *testing.T) {
+	current := slices.Sorted(slices.Values(exports(t)))
+	if *update {
+		if err := os.WriteFile("api.txt", []byte(strings.Join(current, "\n")+"\n"), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
 	record, err := os.ReadFile("api.txt")
 	if err != nil {
 		t.Fatal(err)
 	}
 	recorded := strings.FieldsFunc(string(record), func(r rune) bool { return r == '\n' || r == '\r' })
-	current := exports(t)
-	for _, line := range recorded {
-		if !slices.Contains(current, line) {
-			t.Errorf("gone or changed, which breaks programs: %s", line)
-		}
-	}
-	for _, line := range current {
-		if !slices.Contains(recorded, line) && !*update {
-			t.Errorf("not recorded; if it is to be a promise, run make api: %s", line)
-		}
-	}
-	if *update {
-		all := slices.Compact(slices.Sorted(slices.Values(append(recorded, current...))))
-		if err := os.WriteFile("api.txt", []byte(strings.Join(all, "\n")+"\n"), 0o644); err != nil {
-			t.Fatal(err)
-		}
+	if diff := cmp.Diff(recorded, current); diff != "" {
+		t.Errorf("the API changed; run make api, and give CHANGELOG.md any step that users must take (-recorded +now):\n%s", diff)
 	}
 }
 

@@ -1,7 +1,6 @@
 package wayout
 
 import (
-	"os"
 	"os/exec"
 	"regexp"
 	"slices"
@@ -79,36 +78,6 @@ func TestInternalHoldsOnlyTheLibrarysParts(t *testing.T) {
 	for pkg := range packages {
 		if strings.HasPrefix(pkg, "internal/") && !strings.HasPrefix(pkg, "internal/test/") && !slices.Contains(used, pkg) {
 			t.Errorf("the library does not use %s; move it to the floor that does", pkg)
-		}
-	}
-}
-
-// The page has a table row for each package, whose last cell lists its imports.
-func TestArchitecturePageShowsEveryImport(t *testing.T) {
-	page, err := os.ReadFile("docs/architecture.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	shown := map[string][]string{}
-	for _, row := range regexp.MustCompile("(?m)^\\| `([^`]+)` \\|.*\\|(.*)\\|$").FindAllStringSubmatch(string(page), -1) {
-		shown[row[1]] = strings.FieldsFunc(row[2], func(r rune) bool { return strings.ContainsRune("`, ", r) })
-	}
-	packages := listPackages(t, "Imports")
-	for pkg, imports := range packages {
-		if strings.HasPrefix(pkg, "internal/test/") || strings.HasPrefix(pkg, "examples/") {
-			continue
-		}
-		var want []string
-		for _, imported := range imports {
-			if _, ours := packages[imported]; ours {
-				want = append(want, imported[strings.LastIndex(imported, "/")+1:])
-			}
-		}
-		got, listed := shown[pkg]
-		slices.Sort(got)
-		slices.Sort(want)
-		if !listed || !slices.Equal(got, want) {
-			t.Errorf("docs/architecture.md needs a row for `%s` that ends in: %s", pkg, strings.Join(want, ", "))
 		}
 	}
 }

@@ -15,8 +15,8 @@ import (
 
 	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/internal/files"
-	"github.com/wayout/wayout/internal/noproxy"
 	"github.com/wayout/wayout/internal/proxykeys"
+	"github.com/wayout/wayout/internal/rules"
 	"github.com/wayout/wayout/proxy"
 )
 
@@ -46,7 +46,7 @@ func newClusterReader(startup *proxy.Rules, o WatcherOptions) (*clusterReader, e
 		}
 	}
 	c := &clusterReader{
-		options: o, startup: startup.Config(), declared: noproxy.Of(startup).Declared,
+		options: o, startup: startup.Config(), declared: (*rules.Rules)(startup).Declared(),
 		settings: openShiftProxy, bundle: objectRef{configMaps, o.CABundle}, auth: objectRef{secrets, o.ProxyAuth},
 	}
 	switch {
@@ -126,7 +126,7 @@ func (c *clusterReader) compose(ctx context.Context, data map[string]string) (co
 		if err != nil {
 			return proxy.Config{}, nil, err
 		}
-		config.NoProxy = noproxy.Prepend(entries, config.NoProxy)
+		config.NoProxy = rules.Prepend(entries, config.NoProxy)
 	}
 	if c.auth.Name != "" && hasProxy(config) {
 		err = c.addCredentials(ctx, &config)

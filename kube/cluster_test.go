@@ -22,6 +22,12 @@ var settingsName = types.NamespacedName{Namespace: "ns", Name: "settings"}
 // syncedRules returns the rules after a Sync with an API server at api.test, which has these objects.
 func syncedRules(t *testing.T, environ []string, options kube.WatcherOptions, objects map[string]string) (*proxy.Rules, *kube.Watcher) {
 	t.Helper()
+	router, watcher := syncedRouter(t, environ, options, objects)
+	return router.Load(), watcher
+}
+
+func syncedRouter(t *testing.T, environ []string, options kube.WatcherOptions, objects map[string]string) (*proxy.Router, *kube.Watcher) {
+	t.Helper()
 	api := serveObjects(objects)
 	defer api.Close()
 	// The stand-in serves as the kubeconfig's proxy-url, so that the API server can have a name.
@@ -36,7 +42,7 @@ func syncedRules(t *testing.T, environ []string, options kube.WatcherOptions, ob
 			t.Fatal(err)
 		}
 	}
-	return router.Load(), watcher
+	return router, watcher
 }
 
 func proxyFor(rules *proxy.Rules, host string) string {
@@ -52,8 +58,14 @@ func TestTheAPIServerKeepsItsRouteAndPodsDoNotInheritIt(t *testing.T) {
 		"no login":       {"u:old@c.test:1", `"httpProxy": "c.test:1"`, "http://u:old@c.test:1"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			rules, _ := syncedRules(t, []string{"HTTP_PROXY=" + tt.startup}, kube.WatcherOptions{ConfigMap: settingsName}, map[string]string{"settings": `"data": {` + tt.settings + `}`})
-			if got, other := proxyFor(rules, "api.test"), proxyFor(rules, "api.test:8080"); got != tt.want || !strings.HasSuffix(other, "c.test:1") {
+			objects := map[string]string{"settings": `"data": {` + tt.settings + `}`}
+			router, _ := syncedRouter(t, []string{"HTTP_PROXY=" + tt.startup}, kube.WatcherOptions{ConfigMap: settingsName}, objects)
+			rules := router.Load()
+			via := func(host string) string {
+				u, _ := router.Proxy(&http.Request{URL: &url.URL{Scheme: "http", Host: host}})
+				return fmt.Sprint(u)
+			}
+			if got, other := via("api.test"), via("api.test:8080"); got != tt.want || !strings.HasSuffix(other, "c.test:1") {
 				t.Errorf("the API server goes through %s, want %s; another port through %s", got, tt.want, other)
 			}
 			forPods := func(rules *proxy.Rules) []string {

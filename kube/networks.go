@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"sigs.k8s.io/yaml"
 
-	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/hostport"
 )
 
 // These objects say which addresses and names are the cluster's own.
@@ -54,7 +54,7 @@ func readNetworks(ctx context.Context, api dynamic.Interface) ([]string, error) 
 		ranges = strings.Split(kubeadm.Networking.ServiceSubnet, ",")
 	}
 	domain := strings.Trim(cmp.Or(kubeadm.Networking.DNSDomain, "cluster.local"), ".")
-	if !noproxy.ValidName(domain) {
+	if !hostport.ValidName(domain) {
 		return nil, invalidError{fmt.Errorf("the dnsDomain in %v is not a domain", kubeadmConfig)}
 	}
 

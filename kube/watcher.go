@@ -18,7 +18,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/wayout/wayout/internal/fault"
-	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/rules"
 	"github.com/wayout/wayout/proxy"
 )
 
@@ -279,19 +279,20 @@ func (w *Watcher) updateRouter(ctx context.Context) (warning, err error) {
 	if err != nil {
 		return nil, err
 	}
-	rules, err := config.Compile()
+	next, err := config.Compile()
 	if err != nil {
 		return nil, invalidError{err}
 	}
-	if sameSettings(rules.Config(), w.router.Load().Config()) {
+	if sameSettings(next.Config(), w.router.Load().Config()) {
 		return warning, nil
 	}
-	if !mayReplace(w.startup.Route(w.server), rules.Route(w.server)) {
-		rules = noproxy.KeepRoute(rules, w.server, w.startup)
+	if mayReplace(w.startup.Route(w.server), next.Route(w.server)) {
+		w.router.Store(next)
+	} else {
+		(*rules.Router)(w.router).SetTable(rules.Pin((*rules.Rules)(next), w.server, (*rules.Rules)(w.startup)))
 	}
-	w.router.Store(rules)
 	if w.options.OnChange != nil {
-		w.options.OnChange(rules)
+		w.options.OnChange(next)
 	}
 	return warning, nil
 }

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/net/http/httpproxy"
 
 	"github.com/wayout/wayout/internal/redact"
+	"github.com/wayout/wayout/internal/rules"
 )
 
 // A Config holds proxy settings as people write them. The zero Config sends
@@ -44,7 +45,30 @@ type Config struct {
 	// Source says where the settings came from, for messages.
 	Source string
 
-	origin *origin // set by FromEnviron
+	origin *rules.Origin // set by FromEnviron
+}
+
+// ErrPACAddress is the cause when a proxy setting holds the address of a PAC
+// script. Package pac runs one.
+var ErrPACAddress = rules.ErrPACAddress
+
+// Compile checks the settings and prepares them for [Rules.Route].
+//
+// It fails on a proxy URL that it cannot read, on a TrustedCA that is cut
+// short or holds no certificate, and on a setting of more than 1 MiB. A
+// doubtful NO_PROXY entry is no error: see [Rules.Findings].
+func (c Config) Compile() (*Rules, error) {
+	compiled, err := rules.Compile(rules.Settings{
+		HTTPProxy: c.HTTPProxy, HTTPSProxy: c.HTTPSProxy, AllProxy: c.AllProxy, NoProxy: c.NoProxy, TrustedCA: c.TrustedCA,
+		APIServer: c.APIServer, CGI: c.CGI, Strict: c.Strict, Source: c.Source, Origin: c.origin,
+	})
+	switch {
+	case err == nil:
+		return (*Rules)(compiled), nil
+	case c.Source != "":
+		return nil, fmt.Errorf("proxy settings from %s: %w", c.Source, err)
+	}
+	return nil, fmt.Errorf("proxy settings: %w", err)
 }
 
 // FromHTTPProxy converts httpproxy's settings. A nil c gives the zero Config.
@@ -70,7 +94,7 @@ type redactedConfig struct {
 
 func (c Config) redacted() redactedConfig {
 	return redactedConfig{
-		HTTPProxy: redactProxy(c.HTTPProxy), HTTPSProxy: redactProxy(c.HTTPSProxy), AllProxy: redactProxy(c.AllProxy),
+		HTTPProxy: rules.RedactProxy(c.HTTPProxy), HTTPSProxy: rules.RedactProxy(c.HTTPSProxy), AllProxy: rules.RedactProxy(c.AllProxy),
 		NoProxy: redact.Userinfo(c.NoProxy), APIServer: redact.Userinfo(c.APIServer),
 		TrustedCABytes: len(c.TrustedCA), CGI: c.CGI, Strict: c.Strict, Source: c.Source,
 	}

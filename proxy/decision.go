@@ -6,7 +6,7 @@ import (
 	"log/slog"
 	"net/url"
 
-	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/rules"
 )
 
 // A Reason says why a route was chosen. The values are stable, and suit metric
@@ -26,12 +26,12 @@ const (
 // A Decision is the route for one URL. The zero Decision is direct, with no
 // proxy set.
 type Decision struct {
-	upstream *upstream      // that of the URL's scheme
-	entry    *noproxy.Entry // what sends the host direct in spite of it, or nil
+	upstream *rules.Upstream // that of the URL's scheme
+	entry    *rules.Entry    // what sends the host direct in spite of it, or nil
 }
 
 // proxied reports whether the route is through a proxy: neither direct nor refused.
-func (d Decision) proxied() bool { return d.entry == nil && d.upstream != nil && d.upstream.url != nil }
+func (d Decision) proxied() bool { return d.entry == nil && d.upstream != nil && d.upstream.URL != nil }
 
 // Direct reports whether to connect without a proxy. It is false whenever
 // [Decision.Err] is not nil.
@@ -43,7 +43,7 @@ func (d Decision) ProxyURL() *url.URL {
 	if !d.proxied() {
 		return nil
 	}
-	u := *d.upstream.url
+	u := *d.upstream.URL
 	if u.User != nil {
 		user := *u.User
 		u.User = &user
@@ -57,7 +57,7 @@ func (d Decision) Proxy() string {
 	if !d.proxied() {
 		return ""
 	}
-	return d.upstream.redacted
+	return d.upstream.Redacted
 }
 
 // Reason says why this route was chosen.
@@ -69,9 +69,9 @@ func (d Decision) Reason() Reason {
 		return ReasonUnlisted
 	case d.entry == nil:
 		return ReasonUnset
-	case d.entry.Kind == noproxy.Loopback:
+	case d.entry.Kind == rules.Loopback:
 		return ReasonLoopback
-	case d.entry.Kind == noproxy.APIServer:
+	case d.entry.Kind == rules.APIServer:
 		return ReasonAPIServer
 	}
 	return ReasonListed
@@ -91,20 +91,20 @@ func (d Decision) Rule() string {
 func (d Decision) Variable() string {
 	switch {
 	case d.Reason() == ReasonListed:
-		return d.upstream.listVar
+		return d.upstream.ListVar
 	case d.entry != nil || d.upstream == nil:
 		return ""
 	}
-	return d.upstream.variable
+	return d.upstream.Variable
 }
 
 // ListVariable names the NO_PROXY variable in force, such as "no_proxy" or
 // "JUJU_CHARM_NO_PROXY": the one to edit to change this route.
 func (d Decision) ListVariable() string {
 	if d.upstream == nil {
-		return defaultOrigin.listVar
+		return rules.DefaultOrigin().ListVar
 	}
-	return d.upstream.listVar
+	return d.upstream.ListVar
 }
 
 // Err returns the reason that there is no route: HTTP_PROXY under CGI, as in
@@ -113,7 +113,7 @@ func (d Decision) Err() error {
 	if d.upstream == nil {
 		return nil
 	}
-	return d.upstream.err
+	return d.upstream.Err
 }
 
 // String gives the route and the reason, with any password hidden.

@@ -5,22 +5,9 @@ import (
 	"net"
 	"os"
 	"strings"
+
+	"github.com/wayout/wayout/internal/rules"
 )
-
-// An origin records which variables a Config came from, so that messages can
-// name them, and what was doubtful about them.
-type origin struct {
-	httpVar, httpsVar, allVar, listVar string
-	findings                           []Finding
-	declared                           bool // see noproxy.List.Declared
-}
-
-// defaultOrigin names the settings of a Config that was filled in by hand.
-var defaultOrigin = origin{httpVar: "HTTP_PROXY", httpsVar: "HTTPS_PROXY", allVar: "ALL_PROXY", listVar: "NO_PROXY"}
-
-func (o *origin) addFinding(code FindingCode, variable, problem, fix string) {
-	o.findings = append(o.findings, Finding{Code: code, Variable: variable, Problem: problem, Fix: fix})
-}
 
 // FromEnvironment is [FromEnviron] for this process's environment.
 func FromEnvironment() Config { return FromEnviron(os.Environ()) }
@@ -38,21 +25,21 @@ func FromEnviron(environ []string) Config {
 	env := make(map[string]string, len(environ))
 	for _, pair := range environ {
 		key, value, _ := strings.Cut(pair, "=")
-		if unquote(value) == "" {
+		if rules.Unquote(value) == "" {
 			value = ""
 		}
 		env[key] = value
 	}
-	o := defaultOrigin
+	o := rules.DefaultOrigin()
 	c := Config{Source: "the environment", CGI: env["REQUEST_METHOD"] != "", origin: &o}
-	o.httpVar, c.HTTPProxy = o.lookup(env, o.httpVar)
-	o.httpsVar, c.HTTPSProxy = o.lookup(env, o.httpsVar)
-	o.allVar, c.AllProxy = o.lookup(env, o.allVar)
-	o.listVar, c.NoProxy = o.lookup(env, o.listVar)
+	o.HTTPVar, c.HTTPProxy = lookup(&o, env, o.HTTPVar)
+	o.HTTPSVar, c.HTTPSProxy = lookup(&o, env, o.HTTPSVar)
+	o.AllVar, c.AllProxy = lookup(&o, env, o.AllVar)
+	o.ListVar, c.NoProxy = lookup(&o, env, o.ListVar)
 	c.readJuju(env)
 	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"} {
 		if _, ok := env[name]; ok {
-			o.declared = true
+			o.Declared = true
 		}
 	}
 	if host := strings.Trim(env["KUBERNETES_SERVICE_HOST"], "[]"); host != "" {
@@ -63,13 +50,13 @@ func FromEnviron(environ []string) Config {
 
 // lookup returns the variable in force: the lower-case form of upper if that
 // is set, and otherwise upper itself.
-func (o *origin) lookup(env map[string]string, upper string) (name, value string) {
+func lookup(o *rules.Origin, env map[string]string, upper string) (name, value string) {
 	lower := strings.ToLower(upper)
 	if env[lower] == "" {
 		return upper, env[upper]
 	}
 	if env[upper] != "" && env[upper] != env[lower] {
-		o.addFinding("cases-differ", upper, "is not used: "+lower+" differs and wins here, though some programs prefer upper case", "give both the same value")
+		o.AddFinding("cases-differ", upper, "is not used: "+lower+" differs and wins here, though some programs prefer upper case", "give both the same value")
 	}
 	return lower, env[lower]
 }
@@ -83,15 +70,15 @@ func (c *Config) readJuju(env map[string]string) {
 	case c.HTTPProxy != "" || c.HTTPSProxy != "" || c.AllProxy != "":
 		for _, v := range []struct{ name, inForce string }{{jujuHTTP, c.HTTPProxy}, {jujuHTTPS, c.HTTPSProxy}, {jujuList, c.NoProxy}} {
 			if value := env[v.name]; value != "" && value != v.inForce {
-				o.addFinding("juju-unused", v.name, "is not used: an ordinary proxy variable is set", "set either the ordinary variables or Juju's")
+				o.AddFinding("juju-unused", v.name, "is not used: an ordinary proxy variable is set", "set either the ordinary variables or Juju's")
 			}
 		}
 	case env[jujuHTTP] != "" || env[jujuHTTPS] != "":
 		if c.NoProxy != "" && c.NoProxy != env[jujuList] {
-			o.addFinding("no-proxy-unused", o.listVar, "is not used: the proxy comes from Juju's variables", "move its entries to the model's juju-no-proxy")
+			o.AddFinding("no-proxy-unused", o.ListVar, "is not used: the proxy comes from Juju's variables", "move its entries to the model's juju-no-proxy")
 		}
-		o.httpVar, c.HTTPProxy = jujuHTTP, env[jujuHTTP]
-		o.httpsVar, c.HTTPSProxy = jujuHTTPS, env[jujuHTTPS]
-		o.listVar, c.NoProxy = jujuList, env[jujuList]
+		o.HTTPVar, c.HTTPProxy = jujuHTTP, env[jujuHTTP]
+		o.HTTPSVar, c.HTTPSProxy = jujuHTTPS, env[jujuHTTPS]
+		o.ListVar, c.NoProxy = jujuList, env[jujuList]
 	}
 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/rules"
 	"github.com/wayout/wayout/proxy"
 )
 
@@ -26,10 +26,10 @@ func TestRulesKeepTheParsedList(t *testing.T) {
 		"ordinary": {compile(false), []string{"10.96.0.1:443", "a.test", "10.*", "b.test"}},
 		"strict":   {compile(true), []string{"", "a.test 10.*", "b.test"}},
 	} {
-		clear(noproxy.Of(tt.rules).Entries) // a caller's changes must not reach the rules
-		list := noproxy.Of(tt.rules)
-		got := []string{list.APIServer.Text}
-		for _, e := range list.Entries {
+		compiled := (*rules.Rules)(tt.rules)
+		clear(compiled.Entries()) // a caller's changes must not reach the rules
+		got := []string{compiled.APIServer().Text}
+		for _, e := range compiled.Entries() {
 			got = append(got, e.Text)
 		}
 		if diff := cmp.Diff(tt.want, got); diff != "" {

@@ -8,22 +8,22 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/rules"
 	"github.com/wayout/wayout/proxy"
 )
 
 func TestASeparatorTypedForADotAddsNoAddress(t *testing.T) {
 	for entry := range strings.FieldsSeq(`192.168.0.0/16 172.16.5.4 192.168.99/24 172.16/12 10.1.0.0/16:443 10.1.* 192.168.*.* 192.168.1.
 		10.1.0.0/255.255.0.0 10.0.0.1-10.0.0.9 10.0.0.1-9 https://10.1.2.3:6443`) {
-		meant, _ := noproxy.Parse(entry)
+		meant, _ := rules.Parse(entry)
 		for _, typo := range []string{",", " ", ", "} {
 			for _, typed := range withTypos(entry, typo) {
-				got, problems := noproxy.Parse("a.test," + typed + ",b.test")
+				got, problems := rules.Parse("a.test," + typed + ",b.test")
 				if len(problems) == 0 || got[0].Name != "a.test" || got[len(got)-1].Name != "b.test" {
 					t.Fatalf("%q: got %v, %v", typed, got, problems)
 				}
 				for _, e := range got[1 : len(got)-1] {
-					within := func(m noproxy.Entry) bool { return m.Prefix.Overlaps(e.Prefix) && m.Prefix.Bits() <= e.Prefix.Bits() }
+					within := func(m rules.Entry) bool { return m.Prefix.Overlaps(e.Prefix) && m.Prefix.Bits() <= e.Prefix.Bits() }
 					if !slices.ContainsFunc(meant, within) {
 						t.Errorf("%q sends %s direct", typed, e.String())
 					}
@@ -44,7 +44,7 @@ func TestACommaInsideABlockAddsNoAddress(t *testing.T) {
 		"10.,172.16.0.0/12":     "10.0.0.0/8,172.16.0.0/12",
 		"0.0.0.0/1,1.test":      "0.0.0.0/1,1.test",
 	} {
-		entries, _ := noproxy.Parse(list)
+		entries, _ := rules.Parse(list)
 		var got []string
 		for _, e := range entries {
 			got = append(got, e.String())

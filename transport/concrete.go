@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/wayout/wayout/internal/fault"
-	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/hostport"
 )
 
 // HTTPTransport returns a new [*http.Transport], for a library that takes no
@@ -45,8 +45,9 @@ func (t *Transport) HTTPTransport() *http.Transport {
 // directly. A library that sets Proxy from the environment asks for those.
 func (t *Transport) dialUnlessProxy(ctx context.Context, network, addr string) (net.Conn, error) {
 	for _, scheme := range []string{"https", "http"} {
-		via := t.router.Load().Route(&url.URL{Scheme: scheme, Host: addr}).ProxyURL()
-		if via != nil && noproxy.Address(via) == addr {
+		u := &url.URL{Scheme: scheme, Host: addr}
+		via := t.rulesFor(u).Route(u).ProxyURL()
+		if via != nil && hostport.FromURL(via) == addr {
 			return t.base.DialContext(ctx, network, addr)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/hostport"
 )
 
 // DialContext opens a TCP connection to addr by the route for an https URL,
@@ -35,7 +35,7 @@ func (t *Transport) dial(ctx context.Context, network string, target *url.URL) (
 	}
 	if network != "tcp" && network != "tcp4" && network != "tcp6" {
 		err = fmt.Errorf("the network is %q, and only TCP can be routed", network)
-	} else if err == nil && !noproxy.ValidPort(target.Port()) {
+	} else if err == nil && !hostport.ValidPort(target.Port()) {
 		err = errors.New("the port is not a number from 1 to 65535")
 	}
 	switch {

@@ -15,7 +15,8 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/hostport"
+	"github.com/wayout/wayout/proxy"
 )
 
 // A dialer takes one connection through the stages of its route.
@@ -36,7 +37,7 @@ func (g *generation) newDialer(r route, network string) *dialer {
 		file.Fresh()
 	}
 	if g.caFilesChanged(d.tls) {
-		d.tls = g.newTLSConfigs(g.rules)
+		d.tls = g.newTLSConfigs((*proxy.Rules)(g.table.Rules))
 	}
 	return d
 }
@@ -58,9 +59,9 @@ func (d *dialer) dialRoute(ctx context.Context, stopAtProxy bool) (net.Conn, err
 	via := d.route.proxyURL()
 	isSOCKS := via.Scheme == "socks5" || via.Scheme == "socks5h"
 	switch {
-	case !isSOCKS && via.Scheme != "http" && via.Scheme != "https", !noproxy.ValidPort(via.Port()) && via.Port() != "", via.Hostname() == "":
+	case !isSOCKS && via.Scheme != "http" && via.Scheme != "https", !hostport.ValidPort(via.Port()) && via.Port() != "", via.Hostname() == "":
 		return nil, d.route.fail(StageRoute, errors.New("the proxy's URL is not http, https, socks5 or socks5h with a host"))
-	case !httpguts.ValidHostHeader(noproxy.Address(d.route.url)):
+	case !httpguts.ValidHostHeader(hostport.FromURL(d.route.url)):
 		return nil, d.route.fail(StageRoute, errors.New("the target is not a valid host"))
 	case stopAtProxy:
 		return d.dialProxy(ctx, via)
@@ -139,7 +140,7 @@ func contextError(ctx context.Context) error {
 // resolved addresses that answers. The look-up happens inside the base
 // transport's dialer, so only a trace can tell that stage from the dial.
 func (d *dialer) dialTCP(ctx context.Context, network string, to *url.URL) (conn net.Conn, err error) {
-	addrs := []string{noproxy.Address(to)}
+	addrs := []string{hostport.FromURL(to)}
 	if d.route.addrs != nil {
 		_, port, _ := net.SplitHostPort(addrs[0])
 		addrs = nil
@@ -176,7 +177,7 @@ func (d *dialer) dialTCP(ctx context.Context, network string, to *url.URL) (conn
 func (d *dialer) handshake(ctx context.Context, s Stage, conn net.Conn, config *tls.Config, host string) (*tls.Conn, error) {
 	if config.ServerName == "" {
 		config = config.Clone()
-		config.ServerName, _ = noproxy.ASCIIName(host)
+		config.ServerName, _ = hostport.ASCIIName(host)
 	}
 	tlsConn := tls.Client(conn, config)
 	failure := asError(d.runStage(ctx, s, d.options.HandshakeTimeout, conn, tlsConn.HandshakeContext))

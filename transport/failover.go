@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/wayout/wayout/internal/fault"
-	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/hostport"
 	"github.com/wayout/wayout/internal/redact"
 )
 
@@ -74,7 +74,7 @@ func (r route) withLogin(via *url.URL) *url.URL {
 		if set == nil || set.User == nil || !strings.EqualFold(set.Hostname(), via.Hostname()) || set.Scheme == "https" && via.Scheme != "https" {
 			continue
 		}
-		samePort := noproxy.Address(set) == noproxy.Address(via)
+		samePort := hostport.FromURL(set) == hostport.FromURL(via)
 		if samePort || result.User == nil {
 			result.User = set.User
 		}

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/wayout/wayout/internal/rules"
 	"github.com/wayout/wayout/proxy"
 )
 
@@ -18,7 +19,7 @@ const maxPools = 64
 // takes effect only by starting again with empty pools.
 type generation struct {
 	*Transport
-	rules *proxy.Rules
+	table *rules.Table
 	tls   *tlsConfigs
 	names nameCache
 
@@ -35,7 +36,7 @@ type generation struct {
 func (t *Transport) currentGeneration() *generation {
 	for {
 		g := t.generation.Load()
-		if g != nil && !t.caFilesChanged(g.tls) && g.rules == t.router.Load() && !g.full.Load() {
+		if g != nil && !t.caFilesChanged(g.tls) && g.table == t.router.Table() && !g.full.Load() {
 			return g
 		}
 		t.replaceGeneration(g)
@@ -50,8 +51,8 @@ func (t *Transport) replaceGeneration(old *generation) {
 	if t.generation.Load() != old {
 		return
 	}
-	g := &generation{Transport: t, rules: t.router.Load(), pools: map[poolKey]*pool{}}
-	g.tls = t.newTLSConfigs(g.rules)
+	g := &generation{Transport: t, table: t.router.Table(), pools: map[poolKey]*pool{}}
+	g.tls = t.newTLSConfigs((*proxy.Rules)(g.table.Rules))
 	t.generation.Store(g)
 	if old != nil {
 		old.drain(0)

@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"net/url"
 
-	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/hostport"
 )
 
 // A mode is how a pool's connections carry requests.
@@ -75,7 +75,7 @@ func (g *generation) newPool(r route, m mode) *pool {
 	p.DialTLSContext = func(ctx context.Context, _, _ string) (net.Conn, error) { return p.dial(ctx, true) }
 	if m == forward {
 		// To net/http the proxy is always plain; DialContext adds its TLS.
-		host := noproxy.Address(r.proxyURL())
+		host := hostport.FromURL(r.proxyURL())
 		p.Proxy = func(req *http.Request) (*url.URL, error) {
 			user, err := g.credentials(req.Context(), r)
 			// A connection's errors name the target it was made for. net/http

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/wayout/wayout/internal/fault"
-	"github.com/wayout/wayout/internal/noproxy"
 	"github.com/wayout/wayout/internal/redact"
+	"github.com/wayout/wayout/internal/rules"
 	"github.com/wayout/wayout/proxy"
 )
 
@@ -60,10 +60,11 @@ type Certificate struct {
 // each step. It sends no credentials but the proxy's, follows no redirect and
 // reads no body. Give ctx a deadline: nothing else limits the wait for an answer.
 func Probe(ctx context.Context, t *Transport, u *url.URL, options ProbeOptions) ProbeReport {
-	rules := t.router.Load()
+	table := t.router.Table()
+	deciding := (*proxy.Rules)(table.For(u))
 	var other *proxy.Rules
 	if options.OtherRoute {
-		other = t.otherRules(noproxy.RulesFor(rules, u), u, false)
+		other = t.otherRules(deciding, u, false)
 	}
 	first := ctx
 	if deadline, ok := ctx.Deadline(); ok && other != nil {
@@ -71,22 +72,26 @@ func Probe(ctx context.Context, t *Transport, u *url.URL, options ProbeOptions) 
 		first, cancel = context.WithTimeout(ctx, time.Until(deadline)*2/3)
 		defer cancel()
 	}
-	report := t.probe(first, rules, u)
+	report := t.probe(first, table, u)
 	if other != nil && report.Err != nil && ctx.Err() == nil {
 		// Options.Resolver may have sent a name direct that the rules alone would not.
-		other = t.otherRules(noproxy.RulesFor(rules, u), u, report.Reason == proxy.ReasonListed)
-		second := t.probe(ctx, other, u)
+		other = t.otherRules(deciding, u, report.Reason == proxy.ReasonListed)
+		second := t.probe(ctx, &rules.Table{Rules: (*rules.Rules)(other)}, u)
 		second.forgetRules()
-		report.compare(&second, rules, u)
+		report.compare(&second, deciding, u)
 	}
 	return report
 }
 
 // probe sends the request under one set of rules. It uses a copy of t that has
 // no connections, and calls send so that no Event is reported.
-func (t *Transport) probe(ctx context.Context, rules *proxy.Rules, u *url.URL) (report ProbeReport) {
+func (t *Transport) probe(ctx context.Context, table *rules.Table, u *url.URL) (report ProbeReport) {
 	watch := &stopwatch{stage: StageRoute, since: time.Now(), spent: map[Stage]time.Duration{}}
-	fresh := &Transport{router: proxy.NewRouter(rules), options: t.options, base: t.base, ca: t.ca, caFiles: t.caFiles, authFile: t.authFile, dead: t.dead, stopwatch: watch}
+	fresh := &Transport{
+		router: new(rules.Router), options: t.options, base: t.base,
+		ca: t.ca, caFiles: t.caFiles, authFile: t.authFile, dead: t.dead, stopwatch: watch,
+	}
+	fresh.router.SetTable(table)
 	defer fresh.CloseIdleConnections()
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GotConn:          func(httptrace.GotConnInfo) { watch.enter(StageRequest) },

@@ -10,8 +10,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/wayout/wayout/internal/noproxy"
 	"github.com/wayout/wayout/internal/redact"
+	"github.com/wayout/wayout/internal/rules"
 	"github.com/wayout/wayout/proxy"
 )
 
@@ -51,18 +51,18 @@ func (r *ProbeReport) forgetRules() {
 
 // coveringEntries quotes the entries that send u direct. Removing only the one
 // that decided would leave the next in force.
-func coveringEntries(rules *proxy.Rules, u *url.URL) string {
+func coveringEntries(r *proxy.Rules, u *url.URL) string {
 	const most = 10 // each costs a pass over the list
-	entries := noproxy.Of(rules).Entries
-	strict := rules.Config().Strict
+	entries := (*rules.Rules)(r).Entries()
+	strict := r.Config().Strict
 	var quoted []string
 	for range most {
-		match := noproxy.New(slices.Clone(entries), noproxy.Entry{}, strict).Match(u.Scheme, u.Host)
+		match := rules.NewMatcher(slices.Clone(entries), rules.Entry{}, strict).Match(u.Scheme, u.Host)
 		if match == nil {
 			break
 		}
 		quoted = append(quoted, strconv.Quote(redact.Userinfo(match.Text)))
-		entries = slices.DeleteFunc(entries, func(e noproxy.Entry) bool { return e.Text == match.Text })
+		entries = slices.DeleteFunc(entries, func(e rules.Entry) bool { return e.Text == match.Text })
 	}
 	return strings.Join(quoted, " and ")
 }

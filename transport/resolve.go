@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/hostport"
 )
 
 const (
@@ -56,7 +56,7 @@ func (g *generation) lookup(ctx context.Context, host string) []netip.Addr {
 
 	limited, cancel := context.WithTimeout(ctx, g.options.DialTimeout/2)
 	defer cancel()
-	ascii, _ := noproxy.ASCIIName(host)
+	ascii, _ := hostport.ASCIIName(host)
 	var addrs []netip.Addr
 	if found, err := g.options.Resolver.LookupNetIP(limited, "ip", ascii); err == nil {
 		for _, addr := range found {

@@ -9,7 +9,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/hostport"
 	"github.com/wayout/wayout/internal/redact"
 	"github.com/wayout/wayout/proxy"
 )
@@ -42,6 +42,9 @@ type route struct {
 	script     *scriptRoutes // set if Options.PAC chose, so decision only names the list
 }
 
+// rulesFor returns the rules that decide for u now.
+func (t *Transport) rulesFor(u *url.URL) *proxy.Rules { return (*proxy.Rules)(t.router.Table().For(u)) }
+
 // route chooses the route for a request. Even with an error, the route that it
 // returns can describe the failure.
 func (g *generation) route(req *http.Request) (r route, err error) {
@@ -57,7 +60,7 @@ func (g *generation) route(req *http.Request) (r route, err error) {
 		r.override, err = g.options.Override(req)
 		return r, err
 	}
-	r.rules = noproxy.RulesFor(g.rules, r.url)
+	r.rules = (*proxy.Rules)(g.table.For(r.url))
 	r.decision = r.rules.Route(r.url)
 	if g.options.PAC != nil {
 		return g.routeByScript(req.Context(), r)
@@ -87,12 +90,12 @@ func (r route) viaHTTPProxy() bool {
 // public returns the route as callers see it.
 func (r route) public() Route {
 	if r.overridden {
-		return Route{Target: noproxy.Address(r.url), Proxy: redact.URL(r.override), Reason: ReasonOverride}
+		return Route{Target: hostport.FromURL(r.url), Proxy: redact.URL(r.override), Reason: ReasonOverride}
 	}
 	if r.script != nil {
-		return Route{Target: noproxy.Address(r.url), Proxy: redact.URL(r.override), Reason: ReasonPAC}
+		return Route{Target: hostport.FromURL(r.url), Proxy: redact.URL(r.override), Reason: ReasonPAC}
 	}
-	return Route{Target: noproxy.Address(r.url), Proxy: r.decision.Proxy(), Reason: r.decision.Reason(), Rule: r.decision.Rule()}
+	return Route{Target: hostport.FromURL(r.url), Proxy: r.decision.Proxy(), Reason: r.decision.Reason(), Rule: r.decision.Rule()}
 }
 
 // String gives the route and its reason in words, for an error.

@@ -9,7 +9,7 @@ import (
 
 	xproxy "golang.org/x/net/proxy"
 
-	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/hostport"
 )
 
 // connectSOCKS asks a SOCKS5 proxy for a tunnel. As in net/http, the proxy
@@ -21,9 +21,9 @@ func (d *dialer) connectSOCKS(ctx context.Context, conn net.Conn, user *url.User
 		auth.Password, _ = user.Password()
 	}
 	recorded := &socksConn{Conn: conn}
-	client, err := xproxy.SOCKS5("tcp", noproxy.Address(d.route.proxyURL()), auth, recorded)
+	client, err := xproxy.SOCKS5("tcp", hostport.FromURL(d.route.proxyURL()), auth, recorded)
 	if err == nil {
-		_, err = client.(xproxy.ContextDialer).DialContext(ctx, "tcp", noproxy.Address(d.route.url))
+		_, err = client.(xproxy.ContextDialer).DialContext(ctx, "tcp", hostport.FromURL(d.route.url))
 	}
 	if op := (*net.OpError)(nil); errors.As(err, &op) {
 		err = op.Err // The rest repeats the route.

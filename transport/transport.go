@@ -13,6 +13,7 @@ import (
 
 	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/internal/files"
+	"github.com/wayout/wayout/internal/rules"
 	"github.com/wayout/wayout/proxy"
 )
 
@@ -22,7 +23,7 @@ import (
 //
 // It is safe for concurrent use, and should be reused.
 type Transport struct {
-	router  *proxy.Router
+	router  *rules.Router
 	options *Options
 	base    *http.Transport // settings only; it makes no requests
 
@@ -53,7 +54,7 @@ func New(router *proxy.Router, options Options) (*Transport, error) {
 // error, because a wrapper cannot be rebuilt around another transport: wrap
 // the innermost one, and put the wrappers around the result.
 func Wrap(rt http.RoundTripper, router *proxy.Router, options Options) (*Transport, error) {
-	t := &Transport{router: router, options: &options, dead: new(deadProxies)}
+	t := &Transport{router: (*rules.Router)(router), options: &options, dead: new(deadProxies)}
 	if err := t.init(rt); err != nil {
 		return nil, fault.Errorf("%w", err)
 	}

@@ -21,7 +21,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"golang.org/x/net/http2"
 
-	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/rules"
 	"github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport"
@@ -314,7 +314,8 @@ func TestKeptRouteIsResolvedByTheRulesThatKeepIt(t *testing.T) {
 	f := newFixture(t)
 	earlier := f.router.Load()
 	f.use("other.test:3128", "10.0.0.0/8")
-	f.router.Store(noproxy.KeepRoute(f.router.Load(), &url.URL{Scheme: "https", Host: "cloud.test"}, earlier))
+	cloud := &url.URL{Scheme: "https", Host: "cloud.test"}
+	(*rules.Router)(f.router).SetTable(rules.Pin((*rules.Rules)(f.router.Load()), cloud, (*rules.Rules)(earlier)))
 	f.get(f.transport(transport.Options{Resolver: resolver(func(string) string { return "10.0.0.7" })}), "https://cloud.test", "HTTP/2.0")
 	if diff := cmp.Diff([]string{"proxy.test:3128"}, f.Dialled()); diff != "" {
 		t.Errorf("dialled (-want +got):\n%s", diff)

@@ -12,7 +12,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/hostport"
 )
 
 // maxConnectReply limits the head of a proxy's answer to CONNECT, in bytes.
@@ -45,7 +45,7 @@ func (d *dialer) connectHTTP(ctx context.Context, conn net.Conn, user *url.Useri
 // sendConnect sends one CONNECT, and returns the head of the answer and the
 // bytes that came after it.
 func (d *dialer) sendConnect(ctx context.Context, conn net.Conn, authorization string) (*http.Response, []byte, error) {
-	target := noproxy.Address(d.route.url)
+	target := hostport.FromURL(d.route.url)
 	req := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: target}, Host: target, Header: http.Header{}}
 	inherited := d.base.ProxyConnectHeader
 	if get := d.base.GetProxyConnectHeader; get != nil {

@@ -18,7 +18,7 @@ import (
 
 	"github.com/wayout/wayout/cmd/internal/cli"
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
-	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/manifests"
+	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/inject"
 	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/internal/files"
 	"github.com/wayout/wayout/internal/trust"
@@ -69,7 +69,7 @@ func (f injectFlags) run(ctx context.Context, k kubeconfig) error {
 		return err
 	}
 	// Only the flag counts. A kubeconfig's namespace would make the output depend on who runs this.
-	result, err := manifests.Inject(inputs, rules, manifests.Options{Namespace: *k.flags.Namespace, SecretName: f.secretName})
+	result, err := inject.Inject(inputs, rules, inject.Options{Namespace: *k.flags.Namespace, SecretName: f.secretName})
 	if err != nil {
 		return err
 	}
@@ -138,12 +138,12 @@ func (f injectFlags) settings(ctx context.Context, k kubeconfig) (proxy.Config, 
 	return rules.Config(), nil
 }
 
-func (f injectFlags) readInputs() ([]manifests.File, error) {
+func (f injectFlags) readInputs() ([]inject.File, error) {
 	paths := f.files
 	if len(paths) == 0 {
 		paths = []string{"-"}
 	}
-	var inputs []manifests.File
+	var inputs []inject.File
 	for _, path := range paths {
 		input, err := readManifests(path)
 		if err != nil {
@@ -154,28 +154,28 @@ func (f injectFlags) readInputs() ([]manifests.File, error) {
 	return inputs, nil
 }
 
-func readManifests(path string) (manifests.File, error) {
+func readManifests(path string) (inject.File, error) {
 	name, source := "standard input", os.Stdin
 	if path != "-" {
 		file, err := os.Open(path)
 		if err != nil {
-			return manifests.File{}, err
+			return inject.File{}, err
 		}
 		defer file.Close()
 		name, source = path, file
 	}
-	data, err := io.ReadAll(io.LimitReader(source, manifests.MaxSize+1))
+	data, err := io.ReadAll(io.LimitReader(source, inject.MaxSize+1))
 	if err != nil {
-		return manifests.File{}, err
+		return inject.File{}, err
 	}
-	if len(data) > manifests.MaxSize {
-		return manifests.File{}, fmt.Errorf("%s is %w of %d MiB", name, files.ErrTooLarge, manifests.MaxSize>>20)
+	if len(data) > inject.MaxSize {
+		return inject.File{}, fmt.Errorf("%s is %w of %d MiB", name, files.ErrTooLarge, inject.MaxSize>>20)
 	}
 	text, err := files.Decode(data)
 	if err != nil {
-		return manifests.File{}, fmt.Errorf("%s: %w", name, err)
+		return inject.File{}, fmt.Errorf("%s: %w", name, err)
 	}
-	return manifests.File{Name: name, Text: text}, nil
+	return inject.File{Name: name, Text: text}, nil
 }
 
 // addressBlock matches an entry of NO_PROXY such as 10.96.0.0/12 or 10.*.
@@ -226,7 +226,7 @@ func isOnLoopback(u *url.URL) bool {
 	return err == nil && addr.IsLoopback() || u.Hostname() == "localhost"
 }
 
-func injectResultWarnings(result manifests.Result) []string {
+func injectResultWarnings(result inject.Result) []string {
 	var warnings []string
 	for _, o := range result.Omissions {
 		who := o.Workloads[0]

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wayout/wayout/cmd/internal/cli"
-	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/install"
+	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/manifests"
 )
 
 func manifestsCommand() *cobra.Command {
@@ -26,10 +26,10 @@ certificate. The webhook always runs in the namespace wayout-system.`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(*cobra.Command, []string) error {
-			if err := install.CheckImage(image); err != nil {
+			if err := manifests.CheckImage(image); err != nil {
 				return cli.Usagef("--image must name wayout's image, in a registry that the cluster can reach: %w", err)
 			}
-			return install.WriteManifests(os.Stdout, image)
+			return manifests.Write(os.Stdout, image)
 		},
 	}
 	cmd.Flags().StringVar(&image, "image", "", "wayout's container `IMAGE` (required)")

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wayout/wayout/cmd/internal/cli"
-	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/install"
+	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/manifests"
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/webhook"
 )
 
@@ -37,8 +37,8 @@ This is the command that the webhook's own pods run. To install those, use
 		RunE:              func(cmd *cobra.Command, _ []string) error { return options.run(cmd.Context(), k) },
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&options.listen, "listen", fmt.Sprint(":", install.Port), "`address` for admission reviews, over TLS")
-	flags.StringVar(&options.healthListen, "health-listen", fmt.Sprint(":", install.HealthPort), "`address` for /healthz, /readyz and /metrics")
+	flags.StringVar(&options.listen, "listen", fmt.Sprint(":", manifests.Port), "`address` for admission reviews, over TLS")
+	flags.StringVar(&options.healthListen, "health-listen", fmt.Sprint(":", manifests.HealthPort), "`address` for /healthz, /readyz and /metrics")
 	flags.DurationVar(&options.shutdownDelay, "shutdown-delay", 5*time.Second, "how long to keep serving after SIGTERM")
 	return cmd
 }

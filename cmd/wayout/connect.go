@@ -13,7 +13,7 @@ import (
 
 	"github.com/wayout/wayout/cmd/internal/cli"
 	"github.com/wayout/wayout/cmd/wayout/internal/pipe"
-	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/hostport"
 	"github.com/wayout/wayout/internal/redact"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport"
@@ -93,7 +93,7 @@ func parseTarget(args []string) (string, error) {
 	if err != nil && !isName || redact.Escape(host) != host {
 		return "", cli.Usagef("HOST must be a name or an address alone, with no scheme, user or port")
 	}
-	if !noproxy.ValidPort(port) {
+	if !hostport.ValidPort(port) {
 		return "", cli.Usagef("PORT must be a number from 1 to 65535")
 	}
 	return net.JoinHostPort(host, port), nil

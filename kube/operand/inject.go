@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/wayout/wayout/internal/noproxy"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/proxy/dialect"
 )
@@ -59,8 +58,6 @@ type Injection struct {
 	//     names, which has proxy variables of its own.
 	//   - "java-options-moved": Java's options are in JDK_JAVA_OPTIONS, which
 	//     Java 8 ignores. Entry is "container/JAVA_TOOL_OPTIONS".
-	//   - "upgrade-held-back": the template stays as the first release wrote
-	//     it, until its pods have another reason to restart.
 	Omissions []dialect.Omission
 }
 
@@ -89,8 +86,7 @@ func (i Injection) MarshalText() ([]byte, error) { return []byte(i.String()), ni
 // nothing, and what rules and options no longer ask for is removed. A variable
 // that someone else has set or edited is left alone, in both letter cases, and
 // is an omission if its value differs, unless [InjectOptions.TakeOver] is set.
-// The pods restart when the settings, CAs or credentials change, but never for
-// an upgrade of this package.
+// The pods restart when the settings, CAs or credentials change.
 // docs/injection.md in the repository lists all that is stored.
 func Inject(template *corev1.PodTemplateSpec, companion *corev1.Secret, rules *proxy.Rules, options InjectOptions) (Injection, error) {
 	injection, err := injectTemplate(template, companion, rules, options)
@@ -105,7 +101,7 @@ func injectTemplate(template *corev1.PodTemplateSpec, companion *corev1.Secret, 
 	if template == nil {
 		return Injection{}, errors.New("it is nil")
 	}
-	r, err := chooseRendering(template, companion, rules, options)
+	r, err := render(template, companion, rules, options)
 	if err != nil {
 		return Injection{}, err
 	}
@@ -135,7 +131,7 @@ func render(template *corev1.PodTemplateSpec, companion *corev1.Secret, rules *p
 	if err != nil {
 		return rendering{}, err
 	}
-	plan := &injectPlan{secret: secret, containers: options.Containers, takeOver: options.TakeOver, watched: map[string][]byte{}, firstRelease: noproxy.Of(rules).FirstRelease}
+	plan := &injectPlan{secret: secret, containers: options.Containers, takeOver: options.TakeOver, watched: map[string][]byte{}}
 	if err := plan.addProxy(rules, options); err != nil {
 		return rendering{}, err
 	}
@@ -150,7 +146,7 @@ func render(template *corev1.PodTemplateSpec, companion *corev1.Secret, rules *p
 	if err := plan.addMerge(options.Merge, &template.Spec); err != nil {
 		return rendering{}, err
 	}
-	if before.Version == 0 && !plan.firstRelease {
+	if before.Version == 0 {
 		before = plan.recoverRecord(&template.Spec)
 	}
 
@@ -179,8 +175,6 @@ type injectPlan struct {
 	secret    *corev1.Secret
 	watched   map[string][]byte // what a pod reads once, as it starts; the revision covers it
 	omissions []dialect.Omission
-
-	firstRelease bool // plan what the first release did; see inject_upgrade.go
 }
 
 // omit reports a setting that some container cannot be told.

@@ -74,9 +74,7 @@ func (p *injectPlan) addCA(bundle []byte, options InjectOptions) error {
 		dir, file = replacedCADir, "tls-ca-bundle.pem"
 		p.addVariable("SSL_CERT_FILE", dir+"/"+file)
 		p.addVariable("REQUESTS_CA_BUNDLE", dir+"/"+file)
-		if !p.firstRelease {
-			p.addVariable("GIT_SSL_CAINFO", dir+"/"+file)
-		}
+		p.addVariable("GIT_SSL_CAINFO", dir+"/"+file)
 		if options.Runtime == "" || options.Runtime == dialect.Wget {
 			p.omitCA(fmt.Sprintf("wget may ignore SSL_CERT_FILE, as Debian's does; run it with --ca-certificate=%s/%s, or use CAEverywhere", dir, file))
 		}

@@ -9,7 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/rules"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/proxy/dialect"
 )
@@ -29,9 +29,6 @@ func escapeForKubelet(s string) string { return strings.ReplaceAll(s, "$", "$$")
 // Secret.
 func (p *injectPlan) addProxy(rules *proxy.Rules, options InjectOptions) error {
 	api := podAPIServer(rules)
-	if api != nil && p.firstRelease { // for other rules, Translate sees to it
-		options.Dialect.Targets = append(slices.Clip(options.Dialect.Targets), api)
-	}
 	translation, err := dialect.Translate(cmp.Or(options.Runtime, dialect.Go), rules, options.Dialect)
 	if err != nil {
 		return err
@@ -76,9 +73,9 @@ func (p *injectPlan) addProxy(rules *proxy.Rules, options InjectOptions) error {
 
 // podAPIServer returns the API server's URL, or nil unless the rules name one
 // API server and reach it directly.
-func podAPIServer(rules *proxy.Rules) *url.URL {
-	api := noproxy.Of(rules).APIServerURL()
-	if api == nil || !rules.Route(api).Direct() {
+func podAPIServer(r *proxy.Rules) *url.URL {
+	api := (*rules.Rules)(r).APIServer().URL()
+	if api == nil || !r.Route(api).Direct() {
 		return nil
 	}
 	return api

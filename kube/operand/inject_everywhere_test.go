@@ -241,15 +241,6 @@ func TestEverywhereRestartsPodsOnlyForAChange(t *testing.T) {
 	}
 }
 
-func TestEverywhereIsNotHeldBack(t *testing.T) {
-	c := everywhereCall()
-	c.config.TrustedCA, c.config.NoProxy = nil, "10.* .svc"
-	c.companion.Data = map[string][]byte{"hmac-key": make([]byte, 32)} // as the first release left it
-	if isHeldBack(c.run(t)) || string(c.companion.Data["rendering"]) != "current" {
-		t.Error("a mode that the first release lacked is taken for its own")
-	}
-}
-
 func TestEverywhereRefusesWhatCannotFit(t *testing.T) {
 	for want, change := range map[string]func(*injectCall){
 		"the limit is 1 MiB": func(c *injectCall) { c.config.TrustedCA = wayouttest.NewCA(strings.Repeat("x", 120<<10)).PEM },

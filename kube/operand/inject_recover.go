@@ -60,7 +60,7 @@ func (p *injectPlan) readsCompanion(v corev1.EnvVar) bool {
 		return false
 	}
 	ref := v.ValueFrom.SecretKeyRef
-	return ref.Name == p.secret.Name && ref.Key == strings.ToLower(v.Name) && slices.Contains(companionSettingKeys, ref.Key)
+	return ref.Name == p.secret.Name && ref.Key == strings.ToLower(v.Name) && (ref.Key == "http_proxy" || ref.Key == "https_proxy")
 }
 
 // pointsToCA reports whether v is one of our variables for a bundle that is

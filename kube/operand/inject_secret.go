@@ -23,9 +23,6 @@ const (
 	companionCAKey   = "ca-bundle.crt"
 )
 
-// companionSettingKeys are the keys whose values the pods read.
-var companionSettingKeys = []string{"http_proxy", "https_proxy", companionCAKey}
-
 // ErrCompanionNeeded is wrapped when [Inject] is given no companion Secret, and
 // there is a proxy's login, a CA or a merge.
 var ErrCompanionNeeded = errors.New("a companion Secret is needed")

@@ -411,7 +411,7 @@ func TestInjectRevealsNoPassword(t *testing.T) {
 	}
 
 	c.turnOff(t)
-	if diff := cmp.Diff([]string{"hmac-key", "rendering"}, slices.Sorted(maps.Keys(c.companion.Data))); diff != "" {
+	if diff := cmp.Diff([]string{"hmac-key"}, slices.Sorted(maps.Keys(c.companion.Data))); diff != "" {
 		t.Errorf("turned off, the Secret has: %s", diff)
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/rules"
 )
 
 // predictCurl models curl. It never reads upper-case HTTP_PROXY, and it compares
@@ -62,15 +62,15 @@ func curlCovers(entry string, addr netip.Addr) bool {
 
 // spellCurl writes domains and blocks. curl has no ports and no entry for
 // subdomains alone, and its versions disagree on /0.
-func spellCurl(e *noproxy.Entry) (words []string, partial bool) {
+func spellCurl(e *rules.Entry) (words []string, partial bool) {
 	switch {
 	case e.Port != "":
-	case e.Kind == noproxy.Domain:
+	case e.Kind == rules.Domain:
 		return []string{e.Name}, false
-	case e.Kind == noproxy.Block && e.Prefix.Addr().Is6():
+	case e.Kind == rules.Block && e.Prefix.Addr().Is6():
 		// Many versions get the last, partial byte of an IPv6 prefix backwards.
 		return splitBlock(e.Prefix, (max(e.Prefix.Bits(), 1)+7)&^7), false
-	case e.Kind == noproxy.Block:
+	case e.Kind == rules.Block:
 		return splitBlock(e.Prefix, max(e.Prefix.Bits(), 1)), false
 	}
 	return nil, false

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/rules"
 	"github.com/wayout/wayout/internal/test/proxycases"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/proxy/dialect"
@@ -65,7 +65,7 @@ func ExampleTranslate() {
 func widensTo(tr dialect.Translation, u *url.URL) bool {
 	host := strings.TrimSuffix(strings.ToLower(u.Hostname()), ".")
 	return slices.ContainsFunc(tr.Omissions, func(o dialect.Omission) bool {
-		entries, _ := noproxy.Parse(o.Entry)
+		entries, _ := rules.Parse(o.Entry)
 		if o.Code != dialect.OmissionEntryWidened || len(entries) != 1 {
 			return false
 		}

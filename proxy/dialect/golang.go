@@ -4,7 +4,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/rules"
 	"github.com/wayout/wayout/proxy"
 )
 
@@ -44,9 +44,9 @@ func predictGoWith(env environment, via, list variable, u *url.URL) Prediction {
 }
 
 // spellGo writes every entry but a block with a port.
-func spellGo(e *noproxy.Entry) (words []string, partial bool) {
+func spellGo(e *rules.Entry) (words []string, partial bool) {
 	switch {
-	case e.Kind != noproxy.Block:
+	case e.Kind != rules.Block:
 		return withAndWithoutDot(e), false
 	case e.Port == "" || e.Prefix.IsSingleIP():
 		return []string{e.String()}, false

@@ -7,8 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/hostport"
 	"github.com/wayout/wayout/internal/redact"
+	"github.com/wayout/wayout/internal/rules"
 )
 
 // httpx turns each entry into a URL pattern as it makes a client, so one that
@@ -88,7 +89,7 @@ func httpxCovers(entry string, u *url.URL) (covers, known bool) {
 	}
 	// A scheme's default port is dropped, from the pattern and the URL alike.
 	switch {
-	case port != "" && port != noproxy.DefaultPort(scheme) && (port != u.Port() || port == noproxy.DefaultPort(u.Scheme)):
+	case port != "" && port != hostport.DefaultPort(scheme) && (port != u.Port() || port == hostport.DefaultPort(u.Scheme)):
 		return false, true
 	case scheme != "" && scheme != "all" && scheme != u.Scheme:
 		return false, true
@@ -102,9 +103,9 @@ func httpxCovers(entry string, u *url.URL) (covers, known bool) {
 
 // spellHTTPX writes names and single addresses. httpx ignores a block's length,
 // and fails on an IPv6 address with a port.
-func spellHTTPX(e *noproxy.Entry) (words []string, partial bool) {
+func spellHTTPX(e *rules.Entry) (words []string, partial bool) {
 	switch {
-	case e.Kind != noproxy.Block:
+	case e.Kind != rules.Block:
 		words = withAndWithoutDot(e)
 	case e.Prefix.IsSingleIP() && (e.Port == "" || e.Prefix.Addr().Is4()):
 		words = []string{e.String()}

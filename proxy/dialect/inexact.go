@@ -8,7 +8,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/rules"
 	"github.com/wayout/wayout/proxy"
 )
 
@@ -17,13 +17,13 @@ import (
 
 // addInexact lists an entry that the runtime follows though it has no exact
 // words for it, and reports whether e is one.
-func (t *translator) addInexact(e noproxy.Entry) bool {
+func (t *translator) addInexact(e rules.Entry) bool {
 	switch {
 	case e.Zone != "" || e.Glob != "":
 		return false
 	case e.Scheme != "":
 		return t.runtime == HTTPX && t.addHTTPXURL(e)
-	case e.Kind == noproxy.Subdomains:
+	case e.Kind == rules.Subdomains:
 		return t.addSubdomains(e)
 	}
 	return t.runtime == Requests && t.addRequestsIPv6(e)
@@ -31,8 +31,8 @@ func (t *translator) addInexact(e noproxy.Entry) bool {
 
 // addSubdomains lists an entry such as .svc for a runtime that takes it to
 // cover the bare domain too.
-func (t *translator) addSubdomains(e noproxy.Entry) bool {
-	e.Kind = noproxy.Domain
+func (t *translator) addSubdomains(e rules.Entry) bool {
+	e.Kind = rules.Domain
 	words, partial := t.spell(&e)
 	if words == nil {
 		return false
@@ -51,7 +51,7 @@ func (t *translator) addSubdomains(e noproxy.Entry) bool {
 
 // addRequestsIPv6 lists an IPv6 address that the list names. requests takes an
 // address's last group for a port, so fd00::1 covers fd00::1:5 too.
-func (t *translator) addRequestsIPv6(e noproxy.Entry) bool {
+func (t *translator) addRequestsIPv6(e rules.Entry) bool {
 	if !e.Prefix.IsSingleIP() || !e.Prefix.Addr().Is6() || e.Port != "" {
 		return false
 	}
@@ -68,18 +68,18 @@ func (t *translator) addRequestsIPv6(e noproxy.Entry) bool {
 
 // addHTTPXURL lists an entry such as https://a.test, which httpx follows for
 // that one host. It would drop a default port, and so cover every port.
-func (t *translator) addHTTPXURL(e noproxy.Entry) bool {
-	isHost := e.Kind == noproxy.Domain || e.Prefix.IsSingleIP() && e.Prefix.Addr().Is4()
+func (t *translator) addHTTPXURL(e rules.Entry) bool {
+	isHost := e.Kind == rules.Domain || e.Prefix.IsSingleIP() && e.Prefix.Addr().Is4()
 	if !isHost || e.Scheme != "http" && e.Scheme != "https" || impliedPort(&e) {
 		return false
 	}
-	t.addSpelled(&e, []string{e.String()}, e.Kind == noproxy.Domain)
+	t.addSpelled(&e, []string{e.String()}, e.Kind == rules.Domain)
 	return true
 }
 
 // addAPIServerEntry lists the API server's address with its port, if no entry
 // covers it and the runtime has words for that.
-func (t *translator) addAPIServerEntry(api noproxy.Entry) {
+func (t *translator) addAPIServerEntry(api rules.Entry) {
 	if !api.Prefix.IsSingleIP() || api.Scheme != "" || api.Zone != "" {
 		return
 	}
@@ -91,7 +91,7 @@ func (t *translator) addAPIServerEntry(api noproxy.Entry) {
 
 // addAPIServer lists the API server's bare host, unless the runtime already
 // reaches u, which is its URL, directly.
-func (t *translator) addAPIServer(api noproxy.Entry, u *url.URL) {
+func (t *translator) addAPIServer(api rules.Entry, u *url.URL) {
 	if !t.rules.Route(u).Direct() {
 		return
 	}
@@ -105,7 +105,7 @@ func (t *translator) addAPIServer(api noproxy.Entry, u *url.URL) {
 	switch {
 	case words == nil || !t.addWords(maxListBytes, words):
 		t.omit("target-unsupported", u.Host, fmt.Sprintf("%s cannot be told to reach the API server directly; run it under wayout exec", t.runtime))
-	case api.Kind == noproxy.Domain && t.runtime != Java:
+	case api.Kind == rules.Domain && t.runtime != Java:
 		t.omit(OmissionAPIServerName, api.Text, "the API server is listed by name, which covers its subdomains and every port too")
 	case !t.directAt(u.Hostname(), anyPort):
 		t.omit(OmissionEntryWidened, api.Text, fmt.Sprintf("the API server is listed without its port, so %s reaches every port of it directly", t.runtime))

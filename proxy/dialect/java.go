@@ -8,7 +8,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/hostport"
 )
 
 // This file models the JDK's default ProxySelector, as HttpURLConnection uses
@@ -66,7 +66,7 @@ func selectJavaProxy(properties environment, u *url.URL) Prediction {
 	}
 
 	scheme := "http"
-	port := cmp.Or(properties.first(strings.TrimSuffix(host.name, "Host")+"Port", u.Scheme+".proxyPort", "proxyPort").value, noproxy.DefaultPort(u.Scheme))
+	port := cmp.Or(properties.first(strings.TrimSuffix(host.name, "Host")+"Port", u.Scheme+".proxyPort", "proxyPort").value, hostport.DefaultPort(u.Scheme))
 	if host.name == "socksProxyHost" {
 		scheme, port = "socks5", cmp.Or(properties["socksProxyPort"], "1080")
 	}

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/rules"
 )
 
 // javaLoopback stands in for loopbackEntries. Java adds most of it by itself,
@@ -95,14 +95,14 @@ func (t *translator) javaOptions() string {
 }
 
 // spellJava writes names and single addresses, with no port.
-func spellJava(e *noproxy.Entry) (words []string, partial bool) {
+func spellJava(e *rules.Entry) (words []string, partial bool) {
 	switch {
 	case e.Port != "":
-	case e.Kind == noproxy.All:
+	case e.Kind == rules.All:
 		words = []string{"*"}
-	case e.Kind == noproxy.Domain:
+	case e.Kind == rules.Domain:
 		words = []string{e.Name, "*." + e.Name, e.Name + ".", "*." + e.Name + "."}
-	case e.Kind == noproxy.Subdomains:
+	case e.Kind == rules.Subdomains:
 		words = []string{"*." + e.Name, "*." + e.Name + "."}
 	case e.Prefix.IsSingleIP():
 		words = []string{javaHost(e.Prefix.Addr().String())}
@@ -112,7 +112,7 @@ func spellJava(e *noproxy.Entry) (words []string, partial bool) {
 
 // addJavaPatterns lists a block as patterns such as 172.16.*, each of which
 // costs one of the budget. It reports false if patterns do not suit the block.
-func (t *translator) addJavaPatterns(e noproxy.Entry) bool {
+func (t *translator) addJavaPatterns(e rules.Entry) bool {
 	addr := e.Prefix.Addr()
 	step := 16 // a pattern ends after an octet, or after one of IPv6's groups
 	if addr.Is4() {

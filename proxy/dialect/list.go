@@ -11,7 +11,8 @@ import (
 
 	"golang.org/x/net/idna"
 
-	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/hostport"
+	"github.com/wayout/wayout/internal/rules"
 	"github.com/wayout/wayout/proxy"
 )
 
@@ -24,11 +25,11 @@ const (
 
 // loopbackEntries are what the rules send direct without being told. Every
 // runtime but Go and Java has to have them listed.
-var loopbackEntries = []noproxy.Entry{
-	{Kind: noproxy.Domain, Name: "localhost", Text: "localhost"},
-	{Kind: noproxy.Block, Prefix: netip.MustParsePrefix("127.0.0.1/32"), Text: "127.0.0.1"},
-	{Kind: noproxy.Block, Prefix: netip.MustParsePrefix("::1/128"), Text: "::1"},
-	{Kind: noproxy.Block, Prefix: netip.MustParsePrefix("127.0.0.0/8"), Text: "loopback besides 127.0.0.1"},
+var loopbackEntries = []rules.Entry{
+	{Kind: rules.Domain, Name: "localhost", Text: "localhost"},
+	{Kind: rules.Block, Prefix: netip.MustParsePrefix("127.0.0.1/32"), Text: "127.0.0.1"},
+	{Kind: rules.Block, Prefix: netip.MustParsePrefix("::1/128"), Text: "::1"},
+	{Kind: rules.Block, Prefix: netip.MustParsePrefix("127.0.0.0/8"), Text: "loopback besides 127.0.0.1"},
 }
 
 // A translator is the state of one call to [Translate]. It builds the
@@ -39,7 +40,6 @@ type translator struct {
 	rules                 *proxy.Rules
 	httpProxy, httpsProxy string       // as the runtime is to be given them
 	budget                int          // how many more addresses may be spelled out
-	firstRelease          bool         // see [noproxy.List.FirstRelease]
 	java                  [2]javaProxy // for http and https, if the runtime is Java
 
 	words           []string
@@ -52,48 +52,45 @@ type translator struct {
 // has no word for, smallest first, and last adds the API server and the targets
 // if they are not covered.
 func (t *translator) buildList(targets []*url.URL) {
-	list := noproxy.Of(t.rules)
-	t.firstRelease = list.FirstRelease
-	entries := list.Entries
+	compiled := (*rules.Rules)(t.rules)
+	entries := compiled.Entries()
 	if t.runtime != Go && t.runtime != Java {
 		entries = slices.Concat(loopbackEntries, entries)
 	}
 	domains := map[string]bool{} // listed with no condition
 	for _, e := range entries {
-		if e.Kind == noproxy.Domain && e.Scheme+e.Glob+e.Port == "" {
+		if e.Kind == rules.Domain && e.Scheme+e.Glob+e.Port == "" {
 			domains[e.Name] = true
 		}
 	}
 
-	var blocks []noproxy.Entry
+	var blocks []rules.Entry
 	for _, e := range entries {
-		isPattern := e.Scheme != "" || e.Zone != "" || e.Glob != "" || e.Kind == noproxy.Local
+		isPattern := e.Scheme != "" || e.Zone != "" || e.Glob != "" || e.Kind == rules.Local
 		switch {
 		case !isPattern && t.canSpell(&e):
 			t.addEntry(&e)
-		case e.Kind == noproxy.Subdomains && domains[e.Name]: // the domain's own words cover it
-		case !t.firstRelease && t.addInexact(e):
+		case e.Kind == rules.Subdomains && domains[e.Name]: // the domain's own words cover it
+		case t.addInexact(e):
 		case isPattern:
 			t.omit("pattern-unsupported", e.Text, fmt.Sprintf("%s has no such pattern", t.runtime))
-		case e.Kind == noproxy.Block && !e.Prefix.IsSingleIP():
+		case e.Kind == rules.Block && !e.Prefix.IsSingleIP():
 			blocks = append(blocks, e)
-		case e.Kind == noproxy.Subdomains && e.Port == "":
-			t.omit("subdomains-unsupported", e.Text, fmt.Sprintf("%s would send %s itself direct too; if that is fine, list %[2]s", t.runtime, e.Name))
 		case e.Port != "":
 			t.omit("port-unsupported", e.Text, fmt.Sprintf("%s cannot limit this entry to a port", t.runtime))
 		default:
 			t.omit("address-unsupported", e.Text, fmt.Sprintf("%s would cover other addresses too; give it as a target", t.runtime))
 		}
 	}
-	t.addAPIServerEntry(list.APIServer)
-	slices.SortStableFunc(blocks, func(a, b noproxy.Entry) int { return hostBits(a.Prefix) - hostBits(b.Prefix) })
+	t.addAPIServerEntry(compiled.APIServer())
+	slices.SortStableFunc(blocks, func(a, b rules.Entry) int { return hostBits(a.Prefix) - hostBits(b.Prefix) })
 	for _, e := range blocks {
 		if t.runtime != Java || !t.addJavaPatterns(e) {
 			t.spellOut(e)
 		}
 	}
-	if api := list.APIServerURL(); api != nil && !t.firstRelease {
-		t.addAPIServer(list.APIServer, api)
+	if api := compiled.APIServer().URL(); api != nil {
+		t.addAPIServer(compiled.APIServer(), api)
 	}
 	for _, u := range targets {
 		t.addTarget(u)
@@ -126,19 +123,19 @@ func (t *translator) omit(code OmissionCode, entry, why string) {
 }
 
 // canSpell reports whether the runtime has words for e, or for a part of it.
-func (t *translator) canSpell(e *noproxy.Entry) bool {
+func (t *translator) canSpell(e *rules.Entry) bool {
 	words, _ := t.spell(e)
 	return words != nil
 }
 
 // addEntry lists an entry that the runtime can spell.
-func (t *translator) addEntry(e *noproxy.Entry) {
+func (t *translator) addEntry(e *rules.Entry) {
 	words, partial := t.spell(e)
 	t.addSpelled(e, words, partial)
 }
 
 // addSpelled lists an entry's words, which cover only a part of it if partial.
-func (t *translator) addSpelled(e *noproxy.Entry, words []string, partial bool) {
+func (t *translator) addSpelled(e *rules.Entry, words []string, partial bool) {
 	if !t.addWords(maxEntryBytes, words) {
 		t.omit(OmissionListTooLong, e.Text, "the list would pass Linux's limit of 128 KiB for a variable")
 	} else if partial {
@@ -146,7 +143,7 @@ func (t *translator) addSpelled(e *noproxy.Entry, words []string, partial bool) 
 	}
 }
 
-func (t *translator) omitPartial(e *noproxy.Entry) {
+func (t *translator) omitPartial(e *rules.Entry) {
 	t.omit("entry-partial", e.Text, fmt.Sprintf("%s follows it for only some spellings of a URL", t.runtime))
 }
 
@@ -169,7 +166,7 @@ func (t *translator) addWords(limit int, words []string) bool {
 
 // spellOut lists a block's addresses one by one, if the budget has room for all
 // of them.
-func (t *translator) spellOut(e noproxy.Entry) {
+func (t *translator) spellOut(e rules.Entry) {
 	block := e.Prefix
 	e.Prefix = netip.PrefixFrom(block.Addr(), block.Addr().BitLen())
 	if !t.canSpell(&e) {
@@ -209,14 +206,14 @@ func (t *translator) addTarget(u *url.URL) {
 // is listed with no port, and requests reads any IPv6 address more widely.
 func (t *translator) spellTarget(u *url.URL, reason proxy.Reason) []string {
 	typed := strings.ToLower(u.Hostname())
-	host, _ := noproxy.ASCIIName(typed)
+	host, _ := hostport.ASCIIName(typed)
 	addr, _ := netip.ParseAddr(host)
-	if addr.Zone() != "" || addr.Is4In6() || !addr.IsValid() && !noproxy.ValidName(host) {
+	if addr.Zone() != "" || addr.Is4In6() || !addr.IsValid() && !hostport.ValidName(host) {
 		return nil // each client rewrites these in its own way
 	}
-	e := noproxy.Entry{Kind: noproxy.Domain, Name: strings.TrimSuffix(host, ".")}
+	e := rules.Entry{Kind: rules.Domain, Name: strings.TrimSuffix(host, ".")}
 	if addr.IsValid() {
-		e = noproxy.Entry{Kind: noproxy.Block, Prefix: netip.PrefixFrom(addr, addr.BitLen())}
+		e = rules.Entry{Kind: rules.Block, Prefix: netip.PrefixFrom(addr, addr.BitLen())}
 	}
 	if reason != proxy.ReasonAPIServer {
 		if !t.directAt(host, anyPort) {
@@ -253,13 +250,13 @@ func (t *translator) spellTarget(u *url.URL, reason proxy.Reason) []string {
 
 // withAndWithoutDot spells a name entry twice, for a runtime that takes a name
 // with a final dot for another name.
-func withAndWithoutDot(e *noproxy.Entry) []string {
+func withAndWithoutDot(e *rules.Entry) []string {
 	return []string{e.String(), e.DottedString()}
 }
 
 // impliedPort reports whether a URL may leave out e's port. A runtime that
 // compares text then misses the entry.
-func impliedPort(e *noproxy.Entry) bool { return e.Port == "80" || e.Port == "443" }
+func impliedPort(e *rules.Entry) bool { return e.Port == "80" || e.Port == "443" }
 
 // splitBlock spells a block as blocks whose length is at least bits. One address
 // is written with no length.

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/rules"
 )
 
 // nodeSwitch is the variable without which Node ignores the others.
@@ -50,9 +50,9 @@ func predictNode(env environment, u *url.URL) Prediction {
 
 // spellNode writes domains and single addresses. A domain is written with a
 // leading dot too, since in Node's http module only that covers subdomains.
-func spellNode(e *noproxy.Entry) (words []string, partial bool) {
+func spellNode(e *rules.Entry) (words []string, partial bool) {
 	switch {
-	case e.Kind == noproxy.Domain:
+	case e.Kind == rules.Domain:
 		return append(withAndWithoutDot(e), "."+e.String()), false
 	case e.Prefix.IsSingleIP():
 		words, _ = spellUrllib(e)

@@ -13,8 +13,6 @@ type Omission struct {
 //
 //   - "pattern-unsupported": the entry has a scheme, a zone or a star inside, or is <local>.
 //   - "port-unsupported": the runtime cannot limit the entry to its port.
-//   - "subdomains-unsupported": it cannot cover subdomains without the domain itself. Only a pod
-//     template that is held back has this; see "upgrade-held-back".
 //   - "entry-widened": the entry is kept, and the runtime reads it more widely, as .svc covers svc in curl.
 //   - "address-unsupported": it cannot name the address, or the block's addresses, without covering others.
 //   - "target-unsupported": it cannot be told to reach a target directly, and nothing more.
@@ -35,7 +33,6 @@ type Omission struct {
 //   - "java-route-withheld": Java is given no proxy, since its container has proxy variables of its own.
 //   - "java-options-moved": a container may take JAVA_TOOL_OPTIONS from another object, so Java's
 //     settings are in JDK_JAVA_OPTIONS, which Java 8 ignores.
-//   - "upgrade-held-back": a template stays as the first release wrote it, so that its pods do not restart.
 type OmissionCode string
 
 // The codes that a program which writes a pod's environment has to handle.

@@ -8,7 +8,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/hostport"
 	"github.com/wayout/wayout/internal/redact"
 	"github.com/wayout/wayout/proxy"
 )
@@ -69,13 +69,13 @@ func Predict(runtime Runtime, environ []string, u *url.URL) Prediction {
 // plainHost reports whether every client passes u's host on as it stands, letter case aside.
 func plainHost(u *url.URL) bool {
 	host := strings.ToLower(u.Hostname())
-	if u.Port() != "" && !noproxy.ValidPort(u.Port()) || strings.HasSuffix(u.Host, ":") {
+	if u.Port() != "" && !hostport.ValidPort(u.Port()) || strings.HasSuffix(u.Host, ":") {
 		return false
 	}
 	if addr, err := netip.ParseAddr(host); err == nil {
 		return addr.String() == host && addr.Zone() == "" && !addr.Is4In6()
 	}
-	return noproxy.ValidName(host) && !numericName.MatchString(host)
+	return hostport.ValidName(host) && !numericName.MatchString(host)
 }
 
 // numericName matches a name whose last label is a number. Some clients read it
@@ -137,7 +137,7 @@ func (v variable) plainURL() *url.URL {
 		text = "http://" + text
 	}
 	u, err := url.Parse(text)
-	if err != nil || u.Port() != "" && !noproxy.ValidPort(u.Port()) {
+	if err != nil || u.Port() != "" && !hostport.ValidPort(u.Port()) {
 		return nil
 	}
 	return u
@@ -160,11 +160,11 @@ func (v variable) through(why string) Prediction {
 
 // redactProxy returns a proxy's URL in the form of [Prediction.Proxy].
 func redactProxy(u *url.URL) string {
-	return redact.URL(&url.URL{Scheme: u.Scheme, User: u.User, Host: strings.ToLower(noproxy.Address(u))})
+	return redact.URL(&url.URL{Scheme: u.Scheme, User: u.User, Host: strings.ToLower(hostport.FromURL(u))})
 }
 
 // portOf returns a URL's port, or the one that its scheme implies.
-func portOf(u *url.URL) string { return cmp.Or(u.Port(), noproxy.DefaultPort(u.Scheme)) }
+func portOf(u *url.URL) string { return cmp.Or(u.Port(), hostport.DefaultPort(u.Scheme)) }
 
 // inDomain reports whether host is domain or one of its subdomains.
 func inDomain(host, domain string) bool { return host == domain || strings.HasSuffix(host, "."+domain) }

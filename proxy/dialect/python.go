@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/rules"
 )
 
 // pythonProxy returns a scheme's variable as urllib's getproxies does, on
@@ -77,9 +77,9 @@ func predictUrllib(env environment, u *url.URL) Prediction {
 }
 
 // spellUrllib writes domains and single addresses, as they appear in a URL.
-func spellUrllib(e *noproxy.Entry) (words []string, partial bool) {
+func spellUrllib(e *rules.Entry) (words []string, partial bool) {
 	switch {
-	case e.Kind == noproxy.Domain:
+	case e.Kind == rules.Domain:
 		words = withAndWithoutDot(e)
 	case e.Prefix.IsSingleIP() && e.Prefix.Addr().Is6() && e.Port == "":
 		words = []string{"[" + e.String() + "]"}
@@ -125,9 +125,9 @@ func predictRequests(env environment, u *url.URL) Prediction {
 var looseCIDR = regexp.MustCompile(`^\s*[0-9][0-9a-fA-FxX.]*\s*/\s*[+0-9_]+\s*$`)
 
 // spellRequests writes domains, and IPv4 addresses and blocks with no port.
-func spellRequests(e *noproxy.Entry) (words []string, partial bool) {
+func spellRequests(e *rules.Entry) (words []string, partial bool) {
 	switch {
-	case e.Kind == noproxy.Domain:
+	case e.Kind == rules.Domain:
 		return withAndWithoutDot(e), impliedPort(e)
 	case e.Prefix.Addr().Is4() && e.Port == "":
 		return splitBlock(e.Prefix, max(e.Prefix.Bits(), 1)), false

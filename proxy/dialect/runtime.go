@@ -10,7 +10,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/rules"
 )
 
 // A Runtime is an HTTP client that reads proxy variables.
@@ -46,7 +46,7 @@ type dialect struct {
 	// spell returns the runtime's NO_PROXY words for an entry, or nil if it has
 	// none. They cover nothing beyond the entry, and only a part of it if partial.
 	// After nil for a block, it is asked again for each address.
-	spell func(*noproxy.Entry) (words []string, partial bool)
+	spell func(*rules.Entry) (words []string, partial bool)
 
 	// schemes maps each proxy scheme that it supports to its name for it.
 	schemes map[string]string

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/hostport"
 	"github.com/wayout/wayout/internal/redact"
 	"github.com/wayout/wayout/proxy"
 )
@@ -73,7 +73,6 @@ func Translate(runtime Runtime, rules *proxy.Rules, options Options) (Translatio
 	if err != nil {
 		return Translation{}, err
 	}
-	rules = noproxy.KeepRoute(rules, nil, nil) // a kept route is this process's alone
 	if rules.Config().Strict {
 		return Translation{}, errors.New("strict rules describe Go's reading of the settings, and cannot be translated")
 	}
@@ -108,7 +107,7 @@ func (t *translator) spellProxy(scheme string) (string, error) {
 	if u == nil {
 		return "", d.Err()
 	}
-	written := url.URL{Scheme: t.schemes[u.Scheme], User: u.User, Host: noproxy.Address(u)}
+	written := url.URL{Scheme: t.schemes[u.Scheme], User: u.User, Host: hostport.FromURL(u)}
 	if written.Scheme == "" {
 		return "", fmt.Errorf("%s cannot use the %s:// proxy in %s; run it under wayout exec", t.runtime, u.Scheme, d.Variable())
 	}

@@ -4,7 +4,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/rules"
 )
 
 // predictWget models wget, which reads only lower-case variables and compares
@@ -31,10 +31,10 @@ func predictWget(env environment, u *url.URL) Prediction {
 }
 
 // spellWget writes names and single addresses, with no port.
-func spellWget(e *noproxy.Entry) (words []string, partial bool) {
+func spellWget(e *rules.Entry) (words []string, partial bool) {
 	switch {
 	case e.Port != "":
-	case e.Kind != noproxy.Block:
+	case e.Kind != rules.Block:
 		return withAndWithoutDot(e), false
 	case e.Prefix.IsSingleIP():
 		return []string{e.String()}, false

@@ -24,7 +24,7 @@ import (
 	"time"
 
 	"github.com/wayout/wayout/internal/fault"
-	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/hostport"
 )
 
 // Options adjust a [Script]. The zero value works.
@@ -129,10 +129,10 @@ func (s *Script) Proxies(ctx context.Context, target *url.URL) ([]*url.URL, erro
 
 // arguments returns the two arguments of FindProxyForURL, as a browser spells them.
 func arguments(target *url.URL) (shown, host string) {
-	host, _ = noproxy.ASCIIName(target.Hostname()) // An invalid name fails where it is dialled.
+	host, _ = hostport.ASCIIName(target.Hostname()) // An invalid name fails where it is dialled.
 	host = strings.ToLower(host)
 	u := url.URL{Scheme: target.Scheme, Host: net.JoinHostPort(host, target.Port())}
-	u.Host = strings.TrimSuffix(u.Host, ":"+noproxy.DefaultPort(u.Scheme))
+	u.Host = strings.TrimSuffix(u.Host, ":"+hostport.DefaultPort(u.Scheme))
 	u.Host = strings.TrimSuffix(u.Host, ":")
 	if u.Scheme == "http" {
 		u.Path, u.RawPath, u.RawQuery = target.Path, target.RawPath, target.RawQuery

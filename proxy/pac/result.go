@@ -9,7 +9,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/hostport"
 )
 
 // maxResult is the most characters that a script may return.
@@ -64,11 +64,11 @@ func parseEntry(keyword string, rest []string) (*url.URL, error) {
 	if err != nil || u.Host != address {
 		return nil, errNoAddress
 	}
-	host, err := noproxy.ASCIIName(u.Hostname())
+	host, err := hostport.ASCIIName(u.Hostname())
 	addr, _ := netip.ParseAddr(host)
-	port := cmp.Or(u.Port(), noproxy.DefaultPort(scheme))
+	port := cmp.Or(u.Port(), hostport.DefaultPort(scheme))
 	bracketed := strings.HasPrefix(address, "[")
-	if err != nil || host == "" || bracketed != addr.Is6() || !bracketed && !noproxy.ValidName(host) || !noproxy.ValidPort(port) {
+	if err != nil || host == "" || bracketed != addr.Is6() || !bracketed && !hostport.ValidName(host) || !hostport.ValidPort(port) {
 		return nil, errNoAddress
 	}
 	return &url.URL{Scheme: scheme, Host: net.JoinHostPort(strings.ToLower(host), port)}, nil

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/hostport"
 )
 
 // results maps what a script returns to its routes, or to "" if it is refused.
@@ -67,7 +67,7 @@ func FuzzParseResult(f *testing.F) {
 				continue
 			}
 			again, err := url.Parse(via.String())
-			if err != nil || again.Host != via.Host || via.User != nil || via.Hostname() == "" || !noproxy.ValidPort(via.Port()) {
+			if err != nil || again.Host != via.Host || via.User != nil || via.Hostname() == "" || !hostport.ValidPort(via.Port()) {
 				t.Fatalf("%q is not a host and a port: %v", via, err)
 			}
 		}

@@ -13,7 +13,7 @@ import (
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/podinject"
-	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/hostport"
 )
 
 // This file compares a pod's proxy with the cluster's.
@@ -110,7 +110,7 @@ func (c *container) checkProxyStale() {
 
 // address returns a proxy's URL with its port, and with no login.
 func address(via *url.URL) string {
-	return strings.TrimSuffix(via.Scheme, "h") + "://" + strings.ToLower(noproxy.Address(via)) // socks5h is socks5
+	return strings.TrimSuffix(via.Scheme, "h") + "://" + strings.ToLower(hostport.FromURL(via)) // socks5h is socks5
 }
 
 func isLoopback(via *url.URL) bool {

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/podinject"
-	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/rules"
 	"github.com/wayout/wayout/proxy"
 )
 
@@ -113,7 +113,7 @@ func (c *container) checkOverriddenEntries() {
 	if len(c.spec.EnvFrom) == 0 || !c.hasInjectedList() {
 		return
 	}
-	rules, err := proxy.FromEnviron(c.environ(slices.Concat(urlVariables, listVariables))).Compile()
+	inForce, err := proxy.FromEnviron(c.environ(slices.Concat(urlVariables, listVariables))).Compile()
 	if err != nil {
 		return // checkEntries has reported it
 	}
@@ -123,9 +123,9 @@ func (c *container) checkOverriddenEntries() {
 			c.addFailure("the list in its envFrom is not checked", err)
 			return
 		}
-		entries, _ := noproxy.Parse(imported.String())
+		entries, _ := rules.Parse(imported.String())
 		for _, entry := range entries {
-			if target := sampleURL(entry); target != nil && rules.Route(target).ProxyURL() != nil {
+			if target := sampleURL(entry); target != nil && inForce.Route(target).ProxyURL() != nil {
 				c.add(Finding{
 					Code: EntryOverridden, Severity: Warning,
 					Problem: fmt.Sprintf("the injected list overrides the %s in its envFrom, so requests for %.200q go to the proxy", name, entry.Text),
@@ -138,14 +138,14 @@ func (c *container) checkOverriddenEntries() {
 }
 
 // sampleURL returns a URL that an entry covers, or nil if it is a pattern.
-func sampleURL(entry noproxy.Entry) *url.URL {
+func sampleURL(entry rules.Entry) *url.URL {
 	host := cmp.Or(entry.Name, outsideHost)
 	switch {
 	case entry.Glob != "":
 		return nil
 	case entry.Prefix.IsValid():
 		host = entry.Prefix.Addr().String()
-	case entry.Kind == noproxy.Subdomains:
+	case entry.Kind == rules.Subdomains:
 		host = "host." + host
 	}
 	return &url.URL{Scheme: cmp.Or(entry.Scheme, "https"), Host: net.JoinHostPort(host, cmp.Or(entry.Port, "443"))}

@@ -14,7 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
-	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/hostport"
 )
 
 // An Entry is something that a cluster's pods must reach directly.
@@ -155,12 +155,12 @@ func normalize(kind Kind, value string) (string, bool) {
 		block, err := netip.ParsePrefix(value)
 		return block.Masked().String(), err == nil && block.Bits() > 0
 	case DNSSuffix:
-		return "." + name, noproxy.ValidName(name)
+		return "." + name, hostport.ValidName(name)
 	default:
 		if addr, err := netip.ParseAddr(value); err == nil {
 			return addr.String(), true
 		}
-		return name, noproxy.ValidName(name)
+		return name, hostport.ValidName(name)
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
-	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/rules"
 	"github.com/wayout/wayout/kube"
 	"github.com/wayout/wayout/proxy"
 )
@@ -48,9 +48,9 @@ func Read(ctx context.Context, config *rest.Config, warn func(error)) (*proxy.Ru
 // readRules is [Read], with a client that is made already.
 func (c *client) readRules(ctx context.Context, warn func(error)) (*proxy.Rules, error) {
 	secret := types.NamespacedName{Namespace: Namespace, Name: SettingsSecret}
-	rules, err := kube.ReadRules(ctx, c.config, kube.WatcherOptions{Secret: secret, OnError: warn})
+	read, err := kube.ReadRules(ctx, c.config, kube.WatcherOptions{Secret: secret, OnError: warn})
 	if apierrors.IsNotFound(err) {
-		rules, err = kube.ReadRules(ctx, c.config, kube.WatcherOptions{OnError: warn})
+		read, err = kube.ReadRules(ctx, c.config, kube.WatcherOptions{OnError: warn})
 		if c.isMissing(ctx, openShiftProxy, err) {
 			return proxy.Config{}.Compile()
 		}
@@ -58,9 +58,9 @@ func (c *client) readRules(ctx context.Context, warn func(error)) (*proxy.Rules,
 	if err != nil {
 		return nil, err
 	}
-	settings := rules.Config()
+	settings := read.Config()
 	if strings.TrimSpace(settings.HTTPProxy+settings.HTTPSProxy+settings.AllProxy) == "" {
-		return rules, nil
+		return read, nil
 	}
 
 	found, failures := c.readEntries(ctx, lastingSources)
@@ -68,7 +68,7 @@ func (c *client) readRules(ctx context.Context, warn func(error)) (*proxy.Rules,
 		return nil, failures[0]
 	}
 	entries := tidy(withDefaults(found))
-	settings.NoProxy = noproxy.Prepend(Texts(entries), settings.NoProxy)
+	settings.NoProxy = rules.Prepend(Texts(entries), settings.NoProxy)
 	// The first address of the kubernetes Service is the one that pods are given.
 	if i := slices.IndexFunc(found, func(e Entry) bool { return e.Kind == APIServer }); i >= 0 {
 		settings.APIServer = net.JoinHostPort(found[i].Text, "443")

@@ -1,148 +1,98 @@
-// Package manifests injects the workloads in a stream of Kubernetes manifests,
-// and adds the Secrets that they then need. It contacts no cluster, and its
-// output depends on its input alone.
 package manifests
 
 import (
-	"encoding/json"
+	_ "embed"
+	"errors"
 	"fmt"
-	"slices"
+	"io"
+	"strings"
+	"text/template"
 
-	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/podinject"
-	"github.com/wayout/wayout/proxy"
-	"github.com/wayout/wayout/proxy/dialect"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
 )
 
-// MaxSize is the limit on a file, in bytes. Each of its documents has the limits
-// of package edit.
-const MaxSize = 64 << 20
+//go:embed manifests.yaml.tmpl
+var manifestsTemplate string
 
-// A File holds manifests in YAML or JSON, as UTF-8.
-type File struct {
-	Name string // for messages
-	Text []byte
-}
-
-// Options adjust [Inject]. The zero value works.
-type Options struct {
-	// Namespace is where the objects that name no namespace will be applied. It
-	// lets them share a Secret with those that name it.
-	Namespace string
-
-	// SecretName names new companion Secrets. By default each is named after
-	// one of its workloads.
-	SecretName string
-}
-
-// A Result is the injected stream, and what its user should know about it.
-type Result struct {
-	Text []byte
-
-	// Omissions are the settings that some containers cannot be told, each once.
-	Omissions []Omission
-
-	// Passed names the objects that seem to make pods, but are left as they are:
-	// custom resources, and workloads that have no template.
-	Passed []string
-
-	// Large names the objects written here that are too large for the annotation
-	// into which a client-side apply copies them.
-	Large []string
-
-	// RootCopies counts the Secrets that hold the public roots.
-	RootCopies int
-}
-
-// An Omission is a setting that the containers of some workloads cannot be told.
-type Omission struct {
-	dialect.Omission
-	Workloads []string
-}
-
-// Inject joins files into one stream in which every workload follows rules. A
-// document that needs no change keeps its bytes.
-func Inject(files []File, rules *proxy.Rules, options Options) (Result, error) {
-	documents, err := splitFiles(files)
-	if err != nil {
-		return Result{}, err
+// CheckImage refuses what cannot be an image's name. An API server accepts a
+// Deployment with such a name, and only its pods fail.
+func CheckImage(image string) error {
+	if image == "" {
+		return errors.New("the image's name is empty")
 	}
-	var found inventory
-	for _, d := range documents {
-		if err := found.addDocument(d); err != nil {
-			return Result{}, err
+	for _, r := range image {
+		if r <= ' ' || r > '~' {
+			return fmt.Errorf("an image's name cannot hold %+q", r)
 		}
-	}
-
-	result := Result{Passed: found.passed}
-	companions, err := assignCompanions(found, rules, options)
-	if err != nil {
-		return Result{}, err
-	}
-	for _, w := range found.workloads {
-		if err := result.injectWorkload(w, rules, found.keyReader(w, options.Namespace)); err != nil {
-			return Result{}, w.fault(err)
-		}
-	}
-	for _, c := range companions {
-		if err := result.writeCompanion(c); err != nil {
-			return Result{}, err
-		}
-	}
-	result.Text, err = join(documents)
-	if err != nil {
-		return Result{}, err
-	}
-	return result, nil
-}
-
-// injectWorkload adds a workload's changes to its document's patch.
-func (r *Result) injectWorkload(w *workload, rules *proxy.Rules, read podinject.KeyReader) error {
-	injection, err := podinject.Inject(w.template, w.companion.input(), rules, read)
-	if err != nil {
-		return err
-	}
-	for _, omission := range injection.Omissions {
-		r.addOmission(omission, w)
-	}
-	if injection.Secret != nil {
-		w.companion.data = injection.Secret.Data
-	}
-	w.template, err = applyPatch(w.template, injection.Patch)
-	if err != nil {
-		return err
-	}
-	if len(injection.Patch) == 0 {
-		return nil
-	}
-	for _, operation := range injection.Patch {
-		operation.Path = w.path + w.templatePath + operation.Path
-		w.document.patch = append(w.document.patch, operation)
-	}
-	// The patch stands in for what it adds, and is a little larger.
-	return r.checkSize(w.String(), w.Object, injection.Patch)
-}
-
-func (r *Result) addOmission(omission dialect.Omission, w *workload) {
-	i := slices.IndexFunc(r.Omissions, func(o Omission) bool { return o.Omission == omission })
-	if i < 0 {
-		i = len(r.Omissions)
-		r.Omissions = append(r.Omissions, Omission{Omission: omission})
-	}
-	r.Omissions[i].Workloads = append(r.Omissions[i].Workloads, w.String())
-}
-
-// maxApplied is the API server's limit on an object's annotations, less some
-// room for the annotation's key and for what kubectl adds.
-const maxApplied = 255 << 10
-
-// checkSize notes an object whose parts are together past maxApplied.
-func (r *Result) checkSize(name string, parts ...any) error {
-	text, err := json.Marshal(parts)
-	if err != nil {
-		return fmt.Errorf("measuring %s: %w", name, err)
-	}
-	if len(text) > maxApplied {
-		r.Large = append(r.Large, name)
 	}
 	return nil
+}
+
+// Write writes every object that the webhook needs, as YAML. The same
+// image always gives the same bytes, and none of them is secret.
+func Write(w io.Writer, image string) error {
+	if err := CheckImage(image); err != nil {
+		return err
+	}
+	objects, err := template.New("manifests").
+		Option("missingkey=error").
+		Funcs(template.FuncMap{"yaml": rulesYAML}).
+		Parse(manifestsTemplate)
+	if err != nil {
+		return err
+	}
+	clusterRules, namespaceRules := rules()
+	var text strings.Builder
+	err = objects.Execute(&text, map[string]any{
+		"Image":          image,
+		"Name":           Name,
+		"WebhookName":    WebhookName,
+		"Namespace":      cluster.Namespace,
+		"InjectLabel":    cluster.InjectLabel,
+		"Enabled":        cluster.Enabled,
+		"Disabled":       cluster.Disabled,
+		"Port":           Port,
+		"MutatePath":     MutatePath,
+		"HealthPort":     HealthPort,
+		"LivePath":       LivePath,
+		"ReadyPath":      ReadyPath,
+		"ClusterRules":   clusterRules,
+		"NamespaceRules": namespaceRules,
+	})
+	if err != nil {
+		return err
+	}
+	_, err = io.WriteString(w, text.String())
+	return err
+}
+
+// rules returns the server's rights: those for the whole cluster, and those for
+// single namespaces. RBAC can limit create to a name only because the server
+// creates by server-side apply, and list and watch because it selects by name.
+func rules() (clusterWide []rbacv1.PolicyRule, namespaced map[string][]rbacv1.PolicyRule) {
+	clusterWide, namespaced = cluster.FollowerRules()
+	clusterWide = append(clusterWide,
+		rule(corev1.GroupName, "secrets", cluster.CompanionSecret, "get", "list", "create", "patch"),
+		// The server checks a namespace's label before it writes a Secret there.
+		rbacv1.PolicyRule{APIGroups: []string{corev1.GroupName}, Resources: []string{"namespaces"}, Verbs: []string{"get"}},
+		// It reads the ConfigMaps that a pod's envFrom names, to leave their variables in force.
+		rbacv1.PolicyRule{APIGroups: []string{corev1.GroupName}, Resources: []string{"configmaps"}, Verbs: []string{"get"}},
+		rule(admissionv1.GroupName, "mutatingwebhookconfigurations", Name, "get", "watch", "patch"))
+	namespaced[cluster.Namespace] = append(namespaced[cluster.Namespace],
+		rule(corev1.GroupName, "secrets", CertificateSecret, "get", "watch", "create", "patch", "update"))
+	return clusterWide, namespaced
+}
+
+func rule(group, resource, name string, verbs ...string) rbacv1.PolicyRule {
+	return rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{resource}, ResourceNames: []string{name}, Verbs: verbs}
+}
+
+func rulesYAML(rules []rbacv1.PolicyRule) (string, error) {
+	text, err := yaml.Marshal(rules)
+	return string(text), err
 }

@@ -1,314 +1,144 @@
 package manifests
 
 import (
-	"encoding/hex"
-	"errors"
 	"fmt"
-	"io"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	kubeyaml "k8s.io/apimachinery/pkg/util/yaml"
-
-	"github.com/wayout/wayout/proxy"
-	"github.com/wayout/wayout/wayouttest"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/client-go/kubernetes/scheme"
 )
 
-// Only the tests that need a password have one, since its key is slow to derive.
-var (
-	plain  = proxy.Config{HTTPSProxy: "http://proxy.test:3128"}
-	withCA = proxy.Config{HTTPSProxy: "http://proxy.test:3128", TrustedCA: wayouttest.NewCA("proxy").PEM}
-)
-
-const podSpec = `{containers: [{name: main}]}`
-
-func deployment(metadata string) string {
-	return "---\napiVersion: apps/v1\nkind: Deployment\nmetadata: {" + metadata + "}\nspec:\n  template:\n    spec: " + podSpec + "\n"
-}
-
-func job(metadata string) string {
-	return strings.NewReplacer("apps/v1", "batch/v1", "Deployment", "Job").Replace(deployment(metadata))
-}
-
-func tryInject(t *testing.T, input string, config proxy.Config, options Options) (Result, error) {
+// objects decodes the manifests, and fails on a field that Kubernetes lacks.
+func objects(t *testing.T, image string) []runtime.Object {
 	t.Helper()
-	rules, err := config.Compile()
-	if err != nil {
+	var text strings.Builder
+	if err := Write(&text, image); err != nil {
 		t.Fatal(err)
 	}
-	return Inject([]File{{Name: "app.yaml", Text: []byte(input)}}, rules, options)
-}
-
-// inject also checks that injecting the output changes nothing.
-func inject(t *testing.T, input string, config proxy.Config, options Options) string {
-	t.Helper()
-	first, err := tryInject(t, input, config, options)
-	if err != nil {
-		t.Fatal(err)
-	}
-	second, err := tryInject(t, string(first.Text), config, options)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if diff := cmp.Diff(string(first.Text), string(second.Text)); diff != "" {
-		t.Errorf("a second injection changed the output: %.2000s", diff)
-	}
-	return string(first.Text)
-}
-
-// read reads a stream with kubectl's decoder.
-func read(t *testing.T, stream string) []unstructured.Unstructured {
-	t.Helper()
-	var objects []unstructured.Unstructured
-	decoder := kubeyaml.NewYAMLOrJSONDecoder(strings.NewReader(stream), 4096)
-	for {
-		var fields map[string]any
-		err := decoder.Decode(&fields)
-		if errors.Is(err, io.EOF) {
-			return objects
-		}
+	decoder := serializer.NewCodecFactory(scheme.Scheme, serializer.EnableStrict).UniversalDeserializer()
+	var all []runtime.Object
+	for document := range strings.SplitSeq(text.String(), "\n---\n") {
+		object, _, err := decoder.Decode([]byte(document), nil, nil)
 		if err != nil {
-			t.Fatalf("%v in\n%.3000s", err, stream)
+			t.Fatalf("%v in:\n%s", err, document)
 		}
-		if fields != nil {
-			objects = append(objects, unstructured.Unstructured{Object: fields})
+		all = append(all, object)
+	}
+	return all
+}
+
+func find[T runtime.Object](t *testing.T, image string) (found T) {
+	t.Helper()
+	for _, object := range objects(t, image) {
+		if match, ok := object.(T); ok {
+			return match
 		}
+	}
+	t.Fatalf("there is no %T", found)
+	return found
+}
+
+// Clusters hold these names, and every namespace here but ours is in every cluster.
+func TestObjectsAndTheirOrder(t *testing.T) {
+	var got []string
+	for _, object := range objects(t, "wayout") {
+		meta := object.(metav1.Object)
+		got = append(got, fmt.Sprintf("%s %s/%s", object.GetObjectKind().GroupVersionKind().Kind, meta.GetNamespace(), meta.GetName()))
+	}
+	want := []string{
+		"MutatingWebhookConfiguration /wayout-webhook",
+		"Namespace /wayout-system",
+		"ServiceAccount wayout-system/wayout-webhook",
+		"ClusterRole /wayout-webhook",
+		"ClusterRoleBinding /wayout-webhook",
+		"Role default/wayout-webhook",
+		"RoleBinding default/wayout-webhook",
+		"Role kube-system/wayout-webhook",
+		"RoleBinding kube-system/wayout-webhook",
+		"Role wayout-system/wayout-webhook",
+		"RoleBinding wayout-system/wayout-webhook",
+		"Service wayout-system/wayout-webhook",
+		"Deployment wayout-system/wayout-webhook",
+		"PodDisruptionBudget wayout-system/wayout-webhook",
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
 
-func TestKinds(t *testing.T) {
-	const template = `{spec: ` + podSpec + `}`
-	const spec = `spec: {template: ` + template + `}`
-	for fields, want := range map[string]int{
-		`apiVersion: v1, kind: Pod, spec: ` + podSpec:                                                     1,
-		`apiVersion: v1, kind: PodTemplate, template: ` + template:                                        1,
-		`apiVersion: v1, kind: ReplicationController, ` + spec:                                            1,
-		`apiVersion: apps/v1, kind: Deployment, ` + spec:                                                  1,
-		`apiVersion: apps/v1, kind: ReplicaSet, ` + spec:                                                  1,
-		`apiVersion: apps/v1, kind: StatefulSet, ` + spec:                                                 1,
-		`apiVersion: apps/v1, kind: DaemonSet, ` + spec:                                                   1,
-		`apiVersion: batch/v1, kind: Job, ` + spec:                                                        1,
-		`apiVersion: batch/v1, kind: CronJob, spec: {jobTemplate: {` + spec + `}}`:                        1,
-		`apiVersion: apps/v1, kind: DeploymentList, items: [{` + spec + `}, {` + spec + `}]`:              2,
-		`apiVersion: v1, kind: List, items: [{apiVersion: v1, kind: PodList, items: [` + template + `]}]`: 1,
-		`apiVersion: v1, kind: List, items: []`:                                                           0,
-		`apiVersion: apps.kruise.io/v1beta1, kind: StatefulSet, ` + spec:                                  0,
-		`apiVersion: batch.volcano.sh/v1alpha1, kind: JobList, items: [{` + spec + `}]`:                   0,
-		`apiVersion: apps/v1, kind: Deployment, spec: {replicas: 2}`:                                      0,
+func TestImageStaysText(t *testing.T) {
+	for _, image := range []string{
+		"registry.example.com:5000/team/wayout@sha256:" + strings.Repeat("0", 64),
+		"[::1]:5000/wayout", "null", "1e3", "no", "*a", "#a", `a","b`, `a\nb`, "{{.Name}}", "---",
 	} {
-		input := "{" + fields + "}\n"
-		output := inject(t, input, plain, Options{})
-		if got := strings.Count(output, "name: HTTPS_PROXY"); got != want || want == 0 && output != input {
-			t.Errorf("%s has %d injected containers, want %d:\n%s", input, got, want, output)
+		if got := find[*appsv1.Deployment](t, image).Spec.Template.Spec.Containers[0].Image; got != image {
+			t.Errorf("%q became %q", image, got)
 		}
 	}
 }
 
-func TestOtherTextKeepsItsBytes(t *testing.T) {
-	const pod = "apiVersion: v1\nkind: Pod\nmetadata: {name: a}\nspec: " + podSpec + "\n"
-	const other = "kind:   ConfigMap\ndata:\n    a: |\n       ---\n       b\n\n    c: .inf   # odd"
-	for name, test := range map[string]struct{ before, after string }{
-		"nothing":            {},
-		"comments":           {"# top\n\n" + other + "\n# end\n--- # next\n\n  # Source: a.yaml\n", "\n# foot\n\n---\n" + other},
-		"empty documents":    {"---\n---   \n# none\n---\n", "---\n---"},
-		"end markers":        {other + "\n...\n%YAML 1.1\n---\n", "... # done\n" + other},
-		"a mark left by cat": {other + "\n---\n\ufeff# second file\n", ""},
-		"JSON":               {"{ \"kind\":\"A\\/\" }\n---\n", "---\n{\"kind\": \"B\"}"},
+func TestImpossibleImageIsRefused(t *testing.T) {
+	for image, want := range map[string]string{
+		"":                 "the image's name is empty",
+		" ":                `an image's name cannot hold ' '`,
+		"wayout\r":         `an image's name cannot hold '\r'`,
+		"a\n---\nkind:Pod": `an image's name cannot hold '\n'`,
+		"\ufeffwayout":     `an image's name cannot hold '\ufeff'`,
 	} {
-		for _, eol := range []string{"\n", "\r\n"} {
-			before, after := strings.ReplaceAll(test.before, "\n", eol), strings.ReplaceAll(test.after, "\n", eol)
-			if got := inject(t, before+after, plain, Options{}); got != before+after {
-				t.Errorf("%s: with no workload, got %q", name, got)
-			}
-			want := before + strings.ReplaceAll(inject(t, pod, plain, Options{}), "\n", eol) + after
-			got := inject(t, before+strings.ReplaceAll(pod, "\n", eol)+after, plain, Options{})
-			if diff := cmp.Diff(want, got); diff != "" {
-				t.Errorf("%s with %q: %s", name, eol, diff)
-			}
+		var text strings.Builder
+		if err := Write(&text, image); err == nil || err.Error() != want || text.Len() > 0 {
+			t.Errorf("%q: wrote %d bytes and got %v, want %s", image, text.Len(), err, want)
 		}
 	}
 }
 
-// Taking an injection out again shows what it did to the rest of a document.
-func TestChangedDocumentsKeepTheirText(t *testing.T) {
-	for name, input := range map[string]string{
-		"YAML": `# Source: a.yaml
-kind: Pod # not sorted
-apiVersion: v1
-metadata:
-  name: a
-spec:
-  hostNetwork: yes
-  # The only container.
-  containers:
-  - name: main
-    args: ["1e3", 'on', "0755"]
-    command:
-    - |
-      echo a
-        echo b
-    env:
-    # Its own.
-    - name: JAVA_TOOL_OPTIONS
-      value: -Xmx1g # enough
-  volumes:
-  - name: a
-    secret: {defaultMode: 0755, future: 1e3, day: 2001-01-01}
-`,
-		"JSON":          "{\n\t\"kind\": \"Pod\",\n\t\"apiVersion\": \"v1\",\n\t\"metadata\": {\n\t\t\"name\": \"a\"\n\t},\n\t\"spec\": {\n\t\t\"containers\": [\n\t\t\t{\n\t\t\t\t\"name\": \"main\"\n\t\t\t}\n\t\t]\n\t}\n}\n",
-		"JSON by lines": strings.Repeat(`{"kind":"Pod","apiVersion":"v1","metadata":{"name":"a"},"x":[9007199254740993,1.50,null,true,"<😀>",{}],"spec":{"containers":[{"name":"main"}]}}`+"\n", 2),
-	} {
-		injected := inject(t, input, withCA, Options{})
-		if objects := read(t, injected); objects[0].GetKind() != "Secret" || !strings.Contains(injected, "HTTPS_PROXY") {
-			t.Errorf("%s is not injected", name)
+func TestWhichPodsAreSent(t *testing.T) {
+	webhook := find[*admissionv1.MutatingWebhookConfiguration](t, "wayout").Webhooks[0]
+	matches := func(s *metav1.LabelSelector, list string) bool {
+		selector, err := metav1.LabelSelectorAsSelector(s)
+		if err != nil {
+			t.Fatal(err)
 		}
-		got := strings.Replace(inject(t, injected, proxy.Config{}, Options{}), "---\n", "", 1)
-		if diff := cmp.Diff(input, strings.Replace(got, `"-Xmx1g"`, "-Xmx1g", 1)); diff != "" {
-			t.Errorf("%s: %s", name, diff)
+		set, err := labels.ConvertSelectorToLabelsMap(list)
+		if err != nil {
+			t.Fatal(err)
 		}
+		return selector.Matches(set)
 	}
-}
-
-// Each YAML must come out as its JSON form does.
-func TestYAMLKeepsItsMeaning(t *testing.T) {
-	const head = "apiVersion: v1\nkind: Pod\nmetadata: {name: a}\n"
-	for name, rest := range map[string]string{
-		"shared env":       "spec:\n  containers:\n  - {name: a, env: &env [{name: A, value: b}]}\n  - {name: b, env: *env, envFrom: [{secretRef: {name: s}}]}\nother: *env\n",
-		"shared variable":  "spec:\n  containers:\n  - {name: a, env: [&java {name: JAVA_TOOL_OPTIONS, value: &v -Xmx1g}]}\n  - {name: b, env: [*java], args: [*v]}\n",
-		"merged container": "spec:\n  containers:\n  - &base\n    name: a\n    env: [{name: A}]\n  - <<: *base\n    name: b\n",
-		"merges in a list": "x: &x {env: [{name: A}]}\nz: &z {env: [{name: B}]}\nspec:\n  containers:\n  - <<: [*x, *z]\n    name: a\n",
-		"merge key last":   "x: &x {env: [{name: A}]}\nspec:\n  containers:\n  - name: a\n    env: [{name: B}]\n    <<: *x\n",
-		"shared container": "spec:\n  containers:\n  - &c {name: a}\nother: *c\n",
-		"repeated key":     "spec:\n  containers:\n  - name: a\n    env: [{name: A}]\n    env: [{name: B}]\n",
-		"omitted values":   "spec:\n  volumes:\n  containers:\n  - {name: a, env: , x: }\n",
-		"scalars":          "spec: " + podSpec + "\nx: [yes, No, 0755, 0o7, 0x1F, 1_000, 1e3, '1e3', ~, 2001-01-01, 1:30, !!str 1, !!binary aGk=]\nz:\n- 1:30\n- =\n- 2001-01-01 10:00:00\n- a\n  b\n\n  c\n",
-		"folded":           "spec: " + podSpec + "\nx: >\n  a\n    b\n  c\n\n  d\nz: |2\n    \ta\n  b\n",
-		"kept blank lines": "spec: " + podSpec + "\nx: |+\n  a\n\n\n# end\n",
-		"no last newline":  "spec: " + podSpec + "\nx: |\n  a",
-	} {
-		t.Run(name, func(t *testing.T) {
-			asJSON, err := read(t, head+rest)[0].MarshalJSON()
-			if err != nil {
-				t.Fatal(err)
-			}
-			want := read(t, inject(t, string(asJSON), plain, Options{}))
-			if diff := cmp.Diff(want, read(t, inject(t, head+rest, plain, Options{}))); diff != "" {
-				t.Error(diff)
-			}
-		})
-	}
-}
-
-func TestCompanions(t *testing.T) {
-	long := strings.Repeat("a", 253)
-	for name, test := range map[string]struct {
-		input   string
-		options Options
-		want    []string
+	for _, test := range []struct {
+		namespace, pod string
+		want           bool
 	}{
-		"one for a namespace, named after a workload that lasts": {
-			input: "apiVersion: v1\nkind: Namespace\nmetadata: {name: shop}\n" + job("name: a-7, namespace: shop") + deployment("name: web, namespace: shop") + deployment("name: api, namespace: shop"),
-			want:  []string{"Namespace shop", "Secret shop/api-deployment-wayout", "Job shop/a-7", "Deployment shop/web", "Deployment shop/api"},
-		},
-		"several namespaces": {
-			input: deployment("name: a") + deployment("name: b, namespace: shop"),
-			want:  []string{"Secret a-deployment-wayout", "Deployment a", "Secret shop/b-deployment-wayout", "Deployment shop/b"},
-		},
-		"a given namespace and name": {
-			input:   deployment("name: a") + deployment("name: b, namespace: shop"),
-			options: Options{Namespace: "shop", SecretName: "proxy"},
-			want:    []string{"Secret shop/proxy", "Deployment a", "Deployment shop/b"},
-		},
-		"hooks": {
-			input: job("name: a, annotations: {helm.sh/hook: 'pre-upgrade, post-install', helm.sh/hook-weight: '-5'}") +
-				job("name: b, annotations: {helm.sh/hook: pre-install}") + job("generateName: c-, annotations: {helm.sh/hook: test}"),
-			want: []string{"Secret a-job-wayout post-install,pre-install,pre-upgrade -6", "Job a", "Job b", "Secret c-job-wayout", "Job"},
-		},
-		"opted out": {
-			input: "{apiVersion: v1, kind: Pod, metadata: {name: a, labels: {wayout.dev/inject: disabled}}, spec: " + podSpec + "}\n" + deployment("name: b"),
-			want:  []string{"Pod a", "Secret b-deployment-wayout", "Deployment b"},
-		},
-		"a long name": {
-			input: job("name: " + long),
-			want:  []string{"Secret " + long[:226] + "32859a3ab65ac529-job-wayout", "Job " + long},
-		},
+		{"wayout.dev/inject=enabled", "", true},
+		{"wayout.dev/inject=enabled", "wayout.dev/inject=enabled", true},
+		{"wayout.dev/inject=enabled", "wayout.dev/inject=disabled", false},
+		{"wayout.dev/inject=disabled", "", false},
+		{"", "wayout.dev/inject=enabled", false},
+		{"wayout.dev/inject=enabled,kubernetes.io/metadata.name=wayout-system", "", false},
 	} {
-		t.Run(name, func(t *testing.T) {
-			var got []string
-			for _, o := range read(t, inject(t, test.input, withCA, test.options)) {
-				line := describe(o.GetKind(), o.GetNamespace(), o.GetName())
-				if notes := o.GetAnnotations(); o.GetKind() == "Secret" && notes != nil {
-					line += fmt.Sprint(" ", notes[hookAnnotation], " ", notes[hookWeightAnnotation])
-				}
-				got = append(got, line)
-			}
-			if diff := cmp.Diff(test.want, got); diff != "" {
-				t.Error(diff)
-			}
-		})
-	}
-}
-
-func TestFilesAreJoinedSoThatKubectlReadsThem(t *testing.T) {
-	rules, err := plain.Compile()
-	if err != nil {
-		t.Fatal(err)
-	}
-	texts := []string{`{"kind": "A"}{"kind": "A"}`, "kind: A\n---\nkind: A # end", "---\nkind: A\n---\n{\"kind\": \"A\"}\n...\n"}
-	for _, first := range texts {
-		for _, second := range texts {
-			result, err := Inject([]File{{Text: []byte(first)}, {}, {Text: []byte(second)}}, rules, Options{})
-			if err != nil || len(read(t, string(result.Text))) != 4 {
-				t.Errorf("got %v and\n%s", err, result.Text)
-			}
+		if got := matches(webhook.NamespaceSelector, test.namespace) && matches(webhook.ObjectSelector, test.pod); got != test.want {
+			t.Errorf("namespace %q, pod %q: got %v", test.namespace, test.pod, got)
 		}
 	}
 }
 
-func TestNewSettingsReplaceTheOld(t *testing.T) {
-	input := deployment("name: web")
-	old := inject(t, input, withCA, Options{})
-	for _, config := range []proxy.Config{plain, {HTTPSProxy: "http://other.test", TrustedCA: wayouttest.NewCA("other").PEM}} {
-		want := read(t, inject(t, input, config, Options{}))
-		if diff := cmp.Diff(want, read(t, inject(t, old, config, Options{}))); diff != "" {
-			t.Errorf("with %v: %.2000s", config, diff)
-		}
+func TestWritesAndSecretsAreLimitedByName(t *testing.T) {
+	all, namespaced := rules()
+	for _, more := range namespaced {
+		all = append(all, more...)
 	}
-}
-
-// A different key would restart every injected pod. Python's hashlib gave this one.
-func TestKeyStaysAsReleased(t *testing.T) {
-	key, err := deriveKey(map[string][]byte{"https_proxy": []byte("http://user:hunter2@proxy.test:3128")})
-	if got := hex.EncodeToString(key); err != nil || got != "fb8a082230b334d167f5e810cc21ed0e2d1bcb39df1d5a2a097bdf287850a775" {
-		t.Errorf("got %s, %v", got, err)
-	}
-}
-
-func TestRefusals(t *testing.T) {
-	bomb := "a0: &a0 [hunter2, hunter2]\n"
-	for i := 1; i < 40; i++ {
-		bomb += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i, i-1)
-	}
-	const first = "# top\n---\nkind: A\n---\n# second\n" // the next document starts on line 6
-	for name, test := range map[string]struct{ input, want string }{
-		"syntax":         {"kind: B\npassword: hunter2: x\n", "app.yaml: document 2, line 7: it is not valid JSON or YAML"},
-		"cut JSON":       {"{\"kind\": \"B\",\n\"a\": [\"hunter2\"}\n", "document 2, line 7: it is not valid JSON or YAML"},
-		"no object":      {"hunter2\n", "document 2, line 6: it is not a Kubernetes object"},
-		"aliases":        {bomb, "YAML aliases expand it past the limit of 8 MiB"},
-		"size":           {"a: " + strings.Repeat("b", 4<<20), "line 6: it is larger than the limit of 4 MiB"},
-		"encoding":       {"a: \xff\n", "expected text in UTF-8"},
-		"a template":     {"kind: Pod\nspec: {{ hunter2 }}\n", "an unfilled {{ template }}"},
-		"no mapping":     {"apiVersion: apps/v1\nkind: Deployment\nspec: hunter2\n", "Deployment: its spec is not a mapping"},
-		"an item":        {"kind: List\nitems:\n- kind: A\n- kind: Pod\n  metadata: {name: a}\n", "line 9: Pod a: the pod template has no containers"},
-		"a name in use":  {"kind: Secret\nmetadata: {name: a-job-wayout}\n" + job("name: a"), "line 6: Secret a-job-wayout: the injected workloads need"},
-		"CR in comments": {"kind: B\n# a\rkind: C\r", "end the lines with LF or CRLF"},
-		"CR as line end": {"kind: B\r---\rkind: C\r", "end the lines with LF or CRLF"},
-	} {
-		result, err := tryInject(t, first+test.input, withCA, Options{})
-		if err == nil || !strings.Contains(err.Error(), test.want) || strings.Contains(err.Error(), "hunter2") || result.Text != nil {
-			t.Errorf("%s: got %v, want an error with %q", name, err, test.want)
+	for _, rule := range all {
+		writes := slices.ContainsFunc(rule.Verbs, func(verb string) bool { return !slices.Contains([]string{"get", "list", "watch"}, verb) })
+		if (writes || slices.Contains(rule.Resources, "secrets")) && len(rule.ResourceNames) == 0 {
+			t.Errorf("no name limits %v", rule)
 		}
 	}
 }

@@ -18,7 +18,7 @@ import (
 	admissionclient "k8s.io/client-go/kubernetes/typed/admissionregistration/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 
-	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/install"
+	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/manifests"
 )
 
 // An apiServer holds the two objects. Unlike client-go's fake, it refuses a
@@ -50,7 +50,7 @@ func newAPIServer() *apiServer {
 
 func newConfig(bundle []byte) *admissionv1.MutatingWebhookConfiguration {
 	return &admissionv1.MutatingWebhookConfiguration{Webhooks: []admissionv1.MutatingWebhook{
-		{Name: install.WebhookName, ClientConfig: admissionv1.WebhookClientConfig{CABundle: bundle}},
+		{Name: manifests.WebhookName, ClientConfig: admissionv1.WebhookClientConfig{CABundle: bundle}},
 	}}
 }
 

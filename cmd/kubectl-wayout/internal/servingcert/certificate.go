@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
 
-	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/install"
+	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/manifests"
 )
 
 const (
@@ -53,7 +53,7 @@ func parse(data map[string][]byte) (*certificate, error) {
 	}
 	roots := x509.NewCertPool()
 	roots.AddCert(cas[0])
-	_, err = pair.Leaf.Verify(x509.VerifyOptions{DNSName: install.ServiceHost, Roots: roots})
+	_, err = pair.Leaf.Verify(x509.VerifyOptions{DNSName: manifests.ServiceHost, Roots: roots})
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +65,7 @@ func parse(data map[string][]byte) (*certificate, error) {
 func issue() (map[string][]byte, error) {
 	now := time.Now()
 	ca := &x509.Certificate{
-		Subject:               pkix.Name{CommonName: fmt.Sprintf("%s-ca@%d", install.Name, now.Unix())},
+		Subject:               pkix.Name{CommonName: fmt.Sprintf("%s-ca@%d", manifests.Name, now.Unix())},
 		NotBefore:             now.Add(-backdate),
 		NotAfter:              now.Add(lifetime),
 		KeyUsage:              x509.KeyUsageCertSign,
@@ -73,8 +73,8 @@ func issue() (map[string][]byte, error) {
 		BasicConstraintsValid: true,
 	}
 	leaf := &x509.Certificate{
-		Subject:     pkix.Name{CommonName: install.ServiceHost},
-		DNSNames:    []string{install.ServiceHost},
+		Subject:     pkix.Name{CommonName: manifests.ServiceHost},
+		DNSNames:    []string{manifests.ServiceHost},
 		NotBefore:   ca.NotBefore,
 		NotAfter:    ca.NotAfter,
 		KeyUsage:    x509.KeyUsageDigitalSignature,

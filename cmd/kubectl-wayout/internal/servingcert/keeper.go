@@ -32,7 +32,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
-	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/install"
+	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/manifests"
 )
 
 const (
@@ -128,8 +128,8 @@ func (k *Keeper) Start(ctx context.Context) error {
 	changed := make(chan struct{}, 1)
 	var watches sync.WaitGroup
 	defer watches.Wait()
-	watches.Go(func() { k.follow(ctx, k.secrets.Watch, install.CertificateSecret, changed) })
-	watches.Go(func() { k.follow(ctx, k.configs.Watch, install.Name, changed) })
+	watches.Go(func() { k.follow(ctx, k.secrets.Watch, manifests.CertificateSecret, changed) })
+	watches.Go(func() { k.follow(ctx, k.configs.Watch, manifests.Name, changed) })
 	for {
 		next, err := k.check(ctx)
 		if err != nil && ctx.Err() == nil {
@@ -199,7 +199,7 @@ func (k *Keeper) advance(ctx context.Context) (time.Duration, error) {
 		return 0, err
 	}
 	if bundle == nil {
-		k.onError(fmt.Errorf("no pod gets the proxy: there is no MutatingWebhookConfiguration %s with the webhook %s", install.Name, install.WebhookName))
+		k.onError(fmt.Errorf("no pod gets the proxy: there is no MutatingWebhookConfiguration %s with the webhook %s", manifests.Name, manifests.WebhookName))
 		k.serving.Store(newest)
 		return checkInterval, nil
 	}

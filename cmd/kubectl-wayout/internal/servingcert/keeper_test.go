@@ -15,7 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/util/cert"
 
-	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/install"
+	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/manifests"
 )
 
 // A replica is a running Keeper.
@@ -58,7 +58,7 @@ func (r *replica) leaf() *x509.Certificate {
 func (r *replica) verify(bundle []byte) error {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(bundle)
-	_, err := r.leaf().Verify(x509.VerifyOptions{DNSName: install.ServiceHost, Roots: roots})
+	_, err := r.leaf().Verify(x509.VerifyOptions{DNSName: manifests.ServiceHost, Roots: roots})
 	return err
 }
 

@@ -18,7 +18,7 @@ import (
 	"k8s.io/client-go/util/cert"
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
-	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/install"
+	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/manifests"
 )
 
 // newest returns the Secret's certificate, after replacing one that is missing,
@@ -39,7 +39,7 @@ func (k *Keeper) newest(ctx context.Context) (*certificate, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, err = k.secrets.Update(ctx, secret, metav1.UpdateOptions{FieldManager: install.Name})
+	_, err = k.secrets.Update(ctx, secret, metav1.UpdateOptions{FieldManager: manifests.Name})
 	if err != nil {
 		return nil, err
 	}
@@ -50,12 +50,12 @@ func (k *Keeper) newest(ctx context.Context) (*certificate, error) {
 // that kind of create to one name. An apply cannot fail because another replica
 // came first, so it carries no data: the update that follows has one winner.
 func (k *Keeper) getOrCreateSecret(ctx context.Context) (*corev1.Secret, error) {
-	secret, err := k.secrets.Get(ctx, install.CertificateSecret, metav1.GetOptions{})
+	secret, err := k.secrets.Get(ctx, manifests.CertificateSecret, metav1.GetOptions{})
 	if !apierrors.IsNotFound(err) {
 		return secret, err
 	}
-	empty := coreapply.Secret(install.CertificateSecret, cluster.Namespace)
-	return k.secrets.Apply(ctx, empty, metav1.ApplyOptions{FieldManager: install.Name})
+	empty := coreapply.Secret(manifests.CertificateSecret, cluster.Namespace)
+	return k.secrets.Apply(ctx, empty, metav1.ApplyOptions{FieldManager: manifests.Name})
 }
 
 // A bundle is the webhook's caBundle, as it was at one resourceVersion.
@@ -67,7 +67,7 @@ type bundle struct {
 
 // readBundle returns nil if the webhook is not registered.
 func (k *Keeper) readBundle(ctx context.Context) (*bundle, error) {
-	config, err := k.configs.Get(ctx, install.Name, metav1.GetOptions{})
+	config, err := k.configs.Get(ctx, manifests.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}
@@ -75,7 +75,7 @@ func (k *Keeper) readBundle(ctx context.Context) (*bundle, error) {
 		return nil, err
 	}
 	for _, webhook := range config.Webhooks {
-		if webhook.Name != install.WebhookName {
+		if webhook.Name != manifests.WebhookName {
 			continue
 		}
 		// A bundle that does not parse counts as empty, and so gets rewritten.
@@ -101,14 +101,14 @@ func (k *Keeper) writeBundle(ctx context.Context, old *bundle, cas []*x509.Certi
 	if bytes.Equal(encoded, old.pem) {
 		return nil
 	}
-	patch, err := json.Marshal(admissionapply.MutatingWebhookConfiguration(install.Name).
+	patch, err := json.Marshal(admissionapply.MutatingWebhookConfiguration(manifests.Name).
 		WithResourceVersion(old.resourceVersion).
 		WithWebhooks(admissionapply.MutatingWebhook().
-			WithName(install.WebhookName).
+			WithName(manifests.WebhookName).
 			WithClientConfig(admissionapply.WebhookClientConfig().WithCABundle(encoded...))))
 	if err != nil {
 		return err
 	}
-	_, err = k.configs.Patch(ctx, install.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{FieldManager: install.Name})
+	_, err = k.configs.Patch(ctx, manifests.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{FieldManager: manifests.Name})
 	return err
 }

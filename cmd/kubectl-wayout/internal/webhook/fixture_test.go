@@ -25,7 +25,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
-	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/install"
+	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/manifests"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/wayouttest"
 )
@@ -213,7 +213,7 @@ func podRequest(namespace, pod string) *admissionv1.AdmissionRequest {
 }
 
 func (r replica) post(contentType, body string) *httptest.ResponseRecorder {
-	request := httptest.NewRequest(http.MethodPost, install.MutatePath, strings.NewReader(body))
+	request := httptest.NewRequest(http.MethodPost, manifests.MutatePath, strings.NewReader(body))
 	request.Header.Set("Content-Type", contentType)
 	recorder := httptest.NewRecorder()
 	r.reviewHandler().ServeHTTP(recorder, request)

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/install"
+	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/manifests"
 	"github.com/wayout/wayout/proxy/dialect"
 )
 
@@ -68,7 +68,7 @@ func TestReadiness(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newReplica(t, newFakeStore(), compile(t, oldProxy, nil))
 			test.edit(r)
-			for path, want := range map[string]int{install.ReadyPath: test.ready, install.LivePath: 200, install.MetricsPath: 200} {
+			for path, want := range map[string]int{manifests.ReadyPath: test.ready, manifests.LivePath: 200, manifests.MetricsPath: 200} {
 				got := httptest.NewRecorder()
 				r.healthHandler().ServeHTTP(got, httptest.NewRequest(http.MethodGet, path, nil))
 				if got.Code != want {

@@ -22,7 +22,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
-	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/install"
+	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/manifests"
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/servingcert"
 )
 
@@ -149,15 +149,15 @@ func (w *Webhook) newServer(handler http.Handler) *http.Server {
 
 func (w *Webhook) reviewHandler() http.Handler {
 	mux := http.NewServeMux()
-	mux.HandleFunc("POST "+install.MutatePath, w.serveReview)
+	mux.HandleFunc("POST "+manifests.MutatePath, w.serveReview)
 	return mux
 }
 
 func (w *Webhook) healthHandler() http.Handler {
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET "+install.LivePath, func(rw http.ResponseWriter, _ *http.Request) { fmt.Fprintln(rw, "ok") })
-	mux.HandleFunc("GET "+install.ReadyPath, w.serveReady)
-	mux.HandleFunc("GET "+install.MetricsPath, w.serveMetrics)
+	mux.HandleFunc("GET "+manifests.LivePath, func(rw http.ResponseWriter, _ *http.Request) { fmt.Fprintln(rw, "ok") })
+	mux.HandleFunc("GET "+manifests.ReadyPath, w.serveReady)
+	mux.HandleFunc("GET "+manifests.MetricsPath, w.serveMetrics)
 	return mux
 }
 

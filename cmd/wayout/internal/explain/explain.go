@@ -13,7 +13,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/hostport"
+	"github.com/wayout/wayout/internal/rules"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/proxy/dialect"
 	"github.com/wayout/wayout/proxy/pac"
@@ -135,7 +136,7 @@ func lookUp(ctx context.Context, resolver transport.Resolver, host string) []net
 	}
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	ascii, _ := noproxy.ASCIIName(host)
+	ascii, _ := hostport.ASCIIName(host)
 	addrs, _ := resolver.LookupNetIP(ctx, "ip", ascii) // behind a proxy, outside names often fail
 	for i, addr := range addrs {
 		addrs[i] = addr.Unmap()
@@ -144,10 +145,10 @@ func lookUp(ctx context.Context, resolver transport.Resolver, host string) []net
 }
 
 // cleanList returns the list in its plainest spelling, with the same meaning.
-func cleanList(rules *proxy.Rules) string {
+func cleanList(r *proxy.Rules) string {
 	var words []string
 	seen := map[string]bool{}
-	for _, e := range noproxy.Of(rules).Entries {
+	for _, e := range (*rules.Rules)(r).Entries() {
 		for _, word := range e.Spellings() {
 			if !seen[word] {
 				seen[word] = true

@@ -6,7 +6,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/hostport"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/proxy/dialect"
 	"github.com/wayout/wayout/proxy/pac"
@@ -45,7 +45,7 @@ func (a *Answer) agrees(p dialect.Prediction) bool {
 	}
 	via, err := url.Parse(p.Proxy)
 	return err == nil && p.Outcome == dialect.Proxied &&
-		strings.TrimSuffix(via.Scheme, "h") == a.first.Scheme && noproxy.Address(via) == noproxy.Address(a.first)
+		strings.TrimSuffix(via.Scheme, "h") == a.first.Scheme && hostport.FromURL(via) == hostport.FromURL(a.first)
 }
 
 // A scriptDecision is an Answer as a [Decision], which goes by its first route.

@@ -9,7 +9,7 @@ import (
 	"net/url"
 	"regexp"
 
-	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/hostport"
 	"github.com/wayout/wayout/internal/redact"
 	"github.com/wayout/wayout/transport"
 )
@@ -51,7 +51,7 @@ var localOrNumeric = regexp.MustCompile(`(?i)(^|\.)(localhost|\d+|0x[\da-f]*)\.*
 
 // check returns the context in which to dial for u, unless u is off limits.
 func (t guardedTransport) check(ctx context.Context, u *url.URL) (context.Context, error) {
-	hostPort := noproxy.Address(u)
+	hostPort := hostport.FromURL(u)
 	host, port, _ := net.SplitHostPort(hostPort)
 	addr, err := netip.ParseAddr(host)
 	isAddr := err == nil

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/wayout/wayout/internal/noproxy"
 	"github.com/wayout/wayout/internal/redact"
+	"github.com/wayout/wayout/internal/rules"
 )
 
 // A login is the secret part of a proxy's URL, to be found in other text.
@@ -42,11 +42,11 @@ func cutUserinfo(text string) (before, userinfo, after string) {
 func loginOf(proxyURL string) (l login, ok bool) {
 	_, userinfo, _ := cutUserinfo(proxyURL)
 	user, typed, _ := strings.Cut(userinfo, ":")
-	l = login{user: noproxy.Unescape(user), password: noproxy.Unescape(typed)}
+	l = login{user: rules.Unescape(user), password: rules.Unescape(typed)}
 	if typed == "" {
 		typed = user
 	}
-	plain := noproxy.Unescape(typed)
+	plain := rules.Unescape(typed)
 	l.spellings = []string{typed, plain, url.User(plain).String(), strings.ReplaceAll(url.QueryEscape(plain), "+", "%20")}
 	slices.SortFunc(l.spellings, func(a, b string) int { return len(b) - len(a) })
 	return l, typed != ""

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/wayout/wayout/internal/fault"
-	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/hostport"
 	"github.com/wayout/wayout/proxy"
 )
 
@@ -88,7 +88,7 @@ func (s *Service) openRoutes(ctx context.Context, router *proxy.Router, options 
 	}
 	for _, scheme := range []string{"https", "http"} {
 		d := unlisted.Route(&url.URL{Scheme: scheme})
-		if via := d.ProxyURL(); via != nil && s.guard.namesSelf(ctx, noproxy.Address(via)) {
+		if via := d.ProxyURL(); via != nil && s.guard.namesSelf(ctx, hostport.FromURL(via)) {
 			return fmt.Errorf("%s is %s: %w", d.Variable(), d.Proxy(), ErrLoop)
 		}
 	}

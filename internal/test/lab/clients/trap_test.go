@@ -15,7 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/wayout/wayout/internal/noproxy"
+	"github.com/wayout/wayout/internal/hostport"
 	"github.com/wayout/wayout/internal/test/lab"
 	"github.com/wayout/wayout/internal/test/proxycases"
 )
@@ -40,7 +40,7 @@ func setTrap(l lab.Lab, cases []proxycases.Case) trap {
 	}
 	for _, c := range cases {
 		u := parse(l, c.URL)
-		name, _ := noproxy.ASCIIName(u.Hostname())
+		name, _ := hostport.ASCIIName(u.Hostname())
 		if _, err := netip.ParseAddr(name); err != nil && name != "localhost" {
 			hosts += fmt.Sprintln("198.18.0.1", strings.TrimSuffix(name, "."), name)
 		}

@@ -1,0 +1,239 @@
+package inject
+
+import (
+	"cmp"
+	"crypto/pbkdf2"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
+	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/podinject"
+	"github.com/wayout/wayout/internal/truststore"
+	"github.com/wayout/wayout/proxy"
+)
+
+// These are stored in clusters. A change to the salt or to the number of rounds
+// restarts every injected pod.
+const (
+	companionLabel = "wayout.dev/companion" // "true" on the Secrets that this package writes
+
+	keySalt   = "wayout.dev/revision"
+	keyRounds = 600_000
+)
+
+// A companion is a Secret, and the workloads that share it. They share because
+// the public roots are so large that a Helm release can hold only two copies.
+type companion struct {
+	namespace, name string
+	forHooks        bool
+	existing        *object // nil unless an earlier run put it in the input
+	workloads       []*workload
+
+	key  []byte
+	data map[string][]byte // once a workload is injected
+}
+
+// input returns the Secret to inject with. A nil companion gives a stand-in.
+func (c *companion) input() *corev1.Secret {
+	if c == nil {
+		c = &companion{name: "wayout"}
+	}
+	return &corev1.Secret{
+		// Injection wants a namespace, but writes it nowhere in a pod.
+		ObjectMeta: metav1.ObjectMeta{Namespace: cmp.Or(c.namespace, metav1.NamespaceDefault), Name: c.name},
+		Data:       map[string][]byte{cluster.RevisionKey: c.key},
+	}
+}
+
+// assignCompanions gives a companion to each workload that is to be injected.
+// A workload keeps the one that it has in the input. The others get one for each
+// namespace, and another for the Helm hooks that run before that one exists.
+func assignCompanions(found inventory, rules *proxy.Rules, options Options) ([]*companion, error) {
+	var companions []*companion
+	for _, secret := range found.secrets {
+		if isCompanion(secret) {
+			companions = append(companions, &companion{namespace: secret.GetNamespace(), name: secret.GetName(), existing: secret})
+		}
+	}
+	sameNamespace := func(a, b string) bool { return cmp.Or(a, options.Namespace) == cmp.Or(b, options.Namespace) }
+
+	var key []byte
+	for _, w := range found.workloads {
+		i := slices.IndexFunc(companions, func(c *companion) bool {
+			return c.existing != nil && sameNamespace(c.namespace, w.GetNamespace()) && w.refersTo(c.name)
+		})
+		if i >= 0 {
+			w.companion = companions[i]
+		}
+		// A trial shows whether the workload takes part, and which logins the Secret holds.
+		trial, err := podinject.Inject(w.template, w.companion.input(), rules, nil)
+		if err != nil {
+			return nil, w.fault(err)
+		}
+		if i < 0 && trial.Secret == nil {
+			continue
+		}
+		if i < 0 {
+			i = slices.IndexFunc(companions, func(c *companion) bool {
+				return c.existing == nil && sameNamespace(c.namespace, w.GetNamespace()) && c.forHooks == needsHookSecret(w)
+			})
+		}
+		if i < 0 {
+			i = len(companions)
+			companions = append(companions, &companion{forHooks: needsHookSecret(w)})
+		}
+		if key == nil && trial.Secret != nil {
+			key, err = deriveKey(trial.Secret.Data)
+			if err != nil {
+				return nil, err
+			}
+		}
+		w.companion = companions[i]
+		w.companion.key = key
+		w.companion.namespace = cmp.Or(w.companion.namespace, w.GetNamespace())
+		w.companion.workloads = append(w.companion.workloads, w)
+	}
+
+	for _, c := range companions {
+		if c.existing != nil {
+			continue
+		}
+		c.name = c.chooseName(options.SecretName)
+		for _, secret := range found.secrets {
+			if secret.GetName() != c.name || !sameNamespace(secret.GetNamespace(), c.namespace) {
+				continue
+			}
+			if !isCompanion(secret) {
+				return nil, secret.fault(errors.New("the injected workloads need a new Secret of this name; choose another name for either"))
+			}
+			c.existing = secret
+		}
+	}
+	return companions, nil
+}
+
+func isCompanion(secret *object) bool { return secret.GetLabels()[companionLabel] == "true" }
+
+// deriveKey returns the key of the revision's HMAC. A random key would change
+// the output on each run, and a fixed one would let whoever can read a pod test
+// guesses at the password against its revision. So the key comes from the URLs
+// that have a login, by a function that makes each guess slow.
+func deriveKey(data map[string][]byte) ([]byte, error) {
+	logins := string(data["http_proxy"]) + "\n" + string(data["https_proxy"])
+	rounds := keyRounds
+	if logins == "\n" {
+		rounds = 1 // there is nothing to guess
+	}
+	return pbkdf2.Key(sha256.New, logins, []byte(keySalt), rounds, sha256.Size)
+}
+
+// chooseName names the Secret after one of its workloads, unless the user has
+// named it. No other release in the namespace can have that workload, so none
+// has this Secret. Jobs and Pods come last, as their names often change with
+// each release, and a new name for the Secret restarts all of its pods.
+func (c *companion) chooseName(given string) string {
+	if given != "" && c.forHooks {
+		return given + "-hooks"
+	}
+	if given != "" {
+		return given
+	}
+	candidates := slices.DeleteFunc(slices.Clone(c.workloads), runsOnce)
+	if len(candidates) == 0 {
+		candidates = c.workloads
+	}
+	w := slices.MinFunc(candidates, func(a, b *workload) int {
+		return cmp.Or(cmp.Compare(a.name(), b.name()), cmp.Compare(a.kind, b.kind))
+	})
+	name, suffix := cmp.Or(w.name(), "unnamed"), "-"+strings.ToLower(w.kind)+"-wayout"
+	if room := validation.DNS1123SubdomainMaxLength - len(suffix); len(name) > room {
+		sum := sha256.Sum256([]byte(name))
+		name = fmt.Sprintf("%s%x", name[:room-16], sum[:8])
+	}
+	return name + suffix
+}
+
+func runsOnce(w *workload) bool { return w.kind == "Job" || w.kind == "Pod" }
+
+// writeCompanion adds a Secret to the stream, or brings the one there up to date.
+func (r *Result) writeCompanion(c *companion) error {
+	if c.data == nil {
+		return nil // none of its workloads is in the input, or they opted out
+	}
+	first := slices.IndexFunc(c.workloads, func(w *workload) bool { return w.refersTo(c.name) })
+	if first < 0 {
+		c.removeExisting()
+		return nil
+	}
+	if c.data[truststore.PEMFile] != nil {
+		r.RootCopies++
+	}
+	secret := newSecret{
+		APIVersion: "v1",
+		Kind:       secretKind.Kind,
+		Metadata:   metav1.ObjectMeta{Namespace: c.namespace, Name: c.name, Labels: map[string]string{companionLabel: "true"}},
+		Type:       corev1.SecretTypeOpaque,
+		Data:       c.data,
+	}
+	if c.forHooks {
+		secret.Metadata.Annotations = hookAnnotations(c.workloads)
+	}
+	if c.existing == nil {
+		d := c.workloads[first].document
+		d.secrets = append(d.secrets, secret)
+	} else if err := c.updateExisting(); err != nil {
+		return c.existing.fault(err)
+	}
+	return r.checkSize(describe(secret.Kind, c.namespace, c.name), secret)
+}
+
+// A newSecret is a Secret with its fields in the order that people write them.
+type newSecret struct {
+	APIVersion string            `json:"apiVersion"`
+	Kind       string            `json:"kind"`
+	Metadata   metav1.ObjectMeta `json:"metadata"`
+	Type       corev1.SecretType `json:"type"`
+	Data       map[string][]byte `json:"data"`
+}
+
+// updateExisting replaces the data, and keeps whatever else the Secret has gained.
+func (c *companion) updateExisting() error {
+	old, err := json.Marshal(c.existing.Object["data"])
+	if err != nil {
+		return err
+	}
+	updated, err := json.Marshal(c.data)
+	if err != nil {
+		return err
+	}
+	if !sameJSON(old, updated) {
+		c.patchExisting(c.data)
+	}
+	return nil
+}
+
+// removeExisting takes out a Secret that no pod needs any longer, so that no
+// password outlives its setting. In a list it is only emptied, since the patches
+// of the other items go by their places.
+func (c *companion) removeExisting() {
+	switch {
+	case c.existing == nil:
+	case c.existing.path == "":
+		c.existing.document.removed = true
+	default:
+		c.patchExisting(map[string][]byte{})
+	}
+}
+
+func (c *companion) patchExisting(data map[string][]byte) {
+	d := c.existing.document
+	d.patch = append(d.patch, podinject.Operation{Op: podinject.Add, Path: c.existing.path + "/data", Value: data})
+}
