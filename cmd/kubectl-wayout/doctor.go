@@ -19,13 +19,13 @@ import (
 
 	"github.com/wayout/wayout/cmd/internal/cli"
 	"github.com/wayout/wayout/cmd/internal/diagnosis"
-	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/ephemeral"
-	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/mimic"
-	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/workstation"
+	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/doctorkubeconfig"
+	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/doctorpod"
+	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/doctorpod/launcher"
 )
 
 func doctorCommand(k kubeconfig) *cobra.Command {
-	options := ephemeral.Options{Stdout: os.Stdout, Stderr: os.Stderr}
+	options := doctorpod.Options{Stdout: os.Stdout, Stderr: os.Stderr}
 	cmd := &cobra.Command{
 		Use:   "doctor [POD [-c CONTAINER] --image IMAGE] [-- ARGUMENTS OF wayout doctor]",
 		Short: "Find why a pod, or kubectl on this machine, does not get through",
@@ -59,7 +59,7 @@ it, the login, and what plain kubectl will do. After "--" it then takes --json,
 			if slices.ContainsFunc([]string{"container", "image", "pod-running-timeout"}, flags.Changed) {
 				return cli.Usagef("--container, --image and --pod-running-timeout need a POD")
 			}
-			return doctorWorkstation(cmd.Context(), k, options.Args)
+			return doctorKubeconfig(cmd.Context(), k, options.Args)
 		}
 		options.Pod = podName(args[0])
 		switch {
@@ -85,7 +85,7 @@ func podName(arg string) string {
 	return arg
 }
 
-func doctorPod(ctx context.Context, k kubeconfig, options ephemeral.Options) error {
+func doctorPod(ctx context.Context, k kubeconfig, options doctorpod.Options) error {
 	config, err := k.restConfig()
 	if err != nil {
 		return err
@@ -94,16 +94,16 @@ func doctorPod(ctx context.Context, k kubeconfig, options ephemeral.Options) err
 	if err != nil {
 		return err
 	}
-	code, err := ephemeral.Run(ctx, config, options)
+	code, err := doctorpod.Run(ctx, config, options)
 	if err != nil {
 		return err
 	}
 	return cli.ExitCode(code)
 }
 
-// doctorWorkstation checks the kubeconfig. args are those after "--".
-func doctorWorkstation(ctx context.Context, k kubeconfig, args []string) error {
-	options := workstation.Options{Load: k.plainConfig, Login: k.login}
+// doctorKubeconfig checks the kubeconfig. args are those after "--".
+func doctorKubeconfig(ctx context.Context, k kubeconfig, args []string) error {
+	options := doctorkubeconfig.Options{Load: k.plainConfig, Login: k.login}
 	flags := pflag.NewFlagSet("doctor", pflag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	asJSON := flags.Bool("json", false, "")
@@ -114,7 +114,7 @@ func doctorWorkstation(ctx context.Context, k kubeconfig, args []string) error {
 	}
 
 	colour := diagnosis.StdoutPalette()
-	report := workstation.Run(ctx, options, func(r diagnosis.Result) {
+	report := doctorkubeconfig.Run(ctx, options, func(r diagnosis.Result) {
 		if !*asJSON {
 			colour.PrintResult(r)
 		}
@@ -124,7 +124,7 @@ func doctorWorkstation(ctx context.Context, k kubeconfig, args []string) error {
 		if err := cli.PrintJSON(report); err != nil {
 			return err
 		}
-	case report.OK && !workstation.LoginTried(report):
+	case report.OK && !doctorkubeconfig.LoginTried(report):
 		fmt.Println("\nNo check failed, but the login was not tried.")
 	default:
 		colour.PrintVerdict(report)
@@ -159,10 +159,10 @@ func (k kubeconfig) plainConfig() (*rest.Config, error) {
 // launcherCommand is what the ephemeral container runs.
 func launcherCommand() *cobra.Command {
 	var (
-		options mimic.Options
+		options launcher.Options
 		moved   []string
 	)
-	cmd := &cobra.Command{Use: ephemeral.Launcher, Hidden: true}
+	cmd := &cobra.Command{Use: doctorpod.Launcher, Hidden: true}
 	flags := cmd.Flags()
 	flags.StringVar(&options.PodUID, "pod-uid", "", "the pod's UID")
 	flags.StringVar(&options.Container, "target", "", "the container to stand in for")
@@ -176,11 +176,11 @@ func launcherCommand() *cobra.Command {
 			options.Moved[there] = here
 		}
 		messages := os.Stderr
-		if file, err := os.OpenFile(ephemeral.MessagePath, os.O_WRONLY, 0); err == nil {
+		if file, err := os.OpenFile(doctorpod.MessagePath, os.O_WRONLY, 0); err == nil {
 			defer file.Close()
 			messages = file
 		}
-		code, err := mimic.Run(cmd.Context(), options, args, messages)
+		code, err := launcher.Run(cmd.Context(), options, args, messages)
 		if err != nil {
 			return err
 		}

@@ -1,4 +1,4 @@
-package ephemeral
+package doctorpod
 
 import (
 	"cmp"
@@ -9,11 +9,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/mimic"
+	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/doctorpod/launcher"
 )
 
 const (
-	// Launcher is the plugin's hidden command that calls [mimic.Run].
+	// Launcher is the plugin's hidden command that calls [launcher.Run].
 	Launcher = "doctor-launcher"
 
 	// MessagePath is where the launcher writes what is meant for standard error.
@@ -90,7 +90,7 @@ func cannotCopy(mount corev1.VolumeMount) string {
 	switch {
 	case mount.SubPath != "" || mount.SubPathExpr != "":
 		return "an ephemeral container may have no subPath"
-	case slices.Contains([]string{"/", mimic.Doctor, plugin}, "/"+top):
+	case slices.Contains([]string{"/", launcher.Doctor, plugin}, "/"+top):
 		return "it would hide wayout's commands"
 	}
 	return ""

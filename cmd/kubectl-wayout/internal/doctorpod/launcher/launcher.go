@@ -1,11 +1,11 @@
-// Package mimic runs inside an ephemeral container, and starts "wayout doctor"
+// Package launcher runs inside an ephemeral container, and starts "wayout doctor"
 // as the container beside it would see it: with the variables of that
 // container's process, and with its files.
 //
 // A pod's spec does not show an image's variables or files, but /proc does, to a
 // process of the same user. With no privilege there is no chroot, so the paths
 // in variables and arguments are rewritten to lead through /proc/PID/root.
-package mimic
+package launcher
 
 import (
 	"context"

@@ -1,6 +1,6 @@
-// Package ephemeral runs "wayout doctor" in a pod, in an ephemeral container that
+// Package doctorpod runs "wayout doctor" in a pod, in an ephemeral container that
 // has the user, security context, variables and mounts of one of its containers.
-package ephemeral
+package doctorpod
 
 import (
 	"context"
@@ -23,7 +23,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/wayout/wayout/cmd/internal/cli"
-	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/mimic"
+	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/doctorpod/launcher"
 )
 
 const pollInterval = 300 * time.Millisecond
@@ -98,9 +98,9 @@ func (r runner) diagnose(ctx context.Context, pod *corev1.Pod, t target) (int, e
 				r.say("%s", strings.TrimSpace(end.Message))
 			}
 			return int(end.ExitCode), nil
-		case err == nil && end.ExitCode == mimic.ExitOtherUser && seen == nil:
+		case err == nil && end.ExitCode == launcher.ExitOtherUser && seen == nil:
 			seen = new(user)
-			if _, err := fmt.Sscanf(end.Message, mimic.UserFormat, &seen.uid, &seen.gid); err != nil {
+			if _, err := fmt.Sscanf(end.Message, launcher.UserFormat, &seen.uid, &seen.gid); err != nil {
 				return 0, fmt.Errorf("container %q runs as another user than doctor, who was not named: %w", t.Name, err)
 			}
 			r.say("wayout: container %q runs as %s, so doctor starts again as that user", t.Name, end.Message)
@@ -244,5 +244,5 @@ func (r runner) explainEnd(end *corev1.ContainerStateTerminated) error {
 		return fmt.Errorf("doctor was killed (%s), as happens when the pod stops or runs out of memory; run it again", end.Reason)
 	}
 	return fmt.Errorf("doctor did not run to its end (%s, status %d): %s; check that %q is wayout's image, with %s and %s",
-		end.Reason, end.ExitCode, strings.TrimSpace(end.Message), r.Image, mimic.Doctor, plugin)
+		end.Reason, end.ExitCode, strings.TrimSpace(end.Message), r.Image, launcher.Doctor, plugin)
 }

@@ -1,4 +1,4 @@
-package workstation
+package doctorkubeconfig
 
 import (
 	"context"

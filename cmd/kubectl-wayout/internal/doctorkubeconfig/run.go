@@ -1,7 +1,7 @@
-// Package workstation checks a kubeconfig from the machine that uses it: the
+// Package doctorkubeconfig checks a kubeconfig from the machine that uses it: the
 // route to its API server, the trust in that server, the login, and what plain
 // kubectl will do.
-package workstation
+package doctorkubeconfig
 
 import (
 	"cmp"
