@@ -4,9 +4,10 @@
 MODULES := $(dir $(shell find . -name go.mod -not -path '*/testdata/*'))
 EXAMPLES := $(filter ./examples/%,$(MODULES))
 TAGS := lab,soak
-OLDEST_GO := $(shell awk '$$1 == "go" { split($$2, v, "."); print v[1] "." v[2] }' go.mod)
-# The linters and the oldest Go come from conda-forge, by micromamba.
-CONDA_PACKAGES := golangci-lint=2.12.2 ruff=0.16 mypy=2.3 httpx=0.28 types-requests go-nocgo=$(OLDEST_GO)
+# The last patch of the release that go.mod names.
+OLDEST_GO := go1.26.8
+# The linters come from conda-forge, by micromamba.
+CONDA_PACKAGES := golangci-lint=2.12.2 ruff=0.16 mypy=2.3 httpx=0.28 types-requests
 TOOLS := $(shell go env GOCACHE)/wayout-tools/$(firstword $(shell echo $(CONDA_PACKAGES) | cksum))/bin
 FUZZTIME ?= 30s
 SOAKTIME ?= 10m
@@ -28,8 +29,9 @@ test: ## unit tests; needs Go alone
 race: ## unit tests under the race detector, but for the top folder's, which only read the source
 	CGO_ENABLED=1 go test -race -vet=off $$(go list ./... | tail -n +2)
 
-oldest: $(TOOLS)/go ## the same, on the oldest release of Go that go.mod allows
-	PATH="$(TOOLS):$$PATH" GOROOT= GOTOOLCHAIN=local CC=gcc sh -ec 'go version | grep -F " go$(OLDEST_GO)."; $(MAKE) race'
+oldest: ## the same, on the oldest release of Go that go.mod allows
+	grep -q "^go $(patsubst go%,%,$(basename $(OLDEST_GO)))\." go.mod
+	GOTOOLCHAIN=$(OLDEST_GO) $(MAKE) race
 
 examples: ## the unit tests of the examples and the tools, which are modules of their own
 	@set -e; for m in $(EXAMPLES) $(filter ./tools/%,$(MODULES)); do go test -C $$m ./...; done
@@ -37,15 +39,15 @@ examples: ## the unit tests of the examples and the tools, which are modules of 
 check: ## build and vet every module, and check that go.mod is tidy
 	$(call each,go build -o /dev/null ./... && go vet -tags $(TAGS) ./... && go mod tidy -diff)
 
-lint: $(TOOLS)/go ## golangci-lint on every module, tests too
+lint: $(TOOLS)/ruff ## golangci-lint on every module, tests too
 	$(call each,$(TOOLS)/golangci-lint run ./...)
 
-lint-python: $(TOOLS)/go ## ruff on all Python, and mypy --strict on the charm
+lint-python: $(TOOLS)/ruff ## ruff on all Python, and mypy --strict on the charm
 	$(TOOLS)/ruff check --no-cache .
 	$(TOOLS)/ruff format --no-cache --diff .
 	$(TOOLS)/mypy --strict --cache-dir /dev/null examples/charm/src
 
-$(TOOLS)/go:
+$(TOOLS)/ruff:
 	micromamba create -qy -p $(dir $(TOOLS)) --override-channels -c conda-forge $(CONDA_PACKAGES)
 
 bench: ## benchmarks beside their peers; fails on an allocation or a low ratio

@@ -1,6 +1,6 @@
 module github.com/wayout/wayout
 
-go 1.25.0
+go 1.26.0
 
 require (
 	github.com/Azure/go-ntlmssp v0.1.1
@@ -22,7 +22,7 @@ require (
 	go.yaml.in/yaml/v2 v2.4.3
 	go.yaml.in/yaml/v3 v3.0.4
 	golang.org/x/crypto v0.53.0
-	golang.org/x/crypto/x509roots/fallback v0.0.0-20260213171211-a408498e5541
+	golang.org/x/crypto/x509roots/fallback v0.0.0-20261202032733-168022f7de66
 	golang.org/x/net v0.56.0
 	golang.org/x/sync v0.21.0
 	golang.org/x/sys v0.46.0

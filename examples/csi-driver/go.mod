@@ -1,6 +1,6 @@
 module github.com/wayout/wayout/examples/csi-driver
 
-go 1.25.0
+go 1.26.0
 
 require (
 	github.com/container-storage-interface/spec v1.13.0

@@ -1,6 +1,6 @@
 module github.com/wayout/wayout/examples/recipes/observe
 
-go 1.25.0
+go 1.26.0
 
 require (
 	github.com/google/go-cmp v0.7.0
