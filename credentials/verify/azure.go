@@ -11,7 +11,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/wayout/wayout/credentials/verify/internal/check"
 	"github.com/wayout/wayout/internal/cloudconfig"
+	"github.com/wayout/wayout/internal/jwt"
 	"github.com/wayout/wayout/internal/redact"
 )
 
@@ -65,7 +67,7 @@ func Azure(ctx context.Context, client *http.Client, config []byte, options Azur
 			return report, e
 		}
 	}
-	report.Endpoint = origin(req.URL)
+	report.Endpoint = check.Origin(req.URL)
 	report.add("resource", "%s", cloud.audience)
 	got, e := exchange(ctx, client, req, secret)
 	if e != nil {
@@ -87,10 +89,10 @@ func azureCredentials(login *cloudconfig.AzureLogin, options AzureOptions, repor
 	secret = login.ClientSecret
 	switch {
 	case login.UseWorkloadIdentity:
-		if !isJWT(login.TokenFile) {
+		if !jwt.Resembles(login.TokenFile) {
 			report.add("method", "workload identity, with the token in %s", login.TokenFile)
 		}
-		secret, _, e = readTokenFile(login.TokenFile)
+		secret, e = readToken(login.TokenFile)
 		if e != nil {
 			return nil, "", e
 		}
@@ -101,7 +103,7 @@ func azureCredentials(login *cloudconfig.AzureLogin, options AzureOptions, repor
 			report.add("note", "useManagedIdentityExtension is true, so the client secret is not used")
 		}
 		if !options.AllowMetadata {
-			return nil, "", metadataNotAllowed("the config uses a managed identity, which only the metadata service can confirm", "")
+			return nil, "", asError(check.MetadataNotAllowed("the config uses a managed identity, which only the metadata service can confirm", ""))
 		}
 		report.add("method", "managed identity")
 		return nil, secret, nil
@@ -186,20 +188,20 @@ func azureMetadataRequest(login *cloudconfig.AzureLogin, cloud azureCloud) *http
 var azureCode = regexp.MustCompile(`\b(AADSTS|MSIS)\d+`)
 
 // azureVerdict returns nil if the answer holds a token, and otherwise says why not.
-func azureVerdict(got answer, endpoint, secret string) *Error {
+func azureVerdict(got check.Answer, endpoint, secret string) *Error {
 	var reply struct {
 		Token       string `json:"access_token"`
 		Error       string `json:"error"`
 		Description string `json:"error_description"`
 	}
-	_ = json.Unmarshal(got.body, &reply) // anything else is neither a token nor a refusal
+	_ = json.Unmarshal(got.Body, &reply) // anything else is neither a token nor a refusal
 	switch {
-	case got.status == http.StatusOK && reply.Token != "":
+	case got.Status == http.StatusOK && reply.Token != "":
 		return nil
-	case isOutage(got.status):
-		return failure(Unreachable, endpoint, fmt.Sprint(got.status), fmt.Sprintf("%s answered %d", endpoint, got.status), "the service, or a gateway before it, is failing")
+	case check.IsOutage(got.Status):
+		return failure(Unreachable, endpoint, fmt.Sprint(got.Status), fmt.Sprintf("%s answered %d", endpoint, got.Status), "the service, or a gateway before it, is failing")
 	case reply.Error == "":
-		return failure(Misconfigured, endpoint, fmt.Sprint(got.status), fmt.Sprintf("%s answered %d, and not as a token service does", endpoint, got.status),
+		return failure(Misconfigured, endpoint, fmt.Sprint(got.Status), fmt.Sprintf("%s answered %d, and not as a token service does", endpoint, got.Status),
 			"check cloud and tenantId, and that no proxy or portal answers in its place")
 	}
 	said, _, _ := strings.Cut(redact.Values(reply.Description, secret), "Trace ID:")

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/wayout/wayout/credentials/verify/internal/check"
 	"github.com/wayout/wayout/internal/cloudconfig"
 	"github.com/wayout/wayout/internal/files"
 )
@@ -68,7 +69,7 @@ func findAzureCloud(ctx context.Context, client *http.Client, login *cloudconfig
 // azureCloudFromFile reads the endpoints that a Stack Hub's environment file has.
 func azureCloudFromFile(path string) (azureCloud, *Error) {
 	var env struct{ ActiveDirectoryEndpoint, TokenAudience string }
-	data, err := files.ReadText(path, maxFileSize)
+	data, err := files.ReadText(path, check.MaxFileSize)
 	if err != nil {
 		return azureCloud{}, misconfigured("AZURE_ENVIRONMENT_FILEPATH: "+err.Error(), "")
 	}
@@ -93,11 +94,11 @@ func askResourceManager(ctx context.Context, client *http.Client, endpoint, name
 	}
 	unusable := func(lacking string) *Error {
 		kind := Misconfigured
-		if isOutage(got.status) {
+		if check.IsOutage(got.Status) {
 			kind = Unreachable
 		}
-		problem := fmt.Sprintf("%s answered %d, with no %s", origin(u), got.status, lacking)
-		return failure(kind, origin(u), fmt.Sprint(got.status), problem, "check resourceManagerEndpoint")
+		problem := fmt.Sprintf("%s answered %d, with no %s", check.Origin(u), got.Status, lacking)
+		return failure(kind, check.Origin(u), fmt.Sprint(got.Status), problem, "check resourceManagerEndpoint")
 	}
 	var clouds []struct {
 		Name           string
@@ -106,7 +107,7 @@ func askResourceManager(ctx context.Context, client *http.Client, endpoint, name
 			Audiences     []string
 		}
 	}
-	if json.Unmarshal(got.body, &clouds) != nil {
+	if json.Unmarshal(got.Body, &clouds) != nil {
 		return azureCloud{}, unusable("list of endpoints")
 	}
 	for _, cloud := range clouds {

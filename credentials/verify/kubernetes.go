@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/wayout/wayout/credentials/verify/internal/check"
 	"github.com/wayout/wayout/internal/redact"
 )
 
@@ -26,7 +27,7 @@ func Kubernetes(ctx context.Context, client *http.Client, server string, options
 	if err != nil || base.Host == "" {
 		return report, misconfigured("the API server's address is not a URL", "write it like https://host:6443")
 	}
-	report.Endpoint = origin(base)
+	report.Endpoint = check.Origin(base)
 	req, err := http.NewRequest(http.MethodPost, base.JoinPath("apis/authentication.k8s.io/v1/selfsubjectreviews").String(),
 		strings.NewReader(`{"apiVersion":"authentication.k8s.io/v1","kind":"SelfSubjectReview"}`))
 	if err != nil {
@@ -36,7 +37,7 @@ func Kubernetes(ctx context.Context, client *http.Client, server string, options
 	var token string
 	if options.TokenFile != "" {
 		var e *Error
-		token, _, e = readTokenFile(options.TokenFile)
+		token, e = readToken(options.TokenFile)
 		if e != nil {
 			return report, e
 		}
@@ -55,17 +56,17 @@ func Kubernetes(ctx context.Context, client *http.Client, server string, options
 			}
 		}
 	}
-	_ = json.Unmarshal(got.body, &review) // a refusal has another shape, and leaves the name empty
+	_ = json.Unmarshal(got.Body, &review) // a refusal has another shape, and leaves the name empty
 	user := review.Status.UserInfo
-	code := fmt.Sprint(got.status)
+	code := fmt.Sprint(got.Status)
 	switch {
-	case got.status == http.StatusUnauthorized:
+	case got.Status == http.StatusUnauthorized:
 		return report, failure(Rejected, report.Endpoint, code, "the API server does not accept the credentials",
 			"a token may have expired, be for another audience or cluster, or belong to a deleted pod or service account")
-	case got.status == http.StatusForbidden, user.Username == "system:anonymous":
+	case got.Status == http.StatusForbidden, user.Username == "system:anonymous":
 		return report, failure(Rejected, report.Endpoint, code, "the API server takes us for an anonymous user, or forbids asking",
 			"check that credentials are sent; a proxy that intercepts TLS drops client certificates")
-	case isOutage(got.status):
+	case check.IsOutage(got.Status):
 		return report, failure(Unreachable, report.Endpoint, code, report.Endpoint+" answered "+code, "the API server, or a gateway before it, is failing")
 	case user.Username == "":
 		return report, failure(Misconfigured, report.Endpoint, code, report.Endpoint+" answered "+code+" with no identity",

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/wayout/wayout/credentials/verify/internal/check"
 	"github.com/wayout/wayout/internal/cloudconfig"
 )
 
@@ -41,7 +42,7 @@ func OpenStack(ctx context.Context, client *http.Client, config []byte, options 
 	if problem != nil {
 		return Report{}, fromConfig(problem)
 	}
-	k := &keystone{passwordClient: passwordClient{client, origin(login.URL), login.Secrets}, login: login}
+	k := &keystone{passwordClient: passwordClient{client, check.Origin(login.URL), login.Secrets}, login: login}
 	k.report.Endpoint = k.endpoint
 	for _, note := range login.Notes {
 		k.report.add("note", "%s", note)
@@ -122,14 +123,14 @@ func (k *keystone) findV3(ctx context.Context) *Error {
 			}
 		}
 	}
-	_ = json.Unmarshal(a.body, &root) // any other answer lists no version
+	_ = json.Unmarshal(a.Body, &root) // any other answer lists no version
 	for _, version := range root.Versions.Values {
 		for _, link := range version.Links {
 			advertised, err := url.Parse(link.Href)
 			if err != nil || link.Rel != "self" || !strings.HasPrefix(version.ID, "v3") {
 				continue
 			}
-			if origin(advertised) == k.endpoint {
+			if check.Origin(advertised) == k.endpoint {
 				k.login.URL = advertised
 				return nil
 			}
@@ -152,25 +153,25 @@ func (k *keystone) requestToken(ctx context.Context, scope *cloudconfig.Keystone
 		Token keystoneToken
 		Error struct{ Message string }
 	}
-	err := json.Unmarshal(a.body, &reply)
-	reply.Token.id = a.header.Get("X-Subject-Token")
+	err := json.Unmarshal(a.Body, &reply)
+	reply.Token.id = a.Header.Get("X-Subject-Token")
 	if reply.Token.id != "" {
 		k.secrets = append(k.secrets, reply.Token.id)
 	}
-	code := fmt.Sprint(a.status)
+	code := fmt.Sprint(a.Status)
 	message := k.quote(reply.Error.Message)
 	switch {
-	case a.status/100 == 2 && err == nil && reply.Token.id != "":
+	case a.Status/100 == 2 && err == nil && reply.Token.id != "":
 		return reply.Token, nil
-	case a.status == http.StatusUnauthorized && a.header.Get("Openstack-Auth-Receipt") != "":
+	case a.Status == http.StatusUnauthorized && a.Header.Get("Openstack-Auth-Receipt") != "":
 		k.needsSecondFactor = true
 		return keystoneToken{}, k.fail(Rejected, code, "Keystone accepts the password, but wants a second factor too", "")
 	case message == "":
-	case a.status == http.StatusUnauthorized, a.status == http.StatusForbidden:
+	case a.Status == http.StatusUnauthorized, a.Status == http.StatusForbidden:
 		return keystoneToken{}, k.fail(Rejected, code, fmt.Sprintf("Keystone at %s refused the %s: %s", k.endpoint, k.method(), message), "")
-	case a.status == http.StatusNotFound && k.login.Identity.Credential != nil && strings.Contains(strings.ToLower(message), "could not find"):
+	case a.Status == http.StatusNotFound && k.login.Identity.Credential != nil && strings.Contains(strings.ToLower(message), "could not find"):
 		return keystoneToken{}, k.fail(Rejected, code, fmt.Sprintf("Keystone at %s does not know the application credential: %s", k.endpoint, message), "")
-	case a.status == http.StatusBadRequest:
+	case a.Status == http.StatusBadRequest:
 		return keystoneToken{}, k.fail(Misconfigured, code, "Keystone found the request malformed: "+message, "correct the setting that it names")
 	}
 	return keystoneToken{}, k.unexpectedAnswer(a, "Keystone v3", cloudconfig.KeystoneURLFix)
@@ -206,7 +207,7 @@ func (k *keystone) scopeRefused(ctx context.Context, unscoped keystoneToken, cod
 	}
 	var reply struct{ Projects []cloudconfig.KeystoneRef }
 	a, e := k.send(ctx, k.login.URL.JoinPath("auth/projects"), http.Header{"X-Auth-Token": {unscoped.id}, "Accept": {"application/json"}}, nil)
-	if e == nil && a.status == http.StatusOK && json.Unmarshal(a.body, &reply) == nil {
+	if e == nil && a.Status == http.StatusOK && json.Unmarshal(a.Body, &reply) == nil {
 		k.report.add("projects with a role", "%s", k.names(reply.Projects))
 	}
 	return k.fail(Rejected, code, problem+"project "+name(k.login.Scope.Project), "check the project and its domain, that it is enabled, and that the user has a role on it")

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/wayout/wayout/credentials/verify/internal/check"
 	"github.com/wayout/wayout/internal/redact"
 )
 
@@ -20,14 +21,14 @@ type passwordClient struct {
 }
 
 // send makes a request exactly once: a GET if body is nil, else a POST.
-func (d *passwordClient) send(ctx context.Context, u *url.URL, header http.Header, body []byte) (answer, *Error) {
+func (d *passwordClient) send(ctx context.Context, u *url.URL, header http.Header, body []byte) (check.Answer, *Error) {
 	method := http.MethodPost
 	if body == nil {
 		method = http.MethodGet
 	}
 	req, err := http.NewRequestWithContext(ctx, method, u.String(), bytes.NewReader(body))
 	if err != nil {
-		return answer{}, d.fail(Misconfigured, "", "the config's address does not make a valid request", "correct it")
+		return check.Answer{}, d.fail(Misconfigured, "", "the config's address does not make a valid request", "correct it")
 	}
 	req.Header = header
 	req.GetBody = nil // net/http cannot replay what it cannot rewind
@@ -51,15 +52,15 @@ func (d *passwordClient) fail(kind Kind, code, problem, fix string) *Error {
 }
 
 // unexpectedAnswer describes an answer that the expected API would not give.
-func (d *passwordClient) unexpectedAnswer(a answer, api, fix string) *Error {
-	problem := fmt.Sprintf("%s answered %d %s", d.endpoint, a.status, http.StatusText(a.status))
-	if isOutage(a.status) || a.status == http.StatusRequestTimeout {
-		return d.fail(Unreachable, fmt.Sprint(a.status), problem, "the server, or a gateway before it, is failing or busy; try again later")
+func (d *passwordClient) unexpectedAnswer(a check.Answer, api, fix string) *Error {
+	problem := fmt.Sprintf("%s answered %d %s", d.endpoint, a.Status, http.StatusText(a.Status))
+	if check.IsOutage(a.Status) || a.Status == http.StatusRequestTimeout {
+		return d.fail(Unreachable, fmt.Sprint(a.Status), problem, "the server, or a gateway before it, is failing or busy; try again later")
 	}
-	if to, err := url.Parse(d.clean(a.header.Get("Location"))); err == nil && to.Host != "" {
+	if to, err := url.Parse(d.clean(a.Header.Get("Location"))); err == nil && to.Host != "" {
 		problem += ", pointing to " + d.quote(to.Scheme+"://"+to.Host)
 	}
-	return d.fail(Misconfigured, fmt.Sprint(a.status), problem+", and not as "+api+" would", fix)
+	return d.fail(Misconfigured, fmt.Sprint(a.Status), problem+", and not as "+api+" would", fix)
 }
 
 // paddedPasswordHint returns the start of a fix if the password has white space around

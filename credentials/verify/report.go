@@ -5,14 +5,18 @@
 // Every check goes over the caller's HTTP client, makes no retry, and contacts
 // only the endpoints that the configuration names. Nothing that it returns
 // holds a token, password or key, or a control character.
+//
+// AWS is checked by [github.com/wayout/wayout/credentials/verify/aws], which alone links an SDK.
 package verify
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"net/url"
+	"net/http"
 	"strings"
 
+	"github.com/wayout/wayout/credentials/verify/internal/check"
 	"github.com/wayout/wayout/internal/cloudconfig"
 	"github.com/wayout/wayout/internal/redact"
 )
@@ -34,16 +38,17 @@ func (r *Report) add(name, format string, args ...any) {
 	r.Facts = append(r.Facts, Fact{name, redact.Line(fmt.Sprintf(format, args...), 1000)})
 }
 
-// A Kind says what sort of thing has to change. The values are stable.
+// A Kind says what sort of thing has to change. The values are stable:
+// each is its constant's name in lower case.
 type Kind string
 
 // The kinds of failure.
 const (
-	Unreachable   Kind = "unreachable"   // no usable answer: the network, the proxy, or an outage
-	Untrusted     Kind = "untrusted"     // the endpoint's certificate does not verify
-	Rejected      Kind = "rejected"      // the endpoint answered, and refused the credentials
-	Misconfigured Kind = "misconfigured" // the settings are incomplete, unreadable or point at the wrong place
-	Absent        Kind = "absent"        // the credentials work, and the cloud does not offer the service
+	Unreachable   Kind = check.Unreachable   // no usable answer: the network, the proxy, or an outage
+	Untrusted     Kind = check.Untrusted     // the endpoint's certificate does not verify
+	Rejected      Kind = check.Rejected      // the endpoint answered, and refused the credentials
+	Misconfigured Kind = check.Misconfigured // the settings are incomplete, unreadable or point at the wrong place
+	Absent        Kind = check.Absent        // the credentials work, and the cloud does not offer the service
 )
 
 // An Error is a failed check.
@@ -77,7 +82,7 @@ func (e *Error) Absent() bool { return e.Kind == Absent }
 
 // failure makes an Error whose text is safe for a terminal.
 func failure(kind Kind, endpoint, code, problem, fix string) *Error {
-	return &Error{Kind: kind, Endpoint: endpoint, Code: redact.Line(code, 100), Problem: redact.Line(problem, 2000), Fix: redact.Line(fix, 2000)}
+	return asError(check.Fail(string(kind), endpoint, code, problem, fix))
 }
 
 // misconfigured makes the Error for a fault that was found with no request.
@@ -90,15 +95,6 @@ func unsupported(problem, fix string) *Error {
 	return e
 }
 
-// metadataNotAllowed makes the Error for credentials that only a metadata service
-// has. alternative is another way to supply them, and may be empty.
-func metadataNotAllowed(problem, alternative string) *Error {
-	cause := cloudconfig.MetadataError{Alternative: alternative}
-	e := misconfigured(problem, cause.Fix("AllowMetadata"))
-	e.Err = cause
-	return e
-}
-
 // fromConfig makes the Error for a config that gives no login to try.
 func fromConfig(p *cloudconfig.LoginProblem) *Error {
 	if p.Unsupported {
@@ -107,5 +103,22 @@ func fromConfig(p *cloudconfig.LoginProblem) *Error {
 	return misconfigured(p.Problem, p.Fix)
 }
 
-// origin returns the part of a URL that is safe to show.
-func origin(u *url.URL) string { return redact.Line(u.Scheme+"://"+u.Host, 300) }
+// exchange makes one request, as [check.Exchange] does.
+func exchange(ctx context.Context, client *http.Client, req *http.Request, secrets ...string) (check.Answer, *Error) {
+	got, f := check.Exchange(ctx, client, req, secrets...)
+	return got, asError(f)
+}
+
+// readToken returns the projected service account token in a file.
+func readToken(path string) (string, *Error) {
+	token, _, f := check.ReadTokenFile(path)
+	return token, asError(f)
+}
+
+// asError returns a failure, which may be nil, as callers get it.
+func asError(f *check.Failure) *Error {
+	if f == nil {
+		return nil
+	}
+	return &Error{Kind(f.Kind), f.Endpoint, f.Code, f.Problem, f.Fix, f.Err}
+}

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/wayout/wayout/credentials/verify/internal/check"
 	"github.com/wayout/wayout/internal/cloudconfig"
 	"github.com/wayout/wayout/internal/redact"
 )
@@ -44,7 +45,7 @@ func VSphere(ctx context.Context, client *http.Client, config []byte, options VS
 		return Report{}, e
 	}
 	u := &url.URL{Scheme: "https", Host: strings.TrimSuffix(net.JoinHostPort(v.Server, v.Port), ":443"), Path: "/sdk"}
-	c := &vimClient{passwordClient: passwordClient{client, origin(u), []string{v.Password, vimEscape(v.Password)}}, url: u}
+	c := &vimClient{passwordClient: passwordClient{client, check.Origin(u), []string{v.Password, vimEscape(v.Password)}}, url: u}
 	report := Report{Endpoint: c.endpoint}
 	if v.CutPassword != "" {
 		report.add("note", "%s", v.CutPassword)

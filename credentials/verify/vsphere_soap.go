@@ -49,7 +49,7 @@ func (c *vimClient) call(ctx context.Context, method, objectType, object, argume
 	if e != nil {
 		return vimReply{}, e
 	}
-	for _, line := range a.header.Values("Set-Cookie") {
+	for _, line := range a.Header.Values("Set-Cookie") {
 		if cookie, err := http.ParseSetCookie(line); err == nil && cookie.Name == "vmware_soap_session" {
 			c.cookie, _, _ = strings.Cut(line, ";")
 			c.secrets = append(c.secrets, cookie.Value)
@@ -60,14 +60,14 @@ func (c *vimClient) call(ctx context.Context, method, objectType, object, argume
 			Reply vimReply `xml:",any"`
 		}
 	}
-	err := xml.Unmarshal(a.body, &envelope)
+	err := xml.Unmarshal(a.Body, &envelope)
 	switch reply := envelope.Body.Reply; {
 	case err != nil:
 	case reply.XMLName.Local == "Fault":
 		code := cmp.Or(reply.Detail.Fault.Type, strings.TrimSuffix(reply.Detail.Fault.XMLName.Local, "Fault"))
 		problem := fmt.Sprintf("%s refused %s: %s", c.endpoint, method, c.quote(cmp.Or(reply.Message, code)))
 		return reply, c.fail(Unreachable, c.clean(code), problem, "check the health of vCenter's services")
-	case reply.XMLName.Local == method+"Response" && a.status == http.StatusOK:
+	case reply.XMLName.Local == method+"Response" && a.Status == http.StatusOK:
 		return reply, nil
 	}
 	return vimReply{}, c.unexpectedAnswer(a, "vCenter", "check the server and the port")

@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"github.com/wayout/wayout/credentials/verify"
+	"github.com/wayout/wayout/credentials/verify/aws"
 	"github.com/wayout/wayout/internal/cloudconfig"
 	"github.com/wayout/wayout/internal/edit"
 	"github.com/wayout/wayout/internal/files"
@@ -16,7 +17,7 @@ import (
 // awsChecks returns the AWS check, if it was asked for or the environment has credentials.
 func (s *setup) awsChecks() []check {
 	name := cloudconfig.AWS.Name
-	options := verify.AWSOptions{Bucket: s.Bucket, AllowMetadata: s.Metadata}
+	options := aws.Options{Bucket: s.Bucket, AllowMetadata: s.Metadata}
 	if s.Cloud == name || s.Cloud == "" && isAWSFile(s.ConfigPath) {
 		options.CredentialsFile = s.ConfigPath
 	}
@@ -33,7 +34,7 @@ func (s *setup) awsChecks() []check {
 		}
 	}
 	return []check{s.verifyCheck(name, own, func(ctx context.Context, client *http.Client) (verify.Report, error) {
-		report, err := verify.AWS(ctx, client, options)
+		report, err := aws.Check(ctx, client, options)
 		nameMetadataFlag(err)
 		var e *verify.Error
 		if asked && errors.Is(err, errors.ErrUnsupported) && errors.As(err, &e) {

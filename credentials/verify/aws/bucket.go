@@ -1,4 +1,4 @@
-package verify
+package aws
 
 import (
 	"cmp"
@@ -14,6 +14,8 @@ import (
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
+
+	"github.com/wayout/wayout/credentials/verify/internal/check"
 )
 
 // isBucketName reports whether name can be a bucket's. The oldest names may have
@@ -27,7 +29,7 @@ const hostLabelCharacters = "abcdefghijklmnopqrstuvwxyz0123456789-"
 
 // checkBucket checks that the bucket is in the configured region and open to keys. It
 // builds its own requests, since the SDK's S3 client would add megabytes to a binary.
-func (c *awsCheck) checkBucket(keys aws.Credentials) *Error {
+func (c *checker) checkBucket(keys aws.Credentials) *check.Failure {
 	status, reply, e := c.locateBucket(keys)
 	if e != nil {
 		return e
@@ -39,31 +41,31 @@ func (c *awsCheck) checkBucket(keys aws.Credentials) *Error {
 	switch {
 	case status == http.StatusOK:
 		return nil
-	case isOutage(status):
-		return c.fail(Unreachable, code, c.last.endpoint+" is failing"+said, awsOutageFix)
+	case check.IsOutage(status):
+		return c.fail(check.Unreachable, code, c.last.endpoint+" is failing"+said, outageFix)
 	case reply.Region != "" && reply.Region != c.config.Region:
 		fix := "set AWS_REGION, or the region that the program gives its S3 client, to " + reply.Region
 		if c.customS3() != "" {
 			fix += ", with an S3 endpoint in that region"
 		}
-		return c.fail(Misconfigured, code, fmt.Sprintf("%s is in %s, but the region is set to %s%s", bucket, reply.Region, c.config.Region, said), fix)
+		return c.fail(check.Misconfigured, code, fmt.Sprintf("%s is in %s, but the region is set to %s%s", bucket, reply.Region, c.config.Region, said), fix)
 	case status == http.StatusNotFound:
-		return c.fail(Misconfigured, code, bucket+" does not exist"+said, "check its name")
+		return c.fail(check.Misconfigured, code, bucket+" does not exist"+said, "check its name")
 	case status == http.StatusForbidden:
-		return c.fail(Rejected, code, bucket+" refuses "+c.report.Identity+said,
+		return c.fail(check.Rejected, code, bucket+" refuses "+c.report.Identity+said,
 			"allow s3:ListBucket on it; names are global, so check too that it is not another account's")
 	case code == "ExpiredToken", code == "InvalidToken":
-		return c.fail(Rejected, code, "S3 does not accept the session token"+said, "check that STS and S3 belong to the same cloud")
+		return c.fail(check.Rejected, code, "S3 does not accept the session token"+said, "check that STS and S3 belong to the same cloud")
 	}
-	return c.fail(Misconfigured, code, c.last.endpoint+" does not serve "+bucket+said, "check AWS_ENDPOINT_URL and AWS_ENDPOINT_URL_S3 against the bucket's region")
+	return c.fail(check.Misconfigured, code, c.last.endpoint+" does not serve "+bucket+said, "check AWS_ENDPOINT_URL and AWS_ENDPOINT_URL_S3 against the bucket's region")
 }
 
-// An awsBucketReply holds the fields that we need of an S3 error document.
-type awsBucketReply struct{ Code, Region string }
+// A bucketReply holds the fields that we need of an S3 error document.
+type bucketReply struct{ Code, Region string }
 
 // locateBucket reports the bucket's region. Without keys it asks anonymously.
-func (c *awsCheck) locateBucket(keys aws.Credentials) (status int, reply awsBucketReply, e *Error) {
-	c.last = awsCall{}
+func (c *checker) locateBucket(keys aws.Credentials) (status int, reply bucketReply, e *check.Failure) {
+	c.last = call{}
 	u, e := c.bucketURL()
 	if e != nil {
 		return 0, reply, e
@@ -72,13 +74,13 @@ func (c *awsCheck) locateBucket(keys aws.Credentials) (status int, reply awsBuck
 	if e != nil {
 		return 0, reply, e
 	}
-	region := got.header.Get("X-Amz-Bucket-Region")
-	if region == "" && (got.status == http.StatusBadRequest || got.status == http.StatusMovedPermanently) {
+	region := got.Header.Get("X-Amz-Bucket-Region")
+	if region == "" && (got.Status == http.StatusBadRequest || got.Status == http.StatusMovedPermanently) {
 		// The reason is in the body, and an answer to HEAD has none.
 		u.RawQuery = "list-type=2&max-keys=0"
 		if listed, e := c.askS3(http.MethodGet, *u, keys); e == nil {
-			_ = xml.Unmarshal(listed.body, &reply) // any other body tells nothing
-			region = listed.header.Get("X-Amz-Bucket-Region")
+			_ = xml.Unmarshal(listed.Body, &reply) // any other body tells nothing
+			region = listed.Header.Get("X-Amz-Bucket-Region")
 		}
 	}
 	reply.Region = cmp.Or(region, reply.Region)
@@ -87,27 +89,27 @@ func (c *awsCheck) locateBucket(keys aws.Credentials) (status int, reply awsBuck
 		c.add("bucket", "%s is in %s", c.Bucket, reply.Region)
 	case reply.Region != "":
 		c.add("bucket", "%s is in %s, not %s", c.Bucket, reply.Region, c.config.Region)
-	case got.status == http.StatusOK:
+	case got.Status == http.StatusOK:
 		c.add("bucket", "%s exists, and %s names no region", c.Bucket, c.last.endpoint)
 	}
-	return got.status, reply, nil
+	return got.Status, reply, nil
 }
 
 // askS3 sends one request with no body, signed if there are keys.
-func (c *awsCheck) askS3(method string, u url.URL, keys aws.Credentials) (answer, *Error) {
+func (c *checker) askS3(method string, u url.URL, keys aws.Credentials) (check.Answer, *check.Failure) {
 	const emptySHA256 = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
 	req := &http.Request{Method: method, URL: &u, Header: http.Header{"X-Amz-Content-Sha256": {emptySHA256}}}
 	if keys.HasKeys() {
 		signer := v4.NewSigner(func(o *v4.SignerOptions) { o.DisableURIPathEscaping = true })
 		if err := signer.SignHTTP(c.ctx, keys, req, emptySHA256, "s3", c.config.Region, time.Now()); err != nil {
-			return answer{}, c.fail(Misconfigured, "", "signing a request to S3: "+err.Error(), "")
+			return check.Answer{}, c.fail(check.Misconfigured, "", "signing a request to S3: "+err.Error(), "")
 		}
 	}
 	return c.send(req)
 }
 
 // customS3 returns the endpoint that the settings give S3, in the SDK's order.
-func (c *awsCheck) customS3() string {
+func (c *checker) customS3() string {
 	if ignore, _, _ := config.GetIgnoreConfiguredEndpoints(c.ctx, c.config.ConfigSources); ignore {
 		return ""
 	}
@@ -117,11 +119,11 @@ func (c *awsCheck) customS3() string {
 
 // bucketURL returns the bucket's address, at the configured endpoint or else at the
 // region's.
-func (c *awsCheck) bucketURL() (*url.URL, *Error) {
+func (c *checker) bucketURL() (*url.URL, *check.Failure) {
 	if custom := c.customS3(); custom != "" {
 		u, err := url.Parse(custom)
 		if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-			return nil, c.fail(Misconfigured, "", "the S3 endpoint is not an http or https URL", "correct AWS_ENDPOINT_URL_S3")
+			return nil, c.fail(check.Misconfigured, "", "the S3 endpoint is not an http or https URL", "correct AWS_ENDPOINT_URL_S3")
 		}
 		// The bucket goes in the path, so that only the host that was named is contacted.
 		return &url.URL{Scheme: u.Scheme, Host: u.Host, Path: strings.TrimSuffix(u.Path, "/") + "/" + c.Bucket}, nil
@@ -129,7 +131,7 @@ func (c *awsCheck) bucketURL() (*url.URL, *Error) {
 	// STS knows each partition's domain, and S3 has the same.
 	resolved, err := sts.NewDefaultEndpointResolverV2().ResolveEndpoint(c.ctx, sts.EndpointParameters{Region: &c.config.Region})
 	if err != nil {
-		return nil, c.fail(Misconfigured, "", "the region has no endpoint: "+err.Error(), "correct AWS_REGION")
+		return nil, c.fail(check.Misconfigured, "", "the region has no endpoint: "+err.Error(), "correct AWS_REGION")
 	}
 	host := "s3"
 	options := sts.NewFromConfig(c.config).Options().EndpointOptions

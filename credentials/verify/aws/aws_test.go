@@ -1,4 +1,4 @@
-package verify_test
+package aws_test
 
 import (
 	"context"
@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/wayout/wayout/credentials/verify"
+	"github.com/wayout/wayout/credentials/verify/aws"
 	"github.com/wayout/wayout/internal/test/standin"
 	"github.com/wayout/wayout/wayouttest"
 )
@@ -26,12 +27,12 @@ const (
 	awsRoleProfile = "[default]\nrole_arn=" + standin.AWSRole + "\nsource_profile=base\n[profile base]\n"
 )
 
-// An awsCase is a set-up, and what AWS should make of it. An empty kind is success.
+// An awsCase is a set-up, and what Check should make of it. An empty kind is success.
 type awsCase struct {
 	name          string
 	env           string // pairs, apart by spaces
 	token, config string // the files of those names
-	options       verify.AWSOptions
+	options       aws.Options
 	sts, s3       http.Handler
 
 	kind       verify.Kind
@@ -97,7 +98,7 @@ func (tt awsCase) run(t *testing.T) (urls []string) {
 	defer func(old *os.File) { os.Stderr = old }(os.Stderr)
 	os.Stderr = stderr
 
-	report, err := verify.AWS(t.Context(), &http.Client{Transport: awsWire(func(r *http.Request) (*http.Response, error) {
+	report, err := aws.Check(t.Context(), &http.Client{Transport: awsWire(func(r *http.Request) (*http.Response, error) {
 		urls = append(urls, r.URL.String())
 		w, handler := httptest.NewRecorder(), tt.sts
 		if strings.Contains(r.URL.Host, "s3") {
@@ -134,14 +135,14 @@ func runAWSCases(t *testing.T, cases []awsCase) {
 	}
 }
 
-func TestAWSNamesTheSource(t *testing.T) {
+func TestCheckNamesTheSource(t *testing.T) {
 	const bad = verify.Misconfigured
 	runAWSCases(t, []awsCase{
 		{name: "keys", env: awsKeysEnv, says: standin.AWSUser, requests: 1},
 		{name: "web identity", env: awsWebEnv, says: "{subject " + standin.AWSSubject, requests: 2},
 		{name: "keys beat web identity", env: awsKeysEnv + awsWebEnv, says: "{shadows web identity", requests: 1},
 		{name: "web identity beats a profile", env: awsWebEnv + "AWS_PROFILE=p", config: "[profile p]\n" + awsKeysProfile, says: `{shadows profile "p"`, requests: 2},
-		{name: "credentials file", options: verify.AWSOptions{CredentialsFile: "keys"}, says: `static keys in profile "default"`, requests: 1},
+		{name: "credentials file", options: aws.Options{CredentialsFile: "keys"}, says: `static keys in profile "default"`, requests: 1},
 		{name: "web identity in a profile", config: "[default]\nweb_identity_token_file=token\nrole_arn=" + standin.AWSRole, says: "web identity in profile", requests: 2},
 		{name: "role from keys", config: awsRoleProfile + awsKeysProfile, says: "{then assumes " + standin.AWSRole, requests: 2},
 		{name: "role from web identity", config: awsRoleProfile + "web_identity_token_file=token\nrole_arn=" + standin.AWSRole, says: standin.AWSAssumed, requests: 3},
@@ -159,15 +160,15 @@ func TestAWSNamesTheSource(t *testing.T) {
 		{name: "no token file", env: awsWebEnv + "AWS_WEB_IDENTITY_TOKEN_FILE=gone", kind: bad, says: "mounted"},
 		{name: "empty token file", env: awsWebEnv, token: "\n", kind: bad, says: "is empty"},
 		{name: "token in place of a path", env: awsWebEnv + "AWS_WEB_IDENTITY_TOKEN_FILE=" + awsGoodToken(), kind: bad, says: "not a path"},
-		{name: "no credentials file", options: verify.AWSOptions{CredentialsFile: "gone"}, kind: bad, says: "the credentials file"},
-		{name: "empty credentials file", options: verify.AWSOptions{CredentialsFile: "empty"}, kind: bad, says: `no credentials for profile "default"`},
+		{name: "no credentials file", options: aws.Options{CredentialsFile: "gone"}, kind: bad, says: "the credentials file"},
+		{name: "empty credentials file", options: aws.Options{CredentialsFile: "empty"}, kind: bad, says: `no credentials for profile "default"`},
 		{name: "process prints a key", config: awsRoleProfile + "credential_process=echo SECRET/printed", kind: bad, says: "version 1 JSON"},
 		{name: "process fails", config: "[default]\ncredential_process=echo SECRET/printed >&2; exit 3", kind: bad, says: "exit status 3"},
 		{name: "not signed on", config: "[default]\nsso_start_url=https://sso.test\nsso_region=eu-west-1\nsso_account_id=1\nsso_role_name=r", kind: bad, says: "aws sso login"},
 	})
 }
 
-func TestAWSExplainsSTS(t *testing.T) {
+func TestCheckExplainsSTS(t *testing.T) {
 	const no, bad, down = verify.Rejected, verify.Misconfigured, verify.Unreachable
 	later := time.Now().Add(time.Hour)
 	var cases []awsCase
@@ -202,24 +203,24 @@ func TestAWSExplainsSTS(t *testing.T) {
 	runAWSCases(t, cases)
 }
 
-func TestAWSFindsTheBucket(t *testing.T) {
+func TestCheckFindsTheBucket(t *testing.T) {
 	const env, elsewhere = awsWebEnv + "AWS_ENDPOINT_URL_S3=https://s3.test ", "AWS_REGION=us-east-1"
 	const moved = "is in eu-west-1, but the region is set to us-east-1"
-	bucket := verify.AWSOptions{Bucket: standin.AWSBucket}
+	bucket := aws.Options{Bucket: standin.AWSBucket}
 	runAWSCases(t, []awsCase{
 		{name: "right region", env: env, options: bucket, says: "artifacts is in eu-west-1", requests: 3},
 		{name: "301", env: env + elsewhere, options: bucket, s3: standin.S3{Region: "us-east-1"}, kind: verify.Misconfigured, code: "MovedPermanently", says: moved, requests: 3},
 		{name: "400", env: env + elsewhere, options: bucket, kind: verify.Misconfigured, code: "BadRequest", says: moved, requests: 3},
 		{name: "400 with no header", env: env + elsewhere, options: bucket, s3: standin.S3{Region: "eu-west-1", Terse: true}, kind: verify.Misconfigured, code: "AuthorizationHeaderMalformed", says: moved, requests: 4},
 		{name: "role refuses too", env: env + elsewhere + " AWS_ROLE_ARN=other", options: bucket, kind: verify.Rejected, code: "AccessDenied", says: "is in eu-west-1, not us-east-1", requests: 2},
-		{name: "missing", env: env, options: verify.AWSOptions{Bucket: "gone"}, kind: verify.Misconfigured, code: "NotFound", requests: 3},
-		{name: "closed", env: env, options: verify.AWSOptions{Bucket: standin.AWSClosedBucket}, kind: verify.Rejected, code: "Forbidden", says: "s3:ListBucket", requests: 3},
+		{name: "missing", env: env, options: aws.Options{Bucket: "gone"}, kind: verify.Misconfigured, code: "NotFound", requests: 3},
+		{name: "closed", env: env, options: aws.Options{Bucket: standin.AWSClosedBucket}, kind: verify.Rejected, code: "Forbidden", says: "s3:ListBucket", requests: 3},
 		{name: "outage", env: env, options: bucket, s3: awsReply(503, ""), kind: verify.Unreachable, code: "ServiceUnavailable", requests: 3},
-		{name: "not a name", env: env, options: verify.AWSOptions{Bucket: "s3://a/b"}, kind: verify.Misconfigured, says: "bare name"},
+		{name: "not a name", env: env, options: aws.Options{Bucket: "s3://a/b"}, kind: verify.Misconfigured, says: "bare name"},
 	})
 }
 
-func TestAWSContactsTheConfiguredEndpoints(t *testing.T) {
+func TestCheckContactsTheConfiguredEndpoints(t *testing.T) {
 	const public = "https://sts.eu-west-1.amazonaws.com/"
 	for _, tt := range []struct{ name, env, config, bucket, sts, s3 string }{
 		{"default", awsWebEnv, "", "abc", public, "https://abc.s3.eu-west-1.amazonaws.com/"},
@@ -233,7 +234,7 @@ func TestAWSContactsTheConfiguredEndpoints(t *testing.T) {
 		{"ignored", awsWebEnv + "AWS_ENDPOINT_URL=https://all.test AWS_IGNORE_CONFIGURED_ENDPOINT_URLS=true", "", "abc", public, "https://abc.s3.eu-west-1.amazonaws.com/"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			got := awsCase{env: tt.env, config: tt.config, options: verify.AWSOptions{Bucket: tt.bucket}, s3: awsReply(200, ""), requests: 3}.run(t)
+			got := awsCase{env: tt.env, config: tt.config, options: aws.Options{Bucket: tt.bucket}, s3: awsReply(200, ""), requests: 3}.run(t)
 			if diff := cmp.Diff([]string{tt.sts, tt.sts, tt.s3}, got); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)
 			}
@@ -241,7 +242,7 @@ func TestAWSContactsTheConfiguredEndpoints(t *testing.T) {
 	}
 }
 
-func TestAWSContactsMetadataOnlyIfAllowed(t *testing.T) {
+func TestCheckContactsMetadataOnlyIfAllowed(t *testing.T) {
 	keys := fmt.Sprintf(`{"Code":"Success","AccessKeyId":%q,"SecretAccessKey":%q,"Token":%q,"Expiration":"2999-01-01T00:00:00Z"}`, standin.AWSRoleKeyID, standin.AWSRoleSecretKey, standin.AWSRoleToken)
 	services := http.NewServeMux()
 	services.Handle("POST /", standin.STS{})
@@ -253,7 +254,7 @@ func TestAWSContactsMetadataOnlyIfAllowed(t *testing.T) {
 	defer bypassed.Close()
 
 	instance := "AWS_DEFAULTS_MODE=auto AWS_EC2_METADATA_DISABLED=false AWS_EC2_METADATA_SERVICE_ENDPOINT=" + bypassed.URL
-	container, allow := "AWS_CONTAINER_CREDENTIALS_FULL_URI="+bypassed.URL+"/", verify.AWSOptions{AllowMetadata: true}
+	container, allow := "AWS_CONTAINER_CREDENTIALS_FULL_URI="+bypassed.URL+"/", aws.Options{AllowMetadata: true}
 	runAWSCases(t, []awsCase{
 		{name: "instance", env: instance, kind: verify.Misconfigured, says: "ends at the instance metadata service"},
 		{name: "container", env: container, kind: verify.Misconfigured, says: "ends at the container credentials endpoint"},
@@ -264,12 +265,12 @@ func TestAWSContactsMetadataOnlyIfAllowed(t *testing.T) {
 		{name: "container refuses", env: container + "closed", options: allow, sts: services, kind: verify.Rejected, code: "403", requests: 1},
 	})
 	awsCase{env: container}.enter(t)
-	if _, err := verify.AWS(t.Context(), bypassed.Client(), verify.AWSOptions{}); !errors.Is(err, errors.ErrUnsupported) {
+	if _, err := aws.Check(t.Context(), bypassed.Client(), aws.Options{}); !errors.Is(err, errors.ErrUnsupported) {
 		t.Errorf("got %v, want a match for ErrUnsupported", err)
 	}
 }
 
-func TestAWSEndsWithItsContext(t *testing.T) {
+func TestCheckEndsWithItsContext(t *testing.T) {
 	stalled := &http.Client{Transport: awsWire(func(r *http.Request) (*http.Response, error) {
 		<-r.Context().Done()
 		return nil, r.Context().Err()
@@ -282,7 +283,7 @@ func TestAWSEndsWithItsContext(t *testing.T) {
 			tt.enter(t)
 			ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 			defer cancel()
-			_, err := verify.AWS(ctx, stalled, verify.AWSOptions{})
+			_, err := aws.Check(ctx, stalled, aws.Options{})
 			if e := (*verify.Error)(nil); !errors.As(err, &e) || e.Kind != verify.Unreachable || !strings.Contains(e.Problem, tt.says) {
 				t.Errorf("got %v, want unreachable with %q", err, tt.says)
 			}
@@ -290,11 +291,11 @@ func TestAWSEndsWithItsContext(t *testing.T) {
 	}
 }
 
-func TestAWSHidesAnEchoInAClientError(t *testing.T) {
+func TestCheckHidesAnEchoInAClientError(t *testing.T) {
 	awsCase{env: awsKeysEnv + "AWS_SESSION_TOKEN=SECRET/session"}.enter(t)
-	_, err := verify.AWS(t.Context(), &http.Client{Transport: awsWire(func(r *http.Request) (*http.Response, error) {
+	_, err := aws.Check(t.Context(), &http.Client{Transport: awsWire(func(r *http.Request) (*http.Response, error) {
 		return nil, fmt.Errorf("malformed HTTP response %q", r.Header.Get("X-Amz-Security-Token"))
-	})}, verify.AWSOptions{})
+	})}, aws.Options{})
 	if text := fmt.Sprint(err, errors.Unwrap(err)); !strings.Contains(text, "malformed") || strings.Contains(text, "SECRET") {
 		t.Errorf("got %s", text)
 	}

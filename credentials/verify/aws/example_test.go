@@ -1,4 +1,4 @@
-package verify_test
+package aws_test
 
 import (
 	"context"
@@ -12,15 +12,16 @@ import (
 	"time"
 
 	"github.com/wayout/wayout/credentials/verify"
+	"github.com/wayout/wayout/credentials/verify/aws"
 	"github.com/wayout/wayout/internal/test/standin"
 )
 
-func ExampleAWS() {
+func ExampleCheck() {
 	// A pod whose service account is not the one that the role trusts.
 	server, leave := enterAWSPod("system:serviceaccount:default:app")
 	defer leave()
 
-	_, err := verify.AWS(context.Background(), server.Client(), verify.AWSOptions{})
+	_, err := aws.Check(context.Background(), server.Client(), aws.Options{})
 	if e := (*verify.Error)(nil); errors.As(err, &e) {
 		fmt.Println(e.Reason(), e.Code)
 		fmt.Println(e.Fix)

@@ -1,4 +1,4 @@
-package verify
+package aws
 
 import (
 	"cmp"
@@ -10,11 +10,13 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
+
+	"github.com/wayout/wayout/credentials/verify/internal/check"
 )
 
-// An awsSource is where the SDK's chain of credentials starts, before any role is
+// A source is where the SDK's chain of credentials starts, before any role is
 // assumed.
-type awsSource struct {
+type source struct {
 	name      string
 	fix       string                  // what to do when it yields nothing
 	role      string                  // of a web identity
@@ -24,14 +26,14 @@ type awsSource struct {
 
 // The names of the sources that other code tells apart.
 const (
-	awsEnvKeys        = "static keys in the environment"
-	awsEnvWebIdentity = "web identity in the environment"
-	awsContainer      = "the container credentials endpoint"
-	awsInstance       = "the instance metadata service"
+	envKeys           = "static keys in the environment"
+	envWebIdentity    = "web identity in the environment"
+	containerEndpoint = "the container credentials endpoint"
+	instanceMetadata  = "the instance metadata service"
 )
 
 // findSource reports what the SDK picked, and checks what can be checked offline.
-func (c *awsCheck) findSource() *Error {
+func (c *checker) findSource() *check.Failure {
 	var picked []aws.CredentialSource
 	if chain, ok := c.config.Credentials.(aws.CredentialProviderSource); ok {
 		picked = chain.ProviderSources()
@@ -55,10 +57,10 @@ func (c *awsCheck) findSource() *Error {
 	why := "the environment has no keys and no token file"
 	switch {
 	case uses(aws.CredentialSourceEnvVars):
-		s.name = awsEnvKeys
+		s.name = envKeys
 		why = "they come first in the SDK's chain"
 	case uses(aws.CredentialSourceEnvVarsSTSWebIDToken):
-		s.name = awsEnvWebIdentity
+		s.name = envWebIdentity
 		why = "AWS_WEB_IDENTITY_TOKEN_FILE is set, and the environment has no keys"
 		s.role, s.tokenFile = c.env.RoleARN, c.env.WebIdentityTokenFilePath
 	case uses(aws.CredentialSourceProfile):
@@ -79,11 +81,11 @@ func (c *awsCheck) findSource() *Error {
 	case start.CredentialSource == "Environment":
 		s.name, s.fix = "the credential_source of "+profile, "it is Environment, so set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
 	case uses(aws.CredentialSourceHTTP):
-		s.name = awsContainer
+		s.name = containerEndpoint
 		why = "AWS_CONTAINER_CREDENTIALS_FULL_URI or _RELATIVE_URI is set, and nothing outranks it"
 		s.fix = "check the task's role or the pod identity association, the authorization token, and that NO_PROXY covers the endpoint"
 	case uses(aws.CredentialSourceIMDS):
-		s.name = awsInstance
+		s.name = instanceMetadata
 		why = "the SDK found no other source"
 		s.fix = "check that the instance has a role, that the hop limit lets a pod through, and that NO_PROXY covers the service"
 	default:
@@ -110,7 +112,7 @@ func (c *awsCheck) findSource() *Error {
 	switch {
 	case s.tokenFile != "":
 		return c.readToken(s.tokenFile)
-	case s.name == awsInstance || s.name == awsContainer:
+	case s.name == instanceMetadata || s.name == containerEndpoint:
 		if c.CredentialsFile != "" && start.CredentialSource == "" {
 			ignored = append(ignored, fmt.Sprintf("%s has no credentials for profile %q", c.CredentialsFile, cmp.Or(c.env.SharedConfigProfile, "default")))
 		}
@@ -120,10 +122,10 @@ func (c *awsCheck) findSource() *Error {
 }
 
 // shadowed lists the sources that are set up, and lose to the chosen one.
-func (c *awsCheck) shadowed(fromEnv bool, start *config.SharedConfig) []string {
+func (c *checker) shadowed(fromEnv bool, start *config.SharedConfig) []string {
 	var names []string
-	if c.source.name == awsEnvKeys && c.env.WebIdentityTokenFilePath != "" {
-		names = append(names, strings.TrimSpace(awsEnvWebIdentity+" "+c.env.RoleARN))
+	if c.source.name == envKeys && c.env.WebIdentityTokenFilePath != "" {
+		names = append(names, strings.TrimSpace(envWebIdentity+" "+c.env.RoleARN))
 	}
 	p := &c.profile
 	if fromEnv && (p.Credentials.HasKeys() || p.RoleARN+p.CredentialProcess+p.SSOAccountID+p.LoginSession != "") {
@@ -132,15 +134,15 @@ func (c *awsCheck) shadowed(fromEnv bool, start *config.SharedConfig) []string {
 	if !fromEnv && start.Credentials.HasKeys() && start.WebIdentityTokenFile+start.CredentialProcess+start.SSOAccountID != "" {
 		names = append(names, fmt.Sprintf("the other source in profile %q", start.Profile))
 	}
-	if c.source.name != awsContainer && c.env.ContainerCredentialsEndpoint+c.env.ContainerCredentialsRelativePath != "" {
-		names = append(names, awsContainer)
+	if c.source.name != containerEndpoint && c.env.ContainerCredentialsEndpoint+c.env.ContainerCredentialsRelativePath != "" {
+		names = append(names, containerEndpoint)
 	}
 	return names
 }
 
 // ignoredSettings lists the settings that the SDK ignores with no error, such as half
 // of a key pair or a file that it cannot read.
-func (c *awsCheck) ignoredSettings() []string {
+func (c *checker) ignoredSettings() []string {
 	var found []string
 	id, secret := os.Getenv("AWS_ACCESS_KEY_ID")+os.Getenv("AWS_ACCESS_KEY"), os.Getenv("AWS_SECRET_ACCESS_KEY")+os.Getenv("AWS_SECRET_KEY")
 	if (id == "") != (secret == "") {
@@ -158,7 +160,7 @@ func (c *awsCheck) ignoredSettings() []string {
 		if err != nil && file.named != "" {
 			found = append(found, "a shared file: "+err.Error())
 		} else if err == nil && info.Mode().IsRegular() {
-			if _, e := readFile("the shared file", path); e != nil {
+			if _, e := check.ReadFile("the shared file", path); e != nil {
 				found = append(found, e.Problem)
 			}
 		}
@@ -168,16 +170,16 @@ func (c *awsCheck) ignoredSettings() []string {
 
 // checkMetadataAllowed returns nil if the chain may end at a metadata service. If it
 // may not, an ignored setting is the likelier cause, and is named.
-func (c *awsCheck) checkMetadataAllowed(ignored []string) *Error {
+func (c *checker) checkMetadataAllowed(ignored []string) *check.Failure {
 	const supply = "give it keys, a profile, or AWS_ROLE_ARN with AWS_WEB_IDENTITY_TOKEN_FILE"
-	disabled := c.source.name == awsInstance && c.env.EC2IMDSClientEnableState == imds.ClientDisabled
+	disabled := c.source.name == instanceMetadata && c.env.EC2IMDSClientEnableState == imds.ClientDisabled
 	switch {
 	case c.AllowMetadata && !disabled:
 		return nil
 	case len(ignored) > 0:
-		return c.fail(Misconfigured, "", strings.Join(ignored, "; ")+", so the SDK falls back on "+c.source.name, "correct that setting, or remove it")
+		return c.fail(check.Misconfigured, "", strings.Join(ignored, "; ")+", so the SDK falls back on "+c.source.name, "correct that setting, or remove it")
 	case disabled:
-		return c.fail(Misconfigured, "", "the SDK finds no credentials, and AWS_EC2_METADATA_DISABLED turns off its last resort", supply)
+		return c.fail(check.Misconfigured, "", "the SDK finds no credentials, and AWS_EC2_METADATA_DISABLED turns off its last resort", supply)
 	}
-	return metadataNotAllowed("the SDK's chain ends at "+c.source.name+", which is not contacted unless asked", supply)
+	return check.MetadataNotAllowed("the SDK's chain ends at "+c.source.name+", which is not contacted unless asked", supply)
 }

@@ -1,4 +1,4 @@
-package verify
+package check
 
 import (
 	"context"
@@ -24,7 +24,7 @@ func (e noAnswerError) Error() string { return string(e) }
 func (noAnswerError) Unreachable() bool { return true }
 
 // networkFailure describes an error from the HTTP client.
-func networkFailure(endpoint string, err error, secrets ...string) *Error {
+func networkFailure(endpoint string, err error, secrets ...string) *Failure {
 	var wrapped *url.Error
 	if errors.As(err, &wrapped) {
 		err = wrapped.Err // the rest quotes the whole URL
@@ -34,7 +34,7 @@ func networkFailure(endpoint string, err error, secrets ...string) *Error {
 		kind = Untrusted
 	}
 	text := redact.Values(fault.Message(err), secrets...)
-	e := failure(kind, endpoint, "", endpoint+": "+text, "")
+	e := Fail(kind, endpoint, "", endpoint+": "+text, "")
 	e.Err = err
 	if text != fault.Message(err) {
 		e.Err = noAnswerError(text) // net/http quotes a malformed answer, which may echo a secret
@@ -45,37 +45,37 @@ func networkFailure(endpoint string, err error, secrets ...string) *Error {
 // maxAnswer is how many bytes of a response are read.
 const maxAnswer = 4 << 20
 
-// An answer is a response that has been read.
-type answer struct {
-	status int
-	header http.Header
-	body   []byte
+// An Answer is a response that has been read.
+type Answer struct {
+	Status int
+	Header http.Header
+	Body   []byte
 }
 
-// isOutage reports whether a status says that a server is failing or busy.
-func isOutage(status int) bool { return status >= 500 || status == http.StatusTooManyRequests }
+// IsOutage reports whether a status says that a server is failing or busy.
+func IsOutage(status int) bool { return status >= 500 || status == http.StatusTooManyRequests }
 
-// exchange makes one request. It follows no redirect, which could lead the
+// Exchange makes one request. It follows no redirect, which could lead the
 // credentials to a host that the configuration does not name. A refusal by a
 // proxy that arrives as a response counts as unreachable.
-func exchange(ctx context.Context, client *http.Client, req *http.Request, secrets ...string) (answer, *Error) {
+func Exchange(ctx context.Context, client *http.Client, req *http.Request, secrets ...string) (Answer, *Failure) {
 	if client == nil {
-		return answer{}, misconfigured("the HTTP client is nil", "pass one, so that the check takes your route")
+		return Answer{}, misconfigured("the HTTP client is nil", "pass one, so that the check takes your route")
 	}
 	once := *client
 	once.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	resp, err := once.Do(req.WithContext(ctx))
 	if err != nil {
-		return answer{}, networkFailure(origin(req.URL), err, secrets...)
+		return Answer{}, networkFailure(Origin(req.URL), err, secrets...)
 	}
 	defer resp.Body.Close()
 	if fault.IsRefusal(resp) {
 		refusal := fmt.Sprintf("a proxy answered %d %s in its place", resp.StatusCode, http.StatusText(resp.StatusCode))
-		return answer{}, networkFailure(origin(req.URL), noAnswerError(refusal))
+		return Answer{}, networkFailure(Origin(req.URL), noAnswerError(refusal))
 	}
 	body, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswer))
 	if err != nil {
-		return answer{}, networkFailure(origin(req.URL), err, secrets...)
+		return Answer{}, networkFailure(Origin(req.URL), err, secrets...)
 	}
-	return answer{resp.StatusCode, resp.Header, body}, nil
+	return Answer{resp.StatusCode, resp.Header, body}, nil
 }

@@ -1,4 +1,4 @@
-package verify
+package aws
 
 import (
 	"context"
@@ -8,12 +8,14 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials/processcreds"
+
+	"github.com/wayout/wayout/credentials/verify/internal/check"
 )
 
 // processProvider runs a credential_process as the SDK does, but shows nothing
 // that it prints. The SDK hands it our standard error, and quotes output that it
 // cannot parse. The command is not shown either, as it may have a key in it.
-func (c *awsCheck) processProvider(command string) aws.CredentialsProvider {
+func (c *checker) processProvider(command string) aws.CredentialsProvider {
 	return aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
 		keys, err := processcreds.NewProviderCommand(processcreds.NewCommandBuilderFunc(func(ctx context.Context) (*exec.Cmd, error) {
 			cmd, err := processcreds.DefaultNewCommandBuilder{Args: []string{command}}.NewCommand(ctx)
@@ -27,11 +29,11 @@ func (c *awsCheck) processProvider(command string) aws.CredentialsProvider {
 			c.hideKeys(keys)
 			return keys, nil
 		}
-		kind, what := Misconfigured, "did not print credentials as version 1 JSON"
+		kind, what := check.Misconfigured, "did not print credentials as version 1 JSON"
 		var exit *exec.ExitError
 		switch {
 		case c.ctx.Err() != nil:
-			kind = Unreachable
+			kind = check.Unreachable
 			what = "did not finish in time"
 		case errors.As(err, &exit):
 			what = "failed: " + exit.String()

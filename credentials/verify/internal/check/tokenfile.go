@@ -1,4 +1,4 @@
-package verify
+package check
 
 import (
 	"errors"
@@ -10,17 +10,19 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/wayout/wayout/internal/files"
+	"github.com/wayout/wayout/internal/jwt"
 )
 
-const maxFileSize = 1 << 20
+// MaxFileSize is the most that is read of a file of credentials or endpoints.
+const MaxFileSize = 1 << 20
 
-// readTokenFile returns a projected service account token, and the bytes of its
+// ReadTokenFile returns a projected service account token, and the bytes of its
 // file, which may have white space around the token.
-func readTokenFile(path string) (token string, raw []byte, e *Error) {
-	if isJWT(path) {
+func ReadTokenFile(path string) (token string, raw []byte, e *Failure) {
+	if jwt.Resembles(path) {
 		return "", nil, misconfigured("the token file's setting holds a token, and not a path", "write the token to a file, and name that")
 	}
-	raw, e = readFile("the token file", path)
+	raw, e = ReadFile("the token file", path)
 	if e != nil {
 		return "", nil, e
 	}
@@ -35,15 +37,12 @@ func readTokenFile(path string) (token string, raw []byte, e *Error) {
 	return token, raw, nil
 }
 
-// isJWT reports whether a setting looks like a token, and so must not be shown.
-func isJWT(text string) bool { return strings.HasPrefix(text, "eyJ") && strings.Count(text, ".") == 2 }
-
-// readFile reads a file of credentials. If this user may not, it says who may.
-func readFile(what, path string) ([]byte, *Error) {
-	data, err := files.Read(path, maxFileSize)
+// ReadFile reads a file of credentials. If this user may not, it says who may.
+func ReadFile(what, path string) ([]byte, *Failure) {
+	data, err := files.Read(path, MaxFileSize)
 	switch {
 	case errors.Is(err, fs.ErrPermission):
-		return nil, misconfigured(fmt.Sprintf("uid %d may not read %s %s (%s)", os.Geteuid(), what, path, fileAccess(path)),
+		return nil, misconfigured(fmt.Sprintf("uid %d may not read %s %s (%s)", os.Geteuid(), what, path, FileAccess(path)),
 			"set securityContext.fsGroup on the pod, which makes its volumes readable to that group; running as root is not needed")
 	case err != nil:
 		return nil, misconfigured(what+": "+err.Error(), "check the path, and that its volume is mounted in this container")
@@ -51,8 +50,8 @@ func readFile(what, path string) ([]byte, *Error) {
 	return data, nil
 }
 
-// fileAccess describes a file's owner and mode.
-func fileAccess(path string) string {
+// FileAccess describes a file's owner and mode.
+func FileAccess(path string) string {
 	info, err := os.Stat(path)
 	if err != nil {
 		return "a directory above it is closed"

@@ -1,4 +1,4 @@
-package verify
+package aws
 
 import (
 	"bytes"
@@ -22,11 +22,12 @@ import (
 	"github.com/aws/smithy-go/middleware"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
+	"github.com/wayout/wayout/credentials/verify/internal/check"
 	"github.com/wayout/wayout/internal/redact"
 )
 
 // load has the SDK read its settings and build its chain. Nothing is contacted.
-func (c *awsCheck) load() *Error {
+func (c *checker) load() *check.Failure {
 	// With a CA bundle the SDK takes no client but its own kind. It gets one that
 	// cannot connect, and useCallersClient takes each request first.
 	offline := awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
@@ -41,13 +42,13 @@ func (c *awsCheck) load() *Error {
 		config.WithDefaultsMode(aws.DefaultsModeStandard), // "auto" asks the metadata service
 		config.WithWebIdentityRoleCredentialOptions(func(o *stscreds.WebIdentityRoleOptions) {
 			c.roleMissing = o.RoleARN == ""
-			o.Client = awsRoleClient{check: c}
+			o.Client = roleClient{checker: c}
 			o.TokenRetriever = &c.token
 			o.RoleSessionName = cmp.Or(o.RoleSessionName, "wayout")
 		}),
 		config.WithAssumeRoleCredentialOptions(func(o *stscreds.AssumeRoleOptions) {
 			if o.Client != nil { // the SDK also calls this on a blank, to validate it
-				o.Client = awsRoleClient{check: c, inner: o.Client, first: rolesAssumed == 0}
+				o.Client = roleClient{checker: c, inner: o.Client, first: rolesAssumed == 0}
 				rolesAssumed++
 			}
 			o.RoleSessionName = cmp.Or(o.RoleSessionName, "wayout")
@@ -55,7 +56,7 @@ func (c *awsCheck) load() *Error {
 	}
 	if c.CredentialsFile != "" {
 		// The SDK passes over a file that it cannot read.
-		if _, e := readFile("the credentials file", c.CredentialsFile); e != nil {
+		if _, e := check.ReadFile("the credentials file", c.CredentialsFile); e != nil {
 			return e
 		}
 		options = append(options, config.WithSharedCredentialsFiles([]string{c.CredentialsFile}))
@@ -82,7 +83,7 @@ func (c *awsCheck) load() *Error {
 }
 
 // explainSettings describes the SDK's refusal to load its settings.
-func (c *awsCheck) explainSettings(err error) *Error {
+func (c *checker) explainSettings(err error) *check.Failure {
 	fix := "correct the AWS_ variables, or the profile"
 	switch {
 	case errors.As(err, new(config.AssumeRoleTokenProviderNotSetError)):
@@ -92,24 +93,24 @@ func (c *awsCheck) explainSettings(err error) *Error {
 	case c.roleMissing:
 		fix = "a token file needs a role: set AWS_ROLE_ARN, or role_arn in the profile"
 	}
-	return c.fail(Misconfigured, "", "the AWS SDK refuses its settings: "+redact.Userinfo(c.clean(err.Error())), fix)
+	return c.fail(check.Misconfigured, "", "the AWS SDK refuses its settings: "+redact.Userinfo(c.clean(err.Error())), fix)
 }
 
-// An awsCall is the latest request, which is the one that a failure is about.
-type awsCall struct {
+// A call is the latest request, which is the one that a failure is about.
+type call struct {
 	endpoint, operation string
 	role                string // of an AssumeRole
-	answer
-	failure *Error // if there was no answer
+	check.Answer
+	failure *check.Failure // if there was no answer
 }
 
 // toSTS reports whether the request went to STS, and not to a source of credentials.
-func (a awsCall) toSTS() bool {
+func (a call) toSTS() bool {
 	return a.operation == "GetCallerIdentity" || strings.HasPrefix(a.operation, "AssumeRole")
 }
 
 // send makes one request over the caller's client.
-func (c *awsCheck) send(req *http.Request) (answer, *Error) {
+func (c *checker) send(req *http.Request) (check.Answer, *check.Failure) {
 	for _, name := range []string{"Authorization", "X-Amz-Security-Token", "X-Amz-Sso_bearer_token", "X-Aws-Ec2-Metadata-Token"} {
 		c.hide(req.Header.Get(name))
 	}
@@ -119,27 +120,27 @@ func (c *awsCheck) send(req *http.Request) (answer, *Error) {
 		ctx, cancel = context.WithDeadline(ctx, deadline)
 		defer cancel()
 	}
-	c.last.endpoint = origin(req.URL)
-	c.last.answer, c.last.failure = exchange(ctx, c.client, req, c.secrets...)
+	c.last.endpoint = check.Origin(req.URL)
+	c.last.Answer, c.last.failure = check.Exchange(ctx, c.client, req, c.secrets...)
 	if e := c.last.failure; e != nil {
-		if bundle := cmp.Or(c.env.CustomCABundle, c.profile.CustomCABundle); bundle != "" && e.Kind == Untrusted {
+		if bundle := cmp.Or(c.env.CustomCABundle, c.profile.CustomCABundle); bundle != "" && e.Kind == check.Untrusted {
 			e.Fix = redact.Line("the SDK trusts only the CAs in "+bundle, 1000)
 		}
 	}
-	return c.last.answer, c.last.failure
+	return c.last.Answer, c.last.failure
 }
 
 // useCallersClient is an SDK middleware that sends each request over the caller's HTTP
 // client.
-func (c *awsCheck) useCallersClient(stack *middleware.Stack) error {
+func (c *checker) useCallersClient(stack *middleware.Stack) error {
 	handler := smithyhttp.NewClientHandlerWithOptions(smithyhttp.ClientDoFunc(func(req *http.Request) (*http.Response, error) {
 		c.last.operation = stack.ID()
-		c.report.Endpoint = origin(req.URL)
+		c.report.Endpoint = check.Origin(req.URL)
 		got, e := c.send(req)
 		if e != nil {
 			return nil, e
 		}
-		return &http.Response{StatusCode: got.status, Header: got.header, Body: io.NopCloser(bytes.NewReader(got.body)), ContentLength: int64(len(got.body))}, nil
+		return &http.Response{StatusCode: got.Status, Header: got.Header, Body: io.NopCloser(bytes.NewReader(got.Body)), ContentLength: int64(len(got.Body))}, nil
 	}))
 	return stack.Deserialize.Add(middleware.DeserializeMiddlewareFunc("wayout.useCallersClient",
 		func(ctx context.Context, in middleware.DeserializeInput, _ middleware.DeserializeHandler) (middleware.DeserializeOutput, middleware.Metadata, error) {
@@ -151,7 +152,7 @@ func (c *awsCheck) useCallersClient(stack *middleware.Stack) error {
 // checkResults is an SDK middleware that learns the secrets in each result, and
 // refuses an incomplete one. The SDK takes any 200 for a success, and would panic on a
 // goroutine of its own.
-func (c *awsCheck) checkResults(stack *middleware.Stack) error {
+func (c *checker) checkResults(stack *middleware.Stack) error {
 	complete := func(keys *types.Credentials) bool {
 		if keys == nil {
 			return false
@@ -180,22 +181,22 @@ func (c *awsCheck) checkResults(stack *middleware.Stack) error {
 		}), middleware.Before)
 }
 
-// An awsRoleClient is the STS client of the chain. The SDK builds its own before
+// A roleClient is the STS client of the chain. The SDK builds its own before
 // it has read AWS_ENDPOINT_URL, and would send the token to the public endpoint.
-type awsRoleClient struct {
-	check *awsCheck
-	inner stscreds.AssumeRoleAPIClient
-	first bool // it signs with the source's credentials, and not another role's
+type roleClient struct {
+	checker *checker
+	inner   stscreds.AssumeRoleAPIClient
+	first   bool // it signs with the source's credentials, and not another role's
 }
 
-func (r awsRoleClient) AssumeRoleWithWebIdentity(ctx context.Context, in *sts.AssumeRoleWithWebIdentityInput, options ...func(*sts.Options)) (*sts.AssumeRoleWithWebIdentityOutput, error) {
-	return sts.NewFromConfig(r.check.config, func(o *sts.Options) { o.Credentials = nil }).AssumeRoleWithWebIdentity(ctx, in, options...)
+func (r roleClient) AssumeRoleWithWebIdentity(ctx context.Context, in *sts.AssumeRoleWithWebIdentityInput, options ...func(*sts.Options)) (*sts.AssumeRoleWithWebIdentityOutput, error) {
+	return sts.NewFromConfig(r.checker.config, func(o *sts.Options) { o.Credentials = nil }).AssumeRoleWithWebIdentity(ctx, in, options...)
 }
 
 // AssumeRole sends the request to the configured endpoint, and records which role
 // failed.
-func (r awsRoleClient) AssumeRole(ctx context.Context, in *sts.AssumeRoleInput, options ...func(*sts.Options)) (*sts.AssumeRoleOutput, error) {
-	c := r.check
+func (r roleClient) AssumeRole(ctx context.Context, in *sts.AssumeRoleInput, options ...func(*sts.Options)) (*sts.AssumeRoleOutput, error) {
+	c := r.checker
 	out, err := r.inner.AssumeRole(ctx, in, append(options, func(o *sts.Options) {
 		o.BaseEndpoint = sts.NewFromConfig(c.config).Options().BaseEndpoint
 		if r.first && c.source.process != nil {

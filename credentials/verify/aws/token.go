@@ -1,4 +1,4 @@
-package verify
+package aws
 
 import (
 	"bytes"
@@ -11,65 +11,68 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
+
+	"github.com/wayout/wayout/credentials/verify/internal/check"
+	"github.com/wayout/wayout/internal/jwt"
 )
 
-// awsAudience is the audience that IAM expects of a token by default.
-const awsAudience = "sts.amazonaws.com"
+// defaultAudience is the audience that IAM expects of a token by default.
+const defaultAudience = "sts.amazonaws.com"
 
-// An awsToken is a web identity token. It is read once, so that STS judges the
+// A token is a web identity token. It is read once, so that STS judges the
 // one that is described even if the kubelet replaces it.
-type awsToken struct {
+type token struct {
 	raw []byte
-	jwtClaims
+	jwt.Claims
 }
 
 // GetIdentityToken gives the token to the SDK, as a stscreds.IdentityTokenRetriever.
-func (t *awsToken) GetIdentityToken() ([]byte, error) { return t.raw, nil }
+func (t *token) GetIdentityToken() ([]byte, error) { return t.raw, nil }
 
 // readToken reads the token, and reports its claims. Only STS says whether it is any
 // good.
-func (c *awsCheck) readToken(path string) *Error {
+func (c *checker) readToken(path string) *check.Failure {
 	c.add("role", "%s", c.source.role)
-	text, raw, e := readTokenFile(path)
+	text, raw, e := check.ReadTokenFile(path)
 	if e != nil {
 		return c.fail(e.Kind, "", e.Problem, e.Fix)
 	}
 	t := &c.token
 	t.raw = raw                                                      // the SDK sends the file as it is
 	c.hide(string(t.raw), text[strings.LastIndexByte(text, '.')+1:]) // the rest can be rebuilt from the claims
-	c.add("token file", "%s, readable by uid %d (%s)", path, os.Geteuid(), fileAccess(path))
+	c.add("token file", "%s, readable by uid %d (%s)", path, os.Geteuid(), check.FileAccess(path))
 
-	claims, ok := readJWT(text)
+	claims, ok := jwt.Read(text)
 	if !ok {
 		c.add("token", "is not a JWT")
 		return nil
 	}
-	t.jwtClaims = claims
-	c.add("issuer", "%s", t.issuer)
-	c.add("subject", "%s", t.subject)
-	c.add("audience", "%s", strings.Join(t.audience, ", "))
+	t.Claims = claims
+	c.add("issuer", "%s", t.Issuer)
+	c.add("subject", "%s", t.Subject)
+	c.add("audience", "%s", strings.Join(t.Audience, ", "))
 	switch {
-	case t.expiry.IsZero():
+	case t.Expiry.IsZero():
 		c.add("expiry", "none")
-	case time.Now().After(t.expiry):
-		c.add("expiry", "%s, which has passed", t.expiry.Format(time.RFC3339))
+	case time.Now().After(t.Expiry):
+		c.add("expiry", "%s, which has passed", t.Expiry.Format(time.RFC3339))
 	default:
-		c.add("expiry", "%s", t.expiry.Format(time.RFC3339))
+		c.add("expiry", "%s", t.Expiry.Format(time.RFC3339))
 	}
 	c.add("trust policy", "%s", t.trustStatement(c.source.role))
 	return nil
 }
 
 // provider returns the issuer as IAM names it.
-func (t *awsToken) provider() string { return strings.TrimPrefix(t.issuer, "https://") }
+func (t *token) provider() string { return strings.TrimPrefix(t.Issuer, "https://") }
 
 // trustStatement returns the statement of a trust policy that lets in this token's subject alone.
-func (t *awsToken) trustStatement(role string) string {
-	audience := awsAudience
-	if len(t.audience) > 0 && !slices.Contains(t.audience, audience) {
-		audience = t.audience[0]
+func (t *token) trustStatement(role string) string {
+	audience := defaultAudience
+	if len(t.Audience) > 0 && !slices.Contains(t.Audience, audience) {
+		audience = t.Audience[0]
 	}
-	audience = cmp.Or(t.party, audience) // IAM reads azp as the audience
+	audience = cmp.Or(t.Party, audience) // IAM reads azp as the audience
 	parts, err := arn.Parse(role)
 	if err != nil {
 		parts = arn.ARN{Partition: "aws", AccountID: "ACCOUNT"}
@@ -86,7 +89,7 @@ func (t *awsToken) trustStatement(role string) string {
 		"Allow",
 		map[string]string{"Federated": fmt.Sprintf("arn:%s:iam::%s:oidc-provider/%s", parts.Partition, parts.AccountID, t.provider())},
 		"sts:AssumeRoleWithWebIdentity",
-		map[string]map[string]string{"StringEquals": {t.provider() + ":sub": t.subject, t.provider() + ":aud": audience}},
+		map[string]map[string]string{"StringEquals": {t.provider() + ":sub": t.Subject, t.provider() + ":aud": audience}},
 	})
 	return strings.TrimSpace(text.String())
 }

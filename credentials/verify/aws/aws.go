@@ -1,4 +1,6 @@
-package verify
+// Package aws asks AWS whether it accepts the credentials that its SDK finds. It keeps
+// the promises of package verify, and is apart from it so that only its importers link the SDK.
+package aws
 
 import (
 	"context"
@@ -11,11 +13,13 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
+	"github.com/wayout/wayout/credentials/verify"
+	"github.com/wayout/wayout/credentials/verify/internal/check"
 	"github.com/wayout/wayout/internal/redact"
 )
 
-// AWSOptions adjust [AWS]. The zero value works.
-type AWSOptions struct {
+// Options adjust [Check]. The zero value works.
+type Options struct {
 	// Bucket names an S3 bucket, which must be in the configured region and
 	// open to s3:ListBucket.
 	Bucket string
@@ -29,44 +33,44 @@ type AWSOptions struct {
 	AllowMetadata bool
 }
 
-// AWS gets credentials from the source that the SDK for Go v2 picks, and asks
+// Check gets credentials from the source that the SDK for Go v2 picks, and asks
 // STS whose they are. Like the SDK, it reads the process's environment and the
 // shared files, and runs a profile's credential_process. What to trust is up to
 // the client: AWS_CA_BUNDLE is not added to it.
 //
-// If the chain ends at a metadata service and AllowMetadata is false, it
-// contacts nothing, and the error matches [errors.ErrUnsupported].
-func AWS(ctx context.Context, client *http.Client, options AWSOptions) (Report, error) {
-	c := &awsCheck{AWSOptions: options, ctx: ctx, client: client}
+// A failure is a [*verify.Error]. If the chain ends at a metadata service and
+// AllowMetadata is false, it contacts nothing, and the error matches [errors.ErrUnsupported].
+func Check(ctx context.Context, client *http.Client, options Options) (verify.Report, error) {
+	c := &checker{Options: options, ctx: ctx, client: client}
 	if e := c.run(); e != nil {
-		return c.report, e
+		return c.report, &verify.Error{Kind: verify.Kind(e.Kind), Endpoint: e.Endpoint, Code: e.Code, Problem: e.Problem, Fix: e.Fix, Err: e.Err}
 	}
 	return c.report, nil
 }
 
-// An awsCheck is the state of one call of AWS.
-type awsCheck struct {
-	AWSOptions
+// A checker is the state of one call of Check.
+type checker struct {
+	Options
 	ctx    context.Context // the SDK's cache detaches its own from the caller's
 	client *http.Client
-	report Report
+	report verify.Report
 
 	config  aws.Config
 	env     config.EnvConfig    // the SDK's reading of the environment
 	profile config.SharedConfig // and of the shared files
-	source  awsSource
-	token   awsToken
+	source  source
+	token   token
 	secrets []string // kept out of all text
-	last    awsCall
+	last    call
 
 	roleMissing bool // the SDK chose a token file, and has no role to go with it
 }
 
 // run checks the settings, then the identity, then the bucket, and stops at the first
 // failure.
-func (c *awsCheck) run() *Error {
+func (c *checker) run() *check.Failure {
 	if c.Bucket != "" && !isBucketName(c.Bucket) {
-		return c.fail(Misconfigured, "", "the bucket's name is not valid", "give the bare name, with no s3:// and no path")
+		return c.fail(check.Misconfigured, "", "the bucket's name is not valid", "give the bare name, with no s3:// and no path")
 	}
 	if e := c.load(); e != nil {
 		return e
@@ -75,7 +79,7 @@ func (c *awsCheck) run() *Error {
 		return e
 	}
 	if c.config.Region == "" {
-		return c.fail(Misconfigured, "MissingRegion", "no region is set, so the SDK cannot choose an endpoint", "set AWS_REGION, or region in the profile")
+		return c.fail(check.Misconfigured, "MissingRegion", "no region is set, so the SDK cannot choose an endpoint", "set AWS_REGION, or region in the profile")
 	}
 	c.add("region", "%s", c.config.Region)
 
@@ -84,7 +88,7 @@ func (c *awsCheck) run() *Error {
 	case c.Bucket == "":
 	case e == nil:
 		e = c.checkBucket(keys)
-	case e.Kind == Rejected:
+	case e.Kind == check.Rejected:
 		// S3 tells anyone a bucket's region, which saves a second round of repairs.
 		_, _, _ = c.locateBucket(aws.Credentials{})
 	}
@@ -92,7 +96,7 @@ func (c *awsCheck) run() *Error {
 }
 
 // identify gets credentials, and has STS confirm them.
-func (c *awsCheck) identify() (aws.Credentials, *Error) {
+func (c *checker) identify() (aws.Credentials, *check.Failure) {
 	// Each request and process ends with c.ctx. If the SDK saw that too, it would
 	// return first, with an error that does not say what was being waited for.
 	ctx := context.WithoutCancel(c.ctx)
@@ -101,7 +105,7 @@ func (c *awsCheck) identify() (aws.Credentials, *Error) {
 		return keys, c.explain(err)
 	}
 	c.hideKeys(keys)
-	c.last = awsCall{}
+	c.last = call{}
 	who, err := sts.NewFromConfig(c.config, func(o *sts.Options) {
 		o.Credentials = credentials.StaticCredentialsProvider{Value: keys}
 	}).GetCallerIdentity(ctx, nil)
@@ -114,27 +118,28 @@ func (c *awsCheck) identify() (aws.Credentials, *Error) {
 
 // hide keeps secrets out of all later text. A server may echo one without the
 // line end that was pasted with it.
-func (c *awsCheck) hide(secrets ...string) {
+func (c *checker) hide(secrets ...string) {
 	for _, secret := range secrets {
 		c.secrets = append(c.secrets, secret, strings.TrimSpace(secret))
 	}
 }
 
 // hideKeys hides the key's id too, since the two are sometimes swapped.
-func (c *awsCheck) hideKeys(keys aws.Credentials) {
+func (c *checker) hideKeys(keys aws.Credentials) {
 	c.hide(keys.AccessKeyID, keys.SecretAccessKey, keys.SessionToken)
 }
 
 // clean hides every secret that is known so far.
-func (c *awsCheck) clean(text string) string { return redact.Values(text, c.secrets...) }
+func (c *checker) clean(text string) string { return redact.Values(text, c.secrets...) }
 
 // add adds a fact to the report, with no secret in it.
-func (c *awsCheck) add(name, format string, args ...any) {
-	c.report.add(name, "%s", c.clean(fmt.Sprintf(format, args...)))
+func (c *checker) add(name, format string, args ...any) {
+	value := redact.Line(c.clean(fmt.Sprintf(format, args...)), 1000)
+	c.report.Facts = append(c.report.Facts, verify.Fact{Name: name, Value: value})
 }
 
-// fail makes an Error with no secret in it, which names the endpoint that was
+// fail makes a failure with no secret in it, which names the endpoint that was
 // contacted last, if any.
-func (c *awsCheck) fail(kind Kind, code, problem, fix string) *Error {
-	return failure(kind, c.last.endpoint, c.clean(code), c.clean(problem), c.clean(fix))
+func (c *checker) fail(kind string, code, problem, fix string) *check.Failure {
+	return check.Fail(kind, c.last.endpoint, c.clean(code), c.clean(problem), c.clean(fix))
 }
