@@ -75,7 +75,8 @@ func (p *Proxy) Check(names ...string) error {
 	reached := p.hosts()
 	for _, name := range names {
 		if !slices.Contains(reached, name) {
-			problems = append(problems, fmt.Errorf("wayouttest: %s was not reached through the proxy: %s", name, p.servers[name].whyNotReached()))
+			why := p.servers[name].whyNotReached()
+			problems = append(problems, fmt.Errorf("wayouttest: %s was not reached through the proxy: %s", name, why))
 		}
 	}
 	for _, name := range reached {

@@ -28,9 +28,15 @@ func TestPlainClientsGetNoProxy(t *testing.T) {
 	}{
 		{"the machine has none", "", nil, "server=direct api=direct other=direct listed=direct"},
 		{"the test sets its own afterwards", "setenv", nil, "server=direct api=direct other=direct listed=direct"},
-		{"the machine's still serves other hosts", "", []string{office, "no_proxy=listed.invalid"}, "server=direct api=direct other=proxy.invalid listed=direct"},
+		{
+			"the machine's still serves other hosts", "", []string{office, "no_proxy=listed.invalid"},
+			"server=direct api=direct other=proxy.invalid listed=direct",
+		},
 		{"too late", "early", []string{office}, "add .test,0.0.0.0,233.252.0.1 to NO_PROXY"},
-		{"too late, with the advice taken", "early", []string{office, "NO_PROXY=.test,0.0.0.0,233.252.0.1"}, "server=direct api=direct other=proxy.invalid"},
+		{
+			"too late, with the advice taken", "early", []string{office, "NO_PROXY=.test,0.0.0.0,233.252.0.1"},
+			"server=direct api=direct other=proxy.invalid",
+		},
 		{"too late, for a proxy on loopback", "early", []string{"HTTPS_PROXY=http://127.0.0.1:1"}, "in TestMain"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {

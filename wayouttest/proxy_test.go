@@ -60,10 +60,22 @@ func TestClientNeedsThePasswordAndTheCA(t *testing.T) {
 	}{
 		{name: "open", trustServer: true, answer: "HTTP/2.0 200", check: "<nil>"},
 		{name: "strict", options: wayouttest.Options{RequirePassword: true, Intercept: true}, answer: "HTTP/2.0 200", check: "<nil>"},
-		{name: "plain HTTP", options: wayouttest.Options{RequirePassword: true}, target: "http://cloud.test", answer: "HTTP/1.1 200", check: "<nil>"},
-		{name: "by name", options: wayouttest.Options{Intercept: true}, target: "https://cloud.test", answer: "HTTP/2.0 200", check: "<nil>"},
-		{name: "wrong password", options: wayouttest.Options{RequirePassword: true}, login: "wayouttest:wrong@", answer: "Proxy Authentication Required", check: "without the proxy's password"},
-		{name: "only the server's CA", options: wayouttest.Options{Intercept: true}, trustServer: true, answer: "unknown authority", check: "may not trust the proxy's CA"},
+		{
+			name: "plain HTTP", options: wayouttest.Options{RequirePassword: true}, target: "http://cloud.test",
+			answer: "HTTP/1.1 200", check: "<nil>",
+		},
+		{
+			name: "by name", options: wayouttest.Options{Intercept: true}, target: "https://cloud.test",
+			answer: "HTTP/2.0 200", check: "<nil>",
+		},
+		{
+			name: "wrong password", options: wayouttest.Options{RequirePassword: true}, login: "wayouttest:wrong@",
+			answer: "Proxy Authentication Required", check: "without the proxy's password",
+		},
+		{
+			name: "only the server's CA", options: wayouttest.Options{Intercept: true}, trustServer: true,
+			answer: "unknown authority", check: "may not trust the proxy's CA",
+		},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			t.Parallel()

@@ -114,7 +114,8 @@ func (c *cloud) read(ctx context.Context) (config []byte, warnings []string, err
 	if err == nil && c.options.credsPath != "" {
 		// wayout: merge the Secret into the config, in memory.
 		var merged credentials.Result
-		merged, err = credentials.Merge(ctx, credentials.OpenStack(credentials.OpenStackOptions{}), config, credentials.Dir(c.options.credsPath))
+		format := credentials.OpenStack(credentials.OpenStackOptions{})
+		merged, err = credentials.Merge(ctx, format, config, credentials.Dir(c.options.credsPath))
 		config, warnings = merged.Bytes(), merged.Warnings()
 	}
 	if err != nil {

@@ -79,7 +79,8 @@ func (l lab) script(args ...string) {
 
 func (l lab) kubectl(stdin string, args ...string) string {
 	l.Helper()
-	return l.run(stdin, append([]string{l.get("KUBECTL"), "--kubeconfig", l.path("kubeconfig-direct"), "--cache-dir", l.path("kubectl-cache")}, args...)...)
+	kubectl := []string{l.get("KUBECTL"), "--kubeconfig", l.path("kubeconfig-direct"), "--cache-dir", l.path("kubectl-cache")}
+	return l.run(stdin, append(kubectl, args...)...)
 }
 
 // keystoneAdmin goes through tinyproxy, so that what Squid logs is the driver's.
@@ -95,7 +96,8 @@ func (l lab) keystoneAdmin() *gophercloud.ServiceClient {
 		Proxy: http.ProxyURL(tinyproxy), TLSClientConfig: &tls.Config{RootCAs: roots},
 	}}
 	must(l.T, openstack.Authenticate(l.Context(), provider, gophercloud.AuthOptions{
-		Username: l.get("KEYSTONE_USER"), Password: l.get("KEYSTONE_PASSWORD"), DomainName: "Default", TenantName: l.get("KEYSTONE_PROJECT"),
+		Username: l.get("KEYSTONE_USER"), Password: l.get("KEYSTONE_PASSWORD"),
+		DomainName: "Default", TenantName: l.get("KEYSTONE_PROJECT"),
 	}))
 	admin, err := openstack.NewIdentityV3(provider, gophercloud.EndpointOpts{})
 	must(l.T, err)
@@ -132,7 +134,9 @@ func TestLabCreatesAVolumeThroughSquid(t *testing.T) {
 	standIn, address := l.offerShares(ca)
 	o := newOptions(t)
 	mountFile(t, o.caFile, l.read("lab-ca.crt")+string(ca.PEM))
-	mountFile(t, o.cloudConfig, fmt.Sprintf("[Global]\nauth-url = %s\nregion = RegionOne\ntenant-name = %s\ndomain-name = Default\n", l.get("KEYSTONE"), l.get("KEYSTONE_PROJECT")))
+	config := fmt.Sprintf("[Global]\nauth-url = %s\nregion = RegionOne\ntenant-name = %s\ndomain-name = Default\n",
+		l.get("KEYSTONE"), l.get("KEYSTONE_PROJECT"))
+	mountFile(t, o.cloudConfig, config)
 	mount(t, o.credsPath, map[string]string{"OS_USERNAME": l.get("KEYSTONE_USER"), "OS_PASSWORD": l.get("KEYSTONE_PASSWORD")})
 	secrets := []string{l.get("KEYSTONE_PASSWORD"), l.get("PROXY_PASSWORD")}
 

@@ -14,7 +14,8 @@ func TestLogsInAsTheCheckDoes(t *testing.T) {
 		yaml = "clouds: {a: {auth: {auth_url: 'https://keystone.test/v3', password: " + secret + ", "
 	)
 	for name, config := range map[string]string{
-		"two domains":            conf + "username = u\npassword = " + secret + "\nuser-domain-name = people\ntenant-name = p\ntenant-domain-id = 7\n",
+		"two domains": conf + "username = u\npassword = " + secret + "\n" +
+			"user-domain-name = people\ntenant-name = p\ntenant-domain-id = 7\n",
 		"trustee":                conf + "trust-id = t\ntrustee-id = u\ntrustee-password = " + secret + "\n",
 		"named section":          strings.Replace(conf, "]", ` "north"]`, 1) + "user-id = u\ntenant-id = p\npassword = " + secret + "\n",
 		"byte order mark":        "\ufeff" + yaml + "user_id: u, project_id: p}}}",

@@ -26,7 +26,8 @@ func main() {
 	var o options
 	flag.StringVar(&o.endpoint, "endpoint", "unix:///csi/csi.sock", "the socket to listen on")
 	flag.StringVar(&o.cloudConfig, "cloud-config", "", "a cloud.conf or clouds.yaml (required)")
-	flag.StringVar(&o.credsPath, "creds-path", "", "a mounted Secret to merge into the config; without it, the config holds the credentials")
+	flag.StringVar(&o.credsPath, "creds-path", "",
+		"a mounted Secret to merge into the config; without it, the config holds the credentials")
 	flag.StringVar(&o.caFile, "ca-file", "", "roots to trust on top of the system's, in PEM")
 	flag.Parse()
 	if o.cloudConfig == "" || flag.NArg() > 0 {

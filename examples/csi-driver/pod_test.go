@@ -46,7 +46,8 @@ func TestPodFollowsARotatedSecret(t *testing.T) {
 	l.inNamespace("rollout", "status", "--timeout="+patience.String(), "deployment/controller")
 	pod := strings.TrimSpace(l.inNamespace("get", "pods", "-o", "name"))
 	containers := func() string {
-		return l.inNamespace("get", pod, "-o", "jsonpath={.status['initContainerStatuses','containerStatuses'][*]['name','containerID','restartCount']}")
+		return l.inNamespace("get", pod, "-o",
+			"jsonpath={.status['initContainerStatuses','containerStatuses'][*]['name','containerID','restartCount']}")
 	}
 	create := func(name string) func() string {
 		return func() string {
@@ -105,7 +106,8 @@ func (l lab) newTrustee(admin *gophercloud.ServiceClient, password string) (user
 	must(l.T, err)
 	project, err := token.ExtractProject()
 	must(l.T, err)
-	user, err := users.Create(l.Context(), admin, users.CreateOpts{Name: "csi-" + rand.Text(), Password: password, DomainID: "default"}).Extract()
+	account := users.CreateOpts{Name: "csi-" + rand.Text(), Password: password, DomainID: "default"}
+	user, err := users.Create(l.Context(), admin, account).Extract()
 	must(l.T, err)
 	l.Cleanup(func() { must(l.T, users.Delete(context.Background(), admin, user.ID).ExtractErr()) }) // with its trust
 	trust, err := trusts.Create(l.Context(), admin, trusts.CreateOpts{
@@ -140,7 +142,8 @@ func (l lab) deploy() {
 		l.kubectl("", "delete", "--ignore-not-found", "--timeout="+patience.String(), "-f", "deploy")
 	})
 	l.kubectl(strings.Join(manifests, "---\n"), "apply", "--validate=strict", "--warnings-as-errors", "-f-")
-	if level := l.kubectl("", "get", "namespace/wayout-csi", "-o", `jsonpath={.metadata.labels.pod-security\.kubernetes\.io/enforce}`); level != "restricted" {
+	const enforced = `jsonpath={.metadata.labels.pod-security\.kubernetes\.io/enforce}`
+	if level := l.kubectl("", "get", "namespace/wayout-csi", "-o", enforced); level != "restricted" {
 		l.Errorf("the namespace enforces %q", level)
 	}
 }

@@ -37,7 +37,8 @@ func (o options) driverDeployment() *appsv1.Deployment {
 					},
 					Containers: []corev1.Container{
 						// wayout: the init container writes this file. The CAs need no flag.
-						container("driver", o.driverImage, "--endpoint=unix:///csi/csi.sock", "--cloud-config=/etc/wayout/merged/cloud.conf"),
+						container("driver", o.driverImage,
+							"--endpoint=unix:///csi/csi.sock", "--cloud-config=/etc/wayout/merged/cloud.conf"),
 						container("provisioner", o.provisionerImage, "--csi-address=/csi/csi.sock", "--leader-election", "--timeout=2m"),
 					},
 					Volumes: []corev1.Volume{{Name: "socket", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}},

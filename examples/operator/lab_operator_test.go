@@ -38,7 +38,8 @@ func (l lab) awaitState(available, disabled, ready, degraded string) {
 func (l lab) askForShares() {
 	l.kubectl("wait", "--for=condition=Established", "crd/sharedrivers.example.wayout.dev")
 	l.kubectl("create", "configmap", "cloud-config", fmt.Sprintf(
-		"--from-literal=cloud.conf=[Global]\nauth-url = %s\nregion = RegionOne\ntenant-name = %s\ndomain-name = Default\n", l.env["KEYSTONE"], l.env["KEYSTONE_PROJECT"]))
+		"--from-literal=cloud.conf=[Global]\nauth-url = %s\nregion = RegionOne\ntenant-name = %s\ndomain-name = Default\n",
+		l.env["KEYSTONE"], l.env["KEYSTONE_PROJECT"]))
 	l.kubectl("create", "secret", "generic", "cloud-credentials",
 		"--from-literal=OS_USERNAME="+l.env["KEYSTONE_USER"], "--from-literal=OS_PASSWORD="+l.env["KEYSTONE_PASSWORD"])
 	l.apply("deploy/sharedriver.yaml")
@@ -59,7 +60,8 @@ func (l lab) becomeOpenShift(caFile string) {
 }
 
 func (l lab) setProxy(url string) {
-	l.kubectl("patch", "proxy/cluster", "--subresource=status", "--type=merge", "-p", fmt.Sprintf(`{"status": {"httpsProxy": %q, "noProxy": ".svc"}}`, url))
+	status := fmt.Sprintf(`{"status": {"httpsProxy": %q, "noProxy": ".svc"}}`, url)
+	l.kubectl("patch", "proxy/cluster", "--subresource=status", "--type=merge", "-p", status)
 }
 
 func (l lab) setPassword(password string) {
@@ -83,7 +85,8 @@ func (l lab) beginApply() {
 	l.kubectl("annotate", "--overwrite", "configmap/cloud-config", "poke="+time.Now().String())
 	for deadline := time.Now().Add(20 * time.Second); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
 		for line := range strings.Lines(l.read("audit.log")[start:]) {
-			if strings.Contains(line, "/deployments/"+driverName+`"`) && strings.Contains(line, " owner/") && strings.Contains(line, "ResponseComplete") {
+			if strings.Contains(line, "/deployments/"+driverName+`"`) && strings.Contains(line, " owner/") &&
+				strings.Contains(line, "ResponseComplete") {
 				return
 			}
 		}
@@ -114,7 +117,8 @@ func TestLabOperator(t *testing.T) {
 
 	t.Log("with no proxy, on a cluster that is not OpenShift, shares are Disabled")
 	l.awaitState("True", "True", "", "False")
-	if message := l.get(shareDriver, condition("SharesDisabled", "message")); !strings.Contains(message, "keystone.test:5000") || !strings.Contains(message, "direct") {
+	message := l.get(shareDriver, condition("SharesDisabled", "message"))
+	if !strings.Contains(message, "keystone.test:5000") || !strings.Contains(message, "direct") {
 		t.Errorf("the message lacks the route: %s", message)
 	}
 	l.await(deployment, "{.metadata.name}", "")
@@ -125,10 +129,12 @@ func TestLabOperator(t *testing.T) {
 	l.awaitState("True", "", "True", "False")
 
 	t.Log("the driver has the proxy by reference, the CA and the merge")
-	const reference, byReference = "{" + httpsProxy + ".value}{" + httpsProxy + ".valueFrom.secretKeyRef['name', 'key']}", driverName + "-injected https_proxy"
+	const reference = "{" + httpsProxy + ".value}{" + httpsProxy + ".valueFrom.secretKeyRef['name', 'key']}"
+	const byReference = driverName + "-injected https_proxy"
 	l.await(deployment, reference, byReference)
 	l.await(companion, "{.data.https_proxy}", base64.StdEncoding.EncodeToString([]byte(l.env["SQUID"])))
-	l.await(deployment, "{.spec.template.spec.initContainers[*].name} {"+driver+".volumeMounts[*].name}", "wayout-merge wayout-ca wayout-merged socket")
+	l.await(deployment, "{.spec.template.spec.initContainers[*].name} {"+driver+".volumeMounts[*].name}",
+		"wayout-merge wayout-ca wayout-merged socket")
 
 	t.Log("a second reconcile writes nothing")
 	versions := func() string {

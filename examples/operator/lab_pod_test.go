@@ -104,7 +104,8 @@ func TestPodOperator(t *testing.T) {
 	l.awaitDriverLogin(pod)
 	l.expectLogins("3133", start)
 	l.awaitState("True", "", "True", "False")
-	if restarts := l.kubectl("get", "pods", "-l", "app="+program, "-o", "jsonpath={.items[*].status.containerStatuses[*].restartCount}"); restarts != "0" {
+	restarts := l.kubectl("get", "pods", "-l", "app="+program, "-o", "jsonpath={.items[*].status.containerStatuses[*].restartCount}")
+	if restarts != "0" {
 		t.Errorf("the operator restarted %s times", restarts)
 	}
 }

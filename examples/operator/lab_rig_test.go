@@ -77,7 +77,8 @@ func (l lab) run(stdin, name string, args ...string) string {
 // pipe runs kubectl as the admin, by default in the operator's namespace.
 func (l lab) pipe(stdin string, args ...string) string {
 	l.Helper()
-	return l.run(stdin, l.env["KUBECTL"], append([]string{"--kubeconfig", l.path("kubeconfig-direct"), "--cache-dir", l.path("kubectl-cache"), "-n", program}, args...)...)
+	flags := []string{"--kubeconfig", l.path("kubeconfig-direct"), "--cache-dir", l.path("kubectl-cache"), "-n", program}
+	return l.run(stdin, l.env["KUBECTL"], append(flags, args...)...)
 }
 
 func (l lab) kubectl(args ...string) string { l.Helper(); return l.pipe("", args...) }
@@ -110,7 +111,8 @@ func (l lab) apply(file string) {
 func (l lab) removeNamespace(name string) {
 	l.kubectl("delete", "-n", name, "--all", "deployments,secrets,configmaps")
 	l.kubectl("delete", "--ignore-not-found", "--wait=false", "namespace", name)
-	l.pipe(`{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "`+name+`"}}`, "replace", "--raw", "/api/v1/namespaces/"+name+"/finalize", "-f-")
+	l.pipe(`{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "`+name+`"}}`,
+		"replace", "--raw", "/api/v1/namespaces/"+name+"/finalize", "-f-")
 }
 
 // offerShares lists a sharev2 service in Keystone's catalogue until the test ends.
@@ -140,10 +142,12 @@ func (l lab) offerShares() {
 	}
 	call(http.MethodPost, "/auth/tokens", fmt.Sprintf(`{"auth": {
 		"identity": {"methods": ["password"], "password": {"user": {"name": %q, "password": %q, "domain": {"name": "Default"}}}},
-		"scope": {"project": {"name": %q, "domain": {"name": "Default"}}}}}`, l.env["KEYSTONE_USER"], l.env["KEYSTONE_PASSWORD"], l.env["KEYSTONE_PROJECT"]))
+		"scope": {"project": {"name": %q, "domain": {"name": "Default"}}}}}`,
+		l.env["KEYSTONE_USER"], l.env["KEYSTONE_PASSWORD"], l.env["KEYSTONE_PROJECT"]))
 	id := call(http.MethodPost, "/services", `{"service": {"type": "sharev2", "name": "manilav2"}}`)
 	l.Cleanup(func() { call(http.MethodDelete, "/services/"+id, "") }) // and so its endpoint
-	call(http.MethodPost, "/endpoints", `{"endpoint": {"service_id": "`+id+`", "interface": "public", "region_id": "RegionOne", "url": "https://outside.test/v2"}}`)
+	call(http.MethodPost, "/endpoints",
+		`{"endpoint": {"service_id": "`+id+`", "interface": "public", "region_id": "RegionOne", "url": "https://outside.test/v2"}}`)
 }
 
 // startOperator runs the binary as its pod would: with its account's token and

@@ -39,7 +39,8 @@ func fakeKeystone(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Subject-Token", "token")
 	w.WriteHeader(http.StatusCreated)
-	fmt.Fprintf(w, `{"token": {"project": {"id": "1"}, "catalog": [{"type": "sharev2", "endpoints": [{"interface": "public", "url": "https://%s/shares"}]}]}}`, r.Host)
+	fmt.Fprintf(w, `{"token": {"project": {"id": "1"}, `+
+		`"catalog": [{"type": "sharev2", "endpoints": [{"interface": "public", "url": "https://%s/shares"}]}]}}`, r.Host)
 }
 
 // behindAProxy returns the real reconciler on fakes, whose cloud is behind a proxy
@@ -64,10 +65,13 @@ func behindAProxy(t *testing.T) (*reconciler, *wayouttest.Proxy) {
 	shares.Spec.ConfigMap, shares.Spec.CredentialsSecret = "cloud", "cloud"
 
 	// One tracker holds the objects of both clients.
-	tracker := clienttesting.NewFieldManagedObjectTracker(scheme.Scheme, scheme.Codecs.UniversalDecoder(), managedfields.NewDeducedTypeConverter())
+	tracker := clienttesting.NewFieldManagedObjectTracker(
+		scheme.Scheme, scheme.Codecs.UniversalDecoder(), managedfields.NewDeducedTypeConverter())
 	api := fake.NewClientBuilder().WithObjectTracker(tracker).WithStatusSubresource(shares).WithObjects(
 		shares,
-		&corev1.ConfigMap{ObjectMeta: named("cloud"), Data: map[string]string{"cloud.conf": "[Global]\nauth-url = " + keystone.URL + "/v3\ntenant-id = 1\n"}},
+		&corev1.ConfigMap{ObjectMeta: named("cloud"), Data: map[string]string{
+			"cloud.conf": "[Global]\nauth-url = " + keystone.URL + "/v3\ntenant-id = 1\n",
+		}},
 		&corev1.Secret{ObjectMeta: named("cloud"), Data: map[string][]byte{"OS_USER_ID": []byte("2"), "OS_PASSWORD": []byte("secret")}},
 	).Build()
 	owned, err := operandtest.NewClient(tracker, o.owner(), operand.ClientOptions{})

@@ -22,7 +22,8 @@ import (
 
 const (
 	cloud         = "cloud.test"
-	namespaceList = `{"kind":"NamespaceList","apiVersion":"v1","items":[{"metadata":{"name":"default"}},{"metadata":{"name":"kube-system"}}]}`
+	namespaceList = `{"kind":"NamespaceList","apiVersion":"v1",` +
+		`"items":[{"metadata":{"name":"default"}},{"metadata":{"name":"kube-system"}}]}`
 )
 
 func demo(ctx context.Context, out io.Writer) error {

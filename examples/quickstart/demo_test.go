@@ -11,7 +11,10 @@ func TestDemo(t *testing.T) {
 	if err := demo(t.Context(), &out); err != nil {
 		t.Fatal(err)
 	}
-	for _, want := range []string{"Forbidden", "unreachable", "direct (the in-cluster API server)", "[default kube-system]", "200 OK", `"aadClientSecret": "[hidden]"`} {
+	for _, want := range []string{
+		"Forbidden", "unreachable", "direct (the in-cluster API server)", "[default kube-system]",
+		"200 OK", `"aadClientSecret": "[hidden]"`,
+	} {
 		if !strings.Contains(out.String(), want) {
 			t.Errorf("%q is missing from:\n%s", want, &out)
 		}

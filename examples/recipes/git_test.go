@@ -93,12 +93,27 @@ func TestGitFollowsTheRulesAndTheCAs(t *testing.T) {
 		clone    git.CloneOptions
 		want     string // the README, or a part of the error
 	}{
-		{"a proxy and its CA", proxy.Config{HTTPSProxy: first.URL(), TrustedCA: first.CA.PEM}, git.CloneOptions{URL: secure}, "behind the first"},
-		{"a new proxy", proxy.Config{HTTPSProxy: second.URL(), TrustedCA: first.CA.PEM}, git.CloneOptions{URL: secure}, "unknown authority"},
-		{"and its CA", proxy.Config{HTTPSProxy: second.URL(), TrustedCA: second.CA.PEM}, git.CloneOptions{URL: secure}, "behind the second"},
+		{
+			"a proxy and its CA", proxy.Config{HTTPSProxy: first.URL(), TrustedCA: first.CA.PEM},
+			git.CloneOptions{URL: secure}, "behind the first",
+		},
+		{
+			"a new proxy", proxy.Config{HTTPSProxy: second.URL(), TrustedCA: first.CA.PEM},
+			git.CloneOptions{URL: secure}, "unknown authority",
+		},
+		{
+			"and its CA", proxy.Config{HTTPSProxy: second.URL(), TrustedCA: second.CA.PEM},
+			git.CloneOptions{URL: secure}, "behind the second",
+		},
 		{"the CA is withdrawn", proxy.Config{HTTPSProxy: second.URL()}, git.CloneOptions{URL: secure}, "unknown authority"},
-		{"the clone's own CA", proxy.Config{HTTPSProxy: first.URL()}, git.CloneOptions{URL: secure, CABundle: first.CA.PEM}, "behind the first"},
-		{"which replaces ours", proxy.Config{HTTPSProxy: first.URL(), TrustedCA: first.CA.PEM}, git.CloneOptions{URL: secure, CABundle: second.CA.PEM}, "unknown authority"},
+		{
+			"the clone's own CA", proxy.Config{HTTPSProxy: first.URL()},
+			git.CloneOptions{URL: secure, CABundle: first.CA.PEM}, "behind the first",
+		},
+		{
+			"which replaces ours", proxy.Config{HTTPSProxy: first.URL(), TrustedCA: first.CA.PEM},
+			git.CloneOptions{URL: secure, CABundle: second.CA.PEM}, "unknown authority",
+		},
 		{"plain HTTP", proxy.Config{HTTPProxy: second.URL()}, git.CloneOptions{URL: plain}, "behind the second"},
 	} {
 		rules, err := step.settings.Compile()

@@ -58,13 +58,18 @@ func behindProxy(t *testing.T, handler http.Handler, call func(*transport.Transp
 
 func TestAWS(t *testing.T) {
 	for name, value := range map[string]string{
-		"AWS_EC2_METADATA_DISABLED": "true", "AWS_ACCESS_KEY_ID": "id", "AWS_SECRET_ACCESS_KEY": "key", "AWS_REGION": "us-east-1", "AWS_MAX_ATTEMPTS": "1",
-		"AWS_ENDPOINT_URL": "https://" + host, "AWS_CA_BUNDLE": "", "AWS_PROFILE": "", "AWS_CONFIG_FILE": os.DevNull, "AWS_SHARED_CREDENTIALS_FILE": os.DevNull,
+		"AWS_EC2_METADATA_DISABLED": "true",
+		"AWS_ACCESS_KEY_ID":         "id", "AWS_SECRET_ACCESS_KEY": "key",
+		"AWS_REGION": "us-east-1", "AWS_MAX_ATTEMPTS": "1",
+		"AWS_ENDPOINT_URL": "https://" + host, "AWS_CA_BUNDLE": "", "AWS_PROFILE": "",
+		"AWS_CONFIG_FILE": os.DevNull, "AWS_SHARED_CREDENTIALS_FILE": os.DevNull,
 	} {
 		t.Setenv(name, value)
 	}
 	behindProxy(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprint(w, `<GetCallerIdentityResponse><GetCallerIdentityResult><Account>1</Account></GetCallerIdentityResult></GetCallerIdentityResponse>`)
+		fmt.Fprint(w, `<GetCallerIdentityResponse>`+
+			`<GetCallerIdentityResult><Account>1</Account></GetCallerIdentityResult>`+
+			`</GetCallerIdentityResponse>`)
 	}), func(routed *transport.Transport, _ *wayouttest.CA) error {
 		config, err := AWS(t.Context(), routed)
 		if err == nil {
@@ -79,7 +84,8 @@ func TestAzure(t *testing.T) {
 	entra := http.NewServeMux()
 	entra.HandleFunc("GET /"+tenant+"/v2.0/.well-known/openid-configuration", func(w http.ResponseWriter, _ *http.Request) {
 		base := "https://" + host + "/" + tenant
-		fmt.Fprintf(w, `{"issuer": %q, "authorization_endpoint": %q, "token_endpoint": %q}`, base+"/v2.0", base+"/authorize", base+"/oauth2/v2.0/token")
+		fmt.Fprintf(w, `{"issuer": %q, "authorization_endpoint": %q, "token_endpoint": %q}`,
+			base+"/v2.0", base+"/authorize", base+"/oauth2/v2.0/token")
 	})
 	entra.HandleFunc("POST /"+tenant+"/oauth2/v2.0/token", func(w http.ResponseWriter, r *http.Request) {
 		if r.PostFormValue("grant_type") != "client_credentials" || !strings.Contains(r.PostFormValue("scope"), scope) ||
@@ -106,7 +112,8 @@ func TestOpenStack(t *testing.T) {
 		w.WriteHeader(http.StatusCreated)
 		fmt.Fprint(w, `{"token": {"catalog": []}}`)
 	}), func(routed *transport.Transport, _ *wayouttest.CA) error {
-		_, err := OpenStack(t.Context(), routed, gophercloud.AuthOptions{IdentityEndpoint: "https://" + host + "/v3", UserID: "u", Password: "p"})
+		login := gophercloud.AuthOptions{IdentityEndpoint: "https://" + host + "/v3", UserID: "u", Password: "p"}
+		_, err := OpenStack(t.Context(), routed, login)
 		return err
 	})
 }

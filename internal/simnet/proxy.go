@@ -69,7 +69,8 @@ func (p *Proxy) serve(conn net.Conn) {
 	}
 	far, status := p.open(target, string(credentials))
 	if far == nil {
-		fmt.Fprintf(conn, "HTTP/1.1 %d %s\r\nProxy-Authenticate: Basic realm=\"test\"\r\nConnection: close\r\nContent-Length: 0\r\n\r\n", status, http.StatusText(status))
+		fmt.Fprintf(conn, "HTTP/1.1 %d %s\r\nProxy-Authenticate: Basic realm=\"test\"\r\nConnection: close\r\nContent-Length: 0\r\n\r\n",
+			status, http.StatusText(status))
 		return
 	}
 	defer far.Close()

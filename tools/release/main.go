@@ -89,7 +89,8 @@ func (r release) write() ([]string, error) {
 		}
 		files[p.archiveName()] = archive
 		downloads = append(downloads, download{
-			platform: p, URI: strings.TrimSuffix(r.url, "/") + "/" + p.archiveName(), SHA256: checksum(archive), Plugin: p.program(pluginName),
+			platform: p, URI: strings.TrimSuffix(r.url, "/") + "/" + p.archiveName(),
+			SHA256: checksum(archive), Plugin: p.program(pluginName),
 		})
 	}
 	manifest, err := krewManifest(r.version, downloads)

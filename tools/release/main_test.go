@@ -98,8 +98,14 @@ func TestArchivesHoldBothProgramsAndTheLicence(t *testing.T) {
 	r := written(t, built(t, 0o600, time.Unix(1, 0)))
 	const others = "644 == example.test/m: NOTICE.txt\n\nmodule/NOTICE.txt\n"
 	for name, want := range map[string]map[string]string{
-		"wayout-linux-amd64.tar.gz": {"LICENSE": "644 licence.txt", noticesName: others, "wayout": "755 linux-amd64/wayout", "kubectl-wayout": "755 linux-amd64/kubectl-wayout"},
-		"wayout-windows-arm64.zip":  {"LICENSE": "644 licence.txt", noticesName: others, "wayout.exe": "755 windows-arm64/wayout.exe", "kubectl-wayout.exe": "755 windows-arm64/kubectl-wayout.exe"},
+		"wayout-linux-amd64.tar.gz": {
+			"LICENSE": "644 licence.txt", noticesName: others,
+			"wayout": "755 linux-amd64/wayout", "kubectl-wayout": "755 linux-amd64/kubectl-wayout",
+		},
+		"wayout-windows-arm64.zip": {
+			"LICENSE": "644 licence.txt", noticesName: others,
+			"wayout.exe": "755 windows-arm64/wayout.exe", "kubectl-wayout.exe": "755 windows-arm64/kubectl-wayout.exe",
+		},
 	} {
 		if diff := cmp.Diff(want, unpack(t, name, read(t, r, name))); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
@@ -150,7 +156,9 @@ func TestManifestInstallsEachPlatformsPlugin(t *testing.T) {
 func TestChecksumsCoverThisReleaseAndNothingElse(t *testing.T) {
 	r := written(t, built(t, 0o600, time.Unix(1, 0)))
 	var want string
-	for _, name := range []string{"wayout-amd64.tar", "wayout-linux-386.tar.gz", "wayout-linux-amd64.tar.gz", "wayout-windows-arm64.zip", "wayout.yaml"} {
+	for _, name := range []string{
+		"wayout-amd64.tar", "wayout-linux-386.tar.gz", "wayout-linux-amd64.tar.gz", "wayout-windows-arm64.zip", "wayout.yaml",
+	} {
 		want += fmt.Sprintf("%x  %s\n", sha256.Sum256(read(t, r, name)), name)
 	}
 	if diff := cmp.Diff(want, string(read(t, r, "SHA256SUMS"))); diff != "" {

@@ -132,7 +132,9 @@ func (c *cluster) expect(generation int64, https string) {
 
 // changes returns a cluster's settings as they change. Each needs one roll.
 func (c *cluster) changes() []proxy.Config {
-	return []proxy.Config{{HTTPSProxy: openProxy}, {HTTPSProxy: loginProxy, TrustedCA: c.ca}, {HTTPSProxy: loginProxy}, {HTTPSProxy: openProxy}, {}}
+	return []proxy.Config{
+		{HTTPSProxy: openProxy}, {HTTPSProxy: loginProxy, TrustedCA: c.ca}, {HTTPSProxy: loginProxy}, {HTTPSProxy: openProxy}, {},
+	}
 }
 
 // handSet is what the operator's former release set, as operator-lib does.
@@ -155,7 +157,9 @@ func rebuild(deployment *appsv1.Deployment) {
 	deployment.Spec.Selector = &metav1.LabelSelector{MatchLabels: labels}
 	deployment.Spec.Template = corev1.PodTemplateSpec{
 		ObjectMeta: metav1.ObjectMeta{Labels: labels},
-		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "driver", Image: "driver:1", Ports: []corev1.ContainerPort{{ContainerPort: 80}}}}},
+		Spec: corev1.PodSpec{Containers: []corev1.Container{
+			{Name: "driver", Image: "driver:1", Ports: []corev1.ContainerPort{{ContainerPort: 80}}},
+		}},
 	}
 }
 
@@ -201,12 +205,15 @@ func TestLabCreateOrUpdateSurvivesACacheMiss(t *testing.T) {
 	c := joinLab(t)
 	reconcile := func(api client.Client) error {
 		deployment := c.named()
-		_, err := CreateOrUpdate(t.Context(), api, deployment, func() { rebuild(deployment) }, c.compile(proxy.Config{HTTPSProxy: loginProxy}), options())
+		rules := c.compile(proxy.Config{HTTPSProxy: loginProxy})
+		_, err := CreateOrUpdate(t.Context(), api, deployment, func() { rebuild(deployment) }, rules, options())
 		return err
 	}
 	c.check(reconcile(c.api))
 	lagging := interceptor.NewClient(c.api, interceptor.Funcs{
-		Get: func(ctx context.Context, api client.WithWatch, key client.ObjectKey, object client.Object, options ...client.GetOption) error {
+		Get: func(
+			ctx context.Context, api client.WithWatch, key client.ObjectKey, object client.Object, options ...client.GetOption,
+		) error {
 			if key.Name == "driver-proxy" {
 				return apierrors.NewNotFound(corev1.Resource("secrets"), key.Name)
 			}
@@ -229,7 +236,8 @@ func TestLabCreateOrUpdateNeedsNoCompanion(t *testing.T) {
 			if deployment.UID == "" {
 				rebuild(deployment)
 			}
-			_, err := operand.Inject(&deployment.Spec.Template, nil, c.compile(proxy.Config{HTTPSProxy: openProxy}), operand.InjectOptions{})
+			rules := c.compile(proxy.Config{HTTPSProxy: openProxy})
+			_, err := operand.Inject(&deployment.Spec.Template, nil, rules, operand.InjectOptions{})
 			return err
 		})
 		c.check(err)

@@ -21,7 +21,10 @@ import (
 
 // CreateOrUpdate writes a Deployment and its companion Secret. The function
 // mutate is the one that the operator had before.
-func CreateOrUpdate(ctx context.Context, c client.Client, deployment *appsv1.Deployment, mutate func(), rules *proxy.Rules, options operand.InjectOptions) (controllerutil.OperationResult, error) {
+func CreateOrUpdate(
+	ctx context.Context, c client.Client, deployment *appsv1.Deployment, mutate func(),
+	rules *proxy.Rules, options operand.InjectOptions,
+) (controllerutil.OperationResult, error) {
 	companion := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: deployment.Namespace, Name: deployment.Name + "-proxy"}}
 	return controllerutil.CreateOrUpdate(ctx, c, deployment, func() error {
 		mutate()
@@ -41,7 +44,10 @@ func CreateOrUpdate(ctx context.Context, c client.Client, deployment *appsv1.Dep
 
 // Apply writes a Deployment and its companion Secret by server-side apply. The
 // reader must not be a cache: a miss makes a new key, which restarts the pods.
-func Apply(ctx context.Context, c client.Client, reader client.Reader, deployment *appsv1ac.DeploymentApplyConfiguration, rules *proxy.Rules, options operand.InjectOptions) error {
+func Apply(
+	ctx context.Context, c client.Client, reader client.Reader, deployment *appsv1ac.DeploymentApplyConfiguration,
+	rules *proxy.Rules, options operand.InjectOptions,
+) error {
 	companion := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: *deployment.Namespace, Name: *deployment.Name + "-proxy"}}
 	if err := reader.Get(ctx, client.ObjectKeyFromObject(companion), companion); client.IgnoreNotFound(err) != nil {
 		return err

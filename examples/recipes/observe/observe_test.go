@@ -44,7 +44,9 @@ func sendVariedTraffic(ctx context.Context, t *testing.T) {
 		corporate.Serve(cloud, echoStatus)
 		listed := corporate.Serve("listed.test", echoStatus) // it cuts off a direct client
 		local := httptest.NewServer(echoStatus)
-		rules, err := proxy.Config{HTTPSProxy: corporate.URL(), NoProxy: strings.TrimPrefix(listed.URL, "https://"), TrustedCA: corporate.CA.PEM}.Compile()
+		rules, err := proxy.Config{
+			HTTPSProxy: corporate.URL(), NoProxy: strings.TrimPrefix(listed.URL, "https://"), TrustedCA: corporate.CA.PEM,
+		}.Compile()
 		must(t, err)
 
 		options := transport.Options{Observe: RecordMetrics, ObserveContext: RecordSpan}
@@ -124,7 +126,8 @@ func TestSpansAreChildrenWithBoundedAttributes(t *testing.T) {
 			t.Errorf("the parent is %v, want the request's span", span.Parent().SpanID())
 		}
 		if span.StartTime().Before(start) || span.EndTime().After(end) || len(span.Events()) > 0 {
-			t.Errorf("a span has the events %v, and lasts from %v to %v; want none, within its parent", span.Events(), span.StartTime(), span.EndTime())
+			t.Errorf("a span has the events %v, and lasts from %v to %v; want none, within its parent",
+				span.Events(), span.StartTime(), span.EndTime())
 		}
 		set := attribute.NewSet(span.Attributes()...)
 		attributes := strings.ReplaceAll(set.Encoded(attribute.DefaultEncoder()), "wayout.", "")

@@ -53,7 +53,8 @@ func (l Lab) Audit(args ...string) Audit {
 	for line := range strings.Lines(log()) {
 		var request AuditRequest
 		// The last line may be half written. A webhook is the same program as another user.
-		if json.Unmarshal([]byte(line), &request) != nil || !strings.HasPrefix(request.UserAgent, "kubectl-wayout") || request.User.Username != "admin" {
+		if json.Unmarshal([]byte(line), &request) != nil ||
+			!strings.HasPrefix(request.UserAgent, "kubectl-wayout") || request.User.Username != "admin" {
 			continue
 		}
 		audit.Requests = append(audit.Requests, request)

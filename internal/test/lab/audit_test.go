@@ -35,7 +35,9 @@ func plantWorkloads(l Lab, pods int) {
 		l.Kubectl(`{"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default"}}`, "-n", namespace, "apply", "-f-")
 		// With no controllers, a deleted namespace would never go.
 		l.Cleanup(func() {
-			for _, list := range []string{"api/v1/%s/pods", "api/v1/%s/configmaps", "api/v1/%s/secrets", "apis/apps/v1/%s/replicasets", "apis/apps/v1/%s/deployments"} {
+			for _, list := range []string{
+				"api/v1/%s/pods", "api/v1/%s/configmaps", "api/v1/%s/secrets", "apis/apps/v1/%s/replicasets", "apis/apps/v1/%s/deployments",
+			} {
 				l.Check(admin.RESTClient().Delete().AbsPath(fmt.Sprintf(list, "namespaces/"+namespace)).Do(context.Background()).Error())
 			}
 		})
@@ -58,22 +60,28 @@ func plantWorkload(l Lab, meta metav1.ObjectMeta, via string) error {
 	if _, err := core.ConfigMaps(meta.Namespace).Create(ctx, &corev1.ConfigMap{ObjectMeta: meta, Data: list}, create); err != nil {
 		return err
 	}
-	if _, err := core.Secrets(meta.Namespace).Create(ctx, &corev1.Secret{ObjectMeta: meta, StringData: map[string]string{"HTTPS_PROXY": via}}, create); err != nil {
+	secret := &corev1.Secret{ObjectMeta: meta, StringData: map[string]string{"HTTPS_PROXY": via}}
+	if _, err := core.Secrets(meta.Namespace).Create(ctx, secret, create); err != nil {
 		return err
 	}
 	template, own := Template(Busybox), corev1.LocalObjectReference{Name: meta.Name}
 	template.Spec.Containers[0].EnvFrom = []corev1.EnvFromSource{
-		{ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: own}}, {SecretRef: &corev1.SecretEnvSource{LocalObjectReference: own}},
+		{ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: own}},
+		{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: own}},
 	}
 	selector, replicas := &metav1.LabelSelector{MatchLabels: template.Labels}, ptr.To[int32](auditReplicas)
 	deployment, err := apps.Deployments(meta.Namespace).Create(ctx,
-		&appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{Replicas: replicas, Selector: selector, Template: template}}, create)
+		&appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{
+			Replicas: replicas, Selector: selector, Template: template,
+		}}, create)
 	if err != nil {
 		return err
 	}
 	meta.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(deployment, appsv1.SchemeGroupVersion.WithKind("Deployment"))}
 	set, err := apps.ReplicaSets(meta.Namespace).Create(ctx,
-		&appsv1.ReplicaSet{ObjectMeta: meta, Spec: appsv1.ReplicaSetSpec{Replicas: replicas, Selector: selector, Template: template}}, create)
+		&appsv1.ReplicaSet{ObjectMeta: meta, Spec: appsv1.ReplicaSetSpec{
+			Replicas: replicas, Selector: selector, Template: template,
+		}}, create)
 	if err != nil {
 		return err
 	}
@@ -118,7 +126,8 @@ func checkAuditRequests(l Lab, pods int) {
 	workloads := pods / auditReplicas
 	const ownerRequests = 3 // discovery, ReplicaSets and Deployments
 	if found != workloads || pages < (pods+499)/500 || len(objects) != 2*workloads+ownerRequests {
-		l.Errorf("%d pods of %d workloads gave %d findings, from %d pages and %d other requests", pods, workloads, found, pages, len(objects))
+		l.Errorf("%d pods of %d workloads gave %d findings, from %d pages and %d other requests",
+			pods, workloads, found, pages, len(objects))
 	}
 	l.Logf("%d requests, of which %d for pods", len(audit.Requests), pages)
 }

@@ -22,8 +22,10 @@ func (l Lab) startSSHD() string {
 		l.Fatalf("making keys: %v\n%s", err, out)
 	}
 	write("passwd", "guest:x:1000:1000::"+dir+":/bin/sh\n")
-	write("sshd_config", "ListenAddress 203.0.113.10:2222\nHostKey "+dir+"/host\nAuthorizedKeysFile user.pub\nStrictModes no\nPidFile none\n")
-	write("ssh_config", "User guest\nPort 2222\nIdentityFile user\nUserKnownHostsFile known_hosts\nBatchMode yes\nProxyCommand "+l.Wayout()+" connect %h %p\n")
+	write("sshd_config", "ListenAddress 203.0.113.10:2222\nHostKey "+dir+"/host\n"+
+		"AuthorizedKeysFile user.pub\nStrictModes no\nPidFile none\n")
+	write("ssh_config", "User guest\nPort 2222\nIdentityFile user\nUserKnownHostsFile known_hosts\nBatchMode yes\n"+
+		"ProxyCommand "+l.Wayout()+" connect %h %p\n")
 
 	// As root, sshd wants an account and a directory of the host's. So it is shown
 	// another uid, and a passwd file of its own.
@@ -49,7 +51,11 @@ func TestSSHReachesAServerByConnect(t *testing.T) {
 	for _, tt := range []struct{ name, proxy, ssh, logged string }{
 		{"Squid", "SQUID", ssh, "200 CONNECT outside.test:2222 lab"},
 		{"inside exec", "SQUID", l.Wayout() + " exec " + ssh, "200 CONNECT outside.test:2222 lab"},
-		{"Squid over TLS", "SQUID_TLS", fmt.Sprintf("%s -o 'ProxyCommand %s connect --ca-file %s %%h %%p'", ssh, l.Wayout(), l.Path("lab-ca.crt")), "200 CONNECT outside.test:2222 lab"},
+		{
+			"Squid over TLS", "SQUID_TLS",
+			fmt.Sprintf("%s -o 'ProxyCommand %s connect --ca-file %s %%h %%p'", ssh, l.Wayout(), l.Path("lab-ca.crt")),
+			"200 CONNECT outside.test:2222 lab",
+		},
 		{"tinyproxy", "TINYPROXY", ssh, ""},
 		{"SOCKS5", "SOCKS", ssh, ""},
 	} {
@@ -58,7 +64,8 @@ func TestSSHReachesAServerByConnect(t *testing.T) {
 			log := l.Tail("access.log")
 			// The server sees the proxy as its peer, and 4 MiB come back unchanged.
 			out, err := runWith(dir, []string{"PATH=/usr/bin:/bin", "https_proxy=" + l.Get(tt.proxy)}, "sh", "-ec",
-				`head -c 4M /dev/urandom >sent; `+tt.ssh+` outside.test 'echo "${SSH_CLIENT%% *}" >&2; cat' <sent >received; cmp sent received`)
+				`head -c 4M /dev/urandom >sent; `+tt.ssh+` outside.test 'echo "${SSH_CLIENT%% *}" >&2; cat' <sent >received; `+
+					`cmp sent received`)
 			if err != nil || out != "203.0.113.1\n" {
 				t.Fatalf("%v\n%s", err, out)
 			}
@@ -101,7 +108,8 @@ client.CoreV1Api(client.ApiClient(settings)).create_namespaced_config_map("defau
 	dir := t.TempDir()
 	l.Check(os.MkdirAll(filepath.Join(dir, "chart/templates"), 0o700))
 	l.Check(os.WriteFile(filepath.Join(dir, "chart/Chart.yaml"), []byte("{apiVersion: v2, name: chart, version: 1.0.0}"), 0o600))
-	l.Check(os.WriteFile(filepath.Join(dir, "chart/templates/map.yaml"), []byte("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ .Release.Name }}\n"), 0o600))
+	const manifest = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ .Release.Name }}\n"
+	l.Check(os.WriteFile(filepath.Join(dir, "chart/templates/map.yaml"), []byte(manifest), 0o600))
 	env := []string{"PATH=/usr/bin:/bin", "KUBECONFIG=" + l.Path("kubeconfig-remote"), "https_proxy=" + l.Get("SQUID")}
 
 	// Each client makes a ConfigMap whose name is its last argument.
@@ -136,14 +144,21 @@ func TestResolveLetsACIDRCoverAName(t *testing.T) {
 		{`wayout exec $FLAG curl -qsS --cacert $LAB_CA https://outside.test/`, `"203.0.113.1"`, `"203.0.113.1"`},
 		{`printf 'GET / HTTP/1.0\n\n' | wayout connect $FLAG api.cluster.test 6443`, "HTTPS server", "403"},
 		{`printf 'GET / HTTP/1.0\n\n' | wayout exec $FLAG wayout connect api.cluster.test 6443`, "HTTPS server", "403"},
-		{`wayout explain $FLAG $API`, "wayout    direct (no_proxy entry \"10.0.0.0/8\")\n            resolves to [10.0.0.1]", "wayout    through"},
+		{
+			`wayout explain $FLAG $API`,
+			"wayout    direct (no_proxy entry \"10.0.0.0/8\")\n            resolves to [10.0.0.1]", "wayout    through",
+		},
 		{`wayout explain $FLAG nowhere.test`, "wayout    through", "wayout    through"},
 		{`wayout doctor $FLAG --ca-file $CA $API`, `200 OK, direct (no_proxy entry "10.0.0.0/8" covers its address)`, "403"},
 		{`KUBECONFIG=$BY_NAME wayout doctor $FLAG`, "api-server-proxied", "api-server-proxied"}, // kubectl looks up no name.
-		{`no_proxy=203.0.113.0/24 wayout doctor $FLAG --ca-file $LAB_CA outside.test`, `only the proxy works, but "203.0.113.0/24"`, "200 OK, through"},
+		{
+			`no_proxy=203.0.113.0/24 wayout doctor $FLAG --ca-file $LAB_CA outside.test`,
+			`only the proxy works, but "203.0.113.0/24"`, "200 OK, through",
+		},
 	} {
 		for flag, want := range map[string]string{"--resolve": tt.with, "": tt.without} {
-			if out, err := runWith(t.TempDir(), append(slices.Clip(env), "FLAG="+flag), "sh", "-c", tt.command); !strings.Contains(out, want) {
+			out, err := runWith(t.TempDir(), append(slices.Clip(env), "FLAG="+flag), "sh", "-c", tt.command)
+			if !strings.Contains(out, want) {
 				t.Errorf("%s with FLAG=%s: %v, want %q in:\n%s", tt.command, flag, err, want, out)
 			}
 		}

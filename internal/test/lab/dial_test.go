@@ -26,7 +26,8 @@ func TestGRPC(t *testing.T) {
 	defer server.Stop()
 
 	for _, name := range []string{"SQUID", "SQUID_TLS", "TINYPROXY", "SOCKS"} {
-		rt, err := transport.New(l.Router(proxy.Config{HTTPSProxy: l.Get(name)}), transport.Options{CAFiles: []string{l.Path("lab-ca.crt")}})
+		options := transport.Options{CAFiles: []string{l.Path("lab-ca.crt")}}
+		rt, err := transport.New(l.Router(proxy.Config{HTTPSProxy: l.Get(name)}), options)
 		l.Check(err)
 		conn, err := grpc.NewClient("passthrough:///"+listener.Addr().String(),
 			grpc.WithContextDialer(rt.DialTCP), grpc.WithTransportCredentials(insecure.NewCredentials()))
@@ -48,6 +49,7 @@ func TestResolverCoversTheClusterByName(t *testing.T) {
 	if _, err := l.Clientset(l.configure(config, router, kube.Options{})).ServerVersion(); err == nil {
 		t.Error("the name was resolved without being asked")
 	}
-	_, err := l.Clientset(l.configure(config, router, kube.Options{Transport: transport.Options{Resolver: net.DefaultResolver}})).ServerVersion()
+	options := kube.Options{Transport: transport.Options{Resolver: net.DefaultResolver}}
+	_, err := l.Clientset(l.configure(config, router, options)).ServerVersion()
 	l.Check(err)
 }

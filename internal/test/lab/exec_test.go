@@ -23,7 +23,8 @@ type wrapper func(l Lab, runtime string, targets []string) []string
 var wrappers = map[string]wrapper{
 	"exec": func(l Lab, _ string, _ []string) []string { return []string{l.Wayout(), "exec", "--"} },
 	"env": func(l Lab, runtime string, targets []string) []string {
-		return []string{"sh", "-c", `eval "$("$0" env --for ` + runtime + ` --target ` + strings.Join(targets, " --target ") + `)" && exec "$@"`, l.Wayout()}
+		script := `eval "$("$0" env --for ` + runtime + ` --target ` + strings.Join(targets, " --target ") + `)" && exec "$@"`
+		return []string{"sh", "-c", script, l.Wayout()}
 	},
 }
 
@@ -54,7 +55,8 @@ body, headers = e["MANIFEST"].encode(), {"Authorization": "Bearer " + e["TOKEN"]
 		httpx, {"Debian's httpx", "httpx", "/usr/bin", httpx.apply, httpx.fetch},
 		curl, {"Debian's curl", "curl", "/usr/bin", curl.apply, curl.fetch},
 		{"wget", "wget", current,
-			`wget -nv -t1 -O- --ca-certificate "$CA" --method PATCH --header "Authorization: Bearer $TOKEN" --header '` + kind + `' --body-data "$MANIFEST" "$OBJECT"`,
+			`wget -nv -t1 -O- --ca-certificate "$CA" --method PATCH --header "Authorization: Bearer $TOKEN" ` +
+				`--header '` + kind + `' --body-data "$MANIFEST" "$OBJECT"`,
 			`wget -nv -t1 -O- --ca-certificate "$CA" "$URL"`},
 		{"urllib", "urllib", current,
 			python(`import urllib.request as u; u.urlopen(u.Request(e["OBJECT"], body, headers, method="PATCH"), context=trust)`),
@@ -95,7 +97,10 @@ func TestWrappedClientsFollowACIDR(t *testing.T) {
 	l := Join(t)
 	dir, token, api := t.TempDir(), l.adminToken(), l.Get("API_IP")
 	l.Check(os.WriteFile(filepath.Join(dir, "ca.crt"), []byte(l.Read("lab-ca.crt")+l.Read("cluster-ca.crt")), 0o600))
-	outside := map[string]string{"https://outside.test/": "200 CONNECT outside.test:443 lab", "http://outside.test/": "200 GET http://outside.test/ lab"}
+	outside := map[string]string{
+		"https://outside.test/": "200 CONNECT outside.test:443 lab",
+		"http://outside.test/":  "200 GET http://outside.test/ lab",
+	}
 	settings := func(p program, name string) []string {
 		return []string{
 			"http_proxy=" + l.Get("SQUID"), "https_proxy=" + l.Get("SQUID"), "NO_PROXY=10.0.0.0/8",
@@ -110,7 +115,8 @@ func TestWrappedClientsFollowACIDR(t *testing.T) {
 			t.Run(p.name+"/alone", func(t *testing.T) {
 				l := Join(t)
 				squid := l.Tail("access.log")
-				if out, err := runWith(dir, settings(p, freshName()), "sh", "-c", p.apply); err == nil || !strings.Contains(out, "Forbidden") {
+				out, err := runWith(dir, settings(p, freshName()), "sh", "-c", p.apply)
+				if err == nil || !strings.Contains(out, "Forbidden") {
 					t.Errorf("got %v, want Squid's refusal\n%s", err, out)
 				}
 				l.expectLogged(squid, "403 CONNECT 10.0.0.1:6443")
@@ -127,7 +133,8 @@ func TestWrappedClientsFollowACIDR(t *testing.T) {
 				l.expectConfigMap(object)
 				for url, logged := range outside {
 					squid := l.Tail("access.log")
-					if out, err := runWith(dir, append(env, "URL="+url), append(shell, p.fetch)...); err != nil || !strings.Contains(out, throughProxy) || strings.Contains(out, "Proxy-Authorization") {
+					out, err := runWith(dir, append(env, "URL="+url), append(shell, p.fetch)...)
+					if err != nil || !strings.Contains(out, throughProxy) || strings.Contains(out, "Proxy-Authorization") {
 						t.Fatalf("fetching %s: %v\n%s", url, err, out)
 					}
 					l.expectLogged(squid, logged)
@@ -152,8 +159,10 @@ func TestExecThroughEachProxy(t *testing.T) {
 
 func TestExecSaysWhySquidRefused(t *testing.T) {
 	l := Join(t)
-	out, err := runWith(t.TempDir(), []string{"https_proxy=" + l.Get("SQUID")}, l.Wayout(), "exec", "/usr/bin/curl", "-qsS", l.Get("API_IP"))
-	if err == nil || !strings.Contains(out, `add "10.0.0.1" to NO_PROXY`) || !strings.Contains(out, "response 403") || strings.Contains(out, l.Get("PROXY_PASSWORD")) {
+	environ := []string{"https_proxy=" + l.Get("SQUID")}
+	out, err := runWith(t.TempDir(), environ, l.Wayout(), "exec", "/usr/bin/curl", "-qsS", l.Get("API_IP"))
+	if err == nil || !strings.Contains(out, `add "10.0.0.1" to NO_PROXY`) || !strings.Contains(out, "response 403") ||
+		strings.Contains(out, l.Get("PROXY_PASSWORD")) {
 		t.Errorf("%v\n%s", err, out)
 	}
 }

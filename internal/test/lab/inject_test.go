@@ -38,14 +38,19 @@ func restrictedTemplate() corev1.PodTemplateSpec {
 func injectedMerge() *operand.MergeOptions {
 	return &operand.MergeOptions{
 		Image: "wayout:1", Cloud: "azure", Args: []string{"--disable-identity-extension-auth"},
-		ConfigMap: &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "config"}, Data: map[string]string{"cloud.conf": `{"location": "west"}`}},
+		ConfigMap: &corev1.ConfigMap{
+			ObjectMeta: metav1.ObjectMeta{Name: "config"},
+			Data:       map[string]string{"cloud.conf": `{"location": "west"}`},
+		},
 		Credentials: &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "cloud"}, Data: map[string][]byte{
 			"azure_client_id": []byte("id"), "azure_client_secret": []byte(injectedCloudPassword),
 		}},
 	}
 }
 
-func (l Lab) inject(template *corev1.PodTemplateSpec, companion *corev1.Secret, config proxy.Config, options operand.InjectOptions) *corev1.Secret {
+func (l Lab) inject(
+	template *corev1.PodTemplateSpec, companion *corev1.Secret, config proxy.Config, options operand.InjectOptions,
+) *corev1.Secret {
 	l.Helper()
 	injection, err := operand.Inject(template, companion, l.Router(config).Load(), options)
 	l.Check(err)
@@ -65,7 +70,9 @@ func TestInjectedWorkloadsAreAdmitted(t *testing.T) {
 			_, err = core.ServiceAccounts(ns).Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, create)
 			l.Check(err)
 
-			config := proxy.Config{HTTPProxy: l.Get("TINYPROXY"), HTTPSProxy: l.Get("SQUID"), NoProxy: ".svc", TrustedCA: []byte(l.Read("lab-ca.crt"))}
+			config := proxy.Config{
+				HTTPProxy: l.Get("TINYPROXY"), HTTPSProxy: l.Get("SQUID"), NoProxy: ".svc", TrustedCA: []byte(l.Read("lab-ca.crt")),
+			}
 			options := operand.InjectOptions{CA: mode, Merge: injectedMerge()}
 			template := restrictedTemplate()
 			secret := l.inject(&template, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: ns, Name: "companion"}}, config, options)
@@ -76,9 +83,13 @@ func TestInjectedWorkloadsAreAdmitted(t *testing.T) {
 			}
 
 			meta, selector := metav1.ObjectMeta{Name: "driver"}, &metav1.LabelSelector{MatchLabels: template.Labels}
-			deployment, err := apps.Deployments(ns).Create(ctx, &appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{Selector: selector, Template: template}}, create)
+			deployment, err := apps.Deployments(ns).Create(ctx, &appsv1.Deployment{
+				ObjectMeta: meta, Spec: appsv1.DeploymentSpec{Selector: selector, Template: template},
+			}, create)
 			l.Check(err)
-			daemons, err := apps.DaemonSets(ns).Create(ctx, &appsv1.DaemonSet{ObjectMeta: meta, Spec: appsv1.DaemonSetSpec{Selector: selector, Template: template}}, create)
+			daemons, err := apps.DaemonSets(ns).Create(ctx, &appsv1.DaemonSet{
+				ObjectMeta: meta, Spec: appsv1.DaemonSetSpec{Selector: selector, Template: template},
+			}, create)
 			l.Check(err)
 			plain, err := core.PodTemplates(ns).Create(ctx, &corev1.PodTemplate{ObjectMeta: meta, Template: restrictedTemplate()}, create)
 			l.Check(err)
@@ -109,7 +120,8 @@ func TestInjectedWorkloadsAreAdmitted(t *testing.T) {
 
 			text, err := json.Marshal(objects)
 			l.Check(err)
-			for _, password := range []string{l.Get("PROXY_PASSWORD"), injectedCloudPassword, base64.StdEncoding.EncodeToString(secret.Data["https_proxy"])} {
+			encoded := base64.StdEncoding.EncodeToString(secret.Data["https_proxy"])
+			for _, password := range []string{l.Get("PROXY_PASSWORD"), injectedCloudPassword, encoded} {
 				if strings.Contains(string(text), password) {
 					t.Errorf("%q is in %s", password, text)
 				}
@@ -157,7 +169,8 @@ func TestInjectedMergeRuns(t *testing.T) {
 	l := Join(t)
 	template, merge := restrictedTemplate(), injectedMerge()
 	merge.MountPath = "/etc/cloud"
-	l.inject(&template, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "companion"}}, proxy.Config{}, operand.InjectOptions{Merge: merge})
+	companion := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "companion"}}
+	l.inject(&template, companion, proxy.Config{}, operand.InjectOptions{Merge: merge})
 	dirs := l.mountInjected(template.Spec, map[string]map[string][]byte{
 		"config": {"cloud.conf": []byte(merge.ConfigMap.Data["cloud.conf"])}, "cloud": merge.Credentials.Data,
 	})
@@ -210,7 +223,8 @@ func TestInjectedEnvironmentServesAPlainGoProgram(t *testing.T) {
 	}
 	template := restrictedTemplate()
 	secret := l.inject(&template, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "companion"}},
-		proxy.Config{HTTPSProxy: l.Get("SQUID_BUMP"), APIServer: "10.0.0.1:6443", TrustedCA: []byte(l.Read("bump-ca.crt"))}, operand.InjectOptions{})
+		proxy.Config{HTTPSProxy: l.Get("SQUID_BUMP"), APIServer: "10.0.0.1:6443", TrustedCA: []byte(l.Read("bump-ca.crt"))},
+		operand.InjectOptions{})
 	container := template.Spec.Containers[0]
 	paths := seenFromContainer(container, l.mountInjected(template.Spec, map[string]map[string][]byte{secret.Name: secret.Data}))
 

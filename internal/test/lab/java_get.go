@@ -9,7 +9,8 @@ import (
 func (l Lab) CompileGet() string {
 	l.Helper()
 	dir := l.TempDir()
-	if out, err := exec.Command("javac", "-d", dir, filepath.Join(Root(), "internal/test/lab/testdata/Get.java")).CombinedOutput(); err != nil {
+	source := filepath.Join(Root(), "internal/test/lab/testdata/Get.java")
+	if out, err := exec.Command("javac", "-d", dir, source).CombinedOutput(); err != nil {
 		l.Fatalf("javac: %v\n%s", err, out)
 	}
 	return dir

@@ -24,7 +24,8 @@ func (l Lab) Kubectl(stdin string, args ...string) string {
 }
 
 func (l Lab) kubectlCommand(args ...string) *exec.Cmd {
-	return exec.Command(l.Get("KUBECTL"), append([]string{"--kubeconfig", l.Path("kubeconfig-direct"), "--cache-dir", l.Path("kubectl-cache")}, args...)...)
+	flags := []string{"--kubeconfig", l.Path("kubeconfig-direct"), "--cache-dir", l.Path("kubectl-cache")}
+	return exec.Command(l.Get("KUBECTL"), append(flags, args...)...)
 }
 
 // ApplyFile applies a manifest of the checkout, after replacing old, new pairs in it.
@@ -54,8 +55,11 @@ func (l Lab) InstallOpenShiftProxy() {
 // SetOpenShiftProxy sets the status of Proxy/cluster. Its spec is wrong on purpose.
 func (l Lab) SetOpenShiftProxy(httpsProxy, noProxy string) {
 	l.Helper()
-	l.Kubectl(`{"apiVersion": "config.openshift.io/v1", "kind": "Proxy", "metadata": {"name": "cluster"}, "spec": {"httpsProxy": "http://spec.test"}}`, "apply", "-f-")
-	patch, err := json.Marshal(map[string]map[string]string{"status": {"httpProxy": httpsProxy, "httpsProxy": httpsProxy, "noProxy": noProxy}})
+	l.Kubectl(`{"apiVersion": "config.openshift.io/v1", "kind": "Proxy", "metadata": {"name": "cluster"}, `+
+		`"spec": {"httpsProxy": "http://spec.test"}}`, "apply", "-f-")
+	patch, err := json.Marshal(map[string]map[string]string{
+		"status": {"httpProxy": httpsProxy, "httpsProxy": httpsProxy, "noProxy": noProxy},
+	})
 	l.Check(err)
 	l.Kubectl("", "patch", "proxy/cluster", "--subresource=status", "--type=merge", "-p", string(patch))
 }

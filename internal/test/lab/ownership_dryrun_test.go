@@ -80,7 +80,8 @@ func TestApplyIntoReturnsTheClustersObject(t *testing.T) {
 		}
 		stored, err := l.Admin().CoreV1().Services(ns).Get(t.Context(), "web", metav1.GetOptions{})
 		l.Check(err)
-		if diff := cmp.Diff(stored.ObjectMeta, result.ObjectMeta) + cmp.Diff(stored.Spec, result.Spec); diff != "" || result.Spec.ClusterIP == "" || writes != 1 {
+		diff := cmp.Diff(stored.ObjectMeta, result.ObjectMeta) + cmp.Diff(stored.Spec, result.Spec)
+		if diff != "" || result.Spec.ClusterIP == "" || writes != 1 {
 			t.Errorf("%s: address %q after %d writes; %s", want, result.Spec.ClusterIP, writes, diff)
 		}
 	}

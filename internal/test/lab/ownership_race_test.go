@@ -140,7 +140,8 @@ func (l Lab) recordRace(namespace string, play func()) raceRecord {
 	end.Name = "end"
 	end, err = ingresses.Create(l.Context(), end, metav1.CreateOptions{})
 	l.Check(err)
-	if !<-complete || !simnet.Eventually(func() bool { return strings.Contains(audit(), `"namespace":"`+namespace+`","name":"`+end.Name+`"`) }) {
+	logged := func() bool { return strings.Contains(audit(), `"namespace":"`+namespace+`","name":"`+end.Name+`"`) }
+	if !<-complete || !simnet.Eventually(logged) {
 		l.Fatal("the watch or the audit log ended early")
 	}
 	for line := range strings.Lines(audit()) {
@@ -172,7 +173,8 @@ func (l Lab) raceForIngress(newWriter newIngressWriter, rounds int) raceRecord {
 						time.Sleep(rand.N(15 * time.Millisecond))
 					}
 					first, second := webIngress(namespace, side+".one.test"), webIngress(namespace, side+".two.test")
-					if err := errors.Join(w.apply(l.Context(), first), w.apply(l.Context(), second), w.delete(l.Context(), second)); err != nil {
+					err := errors.Join(w.apply(l.Context(), first), w.apply(l.Context(), second), w.delete(l.Context(), second))
+					if err != nil {
 						l.Errorf("round %d, %s: %v", round, side, err)
 					}
 				})

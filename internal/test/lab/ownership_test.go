@@ -44,14 +44,16 @@ func (l Lab) ownerClient(config *rest.Config, component string) *operand.Client 
 }
 
 func (l Lab) ownNamespace() string {
-	made, err := l.Admin().CoreV1().Namespaces().Create(l.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "ownership-"}}, metav1.CreateOptions{})
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "ownership-"}}
+	made, err := l.Admin().CoreV1().Namespaces().Create(l.Context(), namespace, metav1.CreateOptions{})
 	l.Check(err)
 	return made.Name
 }
 
 func (l Lab) byHand(namespace string, args ...string) string {
 	l.Helper()
-	out, err := exec.Command(l.Get("KUBECTL"), append([]string{"--kubeconfig", l.Path("kubeconfig-direct"), "-n", namespace}, args...)...).CombinedOutput()
+	flags := []string{"--kubeconfig", l.Path("kubeconfig-direct"), "-n", namespace}
+	out, err := exec.Command(l.Get("KUBECTL"), append(flags, args...)...).CombinedOutput()
 	if err != nil {
 		l.Fatalf("kubectl %v: %v\n%s", args, err, out)
 	}
@@ -123,7 +125,10 @@ func TestApplyRestoresAndRepairsAnIngress(t *testing.T) {
 func TestApplyRepairsAnEditedListKey(t *testing.T) {
 	l := Join(t)
 	ns, client := l.ownNamespace(), l.ownerClient(l.Kubeconfig("direct"), "a")
-	service := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: ns, Name: "web"}, Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Name: "http", Port: 80}}}}
+	service := &corev1.Service{
+		ObjectMeta: metav1.ObjectMeta{Namespace: ns, Name: "web"},
+		Spec:       corev1.ServiceSpec{Ports: []corev1.ServicePort{{Name: "http", Port: 80}}},
+	}
 	l.applies(client, service, operand.Created)
 	address := l.byHand(ns, "get", "service/web", "-o", "jsonpath={.spec.clusterIP}")
 	l.byHand(ns, "patch", "service/web", "--type=json", "-p", `[{"op":"replace","path":"/spec/ports/0/port","value":81}]`)
@@ -158,7 +163,9 @@ func TestApplyWithNothingToDoKeepsTheVersion(t *testing.T) {
 	selector := &metav1.LabelSelector{MatchLabels: labels}
 	pod := corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: corev1.PodSpec{
 		Containers: []corev1.Container{{Name: "c", Image: "c", Ports: []corev1.ContainerPort{{ContainerPort: 80}},
-			Env: []corev1.EnvVar{{Name: "POD", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.name"}}}}}},
+			Env: []corev1.EnvVar{
+				{Name: "POD", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.name"}}},
+			}}},
 		Volumes: []corev1.Volume{{Name: "v", VolumeSource: corev1.VolumeSource{EmptyDir: new(corev1.EmptyDirVolumeSource)}}},
 	}}
 	claim := corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: "data"}, Spec: corev1.PersistentVolumeClaimSpec{
@@ -168,14 +175,19 @@ func TestApplyWithNothingToDoKeepsTheVersion(t *testing.T) {
 	objects := []runtime.Object{
 		webIngress(ns, "a.test"),
 		&corev1.Secret{ObjectMeta: named, StringData: map[string]string{"password": "hunter2", "empty": ""}},
-		&corev1.Service{ObjectMeta: named, Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeNodePort, Ports: []corev1.ServicePort{{Port: 80}}}},
+		&corev1.Service{ObjectMeta: named, Spec: corev1.ServiceSpec{
+			Type: corev1.ServiceTypeNodePort, Ports: []corev1.ServicePort{{Port: 80}},
+		}},
 		&appsv1.Deployment{ObjectMeta: named, Spec: appsv1.DeploymentSpec{Selector: selector, Template: pod}},
 		&appsv1.DaemonSet{ObjectMeta: named, Spec: appsv1.DaemonSetSpec{Selector: selector, Template: pod}},
-		&appsv1.StatefulSet{ObjectMeta: named, Spec: appsv1.StatefulSetSpec{Selector: selector, Template: pod, VolumeClaimTemplates: []corev1.PersistentVolumeClaim{claim}}},
+		&appsv1.StatefulSet{ObjectMeta: named, Spec: appsv1.StatefulSetSpec{
+			Selector: selector, Template: pod, VolumeClaimTemplates: []corev1.PersistentVolumeClaim{claim},
+		}},
 		&rbacv1.ClusterRole{ObjectMeta: named},
 	}
 	versions := func() string {
-		return l.byHand(ns, "get", "ingress/web", "secret/"+ns, "service/"+ns, "deployment/"+ns, "daemonset/"+ns, "statefulset/"+ns, "clusterrole/"+ns, "-o", "jsonpath={..resourceVersion}")
+		return l.byHand(ns, "get", "ingress/web", "secret/"+ns, "service/"+ns, "deployment/"+ns, "daemonset/"+ns, "statefulset/"+ns,
+			"clusterrole/"+ns, "-o", "jsonpath={..resourceVersion}")
 	}
 	for _, object := range objects {
 		l.applies(client, object, operand.Created)
@@ -206,7 +218,8 @@ func TestApplyWithNothingToDoKeepsTheVersion(t *testing.T) {
 	if l.applies(client, objects[3], operand.Unchanged); writes != 0 {
 		t.Errorf("a new status led to %d writes", writes)
 	}
-	l.byHand(ns, "patch", "deployment/"+ns, "--type=json", "--field-manager=a-controller", "-p", `[{"op":"remove","path":"/spec/template/spec/volumes"}]`)
+	l.byHand(ns, "patch", "deployment/"+ns, "--type=json", "--field-manager=a-controller",
+		"-p", `[{"op":"remove","path":"/spec/template/spec/volumes"}]`)
 	l.applies(client, objects[3], operand.Repaired)
 	for _, object := range objects {
 		if deleted, err := client.Delete(t.Context(), object); !deleted {
@@ -218,7 +231,10 @@ func TestApplyWithNothingToDoKeepsTheVersion(t *testing.T) {
 func TestApplyASecret(t *testing.T) {
 	l := Join(t)
 	ns, client := l.ownNamespace(), l.ownerClient(l.Kubeconfig("direct"), "a")
-	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: ns, Name: "s"}, StringData: map[string]string{"password": "hunter2", "old": "x"}}
+	secret := &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Namespace: ns, Name: "s"},
+		StringData: map[string]string{"password": "hunter2", "old": "x"},
+	}
 	l.applies(client, secret, operand.Created)
 	delete(secret.StringData, "old")
 	l.applies(client, secret, operand.Updated)
@@ -230,7 +246,8 @@ func TestApplyASecret(t *testing.T) {
 
 	uid := l.byHand(ns, "get", "secret/s", "-o", "jsonpath={.metadata.uid}")
 	secret.Type = corev1.SecretTypeBasicAuth
-	if _, err := client.Apply(t.Context(), secret); !errors.Is(err, operand.ErrImmutable) || !apierrors.IsInvalid(err) || !strings.Contains(err.Error(), "at type") {
+	_, err := client.Apply(t.Context(), secret)
+	if !errors.Is(err, operand.ErrImmutable) || !apierrors.IsInvalid(err) || !strings.Contains(err.Error(), "at type") {
 		t.Errorf("changing the type: %v", err)
 	}
 	l.shows(ns, "secret/s", "{.metadata.uid} {.type}", uid+" Opaque")
@@ -240,7 +257,10 @@ func TestAdoptionIsExplicit(t *testing.T) {
 	l, ctx := Join(t), t.Context()
 	ns, a, b := l.ownNamespace(), l.ownerClient(l.Kubeconfig("direct"), "a"), l.ownerClient(l.Kubeconfig("direct"), "b")
 	settings := func(key string) *corev1.ConfigMap {
-		return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: ns, Name: "c", Labels: map[string]string{key: "x"}}, Data: map[string]string{key: "x"}}
+		return &corev1.ConfigMap{
+			ObjectMeta: metav1.ObjectMeta{Namespace: ns, Name: "c", Labels: map[string]string{key: "x"}},
+			Data:       map[string]string{key: "x"},
+		}
 	}
 	refused := func(client *operand.Client, us, other operand.Owner) {
 		t.Helper()
@@ -291,7 +311,8 @@ func TestAdoptionSparesAnotherControllersObject(t *testing.T) {
 		Controller: operand.Ref{Group: "other.test", Kind: "Site", Name: "shop"},
 	}
 	_, err = client.Adopt(ctx, ours, operand.Owner{})
-	if got := new(operand.ConflictError); !errors.As(err, &got) || *got != want || !strings.Contains(err.Error(), "controlled by Site.other.test shop") {
+	got := new(operand.ConflictError)
+	if !errors.As(err, &got) || *got != want || !strings.Contains(err.Error(), "controlled by Site.other.test shop") {
 		t.Errorf("got %v, want %v", err, &want)
 	}
 	l.shows(ns, "ingress/web", "{.spec.rules[*].host}", "theirs.test")
@@ -342,7 +363,8 @@ func TestPruneTakesOnlyOurOwn(t *testing.T) {
 	if pruned, err := a.Prune(ctx, ns, kinds[1:], settings("", "keep")); pruned != nil || err == nil {
 		t.Errorf("with no namespace in keep: %v, %v", pruned, err)
 	}
-	if pruned, err := a.Prune(ctx, ns, kinds, settings(ns, "keep"), role); fmt.Sprint(pruned) != "[ConfigMap "+ns+"/stale]" || !meta.IsNoMatchError(err) {
+	pruned, err := a.Prune(ctx, ns, kinds, settings(ns, "keep"), role)
+	if fmt.Sprint(pruned) != "[ConfigMap "+ns+"/stale]" || !meta.IsNoMatchError(err) {
 		t.Errorf("got %v, %v", pruned, err)
 	}
 	if pruned, err := a.Prune(ctx, metav1.NamespaceAll, kinds[1:]); len(pruned) != 3 || err != nil {
@@ -449,7 +471,8 @@ func TestConditionsFitAStatusSchema(t *testing.T) {
 			}
 			l.Check(json.Unmarshal([]byte(l.byHand(ns, "get", name, "-o", "json")), &stored))
 			_, failure := fetch(rt, "http://outside.test/?token=SECRET")
-			changed, _, err := operand.SetConditions(&stored.Status.Conditions, operand.ConditionOptions{Grace: -1, Generation: 1}, operand.Feature{Name: "Shares", Err: failure})
+			options := operand.ConditionOptions{Grace: -1, Generation: 1}
+			changed, _, err := operand.SetConditions(&stored.Status.Conditions, options, operand.Feature{Name: "Shares", Err: failure})
 			l.Check(err)
 			patch, err := json.Marshal(stored)
 			l.Check(err)

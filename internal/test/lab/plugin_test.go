@@ -39,7 +39,8 @@ func TestPluginReachesItsServerByWayoutsRoutes(t *testing.T) {
 	squid := "HTTPS_PROXY=" + l.Get("SQUID")
 	wrongPassword := strings.Replace(squid, "lab-secret", "hunter2", 1)
 	withProxyURL := filepath.Join(t.TempDir(), "kubeconfig")
-	l.Check(os.WriteFile(withProxyURL, []byte(l.Kubectl("", "config", "view", "--flatten", "--kubeconfig", l.Path("kubeconfig-remote"))), 0o600))
+	flattened := l.Kubectl("", "config", "view", "--flatten", "--kubeconfig", l.Path("kubeconfig-remote"))
+	l.Check(os.WriteFile(withProxyURL, []byte(flattened), 0o600))
 	name := l.Kubectl("", "config", "view", "--kubeconfig", withProxyURL, "--minify", "-o=jsonpath={.clusters[0].name}")
 	l.Kubectl("", "config", "set-cluster", name, "--kubeconfig", withProxyURL, "--proxy-url", l.Get("SQUID"))
 
@@ -65,7 +66,8 @@ func TestPluginReachesItsServerByWayoutsRoutes(t *testing.T) {
 				t.Error("a password was printed")
 			case tt.failure == "" && (got.code != 0 || !strings.Contains(got.stdout, ",10.96.0.0/16")):
 				t.Errorf("got %+v, want the list", got)
-			case tt.failure != "" && (got.code != 1 || got.stdout != "" || strings.Count(got.stderr, "\n") != 1 || !strings.Contains(got.stderr, tt.failure)):
+			case tt.failure != "" &&
+				(got.code != 1 || got.stdout != "" || strings.Count(got.stderr, "\n") != 1 || !strings.Contains(got.stderr, tt.failure)):
 				t.Errorf("got %+v, want one line with %q", got, tt.failure)
 			}
 		})
@@ -84,7 +86,8 @@ func TestKubectlCompletesThePlugin(t *testing.T) {
 		{[]string{"wayout", "no-proxy", "--kubec"}, "--kubeconfig"},
 		{[]string{"wayout", "no-proxy", "-n", "kube-s"}, "kube-system"},
 	} {
-		if got := kubectlWithPlugin(l, env, append([]string{"__complete"}, tt.typed...)...); !strings.Contains("\n"+got.stdout, "\n"+tt.want) {
+		got := kubectlWithPlugin(l, env, append([]string{"__complete"}, tt.typed...)...)
+		if !strings.Contains("\n"+got.stdout, "\n"+tt.want) {
 			t.Errorf("%v: got %+v, want %s", tt.typed, got, tt.want)
 		}
 	}

@@ -84,7 +84,8 @@ func (n Namespace) AwaitDeployment(name string) []Pod {
 		deployment, err = admin.AppsV1().Deployments(n.Name).Get(ctx, name, metav1.GetOptions{})
 		return err == nil && isRolledOut(deployment), err
 	})
-	list, err := admin.CoreV1().Pods(n.Name).List(n.lab.Context(), metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(deployment.Spec.Selector)})
+	selector := metav1.FormatLabelSelector(deployment.Spec.Selector)
+	list, err := admin.CoreV1().Pods(n.Name).List(n.lab.Context(), metav1.ListOptions{LabelSelector: selector})
 	n.lab.Check(err)
 	var pods []Pod
 	for _, pod := range list.Items {
@@ -97,7 +98,8 @@ func (n Namespace) AwaitDeployment(name string) []Pod {
 
 func isRolledOut(d *appsv1.Deployment) bool {
 	want, status := *d.Spec.Replicas, d.Status
-	return status.ObservedGeneration == d.Generation && status.Replicas == want && status.UpdatedReplicas == want && status.AvailableReplicas == want
+	return status.ObservedGeneration == d.Generation &&
+		status.Replicas == want && status.UpdatedReplicas == want && status.AvailableReplicas == want
 }
 
 // Exec runs a command in the pod's first container, and returns its standard output

@@ -38,7 +38,8 @@ func TestClusterDirectAndCloudThroughSquid(t *testing.T) {
 	l := Join(t)
 	squid, audit := l.Tail("access.log"), l.Tail("audit.log")
 	router := l.Router(proxy.FromEnviron([]string{"HTTPS_PROXY=" + l.Get("SQUID"), "NO_PROXY=10.0.0.0/8"}))
-	namespaces := l.Clientset(l.configure(l.Kubeconfig("direct"), router, kube.Options{Program: "op", Version: "v1", Component: "storage"})).CoreV1().Namespaces()
+	options := kube.Options{Program: "op", Version: "v1", Component: "storage"}
+	namespaces := l.Clientset(l.configure(l.Kubeconfig("direct"), router, options)).CoreV1().Namespaces()
 	cloud, err := transport.New(router, transport.Options{CAFiles: []string{l.Path("lab-ca.crt")}})
 	l.Check(err)
 
@@ -49,7 +50,8 @@ func TestClusterDirectAndCloudThroughSquid(t *testing.T) {
 		t.Fatalf("%d namespaces; the outside host gave %q, %v", len(list.Items), body, err)
 	}
 	cloud.CloseIdleConnections() // Squid logs a tunnel as it closes
-	if !simnet.Eventually(func() bool { return strings.Contains(squid(), "200 CONNECT outside.test:443 lab") }) || strings.Contains(squid(), "10.0.0.1") {
+	tunnelled := func() bool { return strings.Contains(squid(), "200 CONNECT outside.test:443 lab") }
+	if !simnet.Eventually(tunnelled) || strings.Contains(squid(), "10.0.0.1") {
 		t.Errorf("Squid's log has:\n%s", squid())
 	}
 	if !simnet.Eventually(func() bool { return strings.Contains(audit(), "component/storage") }) {
@@ -59,11 +61,13 @@ func TestClusterDirectAndCloudThroughSquid(t *testing.T) {
 	router.Store(l.Router(proxy.FromEnviron([]string{"HTTPS_PROXY=" + l.Get("SQUID")})).Load())
 	_, err = namespaces.List(t.Context(), metav1.ListOptions{})
 	var e *transport.Error
-	if !errors.As(err, &e) || e.Status != 403 || !strings.Contains(err.Error(), `add "10.0.0.1" to NO_PROXY`) || strings.Contains(err.Error(), l.Get("PROXY_PASSWORD")) {
+	if !errors.As(err, &e) || e.Status != 403 || !strings.Contains(err.Error(), `add "10.0.0.1" to NO_PROXY`) ||
+		strings.Contains(err.Error(), l.Get("PROXY_PASSWORD")) {
 		t.Errorf("with the CIDR taken out: %v", err)
 	}
 
-	router.Store(l.Router(proxy.FromEnviron([]string{"HTTPS_PROXY=" + l.Get("SQUID"), "KUBERNETES_SERVICE_HOST=10.0.0.1", "KUBERNETES_SERVICE_PORT=6443"})).Load())
+	inPod := []string{"HTTPS_PROXY=" + l.Get("SQUID"), "KUBERNETES_SERVICE_HOST=10.0.0.1", "KUBERNETES_SERVICE_PORT=6443"}
+	router.Store(l.Router(proxy.FromEnviron(inPod)).Load())
 	_, err = namespaces.List(t.Context(), metav1.ListOptions{})
 	l.Check(err)
 }
@@ -91,7 +95,8 @@ func TestListAndWatch(t *testing.T) {
 		factory.Start(l.Context().Done())
 		cache.WaitForCacheSync(l.Context().Done(), synced)
 
-		made, err := l.Admin().CoreV1().ConfigMaps("default").Create(l.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{GenerateName: "seen-"}}, metav1.CreateOptions{})
+		configMap := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{GenerateName: "seen-"}}
+		made, err := l.Admin().CoreV1().ConfigMaps("default").Create(l.Context(), configMap, metav1.CreateOptions{})
 		l.Check(err)
 		if got, ok := (<-watch.ResultChan()).Object.(*corev1.ConfigMap); !ok || got.Name != made.Name {
 			l.Errorf("the watch gave %v", got)

@@ -42,7 +42,8 @@ func (l Lab) configure(config *rest.Config, router *proxy.Router, options kube.O
 // adminToken is for the intercepting proxy, which no client certificate passes.
 func (l Lab) adminToken() string {
 	admin, ctx := l.Admin(), l.Context()
-	account, err := admin.CoreV1().ServiceAccounts("default").Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{GenerateName: "admin-"}}, metav1.CreateOptions{})
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{GenerateName: "admin-"}}
+	account, err := admin.CoreV1().ServiceAccounts("default").Create(ctx, account, metav1.CreateOptions{})
 	l.Check(err)
 	_, err = admin.RbacV1().ClusterRoleBindings().Create(ctx, &rbacv1.ClusterRoleBinding{
 		ObjectMeta: metav1.ObjectMeta{Name: account.Name},
@@ -50,7 +51,8 @@ func (l Lab) adminToken() string {
 		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: "cluster-admin"},
 	}, metav1.CreateOptions{})
 	l.Check(err)
-	token, err := admin.CoreV1().ServiceAccounts("default").CreateToken(ctx, account.Name, new(authenticationv1.TokenRequest), metav1.CreateOptions{})
+	token, err := admin.CoreV1().ServiceAccounts("default").CreateToken(ctx, account.Name,
+		new(authenticationv1.TokenRequest), metav1.CreateOptions{})
 	l.Check(err)
 	return token.Status.Token
 }

@@ -54,7 +54,7 @@ func (f roundTripFunc) RoundTrip(req *http.Request) (*http.Response, error) { re
 func (s *soak) audit(next http.RoundTripper) http.RoundTripper {
 	return roundTripFunc(func(req *http.Request) (*http.Response, error) {
 		first, restarts := s.stored.Load(), s.restarts.Load()
-		resp, err := next.RoundTrip(req.WithContext(httptrace.WithClientTrace(req.Context(), &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) {
+		trace := &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) {
 			host, port, _ := net.SplitHostPort(info.Conn.RemoteAddr().String())
 			right := req.URL.Hostname() == "10.0.0.1" && host == "10.0.0.1"
 			for v := first; v <= s.storing.Load() && req.URL.Hostname() != "10.0.0.1"; v++ {
@@ -63,7 +63,8 @@ func (s *soak) audit(next http.RoundTripper) http.RoundTripper {
 			if !right {
 				s.Errorf("%s went to %s:%s under version %d", req.URL.Host, host, port, first)
 			}
-		}})))
+		}}
+		resp, err := next.RoundTrip(req.WithContext(httptrace.WithClientTrace(req.Context(), trace)))
 		switch s.requests.Add(1); {
 		case err == nil, req.Context().Err() != nil:
 		case restarts%2 == 1 || restarts != s.restarts.Load():
@@ -130,10 +131,16 @@ func TestSoak(t *testing.T) {
 	var merges atomic.Int64
 	config := s.tempFile("cloud.conf", "{}")
 	wg.Go(func() {
-		file := credentials.File{Cloud: credentials.Azure(credentials.AzureOptions{}), Sources: []credentials.Source{credentials.Dir(volume)}, Config: config, Output: config}
+		file := credentials.File{
+			Cloud:   credentials.Azure(credentials.AzureOptions{}),
+			Sources: []credentials.Source{credentials.Dir(volume)},
+			Config:  config, Output: config,
+		}
 		s.Check(file.Watch(ctx, credentials.WatchOptions{OnUpdate: func(r credentials.Result, err error) {
 			var id, secret int
-			if _, scanErr := fmt.Sscanf(strings.Join(strings.Fields(string(r.Bytes())), ""), `{"aadClientId":"id-%d","aadClientSecret":"secret-%d"}`, &id, &secret); err != nil || scanErr != nil || id != secret {
+			compact := strings.Join(strings.Fields(string(r.Bytes())), "")
+			_, scanErr := fmt.Sscanf(compact, `{"aadClientId":"id-%d","aadClientSecret":"secret-%d"}`, &id, &secret)
+			if err != nil || scanErr != nil || id != secret {
 				t.Errorf("merged %s, %v", r.Bytes(), err)
 			}
 			merges.Add(1)
@@ -194,13 +201,16 @@ func TestSoak(t *testing.T) {
 			t.Fatal("an informer never caught up")
 		}
 	}
-	t.Logf("%d requests, %d failed during %d restarts; %d rotations, %d merges", s.requests.Load(), s.excused.Load(), s.restarts.Load()/2, s.stored.Load(), merges.Load())
+	t.Logf("%d requests, %d failed during %d restarts; %d rotations, %d merges",
+		s.requests.Load(), s.excused.Load(), s.restarts.Load()/2, s.stored.Load(), merges.Load())
 	if s.restarts.Load() < 4 || merges.Load() < s.stored.Load()/3 {
 		t.Error("too little happened")
 	}
 	n := len(samples)
 	for name, of := range map[string]func(usage) int{
-		"heap KiB": func(u usage) int { return u.heapKiB }, "goroutines": func(u usage) int { return u.goroutines }, "descriptors": func(u usage) int { return u.descriptors },
+		"heap KiB":    func(u usage) int { return u.heapKiB },
+		"goroutines":  func(u usage) int { return u.goroutines },
+		"descriptors": func(u usage) int { return u.descriptors },
 	} {
 		early, late := median(samples[n/5:2*n/5], of), median(samples[4*n/5:], of)
 		if t.Logf("%s: %d in the second fifth, %d in the last", name, early, late); late > early*5/4+5 {

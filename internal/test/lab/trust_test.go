@@ -75,20 +75,43 @@ func (l Lab) defaultClients() (clients []defaultClient, dir string) {
 		clients = append(clients,
 			defaultClient{prefix + "curl", path, "curl -qfsS " + url, throughProxy, "CURL_CA_BUNDLE=own.pem", path == debian},
 			defaultClient{prefix + "wget", path, "wget -nv -t1 -O- " + url, throughProxy, "WGETRC=own.wgetrc", false},
-			defaultClient{prefix + "requests", path, python("import requests; print(requests.get(url).text)"), throughProxy, "REQUESTS_CA_BUNDLE=own.pem", true},
-			defaultClient{prefix + "httpx", path, python("import httpx; print(httpx.get(url).text)"), throughProxy, "SSL_CERT_FILE=own.pem", false},
-			defaultClient{prefix + "urllib", path, python("import urllib.request as u; print(u.urlopen(url).read().decode())"), throughProxy, "SSL_CERT_FILE=own.pem", true},
+			defaultClient{
+				prefix + "requests", path, python("import requests; print(requests.get(url).text)"),
+				throughProxy, "REQUESTS_CA_BUNDLE=own.pem", true,
+			},
+			defaultClient{
+				prefix + "httpx", path, python("import httpx; print(httpx.get(url).text)"),
+				throughProxy, "SSL_CERT_FILE=own.pem", false,
+			},
+			defaultClient{
+				prefix + "urllib", path, python("import urllib.request as u; print(u.urlopen(url).read().decode())"),
+				throughProxy, "SSL_CERT_FILE=own.pem", true,
+			},
 			// pip says so when it has an answer that is no index.
-			defaultClient{prefix + "pip", path, "python3 -m pip index versions x -vv --retries 0 --no-cache-dir --disable-pip-version-check -i " + url + " 2>&1 | grep -i 'content-type\\|certificate'", "request got Content-Type", "PIP_CERT=own.pem", true},
+			defaultClient{
+				prefix + "pip", path,
+				"python3 -m pip index versions x -vv --retries 0 --no-cache-dir --disable-pip-version-check -i " + url +
+					" 2>&1 | grep -i 'content-type\\|certificate'",
+				"request got Content-Type", "PIP_CERT=own.pem", true,
+			},
 		)
 	}
 	const java, store = "java -XX:TieredStopAtLevel=1 Fetch " + url, "JAVA_TOOL_OPTIONS=-Djavax.net.ssl.trustStore="
 	return append(clients,
 		defaultClient{"git", debian, "git ls-remote " + l.Get("GIT_REPO"), "HEAD", "GIT_SSL_CAINFO=own.pem", false},
-		defaultClient{"Node", l.Get("CLIENTS"), `node --input-type=module -e 'console.log(await (await fetch("` + url + `")).text())'`, throughProxy, "NODE_EXTRA_CA_CERTS=own.pem", false},
-		defaultClient{"npm", l.Get("CLIENTS"), "npm ping --fetch-retries 0 --no-update-notifier --registry " + url, "PONG", "npm_config_cafile=own.pem", false},
+		defaultClient{
+			"Node", l.Get("CLIENTS"), `node --input-type=module -e 'console.log(await (await fetch("` + url + `")).text())'`,
+			throughProxy, "NODE_EXTRA_CA_CERTS=own.pem", false,
+		},
+		defaultClient{
+			"npm", l.Get("CLIENTS"), "npm ping --fetch-retries 0 --no-update-notifier --registry " + url,
+			"PONG", "npm_config_cafile=own.pem", false,
+		},
 		defaultClient{"Java with JKS", debian, java, throughProxy, store + "own.jks", true},
-		defaultClient{"Java with PKCS12", debian, java, throughProxy, "_" + strings.Replace(store, "TOOL_", "", 1) + "own.p12 -Djavax.net.ssl.trustStorePassword=secret", true},
+		defaultClient{
+			"Java with PKCS12", debian, java, throughProxy,
+			"_" + strings.Replace(store, "TOOL_", "", 1) + "own.p12 -Djavax.net.ssl.trustStorePassword=secret", true,
+		},
 		defaultClient{"Go", debian, "./fetch " + url, throughProxy, "SSL_CERT_FILE=own.pem", true},
 	), dir
 }
@@ -140,7 +163,8 @@ func TestExecTrust(t *testing.T) {
 
 	t.Run("one runtime's CA does not reach another", func(t *testing.T) {
 		env := []string{"https_proxy=" + l.Get("SQUID"), "NODE_EXTRA_CA_CERTS=own.pem"}
-		if out, err := runWith(dir, env, append(trusting, "./fetch", "https://outside.test/")...); err == nil || !strings.Contains(out, "unknown authority") {
+		out, err := runWith(dir, env, append(trusting, "./fetch", "https://outside.test/")...)
+		if err == nil || !strings.Contains(out, "unknown authority") {
 			t.Errorf("%v\n%s", err, out)
 		}
 	})

@@ -21,7 +21,8 @@ func TestWebhookRespectsEnvFrom(t *testing.T) {
 	own := corev1.LocalObjectReference{Name: "own"}
 	fromConfigMap := corev1.EnvFromSource{ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: own}}
 	pod := hookPod()
-	pod.Spec.InitContainers[0].EnvFrom = []corev1.EnvFromSource{fromConfigMap, {SecretRef: &corev1.SecretEnvSource{LocalObjectReference: own}}}
+	fromSecret := corev1.EnvFromSource{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: own}}
+	pod.Spec.InitContainers[0].EnvFrom = []corev1.EnvFromSource{fromConfigMap, fromSecret}
 	pod.Spec.Containers[0].EnvFrom = []corev1.EnvFromSource{fromConfigMap}
 
 	var warnings hookWarnings

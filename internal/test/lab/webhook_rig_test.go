@@ -104,7 +104,8 @@ func (r hookRig) setSettings(settings map[string]string) {
 
 func (r hookRig) await(what string, done func() bool) {
 	r.Helper()
-	err := wait.PollUntilContextTimeout(r.Context(), 50*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) { return done(), nil })
+	condition := func(context.Context) (bool, error) { return done(), nil }
+	err := wait.PollUntilContextTimeout(r.Context(), 50*time.Millisecond, time.Minute, true, condition)
 	if err != nil {
 		r.Fatalf("waiting for %s: %v", what, err)
 	}
@@ -116,7 +117,8 @@ func (r hookRig) launch() hookReplica {
 	log, err := os.Create(filepath.Join(r.TempDir(), "log"))
 	r.Check(err)
 	defer log.Close()
-	cmd := exec.Command(r.Plugin(), "webhook", "--kubeconfig", r.kubeconfig, "--listen", hookHost+":0", "--health-listen", "127.0.0.1:0", "--shutdown-delay=2s")
+	cmd := exec.Command(r.Plugin(), "webhook", "--kubeconfig", r.kubeconfig,
+		"--listen", hookHost+":0", "--health-listen", "127.0.0.1:0", "--shutdown-delay=2s")
 	cmd.Stderr, cmd.Env = log, []string{"HOME=" + r.TempDir()}
 	r.Check(cmd.Start())
 	p := hookReplica{rig: r, cmd: cmd, log: log.Name()}
@@ -153,8 +155,10 @@ func (p hookReplica) register() {
 	r.Helper()
 	_, port, err := net.SplitHostPort(p.reviews)
 	r.Check(err)
-	r.Kubectl("", "-n", hookNamespace, "patch", "service", hookName, "-p", `{"spec": {"type": "ExternalName", "externalName": "`+hookHost+`"}}`)
-	r.Kubectl("", "patch", "mutatingwebhookconfiguration", hookName, "--type=json", "-p", `[{"op": "replace", "path": "/webhooks/0/clientConfig/service/port", "value": `+port+`}]`)
+	external := `{"spec": {"type": "ExternalName", "externalName": "` + hookHost + `"}}`
+	r.Kubectl("", "-n", hookNamespace, "patch", "service", hookName, "-p", external)
+	r.Kubectl("", "patch", "mutatingwebhookconfiguration", hookName, "--type=json", "-p",
+		`[{"op": "replace", "path": "/webhooks/0/clientConfig/service/port", "value": `+port+`}]`)
 	namespace := r.namespace(true)
 	r.await("the API server to call the replica", func() bool {
 		_, err := r.admin.CoreV1().Pods(namespace).Create(r.Context(), hookPod(), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
@@ -198,7 +202,9 @@ func (r hookRig) client() *http.Client {
 	r.Check(err)
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(config.Webhooks[0].ClientConfig.CABundle)
-	client := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: hookName + "." + hookNamespace + ".svc"}}}
+	client := &http.Client{Transport: &http.Transport{
+		TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: hookName + "." + hookNamespace + ".svc"},
+	}}
 	r.Cleanup(client.CloseIdleConnections)
 	return client
 }
@@ -245,7 +251,8 @@ func (r hookRig) createNamespace(meta metav1.ObjectMeta, optedIn bool) string {
 	}
 	made, err := r.admin.CoreV1().Namespaces().Create(r.Context(), &corev1.Namespace{ObjectMeta: meta}, metav1.CreateOptions{})
 	r.Check(err)
-	_, err = r.admin.CoreV1().ServiceAccounts(made.Name).Create(r.Context(), &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, metav1.CreateOptions{})
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}
+	_, err = r.admin.CoreV1().ServiceAccounts(made.Name).Create(r.Context(), account, metav1.CreateOptions{})
 	r.Check(err)
 	return made.Name
 }

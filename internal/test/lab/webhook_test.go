@@ -119,7 +119,8 @@ func TestWebhookAdmits(t *testing.T) {
 		r.deleteNamespace(namespace)
 		r.createNamespace(metav1.ObjectMeta{Name: namespace}, true)
 		r.await("the API server to see the new namespace", func() bool {
-			_, err := r.admin.CoreV1().Pods(namespace).Create(r.Context(), hookPod(), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+			dryRun := metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
+			_, err := r.admin.CoreV1().Pods(namespace).Create(r.Context(), hookPod(), dryRun)
 			return err == nil
 		})
 		r.checkStartable(r.create(namespace, hookPod()))
@@ -132,7 +133,8 @@ func TestWebhookAdmits(t *testing.T) {
 	})
 
 	run("a dry run writes nothing", func(t *testing.T, r hookRig, namespace string) {
-		pod, err := r.admin.CoreV1().Pods(namespace).Create(r.Context(), hookPod(), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		dryRun := metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
+		pod, err := r.admin.CoreV1().Pods(namespace).Create(r.Context(), hookPod(), dryRun)
 		r.Check(err)
 		if pod.Annotations[hookRevision] == "" {
 			t.Error("the pod is not injected")
@@ -182,7 +184,8 @@ func TestWebhookAdmits(t *testing.T) {
 		if diff := cmp.Diff([]corev1.EnvVar{own}, got); diff != "" {
 			t.Errorf("variables (-want +got):\n%s", diff)
 		}
-		if text := strings.Join(warnings, "\n"); !strings.Contains(text, "variable-overridden (app/HTTPS_PROXY)") || strings.Contains(text, "own-password") {
+		text := strings.Join(warnings, "\n")
+		if !strings.Contains(text, "variable-overridden (app/HTTPS_PROXY)") || strings.Contains(text, "own-password") {
 			t.Errorf("got the warnings:\n%s", text)
 		}
 	})
@@ -202,7 +205,8 @@ func TestWebhookAdmits(t *testing.T) {
 		template := corev1.PodTemplateSpec{Spec: hookPod().Spec}
 		rules, err := proxy.Config{HTTPSProxy: "http://operator.test:3128"}.Compile()
 		r.Check(err)
-		_, err = operand.Inject(&template, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "own"}}, rules, operand.InjectOptions{})
+		own := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "own"}}
+		_, err = operand.Inject(&template, own, rules, operand.InjectOptions{})
 		r.Check(err)
 		template.Name = "operand"
 		pod := r.create(namespace, &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec})
@@ -231,7 +235,8 @@ func TestWebhookAdmits(t *testing.T) {
 		for _, series := range families["wayout_webhook_reviews_total"].GetMetric() {
 			reviews += series.GetCounter().GetValue()
 		}
-		if timed := families["wayout_webhook_review_duration_seconds"].GetMetric()[0].GetHistogram().GetSampleCount(); reviews == 0 || float64(timed) != reviews {
+		timed := families["wayout_webhook_review_duration_seconds"].GetMetric()[0].GetHistogram().GetSampleCount()
+		if reviews == 0 || float64(timed) != reviews {
 			t.Errorf("%v reviews were counted, and %d timed", reviews, timed)
 		}
 		// The shipped role allows all that the webhook does.
@@ -254,7 +259,9 @@ func TestWebhookFollowsTheSettings(t *testing.T) {
 
 	change := func(settings map[string]string) map[string][]byte {
 		r.setSettings(settings)
-		r.await("the companion to follow", func() bool { return string(r.companion(namespace).Data["https_proxy"]) == settings["httpsProxy"] })
+		r.await("the companion to follow", func() bool {
+			return string(r.companion(namespace).Data["https_proxy"]) == settings["httpsProxy"]
+		})
 		r.checkStartable(old)
 		return r.companion(namespace).Data
 	}

@@ -89,7 +89,8 @@ func TestOtherEntriesTakeTheProxyWithAWarning(t *testing.T) {
 			if diff := cmp.Diff([]string{"direct", "http://proxy.test:3128", "http://proxy.test:3128", "direct"}, got.Routes); diff != "" {
 				l.Errorf("%s (-want +got):\n%s", entry, diff)
 			}
-			if diff := cmp.Diff([]string{"JUJU_CHARM_NO_PROXY: '" + entry + "' matches nothing, so it takes the proxy"}, got.Warnings); diff != "" {
+			warnings := []string{"JUJU_CHARM_NO_PROXY: '" + entry + "' matches nothing, so it takes the proxy"}
+			if diff := cmp.Diff(warnings, got.Warnings); diff != "" {
 				l.Errorf("%s (-want +got):\n%s", entry, diff)
 			}
 		}
@@ -126,7 +127,10 @@ func TestWorkloadGetsBothCasesAndThePassword(t *testing.T) {
 		},
 		{
 			env{"ALL_PROXY": escaped, "NO_PROXY": ".svc,*"},
-			env{"http_proxy": escaped, "HTTP_PROXY": escaped, "https_proxy": escaped, "HTTPS_PROXY": escaped, "no_proxy": "*", "NO_PROXY": "*"},
+			env{
+				"http_proxy": escaped, "HTTP_PROXY": escaped, "https_proxy": escaped, "HTTPS_PROXY": escaped,
+				"no_proxy": "*", "NO_PROXY": "*",
+			},
 		},
 	}
 	eachPython(t, func(l lab.Lab, python string) {

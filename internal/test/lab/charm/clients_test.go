@@ -32,11 +32,15 @@ func TestClientsTakeTheRoute(t *testing.T) {
 			{[]string{"JUJU_CHARM_HTTP_PROXY=" + squid, "NO_PROXY=*"}, "lab-ca.crt", "http://outside.test/", throughProxy},
 			{[]string{"ALL_PROXY=" + l.Get("TINYPROXY")}, "lab-ca.crt", "https://outside.test/", throughProxy},
 			{[]string{"HTTPS_PROXY=" + squid, "NO_PROXY=fd00::/64,10.0.0.0/8"}, "cluster-ca.crt", "https://10.0.0.1:6443/version", fromAPI},
-			{[]string{"HTTPS_PROXY=" + squid, "KUBERNETES_SERVICE_HOST=10.0.0.1", "KUBERNETES_SERVICE_PORT=6443"}, "cluster-ca.crt", "https://10.0.0.1:6443/version", fromAPI},
+			{
+				[]string{"HTTPS_PROXY=" + squid, "KUBERNETES_SERVICE_HOST=10.0.0.1", "KUBERNETES_SERVICE_PORT=6443"},
+				"cluster-ca.crt", "https://10.0.0.1:6443/version", fromAPI,
+			},
 		}
 		for _, client := range clients {
 			for _, test := range tests {
-				if got := run(l, test.environ, nil, python, "testdata/fetch.py", client, l.Path(test.ca), test.url); !strings.Contains(string(got), test.want) {
+				got := run(l, test.environ, nil, python, "testdata/fetch.py", client, l.Path(test.ca), test.url)
+				if !strings.Contains(string(got), test.want) {
 					l.Errorf("%s with %q: %s gives %s", client, test.environ, test.url, got)
 				}
 			}
@@ -74,7 +78,8 @@ func TestRedirectsAreRoutedAnewWithoutTheLogin(t *testing.T) {
 				{proxied, direct, `peer 127.0.0.1, login ""`},
 				{direct, "https://outside.test/", throughProxy},
 			} {
-				got := string(run(l, environ, nil, python, "testdata/fetch.py", client, l.Path("lab-ca.crt"), test.from+"/?to="+url.QueryEscape(test.to)))
+				target := test.from + "/?to=" + url.QueryEscape(test.to)
+				got := string(run(l, environ, nil, python, "testdata/fetch.py", client, l.Path("lab-ca.crt"), target))
 				if !strings.Contains(got, test.want) || strings.Contains(got, "Proxy-Authorization") {
 					l.Errorf("%s from %s to %s: %s", client, test.from, test.to, got)
 				}
@@ -89,7 +94,8 @@ func TestLoginArrivesAsTyped(t *testing.T) {
 		address := strings.TrimPrefix(serve(l, "127.0.0.1"), "http://")
 		want := base64.StdEncoding.EncodeToString([]byte(`CORP\app:p#/@ü€50%off`))
 		for _, client := range clients {
-			got := run(l, []string{`JUJU_CHARM_HTTP_PROXY=CORP\app:p#/%40ü€50%off@` + address}, nil, python, "testdata/fetch.py", client, l.Path("lab-ca.crt"), "http://outside.test/")
+			environ := []string{`JUJU_CHARM_HTTP_PROXY=CORP\app:p#/%40ü€50%off@` + address}
+			got := run(l, environ, nil, python, "testdata/fetch.py", client, l.Path("lab-ca.crt"), "http://outside.test/")
 			if !strings.Contains(string(got), `login "Basic `+want+`"`) {
 				l.Errorf("%s: %s, want %s", client, got, want)
 			}

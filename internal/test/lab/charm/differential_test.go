@@ -15,12 +15,14 @@ import (
 // The pieces that questions are made of.
 var (
 	names = strings.Fields(`example.com a.example.com b.a.example.com notexample.com EXAMPLE.Com com web a_b.test localhost
-		a.localhost bücher.example BÜCHER.example a.bücher.example 1.bücher.example 3ü.test xn--bcher-kva.example faß.test fass.test xn--fa-hia.test
+		a.localhost bücher.example BÜCHER.example a.bücher.example 1.bücher.example 3ü.test
+		xn--bcher-kva.example faß.test fass.test xn--fa-hia.test
 		ΟΔΟΣ.test οδος.test οδοσ.test 例え。テスト xn--r8jz45g.xn--zckzah ｅxample.com हिन्दी.test עברית.test`)
 	ipv4 = strings.Fields("10.0.0.1 10.0.0.9 10.96.0.1 11.0.0.1 127.0.0.2 128.0.0.1 172.16.0.0 192.168.1.1 0.0.0.0")
 	ipv6 = strings.Fields("fd00::1 FD00:0::1 fd00::1:443 fd01::1 fe80::1 100::1 2::1 ::1 :: ::ffff:10.0.0.1 ::ffff:7f00:1")
 
-	oddHosts = strings.Fields(`010.0.0.1 10.0.0.1. 10.1 10.0.0.x a.10.0.0.1 ü_.example.com -ü.test ` + "\u0301a.test" + ` 1.עברית.test İ.test i̇.test
+	oddHosts = strings.Fields(`010.0.0.1 10.0.0.1. 10.1 10.0.0.x a.10.0.0.1 ü_.example.com -ü.test ` + "\u0301a.test" +
+		` 1.עברית.test İ.test i̇.test
 		１０.0.0.1 [fe80::1%25eth0] [::1%25lo] example.com..`)
 	oddEntries = strings.Fields(`10 10. 10.* 192.168 168.0.0/16 2 10.0.0.0/1 010.0.0.1 10.0.0.0/08 10.0.0.0/0.0.0.255 10.0.0.0/33
 		10.0.0.1-9 10.0.0.0/8:443 [fd00::1] fe80::1%eth1 <local> . .. *.* *:443 *example.com ..example.com web:0443 web:99999
@@ -28,11 +30,14 @@ var (
 	oddSeparators = []string{",", ",", ",", ",", ",", ",", " ", ";", "\n", ",\n", `\,`, ""}
 
 	proxies = []string{
-		"", " ", `""`, "proxy.test", "PROXY.test:3128", "http://a.test:1/", "HTTPS://b.test", "socks5://c.test:1080", "socks5h://[fd00::1]:1",
-		" 'http://d.test:3128'\n", "\ufeffe.test:80", "http://bücher.example:8", "u@f.test", "http://u:p#s/s@?@g.test", `http://D\u:50%off%40ü%ff@h.test`,
+		"", " ", `""`, "proxy.test", "PROXY.test:3128", "http://a.test:1/", "HTTPS://b.test",
+		"socks5://c.test:1080", "socks5h://[fd00::1]:1",
+		" 'http://d.test:3128'\n", "\ufeffe.test:80", "http://bücher.example:8",
+		"u@f.test", "http://u:p#s/s@?@g.test", `http://D\u:50%off%40ü%ff@h.test`,
 	}
 	brokenProxies = []string{
-		"ftp://a.test", "http://", "http://a.test/proxy.pac", "a.test:0", "a.test:65536", "a.test:", "http://[fd00::1", "fd00::1", "[10.0.0.1]",
+		"ftp://a.test", "http://", "http://a.test/proxy.pac", "a.test:0", "a.test:65536", "a.test:",
+		"http://[fd00::1", "fd00::1", "[10.0.0.1]",
 		"http:/u:p@a.test", "http://u:p@a.test,http://u:p@b.test", "HTTPS_PROXY=u:p@a.test", "http://u:p w@a.test", "a..test",
 	}
 )
@@ -77,7 +82,8 @@ func (g generator) urls() []string {
 	for i := range urls {
 		name := g.pick("", "", "x.") + g.pick(names...) + g.pick("", "", ".")
 		host := g.pick(name, name, name, g.pick(ipv4...), g.pick(ipv4...), "["+g.pick(ipv6...)+"]", g.pick(oddHosts...))
-		urls[i] = g.pick("http", "https", "https", "HTTP", "ws", "wss", "ftp") + "://" + g.pick("", "", "web:p@") + host + g.port() + g.pick("", "/a@web", "?web")
+		scheme := g.pick("http", "https", "https", "HTTP", "ws", "wss", "ftp")
+		urls[i] = scheme + "://" + g.pick("", "", "web:p@") + host + g.port() + g.pick("", "/a@web", "?web")
 	}
 	return urls
 }

@@ -44,9 +44,11 @@ func commands(l lab.Lab, runtime dialect.Runtime) (fetch, version []string) {
 	case dialect.Urllib:
 		return python("urllib.request", "urlopen")
 	case dialect.Node:
-		return []string{bin + "/node", "-e", "fetch(process.argv[1]).then(() => process.exit(), e => { console.log(e); process.exit() })"}, []string{bin + "/node", "--version"}
+		const script = "fetch(process.argv[1]).then(() => process.exit(), e => { console.log(e); process.exit() })"
+		return []string{bin + "/node", "-e", script}, []string{bin + "/node", "--version"}
 	case dialect.Java:
-		return []string{"/usr/bin/java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", l.CompileGet(), "Get"}, []string{"/usr/bin/java", "--version"}
+		return []string{"/usr/bin/java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", l.CompileGet(), "Get"},
+			[]string{"/usr/bin/java", "--version"}
 	case dialect.Go:
 		return []string{os.Args[0], asGoClient}, nil // whichever Go built this test
 	}
@@ -59,18 +61,22 @@ func moreCases() (cases []proxycases.Case) {
 	for i, text := range []string{
 		"https://a.test:8080 a.test:8080", "https://a.test a.test:443", "https://a.test:443 a.test:443", "http://a.test:443 a.test:443",
 		"https://a.test .a.test", "https://A.TEST. a.test", "https://b.a.test ..a.test", "https://a.test x.test ,a.test",
-		"https://10.0.0.1 0.0.0.0/0", "https://10.0.0.9 10.0.0.0/28:443", "https://10.0.0.1:8080 10.0.0.1:8080", "https://10.0.0.0 10.0.0.0/8",
+		"https://10.0.0.1 0.0.0.0/0", "https://10.0.0.9 10.0.0.0/28:443",
+		"https://10.0.0.1:8080 10.0.0.1:8080", "https://10.0.0.0 10.0.0.0/8",
 		"https://[fd00::1] fd00::1", "https://[fd00::1:5] fd00::1", "https://[fd00::21] fd00::/123", "https://[fd00::1f] fd00::/123",
 		"https://[fd00::1] ::/0", "https://b.a.test https://a.test", "https://a.test https://a.test:443", "https://a.test *:443",
 		"https://xn--bcher-kva.example xn--bcher-kva.example", "https://a.xn--bcher-kva.example bücher.example",
-		"https://b.a.test .a.test", "https://b.a.test. .a.test.", "https://b.a.test:8080 .a.test:8080", "https://a.test:8080 https://a.test:8080",
+		"https://b.a.test .a.test", "https://b.a.test. .a.test.",
+		"https://b.a.test:8080 .a.test:8080", "https://a.test:8080 https://a.test:8080",
 	} {
 		u, list, _ := strings.Cut(text, " ")
 		cases = append(cases, proxycases.Case{ID: fmt.Sprint("more-", i), URL: u, Env: map[string]string{
 			"http_proxy": "http://other-proxy.test:8080", "https_proxy": "http://u:p%24%40w@proxy.test:3128", "no_proxy": list,
 		}})
 	}
-	return append(cases, proxycases.Case{ID: "more-no-port", URL: "https://a.test", Env: map[string]string{"https_proxy": "http://proxy.test"}})
+	return append(cases, proxycases.Case{
+		ID: "more-no-port", URL: "https://a.test", Env: map[string]string{"https_proxy": "http://proxy.test"},
+	})
 }
 
 // sample keeps every seventh case, since each starts a client three times.
@@ -189,7 +195,8 @@ func checkClient(l lab.Lab, runtime dialect.Runtime) {
 		widened := slices.ContainsFunc(t.Omissions, func(o dialect.Omission) bool {
 			octet, _, _ := strings.Cut(o.Entry, ".")
 			likeAddress := runtime == dialect.Java && net.ParseIP(u.Hostname()) == nil && strings.HasPrefix(u.Hostname(), octet+".")
-			return o.Code == dialect.OmissionEntryWidened && (likeAddress || strings.TrimLeft(o.Entry, "*.") == u.Hostname() || strings.HasPrefix(u.Hostname(), o.Entry+":"))
+			return o.Code == dialect.OmissionEntryWidened &&
+				(likeAddress || strings.TrimLeft(o.Entry, "*.") == u.Hostname() || strings.HasPrefix(u.Hostname(), o.Entry+":"))
 		})
 		if widened && dialect.Predict(runtime, t.Environ(), u).Outcome == dialect.Direct {
 			want = "direct"

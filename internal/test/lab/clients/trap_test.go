@@ -31,10 +31,12 @@ var proxyHosts = map[string]string{
 type trap chan string
 
 func setTrap(l lab.Lab, cases []proxycases.Case) trap {
-	if links, err := net.Interfaces(); err != nil || slices.ContainsFunc(links, func(i net.Interface) bool { return i.Flags&net.FlagUp != 0 }) {
+	isUp := func(i net.Interface) bool { return i.Flags&net.FlagUp != 0 }
+	if links, err := net.Interfaces(); err != nil || slices.ContainsFunc(links, isUp) {
 		l.Fatal("not in a new network namespace")
 	}
-	hosts, ports := "127.0.0.1 localhost localhost.\n", map[string]bool{"80": true, "443": true, "1080": true, "3128": true, "3129": true, "8080": true}
+	hosts := "127.0.0.1 localhost localhost.\n"
+	ports := map[string]bool{"80": true, "443": true, "1080": true, "3128": true, "3129": true, "8080": true}
 	for addr, name := range proxyHosts {
 		hosts += addr + " " + name + "\n"
 	}

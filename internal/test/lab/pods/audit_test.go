@@ -20,7 +20,8 @@ import (
 // auditObjects are what the audited workloads refer to. The Service's pods are
 // those of the Deployment "plain".
 const auditObjects = `---
-{apiVersion: v1, kind: Secret, metadata: {name: proxy}, stringData: {http_proxy: "PROXY", HTTP_PROXY: "PROXY", HTTPS_PROXY: "PROXY", old: "WRONG"}}
+{apiVersion: v1, kind: Secret, metadata: {name: proxy},
+  stringData: {http_proxy: "PROXY", HTTP_PROXY: "PROXY", HTTPS_PROXY: "PROXY", old: "WRONG"}}
 ---
 {apiVersion: v1, kind: ConfigMap, metadata: {name: list}, data: {NAMES: ".svc,.cluster.local"}}
 ---
@@ -61,14 +62,26 @@ func auditedWorkloads(l lab.Lab) (healthy, faulty []auditedWorkload) {
 	}
 	faulty = []auditedWorkload{
 		{"api", `- {name: NO_PROXY, value: "$(CLUSTER_NAMES),web"}`, []string{"error api-server-proxied"}, "api", "curl: (60)"},
-		{"escaped", `- {name: NO_PROXY, value: "$(CLUSTER_NAMES),web,$$(KUBERNETES_SERVICE_HOST)"}`, []string{"error api-server-proxied", "warning entry-doubtful"}, "api", "curl: (60)"},
+		{
+			"escaped", `- {name: NO_PROXY, value: "$(CLUSTER_NAMES),web,$$(KUBERNETES_SERVICE_HOST)"}`,
+			[]string{"error api-server-proxied", "warning entry-doubtful"}, "api", "curl: (60)",
+		},
 		{"service", `- {name: NO_PROXY, value: "web,10.96.0.0/16"}`, []string{"error service-proxied"}, "service", "curl: (28)"},
-		{"short", "- {name: NO_PROXY, value: \"$(CLUSTER_NAMES),10.96.0.0/16\"}\n- {name: WEB, value: \"http://web:8080\"}", []string{"warning service-proxied"}, "short", "curl: (28)"},
-		{"cases", `- {name: no_proxy, value: "$(CLUSTER_NAMES),web"}`, []string{"warning api-server-proxied", "warning cases-differ"}, "api", "curl: (60)"},
+		{
+			"short", "- {name: NO_PROXY, value: \"$(CLUSTER_NAMES),10.96.0.0/16\"}\n- {name: WEB, value: \"http://web:8080\"}",
+			[]string{"warning service-proxied"}, "short", "curl: (28)",
+		},
+		{
+			"cases", `- {name: no_proxy, value: "$(CLUSTER_NAMES),web"}`,
+			[]string{"warning api-server-proxied", "warning cases-differ"}, "api", "curl: (60)",
+		},
 		{"password", `- {name: HTTPS_PROXY, value: "` + l.Get("SQUID_BUMP") + `"}`, []string{"warning password-in-spec"}, "", ""},
 		{"old-password", `- {name: HTTPS_PROXY, value: $(old)}`, []string{"error proxy-stale"}, "outside", "407"},
 		{"old-proxy", `- {name: HTTPS_PROXY, value: "http://proxy.test:3999"}`, []string{"warning proxy-stale"}, "outside", "curl: (7)"},
-		{"no-ca", "- {name: SSL_CERT_FILE}\n- {name: CURL_CA_BUNDLE, value: /ca/other}", []string{"warning ca-missing"}, "outside", "curl: (60)"},
+		{
+			"no-ca", "- {name: SSL_CERT_FILE}\n- {name: CURL_CA_BUNDLE, value: /ca/other}",
+			[]string{"warning ca-missing"}, "outside", "curl: (60)",
+		},
 	}
 	return healthy, faulty
 }
@@ -78,7 +91,9 @@ func applyDeployment(l lab.Lab, namespace, name string, replicas int32, template
 	text, err := json.Marshal(appsv1.Deployment{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "apps/v1", Kind: "Deployment"},
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
-		Spec:       appsv1.DeploymentSpec{Replicas: ptr.To(replicas), Selector: &metav1.LabelSelector{MatchLabels: template.Labels}, Template: template},
+		Spec: appsv1.DeploymentSpec{
+			Replicas: ptr.To(replicas), Selector: &metav1.LabelSelector{MatchLabels: template.Labels}, Template: template,
+		},
 	})
 	l.Check(err)
 	l.Kubectl(string(text), "apply", "-f-")
@@ -91,7 +106,8 @@ func (w auditedWorkload) template(l lab.Lab, image string) corev1.PodTemplateSpe
 	if w.name == "no-ca" {
 		key = "other"
 	}
-	l.Check(yaml.UnmarshalStrict(fmt.Appendf(nil, `[{name: ca, configMap: {name: cas, items: [{key: %s, path: %[1]s}]}}]`, key), &template.Spec.Volumes))
+	volumes := fmt.Appendf(nil, `[{name: ca, configMap: {name: cas, items: [{key: %s, path: %[1]s}]}}]`, key)
+	l.Check(yaml.UnmarshalStrict(volumes, &template.Spec.Volumes))
 	return template
 }
 
@@ -111,7 +127,8 @@ func TestAuditFindsWhatFailsAndNothingElse(t *testing.T) {
 	l := lab.Join(t)
 	ns, optedIn, image := l.Namespace(), l.Namespace(), l.BusyboxImage("curl", "/usr/bin/curl")
 	via := l.Get("SQUID_BUMP")
-	ns.Kubectl(strings.NewReplacer(`"PROXY"`, `"`+via+`"`, "WRONG", strings.Replace(via, "lab-secret", "retired", 1)).Replace(auditObjects), "apply", "-f-")
+	objects := strings.NewReplacer(`"PROXY"`, `"`+via+`"`, "WRONG", strings.Replace(via, "lab-secret", "retired", 1)).Replace(auditObjects)
+	ns.Kubectl(objects, "apply", "-f-")
 	ns.Kubectl("", "create", "configmap", "cas", "--from-file=bump="+l.Path("bump-ca.crt"), "--from-file=other="+l.Path("cluster-ca.crt"))
 	check := func(when string, want map[string][]string, audit lab.Audit) {
 		t.Helper()
@@ -140,7 +157,8 @@ func TestAuditFindsWhatFailsAndNothingElse(t *testing.T) {
 	check("with no cluster proxy", map[string][]string{}, l.Audit("-A"))
 
 	l.EnsureNamespace("wayout-system")
-	l.Kubectl("", "-n=wayout-system", "create", "secret", "generic", "wayout-proxy", "--from-literal=httpsProxy="+via, "--from-file=ca-bundle.crt="+l.Path("bump-ca.crt"))
+	l.Kubectl("", "-n=wayout-system", "create", "secret", "generic", "wayout-proxy",
+		"--from-literal=httpsProxy="+via, "--from-file=ca-bundle.crt="+l.Path("bump-ca.crt"))
 	t.Cleanup(func() { l.Kubectl("", "-n=wayout-system", "delete", "secret/wayout-proxy") })
 	check("with a cluster proxy", map[string][]string{}, l.Audit("-A"))
 	if audit := l.Audit("-n", ns.Name); audit.Status != 0 {
@@ -182,7 +200,8 @@ func TestAuditFindsWhatFailsAndNothingElse(t *testing.T) {
 		}
 	}
 	ns.AwaitDeployment("replicated")
-	ns.Kubectl("", "wait", "pod", "-l=app=unstarted", "--timeout=3m", "--for=jsonpath={.status.containerStatuses[0].state.waiting.reason}=CreateContainerConfigError")
+	ns.Kubectl("", "wait", "pod", "-l=app=unstarted", "--timeout=3m",
+		"--for=jsonpath={.status.containerStatuses[0].state.waiting.reason}=CreateContainerConfigError")
 	audit := l.Audit("-A")
 	check("with faults", want, audit)
 	if audit.Status != 1 || audit.Findings[0].Severity != "error" {

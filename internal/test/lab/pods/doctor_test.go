@@ -26,7 +26,9 @@ func startWithDoctor(l lab.Lab, mode operand.CAMode) lab.Pod {
 	spec.InitContainers[0].VolumeMounts = []corev1.VolumeMount{{Name: "tools", MountPath: "/tools"}}
 	spec.Containers[0].VolumeMounts = slices.Clone(spec.InitContainers[0].VolumeMounts)
 
-	rules := l.Router(proxy.Config{HTTPProxy: l.Get("SQUID_MIMIC"), HTTPSProxy: l.Get("SQUID_MIMIC"), NoProxy: ".svc", TrustedCA: []byte(l.Read("bump-ca.crt"))}).Load()
+	rules := l.Router(proxy.Config{
+		HTTPProxy: l.Get("SQUID_MIMIC"), HTTPSProxy: l.Get("SQUID_MIMIC"), NoProxy: ".svc", TrustedCA: []byte(l.Read("bump-ca.crt")),
+	}).Load()
 	companion := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: ns.Name, Name: "proxy"}}
 	injection, err := operand.Inject(&template, companion, rules, operand.InjectOptions{CA: mode})
 	l.Check(err)
@@ -57,7 +59,8 @@ func TestDoctorInInjectedPods(t *testing.T) {
 			for _, doctor := range [][]string{{"/tools/wayout", "doctor"}, {"/tools/wayout", "doctor", "https://outside.test"}} {
 				text, err := pod.Exec(doctor...)
 				cleared := strings.HasSuffix(text, "No fault found.\n")
-				if err != nil || cleared != (tt.want == nil) || strings.Contains(text, "finding") || !strings.Contains(text, "accepts us as system:serviceaccount:") {
+				if err != nil || cleared != (tt.want == nil) || strings.Contains(text, "finding") ||
+					!strings.Contains(text, "accepts us as system:serviceaccount:") {
 					t.Errorf("%v: %v\n%s", doctor, err, text)
 				}
 				out, err := pod.Exec(append(doctor, "--json")...)

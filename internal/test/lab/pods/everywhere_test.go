@@ -75,7 +75,9 @@ func (w *workload) deploy(settings proxy.Config, mode operand.CAMode) (pod lab.P
 	w.Helper()
 	deployment := &appsv1.Deployment{
 		ObjectMeta: metav1.ObjectMeta{Namespace: w.ns.Name, Name: "clients"},
-		Spec:       appsv1.DeploymentSpec{Selector: &metav1.LabelSelector{MatchLabels: w.template.Labels}, Template: *w.template.DeepCopy()},
+		Spec: appsv1.DeploymentSpec{
+			Selector: &metav1.LabelSelector{MatchLabels: w.template.Labels}, Template: *w.template.DeepCopy(),
+		},
 	}
 	injection, err := operand.Inject(&deployment.Spec.Template, w.companion, w.Router(settings).Load(), operand.InjectOptions{CA: mode})
 	w.Check(err)
@@ -179,7 +181,9 @@ func TestEverywhereKeepsJavaOptions(t *testing.T) {
 	w := newWorkload(lab.Join(t))
 	w.ns.Kubectl("", "create", "configmap", "options", "--from-literal=JAVA_TOOL_OPTIONS=-Dmine=ours-$(WHO)")
 	literal := []corev1.EnvVar{{Name: "WHO", Value: "ours"}, {Name: "JAVA_TOOL_OPTIONS", Value: "-Dmine=$(WHO)-$$(WHO)"}}
-	fromConfigMap := []corev1.EnvFromSource{{ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: "options"}}}}
+	fromConfigMap := []corev1.EnvFromSource{
+		{ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: "options"}}},
+	}
 	for _, tt := range []struct {
 		env     []corev1.EnvVar
 		envFrom []corev1.EnvFromSource

@@ -91,17 +91,23 @@ func TestHandSetVariablesAreTakenOverWithOneRoll(t *testing.T) {
 			open, login := l.Get("TINYPROXY"), l.Get("SQUID")
 
 			var byHand []corev1.EnvVar
-			for _, v := range []corev1.EnvVar{{Name: "HTTPS_PROXY", Value: open}, {Name: "HTTP_PROXY", Value: open}, {Name: "NO_PROXY", Value: ".svc"}} {
+			for _, v := range []corev1.EnvVar{
+				{Name: "HTTPS_PROXY", Value: open}, {Name: "HTTP_PROXY", Value: open}, {Name: "NO_PROXY", Value: ".svc"},
+			} {
 				byHand = append(byHand, v, corev1.EnvVar{Name: strings.ToLower(v.Name), Value: v.Value})
 			}
-			_, err := l.Admin().AppsV1().Deployments(h.ns.Name).Create(t.Context(), h.deployment(byHand...), metav1.CreateOptions{FieldManager: "old-operator"})
+			asOldOperator := metav1.CreateOptions{FieldManager: "old-operator"}
+			_, err := l.Admin().AppsV1().Deployments(h.ns.Name).Create(t.Context(), h.deployment(byHand...), asOldOperator)
 			l.Check(err)
 			h.expect("1", open, open)
 
 			secrets := l.Admin().CoreV1().Secrets(h.ns.Name)
-			settings, err := secrets.Create(t.Context(), &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "proxy"}}, metav1.CreateOptions{})
+			empty := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "proxy"}}
+			settings, err := secrets.Create(t.Context(), empty, metav1.CreateOptions{})
 			l.Check(err)
-			watcher, err := kube.NewWatcher(l.Kubeconfig("direct"), h.router, kube.WatcherOptions{Secret: types.NamespacedName{Namespace: h.ns.Name, Name: "proxy"}})
+			watcher, err := kube.NewWatcher(l.Kubeconfig("direct"), h.router, kube.WatcherOptions{
+				Secret: types.NamespacedName{Namespace: h.ns.Name, Name: "proxy"},
+			})
 			l.Check(err)
 			for _, step := range []struct{ revision, http, https string }{
 				{"2", open, open}, // the same proxy as was set by hand

@@ -49,7 +49,9 @@ func (s *injectShell) try(script string) (string, error) {
 	cmd := exec.Command("bash", "-euo", "pipefail", "-c", script)
 	cmd.Dir = s.dir
 	cmd.Env = []string{
-		"PATH=" + strings.Join([]string{filepath.Dir(s.Plugin()), filepath.Dir(s.Get("HELM")), filepath.Dir(s.Get("KUBECTL")), os.Getenv("PATH")}, ":"),
+		"PATH=" + strings.Join([]string{
+			filepath.Dir(s.Plugin()), filepath.Dir(s.Get("HELM")), filepath.Dir(s.Get("KUBECTL")), os.Getenv("PATH"),
+		}, ":"),
 		"HOME=" + s.dir, "KUBECONFIG=" + s.Path("kubeconfig-direct"), "NS=" + s.ns.Name, "CA=" + s.Path("bump-ca.crt"),
 		"HTTPS_PROXY=" + s.proxy, "NO_PROXY=.svc,.cluster.local,.cluster.test,10.0.0.0/8",
 	}
@@ -70,7 +72,8 @@ func (s *injectShell) run(script string) string {
 func (s *injectShell) deployment(name string, replicas int) string {
 	template := lab.Template(s.ClientsImage())
 	template.Labels = map[string]string{"app": name}
-	return fmt.Sprintf("---\napiVersion: apps/v1\nkind: Deployment\nmetadata:\n  name: %s\nspec:\n  replicas: %d\n  selector: {matchLabels: {app: %[1]q}}\n  template: %[3]s\n",
+	return fmt.Sprintf("---\napiVersion: apps/v1\nkind: Deployment\nmetadata:\n  name: %s\n"+
+		"spec:\n  replicas: %d\n  selector: {matchLabels: {app: %[1]q}}\n  template: %[3]s\n",
 		name, replicas, s.encode(template))
 }
 
@@ -122,7 +125,8 @@ spec:
 	}
 
 	s.run(helm + "one ./chart")
-	if got := s.ns.Kubectl("", "get", "deployment/one-web", "-o=jsonpath={.metadata.generation}"); got != "1" || s.expectOutside("one-web") != first {
+	got := s.ns.Kubectl("", "get", "deployment/one-web", "-o=jsonpath={.metadata.generation}")
+	if got != "1" || s.expectOutside("one-web") != first {
 		t.Errorf("an upgrade with no change gave generation %s, or a new pod", got)
 	}
 
@@ -141,7 +145,8 @@ spec:
 	if out, _ := pod.Exec("printenv", "HTTPS_PROXY"); pod.Name == first || !strings.Contains(out, ":changed@") {
 		t.Errorf("the pod %s did not get the new password", pod.Name)
 	}
-	if out := s.ns.Kubectl("", "get", "deployments,pods,jobs", "-o=yaml"); strings.Contains(out, "lab-secret") || strings.Contains(out, ":changed@") {
+	out := s.ns.Kubectl("", "get", "deployments,pods,jobs", "-o=yaml")
+	if strings.Contains(out, "lab-secret") || strings.Contains(out, ":changed@") {
 		t.Error("a workload shows the password")
 	}
 }
@@ -159,7 +164,8 @@ func TestInjectAfterKustomize(t *testing.T) {
 
 	// With one it does not fit, and the advice works.
 	const inject = `kubectl kustomize . | kubectl wayout inject --trust "$CA" | `
-	if out, err := s.try(inject + "kubectl apply --dry-run=server -f -"); err == nil || !strings.Contains(out, advice) || !strings.Contains(out, "may not be more than 262144 bytes") {
+	out, err := s.try(inject + "kubectl apply --dry-run=server -f -")
+	if err == nil || !strings.Contains(out, advice) || !strings.Contains(out, "may not be more than 262144 bytes") {
 		t.Errorf("a plain apply gave %v:\n%.1000s", err, out)
 	}
 	s.run(inject + advice + " -f -")
@@ -167,18 +173,21 @@ func TestInjectAfterKustomize(t *testing.T) {
 	s.run(inject + "kubectl diff --server-side -f -")
 
 	// What the API server gives back, with its defaults, needs no change either.
-	s.run(`kubectl -n "$NS" get secrets,deployments -o json > live.json; kubectl wayout inject --trust "$CA" -f live.json | cmp - live.json`)
+	s.run(`kubectl -n "$NS" get secrets,deployments -o json > live.json; ` +
+		`kubectl wayout inject --trust "$CA" -f live.json | cmp - live.json`)
 }
 
 func TestInjectFromCluster(t *testing.T) {
 	s := newInjectShell(lab.Join(t))
 	s.write("web.yaml", s.deployment("web", 1))
 	s.EnsureNamespace("wayout-system")
-	s.Kubectl("", "-n=wayout-system", "create", "secret", "generic", "wayout-proxy", "--from-literal=HTTPS_PROXY="+s.proxy, "--from-file=ca-bundle.crt="+s.Path("bump-ca.crt"))
+	s.Kubectl("", "-n=wayout-system", "create", "secret", "generic", "wayout-proxy",
+		"--from-literal=HTTPS_PROXY="+s.proxy, "--from-file=ca-bundle.crt="+s.Path("bump-ca.crt"))
 	t.Cleanup(func() { s.Kubectl("", "-n=wayout-system", "delete", "secret/wayout-proxy") })
 
 	s.proxy = ""
-	if out := s.run(`kubectl wayout inject --from-cluster -f web.yaml | kubectl -n "$NS" apply --server-side -f -`); strings.Contains(out, "NO_PROXY lacks") {
+	out := s.run(`kubectl wayout inject --from-cluster -f web.yaml | kubectl -n "$NS" apply --server-side -f -`)
+	if strings.Contains(out, "NO_PROXY lacks") {
 		t.Errorf("the cluster's own list got a warning:\n%s", out)
 	}
 	s.expectOutside("web")

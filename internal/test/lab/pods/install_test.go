@@ -48,7 +48,8 @@ func TestInstalledWebhook(t *testing.T) {
 	l.Kubectl("", "delete", "namespace", systemNamespace, "--ignore-not-found")
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Log(in.try("kubectl -n wayout-system get pods,events; kubectl -n wayout-system logs -l app.kubernetes.io/name --prefix --tail=40"))
+			t.Log(in.try("kubectl -n wayout-system get pods,events; " +
+				"kubectl -n wayout-system logs -l app.kubernetes.io/name --prefix --tail=40"))
 		}
 		in.run(in.manifests + " | kubectl delete --ignore-not-found -f -")
 	})
@@ -89,7 +90,8 @@ kubectl label namespace $NS wayout.dev/inject=enabled`)
 	}
 	in.ns.Kubectl(in.deployment("curl", 1), "apply", "-f-")
 	in.expectRoutes(in.ns.AwaitDeployment("curl")[0])
-	if logs := in.Kubectl("", "-n", systemNamespace, "logs", "-l", "app.kubernetes.io/name", "--tail=-1"); strings.Contains(logs, "forbidden") {
+	logs := in.Kubectl("", "-n", systemNamespace, "logs", "-l", "app.kubernetes.io/name", "--tail=-1")
+	if strings.Contains(logs, "forbidden") {
 		in.Errorf("the roles lack something:\n%s", logs)
 	}
 }
@@ -131,7 +133,8 @@ func hasProxyAndCA(pod *corev1.Pod) bool {
 
 func (in installation) await(what string, done func() bool) {
 	in.Helper()
-	err := wait.PollUntilContextTimeout(in.Context(), 200*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) { return done(), nil })
+	condition := func(context.Context) (bool, error) { return done(), nil }
+	err := wait.PollUntilContextTimeout(in.Context(), 200*time.Millisecond, time.Minute, true, condition)
 	if err != nil {
 		in.Fatalf("waiting for %s: %v", what, err)
 	}
@@ -172,12 +175,14 @@ func (in installation) replicas() []lab.Pod {
 // containers returns text that changes if any pod is replaced or restarted.
 func (in installation) containers() string {
 	in.Helper()
-	return in.run(`for ns in wayout-system $NS; do kubectl -n $ns get pods -o 'jsonpath={.items[*].status.containerStatuses[*].containerID}'; done`)
+	return in.run(`for ns in wayout-system $NS; do ` +
+		`kubectl -n $ns get pods -o 'jsonpath={.items[*].status.containerStatuses[*].containerID}'; done`)
 }
 
 func (in installation) applyAgain() {
 	state := func() string {
-		return in.containers() + in.run("kubectl get "+webhookConfig+" deployment/wayout-webhook -n wayout-system -o 'jsonpath={.items[*].webhooks}{.items[*].spec}'")
+		return in.containers() + in.run("kubectl get "+webhookConfig+" deployment/wayout-webhook -n wayout-system "+
+			"-o 'jsonpath={.items[*].webhooks}{.items[*].spec}'")
 	}
 	before := state()
 	for _, apply := range []string{"apply", "apply --server-side"} {
@@ -266,7 +271,8 @@ func (in installation) expectNoFailure(failures []error) {
 func servesFromCA(replica lab.Pod, ca []byte) bool {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(ca)
-	conn, err := tls.Dial("tcp", net.JoinHostPort(replica.Status.PodIP, "9443"), &tls.Config{RootCAs: roots, ServerName: "wayout-webhook.wayout-system.svc"})
+	config := &tls.Config{RootCAs: roots, ServerName: "wayout-webhook.wayout-system.svc"}
+	conn, err := tls.Dial("tcp", net.JoinHostPort(replica.Status.PodIP, "9443"), config)
 	if err != nil {
 		return false
 	}
@@ -289,7 +295,8 @@ func (in installation) renew() {
 		})
 		// A replica would drop the old CA in five minutes. Doing so now makes the
 		// API server connect again, and so meet the new certificate.
-		patch := fmt.Sprintf(`[{"op": "replace", "path": "/webhooks/0/clientConfig/caBundle", "value": %q}]`, base64.StdEncoding.EncodeToString(ca))
+		patch := fmt.Sprintf(`[{"op": "replace", "path": "/webhooks/0/clientConfig/caBundle", "value": %q}]`,
+			base64.StdEncoding.EncodeToString(ca))
 		in.Kubectl("", "patch", webhookConfig, "--type=json", "-p", patch)
 		for range 20 {
 			_, err := in.admit(gatedPod(in.ns.Name, nil))

@@ -56,7 +56,8 @@ spec:
 `, lab.Busybox), "create", "-f-")
 	ns.Kubectl("", "expose", "deployment/web", "--port=8080")
 	server := ns.AwaitDeployment("web")[0]
-	client := ns.Run(lab.Template(l.BusyboxImage("curl", "/usr/bin/curl"), "curl", "-s", "--retry", "6", "--retry-all-errors", "http://web:8080/hostname"))
+	image := l.BusyboxImage("curl", "/usr/bin/curl")
+	client := ns.Run(lab.Template(image, "curl", "-s", "--retry", "6", "--retry-all-errors", "http://web:8080/hostname"))
 	if got := client.Logs("main"); got != server.Name {
 		t.Errorf("got an answer from %q, want %q", got, server.Name)
 	}

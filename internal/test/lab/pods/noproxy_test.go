@@ -46,7 +46,8 @@ func TestNoProxyListKeepsAPodsClusterTrafficDirect(t *testing.T) {
 		"http://" + server.Status.PodIP + ":8080/hostname":           server.Name,
 	} {
 		// A new Service takes a moment to get its name and its rules.
-		if out, err := curl(list, "--retry", "20", "--retry-delay", "1", "--retry-all-errors", url); err != nil || !strings.HasSuffix(strings.TrimSpace(out), want) {
+		out, err := curl(list, "--retry", "20", "--retry-delay", "1", "--retry-all-errors", url)
+		if err != nil || !strings.HasSuffix(strings.TrimSpace(out), want) {
 			t.Errorf("%s: got %v\n%s", url, err, out)
 		}
 		// Squid waits a long time for a name that it cannot find.

@@ -34,7 +34,8 @@ func newPodDoctor(t *testing.T) podDoctor {
 // returns what it printed. A later --image outranks wayout's.
 func (d podDoctor) expect(code int, args []string, says ...string) (stdout, stderr string) {
 	d.Helper()
-	cmd := exec.Command(d.Plugin(), append([]string{"doctor", "--kubeconfig", d.Path("kubeconfig-direct"), "-n", d.ns.Name, "--image", d.image}, args...)...)
+	doctor := []string{"doctor", "--kubeconfig", d.Path("kubeconfig-direct"), "-n", d.ns.Name, "--image", d.image}
+	cmd := exec.Command(d.Plugin(), append(doctor, args...)...)
 	var out, errs strings.Builder
 	cmd.Stdout, cmd.Stderr = &out, &errs
 	err := cmd.Run()
@@ -55,7 +56,9 @@ func (d podDoctor) expect(code int, args []string, says ...string) (stdout, stde
 // file at caPath unless that is empty.
 func proxied(template corev1.PodTemplateSpec, caPath string) corev1.PodTemplateSpec {
 	main := &template.Spec.Containers[0]
-	main.EnvFrom = []corev1.EnvFromSource{{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: "proxy"}}}}
+	main.EnvFrom = []corev1.EnvFromSource{
+		{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: "proxy"}}},
+	}
 	main.Env = []corev1.EnvVar{{Name: "NO_PROXY", Value: "10.0.0.0/8"}}
 	if caPath != "" {
 		main.VolumeMounts = []corev1.VolumeMount{{Name: "ca", MountPath: caPath, SubPath: "ca.pem"}}
@@ -87,7 +90,8 @@ func TestPluginDoctorInADeploymentsDistrolessPod(t *testing.T) {
 	d.Check(err)
 	pod := d.ns.AwaitDeployment("app")[0]
 
-	d.expect(0, outside(pod.Name), "200 OK", "No fault found.", "accepts us as system:serviceaccount:"+d.ns.Name+":default", "/etc/proxy/ca.pem cannot be copied")
+	d.expect(0, outside(pod.Name), "200 OK", "No fault found.",
+		"accepts us as system:serviceaccount:"+d.ns.Name+":default", "/etc/proxy/ca.pem cannot be copied")
 	out, _ := d.expect(0, append(outside("pod/"+pod.Name), "--json"))
 	var report struct{ OK bool }
 	if err := json.Unmarshal([]byte(out), &report); err != nil || !report.OK {
@@ -114,7 +118,8 @@ func TestPluginDoctorInADeploymentsDistrolessPod(t *testing.T) {
 // complete returns what a shell would offer for the last of some arguments.
 func (d podDoctor) complete(args ...string) string {
 	d.Helper()
-	out, err := exec.Command(d.Plugin(), append([]string{"__complete", "--kubeconfig", d.Path("kubeconfig-direct"), "-n", d.ns.Name}, args...)...).Output()
+	complete := []string{"__complete", "--kubeconfig", d.Path("kubeconfig-direct"), "-n", d.ns.Name}
+	out, err := exec.Command(d.Plugin(), append(complete, args...)...).Output()
 	d.Check(err)
 	return string(out)
 }
@@ -128,7 +133,8 @@ func TestPluginDoctorSeesWhatTheContainerSees(t *testing.T) {
 	d.expect(0, outside(d.ns.Start(d.distroless("/etc/ssl/certs/ca-certificates.crt")).Name), "200 OK")
 
 	// The spec is right, but the process is not. It is not PID 1, and has a user of its own.
-	template := proxied(lab.Template(lab.Busybox, "sh", "-c", "HTTPS_PROXY=http://proxy.test:1 exec /bin/sleep 1000"), "/etc/ssl/certs/proxy.pem")
+	const script = "HTTPS_PROXY=http://proxy.test:1 exec /bin/sleep 1000"
+	template := proxied(lab.Template(lab.Busybox, "sh", "-c", script), "/etc/ssl/certs/proxy.pem")
 	template.Spec.ShareProcessNamespace = &yes
 	template.Spec.Containers[0].SecurityContext.RunAsUser = &user
 	d.expect(1, outside(d.ns.Start(template).Name), "proxy.test:1", "runs with another HTTPS_PROXY")
@@ -150,10 +156,13 @@ func TestPluginDoctorWarnsOfTheImagesOwnClients(t *testing.T) {
 func TestPluginDoctorBecomesAUserThatTheSpecDoesNotName(t *testing.T) {
 	d := newPodDoctor(t)
 	d.Kubectl("", "label", "--overwrite", "namespace", d.ns.Name, "pod-security.kubernetes.io/enforce=baseline")
-	template := proxied(lab.Template(lab.Busybox, "busybox", "nsenter", "-F", "-S1234", "-G2345", "/bin/sleep", "1000"), "/etc/ssl/certs/proxy.pem")
+	sleeper := lab.Template(lab.Busybox, "busybox", "nsenter", "-F", "-S1234", "-G2345", "/bin/sleep", "1000")
+	template := proxied(sleeper, "/etc/ssl/certs/proxy.pem")
 	template.Spec.Containers[0].SecurityContext = &corev1.SecurityContext{RunAsUser: new(int64)}
 	// The kubelet gives the token to the user of the spec alone.
-	if _, errs := d.expect(1, outside(d.ns.Start(template).Name), "runs as 1234:2345", "200 OK", "uid 1234 may not read the token"); strings.Contains(errs, "may not hold") {
+	pod := d.ns.Start(template)
+	_, errs := d.expect(1, outside(pod.Name), "runs as 1234:2345", "200 OK", "uid 1234 may not read the token")
+	if strings.Contains(errs, "may not hold") {
 		t.Error("doctor could not read the process")
 	}
 }
@@ -164,17 +173,20 @@ func TestPluginDoctorBesideACrashingInitContainer(t *testing.T) {
 	spec := template.Spec
 	spec.InitContainers, spec.Containers = spec.Containers, lab.Template(lab.Busybox).Spec.Containers
 	spec.InitContainers[0].Name = "fetch"
-	_, err := d.Admin().CoreV1().Pods(d.ns.Name).Create(d.Context(), &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "crashing"}, Spec: spec}, metav1.CreateOptions{})
+	crashing := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "crashing"}, Spec: spec}
+	_, err := d.Admin().CoreV1().Pods(d.ns.Name).Create(d.Context(), crashing, metav1.CreateOptions{})
 	d.Check(err)
 	d.ns.Kubectl("", "wait", "--timeout=3m", "--for=jsonpath={.status.initContainerStatuses[0].restartCount}=1", "pod/crashing")
-	d.ns.Kubectl("", "wait", "--timeout=3m", "--for=jsonpath={.status.initContainerStatuses[0].lastState.terminated.exitCode}=1", "pod/crashing")
+	d.ns.Kubectl("", "wait", "--timeout=3m",
+		"--for=jsonpath={.status.initContainerStatuses[0].lastState.terminated.exitCode}=1", "pod/crashing")
 	d.expect(0, outside("crashing"), `checking container "fetch"`, "200 OK", `the result may not hold for container "fetch"`)
 }
 
 func TestPluginDoctorOutlivesAContainerThatStops(t *testing.T) {
 	d := newPodDoctor(t)
 	// The first container ends as soon as another joins its namespace.
-	template := proxied(lab.Template(lab.Busybox, "sh", "-c", "until grep -qs doctor-launche[r] /proc/[0-9]*/cmdline; do :; done"), "/etc/ssl/certs/proxy.pem")
+	const script = "until grep -qs doctor-launche[r] /proc/[0-9]*/cmdline; do :; done"
+	template := proxied(lab.Template(lab.Busybox, "sh", "-c", script), "/etc/ssl/certs/proxy.pem")
 	user := int64(1234)
 	template.Spec.SecurityContext = &corev1.PodSecurityContext{RunAsUser: &user, RunAsGroup: &user}
 	template.Spec.Containers = append(template.Spec.Containers, lab.Template(lab.Busybox).Spec.Containers...)

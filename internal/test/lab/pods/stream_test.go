@@ -45,7 +45,8 @@ func TestStreams(t *testing.T) {
 			l.Check(err)
 			return u
 		}
-		logs, err := l.Clientset(config).CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{Follow: true}).Stream(l.Context())
+		follow := &corev1.PodLogOptions{Follow: true}
+		logs, err := l.Clientset(config).CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, follow).Stream(l.Context())
 		l.Check(err)
 		defer logs.Close()
 		if line, err := bufio.NewReader(logs).ReadString('\n'); line != "started\n" {
