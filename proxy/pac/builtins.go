@@ -42,6 +42,7 @@ func (e *engine) guardBuiltins() error {
 		e.guard(texts, "concat", concatCost),
 		e.guard(texts, "split match matchAll", splitCost),
 		e.guard(texts, "replace replaceAll", replaceCost),
+		e.guardRegexps(prototype("RegExp")),
 		prototype("Function").Delete("constructor"),
 		arrays.Delete("flat"), // It recurses without limit.
 	}
@@ -64,9 +65,7 @@ func (e *engine) guard(object *goja.Object, names string, costOf cost) error {
 			e.require(e.depth <= maxDepth, errTooDeep)
 			e.require(costOf(c) <= maxGrowth, errTooBig)
 			value, err := method(c.This, c.Arguments...)
-			if err != nil {
-				panic(err) // This is how a native function throws.
-			}
+			throw(err)
 			return value
 		}
 		if err := object.Set(name, guarded); err != nil {
@@ -74,6 +73,13 @@ func (e *engine) guard(object *goja.Object, names string, costOf cost) error {
 		}
 	}
 	return nil
+}
+
+// throw passes an error of the engine, if there is one, from a native function to the script.
+func throw(err error) {
+	if err != nil {
+		panic(err)
+	}
 }
 
 // require ends the call with err unless ok. The throw leaves the built-in

@@ -54,9 +54,10 @@ type engine struct {
 	answers   chan []netip.Addr
 	stopped   chan struct{} // closed when watch gives the engine up
 
-	depth     int    // of guarded built-in functions
-	exceeded  error  // the limit that one of them has met
-	allocated uint64 // by the process during all of this engine's calls
+	timeLimit time.Duration // of the call in progress
+	depth     int           // of guarded built-in functions
+	exceeded  error         // the limit that one of them has met
+	allocated uint64        // by the process during all of this engine's calls
 }
 
 func newEngine(now func() time.Time) *engine {
@@ -87,6 +88,7 @@ func (s *Script) call(ctx context.Context, p *program, work func(*engine) (strin
 	default:
 		e = newEngine(s.options.now)
 	}
+	e.timeLimit = s.options.timeLimit
 	before := readHeap()
 	done := make(chan outcome, 1)
 	go func() { done <- e.run(p, work) }()

@@ -2,11 +2,10 @@ package pac
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime/metrics"
 	"time"
-
-	"github.com/dlclark/regexp2/v2"
 )
 
 // The limits on one call of a script. docs/pac.md states them.
@@ -19,18 +18,17 @@ const (
 )
 
 var (
-	errTooDeep  = fmt.Errorf("its calls nest more than %d deep", maxDepth)
-	errTooBig   = fmt.Errorf("it needs more than %d MiB of memory", maxGrowth>>20)
-	errTooLong  = fmt.Errorf("it uses an array of more than %d elements", maxElements)
-	errTooSlow  = fmt.Errorf("it is still looking up names after %v: %w", maxCallTime, context.DeadlineExceeded)
-	errBrackets = fmt.Errorf("its brackets nest more than %d deep", maxDepth)
+	errTooDeep    = fmt.Errorf("its calls nest more than %d deep", maxDepth)
+	errTooBig     = fmt.Errorf("it needs more than %d MiB of memory", maxGrowth>>20)
+	errTooLong    = fmt.Errorf("it uses an array of more than %d elements", maxElements)
+	errTooSlow    = fmt.Errorf("it is still looking up names after %v: %w", maxCallTime, context.DeadlineExceeded)
+	errBrackets   = fmt.Errorf("its brackets nest more than %d deep", maxDepth)
+	errBacktracks = errors.New("a regular expression has too much to backtrack over")
 )
 
-// The engine cannot interrupt a backtracking match, and has no setting for its
-// time. It takes a match that has timed out for one that failed, so this limit is
-// longer than maxRunTime: by then the call's answer is no longer wanted.
-func init() {
-	regexp2.DefaultMatchTimeout = min(regexp2.DefaultMatchTimeout, maxRunTime+time.Second)
+// overtime returns the error for a call that has used up its running time.
+func (e *engine) overtime() error {
+	return fmt.Errorf("it ran for more than %v; look for an endless loop or a slow regular expression", e.timeLimit)
 }
 
 // watch waits for a call's outcome, does its look-ups, and holds it to the limits
@@ -52,8 +50,8 @@ func (s *Script) watch(ctx context.Context, e *engine, last heap, done <-chan ou
 		switch {
 		case grown > maxGrowth:
 			return errTooBig
-		case time.Since(start)-waiting > s.options.timeLimit:
-			return fmt.Errorf("it ran for more than %v; look for an endless loop or a slow regular expression", s.options.timeLimit)
+		case time.Since(start)-waiting > e.timeLimit:
+			return e.overtime()
 		case time.Since(start) > maxCallTime:
 			return errTooSlow
 		}

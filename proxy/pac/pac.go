@@ -5,9 +5,6 @@
 // network beyond name look-ups. One that loops, recurses or grows too far fails
 // that request alone. The limits stop mistakes: they are no sandbox for a
 // hostile script, which could send your traffic anywhere in any case.
-//
-// Importing the package gives github.com/dlclark/regexp2/v2 a default time limit
-// for a match, in the whole program. Nothing else can stop one that runs away.
 package pac
 
 import (
