@@ -54,7 +54,9 @@ func TestCredentialsArriveAsTyped(t *testing.T) {
 }
 
 func TestNoPasswordIsShown(t *testing.T) {
-	for _, text := range []string{"http://u:SECRET@p:1", "u:SECRET#/SECRET@p", "http://SECRET@p", "'http://u:SECRET@p'", "http://u:SECRET", "u:SECRET SECRET@p"} {
+	for _, text := range []string{
+		"http://u:SECRET@p:1", "u:SECRET#/SECRET@p", "http://SECRET@p", "'http://u:SECRET@p'", "http://u:SECRET", "u:SECRET SECRET@p",
+	} {
 		for _, strict := range []bool{false, true} {
 			c := proxy.FromEnviron([]string{"https_proxy=" + text, "HTTPS_PROXY=x" + text, "NO_PROXY=https://u:SECRET;SECRET@h"})
 			c.Strict = strict

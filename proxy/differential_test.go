@@ -18,8 +18,12 @@ var (
 	plainHosts = strings.Fields(`test a.test b.a.test A.Test aa.test example.com www.example.com node-1 x_y.svc svc localhost
 		bücher.test BÜCHER.test xn--bcher-kva.test ａ.test 10.0.0.1 10.0.0.200 10.1.0.1 127.0.0.1 192.168.1.1
 		[::1] [fd00::1] [FD00:0::1] [fd00:1::1] [::ffff:10.0.0.1]`)
-	plainBlocks = strings.Fields("10.0.0.0/8 10.0.0.9/25 0.0.0.0/0 192.168.1.1/32 fd00::/16 fd00::/64 ::/0 ::ffff:10.0.0.0/104 ::ffff:0:0/90 fd00::1")
-	oddBits     = []string{".", "*", "*.", " ", ":", "[", "]", "/", "%eth0", "0", "#", ";", "\u00ad", "\u212a", "\xff", "LOCALHOST", "http://", ":080", "\u00a0", "。"}
+	plainBlocks = strings.Fields("10.0.0.0/8 10.0.0.9/25 0.0.0.0/0 192.168.1.1/32 fd00::/16 fd00::/64 ::/0 " +
+		"::ffff:10.0.0.0/104 ::ffff:0:0/90 fd00::1")
+	oddBits = []string{
+		".", "*", "*.", " ", ":", "[", "]", "/", "%eth0", "0", "#", ";",
+		"\u00ad", "\u212a", "\xff", "LOCALHOST", "http://", ":080", "\u00a0", "。",
+	}
 )
 
 type generator struct {

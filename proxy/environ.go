@@ -56,7 +56,8 @@ func lookup(o *rules.Origin, env map[string]string, upper string) (name, value s
 		return upper, env[upper]
 	}
 	if env[upper] != "" && env[upper] != env[lower] {
-		o.AddFinding("cases-differ", upper, "is not used: "+lower+" differs and wins here, though some programs prefer upper case", "give both the same value")
+		o.AddFinding("cases-differ", upper, "is not used: "+lower+" differs and wins here, though some programs prefer upper case",
+			"give both the same value")
 	}
 	return lower, env[lower]
 }
@@ -70,12 +71,14 @@ func (c *Config) readJuju(env map[string]string) {
 	case c.HTTPProxy != "" || c.HTTPSProxy != "" || c.AllProxy != "":
 		for _, v := range []struct{ name, inForce string }{{jujuHTTP, c.HTTPProxy}, {jujuHTTPS, c.HTTPSProxy}, {jujuList, c.NoProxy}} {
 			if value := env[v.name]; value != "" && value != v.inForce {
-				o.AddFinding("juju-unused", v.name, "is not used: an ordinary proxy variable is set", "set either the ordinary variables or Juju's")
+				o.AddFinding("juju-unused", v.name, "is not used: an ordinary proxy variable is set",
+					"set either the ordinary variables or Juju's")
 			}
 		}
 	case env[jujuHTTP] != "" || env[jujuHTTPS] != "":
 		if c.NoProxy != "" && c.NoProxy != env[jujuList] {
-			o.AddFinding("no-proxy-unused", o.ListVar, "is not used: the proxy comes from Juju's variables", "move its entries to the model's juju-no-proxy")
+			o.AddFinding("no-proxy-unused", o.ListVar, "is not used: the proxy comes from Juju's variables",
+				"move its entries to the model's juju-no-proxy")
 		}
 		o.HTTPVar, c.HTTPProxy = jujuHTTP, env[jujuHTTP]
 		o.HTTPSVar, c.HTTPSProxy = jujuHTTPS, env[jujuHTTPS]

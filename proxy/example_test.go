@@ -5,6 +5,7 @@ import (
 	"log"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"golang.org/x/net/http/httpproxy"
 
@@ -33,11 +34,13 @@ func ExampleFromEnviron() {
 		log.Fatal(err)
 	}
 	for _, finding := range rules.Findings() {
-		fmt.Println(finding)
+		fmt.Println(strings.ReplaceAll(finding.String(), "; ", ";\n  "))
 	}
 	// Output:
-	// no_proxy entry "10.*" is understood here, but most programs ignore it; write 10.0.0.0/8
-	// no_proxy entry "registry.*" matches nothing: it has a star in its last label, which would cover anyone's domain; name the domain, as in .example.com
+	// no_proxy entry "10.*" is understood here, but most programs ignore it;
+	//   write 10.0.0.0/8
+	// no_proxy entry "registry.*" matches nothing: it has a star in its last label, which would cover anyone's domain;
+	//   name the domain, as in .example.com
 }
 
 func ExampleFromHTTPProxy() {

@@ -75,7 +75,8 @@ func TestListSpellings(t *testing.T) {
 		{"10.1.*.*,172.16.*:443,11.", "10.1.2.3 172.16.0.1 11.0.0.1", "10.2.0.1 172.16.0.1:80", false},
 		{"10.0.0.3-9,10.0.1.250-10.0.2.5:443", "10.0.0.3 10.0.0.9 10.0.1.255 10.0.2.5", "10.0.0.2 10.0.0.10 10.0.2.6 10.0.2.5:1", false},
 		{"0.0.0.0-255.255.255.255", "0.0.0.0 255.255.255.255", "a.test", false},
-		{"[fd00::]/64,[fd01::/64],[fd02::/64]:443,fd03::/64:443", "[fd00::1] [fd01::1] [fd02::1] [fd03::1]", "[fd02::1]:1 [fd03::1]:1", false},
+		{"[fd00::]/64,[fd01::/64],[fd02::/64]:443,fd03::/64:443",
+			"[fd00::1] [fd01::1] [fd02::1] [fd03::1]", "[fd02::1]:1 [fd03::1]:1", false},
 		{"fe80::1%eth0,[fe80::2%25eth0]:443", "[fe80::1%25eth0] [fe80::2%25eth0]", "[fe80::1%25eth1]", false},
 		{"*example.com", "example.com a.example.com", "evilexample.com", false},
 		{"**.a.test,https://**.b.test", "x.a.test y.x.a.test y.x.b.test", "a.test evila.test http://x.b.test", false},
@@ -187,7 +188,8 @@ func TestRouterKeepsTheLastGoodRules(t *testing.T) {
 func TestRouteDoesNotAllocate(t *testing.T) {
 	for _, strict := range []bool{false, true} {
 		rules := compile(t, proxy.Config{HTTPSProxy: testProxy, Strict: strict, NoProxy: "a.test:1,n-*.b.test,10.*,fe80::/10,<local>"})
-		for host := range strings.FieldsSeq("A.TEST:1 n-1.b.test. x node-1 1.2.3 010.0.0.1 10.0.0.1:1 [fe80::1%25eth0] " + strings.Repeat("long.", 30) + "test") {
+		hosts := "A.TEST:1 n-1.b.test. x node-1 1.2.3 010.0.0.1 10.0.0.1:1 [fe80::1%25eth0] " + strings.Repeat("long.", 30) + "test"
+		for host := range strings.FieldsSeq(hosts) {
 			u := parse(t, host)
 			if n := testing.AllocsPerRun(10, func() { rules.Route(u) }); n != 0 {
 				t.Errorf("strict %v, %s: %v allocations", strict, host, n)

@@ -69,7 +69,10 @@ func withTypos(s, typo string) []string {
 }
 
 func TestAProxyURLThatBeginsWithItsNameIsRefusedAsSuch(t *testing.T) {
-	for _, value := range []string{"HTTPS_PROXY=http://p.test:1", "https_proxy=me:SECRET@p.test:1", `export HTTP_PROXY="http://me:SECRET@p.test"`, "httpsProxy: p.test"} {
+	for _, value := range []string{
+		"HTTPS_PROXY=http://p.test:1", "https_proxy=me:SECRET@p.test:1",
+		`export HTTP_PROXY="http://me:SECRET@p.test"`, "httpsProxy: p.test",
+	} {
 		_, err := proxy.Config{HTTPSProxy: value}.Compile()
 		if err == nil || !strings.Contains(err.Error(), "begins with a variable's name") || strings.Contains(err.Error(), "SECRET") {
 			t.Errorf("%s: got %v", value, err)
@@ -105,7 +108,8 @@ func TestRouteTakesAHugeHost(t *testing.T) {
 		distinct.WriteRune(0x20000 + i%40_000)
 	}
 	for _, strict := range []bool{false, true} {
-		rules := compile(t, proxy.Config{HTTPSProxy: testProxy, Strict: strict, NoProxy: ".a.test,*.s3.*.a.test," + strings.Repeat("b.", 200_000) + "test"})
+		list := ".a.test,*.s3.*.a.test," + strings.Repeat("b.", 200_000) + "test"
+		rules := compile(t, proxy.Config{HTTPSProxy: testProxy, Strict: strict, NoProxy: list})
 		for _, front := range []string{strings.Repeat("x.", 1<<20), strings.Repeat("ü.", 1<<19), distinct.String() + "."} {
 			for domain, want := range map[string]bool{"a.test": true, "c.test": false} {
 				if got := rules.Route(&url.URL{Scheme: "https", Host: front + domain}).Direct(); got != want {

@@ -126,8 +126,10 @@ func printWarnings(in input, omissions []dialect.Omission) {
 		fmt.Fprintln(os.Stderr, "wayout: note:", cli.OneLine(note))
 	}
 	config := in.rules.Config()
-	if environ.List(in.Environ).Get(recordVariable) == recordNoPassword && !strings.Contains(config.HTTPProxy+config.HTTPSProxy+config.AllProxy, "@") {
-		fmt.Fprintln(os.Stderr, "wayout: note: the proxy's password is missing, because wayout exec withheld it; give exec --share-password")
+	proxies := config.HTTPProxy + config.HTTPSProxy + config.AllProxy
+	if environ.List(in.Environ).Get(recordVariable) == recordNoPassword && !strings.Contains(proxies, "@") {
+		fmt.Fprintln(os.Stderr,
+			"wayout: note: the proxy's password is missing, because wayout exec withheld it; give exec --share-password")
 	}
 	for _, finding := range in.Findings {
 		fmt.Fprintln(os.Stderr, "wayout: finding:", redact.Escape(finding.String()))

@@ -24,7 +24,8 @@ func TestARejectedLoginSaysWhereToMendIt(t *testing.T) {
 		if err := (&loginFlags{scheme: "auto", file: tt.file}).apply(&options); err != nil {
 			t.Fatal(err)
 		}
-		err := options.Login.LogIn(t.Context(), &url.URL{Host: "proxy.test", User: tt.user}, func(transport.LoginStep) (transport.LoginReply, error) {
+		proxyURL := &url.URL{Host: "proxy.test", User: tt.user}
+		err := options.Login.LogIn(t.Context(), proxyURL, func(transport.LoginStep) (transport.LoginReply, error) {
 			return transport.LoginReply{Status: http.StatusProxyAuthRequired, Challenges: []string{"Basic"}}, nil
 		})
 		var refusal *transport.LoginError

@@ -32,7 +32,8 @@ var (
 	noProxyNames = []string{"no_proxy", "NO_PROXY"}
 )
 
-var errRecordLost = errors.New("the proxy variables name the relay of wayout exec, which ends with its command, and the real settings are gone; " +
+var errRecordLost = errors.New("the proxy variables name the relay of wayout exec, which ends with its command, " +
+	"and the real settings are gone; " +
 	"pass on the variables that start with " + recordVariable + ", or give the settings with --from")
 
 func savedName(name string) string { return savedPrefix + name + savedSuffix }
@@ -102,7 +103,8 @@ func withRecord(inside, before environ.List, addedJava []string, sharePassword b
 				inside = inside.With(name, value)
 			}
 		}
-		if slices.ContainsFunc(slices.Concat(proxyNames, jujuNames), func(name string) bool { return shared.Get(name) != outside.Get(name) }) {
+		differs := func(name string) bool { return shared.Get(name) != outside.Get(name) }
+		if slices.ContainsFunc(slices.Concat(proxyNames, jujuNames), differs) {
 			record = recordNoPassword
 		}
 	}

@@ -27,7 +27,8 @@ func TestPAC(t *testing.T) {
 			return isPlainHostName(host) ? "DIRECT" : "PROXY 127.0.0.1:1; PROXY %s";
 		}`, proxy)
 		ca := simnet.NewCA("Office CA")
-		server := network.Serve("pac.test:443", ca.Server("127.0.0.1"), http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, script) }))
+		serveScript := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, script) })
+		server := network.Serve("pac.test:443", ca.Server("127.0.0.1"), serveScript)
 		env.Setenv("PROXY", proxy)
 		env.Setenv("PAC", server.URL+"/proxy.pac")
 		if err := os.WriteFile(filepath.Join(env.WorkDir, "ca.pem"), ca.PEM, 0o600); err != nil {

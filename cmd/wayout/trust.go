@@ -26,7 +26,8 @@ var temporaryFile = regexp.MustCompile(`[/\\]` + temporaryPrefix + `[A-Z2-7]{26,
 type trustFlag []string
 
 func (f *trustFlag) register(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVar((*[]string)(f), "trust", nil, "a PEM or DER `FILE` with CAs to trust beside the public ones, such as that of\na proxy that intercepts TLS; repeatable")
+	cmd.Flags().StringArrayVar((*[]string)(f), "trust", nil,
+		"a PEM or DER `FILE` with CAs to trust beside the public ones, such as that of\na proxy that intercepts TLS; repeatable")
 }
 
 // read returns the certificates in all the files.

@@ -19,7 +19,8 @@ var Azure = &Cloud{
 	Title:     "Azure",
 	Format:    edit.YAML{FoldCase: true, StraightQuotes: true},
 	Variables: []string{"AZURE_CLIENT_SECRET", "AZURE_FEDERATED_TOKEN_FILE"},
-	signature: keyPattern(`aadClientId|aadClientSecret|aadMSIDataPlaneIdentityPath|subscriptionId|resourceGroup|useManagedIdentityExtension|resourceManagerEndpoint`),
+	signature: keyPattern(`aadClientId|aadClientSecret|aadMSIDataPlaneIdentityPath|` +
+		`subscriptionId|resourceGroup|useManagedIdentityExtension|resourceManagerEndpoint`),
 }
 
 // The fields of [AzureCredentials], as Azure's documentation spells them.

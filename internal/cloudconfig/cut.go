@@ -31,5 +31,6 @@ func CutSecretWarnings(doc edit.Document) []string {
 
 // describeCut says what became of a value and how to keep it whole.
 func describeCut(v edit.CutValue) string {
-	return fmt.Sprintf(`the %s on line %d has ";" or "#" outside quotes, so the rest of the line is a comment; such a value needs double quotes`, v.Name, v.Line)
+	return fmt.Sprintf(`the %s on line %d has ";" or "#" outside quotes, so the rest of the line is a comment; `+
+		`such a value needs double quotes`, v.Name, v.Line)
 }

@@ -53,7 +53,8 @@ func (e entryError) Unwrap() error { return e.error }
 
 // unusable describes a config that cannot be parsed.
 func unusable(title string, err error) *LoginProblem {
-	return &LoginProblem{Problem: "the " + title + " config cannot be used: " + err.Error(), Fix: "correct the file", NeedsEntry: errors.As(err, new(entryError))}
+	problem := "the " + title + " config cannot be used: " + err.Error()
+	return &LoginProblem{Problem: problem, Fix: "correct the file", NeedsEntry: errors.As(err, new(entryError))}
 }
 
 // A MetadataError says that only a cloud's metadata service has the credentials,

@@ -124,7 +124,8 @@ func (s keystoneSettings) domain(id, name Setting) *KeystoneRef {
 	return nil
 }
 
-const keystoneUserDomainFix = "set one of user-domain-name and user-domain-id (user_domain_name and user_domain_id in clouds.yaml); a plain or default domain counts only beside a project or an application credential, and not beside a trust_id"
+const keystoneUserDomainFix = "set one of user-domain-name and user-domain-id (user_domain_name and user_domain_id in clouds.yaml); " +
+	"a plain or default domain counts only beside a project or an application credential, and not beside a trust_id"
 
 func (s keystoneSettings) user() (*KeystoneRef, *LoginProblem) {
 	user := &KeystoneRef{ID: s[UserID], Name: s[Username], Password: s[Password], Domain: s.domain(UserDomainID, UserDomainName)}
@@ -132,7 +133,8 @@ func (s keystoneSettings) user() (*KeystoneRef, *LoginProblem) {
 	case (user.ID == "") == (user.Name == ""):
 		return nil, keystoneIncomplete("needs exactly one of a user name and a user id", "set one, and remove the other")
 	case user.ID != "" && user.Domain != nil:
-		return nil, keystoneIncomplete("has a user id beside a domain for the user", "remove the user's domain and the plain one; the project's domain has a setting of its own")
+		return nil, keystoneIncomplete("has a user id beside a domain for the user",
+			"remove the user's domain and the plain one; the project's domain has a setting of its own")
 	case user.ID == "" && (s[UserDomainID] == "") == (s[UserDomainName] == ""):
 		return nil, keystoneIncomplete("needs exactly one of a name and an id for the user's domain", keystoneUserDomainFix)
 	}
@@ -144,9 +146,11 @@ func (s keystoneSettings) credential() (*KeystoneCredential, *LoginProblem) {
 	domain := s.domain(UserDomainID, UserDomainName)
 	switch {
 	case s[CredentialID]+s[CredentialName] == "":
-		return nil, keystoneIncomplete("has no password, and names no application credential", "merge the Secret into it, as wayout merge does")
+		return nil, keystoneIncomplete("has no password, and names no application credential",
+			"merge the Secret into it, as wayout merge does")
 	case c.Secret == "":
-		return nil, keystoneIncomplete("has an application credential with no secret", "set application-credential-secret (application_credential_secret in clouds.yaml)")
+		return nil, keystoneIncomplete("has an application credential with no secret",
+			"set application-credential-secret (application_credential_secret in clouds.yaml)")
 	case s[CredentialID] != "":
 		c.ID = s[CredentialID]
 	case s[UserID] != "":
@@ -154,7 +158,8 @@ func (s keystoneSettings) credential() (*KeystoneCredential, *LoginProblem) {
 	case s[Username] != "" && domain != nil:
 		c.Name, c.User = s[CredentialName], &KeystoneRef{Name: s[Username], Domain: domain}
 	default:
-		return nil, keystoneIncomplete("names an application credential, but not its owner", "give its id, or add the user's id, or the user's name and domain")
+		return nil, keystoneIncomplete("names an application credential, but not its owner",
+			"give its id, or add the user's id, or the user's name and domain")
 	}
 	return c, nil
 }
@@ -170,7 +175,8 @@ func (s keystoneSettings) scope() (*KeystoneScope, *LoginProblem) {
 	case s[ProjectName] != "":
 		domain := s.domain(ProjectDomainID, ProjectDomainName)
 		if domain == nil {
-			return nil, keystoneIncomplete("names a project, but not the project's domain", "set tenant-domain-name (project_domain_name in clouds.yaml), or give the project's id")
+			return nil, keystoneIncomplete("names a project, but not the project's domain",
+				"set tenant-domain-name (project_domain_name in clouds.yaml), or give the project's id")
 		}
 		return &KeystoneScope{Project: &KeystoneRef{Name: s[ProjectName], Domain: domain}}, nil
 	case s[SystemScope] != "":

@@ -48,12 +48,15 @@ func ParseKeystoneLogin(config []byte, cloud string) (*KeystoneLogin, *LoginProb
 	s := keystoneSettings(file.Settings)
 	switch {
 	case file.NamesCloud:
-		return nil, &LoginProblem{Unsupported: true, Problem: "cloud is set, so the provider takes its login from that entry of a clouds.yaml, and this file was not checked",
-			Fix: "check that clouds.yaml, or remove cloud to use the login in this file"}
+		return nil, &LoginProblem{Unsupported: true,
+			Problem: "cloud is set, so the provider takes its login from that entry of a clouds.yaml, and this file was not checked",
+			Fix:     "check that clouds.yaml, or remove cloud to use the login in this file"}
 	case s[Token] != "":
-		return nil, &LoginProblem{Unsupported: true, Problem: "the config logs in by a token, which outranks a password and an application credential, so it was not checked"}
+		return nil, &LoginProblem{Unsupported: true,
+			Problem: "the config logs in by a token, which outranks a password and an application credential, so it was not checked"}
 	case !slices.Contains([]string{"", "password", "v3password", "v3applicationcredential"}, s[AuthType]):
-		return nil, &LoginProblem{Unsupported: true, Problem: "the config logs in by neither a password nor an application credential, so it was not checked"}
+		return nil, &LoginProblem{Unsupported: true,
+			Problem: "the config logs in by neither a password nor an application credential, so it was not checked"}
 	}
 	login := &KeystoneLogin{
 		Region: s[Region], EndpointType: endpointType, CutSecret: file.cutSecret(), Notes: file.notes(),
@@ -68,7 +71,8 @@ func ParseKeystoneLogin(config []byte, cloud string) (*KeystoneLogin, *LoginProb
 	case e == nil:
 		return login, nil
 	case file.UseClouds:
-		return nil, &LoginProblem{Unsupported: true, Problem: "use-clouds leaves settings to a clouds.yaml, so this file was not checked", Fix: "check that clouds.yaml"}
+		return nil, &LoginProblem{Unsupported: true,
+			Problem: "use-clouds leaves settings to a clouds.yaml, so this file was not checked", Fix: "check that clouds.yaml"}
 	case login.CutSecret != "":
 		e.Problem += "; also, " + login.CutSecret
 	}
@@ -83,7 +87,8 @@ func (o OpenStackConfig) endpointType() (string, *LoginProblem) {
 	if o.ini {
 		asked := cmp.Or(get("os-endpoint-type"), "public")
 		if !slices.Contains(known, asked) {
-			return "", keystoneIncomplete("has an os-endpoint-type that the provider does not take", `set it to public, internal or admin, in lower case and without "URL"`)
+			return "", keystoneIncomplete("has an os-endpoint-type that the provider does not take",
+				`set it to public, internal or admin, in lower case and without "URL"`)
 		}
 		return asked, nil
 	}
@@ -118,10 +123,12 @@ func (o OpenStackConfig) cutSecret() string {
 func (o OpenStackConfig) notes() []string {
 	var notes []string
 	if o.UseClouds {
-		notes = append(notes, "use-clouds is set, and what a clouds.yaml would add was not read; a token or a password there can outrank this login")
+		notes = append(notes, "use-clouds is set, and what a clouds.yaml would add was not read; "+
+			"a token or a password there can outrank this login")
 	}
 	if o.cloud == "" && len(edit.Subsections(o.doc, "Global")) > 1 {
-		notes = append(notes, `only the plain [Global] was checked; each [Global "name"] is a cloud of its own, which is checked when it is named`)
+		notes = append(notes, `only the plain [Global] was checked; `+
+			`each [Global "name"] is a cloud of its own, which is checked when it is named`)
 	}
 	return notes
 }

@@ -25,7 +25,8 @@ func Parse(format edit.Format, file []byte) (edit.Document, error) {
 func Text(file []byte) ([]byte, error) {
 	text, err := decode(file)
 	if err == nil && isManifest(text) {
-		return nil, refuse("it is a Kubernetes manifest, in which the cloud's client finds no setting; give the config that the manifest holds")
+		return nil, refuse("it is a Kubernetes manifest, in which the cloud's client finds no setting; " +
+			"give the config that the manifest holds")
 	}
 	return text, err
 }

@@ -11,7 +11,8 @@ func TestOpenStackFormatsReadAlike(t *testing.T) {
 	want := map[Setting]string{Username: "no", Password: "0123", ProjectName: "p", Region: "r", CAFile: "/ca"}
 	for _, file := range []string{
 		"\ufeff[global]\nUsername=no\npassword=old\ntenant-name=p\nregion=r\nca-file=/ca\nuser-id=\n[Global]\npassword=0123",
-		"base: &b {project_name: p}\nclouds:\n  lab: {auth: {<<: *b, username: no, password: 0123, user_id: ~}, region_name: r, cacert: /ca, regions: [r]}",
+		"base: &b {project_name: p}\nclouds:\n" +
+			"  lab: {auth: {<<: *b, username: no, password: 0123, user_id: ~}, region_name: r, cacert: /ca, regions: [r]}",
 	} {
 		doc, err := Parse(OpenStack.Format, []byte(file))
 		if err != nil {
@@ -31,8 +32,10 @@ func TestVCentersInheritFromTheGlobalSection(t *testing.T) {
 		{Server: "g", Port: "443", User: "u", Password: "0123", Insecure: true, Global: true},
 	}
 	for _, file := range []string{
-		"[Global]\nserver=g\nuser=u\npassword=0123\ninsecure-flag=1\n[VirtualCenter \"a\"]\nuser=own\n[virtualcenter \"b\"]\nserver=host\nport=8443\nsecret-name=s\nsecret-namespace=n",
-		"global: {server: g, user: u, password: 0123, insecureFlag: yes}\nvcenter: {a: {server: a, user: own}, b: {server: host, port: 8443, secretName: s, secretNamespace: n}}",
+		"[Global]\nserver=g\nuser=u\npassword=0123\ninsecure-flag=1\n" +
+			"[VirtualCenter \"a\"]\nuser=own\n[virtualcenter \"b\"]\nserver=host\nport=8443\nsecret-name=s\nsecret-namespace=n",
+		"global: {server: g, user: u, password: 0123, insecureFlag: yes}\n" +
+			"vcenter: {a: {server: a, user: own}, b: {server: host, port: 8443, secretName: s, secretNamespace: n}}",
 	} {
 		doc, err := Parse(VSphere.Format, []byte(file))
 		if err != nil {
@@ -79,7 +82,8 @@ func TestLoginsCarryTheirTLSSettings(t *testing.T) {
 		}},
 	} {
 		got, problem := tt.cloud.Logins([]byte(tt.config), LoginOptions{Home: "/home"})
-		diff := cmp.Diff(tt.want, got, cmpopts.IgnoreFields(TLS{}, "CAAdvice", "ThumbprintAdvice", "ProxiedThumbprintAdvice", "ThumbprintOnlyNote"))
+		ignoreAdvice := cmpopts.IgnoreFields(TLS{}, "CAAdvice", "ThumbprintAdvice", "ProxiedThumbprintAdvice", "ThumbprintOnlyNote")
+		diff := cmp.Diff(tt.want, got, ignoreAdvice)
 		if problem != nil || diff != "" {
 			t.Errorf("%q: %v (-want +got):\n%s", tt.config, problem, diff)
 		}

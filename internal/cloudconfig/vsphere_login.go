@@ -25,12 +25,15 @@ func vSphereLogins(config []byte, _ LoginOptions) ([]Login, *LoginProblem) {
 func (v VCenter) tls() TLS {
 	settings := TLS{
 		Insecure: v.Insecure, Thumbprint: v.Thumbprint, Host: v.Server, Port: v.Port,
-		CAAdvice:                "the config names its CAs in ca-file (caFile in YAML), and then no others count",
-		ThumbprintAdvice:        "once you know that this certificate is the vCenter's, set thumbprint to exactly the one shown, or set ca-file (caFile in YAML)",
-		ProxiedThumbprintAdvice: "govmomi ignores the thumbprint behind a proxy, so set ca-file (caFile in YAML), or add the vCenter to NO_PROXY",
+		CAAdvice: "the config names its CAs in ca-file (caFile in YAML), and then no others count",
+		ThumbprintAdvice: "once you know that this certificate is the vCenter's, " +
+			"set thumbprint to exactly the one shown, or set ca-file (caFile in YAML)",
+		ProxiedThumbprintAdvice: "govmomi ignores the thumbprint behind a proxy, " +
+			"so set ca-file (caFile in YAML), or add the vCenter to NO_PROXY",
 	}
 	if v.CAFile != "" {
-		settings.ThumbprintOnlyNote = "the certificate passed by its thumbprint alone; the CSI driver ignores the thumbprint beside a CA file and will fail, so correct or remove ca-file (caFile in YAML)"
+		settings.ThumbprintOnlyNote = "the certificate passed by its thumbprint alone; " +
+			"the CSI driver ignores the thumbprint beside a CA file and will fail, so correct or remove ca-file (caFile in YAML)"
 	}
 	for _, path := range filepath.SplitList(v.CAFile) {
 		settings.CAs = append(settings.CAs, PEM{Path: path})

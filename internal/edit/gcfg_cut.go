@@ -31,7 +31,8 @@ func CutValues(doc Document) []CutValue {
 		}
 		line += bytes.Count(d.text[counted:e.written.end], []byte("\n"))
 		counted = e.written.end
-		cut = append(cut, CutValue{Section: e.key.section, Subsection: e.key.subsection, Name: e.key.name, Line: line, Overridden: d.last[e.key] != e})
+		cut = append(cut, CutValue{Section: e.key.section, Subsection: e.key.subsection, Name: e.key.name,
+			Line: line, Overridden: d.last[e.key] != e})
 	}
 	return cut
 }

@@ -9,7 +9,8 @@ import (
 func TestCutValuesAreThoseThatACommentTouches(t *testing.T) {
 	for rest, isCut := range map[string]bool{
 		"=a;b": true, " = a#b\r\n": true, "=a# b": true, "=a;": true, "= #b": true, `="a"b;c`: true, `=a\";b`: true,
-		"=a": false, "=a ;b": false, `="a;b"`: false, `="a";b`: false, `="a\\";b`: false, "= # a remark": false, ";b": false, "=\n#b": false,
+		"=a": false, "=a ;b": false, `="a;b"`: false, `="a";b`: false, `="a\\";b`: false,
+		"= # a remark": false, ";b": false, "=\n#b": false,
 	} {
 		doc, err := Gcfg{}.Parse([]byte("[S \"T\"]\n\nName" + rest))
 		if err != nil {

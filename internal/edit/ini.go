@@ -187,7 +187,8 @@ func (d *iniDocument) Apply(edits []Edit) (Document, []Outcome, error) {
 	return result, outcomes, nil
 }
 
-var errUnsafeINI = refuse(0, `cannot edit the fields without changing something else; write each as "name = value" on its own line, not indented`)
+var errUnsafeINI = refuse(0, `cannot edit the fields without changing something else; `+
+	`write each as "name = value" on its own line, not indented`)
 
 // applySplices returns the document that the spliced text parses to.
 func (d *iniDocument) applySplices(splices []splice) (*iniDocument, error) {

@@ -153,7 +153,8 @@ var (
 
 	// fixedProblem matches the scanner's and parser's messages, which are
 	// constants. The decoder's quote the text, and start with other words.
-	fixedProblem = regexp.MustCompile(`^yaml: (?:line (\d+): )?((?:found|did not find|could not find|mapping|block sequence|control characters) .*)$`)
+	fixedProblem = regexp.MustCompile(`^yaml: (?:line (\d+): )?` +
+		`((?:found|did not find|could not find|mapping|block sequence|control characters) .*)$`)
 	// zeroBased matches the messages whose line yaml.v2 counts from 0.
 	zeroBased = regexp.MustCompile(`^did not find expected (key|node content|'-' indicator|',' or|<document)`)
 )

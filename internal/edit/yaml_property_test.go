@@ -92,8 +92,12 @@ func randomValue(r *rand.Rand) string {
 // that no edit may touch, in order. Old values of edited fields contain OLD.
 func randomConfig(r *rand.Rand, nested bool) (text string, keep []string) {
 	jsonValues := []string{`"OLD"`, `"é\"OLD\\"`, `1.50`, `null`, `[1, {"set": "OLD"}]`, `{}`}
-	flowValues := append([]string{`OLD é`, `'OLD''s'`, "\"OLD\n    two\"", "OLD\n    two", `!!str OLD`, `&u OLD`, `[a: OLD, ]`}, jsonValues...)
-	blockValues := append([]string{"", "OLD, [x]", "|\n    OLD\n     # text", ">-\n    OLD\n\n    two", "\n  - OLD\n  -", "\n    x:\n      OLD:"}, flowValues...)
+	flowValues := append([]string{
+		`OLD é`, `'OLD''s'`, "\"OLD\n    two\"", "OLD\n    two", `!!str OLD`, `&u OLD`, `[a: OLD, ]`,
+	}, jsonValues...)
+	blockValues := append([]string{
+		"", "OLD, [x]", "|\n    OLD\n     # text", ">-\n    OLD\n\n    two", "\n  - OLD\n  -", "\n    x:\n      OLD:",
+	}, flowValues...)
 	style, eol := oneOf(r, "json", "flow", "block"), oneOf(r, "\n", "\r\n")
 	values := map[string][]string{"json": jsonValues, "flow": flowValues, "block": blockValues}[style]
 	gap := oneOf(r, "", " ", "\n  ")

@@ -10,7 +10,10 @@ import (
 
 func TestSameIgnoresOnlyWhatBelongsToOneAttempt(t *testing.T) {
 	read := func(from, to int, cause error) error {
-		return &net.OpError{Op: "read", Net: "tcp", Source: &net.TCPAddr{IP: net.IPv6loopback, Port: from}, Addr: &net.TCPAddr{IP: net.IPv6loopback, Port: to}, Err: cause}
+		return &net.OpError{
+			Op: "read", Net: "tcp", Err: cause,
+			Source: &net.TCPAddr{IP: net.IPv6loopback, Port: from}, Addr: &net.TCPAddr{IP: net.IPv6loopback, Port: to},
+		}
 	}
 	lookup := func(from int) error {
 		return &net.DNSError{Name: "api.test", Err: read(from, 53, syscall.ECONNREFUSED).Error()}
@@ -30,7 +33,8 @@ func TestSameIgnoresOnlyWhatBelongsToOneAttempt(t *testing.T) {
 		{open("/run/out1"), open("/run/out2"), false},
 		{open("/s/..2026_01_02_03_04_05.17/key"), open("/s/..2026_01_02_03_05_06.4029/key"), true},
 		{open("/s/..2026_01_02_03_04_05.17/key"), open("/s/..2026_01_02_03_04_05.17/id"), false},
-		{errors.New("current time 2026-01-02T03:04:05Z is after 2025"), errors.New("current time 2026-01-02T03:04:06Z is after 2025"), true},
+		{errors.New("current time 2026-01-02T03:04:05Z is after 2025"),
+			errors.New("current time 2026-01-02T03:04:06Z is after 2025"), true},
 		{errors.New("stream ID 3; INTERNAL_ERROR"), errors.New("stream ID 5; INTERNAL_ERROR"), true},
 		{errors.New("line 3: no value"), errors.New("line 5: no value"), false},
 	} {

@@ -37,7 +37,8 @@ type compiler struct {
 func (c *compiler) compile() (*Rules, error) {
 	config := c.config
 	if len(config.NoProxy) > maxSetting {
-		return nil, fmt.Errorf("%s has %d bytes, and the limit is 1 MiB; list blocks and domains in place of single hosts", c.ListVar, len(config.NoProxy))
+		return nil, fmt.Errorf("%s has %d bytes, and the limit is 1 MiB; list blocks and domains in place of single hosts",
+			c.ListVar, len(config.NoProxy))
 	}
 	if len(bytes.TrimSpace(config.TrustedCA)) == 0 {
 		config.TrustedCA = nil
@@ -58,7 +59,8 @@ func (c *compiler) compile() (*Rules, error) {
 		http, https = c.applyAllProxy(all, http, https)
 	}
 	if http.URL != nil && https.URL == nil {
-		c.AddFinding("https-proxy-unset", c.HTTPSVar, "is not set, so https URLs go direct although "+c.HTTPVar+" is set", "set it too, unless that is intended")
+		c.AddFinding("https-proxy-unset", c.HTTPSVar, "is not set, so https URLs go direct although "+c.HTTPVar+" is set",
+			"set it too, unless that is intended")
 	}
 
 	r := &Rules{http: http, https: https, ws: http, other: https, settings: config, entries: c.parseList()}
@@ -87,13 +89,16 @@ func (c *compiler) parseUpstream(variable, text string) (*Upstream, error) {
 	}
 	quoted := u != nil && Unquote(text) != text
 	if rawUser {
-		c.AddFinding("proxy-credentials-unescaped", variable, "has credentials with characters that most programs misread", "percent-encode them, as in %23 for #")
+		c.AddFinding("proxy-credentials-unescaped", variable, "has credentials with characters that most programs misread",
+			"percent-encode them, as in %23 for #")
 	}
 	if quoted {
-		c.AddFinding("proxy-url-quoted", variable, "has quotes or white space around it, which most programs take as part of the URL", "remove them")
+		c.AddFinding("proxy-url-quoted", variable, "has quotes or white space around it, which most programs take as part of the URL",
+			"remove them")
 	}
 	if err != nil {
-		c.AddFinding("proxy-url-invalid", variable, "is not a proxy URL: "+err.Error(), "correct it; strict mode may connect directly meanwhile")
+		c.AddFinding("proxy-url-invalid", variable, "is not a proxy URL: "+err.Error(),
+			"correct it; strict mode may connect directly meanwhile")
 	}
 	up := &Upstream{URL: u, Redacted: redact.URL(u), Variable: variable, ListVar: c.ListVar}
 	if c.config.Strict {
@@ -119,7 +124,8 @@ func (c *compiler) applyAllProxy(all, http, https *Upstream) (_, _ *Upstream) {
 		https = all
 	}
 	if http == all || https == all {
-		c.AddFinding("all-proxy-unportable", c.AllVar, "is used here, but Go programs and wget ignore it", "set "+c.HTTPVar+" and "+c.HTTPSVar+" as well")
+		c.AddFinding("all-proxy-unportable", c.AllVar, "is used here, but Go programs and wget ignore it",
+			"set "+c.HTTPVar+" and "+c.HTTPSVar+" as well")
 	} else if all.URL.String() != https.URL.String() {
 		c.AddFinding("all-proxy-unused", c.AllVar, "is not used: both schemes have a proxy of their own", "unset it")
 	}
@@ -160,7 +166,8 @@ func (c *compiler) checkAPIServer(api Entry) Entry {
 		return api
 	}
 	if text != "" && !c.config.Strict {
-		c.AddFinding("api-server-invalid", "KUBERNETES_SERVICE_HOST", "is not one host and port, so the API server is direct only if listed", "correct it, or Config.APIServer")
+		c.AddFinding("api-server-invalid", "KUBERNETES_SERVICE_HOST",
+			"is not one host and port, so the API server is direct only if listed", "correct it, or Config.APIServer")
 	}
 	return Entry{}
 }
@@ -174,6 +181,8 @@ func (c *compiler) checkAPIServerListed(r *Rules) {
 	}
 	up, entry := r.Route(api)
 	if entry != nil && entry.Kind == APIServer || entry == nil && up.URL != nil && c.config.Strict {
-		c.AddFinding("api-server-unlisted", c.ListVar, "does not cover the API server at "+api.Host+", so kubectl and most other clients send its requests to the proxy", "add "+api.Hostname())
+		c.AddFinding("api-server-unlisted", c.ListVar,
+			"does not cover the API server at "+api.Host+", so kubectl and most other clients send its requests to the proxy",
+			"add "+api.Hostname())
 	}
 }

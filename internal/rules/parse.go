@@ -18,8 +18,10 @@ func rejected(code, why, fix string) *Finding {
 
 // These problems have more than one cause.
 var (
-	hasPath    = rejected("entry-has-path", "has a path, and routes are chosen by host", "write the host alone, if all of it should be direct")
-	badAddress = rejected("entry-bad-address", "is not a whole address, block or range", "write an address with no leading zeros, or a block such as 10.0.0.0/8")
+	hasPath = rejected("entry-has-path", "has a path, and routes are chosen by host",
+		"write the host alone, if all of it should be direct")
+	badAddress = rejected("entry-bad-address", "is not a whole address, block or range",
+		"write an address with no leading zeros, or a block such as 10.0.0.0/8")
 )
 
 // A parser collects the entries and problems of one list.
@@ -44,16 +46,23 @@ func Parse(list string) ([]Entry, []Finding) {
 	p.split(list)
 	p.reportLoneFinalDots()
 	if p.hasAssignment {
-		p.report("", Finding{Code: "list-has-assignment", Problem: "has a variable's name inside its value, as in NO_PROXY=NO_PROXY=..., so most programs miss the entry after it", Fix: "keep only the list that follows the name"})
+		p.report("", Finding{Code: "list-has-assignment",
+			Problem: "has a variable's name inside its value, as in NO_PROXY=NO_PROXY=..., so most programs miss the entry after it",
+			Fix:     "keep only the list that follows the name"})
 	}
 	if p.hasEscapes {
-		p.report("", Finding{Code: "list-escapes", Problem: "has commas or dots escaped with a backslash, which most programs read as part of an entry", Fix: "remove the backslashes; only helm --set needs them"})
+		p.report("", Finding{Code: "list-escapes",
+			Problem: "has commas or dots escaped with a backslash, which most programs read as part of an entry",
+			Fix:     "remove the backslashes; only helm --set needs them"})
 	}
 	if p.oddSeparators {
-		p.report("", Finding{Code: "list-separators", Problem: "has quotes, brackets or separators other than commas, which most programs do not understand", Fix: "separate bare entries with commas"})
+		p.report("", Finding{Code: "list-separators",
+			Problem: "has quotes, brackets or separators other than commas, which most programs do not understand",
+			Fix:     "separate bare entries with commas"})
 	}
 	if p.hasComment {
-		p.report("", Finding{Code: "list-comment", Problem: "has a # comment, which most programs read as entries", Fix: "remove the comment"})
+		p.report("", Finding{Code: "list-comment",
+			Problem: "has a # comment, which most programs read as entries", Fix: "remove the comment"})
 	}
 	return p.entries, p.problems
 }
@@ -72,7 +81,8 @@ func (p *parser) reportLoneFinalDots() {
 	}
 	for _, e := range p.dotted {
 		if word := e.String(); !plain[word] && !plain[strings.TrimPrefix(word, ".")] {
-			p.report(e.Text, Finding{Code: "entry-unportable", Problem: "has a final dot, so most programs apply it only to hosts written with one", Fix: "keep it, and add " + word})
+			p.report(e.Text, Finding{Code: "entry-unportable",
+				Problem: "has a final dot, so most programs apply it only to hosts written with one", Fix: "keep it, and add " + word})
 		}
 	}
 }
@@ -107,9 +117,11 @@ func (p *parser) parseWord(word string) {
 	}
 	switch {
 	case w.unportable:
-		p.report(word, Finding{Code: "entry-unportable", Problem: "is understood here, but most programs ignore it", Fix: portableSpelling(p.entries[first:])})
+		p.report(word, Finding{Code: "entry-unportable",
+			Problem: "is understood here, but most programs ignore it", Fix: portableSpelling(p.entries[first:])})
 	case w.hostBits:
-		p.report(word, Finding{Code: "entry-host-bits", Problem: "has bits set past its length, and covers the whole block", Fix: portableSpelling(p.entries[first:])})
+		p.report(word, Finding{Code: "entry-host-bits",
+			Problem: "has bits set past its length, and covers the whole block", Fix: portableSpelling(p.entries[first:])})
 	case w.FinalDot:
 		p.dotted = append(p.dotted, w.Entry)
 	}
@@ -228,7 +240,8 @@ func (w *wordParser) readName(name string) *Finding {
 	if star := strings.LastIndexByte(name, '*'); star >= 0 {
 		dot := strings.IndexByte(name[star:], '.')
 		if dot < 0 {
-			return rejected("entry-too-wide", "has a star in its last label, which would cover anyone's domain", "name the domain, as in .example.com")
+			return rejected("entry-too-wide", "has a star in its last label, which would cover anyone's domain",
+				"name the domain, as in .example.com")
 		}
 		w.Glob = name[:star+dot]
 		name = name[star+dot+1:]

@@ -45,7 +45,8 @@ func parseProxy(text string) (u *url.URL, rawUser bool, err error) {
 		return nil, false, nil
 	}
 	if startsWithAssignment(text) {
-		return nil, false, errors.New("its value begins with a variable's name, as in HTTPS_PROXY=HTTPS_PROXY=...; keep only the URL that follows the name")
+		return nil, false, errors.New("its value begins with a variable's name, as in HTTPS_PROXY=HTTPS_PROXY=...; " +
+			"keep only the URL that follows the name")
 	}
 	if strings.ContainsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }) {
 		return nil, false, errors.New("it has a space or a control character inside; in a password, write a space as %20")
@@ -90,7 +91,8 @@ func normalizeHost(u *url.URL) error {
 	switch {
 	case name == "":
 		return errors.New("it has no host")
-	case err != nil, !utf8.ValidString(u.Host), bracketed != addr.Is6(), addr.Zone() != "" && !hostport.ValidName(addr.Zone()), !bracketed && !hostport.ValidName(name):
+	case err != nil, !utf8.ValidString(u.Host), bracketed != addr.Is6(),
+		addr.Zone() != "" && !hostport.ValidName(addr.Zone()), !bracketed && !hostport.ValidName(name):
 		return errors.New("its host or port is malformed; write host:port, with an IPv6 address in brackets")
 	case strings.HasSuffix(u.Host, ":"), u.Port() != "" && !hostport.ValidPort(u.Port()):
 		return errors.New("its port is not a number from 1 to 65535")

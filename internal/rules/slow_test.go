@@ -84,7 +84,8 @@ func TestTunedEqualsSlow(t *testing.T) {
 	name := func() string {
 		s := one("a", "io", "test", "Local", "n1", "localhost", "corporate", "bücher")
 		for range rnd.IntN(4) {
-			s = one("a", "B", "n-1", "7", "_x", "example", "kubernetes", "a-label-that-is-longer-than-three-words") + one(".", ".", ".", "") + s
+			s = one("a", "B", "n-1", "7", "_x", "example", "kubernetes", "a-label-that-is-longer-than-three-words") +
+				one(".", ".", ".", "") + s
 		}
 		return s
 	}

@@ -138,11 +138,14 @@ func (p *parser) parseGroup(words []string, rest string) {
 		case word == "*" && len(words) > 1,
 			i > 0 && isSecondHalf(words[i-1], word),
 			i+1 < len(words) && isFirstHalf(word, words[i+1]):
-			p.report(word, *rejected("entry-split", "may be part of an entry that a space has split", "remove the space, or put a comma in its place"))
+			p.report(word, *rejected("entry-split", "may be part of an entry that a space has split",
+				"remove the space, or put a comma in its place"))
 		case endsBrokenAddress(p.previous, word), startsBrokenRange(word, next):
-			p.report(word, *rejected("entry-split", "may be part of an address in which a comma or a space was typed for a dot", "put the dot back, or write each address in full"))
+			p.report(word, *rejected("entry-split", "may be part of an address in which a comma or a space was typed for a dot",
+				"put the dot back, or write each address in full"))
 		case isCutAfterDot(p.previous, word), isCutAfterDot(word, next), isCutInLength(word, next):
-			p.report(word, *rejected("entry-split", "may be part of a block that a comma has split", "remove the comma, or write each block in full"))
+			p.report(word, *rejected("entry-split", "may be part of a block that a comma has split",
+				"remove the comma, or write each block in full"))
 		default:
 			p.parseWord(word)
 		}

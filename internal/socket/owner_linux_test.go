@@ -137,7 +137,8 @@ func TestOtherAndUnmappedUsersDoNotCount(t *testing.T) {
 		return &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uint32(uid)}}
 	}
 	rootMappedTo := func(uid int) *syscall.SysProcAttr {
-		return &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWUSER, UidMappings: []syscall.SysProcIDMap{{ContainerID: uid, HostID: 0, Size: 1}}}
+		ids := []syscall.SysProcIDMap{{ContainerID: uid, HostID: 0, Size: 1}}
+		return &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWUSER, UidMappings: ids}
 	}
 	for name, tt := range map[string]struct {
 		peer  int

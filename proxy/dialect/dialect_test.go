@@ -127,7 +127,8 @@ func TestTranslate(t *testing.T) {
 		if tt.target != "" {
 			options.Targets = []*url.URL{https(tt.target)}
 		}
-		got, err := dialect.Translate(tt.runtime, compile(proxy.Config{HTTPSProxy: "p.test", NoProxy: tt.list, APIServer: "10.96.0.1:443"}), options)
+		config := proxy.Config{HTTPSProxy: "p.test", NoProxy: tt.list, APIServer: "10.96.0.1:443"}
+		got, err := dialect.Translate(tt.runtime, compile(config), options)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -177,7 +178,8 @@ func TestOnlyEnvironShowsThePassword(t *testing.T) {
 			var out bytes.Buffer
 			fmt.Fprintf(&out, "%v %#[1]v %v %#v", tr, err, dialect.Predict(runtime, environ, https("a.test")))
 			slog.New(slog.NewTextHandler(&out, nil)).Info("", "t", tr)
-			if json.NewEncoder(&out).Encode(tr) != nil || strings.Contains(out.String(), "SECRET") || !strings.Contains(tr.Environ()[2], "SECRET") {
+			if json.NewEncoder(&out).Encode(tr) != nil || strings.Contains(out.String(), "SECRET") ||
+				!strings.Contains(tr.Environ()[2], "SECRET") {
 				t.Errorf("%s: %s", runtime, &out)
 			}
 		}
@@ -194,7 +196,8 @@ func FuzzTranslate(f *testing.F) {
 		rules, _ := proxy.Config{HTTPProxy: "p.test:1", HTTPSProxy: "p.test:1", NoProxy: list}.Compile()
 		to, err := url.Parse("https://" + target)
 		u, err2 := url.Parse("http://" + other)
-		if rules == nil || err != nil || err2 != nil || strings.ContainsAny(u.Hostname(), "[]") || strings.Contains(strings.ToLower(u.Host), ".localhost") {
+		if rules == nil || err != nil || err2 != nil ||
+			strings.ContainsAny(u.Hostname(), "[]") || strings.Contains(strings.ToLower(u.Host), ".localhost") {
 			return
 		}
 		for _, runtime := range dialect.Runtimes() {
@@ -203,7 +206,8 @@ func FuzzTranslate(f *testing.F) {
 			if runtime == dialect.Java && javaWidensTo(tr, u) {
 				continue
 			}
-			if err == nil && dialect.Predict(runtime, tr.Environ(), u).Outcome == dialect.Direct && !rules.Route(u).Direct() && !widensTo(tr, u) {
+			if err == nil && dialect.Predict(runtime, tr.Environ(), u).Outcome == dialect.Direct &&
+				!rules.Route(u).Direct() && !widensTo(tr, u) {
 				t.Fatalf("%s is given %q, which sends %s direct", runtime, noProxy(tr), u)
 			}
 		}

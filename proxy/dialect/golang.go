@@ -15,7 +15,8 @@ func predictGo(env environment, u *url.URL) Prediction {
 	older := predictGoWith(env, env.first(upper, lower), env.first("NO_PROXY", "no_proxy"), u)
 	newer := predictGoWith(env, env.first(lower, upper), env.first("no_proxy", "NO_PROXY"), u)
 	if older.Outcome != newer.Outcome || older.Proxy != newer.Proxy {
-		return unknown("the two letter cases differ, so it depends on the version: Go 1.26 prefers upper case, and golang.org/x/net from v0.58.0 lower case")
+		return unknown("the two letter cases differ, so it depends on the version: " +
+			"Go 1.26 prefers upper case, and golang.org/x/net from v0.58.0 lower case")
 	}
 	return older
 }

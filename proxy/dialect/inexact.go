@@ -104,10 +104,12 @@ func (t *translator) addAPIServer(api rules.Entry, u *url.URL) {
 	words := t.spellTarget(u, proxy.ReasonAPIServer)
 	switch {
 	case words == nil || !t.addWords(maxListBytes, words):
-		t.omit("target-unsupported", u.Host, fmt.Sprintf("%s cannot be told to reach the API server directly; run it under wayout exec", t.runtime))
+		t.omit("target-unsupported", u.Host,
+			fmt.Sprintf("%s cannot be told to reach the API server directly; run it under wayout exec", t.runtime))
 	case api.Kind == rules.Domain && t.runtime != Java:
 		t.omit(OmissionAPIServerName, api.Text, "the API server is listed by name, which covers its subdomains and every port too")
 	case !t.directAt(u.Hostname(), anyPort):
-		t.omit(OmissionEntryWidened, api.Text, fmt.Sprintf("the API server is listed without its port, so %s reaches every port of it directly", t.runtime))
+		t.omit(OmissionEntryWidened, api.Text,
+			fmt.Sprintf("the API server is listed without its port, so %s reaches every port of it directly", t.runtime))
 	}
 }

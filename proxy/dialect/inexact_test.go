@@ -45,11 +45,14 @@ func TestAPIServerSurvivesEveryTranslation(t *testing.T) {
 	for api := range strings.FieldsSeq("10.96.0.1:443 10.96.0.1:6443 [fd00::1]:443 api.test:6443") {
 		for _, list := range []string{"", api, "10.0.0.0/8,fd00::/16,.test", "https://" + api} {
 			for _, runtime := range dialect.Runtimes() {
-				tr, err := dialect.Translate(runtime, compile(proxy.Config{HTTPSProxy: "p.test:1", NoProxy: list, APIServer: api}), dialect.Options{})
+				config := proxy.Config{HTTPSProxy: "p.test:1", NoProxy: list, APIServer: api}
+				tr, err := dialect.Translate(runtime, compile(config), dialect.Options{})
 				if err != nil {
 					t.Fatal(err)
 				}
-				for host, want := range map[string]dialect.Outcome{api: dialect.Direct, strings.TrimSuffix(api, ":443"): dialect.Direct, "a.example": dialect.Proxied} {
+				for host, want := range map[string]dialect.Outcome{
+					api: dialect.Direct, strings.TrimSuffix(api, ":443"): dialect.Direct, "a.example": dialect.Proxied,
+				} {
 					if got := dialect.Predict(runtime, tr.Environ(), https(host)); got.Outcome != want {
 						t.Errorf("%s: %q became %q, and %s goes by %+v", runtime, list, noProxy(tr), host, got)
 					}

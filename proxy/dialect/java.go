@@ -56,7 +56,8 @@ func selectJavaProxy(properties environment, u *url.URL) Prediction {
 		return unknown("java.net.useSystemProxies makes Java ask the desktop's settings")
 	}
 	if host.value == "" {
-		return Prediction{Outcome: Direct, Why: fmt.Sprintf("Java ignores the proxy variables, and %s sets no %s.proxyHost", javaVariable, u.Scheme)}
+		why := fmt.Sprintf("Java ignores the proxy variables, and %s sets no %s.proxyHost", javaVariable, u.Scheme)
+		return Prediction{Outcome: Direct, Why: why}
 	}
 	if entry := matchJavaList(properties, "http.nonProxyHosts", u); entry != "" {
 		if properties["socksProxyHost"] != "" && matchJavaList(properties, "socksNonProxyHosts", u) == "" {
@@ -66,7 +67,8 @@ func selectJavaProxy(properties environment, u *url.URL) Prediction {
 	}
 
 	scheme := "http"
-	port := cmp.Or(properties.first(strings.TrimSuffix(host.name, "Host")+"Port", u.Scheme+".proxyPort", "proxyPort").value, hostport.DefaultPort(u.Scheme))
+	given := properties.first(strings.TrimSuffix(host.name, "Host")+"Port", u.Scheme+".proxyPort", "proxyPort").value
+	port := cmp.Or(given, hostport.DefaultPort(u.Scheme))
 	if host.name == "socksProxyHost" {
 		scheme, port = "socks5", cmp.Or(properties["socksProxyPort"], "1080")
 	}
@@ -87,7 +89,8 @@ func matchJavaList(properties environment, name string, u *url.URL) string {
 	for entry := range strings.SplitSeq(list+"|"+javaBuiltInList, "|") {
 		text, anyStart := strings.CutPrefix(strings.ToLower(entry), "*")
 		text, anyEnd := strings.CutSuffix(text, "*")
-		if host == text || anyStart && strings.HasSuffix(host, text) || anyEnd && strings.HasPrefix(host, text) || anyStart && anyEnd && strings.Contains(host, text) {
+		if host == text || anyStart && strings.HasSuffix(host, text) || anyEnd && strings.HasPrefix(host, text) ||
+			anyStart && anyEnd && strings.Contains(host, text) {
 			return entry
 		}
 	}

@@ -49,17 +49,35 @@ func TestTranslateForJava(t *testing.T) {
 		want    string
 		omitted []string
 	}{
-		"no proxy":      {},
-		"names":         {config: listing("a.test,.svc"), want: secure + "|a.test|*.a.test|a.test.|*.a.test.|*.svc|*.svc."},
-		"everything":    {config: listing("*"), want: ""},
-		"loopback":      {config: listing("127.0.0.0/8"), want: secure},
-		"small block":   {config: listing("10.0.0.0/31"), want: secure + "|10.0.0.0|10.0.0.1"},
-		"IPv4 blocks":   {config: listing("10.0.0.0/8,172.16.0.0/15"), want: secure + "|172.16.*|172.17.*|10.*", omitted: []string{"entry-widened 172.16.0.0/15", "entry-widened 10.0.0.0/8"}},
-		"IPv6":          {config: listing("fd00::1,fd00:10::/31,fd01::/64"), want: secure + "|[fd00::1]|[fd00:10:*|[fd00:11:*", omitted: []string{"over-budget fd01::/64"}},
-		"over budget":   {config: listing("172.16.0.0/12"), options: dialect.Options{Budget: 15, Targets: []*url.URL{https("172.16.0.9")}}, want: secure + "|172.16.0.9", omitted: []string{"over-budget 172.16.0.0/12"}},
-		"port, pattern": {config: listing("a.test:80,n-*.a.test"), options: dialect.Options{Targets: []*url.URL{https("n-1.a.test")}}, want: secure + "|n-1.a.test", omitted: []string{"port-unsupported a.test:80", "pattern-unsupported n-*.a.test"}},
-		"API server":    {config: proxy.Config{HTTPSProxy: "p.test:3128", APIServer: "[fd00::1]:443"}, want: secure + "|[fd00::1]", omitted: []string{"entry-widened [fd00::1]:443"}},
-		"login":         {config: proxy.Config{HTTPSProxy: "http://u:SECRET@p.test:3128"}, want: secure, omitted: []string{"login-unsupported the proxy's login"}},
+		"no proxy":    {},
+		"names":       {config: listing("a.test,.svc"), want: secure + "|a.test|*.a.test|a.test.|*.a.test.|*.svc|*.svc."},
+		"everything":  {config: listing("*"), want: ""},
+		"loopback":    {config: listing("127.0.0.0/8"), want: secure},
+		"small block": {config: listing("10.0.0.0/31"), want: secure + "|10.0.0.0|10.0.0.1"},
+		"IPv4 blocks": {
+			config: listing("10.0.0.0/8,172.16.0.0/15"),
+			want:   secure + "|172.16.*|172.17.*|10.*", omitted: []string{"entry-widened 172.16.0.0/15", "entry-widened 10.0.0.0/8"},
+		},
+		"IPv6": {
+			config: listing("fd00::1,fd00:10::/31,fd01::/64"),
+			want:   secure + "|[fd00::1]|[fd00:10:*|[fd00:11:*", omitted: []string{"over-budget fd01::/64"},
+		},
+		"over budget": {
+			config: listing("172.16.0.0/12"), options: dialect.Options{Budget: 15, Targets: []*url.URL{https("172.16.0.9")}},
+			want: secure + "|172.16.0.9", omitted: []string{"over-budget 172.16.0.0/12"},
+		},
+		"port, pattern": {
+			config: listing("a.test:80,n-*.a.test"), options: dialect.Options{Targets: []*url.URL{https("n-1.a.test")}},
+			want: secure + "|n-1.a.test", omitted: []string{"port-unsupported a.test:80", "pattern-unsupported n-*.a.test"},
+		},
+		"API server": {
+			config: proxy.Config{HTTPSProxy: "p.test:3128", APIServer: "[fd00::1]:443"},
+			want:   secure + "|[fd00::1]", omitted: []string{"entry-widened [fd00::1]:443"},
+		},
+		"login": {
+			config: proxy.Config{HTTPSProxy: "http://u:SECRET@p.test:3128"},
+			want:   secure, omitted: []string{"login-unsupported the proxy's login"},
+		},
 		"SOCKS": {
 			config:  proxy.Config{HTTPSProxy: "socks5://s.test"},
 			want:    "-DsocksProxyHost=s.test -DsocksProxyPort=1080 -DsocksNonProxyHosts=" + loopback + " -Dhttp.nonProxyHosts=" + loopback,
@@ -91,7 +109,8 @@ func TestJavaRefusesProxiesThatItCannotUse(t *testing.T) {
 		"https:// proxy": {HTTPSProxy: "https://p.test"},
 		"two SOCKS":      {HTTPProxy: "socks5://a.test", HTTPSProxy: "socks5://b.test"},
 	} {
-		if _, err := dialect.Translate(dialect.Java, compile(config), dialect.Options{}); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := dialect.Translate(dialect.Java, compile(config), dialect.Options{})
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

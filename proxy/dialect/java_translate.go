@@ -54,8 +54,10 @@ func (t *translator) setJavaProxies() error {
 		}
 		t.java[i] = javaProxy{host: u.Hostname(), port: u.Port(), socks: u.Scheme == "socks5"}
 		if u.User != nil {
-			t.omit("login-unsupported", "the proxy's login", "Java prints its options, and takes a login only from a program's own Authenticator; "+
-				"have that read https_proxy, and set -Djdk.http.auth.tunneling.disabledSchemes= to allow Basic for https, or run it under wayout exec")
+			t.omit("login-unsupported", "the proxy's login",
+				"Java prints its options, and takes a login only from a program's own Authenticator; "+
+					"have that read https_proxy, and set -Djdk.http.auth.tunneling.disabledSchemes= to allow Basic for https, "+
+					"or run it under wayout exec")
 		}
 	}
 	http, https := t.java[0], t.java[1]
@@ -89,7 +91,8 @@ func (t *translator) javaOptions() string {
 		}
 	}
 	if socks.host != "" { // it serves every socket, even one to the other proxy
-		options = append(options, "-DsocksProxyHost="+socks.host, "-DsocksProxyPort="+socks.port, "-DsocksNonProxyHosts="+strings.Join(withoutSOCKS, "|"))
+		options = append(options, "-DsocksProxyHost="+socks.host, "-DsocksProxyPort="+socks.port,
+			"-DsocksNonProxyHosts="+strings.Join(withoutSOCKS, "|"))
 	}
 	return strings.Join(append(options, "-Dhttp.nonProxyHosts="+strings.Join(t.words, "|")), " ")
 }
@@ -127,7 +130,8 @@ func (t *translator) addJavaPatterns(e rules.Entry) bool {
 	}
 	count := 1 << (bits - e.Prefix.Bits())
 	if count > t.budget {
-		t.omit("over-budget", e.Text, fmt.Sprintf("java needs %d patterns for it, and these are more than the budget has left; give the addresses that matter as targets", count))
+		t.omit("over-budget", e.Text, fmt.Sprintf("java needs %d patterns for it, and these are more than the budget has left; "+
+			"give the addresses that matter as targets", count))
 		return true
 	}
 	var words []string
@@ -141,7 +145,8 @@ func (t *translator) addJavaPatterns(e rules.Entry) bool {
 	t.budget -= count
 	t.addSpelled(&e, words, false)
 	if addr.Is4() {
-		t.omit(OmissionEntryWidened, e.Text, fmt.Sprintf("it is kept, and java also sends direct a name that starts like its addresses, as %sexample does", strings.TrimSuffix(words[0], "*")))
+		t.omit(OmissionEntryWidened, e.Text, fmt.Sprintf("it is kept, and java also sends direct a name that starts like its addresses, "+
+			"as %sexample does", strings.TrimSuffix(words[0], "*")))
 	}
 	return true
 }

@@ -174,7 +174,8 @@ func (t *translator) spellOut(e rules.Entry) {
 		return
 	}
 	if hostBits(block) > 30 || 1<<hostBits(block) > t.budget {
-		t.omit("over-budget", e.Text, fmt.Sprintf("%s needs each address, and these are more than the budget has left; give those that matter as targets", t.runtime))
+		t.omit("over-budget", e.Text, fmt.Sprintf("%s needs each address, and these are more than the budget has left; "+
+			"give those that matter as targets", t.runtime))
 		return
 	}
 	t.budget -= 1 << hostBits(block)
@@ -195,9 +196,11 @@ func (t *translator) addTarget(u *url.URL) {
 	words := t.spellTarget(u, d.Reason())
 	fits := t.addWords(maxListBytes, words)
 	if !fits || words == nil || outcome() == Proxied {
-		t.omit("target-unsupported", u.Host, fmt.Sprintf("%s cannot be told to reach this target directly, and nothing more; run it under wayout exec", t.runtime))
+		t.omit("target-unsupported", u.Host,
+			fmt.Sprintf("%s cannot be told to reach this target directly, and nothing more; run it under wayout exec", t.runtime))
 	} else if t.runtime == Requests && strings.Contains(u.Hostname(), ":") {
-		t.omit(OmissionEntryWidened, "["+u.Hostname()+"]", "it is listed, and requests, which cannot tell a last group of digits from a port, sends such neighbours direct too")
+		t.omit(OmissionEntryWidened, "["+u.Hostname()+"]",
+			"it is listed, and requests, which cannot tell a last group of digits from a port, sends such neighbours direct too")
 	}
 }
 

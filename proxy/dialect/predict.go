@@ -124,7 +124,9 @@ func listed(list variable, entry string) Prediction {
 }
 
 // plainProxyURL matches the proxy URLs that every client reads alike.
-var plainProxyURL = regexp.MustCompile(`^((https?|socks5h?)://)?(([\w.~!$&*+,;=-]|%[0-9a-fA-F]{2})+:([\w.~!$&*+,;=-]|%[0-9a-fA-F]{2})+@)?([\w.-]+|\[[0-9a-f:]+\])(:[1-9]\d{0,4})?/?$`)
+var plainProxyURL = regexp.MustCompile(`^((https?|socks5h?)://)?` +
+	`(([\w.~!$&*+,;=-]|%[0-9a-fA-F]{2})+:([\w.~!$&*+,;=-]|%[0-9a-fA-F]{2})+@)?` +
+	`([\w.-]+|\[[0-9a-f:]+\])(:[1-9]\d{0,4})?/?$`)
 
 // plainURL returns the variable's value as a proxy's URL, or nil unless every
 // client reads it alike.

@@ -60,7 +60,8 @@ var dialects = map[Runtime]dialect{
 	Requests: {version: "2.34", predict: predictRequests, spell: spellRequests, schemes: withSOCKS("socks5h")},
 	HTTPX:    {version: "0.28", predict: predictHTTPX, spell: spellHTTPX, schemes: withSOCKS("socks5")},
 	Node:     {version: "24.16", predict: predictNode, spell: spellNode, schemes: map[string]string{"http": "http", "https": "https"}},
-	Java:     {version: "17", predict: predictJava, spell: spellJava, schemes: map[string]string{"http": "http", "socks5": "socks5", "socks5h": "socks5"}},
+	Java: {version: "17", predict: predictJava, spell: spellJava,
+		schemes: map[string]string{"http": "http", "socks5": "socks5", "socks5h": "socks5"}},
 }
 
 // withSOCKS returns the schemes of a runtime that supports every kind of proxy.

@@ -79,7 +79,8 @@ func Translate(runtime Runtime, rules *proxy.Rules, options Options) (Translatio
 	if slices.Contains(options.Targets, nil) {
 		return Translation{}, errors.New("a target is nil")
 	}
-	t := &translator{dialect: d, runtime: runtime, rules: rules, budget: cmp.Or(options.Budget, DefaultBudget), listed: map[string]bool{}, omitted: map[string]bool{}}
+	t := &translator{dialect: d, runtime: runtime, rules: rules, budget: cmp.Or(options.Budget, DefaultBudget),
+		listed: map[string]bool{}, omitted: map[string]bool{}}
 	httpProxy, httpErr := t.spellProxy("http")
 	httpsProxy, httpsErr := t.spellProxy("https")
 	if err := cmp.Or(httpErr, httpsErr); err != nil {
@@ -120,7 +121,9 @@ func (t *translator) environ() []string {
 		return []string{javaVariable + "=" + t.javaOptions()}
 	}
 	var environ []string
-	for _, v := range []variable{{"http_proxy", t.httpProxy}, {"https_proxy", t.httpsProxy}, {"all_proxy", ""}, {"no_proxy", strings.Join(t.words, ",")}} {
+	for _, v := range []variable{
+		{"http_proxy", t.httpProxy}, {"https_proxy", t.httpsProxy}, {"all_proxy", ""}, {"no_proxy", strings.Join(t.words, ",")},
+	} {
 		environ = append(environ, v.name+"="+v.value, strings.ToUpper(v.name)+"="+v.value)
 	}
 	if t.runtime == Node {

@@ -99,9 +99,10 @@ func TestHelperFunctions(t *testing.T) {
 		`timeRange(22), timeRange(3, "GMT"), timeRange(22, 0, 6, 0), timeRange(22, 30, 16, 23, 0, 0)`:  "true,true,true,false",
 		`dateRange(25), dateRange("NOV", "FEB"), dateRange(26, "DEC", "GMT"), dateRange(2027, 2030)`:   "true,true,true,false",
 		`dateRange(1, "DEC", 2026, 24, "DEC", 2026), dateRange("DEC", 2026, "JAN", 2027), dateRange()`: "false,true,false",
-		`typeof require, typeof fetch, typeof XMLHttpRequest, typeof process, typeof eval`:             "undefined,undefined,undefined,undefined,undefined",
-		`(function() { var keys = ""; for (var k in ["a", "b"]) keys += k; return keys })()`:           "01",
-		`"a.b".split(".").concat(["c"]).join("-").replace(/b/, "x"), /^(?!a)(b)\1$/.test("bb")`:        "a-x-c,true",
+		`typeof require, typeof fetch, typeof XMLHttpRequest`:                                          "undefined,undefined,undefined",
+		`typeof process, typeof eval`: "undefined,undefined",
+		`(function() { var keys = ""; for (var k in ["a", "b"]) keys += k; return keys })()`:    "01",
+		`"a.b".split(".").concat(["c"]).join("-").replace(/b/, "x"), /^(?!a)(b)\1$/.test("bb")`: "a-x-c,true",
 	} {
 		t.Run(expression, func(t *testing.T) {
 			expectAnswer(t, open(t, script("return String(["+expression+"])"), Options{now: func() time.Time { return now }}), target, want)
@@ -275,7 +276,8 @@ func BenchmarkFind(b *testing.B) {
 // Whatever the text, a script gives a route or an error, and never ends the program.
 func FuzzScript(f *testing.F) {
 	f.Add(script(`return shExpMatch(host, "*.(test|corp)") && isInNet("wiki.corp", "192.0.2.0", "255.255.255.0") ? "PROXY a:1" : "DIRECT"`))
-	f.Add(script(`return dateRange(1, "JAN", 2, "FEB") || timeRange(1, 2, "GMT") || weekdayRange("MON") ? sortIpAddressList("::1") : "DIRECT"`))
+	f.Add(script(`return dateRange(1, "JAN", 2, "FEB") || timeRange(1, 2, "GMT") || weekdayRange("MON") ` +
+		`? sortIpAddressList("::1") : "DIRECT"`))
 	f.Add(toUTF16(binary.LittleEndian, "\ufeff"+script(`return /^c/.test(host) ? ["SOCKS a", "DIRECT"].join(";") : null`)))
 	path := filepath.Join(f.TempDir(), "proxy.pac")
 	f.Fuzz(func(t *testing.T, text string) {

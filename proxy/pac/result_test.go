@@ -59,7 +59,8 @@ func FuzzParseResult(f *testing.F) {
 		if (err == nil) != (len(proxies) > 0) {
 			t.Fatalf("got %v, %v", proxies, err)
 		}
-		if err == nil && proxies[0] == nil && !strings.HasPrefix(strings.ToUpper(strings.Fields(strings.ReplaceAll(text, ";", " "))[0]), "DIRECT") {
+		if err == nil && proxies[0] == nil &&
+			!strings.HasPrefix(strings.ToUpper(strings.Fields(strings.ReplaceAll(text, ";", " "))[0]), "DIRECT") {
 			t.Fatal("it goes direct first, though it starts with something else")
 		}
 		for _, via := range proxies {

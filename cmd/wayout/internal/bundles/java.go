@@ -64,7 +64,8 @@ func rootsOfJDK(home string) []*x509.Certificate {
 	if home == "" {
 		return nil
 	}
-	for _, name := range []string{"lib/security/jssecacerts", "lib/security/cacerts", "jre/lib/security/jssecacerts", "jre/lib/security/cacerts"} {
+	stores := []string{"lib/security/jssecacerts", "lib/security/cacerts", "jre/lib/security/jssecacerts", "jre/lib/security/cacerts"}
+	for _, name := range stores {
 		if certs, err := truststore.ReadJavaStore(filepath.Join(home, name), ""); err == nil {
 			return certs
 		}

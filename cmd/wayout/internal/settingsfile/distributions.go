@@ -18,7 +18,8 @@ func isSUSE(p paste, enabled value) bool {
 		return true
 	}
 	isTypeComment := func(line string) bool { return strings.HasPrefix(line, "## Type:") }
-	return slices.ContainsFunc(p.lines, isTypeComment) || strings.EqualFold(string(enabled), "no") && !slices.ContainsFunc(p.lines, isScriptLine)
+	return slices.ContainsFunc(p.lines, isTypeComment) ||
+		strings.EqualFold(string(enabled), "no") && !slices.ContainsFunc(p.lines, isScriptLine)
 }
 
 // applySUSESwitch honours PROXY_ENABLED. A SUSE login reads /etc/sysconfig/proxy
@@ -41,7 +42,8 @@ func (e *environment) applySUSESwitch(p paste) {
 		}
 	}
 	if enabled.value != "yes" {
-		e.report(codeDisabled, "PROXY_ENABLED", enabled.line, `is not "yes", so a login gets none of the file's proxy settings`, `set PROXY_ENABLED="yes"`)
+		e.report(codeDisabled, "PROXY_ENABLED", enabled.line, `is not "yes", so a login gets none of the file's proxy settings`,
+			`set PROXY_ENABLED="yes"`)
 	}
 }
 
@@ -64,9 +66,11 @@ func (e *environment) applyContainerdPrefix() {
 		delete(e.variables, name)
 		if !shared {
 			e.variables[ordinary] = v
-			e.note("These are the CONTAINERD_ variables, which k3s and RKE2 give to containerd for image pulls. Their other parts get no proxy.")
+			e.note("These are the CONTAINERD_ variables, which k3s and RKE2 give to containerd for image pulls. " +
+				"Their other parts get no proxy.")
 		} else if v.value != e.valueInAnyCase(ordinary) {
-			e.report(codeContainerdDiffers, name, v.line, "differs from "+ordinary+" and replaces it for image pulls under k3s and RKE2, so the routes shown are not containerd's",
+			e.report(codeContainerdDiffers, name, v.line,
+				"differs from "+ordinary+" and replaces it for image pulls under k3s and RKE2, so the routes shown are not containerd's",
 				"give both one value, or explain the CONTAINERD_ lines alone")
 		}
 	}

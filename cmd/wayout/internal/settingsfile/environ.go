@@ -24,10 +24,12 @@ func readEnviron(text, path string) (*environment, error) {
 		}
 		name, text, ok := strings.Cut(record, "=")
 		if !ok && len(record) <= 2 {
-			return nil, errors.New("the file has NUL bytes between its characters, so it is binary, UTF-32, or UTF-16 with no byte-order mark; save it as UTF-8")
+			return nil, errors.New("the file has NUL bytes between its characters, so it is binary, UTF-32, " +
+				"or UTF-16 with no byte-order mark; save it as UTF-8")
 		}
 		if !ok || strings.ContainsFunc(name, func(r rune) bool { return r < ' ' || r == '"' }) {
-			return nil, fmt.Errorf("the file has NUL bytes, but entry %d is not NAME=value: it is binary, UTF-32 or UTF-16 with no byte-order mark, or the program wrote over its environment", i+1)
+			return nil, fmt.Errorf("the file has NUL bytes, but entry %d is not NAME=value: "+
+				"it is binary, UTF-32 or UTF-16 with no byte-order mark, or the program wrote over its environment", i+1)
 		}
 		if last {
 			text = strings.TrimRight(text, "\r\n")

@@ -131,11 +131,13 @@ func (v variable) resolve(name string) (text, caveat string, err error) {
 	case source == "":
 		return text, "", nil
 	case isList(name):
-		return knownEntries(masked), fmt.Sprintf("%s takes entries from %s. They are left out, so more may go direct than is shown.", subject, source), nil
+		return knownEntries(masked),
+			fmt.Sprintf("%s takes entries from %s. They are left out, so more may go direct than is shown.", subject, source), nil
 	case !isURL(name):
 		return "", fmt.Sprintf("%s depends on %s, and is taken as unset.", subject, source), nil
 	case strings.LastIndex(masked, "@") > strings.LastIndex(masked, gapMark): // The host is known.
-		return text, fmt.Sprintf("The user name or password in %s has what reads as a reference to %s. It is kept as written, and the program may get something else.", subject, source), nil
+		return text, fmt.Sprintf("The user name or password in %s has what reads as a reference to %s. "+
+			"It is kept as written, and the program may get something else.", subject, source), nil
 	}
 	return "", "", fmt.Errorf("the proxy is not known: %s depends on %s; add that to the file, or %s", subject, source, askTheProgram)
 }

@@ -13,7 +13,8 @@ var (
 	// After a space, any assignment ends a value. Straight after ; or &&,
 	// which a password may hold, it takes a surer sign.
 	nextWord      = regexp.MustCompile(`^(?:[A-Za-z_]\w*\+?=|["'][A-Za-z_]\w*=|` + proxyNames + `(?:[\s;]|$))`)
-	nextStatement = regexp.MustCompile(`^(?:;;?|&&)(?:[ \t]*(?:\n|$|(?:export|unset|declare)\b|` + proxyNames + `=)|[ \t]+(?:[#{}]|(?:if|case|for|while|until) |[A-Za-z_]\w*=))|^\|\| \{`)
+	nextStatement = regexp.MustCompile(`^(?:;;?|&&)(?:[ \t]*(?:\n|$|(?:export|unset|declare)\b|` + proxyNames + `=)|` +
+		`[ \t]+(?:[#{}]|(?:if|case|for|while|until) |[A-Za-z_]\w*=))|^\|\| \{`)
 	// parameter matches a reference with no brackets.
 	parameter = regexp.MustCompile(`^\$(?:[A-Za-z_]\w*|[\d$!?*#])`)
 	ownLine   = regexp.MustCompile(`\n[ \t]*(?:export +|declare -x +)?` + proxyNames + `=`)
@@ -133,19 +134,22 @@ func (f *envFile) endsValue(n int) bool {
 func (f *envFile) checkValue(name, written string, line int, loose bool) error {
 	switch {
 	case ownLine.MatchString(written):
-		return fmt.Errorf("the value on line %d runs over a line that sets a proxy variable; close its quote, or remove the last backslash", line)
+		return fmt.Errorf("the value on line %d runs over a line that sets a proxy variable; "+
+			"close its quote, or remove the last backslash", line)
 	case !isProxy(name):
 		if name != "" && proxyAssignment.MatchString(written) {
 			f.blindSpot(line, embeddedProxy)
 		}
 		return nil
 	case loose:
-		f.note(fmt.Sprintf("%s (line %d) has a space, ; & or | outside quotes. It is read whole, as Docker and dotenv do; a shell would cut it there.", name, line))
+		f.note(fmt.Sprintf("%s (line %d) has a space, ; & or | outside quotes. "+
+			"It is read whole, as Docker and dotenv do; a shell would cut it there.", name, line))
 	case !f.script && strings.IndexAny(written, `"'`) == 0:
 		f.note("Quotes around values are removed, as a shell or dotenv does; docker run --env-file would keep them.")
 	}
 	if !f.script && !strings.HasPrefix(written, "'") && reference.MatchString(written) {
-		f.note("References are expanded, as a shell or dotenv does; /etc/environment, systemd's EnvironmentFile= and docker run --env-file keep them as text.")
+		f.note("References are expanded, as a shell or dotenv does; " +
+			"/etc/environment, systemd's EnvironmentFile= and docker run --env-file keep them as text.")
 	}
 	if at := strings.LastIndex(written, "@"); at > 0 && written[0] != '\'' && written[1] != '\'' && strings.Contains(written[:at], "$") {
 		f.note(fmt.Sprintf("%s (line %d) has a $ before its host. If that is part of the password, write it as %%24.", name, line))

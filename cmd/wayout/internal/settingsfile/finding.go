@@ -53,7 +53,8 @@ func (e *environment) setUnexpanded(name string, v value, line int, reader strin
 	if !isProxy(name) || !reference.MatchString(string(v)) {
 		return
 	}
-	e.report(codeNotExpanded, name, line, "has a reference, which "+reader+" does not expand, so programs get it as text", "write the value out")
+	e.report(codeNotExpanded, name, line,
+		"has a reference, which "+reader+" does not expand, so programs get it as text", "write the value out")
 	if address := string(v)[strings.LastIndex(string(v), "@")+1:]; isURL(name) && reference.MatchString(address) {
 		delete(e.variables, name)
 	}

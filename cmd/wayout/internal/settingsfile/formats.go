@@ -18,7 +18,8 @@ const (
 	formatHelm          = "Helm values"
 
 	knownFormats = "an env file, a systemd unit, /proc/PID/environ, juju model-config output, " +
-		"an OpenShift Proxy or install-config.yaml, a pod manifest, a ConfigMap or Secret, Helm values, or Docker's config.json or daemon.json"
+		"an OpenShift Proxy or install-config.yaml, a pod manifest, " +
+		"a ConfigMap or Secret, Helm values, or Docker's config.json or daemon.json"
 )
 
 // A format is a way to recognise some input and to read the variables in it.

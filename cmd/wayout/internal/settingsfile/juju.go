@@ -44,7 +44,8 @@ func readJujuTable(p paste) (*environment, error) {
 			next := lines[i+1]
 			switch indented := strings.HasPrefix(next, " "); {
 			case indented && jujuRow.MatchString(strings.TrimSpace(next)), !indented && !isComment(next):
-				return nil, fmt.Errorf("line %d is not a row of the table, and may be the rest of %s; save juju model-config --format=yaml", i+2, row[1])
+				return nil, fmt.Errorf("line %d is not a row of the table, and may be the rest of %s; "+
+					"save juju model-config --format=yaml", i+2, row[1])
 			case indented || next == "":
 				cell = append(cell, next)
 			}
@@ -96,10 +97,12 @@ func readJujuModel(model object) (*environment, error) {
 		}
 		env.note("With the legacy settings Juju may add its controllers' addresses to no_proxy. They are not in this file.")
 	} else if list := legacy.variables["NO_PROXY"].value; list != "" && list != "127.0.0.1,localhost,::1" {
-		env.note("no-proxy is not used, since http-proxy and https-proxy are empty. The list for juju-http-proxy and juju-https-proxy is juju-no-proxy.")
+		env.note("no-proxy is not used, since http-proxy and https-proxy are empty. " +
+			"The list for juju-http-proxy and juju-https-proxy is juju-no-proxy.")
 	}
 	if !env.has(isURL) && slices.Contains(absent, "juju-http-proxy") && slices.Contains(absent, "juju-https-proxy") {
-		return nil, errors.New("cannot tell whether a proxy is set: juju-http-proxy and juju-https-proxy are missing; save the whole output of juju model-config")
+		return nil, errors.New("cannot tell whether a proxy is set: juju-http-proxy and juju-https-proxy are missing; " +
+			"save the whole output of juju model-config")
 	}
 	if len(absent) > 0 {
 		env.note("Not in the file, and taken as empty: " + strings.Join(absent, ", ") + ".")

@@ -34,15 +34,18 @@ var keyFormats = []keyFormat{
 	{name: formatSecret, matches: ofKind("Secret"), paths: []string{"stringData", "data"}, note: noAPIServer},
 	{
 		name: formatInstallConfig, matches: isInstallConfig, paths: []string{"proxy"}, keys: camelKeys, implied: installerEntries,
-		note: "The installer adds the cluster's own names and networks to noProxy. Those in the file are included; its defaults and the platform's are not.",
+		note: "The installer adds the cluster's own names and networks to noProxy. " +
+			"Those in the file are included; its defaults and the platform's are not.",
 	},
 	{
 		name: formatDockerDaemon, matches: isDockerDaemon, paths: []string{"proxies"}, keys: daemonKeys,
 		note: "These settings are the daemon's, for image pulls. Containers get theirs from the client's config.json.",
 	},
 	{
-		name: formatDockerClient, matches: isDockerClient, paths: []string{"proxies.default"}, keys: append([]string{"allProxy"}, camelKeys...), bothCases: true,
-		note: "Containers and builds get these settings, unless proxies has an entry for their daemon's address. Image pulls use the daemon's own.",
+		name: formatDockerClient, matches: isDockerClient, paths: []string{"proxies.default"},
+		keys: append([]string{"allProxy"}, camelKeys...), bothCases: true,
+		note: "Containers and builds get these settings, unless proxies has an entry for their daemon's address. " +
+			"Image pulls use the daemon's own.",
 	},
 	{
 		name: formatHelm, matches: func(o object, _ paste) bool { return !o.has("apiVersion") },

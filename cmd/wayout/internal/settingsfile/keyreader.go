@@ -85,7 +85,8 @@ func (r *keyReader) readSection(path string) {
 	case chartProxy && enabled != nil && isOff(enabled.Value):
 		r.seen[section] = true
 		if section.find(func(text string) bool { return strings.Contains(text, "://") }) != 0 {
-			r.report(codeDisabled, path+".enabled", enabled.Line, "is off, so the chart is taken to use none of the settings beside it", "set it to true")
+			r.report(codeDisabled, path+".enabled", enabled.Line,
+				"is off, so the chart is taken to use none of the settings beside it", "set it to true")
 		}
 	default:
 		for key, n := range section.fields() {
@@ -161,7 +162,8 @@ func (r *keyReader) add(name string, v variable, section *node) {
 	if !repeated {
 		r.origins[plainName(name)] = origin{v, name, section}
 	} else if first.value != v.value && (first.section != section || first.name == name) {
-		r.fail(fmt.Errorf("lines %d and %d give %s different values; keep the one that is in use", min(first.line, v.line), max(first.line, v.line), strings.ToUpper(name)))
+		r.fail(fmt.Errorf("lines %d and %d give %s different values; keep the one that is in use",
+			min(first.line, v.line), max(first.line, v.line), strings.ToUpper(name)))
 	}
 	r.variables[name] = v
 	if r.row.bothCases {
@@ -197,7 +199,8 @@ func (r *keyReader) addStray(name string, n *node) {
 	case r.row.keys == nil:
 		r.blindSpot(n.Line, "has a proxy setting in a place whose use is not known")
 	default:
-		r.report(codeKeyUnused, name, n.Line, fmt.Sprintf("is not used for these routes: in %s they come from %s alone", r.row.name, r.row.paths[0]),
+		r.report(codeKeyUnused, name, n.Line,
+			fmt.Sprintf("is not used for these routes: in %s they come from %s alone", r.row.name, r.row.paths[0]),
 			fmt.Sprintf("if it should be, put it there as one of %s", strings.Join(r.row.keys, ", ")))
 	}
 }

@@ -67,7 +67,8 @@ func readDocuments(p paste) (*environment, error) {
 		return readSource(sources[0])
 	case len(sources) > 0:
 		sources = append(sources, workloads...)
-		return nil, fmt.Errorf("the objects at lines %d and %d are both sources of proxy settings; keep one", sources[0].Line, sources[1].Line)
+		return nil, fmt.Errorf("the objects at lines %d and %d are both sources of proxy settings; keep one",
+			sources[0].Line, sources[1].Line)
 	}
 	if env := readKeys(objects, p); env != nil {
 		return env, env.err
@@ -76,7 +77,8 @@ func readDocuments(p paste) (*environment, error) {
 	case len(objects) == 0:
 		return nil, fmt.Errorf("the file holds no objects; expected %s", knownFormats)
 	case objects[0].kind != "":
-		return nil, fmt.Errorf("the %s at line %d is no OpenShift Proxy and has no pod template with containers", printable(objects[0].kind), objects[0].Line)
+		return nil, fmt.Errorf("the %s at line %d is no OpenShift Proxy and has no pod template with containers",
+			printable(objects[0].kind), objects[0].Line)
 	}
 	return nil, fmt.Errorf("the YAML or JSON at line %d has no kind and no proxy key; expected %s", objects[0].Line, knownFormats)
 }

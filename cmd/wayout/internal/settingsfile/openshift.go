@@ -28,12 +28,14 @@ func readOpenShift(o object) (*environment, error) {
 	case env.has(isProxy):
 		for _, field := range proxykeys.Fields[:2] {
 			if o.at("spec") != nil && o.at("spec", field.Key).String() != o.at("status", field.Key).String() {
-				env.note(fmt.Sprintf("spec.%s differs from status.%[1]s. Status is used, since the cluster has not taken up the change.", field.Key))
+				env.note(fmt.Sprintf("spec.%s differs from status.%[1]s. Status is used, since the cluster has not taken up the change.",
+					field.Key))
 			}
 		}
 	case spec.has(isProxy):
 		env = spec
-		env.note("The Proxy has no status, so spec is used. The cluster adds its own networks and domains to noProxy, and those are missing here.")
+		env.note("The Proxy has no status, so spec is used. " +
+			"The cluster adds its own networks and domains to noProxy, and those are missing here.")
 	}
 	if env.has(isURL) {
 		env.note(noAPIServer)

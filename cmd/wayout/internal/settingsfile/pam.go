@@ -36,7 +36,8 @@ func readPAM(p paste) (*environment, error) {
 		case isProxy(name):
 			delete(env.variables, name)
 		case spacedAssignment.MatchString(line):
-			env.reportIgnored(line, number, "pam_env reads only NAME=value, with no command before it and no space before =", "write it as NAME=value")
+			env.reportIgnored(line, number, "pam_env reads only NAME=value, with no command before it and no space before =",
+				"write it as NAME=value")
 		case isProxy(previous) && !assigned:
 			return nil, wrappedError(number, previous)
 		case !assigned:
@@ -47,7 +48,8 @@ func readPAM(p paste) (*environment, error) {
 		spaced := strings.TrimRight(text, " \t") != text
 		strayQuote := spaced && strings.IndexAny(text, `"'`) == 0
 		if isProxy(name) && cut && (!spaced || strayQuote) {
-			env.report(codeValueCut, name, number, "is cut at its #, where pam_env ends a line with no regard for quotes", "write a password's # as %23, and put a comment on its own line")
+			env.report(codeValueCut, name, number, "is cut at its #, where pam_env ends a line with no regard for quotes",
+				"write a password's # as %23, and put a comment on its own line")
 			if isURL(name) && (strayQuote || strings.Contains(comment, "@")) { // What is left is no address.
 				delete(env.variables, name)
 			}

@@ -183,7 +183,10 @@ func TestAppendingToAListCopiesLittle(t *testing.T) {
 	entry := "," + strings.Repeat("a", 200)
 	want := pairs("no_proxy=a" + strings.Repeat(entry, 2000))
 	var cases []parseCase
-	for _, line := range []string{`export no_proxy="$no_proxy%s"`, `no_proxy+=%s`, `no_proxy=${no_proxy:+$no_proxy}%s`, `A=${no_proxy:-b}%s no_proxy=$A`} {
+	lines := []string{
+		`export no_proxy="$no_proxy%s"`, `no_proxy+=%s`, `no_proxy=${no_proxy:+$no_proxy}%s`, `A=${no_proxy:-b}%s no_proxy=$A`,
+	}
+	for _, line := range lines {
 		cases = append(cases, parseCase{name: line, text: "no_proxy=a\n" + strings.Repeat(fmt.Sprintf(line+"\n", entry), 2000), want: want})
 	}
 	runCases(t, cases)
@@ -193,7 +196,10 @@ func FuzzParse(f *testing.F) {
 	for name := range samples {
 		f.Add(sample(f, name))
 	}
-	for _, cases := range [][]parseCase{envCases, printedCases, systemdCases, jujuCases, openShiftCases, podCases, keyCases, pamCases, distributionCases} {
+	tables := [][]parseCase{
+		envCases, printedCases, systemdCases, jujuCases, openShiftCases, podCases, keyCases, pamCases, distributionCases,
+	}
+	for _, cases := range tables {
 		for _, c := range cases {
 			f.Add(c.text)
 		}

@@ -8,7 +8,8 @@ import (
 	"strings"
 )
 
-const noAPIServer = "The in-cluster API address is not in the file. In a pod it comes from KUBERNETES_SERVICE_HOST, and wayout sends it direct without its being listed."
+const noAPIServer = "The in-cluster API address is not in the file. " +
+	"In a pod it comes from KUBERNETES_SERVICE_HOST, and wayout sends it direct without its being listed."
 
 // podSpec goes by structure, so that custom workloads are read too.
 func podSpec(o object) *node {

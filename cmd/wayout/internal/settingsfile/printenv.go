@@ -39,7 +39,8 @@ func readPrintenv(p paste) (*environment, error) {
 			name = strings.TrimSuffix(pair, "=")
 			text := strings.TrimRight(line[len(pair):], " \t")
 			if earlier, ok := env.variables[name]; ok && isProxy(name) && earlier.value != literal(text) {
-				return nil, fmt.Errorf("lines %d and %d give %s different values; save the output of one env command", earlier.line, i+1, name)
+				return nil, fmt.Errorf("lines %d and %d give %s different values; save the output of one env command",
+					earlier.line, i+1, name)
 			}
 			env.set(name, literal(text), i+1)
 			if !isProxy(name) && proxyAssignment.MatchString(text) && len(env.variables) == 1 {

@@ -16,8 +16,9 @@ var (
 	commandWord = regexp.MustCompile(`^(?:[A-Za-z_][\w-]*|\.{0,2}/[\w./-]+|[.:{(]|\[\[?|\(\S+)(?:[\s;(]|$)`)
 	// commonCommand matches the commands that mark a line as a shell's even in
 	// a file with no export, such as MicroK8s's containerd-env.
-	commonCommand = regexp.MustCompile(`^(?:ulimit|umask|set|shopt|trap|alias|cd|echo|printf|mkdir|sysctl|modprobe|test|if|\[\[?) |\|\| (?:true|:)$`)
-	inclusion     = regexp.MustCompile(`(?:^|[;&|]\s*|\bthen\s+)(?:source|\.|eval)\s`)
+	commonCommand = regexp.MustCompile(`^(?:ulimit|umask|set|shopt|trap|alias|cd|echo|printf|mkdir|sysctl|modprobe|test|if|\[\[?) |` +
+		`\|\| (?:true|:)$`)
+	inclusion = regexp.MustCompile(`(?:^|[;&|]\s*|\bthen\s+)(?:source|\.|eval)\s`)
 )
 
 // skipCommand passes over a command or a whole block, provided that it is
@@ -108,12 +109,14 @@ func isInclusion(call *syntax.CallExpr) bool {
 // changes it. For a proxy variable that is an error.
 func (f *envFile) mayChange(name string, line int) {
 	if isProxy(name) {
-		f.fail(fmt.Errorf("line %d changes %s inside a condition, loop or function, and nothing is run; save the output of env instead", line, name))
+		f.fail(fmt.Errorf("line %d changes %s inside a condition, loop or function, and nothing is run; "+
+			"save the output of env instead", line, name))
 	}
 	f.understood = true
 	f.set(name, unknown("$"+name, fmt.Sprintf("line %d, which may not run", line)), line)
 }
 
 func commandError(line int) error {
-	return fmt.Errorf("line %d names a proxy variable but is not a plain assignment, and nothing is run; write NAME=value, or save the output of env", line)
+	return fmt.Errorf("line %d names a proxy variable but is not a plain assignment, and nothing is run; "+
+		"write NAME=value, or save the output of env", line)
 }

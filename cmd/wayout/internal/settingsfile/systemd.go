@@ -97,7 +97,8 @@ func readSystemd(p paste) (*environment, error) {
 		}
 		delete(u.variables, name)
 		if isURL(name) && v.value != "" {
-			u.report(codeUnset, name, v.line, fmt.Sprintf("is removed by UnsetEnvironment= on line %d, which systemd applies last", unset.line), "remove one of the two")
+			u.report(codeUnset, name, v.line,
+				fmt.Sprintf("is removed by UnsetEnvironment= on line %d, which systemd applies last", unset.line), "remove one of the two")
 		}
 	}
 	return u.environment, u.err
@@ -126,7 +127,8 @@ func (u *unit) readDirective(line string, number int) {
 	case u.section == "":
 		u.reportIgnored(line, number, "systemd reads nothing outside a section", "put [Service] on a line above it")
 	default:
-		u.reportIgnored(line, number, "systemd takes variables only from Environment= in a unit's [Service] section, and from DefaultEnvironment= in system.conf's [Manager]",
+		u.reportIgnored(line, number, "systemd takes variables only from Environment= in a unit's [Service] section, "+
+			"and from DefaultEnvironment= in system.conf's [Manager]",
 			`write Environment="NAME=value" under [Service]`)
 	}
 }
@@ -170,7 +172,8 @@ func (u *unit) readAssignments(text string, number int) {
 			}
 			u.set(previous, list, number)
 		case isList(previous):
-			u.report(codeValueCut, previous, number, "is cut at its first space, where systemd ends a word", "remove the spaces, or put the whole assignment in quotes")
+			u.report(codeValueCut, previous, number, "is cut at its first space, where systemd ends a word",
+				"remove the spaces, or put the whole assignment in quotes")
 			previous = ""
 		case isProxy(previous) || proxyWord.MatchString(word):
 			u.fail(fmt.Errorf("line %d has a word that is not NAME=value; put each whole assignment in quotes", number))
@@ -187,7 +190,8 @@ func (u *unit) assign(name, content string, number int) {
 	switch {
 	case !isProxy(name):
 	case !ok:
-		u.report(codeSpecifier, name, number, "has a single %, which systemd reads as a specifier, so it drops or garbles the value", "write each % as %%")
+		u.report(codeSpecifier, name, number, "has a single %, which systemd reads as a specifier, so it drops or garbles the value",
+			"write each % as %%")
 	case strings.Contains(content, "$"):
 		u.note(fmt.Sprintf("%s (line %d) has a $, kept as written: systemd expands nothing in Environment=.", name, number))
 	}

@@ -37,7 +37,8 @@ func (u *unit) words(text string, number int) []string {
 			return decoded
 		})
 		if !valid && !u.shown {
-			u.reportIgnored(text, number, "systemd drops the rest of a line from a word with an unknown escape", `write each \ as \\, or in a user name as %%5C`)
+			u.reportIgnored(text, number, "systemd drops the rest of a line from a word with an unknown escape",
+				`write each \ as \\, or in a user name as %%5C`)
 			break
 		}
 		words = append(words, word)
