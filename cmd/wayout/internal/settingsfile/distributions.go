@@ -13,20 +13,20 @@ var susePath = regexp.MustCompile(`sysconfig[/_.-]proxy\b`)
 // isSUSE tells /etc/sysconfig/proxy from a file in which PROXY_ENABLED is some
 // application's variable. The signs are its name, its comments, and its own
 // word for off in a file that is no script.
-func isSUSE(p paste, enabled value) bool {
-	if susePath.MatchString(p.path) || susePath.MatchString(p.command) || p.fileName() == "proxy" {
+func isSUSE(in input, enabled value) bool {
+	if susePath.MatchString(in.path) || susePath.MatchString(in.command) || in.fileName() == "proxy" {
 		return true
 	}
 	isTypeComment := func(line string) bool { return strings.HasPrefix(line, "## Type:") }
-	return slices.ContainsFunc(p.lines, isTypeComment) ||
-		strings.EqualFold(string(enabled), "no") && !slices.ContainsFunc(p.lines, isScriptLine)
+	return slices.ContainsFunc(in.lines, isTypeComment) ||
+		strings.EqualFold(string(enabled), "no") && !slices.ContainsFunc(in.lines, isScriptLine)
 }
 
 // applySUSESwitch honours PROXY_ENABLED. A SUSE login reads /etc/sysconfig/proxy
 // from the top, and exports an address in lower case if the switch is "yes" by then.
-func (e *environment) applySUSESwitch(p paste) {
+func (e *environment) applySUSESwitch(in input) {
 	enabled, found := e.variables["PROXY_ENABLED"]
-	if !found || !e.has(isURL) || !isSUSE(p, enabled.value) {
+	if !found || !e.has(isURL) || !isSUSE(in, enabled.value) {
 		return
 	}
 	for _, name := range slices.Sorted(maps.Keys(e.variables)) {

@@ -32,14 +32,14 @@ var (
 )
 
 // isDocuments reports whether the text starts as YAML or JSON does.
-func isDocuments(p paste) bool { return yamlStart.MatchString(p.first) }
+func isDocuments(in input) bool { return yamlStart.MatchString(in.first) }
 
 // parseDocuments takes JSON as JSON alone. Read as YAML, a damaged file could
 // parse with a stray word joined to a key.
-func parseDocuments(p paste) ([]*node, error) {
-	text := strings.Join(p.lines, "\n")
+func parseDocuments(in input) ([]*node, error) {
+	text := strings.Join(in.lines, "\n")
 	body, skipped := skipComments(text)
-	if strings.ContainsAny(p.first[:1], "{[") && !documentMarker.MatchString(body) &&
+	if strings.ContainsAny(in.first[:1], "{[") && !documentMarker.MatchString(body) &&
 		(json.Valid([]byte(body)) || !identifier.MatchString(strings.TrimLeft(body, "{[ \t\n"))) {
 		return parseJSON(body, 1+skipped)
 	}

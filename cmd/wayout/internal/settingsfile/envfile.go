@@ -43,20 +43,20 @@ type envFile struct {
 	linked     []value         // the long values that references have pointed to
 }
 
-func readEnvFile(p paste) (*environment, error) {
-	for i, line := range p.lines {
+func readEnvFile(in input) (*environment, error) {
+	for i, line := range in.lines {
 		if isComment(line) { // The parser refuses other encodings, even in a comment.
-			p.lines[i] = strings.ToValidUTF8(line, "?")
+			in.lines[i] = strings.ToValidUTF8(line, "?")
 		}
 	}
 	f := &envFile{
 		bash:        syntax.NewParser(),
 		zsh:         syntax.NewParser(syntax.Variant(syntax.LangZsh)),
 		environment: newEnvironment(formatEnv),
-		rest:        strings.Join(p.lines, "\n"),
+		rest:        strings.Join(in.lines, "\n"),
 		line:        1,
 		exported:    map[string]bool{},
-		script:      slices.ContainsFunc(p.lines, isScriptLine),
+		script:      slices.ContainsFunc(in.lines, isScriptLine),
 	}
 	for f.rest != "" && f.err == nil {
 		f.readLine()
@@ -76,7 +76,7 @@ func readEnvFile(p paste) (*environment, error) {
 			f.note(name + " is set without export. It is taken as exported; a shell would keep it to itself.")
 		}
 	}
-	f.applySUSESwitch(p)
+	f.applySUSESwitch(in)
 	return f.environment, f.err
 }
 

@@ -79,6 +79,7 @@ var printedCases = []parseCase{
 	{name: "env is literal",
 		text: "HOME=/h\nPS1=\"\nBASH_FUNC_f%%=() {  echo\n}\nhttp_proxy=http://u:$HOME@p\nno_proxy=a #b\n_=/usr/bin/env",
 		want: pairs("http_proxy=http://u:$HOME@p", "no_proxy=a #b")},
+	{name: "export -p with no prompt", text: "export -p | grep proxy\ndeclare -x no_proxy=\"a\"", want: pairs("no_proxy=a")},
 	{name: "env through grep", text: "$ env | grep -i proxy\nno_proxy=$A", want: pairs("no_proxy=$A")},
 	{name: "env, wrapped", text: "SHLVL=1\nno_proxy=a,\nb", err: "line 3"},
 	{name: "set", text: "BASH_VERSINFO=([0]=\"5\" [1]=\"2\")\nIFS=$' \\t\\n'\nSHLVL=1\nno_proxy='a b'\noff () \n{ \n    unset no_proxy\n}",

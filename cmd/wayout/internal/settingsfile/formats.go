@@ -34,7 +34,7 @@ type format[Input any] struct {
 // textFormats are tried in order, and text that matches none is an env file.
 // Most go by the first line, since further down a manifest may embed any other
 // format.
-var textFormats = []format[paste]{
+var textFormats = []format[input]{
 	{isJujuTable, readJujuTable},
 	{isSystemd, readSystemd},
 	{isDocuments, readDocuments},

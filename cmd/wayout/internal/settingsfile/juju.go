@@ -19,14 +19,14 @@ var (
 )
 
 // isJujuTable takes a row for the header, which grep removes.
-func isJujuTable(p paste) bool {
-	return jujuHeader.MatchString(p.first) || jujuRow.MatchString(p.first)
+func isJujuTable(in input) bool {
+	return jujuHeader.MatchString(in.first) || jujuRow.MatchString(in.first)
 }
 
 // readJujuTable reads the default output. Juju prints each value as YAML, so a
 // value may be quoted, folded or a block, and go on in indented lines.
-func readJujuTable(p paste) (*environment, error) {
-	lines := p.lines
+func readJujuTable(in input) (*environment, error) {
+	lines := in.lines
 	model := &node{Kind: mapping}
 	for i := 0; i < len(lines); i++ {
 		number, row := i+1, jujuRow.FindStringSubmatch(lines[i])

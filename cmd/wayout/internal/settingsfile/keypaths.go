@@ -9,7 +9,7 @@ import (
 // A keyFormat is a kind of YAML or JSON that keeps the settings under keys.
 type keyFormat struct {
 	name    string
-	matches func(object, paste) bool
+	matches func(object, input) bool
 	// paths lead to the mappings or env lists that hold the settings, with
 	// dots between the keys. The empty path is the top.
 	paths []string
@@ -48,7 +48,7 @@ var keyFormats = []keyFormat{
 			"Image pulls use the daemon's own.",
 	},
 	{
-		name: formatHelm, matches: func(o object, _ paste) bool { return !o.has("apiVersion") },
+		name: formatHelm, matches: func(o object, _ input) bool { return !o.has("apiVersion") },
 		paths: []string{
 			"", "proxy", "env", "extraEnv", "extraEnvs", "extraEnvVars", "envVars",
 			"global", "global.proxy", "global.env", "global.extraEnv", "global.extraEnvs", "global.extraEnvVars",
@@ -57,21 +57,21 @@ var keyFormats = []keyFormat{
 	},
 }
 
-func ofKind(kind string) func(object, paste) bool {
-	return func(o object, _ paste) bool { return o.kind == kind }
+func ofKind(kind string) func(object, input) bool {
+	return func(o object, _ input) bool { return o.kind == kind }
 }
 
-func isInstallConfig(o object, p paste) bool {
-	return !p.isHelmValues() && o.kind == "" && o.has("baseDomain") && (o.has("apiVersion") || o.has("metadata"))
+func isInstallConfig(o object, in input) bool {
+	return !in.isHelmValues() && o.kind == "" && o.has("baseDomain") && (o.has("apiVersion") || o.has("metadata"))
 }
 
 // isDockerDaemon trusts the file's name first, since people mix up Docker's two files.
-func isDockerDaemon(o object, p paste) bool {
-	return p.fileName() == "daemon.json" || p.fileName() != "config.json" && slices.ContainsFunc(daemonKeys, o.at("proxies").has)
+func isDockerDaemon(o object, in input) bool {
+	return in.fileName() == "daemon.json" || in.fileName() != "config.json" && slices.ContainsFunc(daemonKeys, o.at("proxies").has)
 }
 
-func isDockerClient(o object, p paste) bool {
-	return !p.isHelmValues() && slices.ContainsFunc([]string{"proxies", "auths", "credsStore", "credHelpers"}, o.has)
+func isDockerClient(o object, in input) bool {
+	return !in.isHelmValues() && slices.ContainsFunc([]string{"proxies", "auths", "credsStore", "credHelpers"}, o.has)
 }
 
 // installerEntries gives what OpenShift's installer adds to noProxy on every platform.

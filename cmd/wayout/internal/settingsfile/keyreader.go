@@ -27,10 +27,10 @@ type origin struct {
 }
 
 // readKeys returns nil if no object is in one of the keyFormats.
-func readKeys(objects []object, p paste) *environment {
+func readKeys(objects []object, in input) *environment {
 	r := keyReader{environment: newEnvironment(""), origins: map[string]origin{}, seen: map[*node]bool{}}
 	for _, o := range objects {
-		i := slices.IndexFunc(keyFormats, func(f keyFormat) bool { return f.matches(o, p) })
+		i := slices.IndexFunc(keyFormats, func(f keyFormat) bool { return f.matches(o, in) })
 		if i < 0 {
 			continue
 		}
@@ -50,7 +50,7 @@ func readKeys(objects []object, p paste) *environment {
 			r.complete()
 		}
 	}
-	if r.format == "" && !p.isHelmValues() {
+	if r.format == "" && !in.isHelmValues() {
 		return nil
 	}
 	r.format = cmp.Or(r.format, formatHelm)

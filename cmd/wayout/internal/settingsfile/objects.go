@@ -44,8 +44,8 @@ func flatten(objects []object, documents []*node, defaultKind string) []object {
 // readDocuments reads YAML or JSON that holds one source of settings: either
 // an object in one of the objectFormats, or any number of workloads, or else
 // objects in the keyFormats.
-func readDocuments(p paste) (*environment, error) {
-	documents, err := parseDocuments(p)
+func readDocuments(in input) (*environment, error) {
+	documents, err := parseDocuments(in)
 	if err != nil {
 		return nil, err
 	}
@@ -55,14 +55,14 @@ func readDocuments(p paste) (*environment, error) {
 	for _, o := range objects {
 		if podSpec(o) != nil {
 			workloads = append(workloads, o)
-		} else if i := slices.IndexFunc(objectFormats, func(f format[object]) bool { return f.matches(o) }); i >= 0 && !p.isHelmValues() {
+		} else if i := slices.IndexFunc(objectFormats, func(f format[object]) bool { return f.matches(o) }); i >= 0 && !in.isHelmValues() {
 			sources = append(sources, o)
 			readSource = objectFormats[i].read
 		}
 	}
 	switch {
-	case len(workloads) > 0 && (p.container != "" || len(sources) == 0):
-		return readWorkloads(workloads, objects, p.container)
+	case len(workloads) > 0 && (in.container != "" || len(sources) == 0):
+		return readWorkloads(workloads, objects, in.container)
 	case len(sources) == 1 && len(workloads) == 0:
 		return readSource(sources[0])
 	case len(sources) > 0:
@@ -70,7 +70,7 @@ func readDocuments(p paste) (*environment, error) {
 		return nil, fmt.Errorf("the objects at lines %d and %d are both sources of proxy settings; keep one",
 			sources[0].Line, sources[1].Line)
 	}
-	if env := readKeys(objects, p); env != nil {
+	if env := readKeys(objects, in); env != nil {
 		return env, env.err
 	}
 	switch {

@@ -15,19 +15,19 @@ var (
 
 // isPAM recognises /etc/environment. It looks like any env file, so it takes
 // its name, or signs that no shell script has.
-func isPAM(p paste) bool {
-	if pamPath.MatchString(p.path) || pamPath.MatchString(p.command) {
+func isPAM(in input) bool {
+	if pamPath.MatchString(in.path) || pamPath.MatchString(in.command) {
 		return true
 	}
-	return (p.fileName() == "environment" || pamFirstLine.MatchString(p.first)) && !slices.ContainsFunc(p.lines, isScriptLine)
+	return (in.fileName() == "environment" || pamFirstLine.MatchString(in.first)) && !slices.ContainsFunc(in.lines, isScriptLine)
 }
 
 // readPAM reads a file as pam_env does at login. That is no shell: it expands
 // nothing, ends a line at any #, and removes only a value's outermost quotes.
-func readPAM(p paste) (*environment, error) {
+func readPAM(in input) (*environment, error) {
 	env := newEnvironment(formatPAM)
 	previous := ""
-	for number, line := range joinedLines(p.lines, "") {
+	for number, line := range joinedLines(in.lines, "") {
 		line, comment, cut := strings.Cut(strings.TrimPrefix(line, "export "), "#")
 		name, text, assigned := strings.Cut(line, "=")
 		switch {

@@ -70,18 +70,18 @@ func read(text, path, container string) (*environment, error) {
 	if strings.Contains(text, "\x00") {
 		return readEnviron(text, path)
 	}
-	p, err := unpaste(text)
+	in, err := cleanInput(text)
 	if err != nil {
 		return nil, err
 	}
-	p.path = filepath.ToSlash(path)
-	p.container = container
+	in.path = filepath.ToSlash(path)
+	in.container = container
 	for _, format := range textFormats {
-		if format.matches(p) {
-			return format.read(p)
+		if format.matches(in) {
+			return format.read(in)
 		}
 	}
-	return readEnvFile(p)
+	return readEnvFile(in)
 }
 
 // isComment counts a blank line as a comment.

@@ -15,12 +15,12 @@ var (
 
 // isPrintenv tells the output of env, where no character is special, from
 // that of set and from files that people write.
-func isPrintenv(p paste) bool {
-	if printenvCommand.MatchString(p.command) {
+func isPrintenv(in input) bool {
+	if printenvCommand.MatchString(in.command) {
 		return true
 	}
 	found := false
-	for _, line := range p.lines {
+	for _, line := range in.lines {
 		if quotingSign.MatchString(line) {
 			return false
 		}
@@ -30,10 +30,10 @@ func isPrintenv(p paste) bool {
 }
 
 // readPrintenv reads the output of env, in which a value may span lines.
-func readPrintenv(p paste) (*environment, error) {
+func readPrintenv(in input) (*environment, error) {
 	env := newEnvironment(formatEnv)
 	name := ""
-	for i, line := range p.lines {
+	for i, line := range in.lines {
 		switch pair := printenvPair.FindString(line); {
 		case pair != "":
 			name = strings.TrimSuffix(pair, "=")

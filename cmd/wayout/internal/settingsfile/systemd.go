@@ -23,18 +23,19 @@ var (
 )
 
 // isSystemd also takes the output of systemctl show, which has no section.
-func isSystemd(p paste) bool {
-	return unitSection.MatchString(p.first) || assignment.MatchString(p.first) && slices.ContainsFunc(p.lines, unitEnvironment.MatchString)
+func isSystemd(in input) bool {
+	return unitSection.MatchString(in.first) ||
+		assignment.MatchString(in.first) && slices.ContainsFunc(in.lines, unitEnvironment.MatchString)
 }
 
 // isShown tells the output of systemctl show from a drop-in that lacks its
 // header. The command prints all the variables on one line.
-func isShown(p paste) bool {
-	if showCommand.MatchString(p.command) || slices.ContainsFunc(p.lines, showProperty.MatchString) {
+func isShown(in input) bool {
+	if showCommand.MatchString(in.command) || slices.ContainsFunc(in.lines, showProperty.MatchString) {
 		return true
 	}
 	lists := 0
-	for _, line := range p.lines {
+	for _, line := range in.lines {
 		line = strings.TrimSpace(line)
 		if unitSection.MatchString(line) || unitFileName.MatchString(line) || handWritten.MatchString(line) {
 			return false
@@ -43,7 +44,7 @@ func isShown(p paste) bool {
 			lists++
 		}
 	}
-	return lists == 1 && !dropInPath.MatchString(p.path)
+	return lists == 1 && !dropInPath.MatchString(in.path)
 }
 
 // A unit is a systemd unit as far as it has been read.
@@ -68,16 +69,16 @@ var variableDirectives = map[string]string{"[Service]": "Environment", "[Manager
 // readSystemd splits the lines itself. The parser of go-systemd gives no line
 // numbers, refuses a line of 2 KiB, which a long NO_PROXY fills, and takes a
 // comment within a continued line for part of the value.
-func readSystemd(p paste) (*environment, error) {
-	u := unit{environment: newEnvironment(formatSystemd), shown: isShown(p)}
+func readSystemd(in input) (*environment, error) {
+	u := unit{environment: newEnvironment(formatSystemd), shown: isShown(in)}
 	if u.shown {
 		u.section = "[Service]"
 		u.note("This is read as the output of systemctl show. In a drop-in, systemd would ignore it without [Service] above it.")
 	}
 	files, read := 0, 0
-	for number, line := range joinedLines(p.lines, " ") {
+	for number, line := range joinedLines(in.lines, " ") {
 		for ; read < number; read++ {
-			if unitFileName.MatchString(p.lines[read]) && (files == 0 || p.lines[read-1] == "") {
+			if unitFileName.MatchString(in.lines[read]) && (files == 0 || in.lines[read-1] == "") {
 				files++
 				if files > 1 { // Each file that systemctl cat prints starts outside any section.
 					u.section = ""

@@ -9,9 +9,9 @@ import (
 	"strings"
 )
 
-// A paste is text without what the terminal added. Lines are blanked and never
+// An input is a file's text without what the terminal added. Lines are blanked and never
 // removed, so that messages give the file's own numbers.
-type paste struct {
+type input struct {
 	lines   []string
 	command string // the command shown above the output, if any
 	first   string // the first line that is not a comment, trimmed
@@ -42,56 +42,56 @@ var (
 // noBreakSpace is what web pages and chats make of indentation.
 const noBreakSpace = "\u00a0"
 
-// unpaste removes colours, prompts, fences and margins from text. It refuses
+// cleanInput removes colours, prompts, fences and margins from text. It refuses
 // text that has nothing else.
-func unpaste(text string) (paste, error) {
+func cleanInput(text string) (input, error) {
 	text = strings.ReplaceAll(text, noBreakSpace, " ")
 	text = lineEnds.Replace(colour.ReplaceAllString(text, ""))
-	p := paste{lines: strings.Split(strings.TrimSuffix(text, "\x1a"), "\n")}
-	dedent(p.lines)
+	in := input{lines: strings.Split(strings.TrimSuffix(text, "\x1a"), "\n")}
+	dedent(in.lines)
 	output := false  // whether the output has begun
 	laterPrompt := 0 // the line of the first command after that
-	for i, line := range p.lines {
+	for i, line := range in.lines {
 		shown := prompt.FindString(line)
 		command := line[len(shown):]
 		switch {
 		case isComment(line):
 		case strings.HasPrefix(line, "```"), !output && chatter.MatchString(line):
-			p.lines[i] = ""
+			in.lines[i] = ""
 		case helmHeading.MatchString(line) && laterPrompt == 0:
-			p.lines[i] = "---"
-			p.command = "helm get values"
+			in.lines[i] = "---"
+			in.command = "helm get values"
 		case shown != "" && setsVariables(command):
-			p.lines[i] = command
+			in.lines[i] = command
 		case shown != "" && output:
-			p.lines[i] = ""
+			in.lines[i] = ""
 			if command != "" && laterPrompt == 0 {
 				laterPrompt = i + 1
 			}
 		case shown != "", !output && bareCommand.MatchString(line) && !proxyAssignment.MatchString(line):
-			p.lines[i] = ""
-			p.command = command
+			in.lines[i] = ""
+			in.command = command
 		case laterPrompt != 0:
-			return paste{}, fmt.Errorf("line %d starts the output of a second command; save one command's output to a file", laterPrompt)
+			return input{}, fmt.Errorf("line %d starts the output of a second command; save one command's output to a file", laterPrompt)
 		default:
 			output = true
 		}
 	}
-	dedent(p.lines)
-	for _, line := range p.lines {
+	dedent(in.lines)
+	for _, line := range in.lines {
 		if !isComment(line) {
-			p.first = strings.TrimSpace(line)
-			return p, nil
+			in.first = strings.TrimSpace(line)
+			return in, nil
 		}
 	}
-	return paste{}, errors.New("the file holds no settings: it is empty, or has only comments and commands")
+	return input{}, errors.New("the file holds no settings: it is empty, or has only comments and commands")
 }
 
 // fileName returns the last part of the file's path.
-func (p paste) fileName() string { return path.Base(p.path) }
+func (in input) fileName() string { return path.Base(in.path) }
 
 // isHelmValues reports whether a heading or the command says that Helm printed the text.
-func (p paste) isHelmValues() bool { return helmCommand.MatchString(p.command) }
+func (in input) isHelmValues() bool { return helmCommand.MatchString(in.command) }
 
 // joinedLines yields each line that is no comment, trimmed, with its number.
 // One that ends in a backslash goes on in the next, with joint between them.
