@@ -13,6 +13,7 @@ import (
 	"github.com/wayout/wayout/cmd/wayout/internal/environ"
 	"github.com/wayout/wayout/cmd/wayout/internal/explain"
 	"github.com/wayout/wayout/internal/redact"
+	"github.com/wayout/wayout/internal/rules"
 	"github.com/wayout/wayout/proxy/dialect"
 )
 
@@ -49,7 +50,7 @@ it also names bundles, which it keeps in the user's cache directory.`,
 	flags.StringArrayVar(&targets, "target", nil, "a `URL` whose exact host is listed if it should go direct; repeatable")
 	flags.StringVar(&format, "format", "shell", "one of "+strings.Join(formats, ", "))
 	flags.BoolVar(&asJSON, "json", false, "the same as --format json")
-	flags.IntVar(&budget, "budget", dialect.DefaultBudget, "the most addresses to spell out for a runtime without CIDRs")
+	flags.IntVar(&budget, "budget", rules.DefaultBudget, "the most addresses to spell out for a runtime without CIDRs")
 	complete(cmd, "for", runtimes...)
 	complete(cmd, "format", formats...)
 

@@ -11,6 +11,9 @@ import (
 	"github.com/wayout/wayout/internal/hostport"
 )
 
+// DefaultBudget is the most addresses of blocks that are spelled out for a runtime without CIDRs.
+const DefaultBudget = 1024
+
 // A Kind says which hosts an [Entry] covers.
 type Kind uint8
 

@@ -10,11 +10,9 @@ import (
 
 	"github.com/wayout/wayout/internal/hostport"
 	"github.com/wayout/wayout/internal/redact"
+	"github.com/wayout/wayout/internal/rules"
 	"github.com/wayout/wayout/proxy"
 )
-
-// DefaultBudget is the most addresses that are spelled out, unless Options say otherwise.
-const DefaultBudget = 1024
 
 // Options adjust [Translate]. The zero value works.
 type Options struct {
@@ -23,7 +21,7 @@ type Options struct {
 	Targets []*url.URL
 
 	// Budget bounds the addresses that are spelled out for a runtime without
-	// CIDRs, smallest block first. Zero means DefaultBudget, and less means none.
+	// CIDRs, smallest block first. Zero means 1,024, and less means none.
 	// For Java it also bounds the patterns, such as 172.16.*, that stand for blocks.
 	Budget int
 }
@@ -60,7 +58,7 @@ func (t Translation) MarshalText() ([]byte, error) { return []byte(t.String()), 
 // String gives the variables, one a line, with passwords hidden.
 func (t Translation) String() string { return redact.Userinfo(strings.Join(t.Environ(), "\n")) }
 
-// Translate writes variables with which a runtime decides as rules do.
+// Translate writes variables with which a runtime decides as r does.
 //
 // What the runtime cannot express goes through the proxy, and is named in
 // Omissions. Two things are kept, and named, even where the runtime reads them
@@ -68,18 +66,18 @@ func (t Translation) String() string { return redact.Userinfo(strings.Join(t.Env
 // in-cluster API server.
 //
 // It fails if the runtime cannot use the rules' kind of proxy.
-func Translate(runtime Runtime, rules *proxy.Rules, options Options) (Translation, error) {
+func Translate(runtime Runtime, r *proxy.Rules, options Options) (Translation, error) {
 	d, err := runtime.dialect()
 	if err != nil {
 		return Translation{}, err
 	}
-	if rules.Config().Strict {
+	if r.Config().Strict {
 		return Translation{}, errors.New("strict rules describe Go's reading of the settings, and cannot be translated")
 	}
 	if slices.Contains(options.Targets, nil) {
 		return Translation{}, errors.New("a target is nil")
 	}
-	t := &translator{dialect: d, runtime: runtime, rules: rules, budget: cmp.Or(options.Budget, DefaultBudget),
+	t := &translator{dialect: d, runtime: runtime, rules: r, budget: cmp.Or(options.Budget, rules.DefaultBudget),
 		listed: map[string]bool{}, omitted: map[string]bool{}}
 	httpProxy, httpErr := t.spellProxy("http")
 	httpsProxy, httpsErr := t.spellProxy("https")
