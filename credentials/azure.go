@@ -92,9 +92,9 @@ func (o AzureOptions) plan(values Values, config edit.Document) (plan, error) {
 	if o.DisableManagedIdentity {
 		clearAzureField(&p, config, cc.AzureUseManagedIdentity, false)
 	} else if current.UseManagedIdentity && values.has(azureClientSecret) {
-		const option = "DisableManagedIdentity"
-		p.warn("%s is true, so the provider will use the managed identity and ignore %s; to turn it off, use %s", cc.AzureUseManagedIdentity, azureClientSecret, option)
-		p.options = map[string]string{p.warnings[len(p.warnings)-1]: option}
+		p.warn("%s is true, so the provider will use the managed identity and ignore %s; to turn it off, use DisableManagedIdentity",
+			cc.AzureUseManagedIdentity, azureClientSecret)
+		p.managedIdentityWins = true // Result promises that this warning is the last.
 	}
 	return p, nil
 }

@@ -92,9 +92,9 @@ func ExampleResult_Warnings() {
 	}
 	for _, warning := range result.Warnings() {
 		fmt.Println(warning)
-		fmt.Println("option:", result.OptionFor(warning))
 	}
+	fmt.Println(result.ManagedIdentityWins())
 	// Output:
 	// useManagedIdentityExtension is true, so the provider will use the managed identity and ignore azure_client_secret; to turn it off, use DisableManagedIdentity
-	// option: DisableManagedIdentity
+	// true
 }

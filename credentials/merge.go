@@ -97,7 +97,8 @@ func (c Cloud) merge(config []byte, values Values) (Result, error) {
 		merged:   merged,
 		redacted: func() string { return redact(format, old, merged, secrets) },
 		warnings: p.warnings,
-		options:  p.options,
+
+		managedIdentityWins: p.managedIdentityWins,
 	}
 	for i, outcome := range outcomes {
 		if outcome != edit.Unchanged {

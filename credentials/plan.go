@@ -12,7 +12,8 @@ type plan struct {
 	edits    []edit.Edit
 	origins  []origin // of each edit's value; zero where the Secret does not supply it
 	warnings []string
-	options  map[string]string // the Go option that a warning recommends, by the warning
+
+	managedIdentityWins bool // as in Result
 }
 
 // set gives a field a value, which is as in [edit.Edit].

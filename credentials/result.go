@@ -15,8 +15,9 @@ type Result struct {
 	redacted func() string
 	changes  []Change
 	warnings []string
-	options  map[string]string // as in plan
 	source   string
+
+	managedIdentityWins bool
 }
 
 // Bytes returns a copy of the merged config, secrets included.
@@ -30,10 +31,10 @@ func (r Result) Changes() []Change { return slices.Clone(r.changes) }
 // merged config may not use the new credentials as expected. Show or log them.
 func (r Result) Warnings() []string { return slices.Clone(r.warnings) }
 
-// OptionFor returns the name of the option that one of [Result.Warnings]
-// recommends, such as "DisableManagedIdentity", or "" if it recommends none. A
-// program that offers the option under a name of its own can then add that name.
-func (r Result) OptionFor(warning string) string { return r.options[warning] }
+// ManagedIdentityWins reports whether an Azure config's managed identity outranks the
+// merged client secret. The last of [Result.Warnings] then says so, and
+// [AzureOptions.DisableManagedIdentity] is the cure.
+func (r Result) ManagedIdentityWins() bool { return r.managedIdentityWins }
 
 // Source names the source that supplied the credentials.
 func (r Result) Source() string { return r.source }

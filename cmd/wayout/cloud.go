@@ -12,9 +12,6 @@ import (
 	"github.com/wayout/wayout/internal/cloudconfig"
 )
 
-// optionFlags names the flag for each Go option that a warning may recommend.
-var optionFlags = map[string]string{"DisableManagedIdentity": "--disable-identity-extension-auth"}
-
 // cloudFlags choose the mapping for merge.
 type cloudFlags struct {
 	name      string

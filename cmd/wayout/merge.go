@@ -119,10 +119,11 @@ func printMerge(outcome string, result credentials.Result) {
 	for _, change := range result.Changes() {
 		fmt.Println(" ", change)
 	}
-	for _, warning := range result.Warnings() {
-		if flag, ok := optionFlags[result.OptionFor(warning)]; ok {
-			warning += " (here, " + flag + ")"
-		}
+	warnings := result.Warnings()
+	if result.ManagedIdentityWins() {
+		warnings[len(warnings)-1] += " (here, --disable-identity-extension-auth)"
+	}
+	for _, warning := range warnings {
 		fmt.Fprintln(os.Stderr, "wayout: warning:", warning)
 	}
 }
