@@ -1,6 +1,8 @@
-// Package diagnosis holds the report that "wayout doctor" and "kubectl wayout
-// doctor" both give, and prints it. The JSON field names are a promise:
-// docs/doctor.md lists them.
+// Package diagnosis holds what "wayout doctor" and "kubectl wayout doctor" share:
+// the report, its printing, the hiding of secrets, and the judging of a probe and of
+// a kubeconfig's API server. The JSON field names are a promise: docs/doctor.md lists them.
+//
+// A new check goes in cmd/wayout/internal/doctor, which the plugin runs in pods too.
 package diagnosis
 
 import "github.com/wayout/wayout/credentials/verify"
@@ -29,6 +31,22 @@ type Result struct {
 	Milliseconds int64         `json:"milliseconds"`
 
 	Warnings []Warning `json:"-"` // the report gathers them
+}
+
+// Pass returns the result of a check that found no fault.
+func Pass(summary string) Result { return Result{Status: OK, Summary: summary} }
+
+// Skip returns the result of a check that was not made. fix may be empty.
+func Skip(summary, fix string) Result { return Result{Status: Skipped, Summary: summary, Fix: fix} }
+
+// Fail returns the result of a check that found a fault. code and fix may be empty.
+func Fail(cause verify.Kind, code, summary, fix string) Result {
+	return Result{Status: Failed, Cause: cause, Code: code, Summary: summary, Fix: fix}
+}
+
+// AddFact adds a detail, which is printed below the summary.
+func (r *Result) AddFact(name, value string) {
+	r.Facts = append(r.Facts, verify.Fact{Name: name, Value: value})
 }
 
 // A Step is a stage of a probe.

@@ -2,8 +2,6 @@ package doctorkubeconfig
 
 import (
 	"context"
-	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -17,6 +15,7 @@ import (
 
 	"github.com/wayout/wayout/cmd/internal/diagnosis"
 	"github.com/wayout/wayout/credentials/verify"
+	"github.com/wayout/wayout/internal/jwt"
 	"github.com/wayout/wayout/internal/redact"
 	"github.com/wayout/wayout/kube"
 )
@@ -50,18 +49,12 @@ func needsCertificate(config *rest.Config) bool {
 }
 
 // checkIdentity asks the API server who we are, if its certificate was verified.
-func (c checker) checkIdentity(ctx context.Context, seen handshake, verified bool) diagnosis.Result {
-	// An API server that takes client certificates asks everyone for one.
-	if needsCertificate(c.config) && len(seen.chain) > 0 && !seen.asked {
-		fix := "log in with a token, or use an address at which nothing else ends TLS"
-		if seen.proxied {
-			fix = "log in with a token, or " + c.avoidInterception()
-		}
-		return failed(identityCheck, verify.Rejected, certificateDroppedCode,
-			fmt.Sprintf("the login is a client certificate, but what ends TLS, signed by %q, asks for none: the API server will see an anonymous user", seen.chain[0].Issuer), fix)
+func (c checker) checkIdentity(ctx context.Context, seen diagnosis.Handshake, verified bool) diagnosis.Result {
+	if r, dropped := c.server.DropsCertificate(seen); dropped {
+		return r
 	}
 	if !verified {
-		return skipped(identityCheck, "no credentials were sent, because the connection is not verified", "")
+		return diagnosis.Skip("no credentials were sent, because the connection is not verified", "")
 	}
 
 	// client-go gives an exec plugin no deadline, so the review may have to be left behind.
@@ -76,7 +69,7 @@ func (c checker) checkIdentity(ctx context.Context, seen handshake, verified boo
 	case <-ctx.Done():
 	}
 	if plugin := c.config.ExecProvider; plugin != nil && sent.authorization.Load() == nil {
-		return failed(identityCheck, verify.Misconfigured, pluginCode, fmt.Sprintf("the exec plugin %q did not finish within %s", plugin.Command, c.Timeout),
+		return pluginFailure(fmt.Sprintf("the exec plugin %q did not finish within %s", plugin.Command, c.Timeout),
 			"if it waits for you to log in, allow more time with -- --timeout; otherwise check its own route with \"wayout doctor URL\"")
 	}
 	return <-done
@@ -95,7 +88,7 @@ func (s *sentRequest) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 // review sends a SelfSubjectReview, with the client that the plugin's other commands use.
-func (c checker) review(ctx context.Context, seen handshake, sent *sentRequest) diagnosis.Result {
+func (c checker) review(ctx context.Context, seen diagnosis.Handshake, sent *sentRequest) diagnosis.Result {
 	var client *http.Client
 	config, err := kube.Configure(c.config, c.router, kube.Options{Transport: c.route})
 	if err == nil {
@@ -106,22 +99,28 @@ func (c checker) review(ctx context.Context, seen handshake, sent *sentRequest) 
 		client, err = rest.HTTPClientFor(config)
 	}
 	if err != nil {
-		return failed(identityCheck, verify.Misconfigured, kubeconfigCode, err.Error(), "correct the kubeconfig's user")
+		return unusable(err, "correct the kubeconfig's user")
 	}
 	defer client.CloseIdleConnections()
-	report, err := verify.Kubernetes(ctx, client, c.server.String(), verify.KubernetesOptions{})
+	report, err := verify.Kubernetes(ctx, client, c.server.URL.String(), verify.KubernetesOptions{})
 	authorization := sent.authorization.Load()
 	if authorization == nil {
 		return c.noCredentials()
 	}
 	_, token, _ := strings.Cut(*authorization, " ")
 
-	r := passed(identityCheck, fmt.Sprintf("%s accepts us as %s", c.origin(), report.Identity))
+	r := diagnosis.Pass(fmt.Sprintf("%s accepts us as %s", c.origin(), report.Identity))
 	r.Facts = report.Facts
 	if e := (*verify.Error)(nil); errors.As(err, &e) {
 		r = c.fromRefusal(e, seen, token)
 	}
-	return scrub(r, []string{token})
+	var secrets diagnosis.Secrets
+	secrets.Hide(token)
+	return secrets.Scrub(r)
+}
+
+func pluginFailure(summary, fix string) diagnosis.Result {
+	return diagnosis.Fail(verify.Misconfigured, pluginCode, summary, fix)
 }
 
 // noCredentials explains why client-go sent nothing. Its own error is left out,
@@ -129,36 +128,37 @@ func (c checker) review(ctx context.Context, seen handshake, sent *sentRequest) 
 func (c checker) noCredentials() diagnosis.Result {
 	plugin := c.config.ExecProvider
 	if plugin == nil {
-		return failed(identityCheck, verify.Misconfigured, kubeconfigCode, describeLogin(c.config)+" gave no credentials", renewFix)
+		return diagnosis.Fail(verify.Misconfigured, kubeconfigCode, describeLogin(c.config)+" gave no credentials", renewFix)
 	}
 	if _, err := exec.LookPath(plugin.Command); err != nil {
-		return failed(identityCheck, verify.Misconfigured, pluginCode, fmt.Sprintf("the exec plugin cannot be run: %v", err),
+		return pluginFailure(fmt.Sprintf("the exec plugin cannot be run: %v", err),
 			strings.TrimSpace("install it, or correct its path. "+redact.Line(plugin.InstallHint, 500)))
 	}
-	return failed(identityCheck, verify.Misconfigured, pluginCode, fmt.Sprintf("the exec plugin %q failed, or printed no ExecCredential of version %s", plugin.Command, plugin.APIVersion),
+	return pluginFailure(fmt.Sprintf("the exec plugin %q failed, or printed no ExecCredential of version %s", plugin.Command, plugin.APIVersion),
 		"run it by hand; it may need a new login, or the proxy and its CA to reach its own service")
 }
 
 // fromRefusal says why a review with this token, which may be empty, failed.
-func (c checker) fromRefusal(e *verify.Error, seen handshake, token string) diagnosis.Result {
+func (c checker) fromRefusal(e *verify.Error, seen diagnosis.Handshake, token string) diagnosis.Result {
 	switch {
 	case e.Err != nil:
-		return fromNetworkError(identityCheck, e.Err)
-	case e.Code == "404" && seen.status != http.StatusNotFound:
-		return skipped(identityCheck, "the server cannot say who we are, which takes Kubernetes 1.28", "")
+		return diagnosis.FromNetworkError(e.Err)
+	case e.Code == "404" && seen.Status != http.StatusNotFound:
+		return diagnosis.Skip("the server cannot say who we are, which takes Kubernetes 1.28", "")
 	case e.Kind != verify.Rejected:
-		return failed(identityCheck, e.Kind, e.Code, e.Problem, e.Fix)
+		return diagnosis.Fail(e.Kind, e.Code, e.Problem, e.Fix)
 	}
-	r := failed(identityCheck, e.Kind, e.Code, e.Problem, e.Fix)
+	r := diagnosis.Fail(e.Kind, e.Code, e.Problem, e.Fix)
 	certs, _ := cert.ParseCertsPEM(c.config.CertData) // There may be none.
-	switch expiry := tokenExpiry(token); {
+	claims, _ := jwt.Read(token)                      // Any other token has no expiry.
+	switch expiry := claims.Expiry; {
 	case !expiry.IsZero() && time.Now().After(expiry):
-		r.Code, r.Summary, r.Fix = expiredCode, "the token expired at "+formatTime(expiry), renewFix
+		r.Code, r.Summary, r.Fix = expiredCode, "the token expired at "+diagnosis.FormatTime(expiry), renewFix
 	case len(certs) > 0 && time.Now().After(certs[0].NotAfter):
-		r.Code, r.Summary, r.Fix = expiredCode, "the client certificate expired at "+formatTime(certs[0].NotAfter), renewFix
-	case token == "" && c.config.ExecProvider != nil && !seen.asked:
-		r.Code, r.Summary = certificateDroppedCode, "the exec plugin gives a client certificate, but what ends TLS asks for none"
-		r.Fix = c.avoidInterception()
+		r.Code, r.Summary, r.Fix = expiredCode, "the client certificate expired at "+diagnosis.FormatTime(certs[0].NotAfter), renewFix
+	case token == "" && c.config.ExecProvider != nil && !seen.Asked:
+		r.Code, r.Summary = diagnosis.CertificateDroppedCode, "the exec plugin gives a client certificate, but what ends TLS asks for none"
+		r.Fix = c.server.AvoidInterception()
 	case token == "" && len(certs) == 0 && c.config.ExecProvider == nil:
 		r.Summary, r.Fix = "the kubeconfig has no credentials for this context", "give the context a user, or choose one with --user"
 	case e.Code == "403" && c.config.Impersonate.UserName != "":
@@ -167,18 +167,4 @@ func (c checker) fromRefusal(e *verify.Error, seen handshake, token string) diag
 		r.Fix = "they may be revoked, or for another cluster: " + renewFix
 	}
 	return r
-}
-
-// tokenExpiry returns when a JSON web token ends, or zero for any other token.
-func tokenExpiry(token string) time.Time {
-	parts := strings.Split(token, ".")
-	if len(parts) != 3 {
-		return time.Time{}
-	}
-	var claims struct{ Exp int64 }
-	payload, err := base64.RawURLEncoding.DecodeString(parts[1])
-	if err != nil || json.Unmarshal(payload, &claims) != nil || claims.Exp == 0 {
-		return time.Time{}
-	}
-	return time.Unix(claims.Exp, 0)
 }

@@ -1,12 +1,13 @@
-// Package doctorkubeconfig checks a kubeconfig from the machine that uses it: the
-// route to its API server, the trust in that server, the login, and what plain
-// kubectl will do.
+// Package doctorkubeconfig is "kubectl wayout doctor" with no pod. It takes a
+// kubeconfig through the checks of package diagnosis, and adds the two that need
+// client-go: the login, and what plain kubectl will do.
 package doctorkubeconfig
 
 import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -36,12 +37,10 @@ const (
 // These are the codes of failures, beside transport's stages and HTTP's statuses.
 // They are a promise: docs/doctor-pod.md lists them.
 const (
-	kubeconfigCode         = "kubeconfig-unusable"
-	settingsCode           = "proxy-settings-unusable"
-	untrustedCode          = "api-server-untrusted"
-	certificateDroppedCode = "client-certificate-dropped"
-	expiredCode            = "credentials-expired"
-	pluginCode             = "exec-plugin-failed"
+	kubeconfigCode = "kubeconfig-unusable"
+	settingsCode   = "proxy-settings-unusable"
+	expiredCode    = "credentials-expired"
+	pluginCode     = "exec-plugin-failed"
 )
 
 // Options say what to check.
@@ -61,7 +60,7 @@ type checker struct {
 	Options
 	config *rest.Config // with its files read
 	tls    *tls.Config  // what config trusts, with no client certificate
-	server *url.URL
+	server diagnosis.APIServer
 	router *proxy.Router
 	route  transport.Options
 }
@@ -71,12 +70,12 @@ type checker struct {
 func Run(ctx context.Context, options Options, finished func(diagnosis.Result)) diagnosis.Report {
 	var (
 		report  diagnosis.Report
-		secrets []string
+		secrets diagnosis.Secrets
 		start   = time.Now()
 	)
-	record := func(r diagnosis.Result) {
-		r = scrub(r, secrets)
-		r.Milliseconds = time.Since(start).Milliseconds()
+	record := func(name string, r diagnosis.Result) {
+		r = secrets.Scrub(r)
+		r.Name, r.Milliseconds = name, time.Since(start).Milliseconds()
 		if r.Status == diagnosis.Failed && report.FirstCause == nil {
 			report.FirstCause = &r
 		}
@@ -86,27 +85,29 @@ func Run(ctx context.Context, options Options, finished func(diagnosis.Result)) 
 
 	c, err := newChecker(options)
 	if err != nil {
-		record(failed(kubeconfigCheck, verify.Misconfigured, kubeconfigCode, err.Error(), "correct the kubeconfig, or choose another with --kubeconfig or --context"))
+		record(kubeconfigCheck, unusable(err, "correct the kubeconfig, or choose another with --kubeconfig or --context"))
 		return report
 	}
-	secrets = c.secrets()
-	record(passed(kubeconfigCheck, fmt.Sprintf("the API server is %s, and the login is %s", c.origin(), describeLogin(c.config))))
+	secrets.Hide(c.config.BearerToken, c.config.Password)
+	secrets.HideLogin(c.server.URL)
+	record(kubeconfigCheck, diagnosis.Pass(fmt.Sprintf("the API server is %s, and the login is %s", c.origin(), describeLogin(c.config))))
 
 	rules, err := proxy.FromEnvironment().Compile()
 	if err != nil {
-		record(failed(routeCheck, verify.Misconfigured, settingsCode, fault.Message(err), "correct the variable; nothing is contacted until then"))
+		record(routeCheck, diagnosis.Fail(verify.Misconfigured, settingsCode, fault.Message(err), "correct the variable; nothing is contacted until then"))
 		return report
 	}
 	c.router = proxy.NewRouter(rules)
-	decision := rules.Route(c.server)
+	decision := rules.Route(c.server.URL)
 	ours, why := decision.ProxyURL(), decision.String()
-	kubectls, _ := httpproxy.FromEnvironment().ProxyFunc()(c.server) // Its one error is for CGI programs.
+	kubectls, _ := httpproxy.FromEnvironment().ProxyFunc()(c.server.URL) // Its one error is for CGI programs.
 	if c.config.Proxy != nil {
-		ours, _ = c.config.Proxy(&http.Request{URL: c.server}) // It returns a constant.
+		ours, _ = c.config.Proxy(&http.Request{URL: c.server.URL}) // It returns a constant.
 		kubectls, why = ours, describeRoute(ours)+" (the kubeconfig's proxy-url)"
 		c.route.Override = c.config.Proxy
 	}
-	secrets = slices.Concat(secrets, loginOf(ours), loginOf(kubectls))
+	secrets.HideLogin(ours)
+	secrets.HideLogin(kubectls)
 	login := &watchedLogin{next: options.Login}
 	if options.Login != nil {
 		c.route.Login = login
@@ -120,16 +121,16 @@ func Run(ctx context.Context, options Options, finished func(diagnosis.Result)) 
 		kubectl = c.checkKubectl(ctx, kubectls, decision)
 	case report.FirstCause != nil:
 		first := report.FirstCause
-		kubectl = failed(kubectlCheck, first.Cause, first.Code, "it takes the same route, and fails in the same way", "")
+		kubectl = diagnosis.Fail(first.Cause, first.Code, "it takes the same route, and fails in the same way", "")
 	default:
-		kubectl = passed(kubectlCheck, "it takes the same route")
+		kubectl = diagnosis.Pass("it takes the same route")
 	}
 	if login.stopsKubectl(kubectls) {
-		kubectl = failed(kubectlCheck, verify.Unreachable, string(transport.StageProxyAuth),
+		kubectl = diagnosis.Fail(verify.Unreachable, string(transport.StageProxyAuth),
 			"it goes "+describeRoute(kubectls)+", which takes only NTLM or Kerberos, and kubectl has neither",
 			`run kubectl under "wayout exec", or point it at "wayout serve"`)
 	}
-	record(kubectl)
+	record(kubectlCheck, kubectl)
 	report.OK = report.FirstCause == nil
 	return report
 }
@@ -158,41 +159,71 @@ func newChecker(options Options) (checker, error) {
 	if err != nil {
 		return checker{}, err
 	}
-	c := checker{Options: options, config: config, tls: cmp.Or(trust, new(tls.Config)), server: server}
-	c.route.DialTimeout, c.route.ConnectTimeout, c.route.HandshakeTimeout = c.Timeout/3, c.Timeout/3, c.Timeout/3
+	c := checker{Options: options, config: config, tls: cmp.Or(trust, new(tls.Config))}
+	c.server = diagnosis.APIServer{
+		URL: server, ServerName: c.tls.ServerName, Roots: c.tls.RootCAs, Insecure: config.Insecure,
+		OwnProxy: config.Proxy != nil, CertificateOnly: needsCertificate(config),
+	}
+	diagnosis.LimitStages(&c.route, c.Timeout)
 	return c, nil
 }
 
+// unusable is the failure for an error from client-go, which quotes a URL that it cannot parse.
+func unusable(err error, fix string) diagnosis.Result {
+	return diagnosis.Fail(verify.Misconfigured, kubeconfigCode, redact.Userinfo(err.Error()), fix)
+}
+
 // check runs the checks of one route, which why describes.
-func (c checker) check(ctx context.Context, why string, record func(diagnosis.Result)) {
+func (c checker) check(ctx context.Context, why string, record func(name string, r diagnosis.Result)) {
 	route, seen := c.checkRoute(ctx, why)
-	record(route)
+	record(routeCheck, route)
 	if route.Status == diagnosis.Failed {
 		return
 	}
-	trust := c.checkTrust(seen)
-	record(trust)
-	record(c.checkIdentity(ctx, seen, trust.Status == diagnosis.OK))
+	trust := c.server.CheckTrust(seen)
+	record(trustCheck, trust)
+	record(identityCheck, c.checkIdentity(ctx, seen, trust.Status == diagnosis.OK))
+}
+
+// checkRoute sends one request, with no credentials but the proxy's.
+func (c checker) checkRoute(ctx context.Context, why string) (diagnosis.Result, diagnosis.Handshake) {
+	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
+	defer cancel()
+	seen, err := c.server.Probe(ctx, c.router, c.route, c.OtherRoute)
+	if err != nil {
+		return diagnosis.FromNetworkError(err), seen
+	}
+	r := diagnosis.Pass(why)
+	// A server that insists on a client certificate hangs up on a probe that has none.
+	var failure *transport.Error
+	wantsCertificate := seen.Asked && errors.As(seen.Err, &failure) &&
+		(failure.Stage == transport.StageTargetTLS || failure.Stage == transport.StageRequest)
+	if seen.Err != nil && !wantsCertificate {
+		r = diagnosis.FromNetworkError(seen.Err)
+		r.Summary = why + ": " + r.Summary
+	}
+	r.AddProbe(seen.ProbeReport)
+	return r, seen
 }
 
 // checkKubectl runs the checks again by kubectl's route, and sums them up.
 func (c checker) checkKubectl(ctx context.Context, via *url.URL, ours proxy.Decision) diagnosis.Result {
 	c.route.Override, c.route.ProxyTLS = http.ProxyURL(via), c.tls
 	c.OtherRoute = false // That is wayout's, which has been tried.
-	result := passed(kubectlCheck, "it goes "+describeRoute(via)+", which works")
-	c.check(ctx, describeRoute(via), func(r diagnosis.Result) {
+	result := diagnosis.Pass("it goes " + describeRoute(via) + ", which works")
+	c.check(ctx, describeRoute(via), func(name string, r diagnosis.Result) {
 		if r.Status == diagnosis.Failed && result.Status != diagnosis.Failed {
-			if r.Name != routeCheck { // That one names the route itself.
+			if name != routeCheck { // That one names the route itself.
 				r.Summary = describeRoute(via) + ": " + r.Summary
 			}
-			result = failed(kubectlCheck, r.Cause, r.Code, "it goes "+r.Summary, r.Fix)
+			result = diagnosis.Fail(r.Cause, r.Code, "it goes "+r.Summary, r.Fix)
 		}
 	})
 	const orExec = `, or run kubectl under "wayout exec"`
 	switch {
 	case result.Status != diagnosis.Failed:
 	case ours.Direct() && c.config.Proxy == nil:
-		result.Fix = fmt.Sprintf("Go's own reading of %s lacks the API server: add %q to it", ours.ListVariable(), c.server.Hostname()) + orExec
+		result.Fix = fmt.Sprintf("Go's own reading of %s lacks the API server: add %q to it", ours.ListVariable(), c.server.URL.Hostname()) + orExec
 	case via == nil:
 		result.Fix = fmt.Sprintf("Go's own reading of the variables passes over %s here: set HTTPS_PROXY, and keep the API server out of NO_PROXY", ours.Variable()) + orExec
 	case result.Code == string(transport.StageProxyTLS):
@@ -202,21 +233,7 @@ func (c checker) checkKubectl(ctx context.Context, via *url.URL, ours proxy.Deci
 }
 
 // origin returns the API server's address, with no login or path.
-func (c checker) origin() string { return c.server.Scheme + "://" + c.server.Host }
-
-// secrets returns what a server could echo of the config's credentials.
-func (c checker) secrets() []string {
-	return append(loginOf(c.server), c.config.BearerToken, c.config.Password)
-}
-
-// loginOf returns the login of a URL, which may be nil, as a server would echo the header.
-func loginOf(u *url.URL) []string {
-	if u == nil || u.User == nil {
-		return nil
-	}
-	password, _ := u.User.Password()
-	return []string{u.User.Username() + ":" + password}
-}
+func (c checker) origin() string { return c.server.URL.Scheme + "://" + c.server.URL.Host }
 
 // sameProxy reports whether two routes are one. nil is the direct route.
 func sameProxy(a, b *url.URL) bool {
@@ -231,31 +248,4 @@ func describeRoute(via *url.URL) string {
 		return "direct"
 	}
 	return "through " + via.Scheme + "://" + via.Host
-}
-
-// scrub hides the secrets in a result, and makes each text one printable line.
-func scrub(r diagnosis.Result, secrets []string) diagnosis.Result {
-	texts := []*string{&r.Summary, &r.Fix}
-	for i := range r.Facts {
-		texts = append(texts, &r.Facts[i].Value)
-	}
-	for _, text := range texts {
-		*text = redact.Line(redact.Values(*text, secrets...), 2000)
-	}
-	if r.Code == kubeconfigCode {
-		r.Summary = redact.Userinfo(r.Summary) // client-go quotes a URL that it cannot parse.
-	}
-	return r
-}
-
-func passed(name, summary string) diagnosis.Result {
-	return diagnosis.Result{Name: name, Status: diagnosis.OK, Summary: summary}
-}
-
-func skipped(name, summary, fix string) diagnosis.Result {
-	return diagnosis.Result{Name: name, Status: diagnosis.Skipped, Summary: summary, Fix: fix}
-}
-
-func failed(name string, cause verify.Kind, code, summary, fix string) diagnosis.Result {
-	return diagnosis.Result{Name: name, Status: diagnosis.Failed, Cause: cause, Code: code, Summary: summary, Fix: fix}
 }

@@ -72,8 +72,8 @@ func TestRun(t *testing.T) {
 	}{
 		{"an echoed token", func(*rest.Config) {}, "ok", "ok", true, "holder of Bearer xxxxx"},
 		{"another CA", func(c *rest.Config) { c.CAData, c.CertData, c.KeyData = wayouttest.NewCA("other").PEM, cert, key },
-			untrustedCode, "skipped", false, "current kubeconfig"},
-		{"another name", func(c *rest.Config) { c.ServerName = "api.test" }, untrustedCode, "skipped", false, "tls-server-name"},
+			diagnosis.APIServerUntrustedCode, "skipped", false, "current kubeconfig"},
+		{"another name", func(c *rest.Config) { c.ServerName = "api.test" }, diagnosis.APIServerUntrustedCode, "skipped", false, "tls-server-name"},
 		{"no verification", func(c *rest.Config) { c.CAData, c.Insecure = nil, true }, "skipped", "skipped", false, "insecure-skip-tls-verify"},
 		{"an expired token", func(c *rest.Config) {
 			c.BearerToken = "e30." + base64.RawURLEncoding.EncodeToString([]byte(`{"exp": 1000000000}`)) + ".signed-secret"

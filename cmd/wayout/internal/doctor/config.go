@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 
+	"github.com/wayout/wayout/cmd/internal/diagnosis"
 	"github.com/wayout/wayout/credentials/verify"
 	"github.com/wayout/wayout/internal/cloudconfig"
 	"github.com/wayout/wayout/internal/edit"
@@ -87,7 +88,7 @@ func (s *setup) loginChecks(cloud *cloudconfig.Cloud, config []byte) []check {
 		name := nameOf(login.Entry)
 		if login.Repeats != "" {
 			summary := "the same login as " + nameOf(login.Repeats) + ", and a second failure would count against the account"
-			checks = append(checks, decided(name, Result{Status: Skipped, Summary: summary}))
+			checks = append(checks, decided(name, diagnosis.Skip(summary, "")))
 			continue
 		}
 		checks = append(checks, s.checkWithTLS(name, login.TLS, func(ctx context.Context, client *http.Client) (verify.Report, error) {

@@ -1,5 +1,5 @@
-// Package doctor runs the checks of "wayout doctor". The JSON field names are
-// a promise: docs/doctor.md lists them.
+// Package doctor holds the checks of "wayout doctor", which "kubectl wayout doctor POD"
+// runs too. A new check is a file here, and a call in setup.plan.
 package doctor
 
 import (
@@ -43,24 +43,12 @@ type Options struct {
 type (
 	// A Result is one finished check.
 	Result = diagnosis.Result
-	// A Step is a stage of a probe.
-	Step = diagnosis.Step
-	// A Report is every result and warning.
-	Report = diagnosis.Report
 	// A Warning says that other clients will fail.
 	Warning = diagnosis.Warning
 )
 
-// These are the statuses of a check.
-const (
-	OK       = diagnosis.OK
-	Failed   = diagnosis.Failed
-	Disabled = diagnosis.Disabled
-	Skipped  = diagnosis.Skipped
-
-	// warned ends a check that has only warnings to give. It is left out of the report.
-	warned diagnosis.Status = "warned"
-)
+// warned ends a check that has only warnings to give. It is left out of the report.
+const warned diagnosis.Status = "warned"
 
 // A check is one named test. run fills in a Result but for its Name and Milliseconds.
 type check struct {
@@ -70,14 +58,14 @@ type check struct {
 
 // Run runs the checks that apply side by side, and calls finished as each
 // ends. It returns within the time limit even if a check does not.
-func Run(ctx context.Context, options Options, finished func(Result)) Report {
+func Run(ctx context.Context, options Options, finished func(Result)) diagnosis.Report {
 	start := time.Now()
 	// The checks give up first, so that they can still say where they were.
 	ctx, cancel := context.WithTimeout(ctx, options.Timeout*92/100)
 	defer cancel()
 	waiting, stopWaiting := context.WithTimeout(context.WithoutCancel(ctx), options.Timeout*96/100)
 	defer stopWaiting()
-	late := failed(verify.Unreachable, "it did not finish within "+options.Timeout.String(), "allow more time with --timeout")
+	late := diagnosis.Fail(verify.Unreachable, "", "it did not finish within "+options.Timeout.String(), "allow more time with --timeout")
 
 	s := &setup{Options: options}
 	planned := make(chan []check, 1)
@@ -96,11 +84,11 @@ func Run(ctx context.Context, options Options, finished func(Result)) Report {
 	for i, c := range checks {
 		go func() { done <- outcome{i, c.run(ctx)} }()
 	}
-	report := Report{Checks: make([]Result, len(checks))}
+	report := diagnosis.Report{Checks: make([]Result, len(checks))}
 	record := func(i int, r Result) {
-		r.Name = checks[i].name
+		r.Name, r.Code = s.Clean(checks[i].name), s.Clean(r.Code)
 		r.Milliseconds = time.Since(start).Milliseconds()
-		report.Checks[i] = s.scrub(r)
+		report.Checks[i] = s.Scrub(r)
 		if r.Status != warned {
 			finished(report.Checks[i])
 		}
@@ -121,7 +109,7 @@ func Run(ctx context.Context, options Options, finished func(Result)) Report {
 	report.Warnings = collectWarnings(report.Checks)
 	report.Checks = slices.DeleteFunc(report.Checks, func(r Result) bool { return r.Status == warned })
 	for _, r := range report.Checks {
-		if r.Status == Failed && (report.FirstCause == nil || causeOrder(r) < causeOrder(*report.FirstCause)) {
+		if r.Status == diagnosis.Failed && (report.FirstCause == nil || causeOrder(r) < causeOrder(*report.FirstCause)) {
 			report.FirstCause = &r
 		}
 	}
@@ -137,10 +125,6 @@ func causeOrder(r Result) int {
 	return slices.Index([]verify.Kind{verify.Unreachable, verify.Untrusted, verify.Misconfigured, verify.Rejected}, r.Cause)
 }
 
-func failed(cause verify.Kind, summary, fix string) Result {
-	return Result{Status: Failed, Cause: cause, Summary: summary, Fix: fix}
-}
-
 // decided is a check whose result is known before it runs.
 func decided(name string, r Result) check {
 	return check{name, func(context.Context) Result { return r }}
@@ -148,5 +132,5 @@ func decided(name string, r Result) check {
 
 // misconfigured is a check that fails on its settings, before it contacts anything.
 func misconfigured(name, problem, fix string) check {
-	return decided(name, failed(verify.Misconfigured, problem, fix))
+	return decided(name, diagnosis.Fail(verify.Misconfigured, "", problem, fix))
 }

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/wayout/wayout/cmd/internal/diagnosis"
 	"github.com/wayout/wayout/internal/simnet"
 )
 
@@ -41,7 +42,7 @@ func TestEachCheckIsReportedAsItEnds(t *testing.T) {
 			close(release)
 		}
 	})
-	if order[2] != "http://"+slow || report.Checks[1].Status != OK || report.FirstCause.Name != "ftp://a.test" {
+	if order[2] != "http://"+slow || report.Checks[1].Status != diagnosis.OK || report.FirstCause.Name != "ftp://a.test" {
 		t.Errorf("finished in the order %v: %+v", order, report)
 	}
 }

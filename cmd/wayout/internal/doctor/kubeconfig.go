@@ -34,13 +34,14 @@ type kubeUser struct {
 	CertData  string `yaml:"client-certificate-data"`
 	Token     string `yaml:"token"`
 	TokenFile string `yaml:"tokenFile"`
-	Exec      any    `yaml:"exec"`
+	Username  string `yaml:"username"`
 	Provider  any    `yaml:"auth-provider"`
 }
 
 // needsCertificate reports whether a client certificate is the user's only login.
+// Beside one, kubectl runs no exec plugin.
 func (u kubeUser) needsCertificate() bool {
-	return u.CertFile+u.CertData != "" && u.Token+u.TokenFile == "" && u.Exec == nil && u.Provider == nil
+	return u.CertFile+u.CertData != "" && u.Token+u.TokenFile+u.Username == "" && u.Provider == nil
 }
 
 // A kubeContext pairs a cluster and a user by name.
@@ -124,24 +125,17 @@ func (c kubeCluster) url() *url.URL {
 	return &url.URL{Scheme: u.Scheme, Host: u.Host}
 }
 
-// verify checks a server's certificates as kubectl would.
-func (c kubeCluster) verify(chain []*x509.Certificate) error {
-	if c.Insecure {
-		return nil
+// roots returns the kubeconfig's CAs, or nil if it names none or kubectl would check none.
+func (c kubeCluster) roots() (*x509.CertPool, error) {
+	if c.Insecure || c.CAData+c.CAFile == "" {
+		return nil, nil
 	}
-	options := x509.VerifyOptions{DNSName: cmp.Or(c.ServerName, c.url().Hostname()), Intermediates: poolOf(chain[1:]...)}
-	if c.CAData+c.CAFile != "" {
-		bundle, err := base64.StdEncoding.DecodeString(c.CAData)
-		if c.CAData == "" {
-			bundle, err = readNonEmpty(c.CAFile)
-		}
-		if err == nil {
-			options.Roots, err = trust.Pool(bundle)
-		}
-		if err != nil {
-			return fmt.Errorf("the kubeconfig's CA: %w", err)
-		}
+	bundle, err := base64.StdEncoding.DecodeString(c.CAData)
+	if c.CAData == "" {
+		bundle, err = readNonEmpty(c.CAFile)
 	}
-	_, err := chain[0].Verify(options)
-	return err
+	if err != nil {
+		return nil, err
+	}
+	return trust.Pool(bundle)
 }

@@ -2,15 +2,15 @@ package doctor
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
-	"sync/atomic"
 
+	"github.com/wayout/wayout/cmd/internal/diagnosis"
 	"github.com/wayout/wayout/cmd/wayout/internal/environ"
+	"github.com/wayout/wayout/credentials/verify"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/proxy/dialect"
 	"github.com/wayout/wayout/transport"
@@ -59,25 +59,23 @@ func (s *setup) kubeconfigChecks() []check {
 	const name = "kubeconfig"
 	cluster, user, err := readKubeconfig(kubeconfigPaths(s.getenv))
 	if err != nil {
-		return []check{decided(name, Result{Status: Skipped, Summary: err.Error()})}
+		return []check{decided(name, diagnosis.Skip(err.Error(), ""))}
 	}
 	server := cluster.url()
 	if server == nil {
 		return nil
 	}
 	env, rules := s.kubectlSettings()
-	if via := rules.Route(server).ProxyURL(); via != nil {
-		s.hideLogin(via)
-	}
+	s.HideLogin(rules.Route(server).ProxyURL())
 	options := s.transportOptions()
 	options.Resolver = nil // kubectl looks up no name before it chooses the proxy.
 	options.PAC = nil      // Nor does it read a script.
 	if cluster.ProxyURL != "" {
 		via, err := url.Parse(cluster.ProxyURL)
 		if err != nil || via.Host == "" {
-			return []check{decided(name, Result{Status: Skipped, Summary: "its proxy-url is not a URL"})}
+			return []check{decided(name, diagnosis.Skip("its proxy-url is not a URL", ""))}
 		}
-		s.hideLogin(via)
+		s.HideLogin(via)
 		options.Override = http.ProxyURL(via)
 	} else if warnings := s.apiServerWarnings(server); warnings != nil {
 		return []check{decided(name, Result{Status: warned, Warnings: warnings})}
@@ -88,61 +86,43 @@ func (s *setup) kubeconfigChecks() []check {
 }
 
 // probeCluster sends one request, with no credentials, and judges the handshake.
-func (s *setup) probeCluster(ctx context.Context, cluster kubeCluster, user kubeUser, rules *proxy.Rules, options transport.Options) Result {
-	var (
-		state atomic.Pointer[tls.ConnectionState]
-		asked atomic.Bool
-	)
-	t, err := transport.Wrap(&http.Transport{TLSClientConfig: &tls.Config{
-		ServerName: cluster.ServerName,
-		// A handshake that ended at a bad certificate would not show the second
-		// fault behind it. The chain is verified below, and nothing secret is sent.
-		InsecureSkipVerify: true,
-		VerifyConnection: func(seen tls.ConnectionState) error {
-			state.Store(&seen)
-			return nil
-		},
-		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-			asked.Store(true)
-			return new(tls.Certificate), nil
-		},
-	}}, proxy.NewRouter(rules), options)
-	if err != nil {
-		return Result{Status: Skipped, Summary: err.Error()}
+func (s *setup) probeCluster(ctx context.Context, cluster kubeCluster, user kubeUser, rules *proxy.Rules, route transport.Options) Result {
+	roots, unusableCA := cluster.roots()
+	server := diagnosis.APIServer{
+		URL: cluster.url(), ServerName: cluster.ServerName, Roots: roots, Insecure: cluster.Insecure,
+		OwnProxy: cluster.ProxyURL != "", CertificateOnly: user.needsCertificate(),
 	}
-	server := cluster.url()
-	report := transport.Probe(ctx, t, &url.URL{Scheme: server.Scheme, Host: server.Host, Path: "/version"}, transport.ProbeOptions{})
+	report, err := server.Probe(ctx, proxy.NewRouter(rules), route, false)
+	if err != nil {
+		return diagnosis.Skip(err.Error(), "")
+	}
 	if warnings := s.login.warnings(report.Proxy); warnings != nil {
 		return Result{Status: warned, Warnings: warnings}
 	}
 	warn := func(code, summary, fix string) Result {
 		return Result{Status: warned, Warnings: []Warning{{Code: code, Clients: kubeClients, Summary: summary, Fix: fix}}}
 	}
-	bypass := fmt.Sprintf("add %q to NO_PROXY", server.Hostname())
-	if cluster.ProxyURL != "" {
-		bypass = "remove the kubeconfig's proxy-url"
-	}
-	bypass = "if the API server can be reached directly, " + bypass + "; otherwise ask the proxy's owner to "
-
 	var failure *transport.Error
 	switch {
 	case errors.As(report.Err, &failure) && failure.Stage == transport.StageConnect:
-		return warn(apiServerProxiedCode, "kubectl sends the kubeconfig's API server to the proxy, and gets no further: "+fromNetworkError(failure).Summary, bypass+"allow it")
-	case state.Load() == nil:
+		return warn(apiServerProxiedCode,
+			"kubectl sends the kubeconfig's API server to the proxy, and gets no further: "+fromNetworkError(failure).Summary,
+			"have the proxy's owner allow the API server, or "+server.Bypass())
+	case report.Chain == nil:
 		r := fromNetworkError(report.Err)
 		return warn(apiServerUnreachableCode, "kubectl cannot reach the kubeconfig's API server: "+r.Summary, r.Fix)
 	}
-	chain := state.Load().PeerCertificates
-	// An API server that takes client certificates asks everyone for one.
-	if user.needsCertificate() && !asked.Load() {
-		return warn(certificateDroppedCode,
-			fmt.Sprintf("the kubeconfig logs in to %s by a client certificate, but what ends TLS there, signed by %q, asks for none: the API server will see an anonymous user", server.Host, chain[0].Issuer),
-			bypass+"exempt it from interception, or log in with a token")
+	r, dropped := server.DropsCertificate(report)
+	switch {
+	case dropped:
+	case unusableCA != nil:
+		r = diagnosis.Fail(verify.Misconfigured, diagnosis.APIServerUntrustedCode, "the kubeconfig's CA: "+unusableCA.Error(),
+			"get the cluster's current kubeconfig, or correct its certificate-authority")
+	default:
+		r = server.CheckTrust(report)
 	}
-	if err := cluster.verify(chain); err != nil {
-		return warn(apiServerUntrustedCode,
-			fmt.Sprintf("kubectl will refuse the certificate of %s, issued by %q: %v", server.Host, chain[0].Issuer, err),
-			"check the kubeconfig's CA, unless the issuer is the proxy's; in that case, "+bypass+"exempt it from interception")
+	if r.Status == diagnosis.Failed {
+		return warn(r.Code, "kubectl will fail at "+server.URL.Host+": "+r.Summary, r.Fix)
 	}
-	return Result{Status: OK, Summary: fmt.Sprintf("kubectl reaches %s through %s; its login was not tried", server, report.Proxy)}
+	return diagnosis.Pass(fmt.Sprintf("kubectl reaches %s through %s; its login was not tried", server.URL, report.Proxy))
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/wayout/wayout/cmd/internal/diagnosis"
 	"github.com/wayout/wayout/credentials/verify"
 )
 
@@ -20,7 +21,7 @@ func (s *setup) kubernetesChecks() []check {
 		return nil
 	}
 	if _, err := os.Stat(token); errors.Is(err, fs.ErrNotExist) {
-		return []check{decided(name, Result{Status: Skipped, Summary: "no service account token is mounted at " + token})}
+		return []check{decided(name, diagnosis.Skip("no service account token is mounted at "+token, ""))}
 	}
 	path := filepath.Join(s.ServiceAccountDir, "ca.crt")
 	own, err := trustingOnly(path)

@@ -8,10 +8,10 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"time"
 
+	"github.com/wayout/wayout/cmd/internal/diagnosis"
 	"github.com/wayout/wayout/credentials/verify"
 	"github.com/wayout/wayout/transport"
 )
@@ -28,7 +28,7 @@ func (s *setup) urlCheck(u *url.URL) check {
 		var chains chainRecorder
 		t, err := s.transport(chains.watch(nil))
 		if err != nil {
-			return failed(verify.Misconfigured, err.Error(), "")
+			return diagnosis.Fail(verify.Misconfigured, "", err.Error(), "")
 		}
 		report := transport.Probe(ctx, t, u, transport.ProbeOptions{OtherRoute: s.OtherRoute})
 		r := s.fromProbe(report, u)
@@ -37,16 +37,16 @@ func (s *setup) urlCheck(u *url.URL) check {
 		}
 		r.Warnings = append(r.Warnings, s.login.warnings(report.Proxy)...)
 		switch {
-		case r.Status == Failed:
+		case r.Status == diagnosis.Failed:
 		case report.ClockSkew.Abs() > maxClockSkew:
-			r.Status, r.Cause, r.Code = Failed, verify.Misconfigured, clockSkewCode
+			r.Status, r.Cause, r.Code = diagnosis.Failed, verify.Misconfigured, clockSkewCode
 			r.Summary = "this machine's clock and the server's differ by " + report.ClockSkew.Abs().String()
 			r.Fix = "synchronise the clock that is wrong"
 		case report.Status >= 500:
-			r.Status, r.Cause = Failed, verify.Unreachable
+			r.Status, r.Cause = diagnosis.Failed, verify.Unreachable
 			r.Fix = "the server, or a gateway on the way to it, is failing"
 		case report.Status == http.StatusForbidden && u.Scheme == "http" && strings.HasPrefix(report.Proxy, "http"):
-			r.Facts = append(r.Facts, verify.Fact{Name: "note", Value: "over plain http, this 403 may be the proxy's and not the server's"})
+			r.AddFact("note", "over plain http, this 403 may be the proxy's and not the server's")
 		}
 		return r
 	}}
@@ -54,41 +54,30 @@ func (s *setup) urlCheck(u *url.URL) check {
 
 // fromProbe turns a probe's report into a result, with its steps and facts.
 func (s *setup) fromProbe(report transport.ProbeReport, u *url.URL) Result {
-	r := Result{Status: OK, Summary: fmt.Sprintf("%d %s, %v", report.Status, http.StatusText(report.Status), s.describeRoute(report.Route, u))}
+	r := diagnosis.Pass(fmt.Sprintf("%d %s, %v", report.Status, http.StatusText(report.Status), s.describeRoute(report.Route, u)))
 	if report.Err != nil {
 		r = fromNetworkError(report.Err)
-		// A wrong password is the cause even where going around the proxy would work.
-		if report.Advice != "" && r.Code != string(transport.StageProxyAuth) {
-			// Going around a proxy that is down mends this one host, and no other.
-			proxyDown := report.Proxy != "" && slices.Contains([]transport.Stage{transport.StageResolve, transport.StageDial, transport.StageProxyTLS}, transport.Stage(r.Code))
-			if r.Cause == verify.Untrusted || proxyDown {
-				report.Advice = r.Fix + "; also, " + report.Advice
-			}
-			r.Fix = report.Advice
-		}
 	}
-	for _, step := range report.Steps {
-		r.Steps = append(r.Steps, Step{Stage: string(step.Stage), Milliseconds: float64(step.Duration.Microseconds()) / 1000, Failed: step.Failed})
-	}
-	add := func(name, value string) { r.Facts = append(r.Facts, verify.Fact{Name: name, Value: value}) }
+	r.AddProbe(report)
 	for _, e := range report.Unreached {
-		add("tried first", fmt.Sprintf("%s: %s: %v", cmp.Or(e.Proxy, "direct"), e.Stage, e.Err))
+		r.AddFact("tried first", fmt.Sprintf("%s: %s: %v", cmp.Or(e.Proxy, "direct"), e.Stage, e.Err))
 	}
 	if c := report.Certificate; c != nil {
-		add("certificate", fmt.Sprintf("issued by %q, valid from %s until %s", c.Issuer, c.NotBefore.UTC().Format(time.DateTime), c.NotAfter.UTC().Format(time.DateTime)))
+		from, until := c.NotBefore.UTC().Format(time.DateTime), c.NotAfter.UTC().Format(time.DateTime)
+		r.AddFact("certificate", fmt.Sprintf("issued by %q, valid from %s until %s", c.Issuer, from, until))
 	}
 	if report.Interception != "" {
-		add("sign of interception", report.Interception)
+		r.AddFact("sign of interception", report.Interception)
 	}
 	if report.ClockSkew.Abs() > time.Minute {
-		add("clock", "the server's is ahead of ours by "+report.ClockSkew.String())
+		r.AddFact("clock", "the server's is ahead of ours by "+report.ClockSkew.String())
 	}
 	switch other := report.Other; {
 	case other == nil, report.Advice != "":
 	case other.Err != nil:
-		add("other route", "fails too: "+fromNetworkError(other.Err).Summary)
+		r.AddFact("other route", "fails too: "+fromNetworkError(other.Err).Summary)
 	default:
-		add("other route", fmt.Sprintf("fails too: %d %s", other.Status, http.StatusText(other.Status)))
+		r.AddFact("other route", fmt.Sprintf("fails too: %d %s", other.Status, http.StatusText(other.Status)))
 	}
 	return r
 }
@@ -106,15 +95,14 @@ func (s *setup) describeRoute(taken transport.Route, u *url.URL) string {
 	return decision.String()
 }
 
-// fromNetworkError splits an error into what happened and what to do.
+// fromNetworkError is [diagnosis.FromNetworkError] in this command's terms: with the route, and with its flags.
 func fromNetworkError(err error) Result {
-	r := failed(verify.Unreachable, err.Error(), "")
+	r := diagnosis.FromNetworkError(err)
 	if e := (*transport.Error)(nil); errors.As(err, &e) {
 		bare := *e
 		bare.Hint = ""
-		r.Code = string(e.Stage)
 		r.Summary = bare.Message()
-		r.Fix = fixFor(e)
+		r.Fix = cmp.Or(fixFor(e), r.Fix)
 		if e.Stage == transport.StageRoute {
 			r.Cause = verify.Misconfigured
 			r.Fix = "give an http or https URL"
@@ -122,9 +110,6 @@ func fromNetworkError(err error) Result {
 				r.Fix = fixScript
 			}
 		}
-	}
-	if errors.As(err, new(*tls.CertificateVerificationError)) {
-		r.Cause = verify.Untrusted
 	}
 	return r
 }
@@ -142,7 +127,7 @@ func fixFor(e *transport.Error) string {
 		}
 		return joinAdvice(advice+` (here, with --ca-file): "wayout doctor --save-ca FILE URL" saves it, and "wayout exec --trust FILE" gives it to other programs`, notes)
 	}
-	return cmp.Or(e.Hint, "check that the server is up, and that this is its address")
+	return e.Hint
 }
 
 // joinAdvice joins two pieces of advice, of which either may be empty.
@@ -163,15 +148,15 @@ func (s *setup) verifyCheck(name string, own *tls.Config, run verifier) check {
 		var chains chainRecorder
 		t, err := s.transport(chains.watch(own))
 		if err != nil {
-			return failed(verify.Misconfigured, err.Error(), "")
+			return diagnosis.Fail(verify.Misconfigured, "", err.Error(), "")
 		}
 		defer t.CloseIdleConnections()
 		report, err := run(ctx, &http.Client{Transport: t})
-		r := Result{Status: OK, Summary: fmt.Sprintf("%s accepts us as %s", report.Endpoint, report.Identity)}
+		r := diagnosis.Pass(fmt.Sprintf("%s accepts us as %s", report.Endpoint, report.Identity))
 		if e := (*verify.Error)(nil); errors.As(err, &e) {
 			r = s.fromVerifyError(ctx, t, e)
 		} else if err != nil {
-			r = failed(verify.Misconfigured, err.Error(), "")
+			r = diagnosis.Fail(verify.Misconfigured, "", err.Error(), "")
 		}
 		r.Facts = append(report.Facts, r.Facts...)
 		if chain := chains.last(); chain != nil {
@@ -183,13 +168,13 @@ func (s *setup) verifyCheck(name string, own *tls.Config, run verifier) check {
 
 // fromVerifyError turns a verifier's failure into a result.
 func (s *setup) fromVerifyError(ctx context.Context, t *transport.Transport, e *verify.Error) Result {
-	r := Result{Status: Failed, Cause: e.Kind, Code: e.Code, Summary: e.Problem, Fix: e.Fix}
+	r := diagnosis.Fail(e.Kind, e.Code, e.Problem, e.Fix)
 	if errors.Is(e, errors.ErrUnsupported) {
-		return Result{Status: Skipped, Summary: e.Problem, Fix: e.Fix}
+		return diagnosis.Skip(e.Problem, e.Fix)
 	}
 	switch e.Kind {
 	case verify.Absent:
-		r.Status, r.Cause = Disabled, ""
+		r.Status, r.Cause = diagnosis.Disabled, ""
 	case verify.Unreachable, verify.Untrusted:
 		if errors.As(e.Err, new(*transport.Error)) {
 			r = fromNetworkError(e.Err)
@@ -197,7 +182,7 @@ func (s *setup) fromVerifyError(ctx context.Context, t *transport.Transport, e *
 		if u, err := url.Parse(e.Endpoint); err == nil && u.Host != "" && ctx.Err() == nil {
 			// The probe knows more, unless time ran out before it got as far.
 			probed := s.fromProbe(transport.Probe(ctx, t, u, transport.ProbeOptions{OtherRoute: s.OtherRoute}), u)
-			if probed.Status == Failed && (ctx.Err() == nil || probed.Code == r.Code) {
+			if probed.Status == diagnosis.Failed && (ctx.Err() == nil || probed.Code == r.Code) {
 				r = probed
 			}
 		}

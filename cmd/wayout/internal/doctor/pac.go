@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/url"
 
+	"github.com/wayout/wayout/cmd/internal/diagnosis"
 	"github.com/wayout/wayout/credentials/verify"
 	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/transport"
@@ -18,7 +19,7 @@ const fixScript = "ask the owner of the PAC script to correct it, or give --pac 
 
 // fromScriptError turns a failure to open the PAC script into a result.
 func fromScriptError(err error) Result {
-	r := failed(verify.Misconfigured, fault.Message(err), "check what --pac names; nothing else is contacted until then")
+	r := diagnosis.Fail(verify.Misconfigured, "", fault.Message(err), "check what --pac names; nothing else is contacted until then")
 	var timeout net.Error
 	switch {
 	case errors.As(err, new(*tls.CertificateVerificationError)):

@@ -14,6 +14,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/wayout/wayout/cmd/internal/diagnosis"
 	"github.com/wayout/wayout/credentials/verify"
 	"github.com/wayout/wayout/transport"
 )
@@ -24,7 +25,7 @@ func (s *setup) saveCACheck(t *transport.Transport, u *url.URL) check {
 	return check{u.Scheme + "://" + u.Host, func(ctx context.Context) Result {
 		report := transport.Probe(ctx, t, u, transport.ProbeOptions{})
 		if report.Err == nil {
-			return Result{Status: OK, Code: "ca-already-trusted",
+			return Result{Status: diagnosis.OK, Code: "ca-already-trusted",
 				Summary: fmt.Sprintf("its certificate, issued by %q, is already trusted, so nothing was saved", report.Certificate.Issuer)}
 		}
 		r := s.fromProbe(report, u)
@@ -41,7 +42,7 @@ func (s *setup) saveCACheck(t *transport.Transport, u *url.URL) check {
 // would make the chain verify.
 func saveIssuer(path string, chain []*x509.Certificate, host string) Result {
 	refuse := func(cause verify.Kind, code, problem, fix string) Result {
-		return Result{Status: Failed, Cause: cause, Code: code, Summary: "nothing was saved: " + problem, Fix: fix}
+		return diagnosis.Fail(cause, code, "nothing was saved: "+problem, fix)
 	}
 	ca := highestIssuer(chain)
 	isRoot := bytes.Equal(ca.RawIssuer, ca.RawSubject) && ca.CheckSignature(ca.SignatureAlgorithm, ca.RawTBSCertificate, ca.Signature) == nil
@@ -49,7 +50,7 @@ func saveIssuer(path string, chain []*x509.Certificate, host string) Result {
 		return refuse(verify.Untrusted, "ca-not-sent", fmt.Sprintf("the certificate of the issuer, %q, is not in the chain that was sent", ca.Issuer),
 			"ask the owner of the proxy, or of the server, for that CA's certificate")
 	}
-	if _, err := chain[0].Verify(x509.VerifyOptions{DNSName: host, Roots: poolOf(ca), Intermediates: poolOf(chain[1:]...)}); err != nil {
+	if err := diagnosis.VerifyChain(chain, host, diagnosis.PoolOf(ca)); err != nil {
 		return refuse(verify.Untrusted, string(transport.StageTargetTLS), "trusting the issuer would not help: "+err.Error(),
 			"check the host's name and this machine's clock, or try another URL")
 	}
@@ -58,17 +59,17 @@ func saveIssuer(path string, chain []*x509.Certificate, host string) Result {
 	}
 	sum := sha256.Sum256(ca.Raw)
 	r := Result{
-		Status: OK, Code: "ca-saved",
+		Status: diagnosis.OK, Code: "ca-saved",
 		Summary: fmt.Sprintf("the certificate of %q is saved in %s, and nothing trusts it yet", ca.Subject, path),
 		Facts:   []verify.Fact{{Name: "SHA-256 fingerprint", Value: colonHex(sum[:])}},
 		Fix:     `anyone on the way could have sent it, so confirm the fingerprint with the proxy's owner; then give the file to "wayout exec --trust"`,
 	}
 	if ca == chain[0] {
-		r.Facts = append(r.Facts, verify.Fact{Name: "note", Value: "this is the server's own self-signed certificate, so it may be the server's owner who can confirm it"})
+		r.AddFact("note", "this is the server's own self-signed certificate, so it may be the server's owner who can confirm it")
 	}
 	if !isRoot {
-		r.Facts = append(r.Facts, verify.Fact{Name: "note",
-			Value: fmt.Sprintf("this is an intermediate CA, and its issuer, %q, is not in the chain; some clients need that root, so ask for it", ca.Issuer)})
+		r.AddFact("note",
+			fmt.Sprintf("this is an intermediate CA, and its issuer, %q, is not in the chain; some clients need that root, so ask for it", ca.Issuer))
 	}
 	return r
 }

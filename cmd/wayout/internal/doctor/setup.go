@@ -12,10 +12,9 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/wayout/wayout/cmd/internal/diagnosis"
 	"github.com/wayout/wayout/cmd/wayout/internal/environ"
-	"github.com/wayout/wayout/credentials/verify"
 	"github.com/wayout/wayout/internal/fault"
-	"github.com/wayout/wayout/internal/redact"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/proxy/pac"
 	"github.com/wayout/wayout/transport"
@@ -26,13 +25,11 @@ const settingsCheck = "proxy settings"
 // A setup is what the checks share.
 type setup struct {
 	Options
+	diagnosis.Secrets
 	router *proxy.Router
 	script *pac.Script      // nil without OpenScript
 	login  *carefulLogin    // wraps Route.Login; nil if that is
 	trust  func() trustView // reads some hundred files, so only on demand
-
-	mu      sync.Mutex
-	secrets []string
 }
 
 // getenv returns a variable of Options.Environ.
@@ -56,7 +53,7 @@ func (s *setup) plan(ctx context.Context) []check {
 		s.Route.PAC = s.script.Proxies
 	}
 	if s.Route.Login != nil {
-		s.login = &carefulLogin{next: s.Route.Login, patience: s.Timeout / 10, hide: s.hideLogin, trials: map[string]*trial{}}
+		s.login = &carefulLogin{next: s.Route.Login, patience: s.Timeout / 10, hide: s.HideLogin, trials: map[string]*trial{}}
 		s.Route.Login = s.login
 	}
 	plain, err := s.transport(nil)
@@ -94,9 +91,9 @@ func (s *setup) settingsWarnings(rules *proxy.Rules) []Warning {
 }
 
 // describeSettings reports the proxy for each scheme, and the findings about the
-// settings. It also learns the proxies' passwords, so that scrub can hide them.
+// settings. It also learns the proxies' passwords, so that Scrub can hide them.
 func (s *setup) describeSettings(rules *proxy.Rules) Result {
-	r := Result{Status: OK}
+	r := Result{Status: diagnosis.OK}
 	config := rules.Config()
 	config.NoProxy = ""
 	unlisted, _ := config.Compile() // it compiled with the list
@@ -104,13 +101,13 @@ func (s *setup) describeSettings(rules *proxy.Rules) Result {
 	for _, scheme := range []string{"https", "http"} {
 		if d := unlisted.Route(&url.URL{Scheme: scheme}); d.Proxy() != "" {
 			routes = append(routes, fmt.Sprintf("%s through %s (%s)", scheme, d.Proxy(), d.Variable()))
-			s.hideLogin(d.ProxyURL())
+			s.HideLogin(d.ProxyURL())
 		}
 	}
 	r.Summary = cmp.Or(strings.Join(routes, ", "), "no proxy is set")
 	if s.script != nil {
 		r.Summary = fmt.Sprintf("the PAC script %s chooses the routes", s.script)
-		r.Facts = append(r.Facts, verify.Fact{Name: "note", Value: `kubectl, curl and most other programs read no PAC script; run them under "wayout exec --pac"`})
+		r.AddFact("note", `kubectl, curl and most other programs read no PAC script; run them under "wayout exec --pac"`)
 	} else if s.UnderExec {
 		// exec wrote the variables, and its relay has the real ones and their list.
 		r.Summary = `everything goes to the relay of "wayout exec", which chooses the route`
@@ -118,7 +115,7 @@ func (s *setup) describeSettings(rules *proxy.Rules) Result {
 	}
 	for _, finding := range rules.Findings() {
 		if !isOwnSpelling(finding, rules.Config().NoProxy) {
-			r.Facts = append(r.Facts, verify.Fact{Name: "finding", Value: finding.String()})
+			r.AddFact("finding", finding.String())
 		}
 	}
 	return r
@@ -143,39 +140,6 @@ func (s *setup) transport(own *tls.Config) (*transport.Transport, error) {
 func (s *setup) transportOptions() transport.Options {
 	options := s.Route
 	options.CAFiles, options.KeepRoots = s.CAFiles, true
-	options.DialTimeout, options.ConnectTimeout, options.HandshakeTimeout = s.Timeout/3, s.Timeout/3, s.Timeout/3
+	diagnosis.LimitStages(&options, s.Timeout)
 	return options
-}
-
-// hide keeps secrets out of the output, in case a server echoes them.
-func (s *setup) hide(secrets ...string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.secrets = append(s.secrets, secrets...)
-}
-
-// hideLogin hides a proxy's login, as a server would echo the header.
-func (s *setup) hideLogin(proxyURL *url.URL) {
-	password, _ := proxyURL.User.Password()
-	s.hide(proxyURL.User.Username() + ":" + password)
-}
-
-// scrub hides the secrets in a result and makes each text one printable line. It is
-// the last step for everything that is printed.
-func (s *setup) scrub(r Result) Result {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	r.Facts = slices.Clone(r.Facts)
-	texts := []*string{&r.Name, &r.Code, &r.Summary, &r.Fix}
-	for i := range r.Facts {
-		texts = append(texts, &r.Facts[i].Name, &r.Facts[i].Value)
-	}
-	r.Warnings = slices.Clone(r.Warnings)
-	for i := range r.Warnings {
-		texts = append(texts, &r.Warnings[i].Summary, &r.Warnings[i].Fix)
-	}
-	for _, text := range texts {
-		*text = redact.Line(redact.Values(*text, s.secrets...), 2000)
-	}
-	return r
 }

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/wayout/wayout/cmd/internal/diagnosis"
 	"github.com/wayout/wayout/cmd/wayout/internal/explain"
 	"github.com/wayout/wayout/credentials/verify"
 	"github.com/wayout/wayout/internal/cloudconfig"
@@ -44,10 +45,10 @@ func (s *setup) checkWithTLS(name string, settings cloudconfig.TLS, run verifier
 			r.Fix = joinAdvice(r.Fix, advice)
 		}
 		if byThumbprint.Load() && settings.ThumbprintOnlyNote != "" {
-			r.Facts = append(r.Facts, verify.Fact{Name: "note", Value: settings.ThumbprintOnlyNote})
+			r.AddFact("note", settings.ThumbprintOnlyNote)
 		}
 		if settings.Insecure {
-			r.Facts = append(r.Facts, verify.Fact{Name: "note", Value: "the config turns certificate checks off, so anyone on the way can read the credentials"})
+			r.AddFact("note", "the config turns certificate checks off, so anyone on the way can read the credentials")
 		}
 		return r
 	}}
@@ -141,8 +142,7 @@ func (s *setup) acceptThumbprint(own *tls.Config, settings cloudconfig.TLS, used
 // verifyWithThumbprint lets a thumbprint make up for an unknown issuer or a wrong
 // name, and for nothing else. It is no pin: a chain that verifies needs none.
 func verifyWithThumbprint(chain []*x509.Certificate, roots *x509.CertPool, settings cloudconfig.TLS) (byThumbprint bool, err error) {
-	options := x509.VerifyOptions{DNSName: settings.Host, Roots: roots, Intermediates: poolOf(chain[1:]...)}
-	_, err = chain[0].Verify(options)
+	err = diagnosis.VerifyChain(chain, settings.Host, roots)
 	if errors.As(err, new(x509.UnknownAuthorityError)) || errors.As(err, new(x509.HostnameError)) {
 		short, long := sha1.Sum(chain[0].Raw), sha256.Sum256(chain[0].Raw)
 		actual := colonHex(long[:])
@@ -162,14 +162,6 @@ func verifyWithThumbprint(chain []*x509.Certificate, roots *x509.CertPool, setti
 
 // colonHex writes a fingerprint as OpenSSL and browsers do.
 func colonHex(sum []byte) string { return strings.ReplaceAll(fmt.Sprintf("% X", sum), " ", ":") }
-
-func poolOf(certs ...*x509.Certificate) *x509.CertPool {
-	pool := x509.NewCertPool()
-	for _, cert := range certs {
-		pool.AddCert(cert)
-	}
-	return pool
-}
 
 // A chainRecorder keeps the last chain that a check has verified.
 type chainRecorder struct {

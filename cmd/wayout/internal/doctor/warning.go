@@ -9,11 +9,9 @@ import (
 const (
 	apiServerProxiedCode     = "api-server-proxied"
 	apiServerUnreachableCode = "api-server-unreachable"
-	apiServerUntrustedCode   = "api-server-untrusted"
 	caFileUnusableCode       = "ca-file-unusable"
 	caNotSharedCode          = "ca-not-shared"
 	chainNotStrictCode       = "chain-not-strict"
-	certificateDroppedCode   = "client-certificate-dropped"
 	loginUnsupportedCode     = "proxy-login-unsupported"
 )
 
