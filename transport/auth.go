@@ -2,13 +2,7 @@ package transport
 
 import (
 	"context"
-	"errors"
 	"net/url"
-	"slices"
-	"strings"
-	"unicode"
-
-	"github.com/wayout/wayout/internal/files"
 )
 
 // An authError is a failure of [Options.ProxyAuth].
@@ -16,6 +10,11 @@ type authError struct{ error }
 
 func (e authError) Error() string { return "getting the credentials: " + e.error.Error() }
 func (e authError) Unwrap() error { return e.error }
+
+// mayHaveCredentials reports whether anything could give a login for the route's proxy.
+func (t *Transport) mayHaveCredentials(r route) bool {
+	return t.authFile != nil || t.options.ProxyAuth != nil || r.proxyURL().User != nil
+}
 
 // credentials returns what to send to the route's proxy, or nil.
 func (t *Transport) credentials(ctx context.Context, r route) (*url.Userinfo, error) {
@@ -35,21 +34,4 @@ func (t *Transport) credentials(ctx context.Context, r route) (*url.Userinfo, er
 		}
 	}
 	return via.User, nil
-}
-
-// parseAuth reads the content of Options.ProxyAuthFile.
-func parseAuth(data []byte) (*url.Userinfo, error) {
-	data, err := files.Decode(data)
-	if err != nil {
-		return nil, err
-	}
-	// Blank lines do not count, but spaces on the login's own line may be the password's.
-	lines := strings.FieldsFunc(string(data), func(c rune) bool { return c == '\r' || c == '\n' })
-	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" })
-	line := strings.Join(lines, "\n")
-	user, password, _ := strings.Cut(line, ":")
-	if user == "" || password == "" || strings.ContainsFunc(line, unicode.IsControl) {
-		return nil, errors.New(`it must hold one line, "user:password"`)
-	}
-	return url.UserPassword(user, password), nil
 }

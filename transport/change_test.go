@@ -143,8 +143,8 @@ func TestCAFileFollowsAVolume(t *testing.T) {
 	}
 	_, err := fetch(tr, "https://next.test")
 	e := failure(t, err, transport.StageTargetTLS, "Next CA", "cut short")
-	if advice, notes := e.SplitHint(); e.HintCode != "unknown-ca" || !strings.HasSuffix(advice, "trusted CAs") || advice+"; "+notes != e.Hint {
-		t.Errorf("the hint %q splits into %q and %q", e.HintCode, advice, notes)
+	if e.HintCode != "unknown-ca" || !strings.HasSuffix(e.Hint, "trusted CAs; "+e.Notes) {
+		t.Errorf("the hint %q is %q, with the notes %q", e.HintCode, e.Hint, e.Notes)
 	}
 
 	// The open connection was trusted under a CA that is now gone.
@@ -173,8 +173,8 @@ func TestNewConnectionReadsTheCAFileAtOnce(t *testing.T) {
 	f.Listen("hangup.test:443", func(net.Conn) {})
 	_, err := fetch(tr, "https://hangup.test")
 	e := failure(t, err, transport.StageTargetTLS, "ca.crt")
-	if advice, notes := e.SplitHint(); e.HintCode != "ca-file-broken" || advice != "" || notes != e.Hint {
-		t.Errorf("the hint %q splits into %q and %q", e.HintCode, advice, notes)
+	if e.HintCode != "ca-file-broken" || e.Notes != e.Hint {
+		t.Errorf("the hint %q is %q, with the notes %q", e.HintCode, e.Hint, e.Notes)
 	}
 }
 

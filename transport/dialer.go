@@ -71,25 +71,10 @@ func (d *dialer) dialRoute(ctx context.Context, stopAtProxy bool) (net.Conn, err
 	if err != nil {
 		return nil, d.route.fail(StageProxyAuth, err)
 	}
-	if d.options.Login != nil && !isSOCKS {
-		return d.tunnelWithLogin(ctx, user)
+	if isSOCKS {
+		return d.tunnelBySOCKS(ctx, user)
 	}
-	conn, err := d.dialProxy(ctx, via)
-	if err != nil {
-		return nil, err
-	}
-	var early []byte
-	err = d.runStage(ctx, StageConnect, d.options.ConnectTimeout, conn, func(ctx context.Context) (err error) {
-		if isSOCKS {
-			return d.connectSOCKS(ctx, conn, user)
-		}
-		early, err = d.connectHTTP(ctx, conn, user)
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	return withPrefix(conn, early), nil
+	return d.tunnelWithLogin(ctx, user)
 }
 
 // dialProxy returns a connection to the proxy, with TLS if its scheme is https.

@@ -38,10 +38,10 @@ type Error struct {
 	Bypass   string   // a NO_PROXY entry that would avoid the proxy; empty if none would
 	Hint     string   // what to check or change, for people; may be empty
 	HintCode HintCode // which hint that is, for programs; empty only if Hint is
+	Notes    string   // the end of Hint that remarks on CA settings, after a failed handshake; may be empty
 	Err      error    // the cause
 
-	how   string // the route in words
-	notes string // the end of Hint that addNote wrote
+	how string // the route in words
 }
 
 // Error gives the target, the route, the stage, the cause and the hint.
@@ -77,17 +77,10 @@ func (e *Error) Temporary() bool {
 	return errors.As(e.Err, &cause) && cause.Temporary()
 }
 
-// SplitHint returns the two parts of Hint, for a caller that adds advice of its
-// own: what to do, and the notes on CA settings that follow a failed handshake.
-// Either may be empty.
-func (e *Error) SplitHint() (advice, notes string) {
-	return strings.TrimSuffix(strings.TrimSuffix(e.Hint, e.notes), "; "), e.notes
-}
-
 // addNote adds a remark on a CA setting to the end of the hint.
 func (e *Error) addNote(text string) {
 	e.Hint = strings.TrimPrefix(e.Hint+"; note "+text, "; ")
-	e.notes = strings.TrimPrefix(e.notes+"; note "+text, "; ")
+	e.Notes = strings.TrimPrefix(e.Notes+"; note "+text, "; ")
 }
 
 // asError returns the first *Error in err's chain, or nil.

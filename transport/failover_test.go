@@ -13,9 +13,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/wayout/wayout/internal/proxylogin"
 	"github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/transport"
-	"github.com/wayout/wayout/transport/negotiate"
 )
 
 // listing returns an Options.PAC that gives these proxies, with "" for direct.
@@ -29,6 +29,20 @@ func listing(proxies ...string) func(context.Context, *url.URL) ([]*url.URL, err
 		list = append(list, via)
 	}
 	return func(context.Context, *url.URL) ([]*url.URL, error) { return list, nil }
+}
+
+// An askingLogin waits to be asked, and then sends Basic. It stands in for package
+// negotiate, whose modules a test here would put in the go.sum of every importer.
+type askingLogin struct{ guard transport.Guard }
+
+func (l *askingLogin) Guard() *transport.Guard { return &l.guard }
+
+func (l *askingLogin) LogIn(ctx context.Context, s proxylogin.Session) error {
+	reply, err := s.Send(proxylogin.Step{Kind: proxylogin.Guess})
+	if reply.Challenged() {
+		_, err = s.SendBasic(ctx, proxylogin.Known, true)
+	}
+	return err
 }
 
 // A countedBody can be read only once, and counts the calls of Close.
@@ -79,7 +93,7 @@ func TestPACFailsOverAndRemembers(t *testing.T) {
 				f.use("me:SECRET@proxy.test:1", "")
 				options := transport.Options{PAC: listing("http://dead.test:3128", "http://proxy.test:3128", "")}
 				if withLogin {
-					options.Login, _ = negotiate.New(negotiate.Options{})
+					options.Login = new(askingLogin)
 				}
 				rt := f.transport(options)
 				use(f, rt)

@@ -3,104 +3,111 @@ package transport
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
+
+	"github.com/wayout/wayout/internal/proxylogin"
 )
 
-// A Login answers the challenges of HTTP proxies, for schemes that take more
-// than one fixed header. Package negotiate has the one for NTLM and Kerberos.
-// It must be safe for concurrent use.
+// A Login answers the challenges of HTTP proxies, for schemes that take more than one
+// fixed header. Package negotiate makes one; its methods are for the transport alone.
 type Login interface {
-	// LogIn gets one CONNECT or plain http request past a proxy, whose URL
-	// holds the current credentials, if there are any. Each call of send puts
-	// the request to the proxy. LogIn returns nil once a reply's status is not
-	// 407, an error from send as it is, or a [*LoginError].
-	LogIn(ctx context.Context, proxy *url.URL, send func(LoginStep) (LoginReply, error)) error
+	// LogIn gets one request past a proxy. It returns nil once the proxy's reply is final.
+	LogIn(ctx context.Context, session proxylogin.Session) error
+	// Guard returns the guard of all transports that have this Login.
+	Guard() *Guard
 }
 
-// A LoginStep is one message to a proxy.
-type LoginStep struct {
-	Kind          LoginStepKind
-	Authorization string // the Proxy-Authorization header; empty for none
+// A LoginEvent is the outcome of one login at an HTTP proxy. It holds no password.
+type LoginEvent struct {
+	Proxy    string   // the host and port, as in its URL
+	User     string   // empty if no name was given, as with a Kerberos ticket
+	Offered  []string // the schemes that the proxy listed, if it was asked
+	Accepted string   // the scheme that it accepted: Basic, NTLM or Negotiate; empty if none
+	Err      *Error   // why the login failed; nil if it did not, or only the proxy's 407 says so
 }
 
-// Format prints the kind alone, whatever the verb, since the header is a secret.
-func (s LoginStep) Format(f fmt.State, _ rune) { fmt.Fprintf(f, "transport.LoginStep(%d)", s.Kind) }
-
-// A LoginStepKind tells the transport which connection a step needs, and
-// whether a request's body should go with it.
-type LoginStepKind int
-
-// The first two kinds serve one request, and the others log in a connection.
-const (
-	// LoginKnown has a header, or none, that the proxy is known to take, such as
-	// Basic after it has worked. The request's body goes with it at once.
-	LoginKnown LoginStepKind = iota
-	// LoginGuess is the same, but may get a 407, so a large body waits for "100 Continue".
-	LoginGuess
-	// LoginToken logs in a connection in one step, as a Kerberos token does.
-	LoginToken
-	// LoginOpen asks for a challenge, as NTLM's first message does. No body goes with it.
-	LoginOpen
-	// LoginAnswer answers that challenge, on the same connection.
-	LoginAnswer
-)
-
-// A LoginReply is a proxy's reply to a [LoginStep].
-type LoginReply struct {
-	Status     int
-	Challenges []string // the Proxy-Authenticate headers of a 407
-}
-
-// ErrChallengeLost is the error for a [LoginAnswer] that was not sent, because
-// the connection of its challenge had closed. The login may start again.
-var ErrChallengeLost = errors.New("the proxy closed the connection in the middle of the login")
-
-// A LoginError says why a [Login] did not get past a proxy. It becomes an
-// [Error] at [StageProxyAuth], with this code and hint. It must hold no secret.
-type LoginError struct {
-	Code HintCode
-	Hint string
-	Err  error // the cause; nil if there is none but the proxy's 407
-}
-
-// Error gives the cause.
-func (e *LoginError) Error() string {
-	if e.Err == nil {
-		return "the proxy answered 407 " + http.StatusText(http.StatusProxyAuthRequired)
+// note adds what one step and its reply show.
+func (e *LoginEvent) note(step proxylogin.Step, reply proxylogin.Reply) {
+	switch {
+	case reply.Challenged():
+		// In the middle of a handshake, a proxy names only that scheme.
+		if step.Kind == proxylogin.Known || step.Kind == proxylogin.Guess {
+			e.Offered = proxylogin.ParseOffer(reply.Challenges)
+		}
+	case step.Kind != proxylogin.Open && reply.Status != http.StatusForbidden: // A proxy can refuse a target first.
+		e.Accepted, _, _ = strings.Cut(step.Authorization, " ")
 	}
-	return e.Err.Error()
 }
 
-// Unwrap returns the cause.
-func (e *LoginError) Unwrap() error { return e.Err }
+// logInWithBasic is the login of a transport that has no Options.Login.
+func logInWithBasic(ctx context.Context, s proxylogin.Session) error {
+	// With a password in doubt, it first asks without: the target may need none, and then costs no try.
+	ask := len(s.Account.FailedAs()) > 0
+	if ask || s.Proxy.User == nil {
+		step := proxylogin.Step{Kind: proxylogin.Known}
+		if ask {
+			step.Kind = proxylogin.Guess
+		}
+		if reply, err := s.Send(step); err != nil || !ask || !reply.Challenged() {
+			return err
+		}
+	}
+	_, err := s.SendBasic(ctx, proxylogin.Known, ask)
+	return err
+}
 
-// logIn runs Options.Login for the route's proxy. Its errors are of type *Error.
-func (t *Transport) logIn(ctx context.Context, r route, user *url.Userinfo, send func(LoginStep) (LoginReply, error)) error {
+// A sendFunc puts one step of a login to the proxy.
+type sendFunc = func(proxylogin.Step) (proxylogin.Reply, error)
+
+// logIn logs in to the route's proxy. Its errors are of type *Error.
+func (t *Transport) logIn(ctx context.Context, r route, user *url.Userinfo, send sendFunc) error {
 	via := r.proxyURL()
-	err := t.options.Login.LogIn(untraced(ctx), &url.URL{Scheme: via.Scheme, Host: via.Host, User: user}, send)
-	if err == nil {
-		return nil
+	event := LoginEvent{Proxy: via.Host, User: user.Username()}
+	session := proxylogin.Session{Proxy: &url.URL{Scheme: via.Scheme, Host: via.Host, User: user}}
+	session.Account, session.AccountOf = t.guard.account(user), t.guard.account
+	session.Send = func(step proxylogin.Step) (proxylogin.Reply, error) {
+		reply, err := send(step)
+		if err == nil {
+			event.note(step, reply)
+		}
+		return reply, err
 	}
-	var refusal *LoginError
-	if !errors.As(err, &refusal) || refusal.Code == "" {
+	logIn := logInWithBasic
+	if t.options.Login != nil {
+		logIn = t.options.Login.LogIn
+	}
+	err := logIn(untraced(ctx), session)
+	if err != nil {
+		event.Err = r.loginFailure(err)
+		err = event.Err
+	}
+	if t.options.ObserveLogin != nil {
+		t.options.ObserveLogin(event)
+	}
+	return err
+}
+
+// loginFailure makes the Error for a login that failed.
+func (r route) loginFailure(err error) *Error {
+	var refusal *proxylogin.Error
+	if !errors.As(err, &refusal) {
 		if asError(err) == nil {
 			err = authError{err}
 		}
 		return r.fail(StageProxyAuth, err)
 	}
 	e := r.fail(StageProxyAuth, authError{err}) // The wrapper keeps fail from taking an Error inside for ours.
-	e.Err, e.Status = err, http.StatusProxyAuthRequired
-	e.HintCode, e.Hint = refusal.Code, refusal.Hint
+	e.Err, e.HintCode, e.Hint = err, HintCode(refusal.Code), refusal.Hint
+	if r.viaHTTPProxy() {
+		e.Status = http.StatusProxyAuthRequired
+	}
 	return e
 }
 
-// errNoStep is the failure of a Login that reports success without a reply.
-var errNoStep = errors.New("the Login sent nothing to the proxy")
-
-func loginReply(resp *http.Response) LoginReply {
-	reply := LoginReply{Status: resp.StatusCode}
+func loginReply(resp *http.Response) proxylogin.Reply {
+	reply := proxylogin.Reply{Status: resp.StatusCode}
 	if resp.StatusCode == http.StatusProxyAuthRequired {
 		reply.Challenges = resp.Header.Values("Proxy-Authenticate")
 	}

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -13,60 +14,62 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/wayout/wayout/internal/proxylogin"
 )
 
-// A lane is a part of a forwarding pool that holds one connection. net/http
-// gives a request any connection that it likes, but a login belongs to one. It
-// pools by the proxy's whole URL, though, so a lane adds its name to that, and
-// serves one request at a time.
-type lane struct {
+// A pinnedConn is a connection of a forwarding pool that a request can ask for by
+// name. net/http gives a request any connection that it likes, but a login belongs
+// to one. It pools by the proxy's whole URL, though, so the name is added to that.
+// It serves one request at a time.
+type pinnedConn struct {
 	name   string
-	owner  laneOwner
+	owner  connOwner
 	conn   net.Conn
 	proven bool // the proxy has let a request through on the strength of an earlier one's login
 }
 
-// A laneOwner says which requests may use a lane's login.
-type laneOwner struct{ target, credentials string }
+// A connOwner says which requests may use a pinned connection's login.
+type connOwner struct{ target, credentials string }
 
-// maxIdleLanes limits the logged-in connections that a pool keeps, for all targets.
-const maxIdleLanes = 100
+// maxIdlePinned limits the logged-in connections that a pool keeps, for all targets.
+const maxIdlePinned = 100
 
-// idleLanes holds a pool's logged-in lanes that no request is using, oldest first.
-type idleLanes struct {
+// idlePinned holds a pool's logged-in connections that no request is using, oldest first.
+type idlePinned struct {
 	made  atomic.Uint64
 	mu    sync.Mutex
-	lanes []*lane
+	conns []*pinnedConn
 }
 
-// take removes and returns the owner's latest lane, or returns nil.
-func (s *idleLanes) take(owner laneOwner) *lane {
+// take removes and returns the owner's latest pinned connection, or returns nil.
+func (s *idlePinned) take(owner connOwner) *pinnedConn {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for i, l := range slices.Backward(s.lanes) {
+	for i, l := range slices.Backward(s.conns) {
 		if l.owner == owner {
-			s.lanes = slices.Delete(s.lanes, i, i+1)
+			s.conns = slices.Delete(s.conns, i, i+1)
 			return l
 		}
 	}
 	return nil
 }
 
-func (s *idleLanes) put(l *lane) {
+func (s *idlePinned) put(l *pinnedConn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.lanes = append(s.lanes, l)
-	if len(s.lanes) > maxIdleLanes {
-		go s.lanes[0].conn.Close() // Closing a TLS connection can block.
-		s.lanes = slices.Delete(s.lanes, 0, 1)
+	s.conns = append(s.conns, l)
+	if len(s.conns) > maxIdlePinned {
+		go s.conns[0].conn.Close() // Closing a TLS connection can block.
+		s.conns = slices.Delete(s.conns, 0, 1)
 	}
 }
 
 // A forwardStep tells a pool's hooks how to send one request. It travels in the
 // request's context.
 type forwardStep struct {
-	lane   string // the lane's name, or the credentials of a step that needs no lane
-	noDial bool   // only the lane's open connection will do
+	connName string // the pinned connection's name, or the credentials of a step that needs no pinned connection
+	noDial   bool   // only the pinned connection will do
 }
 
 type forwardStepKey struct{}
@@ -77,19 +80,20 @@ func forwardStepOf(ctx context.Context) forwardStep {
 	return step
 }
 
-// useLanes sets up a forwarding pool for Options.Login.
-func (p *pool) useLanes(proxyHost string) {
-	p.lanes = new(idleLanes)
-	p.DisableKeepAlives = false // A handshake needs them; forwardLogin.request closes afterwards.
-	if p.ExpectContinueTimeout == 0 {
-		p.ExpectContinueTimeout = time.Second
+// setUpForwarding makes p hand requests to a proxy. To net/http that is always plain, and DialContext adds its TLS.
+func (p *pool) setUpForwarding(proxyHost string) {
+	p.pinned = new(idlePinned)
+	if p.generation.options.Login != nil {
+		p.DisableKeepAlives = false // A handshake needs them; forwardLogin.request closes afterwards.
+		p.ExpectContinueTimeout = cmp.Or(p.ExpectContinueTimeout, time.Second)
 	}
+	// A connection's errors name the target it was made for, so the fragment keeps targets apart too.
 	p.Proxy = func(req *http.Request) (*url.URL, error) {
-		return &url.URL{Scheme: "http", Host: proxyHost, Fragment: req.URL.Host + "/" + forwardStepOf(req.Context()).lane}, nil
+		return &url.URL{Scheme: "http", Host: proxyHost, Fragment: req.URL.Host + "/" + forwardStepOf(req.Context()).connName}, nil
 	}
 	p.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
 		if forwardStepOf(ctx).noDial {
-			return nil, ErrChallengeLost
+			return nil, proxylogin.ErrChallengeLost
 		}
 		return p.dial(ctx, false)
 	}
@@ -98,21 +102,21 @@ func (p *pool) useLanes(proxyHost string) {
 // A forwardLogin carries the steps of a [Login] as copies of a plain http
 // request. The proxy passes on only the one that it does not answer with 407.
 type forwardLogin struct {
-	pool  *pool
-	route route
-	req   *http.Request
-	body  *replayBody // nil if the request has none
-	owner laneOwner
-	lane  *lane          // of the latest step; nil if it needed none
-	resp  *http.Response // to the latest step
+	pool   *pool
+	route  route
+	req    *http.Request
+	body   *replayBody // nil if the request has none
+	owner  connOwner
+	pinned *pinnedConn    // of the latest step; nil if it needed none
+	resp   *http.Response // to the latest step
 
 	noExpect bool        // the request was refused for the Expect header that it was given
-	written  atomic.Bool // the latest request in a lane was sent
+	written  atomic.Bool // the latest request in a pinned connection was sent
 }
 
 var errNoExpect = errors.New("the proxy or the target does not support Expect")
 
-// roundTripWithLogin sends a plain http request by way of Options.Login.
+// roundTripWithLogin sends a plain http request with a login.
 func (p *pool) roundTripWithLogin(req *http.Request, r route) (*http.Response, error) {
 	l := &forwardLogin{pool: p, route: r, req: req, body: newReplayBody(req)}
 	defer l.body.finish()
@@ -124,7 +128,7 @@ func (p *pool) roundTripWithLogin(req *http.Request, r route) (*http.Response, e
 	}
 	if err != nil {
 		l.discardResponse()
-		l.dropLane()
+		l.dropConn()
 		return nil, r.fail(StageProxyAuth, err)
 	}
 	l.resp.Request = req
@@ -138,24 +142,20 @@ func (l *forwardLogin) run() error {
 	if err != nil {
 		return err
 	}
-	l.owner = laneOwner{l.req.URL.Host, user.String()}
-	if l.lane = l.pool.lanes.take(l.owner); l.lane != nil {
+	l.owner = connOwner{l.req.URL.Host, user.String()}
+	if l.pinned = l.pool.pinned.take(l.owner); l.pinned != nil {
 		// A few proxies want a login with each request, so the first reuse is a guess.
-		guess := !l.lane.proven
-		l.lane.proven = true
-		// Like an answer, the request is good on the lane's open connection and no other.
-		err := l.sendRequest(LoginStep{Kind: LoginAnswer}, guess)
-		if !errors.Is(err, ErrChallengeLost) && (err != nil || !l.challenged()) {
+		guess := !l.pinned.proven
+		l.pinned.proven = true
+		// Like an answer, the request is good on the pinned connection and no other.
+		err := l.sendRequest(proxylogin.Step{Kind: proxylogin.Answer}, guess)
+		if !errors.Is(err, proxylogin.ErrChallengeLost) && (err != nil || !l.challenged()) {
 			return err
 		}
 		l.discardResponse()
-		l.dropLane()
+		l.dropConn()
 	}
-	err = g.logIn(ctx, l.route, user, l.send)
-	if err == nil && l.resp == nil {
-		return authError{errNoStep}
-	}
-	return err
+	return g.logIn(ctx, l.route, user, l.send)
 }
 
 func (l *forwardLogin) challenged() bool {
@@ -163,16 +163,16 @@ func (l *forwardLogin) challenged() bool {
 }
 
 // send sends one step of the login.
-func (l *forwardLogin) send(step LoginStep) (LoginReply, error) {
+func (l *forwardLogin) send(step proxylogin.Step) (proxylogin.Reply, error) {
 	l.discardResponse()
-	if step.Kind != LoginAnswer {
-		l.dropLane()
+	if step.Kind != proxylogin.Answer {
+		l.dropConn()
 	}
-	if step.Kind == LoginOpen || step.Kind == LoginToken {
-		l.lane = &lane{name: strconv.FormatUint(l.pool.lanes.made.Add(1), 10), owner: l.owner}
+	if step.Kind == proxylogin.Open || step.Kind == proxylogin.Token {
+		l.pinned = &pinnedConn{name: strconv.FormatUint(l.pool.pinned.made.Add(1), 10), owner: l.owner}
 	}
 	var err error
-	if step.Kind == LoginOpen && l.body != nil {
+	if step.Kind == proxylogin.Open && l.body != nil {
 		// Sent without its body, the request could reach the origin as an empty one.
 		head := l.request(step)
 		head.Method, head.Body, head.GetBody, head.ContentLength = http.MethodHead, nil, nil, 0
@@ -181,21 +181,21 @@ func (l *forwardLogin) send(step LoginStep) (LoginReply, error) {
 		err = l.roundTrip(head, step, false)
 	}
 	if err == nil && !l.challenged() {
-		err = l.sendRequest(step, step.Kind != LoginKnown && step.Kind != LoginOpen)
+		err = l.sendRequest(step, step.Kind != proxylogin.Known && step.Kind != proxylogin.Open)
 	}
-	if errors.Is(err, ErrChallengeLost) && l.written.Load() {
+	if errors.Is(err, proxylogin.ErrChallengeLost) && l.written.Load() {
 		// net/http tried to send it again, which hides that the proxy got it and hung up.
 		err = l.route.fail(StageRequest, io.EOF)
 	}
 	if err != nil {
-		return LoginReply{}, err
+		return proxylogin.Reply{}, err
 	}
 	return loginReply(l.resp), nil
 }
 
 // sendRequest sends the request itself. If the step may be challenged, a large body
 // waits for "100 Continue", so that a 407 neither uses it up nor is lost in a failed write.
-func (l *forwardLogin) sendRequest(step LoginStep, guess bool) (err error) {
+func (l *forwardLogin) sendRequest(step proxylogin.Step, guess bool) (err error) {
 	l.discardResponse()
 	req := l.request(step)
 	if l.body == nil {
@@ -227,7 +227,7 @@ func (l *forwardLogin) sendRequest(step LoginStep, guess bool) (err error) {
 }
 
 // request returns a copy of the request with the step's header.
-func (l *forwardLogin) request(step LoginStep) *http.Request {
+func (l *forwardLogin) request(step proxylogin.Step) *http.Request {
 	req := l.req.Clone(l.req.Context())
 	if req.Header == nil {
 		req.Header = http.Header{}
@@ -236,24 +236,24 @@ func (l *forwardLogin) request(step LoginStep) *http.Request {
 		req.Header.Set("Proxy-Authorization", step.Authorization)
 	}
 	req.Close = req.Close || l.pool.generation.base.DisableKeepAlives
-	if step.Kind == LoginOpen {
+	if step.Kind == proxylogin.Open {
 		req.Close = false
 		req.Header.Del("Connection")
 	}
 	return req
 }
 
-// roundTrip sends req in the current lane, if there is one. With last, a lane
+// roundTrip sends req in the current pinned connection, if there is one. With last, a pinned connection
 // whose request gets through is free for others once the response has been read.
-func (l *forwardLogin) roundTrip(req *http.Request, step LoginStep, last bool) (err error) {
-	ctx, current := req.Context(), l.lane
-	via := forwardStep{lane: ":" + l.owner.credentials, noDial: step.Kind == LoginAnswer}
-	// The lane is free once its connection is idle and the proxy has passed the
+func (l *forwardLogin) roundTrip(req *http.Request, step proxylogin.Step, last bool) (err error) {
+	ctx, current := req.Context(), l.pinned
+	via := forwardStep{connName: ":" + l.owner.credentials, noDial: step.Kind == proxylogin.Answer}
+	// The connection is free once it is idle and the proxy has passed the
 	// request, which can happen in either order.
 	var idle, passed atomic.Bool
-	free := sync.OnceFunc(func() { l.pool.lanes.put(current) })
+	free := sync.OnceFunc(func() { l.pool.pinned.put(current) })
 	if current != nil {
-		via.lane = current.name
+		via.connName = current.name
 		l.written.Store(false)
 		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 			GotConn:      func(info httptrace.GotConnInfo) { current.conn = info.Conn },
@@ -270,7 +270,7 @@ func (l *forwardLogin) roundTrip(req *http.Request, step LoginStep, last bool) (
 	if err != nil || current == nil || !last || l.challenged() {
 		return err
 	}
-	l.lane = nil
+	l.pinned = nil
 	passed.Store(true)
 	if idle.Load() {
 		free()
@@ -285,8 +285,8 @@ func (l *forwardLogin) discardResponse() {
 	}
 	body := l.resp.Body
 	l.resp = nil
-	if l.lane != nil {
-		conn := l.lane.conn
+	if l.pinned != nil {
+		conn := l.pinned.conn
 		stalled := time.AfterFunc(l.pool.generation.options.ConnectTimeout, func() { conn.Close() })
 		defer stalled.Stop()
 		_, _ = io.CopyN(io.Discard, body, maxChallengeBody) // A failure closes the connection, which the next step finds.
@@ -294,10 +294,10 @@ func (l *forwardLogin) discardResponse() {
 	body.Close()
 }
 
-// dropLane closes the connection of a login that came to nothing.
-func (l *forwardLogin) dropLane() {
-	if l.lane != nil && l.lane.conn != nil {
-		l.lane.conn.Close()
+// dropConn closes the connection of a login that came to nothing.
+func (l *forwardLogin) dropConn() {
+	if l.pinned != nil && l.pinned.conn != nil {
+		l.pinned.conn.Close()
 	}
-	l.lane = nil
+	l.pinned = nil
 }

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/wayout/wayout/internal/fault"
+	"github.com/wayout/wayout/internal/proxylogin"
 )
 
 // maxChallengeBody limits the page that is read past to keep a connection after a 407.
@@ -30,14 +31,12 @@ type tunnelLogin struct {
 	early []byte         // what was read with it
 }
 
-// tunnelWithLogin opens a tunnel through an HTTP proxy by way of Options.Login.
+// tunnelWithLogin opens a tunnel through an HTTP proxy.
 func (d *dialer) tunnelWithLogin(ctx context.Context, user *url.Userinfo) (net.Conn, error) {
 	l := &tunnelLogin{dialer: d}
-	err := d.logIn(ctx, d.route, user, func(step LoginStep) (LoginReply, error) { return l.send(ctx, step) })
+	err := d.logIn(ctx, d.route, user, func(step proxylogin.Step) (proxylogin.Reply, error) { return l.send(ctx, step) })
 	switch {
 	case err != nil:
-	case l.resp == nil:
-		err = d.route.fail(StageProxyAuth, authError{errNoStep})
 	case l.resp.StatusCode/100 != 2:
 		err = d.route.refused(l.resp)
 	default:
@@ -48,16 +47,16 @@ func (d *dialer) tunnelWithLogin(ctx context.Context, user *url.Userinfo) (net.C
 }
 
 // send sends one step, on the connection of the last one if that is still open.
-func (l *tunnelLogin) send(ctx context.Context, step LoginStep) (LoginReply, error) {
+func (l *tunnelLogin) send(ctx context.Context, step proxylogin.Step) (proxylogin.Reply, error) {
 	reused := l.conn != nil && l.runStage(ctx, StageConnect, l.options.ConnectTimeout, l.conn, l.skipBody) == nil
 	if !reused {
 		l.close()
-		if step.Kind == LoginAnswer && ctx.Err() == nil {
-			return LoginReply{}, ErrChallengeLost
+		if step.Kind == proxylogin.Answer && ctx.Err() == nil {
+			return proxylogin.Reply{}, proxylogin.ErrChallengeLost
 		}
 		conn, err := l.dialProxy(ctx, l.route.proxyURL())
 		if err != nil {
-			return LoginReply{}, err
+			return proxylogin.Reply{}, err
 		}
 		l.conn = conn
 	}
@@ -67,10 +66,10 @@ func (l *tunnelLogin) send(ctx context.Context, step LoginStep) (LoginReply, err
 	})
 	if err != nil {
 		l.close()
-		if reused && step.Kind != LoginAnswer && fault.IsHangUp(err) {
+		if reused && step.Kind != proxylogin.Answer && fault.IsHangUp(err) {
 			return l.send(ctx, step) // Some proxies close after a 407 without saying that they will.
 		}
-		return LoginReply{}, err
+		return proxylogin.Reply{}, err
 	}
 	if l.resp.StatusCode == http.StatusProxyAuthRequired {
 		l.enter(StageProxyAuth)

@@ -49,6 +49,10 @@ type Options struct {
 	// otherwise sent as Basic. Package negotiate has one for NTLM and Kerberos.
 	Login Login
 
+	// ObserveLogin is called at the end of each login at an HTTP proxy, even a
+	// probe's. It must be safe for concurrent use.
+	ObserveLogin func(LoginEvent)
+
 	// ConnectHeader is added to each CONNECT request.
 	ConnectHeader http.Header
 

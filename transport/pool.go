@@ -4,7 +4,6 @@ import (
 	"context"
 	"net"
 	"net/http"
-	"net/url"
 
 	"github.com/wayout/wayout/internal/hostport"
 )
@@ -47,7 +46,7 @@ type pool struct {
 	*http.Transport
 	generation *generation
 	mode       mode
-	lanes      *idleLanes // nil unless it forwards with Options.Login
+	pinned     *idlePinned // nil unless it forwards
 }
 
 // poolFor returns the pool for a request, and makes it on first use.
@@ -74,17 +73,7 @@ func (g *generation) newPool(r route, m mode) *pool {
 	p.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) { return p.dial(ctx, false) }
 	p.DialTLSContext = func(ctx context.Context, _, _ string) (net.Conn, error) { return p.dial(ctx, true) }
 	if m == forward {
-		// To net/http the proxy is always plain; DialContext adds its TLS.
-		host := hostport.FromURL(r.proxyURL())
-		p.Proxy = func(req *http.Request) (*url.URL, error) {
-			user, err := g.credentials(req.Context(), r)
-			// A connection's errors name the target it was made for. net/http
-			// pools by the proxy's whole URL, so a fragment keeps targets apart.
-			return &url.URL{Scheme: "http", Host: host, User: user, Fragment: req.URL.Host}, err
-		}
-		if g.options.Login != nil {
-			p.useLanes(host)
-		}
+		p.setUpForwarding(hostport.FromURL(r.proxyURL()))
 	}
 	return p
 }

@@ -89,7 +89,7 @@ func (t *Transport) probe(ctx context.Context, table *rules.Table, u *url.URL) (
 	watch := &stopwatch{stage: StageRoute, since: time.Now(), spent: map[Stage]time.Duration{}}
 	fresh := &Transport{
 		router: new(rules.Router), options: t.options, base: t.base,
-		ca: t.ca, caFiles: t.caFiles, authFile: t.authFile, dead: t.dead, stopwatch: watch,
+		ca: t.ca, caFiles: t.caFiles, authFile: t.authFile, dead: t.dead, guard: t.guard, stopwatch: watch,
 	}
 	fresh.router.SetTable(table)
 	defer fresh.CloseIdleConnections()

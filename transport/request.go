@@ -30,7 +30,8 @@ type requestStateKey struct{}
 
 // roundTrip sends a request through the pool. Its errors are of type *Error.
 func (p *pool) roundTrip(req *http.Request, r route) (*http.Response, error) {
-	if p.lanes != nil {
+	// With no login to make, there is nothing to send twice.
+	if g := p.generation; p.mode == forward && (g.options.Login != nil || g.mayHaveCredentials(r)) {
 		return p.roundTripWithLogin(req, r)
 	}
 	return p.roundTripOnce(req, r)

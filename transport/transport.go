@@ -13,6 +13,7 @@ import (
 
 	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/internal/files"
+	"github.com/wayout/wayout/internal/proxylogin"
 	"github.com/wayout/wayout/internal/rules"
 	"github.com/wayout/wayout/proxy"
 )
@@ -31,7 +32,9 @@ type Transport struct {
 	caFiles  []*files.Live[bundle]
 	authFile *files.Live[*url.Userinfo]
 
-	dead *deadProxies // among those of Options.PAC; a probe's copy shares it
+	// A probe's copy shares these.
+	dead  *deadProxies // among those of Options.PAC
+	guard *Guard
 
 	stopwatch *stopwatch // set only in the copy that a probe makes
 
@@ -54,7 +57,10 @@ func New(router *proxy.Router, options Options) (*Transport, error) {
 // error, because a wrapper cannot be rebuilt around another transport: wrap
 // the innermost one, and put the wrappers around the result.
 func Wrap(rt http.RoundTripper, router *proxy.Router, options Options) (*Transport, error) {
-	t := &Transport{router: (*rules.Router)(router), options: &options, dead: new(deadProxies)}
+	t := &Transport{router: (*rules.Router)(router), options: &options, dead: new(deadProxies), guard: new(Guard)}
+	if options.Login != nil {
+		t.guard = options.Login.Guard()
+	}
 	if err := t.init(rt); err != nil {
 		return nil, fault.Errorf("%w", err)
 	}
@@ -77,7 +83,7 @@ func (t *Transport) init(rt http.RoundTripper) (err error) {
 		return err
 	}
 	if path := t.options.ProxyAuthFile; path != "" {
-		t.authFile, err = files.OpenLive(path, parseAuth, files.Reporter(t.options.OnReloadError, t.options.Logger))
+		t.authFile, err = files.OpenLive(path, proxylogin.ParseFile, files.Reporter(t.options.OnReloadError, t.options.Logger))
 		if err != nil {
 			return fmt.Errorf("reading the proxy's login file: %w", err)
 		}

@@ -3,7 +3,6 @@ package transport
 import (
 	"bufio"
 	"context"
-	"encoding/base64"
 	"errors"
 	"io"
 	"net"
@@ -23,24 +22,6 @@ const maxConnectReply = 64 << 10
 type callbackError struct{ error }
 
 func (e callbackError) Unwrap() error { return e.error }
-
-// connectHTTP asks an HTTP proxy for a tunnel to the target. It returns any
-// bytes of the tunnel that came with the answer.
-func (d *dialer) connectHTTP(ctx context.Context, conn net.Conn, user *url.Userinfo) ([]byte, error) {
-	var authorization string
-	if user != nil {
-		password, _ := user.Password()
-		authorization = "Basic " + base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password))
-	}
-	resp, early, err := d.sendConnect(ctx, conn, authorization) //nolint:bodyclose // It is only a head.
-	if err != nil {
-		return nil, err
-	}
-	if resp.StatusCode/100 != 2 {
-		return nil, d.route.refused(resp)
-	}
-	return early, nil
-}
 
 // sendConnect sends one CONNECT, and returns the head of the answer and the
 // bytes that came after it.

@@ -6,13 +6,15 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+
+	"github.com/wayout/wayout/internal/proxylogin"
 )
 
 func TestALoginFileHoldsOneLine(t *testing.T) {
 	for text, want := range map[string]string{
 		"a:b": "a:b", " \t\r\na:b\r\n  \r\n": "a:b", "a:b \n": "a:b%20", "a:b\nc:d\n": "", "a\n:b": "", " \n": "",
 	} {
-		if user, err := parseAuth([]byte(text)); user.String() != want || (err == nil) != (want != "") {
+		if user, err := proxylogin.ParseFile([]byte(text)); user.String() != want || (err == nil) != (want != "") {
 			t.Errorf("%q: got %q, %v, want %q", text, user, err, want)
 		}
 	}
@@ -31,7 +33,7 @@ func FuzzProxyInput(f *testing.F) {
 				t.Fatalf("the tunnel would start with %q, after status %d", early, resp.StatusCode)
 			}
 		}
-		if user, err := parseAuth(input); err == nil {
+		if user, err := proxylogin.ParseFile(input); err == nil {
 			if password, _ := user.Password(); password == "" || strings.ContainsAny(user.Username()+password, "\r\n\x00") {
 				t.Fatalf("accepted %q", input)
 			}

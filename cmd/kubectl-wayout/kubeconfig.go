@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/wayout/wayout/cmd/internal/loginflags"
 	"github.com/wayout/wayout/kube"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport"
@@ -26,7 +27,7 @@ type kubeconfig struct {
 
 // newKubeconfig adds those flags, and their completion, to every command.
 func newKubeconfig(root *cobra.Command) kubeconfig {
-	k := kubeconfig{genericclioptions.NewConfigFlags(true), addLoginFlags(root)}
+	k := kubeconfig{genericclioptions.NewConfigFlags(true), loginflags.AddToAll(root)}
 	k.flags.AddFlags(root.PersistentFlags())
 	cobra.CheckErr(root.RegisterFlagCompletionFunc("context", k.completeContexts))
 	cobra.CheckErr(root.RegisterFlagCompletionFunc("namespace", k.completeNamespaces))

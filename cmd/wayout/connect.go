@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wayout/wayout/cmd/internal/cli"
+	"github.com/wayout/wayout/cmd/internal/loginflags"
 	"github.com/wayout/wayout/cmd/wayout/internal/pipe"
 	"github.com/wayout/wayout/internal/hostport"
 	"github.com/wayout/wayout/internal/redact"
@@ -36,7 +37,7 @@ could not be made or broke.`,
 	}
 	cmd.Flags().StringArrayVar(&caFiles, "ca-file", nil, "a PEM `file` with the CA of an https:// proxy; may be repeated")
 	route := addRouteFlags(cmd)
-	login := addLoginFlags(cmd)
+	login := loginflags.Add(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		target, err := parseTarget(args)
@@ -52,9 +53,7 @@ could not be made or broke.`,
 		if err != nil {
 			return err
 		}
-		if err := login.apply(&options); err != nil {
-			return err
-		}
+		login.Apply(&options)
 		options.CAFiles = caFiles
 		options.Observe = func(e transport.Event) { taken = e.Route }
 		t, err := transport.New(router, options)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/wayout/wayout/cmd/internal/cli"
 	"github.com/wayout/wayout/cmd/internal/diagnosis"
+	"github.com/wayout/wayout/cmd/internal/loginflags"
 	"github.com/wayout/wayout/cmd/wayout/internal/doctor"
 	"github.com/wayout/wayout/cmd/wayout/internal/relay"
 	"github.com/wayout/wayout/internal/cloudconfig"
@@ -58,7 +59,7 @@ through a proxy. Its output is safe to paste into a ticket.`,
 		flags.Lookup(name).Hidden = true
 	}
 	route := addRouteFlags(cmd)
-	login := addLoginFlags(cmd)
+	login := loginflags.Add(cmd)
 	complete(cmd, "cloud", cloudconfig.Names()...)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
@@ -79,9 +80,7 @@ through a proxy. Its output is safe to paste into a ticket.`,
 		if route.hasScript() {
 			options.OpenScript = func(ctx context.Context) (*pac.Script, error) { return route.openScript(ctx, options.CAFiles) }
 		}
-		if err := login.apply(&options.Route); err != nil {
-			return err
-		}
+		login.Apply(&options.Route)
 		if cmd.Flags().Changed("save-ca") {
 			if err := checkSaveCA(options); err != nil {
 				return err

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wayout/wayout/cmd/internal/cli"
+	"github.com/wayout/wayout/cmd/internal/loginflags"
 	"github.com/wayout/wayout/cmd/wayout/internal/child"
 	"github.com/wayout/wayout/cmd/wayout/internal/environ"
 	"github.com/wayout/wayout/cmd/wayout/internal/relay"
@@ -42,7 +43,7 @@ be run, and 1 if the proxy settings, the PAC script or a file of CAs are broken.
 	cmd.Flags().SetInterspersed(false)
 	cmd.Flags().StringArrayVar(&options.CAFiles, "ca-file", nil, "a PEM `file` with the CA of an https:// proxy; may be repeated")
 	route := addRouteFlags(cmd)
-	login := addLoginFlags(cmd)
+	login := loginflags.Add(cmd)
 	trusted.register(cmd)
 	cmd.Flags().BoolVar(&sharePassword, "share-password", false, "leave the proxy's password where wayout env, run by the command, finds it")
 
@@ -72,9 +73,7 @@ be run, and 1 if the proxy settings, the PAC script or a file of CAs are broken.
 			if err != nil {
 				return err
 			}
-			if err := login.apply(&options.Route); err != nil {
-				return err
-			}
+			login.Apply(&options.Route)
 			options.Route.CA = truststore.PEM(extra)
 			r, err := relay.Start(proxy.NewRouter(rules), options)
 			if err != nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wayout/wayout/cmd/internal/cli"
+	"github.com/wayout/wayout/cmd/internal/loginflags"
 	"github.com/wayout/wayout/cmd/wayout/internal/relay"
 	"github.com/wayout/wayout/proxy"
 )
@@ -51,7 +52,7 @@ seconds to finish. A second signal ends them at once.`,
 	flags.StringArrayVar(&access.users, "allow-user", nil, "on Linux, admit this local `USER`, by name or id; may be repeated")
 	flags.StringArrayVar(&options.CAFiles, "ca-file", nil, "a PEM `file` with the CA of an https:// proxy; may be repeated")
 	route := addRouteFlags(cmd)
-	login := addLoginFlags(cmd)
+	login := loginflags.Add(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		addr, guests, err := access.parse(runtime.GOOS)
@@ -66,9 +67,7 @@ seconds to finish. A second signal ends them at once.`,
 		if err != nil {
 			return err
 		}
-		if err := login.apply(&options.Route); err != nil {
-			return err
-		}
+		login.Apply(&options.Route)
 		service, err := relay.Listen(cmd.Context(), addr, guests, router, options)
 		if errors.Is(err, syscall.EADDRINUSE) {
 			return fmt.Errorf("%w; stop what listens there, or choose another port with --listen", err)

@@ -3,44 +3,29 @@ package negotiate
 import (
 	"context"
 	"errors"
-	"net/http"
+	"slices"
 
-	"github.com/wayout/wayout/transport"
+	"github.com/wayout/wayout/internal/proxylogin"
 )
 
 // basic sends the password in the clear.
 func (e *exchange) basic(ctx context.Context) error {
-	user, asked := e.proxy.User, e.answered
-	try, err := e.login.accounts.begin(ctx, user)
-	if err != nil {
-		return err
+	user := e.Proxy.User
+	if e.login.scheme == Auto && isDomainAccount(user) && slices.Contains(e.Account.FailedAs(), proxylogin.NTLM) {
+		return proxylogin.WrongPassword(errors.New("the password was rejected as NTLM, so it is not sent as Basic"))
 	}
-	defer try.end()
-	if e.login.scheme == Auto && isDomainAccount(user) && try.rejectedAsNTLM() {
-		return wrongPassword(errors.New("the password was rejected as NTLM, so it is not sent as Basic"))
-	}
-	kind := transport.LoginGuess
+	kind := proxylogin.Guess
 	if e.worked == byBasic || e.login.scheme == Basic {
-		kind = transport.LoginKnown
+		kind = proxylogin.Known
 	}
-	password, _ := user.Password()
-	try.sending()
-	reply, err := e.send(kind, header(basicName, []byte(user.Username()+":"+password)))
+	reply, err := e.SendBasic(ctx, kind, e.answered)
 	if err != nil {
 		return err
 	}
-	switch {
-	case reply.Status == http.StatusForbidden: // A proxy can refuse a target before it looks at the password.
-	case !challenged(reply) && asked:
-		try.accepted()
-	case !challenged(reply):
-		try.passed()
-	case parseOffer(reply.Challenges).takesBasic():
-		try.rejected(byBasic)
+	e.answered = true
+	if reply.Challenged() && proxylogin.ParseOffer(reply.Challenges).TakesBasic() {
 		e.basicRefused = credentialOf(user)
-		e.refusal = wrongPassword(nil)
-	default:
-		try.ignored()
+		e.refusal = proxylogin.WrongPassword(nil)
 	}
 	return e.conclude(byBasic, reply)
 }

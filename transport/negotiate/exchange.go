@@ -3,12 +3,11 @@ package negotiate
 import (
 	"context"
 	"errors"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 
-	"github.com/wayout/wayout/transport"
+	"github.com/wayout/wayout/internal/proxylogin"
 )
 
 // A method is one way to get past a proxy.
@@ -28,9 +27,8 @@ var errTryAnother = errors.New("try another method")
 
 // An exchange is one run of [Login.LogIn].
 type exchange struct {
-	login    *Login
-	proxy    *url.URL // with the credentials
-	sendStep func(transport.LoginStep) (transport.LoginReply, error)
+	login *Login
+	proxylogin.Session
 
 	memory
 	tried    []method
@@ -41,11 +39,11 @@ type exchange struct {
 
 // next returns the best method that has not been tried, or noMethod.
 func (e *exchange) next() method {
-	if len(e.tried) == 0 && e.login.accounts.inDoubt(e.proxy.User) {
+	if len(e.tried) == 0 && len(e.Account.FailedAs()) > 0 {
 		return byNothing // The target may need no login, and then costs no try.
 	}
 	methods := e.methods()
-	if e.workedFor == credentialOf(e.proxy.User) && slices.Contains(methods, e.worked) {
+	if e.workedFor == credentialOf(e.Proxy.User) && slices.Contains(methods, e.worked) {
 		methods = slices.Insert(methods, 0, e.worked)
 	}
 	if !e.offered {
@@ -66,9 +64,9 @@ func (e *exchange) methods() (methods []method) {
 			methods = append(methods, m)
 		}
 	}
-	user, unknown := e.proxy.User, e.offer == nil
+	user, unknown := e.Proxy.User, e.offer == nil
 	_, hasPassword := user.Password()
-	ntlm, negotiate := e.offer.has(ntlmName), e.offer.has(negotiateName)
+	ntlm, negotiate := e.offer.Has(proxylogin.NTLM), e.offer.Has(proxylogin.Negotiate)
 	switch e.login.scheme {
 	case Basic:
 		add(byBasic, user != nil)
@@ -81,7 +79,7 @@ func (e *exchange) methods() (methods []method) {
 	default:
 		// A user who is not a domain account starts with Basic, as without this package.
 		// A domain account comes to Basic only if the proxy offers neither of the others.
-		basic := user != nil && e.offer.takesBasic()
+		basic := user != nil && e.offer.TakesBasic()
 		ordinary := user != nil && !isDomainAccount(user)
 		add(byBasic, ordinary && (unknown || basic && e.basicRefused != credentialOf(user)))
 		add(byKerberos, negotiate)
@@ -101,16 +99,16 @@ func (e *exchange) try(ctx context.Context, m method) error {
 	case byBasic:
 		return e.basic(ctx)
 	case byNTLM:
-		return e.ntlm(ctx, m, ntlmName)
+		return e.ntlm(ctx, m, proxylogin.NTLM)
 	case byNTLMInside:
-		return e.ntlm(ctx, m, negotiateName)
+		return e.ntlm(ctx, m, proxylogin.Negotiate)
 	case byKerberos:
 		return e.kerberos(ctx)
 	}
 	// With no credentials, a proxy that has let one request through is taken to be open.
-	kind := transport.LoginGuess
-	if e.worked == byNothing && e.proxy.User == nil {
-		kind = transport.LoginKnown
+	kind := proxylogin.Guess
+	if e.worked == byNothing && e.Proxy.User == nil {
+		kind = proxylogin.Known
 	}
 	reply, err := e.send(kind, "")
 	if err != nil {
@@ -119,61 +117,53 @@ func (e *exchange) try(ctx context.Context, m method) error {
 	return e.conclude(byNothing, reply)
 }
 
-func (e *exchange) send(kind transport.LoginStepKind, authorization string) (transport.LoginReply, error) {
-	reply, err := e.sendStep(transport.LoginStep{Kind: kind, Authorization: authorization})
+func (e *exchange) send(kind proxylogin.Kind, authorization string) (proxylogin.Reply, error) {
+	reply, err := e.Send(proxylogin.Step{Kind: kind, Authorization: authorization})
 	e.answered = e.answered || err == nil
 	return reply, err
 }
 
-func challenged(reply transport.LoginReply) bool { return reply.Status == http.StatusProxyAuthRequired }
-
 // conclude remembers what a method's last reply shows. It returns errTryAnother for a 407.
-func (e *exchange) conclude(m method, reply transport.LoginReply) (err error) {
-	if challenged(reply) {
+func (e *exchange) conclude(m method, reply proxylogin.Reply) (err error) {
+	if reply.Challenged() {
 		// A 407 in mid-login may list less than the proxy has, which must not open the way to Basic.
 		if e.offer == nil || !e.offered && (m == byNothing || m == byBasic) {
-			e.offer, e.offered = parseOffer(reply.Challenges), true
+			e.offer, e.offered = proxylogin.ParseOffer(reply.Challenges), true
 		}
 		e.worked, err = noMethod, errTryAnother
 	} else {
-		e.worked, e.workedFor = m, credentialOf(e.proxy.User)
+		e.worked, e.workedFor = m, credentialOf(e.Proxy.User)
 	}
-	e.login.remember(e.proxy, e.memory)
+	e.login.remember(e.Proxy, e.memory)
 	return err
 }
 
 // failure says why no method is left.
 func (e *exchange) failure() error {
 	scheme := e.login.scheme
-	ntlm := e.offer.has(ntlmName) && (scheme == Auto || scheme == NTLM)
-	basic := e.offer.takesBasic() && (scheme == Auto || scheme == Basic)
-	_, hasPassword := e.proxy.User.Password()
-	var refusal *transport.LoginError
+	ntlm := e.offer.Has(proxylogin.NTLM) && (scheme == Auto || scheme == NTLM)
+	basic := e.offer.TakesBasic() && (scheme == Auto || scheme == Basic)
+	_, hasPassword := e.Proxy.User.Password()
+	var refusal *proxylogin.Error
 	switch {
 	case errors.As(e.refusal, &refusal) && basic && hasPassword && !slices.Contains(e.tried, byBasic):
 		withheld := *refusal
 		withheld.Hint += "; the proxy also takes Basic, which shows the password, so a domain account uses it only if the login is set to basic"
 		return &withheld
-	case e.refusal != nil && (basic || e.offer.has(negotiateName)):
+	case e.refusal != nil && (basic || e.offer.Has(proxylogin.Negotiate)):
 		return e.refusal
 	case ntlm && hasPassword:
 		return brokenLogin(errors.New("the proxy offers " + e.offer.String() + ", but sent no NTLM challenge"))
 	case ntlm:
-		return &transport.LoginError{Code: "proxy-credentials", Hint: `the proxy asks for NTLM, so give it a user name, as DOMAIN\user, and a password`}
+		return &proxylogin.Error{Code: "proxy-credentials", Hint: `the proxy asks for NTLM, so give it a user name, as DOMAIN\user, and a password`}
 	case basic:
-		return wrongPassword(nil)
+		return proxylogin.WrongPassword(nil)
 	case scheme == Auto:
-		return &transport.LoginError{Code: "proxy-auth-scheme", Hint: "the proxy asks for " + e.offer.String() + ", which is not supported"}
+		return &proxylogin.Error{Code: "proxy-auth-scheme", Hint: "the proxy asks for " + e.offer.String() + ", which is not supported"}
 	}
 	hint := "the login is set to " + string(scheme) + ", which the proxy does not offer"
 	if len(e.offer) > 0 {
 		hint += "; it asks for " + e.offer.String()
 	}
-	return &transport.LoginError{Code: "proxy-auth-scheme", Hint: hint}
-}
-
-const checkCredentials = "check the proxy's user name and password"
-
-func wrongPassword(cause error) error {
-	return &transport.LoginError{Code: "proxy-credentials", Hint: checkCredentials, Err: cause}
+	return &proxylogin.Error{Code: "proxy-auth-scheme", Hint: hint}
 }

@@ -3,15 +3,16 @@ package negotiate
 import (
 	"context"
 	"errors"
+	"net/url"
 	"time"
 
 	"github.com/wayout/wayout/internal/fault"
-	"github.com/wayout/wayout/transport"
+	"github.com/wayout/wayout/internal/proxylogin"
 	"github.com/wayout/wayout/transport/negotiate/internal/kerberos"
 )
 
 // kerberosCodes gives each cause its stable code.
-var kerberosCodes = map[kerberos.Cause]transport.HintCode{
+var kerberosCodes = map[kerberos.Cause]string{
 	kerberos.NoTicket:       "kerberos-no-ticket",
 	kerberos.Expired:        "kerberos-expired",
 	kerberos.ClockSkew:      "kerberos-clock-skew",
@@ -53,23 +54,23 @@ func (e *exchange) kerberos(ctx context.Context) error {
 	if client == nil {
 		return e.withoutTicket(errKerberosOff)
 	}
-	password, _ := e.proxy.User.Password()
-	who := kerberos.Login{Host: e.proxy.Hostname(), User: e.proxy.User.Username(), Password: password}
+	password, _ := e.Proxy.User.Password()
+	who := kerberos.Login{Host: e.Proxy.Hostname(), User: e.Proxy.User.Username(), Password: password}
 	for retried := false; ; retried = true {
-		token, err := client.Token(ctx, who, e.guardPassword)
+		token, err := client.Token(ctx, who, e.guardKDC)
 		if err != nil {
 			return e.withoutTicket(err)
 		}
 		made := time.Now()
-		reply, err := e.send(transport.LoginToken, header(negotiateName, token))
+		reply, err := e.send(proxylogin.Token, proxylogin.Header(proxylogin.Negotiate, token))
 		if err != nil {
 			return err
 		}
-		if challenged(reply) {
-			if !retried && parseOffer(reply.Challenges).has(negotiateName) && client.Forget(who, made) {
+		if reply.Challenged() {
+			if !retried && proxylogin.ParseOffer(reply.Challenges).Has(proxylogin.Negotiate) && client.Forget(who, made) {
 				continue
 			}
-			e.refusal = &transport.LoginError{
+			e.refusal = &proxylogin.Error{
 				Code: "kerberos-rejected",
 				Hint: "the proxy did not accept the Kerberos ticket; check that the user may use it, its service name, and this machine's clock",
 			}
@@ -83,9 +84,10 @@ func (e *exchange) kerberos(ctx context.Context) error {
 func (e *exchange) withoutTicket(err error) error {
 	var failure *kerberos.Error
 	if !errors.As(err, &failure) {
-		return err // The context has ended, or the password is held back.
+		return err // The context has ended.
 	}
-	refusal := &transport.LoginError{Code: kerberosCodes[failure.Cause], Hint: failure.Advice, Err: failure}
+	refusal := kerberosRefusal(failure)
+	errors.As(err, &refusal) // The guard's says that the password is held back.
 	if failure.Cause == kerberos.WrongPassword {
 		return refusal
 	}
@@ -95,20 +97,26 @@ func (e *exchange) withoutTicket(err error) error {
 	return errTryAnother
 }
 
-// guardPassword counts a try at the KDC with NTLM's and Basic's, since they all
+// guardKDC counts a try at the KDC with NTLM's and Basic's, since they all
 // lock the same account.
-func (e *exchange) guardPassword(ctx context.Context, logIn func() error) error {
-	try, err := e.login.accounts.begin(ctx, e.proxy.User)
-	if err != nil {
-		return err
+func (e *exchange) guardKDC(ctx context.Context, keyID string, logIn func() error) error {
+	account := e.Account
+	if keyID != "" {
+		account = e.AccountOf(url.UserPassword("", keyID))
 	}
-	defer try.end()
-	err = logIn()
-	switch {
-	case err == nil:
-		try.accepted()
-	case kerberos.IsFailedLogin(err):
-		try.rejected(byKerberos)
-	}
-	return err
+	return account.Try(ctx, "Kerberos", func() (proxylogin.Verdict, error) {
+		err := logIn()
+		var failure *kerberos.Error
+		switch {
+		case err == nil:
+			return proxylogin.Accepted, nil
+		case kerberos.IsFailedLogin(err) && errors.As(err, &failure):
+			return proxylogin.Rejected, kerberosRefusal(failure)
+		}
+		return proxylogin.Unused, err
+	})
+}
+
+func kerberosRefusal(failure *kerberos.Error) *proxylogin.Error {
+	return &proxylogin.Error{Code: kerberosCodes[failure.Cause], Hint: failure.Advice, Err: failure}
 }

@@ -1,20 +1,17 @@
 package negotiate
 
 import (
-	"context"
 	"errors"
 	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
-	"testing/synctest"
-	"time"
 
-	"github.com/wayout/wayout/transport"
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/wayout/wayout/internal/proxylogin"
 	"github.com/wayout/wayout/transport/negotiate/internal/kerberos"
 )
 
@@ -43,48 +40,25 @@ func TestKerberosReadsTheEnvironmentOnlyIfAsked(t *testing.T) {
 		"kerberos-config: correct the file":   os.Getenv,
 	} {
 		login, _ := New(Options{KerberosEnv: getenv})
-		err := login.LogIn(t.Context(), &url.URL{Host: "proxy.test:3128"}, func(transport.LoginStep) (transport.LoginReply, error) {
-			return transport.LoginReply{Status: http.StatusProxyAuthRequired, Challenges: []string{"Negotiate"}}, nil
-		})
-		var refusal *transport.LoginError
+		send := func(proxylogin.Step) (proxylogin.Reply, error) {
+			return proxylogin.Reply{Status: http.StatusProxyAuthRequired, Challenges: []string{"Negotiate"}}, nil
+		}
+		err := login.LogIn(t.Context(), proxylogin.Session{Proxy: &url.URL{Host: "proxy.test:3128"}, Send: send, Account: new(OpenAccount)})
+		var refusal *proxylogin.Error
 		if !errors.As(err, &refusal) || !strings.HasPrefix(string(refusal.Code)+": "+refusal.Hint, want) {
 			t.Errorf("got %#v, want %q", err, want)
 		}
 	}
 }
-
-func TestTriesAtTheKDCCountWithThoseAtTheProxy(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		login, _ := New(Options{Scheme: Basic})
-		proxy := &url.URL{Host: "proxy.test:3128", User: url.UserPassword("alice@CORP.TEST", "wrong")}
-		var tries atomic.Int64
-		atProxy := func(ctx context.Context) error {
-			return login.LogIn(ctx, proxy, func(step transport.LoginStep) (transport.LoginReply, error) {
-				if step.Authorization != "" {
-					tries.Add(1)
-				}
-				return transport.LoginReply{Status: http.StatusProxyAuthRequired, Challenges: []string{"Basic"}}, nil
-			})
-		}
-		atKDC := func(ctx context.Context) error {
-			return (&exchange{login: login, proxy: proxy}).guardPassword(ctx, func() error {
-				tries.Add(1)
-				time.Sleep(time.Second)
-				return &kerberos.Error{Cause: kerberos.WrongPassword}
-			})
-		}
-		for minute, order := range [][2]func(context.Context) error{{atProxy, atKDC}, {atKDC, atProxy}} {
-			tries.Store(0)
-			_ = order[0](t.Context())
-			var requests sync.WaitGroup
-			for range 200 {
-				requests.Go(func() { _ = order[1](t.Context()) })
-			}
-			requests.Wait()
-			if got := tries.Load(); got != 3 {
-				t.Errorf("minute %d: got %d tries, want 3", minute, got)
-			}
-			time.Sleep(time.Minute)
-		}
-	})
+func TestTriesAtTheKDCGoThroughTheGuard(t *testing.T) {
+	password, keytab := new(OpenAccount), new(OpenAccount)
+	e := &exchange{Session: proxylogin.Session{Account: password, AccountOf: func(*url.Userinfo) proxylogin.Account { return keytab }}}
+	for _, err := range []error{&kerberos.Error{Cause: kerberos.WrongPassword}, &kerberos.Error{Cause: kerberos.Unreachable}, nil} {
+		_ = e.guardKDC(t.Context(), "", func() error { return err })
+	}
+	_ = e.guardKDC(t.Context(), "key", func() error { return &kerberos.Error{Cause: kerberos.WrongKey} })
+	want := [][]proxylogin.Verdict{{proxylogin.Rejected, proxylogin.Unused, proxylogin.Accepted}, {proxylogin.Rejected}}
+	if diff := cmp.Diff(want, [][]proxylogin.Verdict{password.verdicts, keytab.verdicts}); diff != "" {
+		t.Errorf("verdicts on the password and the keytab (-want +got):\n%s", diff)
+	}
 }

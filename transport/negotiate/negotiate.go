@@ -5,18 +5,21 @@
 // come from where the transport finds them: the proxy's URL, ProxyAuth or
 // ProxyAuthFile. A name such as DOMAIN\user or user@domain marks a domain
 // account, whose password is sent as Basic only if the proxy offers nothing
-// better. A rejected password is tried at most three times a minute, so share
-// one [Login] between all of a program's transports.
+// better. Share one [Login] between all of a program's transports, so that they
+// share its [transport.Guard] against lock-out.
 package negotiate
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"net/url"
+	"strings"
 	"sync"
 
 	"github.com/wayout/wayout/internal/fault"
+	"github.com/wayout/wayout/internal/proxylogin"
 	"github.com/wayout/wayout/transport"
 	"github.com/wayout/wayout/transport/negotiate/internal/kerberos"
 )
@@ -53,7 +56,7 @@ type Options struct {
 // which passwords were rejected. It is safe for concurrent use.
 type Login struct {
 	scheme   Scheme
-	accounts accounts
+	guard    transport.Guard
 	kerberos *kerberos.Client // nil if Kerberos is off
 
 	mu      sync.Mutex
@@ -79,8 +82,8 @@ func New(options Options) (*Login, error) {
 }
 
 // LogIn implements [transport.Login].
-func (l *Login) LogIn(ctx context.Context, proxy *url.URL, send func(transport.LoginStep) (transport.LoginReply, error)) error {
-	e := &exchange{login: l, proxy: proxy, sendStep: send, memory: l.recall(proxy)}
+func (l *Login) LogIn(ctx context.Context, session proxylogin.Session) error {
+	e := &exchange{login: l, Session: session, memory: l.recall(session.Proxy)}
 	for m := e.next(); m != noMethod; m = e.next() {
 		e.tried = append(e.tried, m)
 		err := e.try(ctx, m)
@@ -91,15 +94,28 @@ func (l *Login) LogIn(ctx context.Context, proxy *url.URL, send func(transport.L
 	return e.failure()
 }
 
+// Guard implements [transport.Login].
+func (l *Login) Guard() *transport.Guard { return &l.guard }
+
 // Format prints the scheme alone, whatever the verb.
 func (l *Login) Format(f fmt.State, _ rune) { fmt.Fprintf(f, "negotiate.Login(%s)", l.scheme) }
 
 // A memory is what a Login knows of one proxy.
 type memory struct {
-	offer        offer      // from its latest 407
-	worked       method     // the last to be accepted
-	workedFor    credential // and for whom
-	basicRefused credential // the last that it refused as Basic
+	offer        proxylogin.Offer // from its latest 407
+	worked       method           // the last to be accepted
+	workedFor    credential       // and for whom
+	basicRefused credential       // the last that it refused as Basic
+}
+
+// A credential stands for a user name and password, and reveals neither.
+type credential uint64
+
+var credentialSeed = maphash.MakeSeed()
+
+func credentialOf(user *url.Userinfo) credential {
+	password, _ := user.Password()
+	return credential(maphash.Comparable(credentialSeed, [2]string{strings.ToLower(user.Username()), password}))
 }
 
 // maxProxies bounds the memory, under rules that keep naming new proxies.

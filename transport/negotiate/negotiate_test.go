@@ -14,6 +14,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/wayout/wayout/internal/proxylogin"
 	"github.com/wayout/wayout/transport"
 	"github.com/wayout/wayout/transport/negotiate"
 )
@@ -248,7 +249,7 @@ func TestCancellationEndsEachStep(t *testing.T) {
 }
 
 func TestStepPrintsNoHeader(t *testing.T) {
-	step := transport.LoginStep{Authorization: "Basic SECRET"}
+	step := proxylogin.Step{Authorization: "Basic SECRET"}
 	if printed := fmt.Sprintf("%v %+v %#v %s", step, &step, step, step); strings.Contains(printed, "SECRET") {
 		t.Errorf("a secret shows in %s", printed)
 	}
@@ -265,18 +266,19 @@ func FuzzChallenge(f *testing.F) {
 	f.Fuzz(func(t *testing.T, prefix string, challenge []byte) {
 		login, _ := negotiate.New(negotiate.Options{Scheme: negotiate.NTLM})
 		via := &url.URL{Host: "proxy.test", User: url.UserPassword(alice, password)}
-		err := login.LogIn(t.Context(), via, func(step transport.LoginStep) (transport.LoginReply, error) {
-			if step.Kind == transport.LoginAnswer {
+		send := func(step proxylogin.Step) (proxylogin.Reply, error) {
+			if step.Kind == proxylogin.Answer {
 				_, encoded, _ := strings.Cut(step.Authorization, " ")
 				answer, _ := base64.StdEncoding.DecodeString(encoded)
 				if response := ntlmField(answer, 20); len(response) <= 24 && len(challenge) < 1<<15 {
 					t.Errorf("the response has %d bytes, as in NTLMv1", len(response))
 				}
 			}
-			return transport.LoginReply{Status: 407, Challenges: []string{prefix + base64.StdEncoding.EncodeToString(challenge)}}, nil
-		})
-		if !errors.As(err, new(*transport.LoginError)) {
-			t.Errorf("got %v, want a LoginError", err)
+			return proxylogin.Reply{Status: 407, Challenges: []string{prefix + base64.StdEncoding.EncodeToString(challenge)}}, nil
+		}
+		err := login.LogIn(t.Context(), proxylogin.Session{Proxy: via, Send: send, Account: new(negotiate.OpenAccount)})
+		if !errors.As(err, new(*proxylogin.Error)) {
+			t.Errorf("got %v, want a proxylogin.Error", err)
 		}
 	})
 }

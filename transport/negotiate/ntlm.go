@@ -9,7 +9,7 @@ import (
 	"github.com/Azure/go-ntlmssp"
 
 	"github.com/wayout/wayout/internal/fault"
-	"github.com/wayout/wayout/transport"
+	"github.com/wayout/wayout/internal/proxylogin"
 )
 
 // ntlm logs in with NTLMv2, under the given scheme's name.
@@ -17,82 +17,73 @@ func (e *exchange) ntlm(ctx context.Context, m method, scheme string) error {
 	// A handshake that loses its connection has not sent the password, so it is safe to repeat.
 	const handshakes = 3
 	for range handshakes {
-		err := e.ntlmHandshake(ctx, m, scheme)
-		if !errors.Is(err, transport.ErrChallengeLost) {
+		// The turn is taken first, since a proxy keeps a helper busy for each open handshake.
+		err := e.Account.Try(ctx, proxylogin.NTLM, func() (proxylogin.Verdict, error) { return e.ntlmHandshake(m, scheme) })
+		if !errors.Is(err, proxylogin.ErrChallengeLost) {
 			return err
 		}
 	}
-	return brokenLogin(transport.ErrChallengeLost)
+	return brokenLogin(proxylogin.ErrChallengeLost)
 }
 
-func (e *exchange) ntlmHandshake(ctx context.Context, m method, scheme string) error {
-	// The turn is taken first, since a proxy keeps a helper busy for each open handshake.
-	try, err := e.login.accounts.begin(ctx, e.proxy.User)
-	if err != nil {
-		return err
-	}
-	defer try.end()
+func (e *exchange) ntlmHandshake(m method, scheme string) (proxylogin.Verdict, error) {
 	opening, err := ntlmssp.NewNegotiateMessage("", "")
 	if err != nil {
-		return err
+		return proxylogin.Unused, err
 	}
-	reply, err := e.send(transport.LoginOpen, header(scheme, opening))
+	reply, err := e.send(proxylogin.Open, proxylogin.Header(scheme, opening))
 	if err != nil {
-		return err
+		return proxylogin.Unused, err
 	}
-	if !challenged(reply) {
-		return nil // This target needs no login, or is refused without one.
+	if !reply.Challenged() {
+		return proxylogin.Unused, nil // This target needs no login, or is refused without one.
 	}
-	encoded, _ := find(reply.Challenges, scheme)
+	encoded, _ := proxylogin.Find(reply.Challenges, scheme)
 	challenge, err := base64.StdEncoding.DecodeString(encoded)
 	if err != nil || len(challenge) == 0 {
-		return e.conclude(m, reply)
+		return proxylogin.Unused, e.conclude(m, reply)
 	}
-	password, _ := e.proxy.User.Password()
-	answer, err := ntlmssp.NewAuthenticateMessage(challenge, e.proxy.User.Username(), password, nil)
+	password, _ := e.Proxy.User.Password()
+	answer, err := ntlmssp.NewAuthenticateMessage(challenge, e.Proxy.User.Username(), password, nil)
 	if err != nil && m == byNTLMInside {
-		return errTryAnother // It is probably a refusal from a helper that knows only Kerberos.
+		return proxylogin.Unused, errTryAnother // It is probably a refusal from a helper that knows only Kerberos.
 	}
 	if err != nil {
 		// The library's error can quote the proxy's bytes.
-		return brokenLogin(errors.New("the proxy's NTLM challenge is malformed, or asks for NTLMv1 or a session key"))
+		return proxylogin.Unused, brokenLogin(errors.New("the proxy's NTLM challenge is malformed, or asks for NTLMv1 or a session key"))
 	}
-	if err := try.confirm(ctx); err != nil {
-		return err
+	if err := e.Account.HeldBack(); err != nil {
+		return proxylogin.Unused, err // Another request has had it rejected meanwhile.
 	}
-	try.sending()
-	reply, err = e.send(transport.LoginAnswer, header(scheme, answer))
-	if err != nil {
-		if errors.Is(err, transport.ErrChallengeLost) {
-			try.ignored()
-		} else if fault.IsHangUp(err) {
-			try.hungUp()
-		}
-		return err
+	reply, err = e.send(proxylogin.Answer, proxylogin.Header(scheme, answer))
+	switch {
+	case errors.Is(err, proxylogin.ErrChallengeLost):
+		return proxylogin.Unused, err
+	case fault.IsHangUp(err):
+		return proxylogin.HungUp, err
+	case err != nil:
+		return proxylogin.Unanswered, err
+	case reply.Challenged():
+		return proxylogin.Rejected, ntlmRejection(e.Proxy.User.Username())
 	}
-	if challenged(reply) {
-		try.rejected(m)
-		return ntlmRejection(e.proxy.User.Username())
-	}
-	try.accepted()
 	if e.offer == nil {
-		e.offer = offer{scheme}
+		e.offer = proxylogin.Offer{scheme}
 	}
-	return e.conclude(m, reply)
+	return proxylogin.Accepted, e.conclude(m, reply)
 }
 
 // ntlmRejection is the error for a rejected answer. It shows the form of a domain
 // account's name to a user whose name lacks it, or has its backslash doubled.
 func ntlmRejection(name string) error {
-	hint := checkCredentials
+	refusal := proxylogin.WrongPassword(nil)
 	if strings.Count(name, `\`) != 1 && !strings.Contains(name, "@") {
-		hint += `; NTLM usually needs the name as DOMAIN\user, with one backslash`
+		refusal.Hint += `; NTLM usually needs the name as DOMAIN\user, with one backslash`
 	}
-	return &transport.LoginError{Code: "proxy-credentials", Hint: hint}
+	return refusal
 }
 
 func brokenLogin(cause error) error {
-	return &transport.LoginError{
+	return &proxylogin.Error{
 		Code: "proxy-login-broken", Err: cause,
 		Hint: "NTLMv2 needs a proxy that supports it and keeps the connection open for the handshake; ask the proxy's administrator",
 	}

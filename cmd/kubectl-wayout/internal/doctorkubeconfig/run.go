@@ -108,10 +108,8 @@ func Run(ctx context.Context, options Options, finished func(diagnosis.Result)) 
 	}
 	secrets.HideLogin(ours)
 	secrets.HideLogin(kubectls)
-	login := &watchedLogin{next: options.Login}
-	if options.Login != nil {
-		c.route.Login = login
-	}
+	var login loginLog
+	c.route.Login, c.route.ObserveLogin = options.Login, login.note
 	c.check(ctx, why, record)
 
 	// client-go gives an https:// proxy the API server's TLS settings, so even the same route may fail it.

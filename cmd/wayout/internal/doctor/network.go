@@ -117,7 +117,7 @@ func fromNetworkError(err error) Result {
 // fixFor returns an error's hint in the command's terms: with its flags, and
 // without the library's options.
 func fixFor(e *transport.Error) string {
-	advice, notes := e.SplitHint()
+	advice, notes := strings.TrimSuffix(strings.TrimSuffix(e.Hint, e.Notes), "; "), e.Notes
 	switch e.HintCode {
 	case transport.HintRootsKept:
 		return advice + "; this client trusts only its own CA file, so --ca-file does not count"

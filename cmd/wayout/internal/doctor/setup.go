@@ -27,8 +27,8 @@ type setup struct {
 	Options
 	diagnosis.Secrets
 	router *proxy.Router
-	script *pac.Script      // nil without OpenScript
-	login  *carefulLogin    // wraps Route.Login; nil if that is
+	script *pac.Script // nil without OpenScript
+	login  loginLog
 	trust  func() trustView // reads some hundred files, so only on demand
 }
 
@@ -52,10 +52,7 @@ func (s *setup) plan(ctx context.Context) []check {
 		}
 		s.Route.PAC = s.script.Proxies
 	}
-	if s.Route.Login != nil {
-		s.login = &carefulLogin{next: s.Route.Login, patience: s.Timeout / 10, hide: s.HideLogin, trials: map[string]*trial{}}
-		s.Route.Login = s.login
-	}
+	s.watchLogins()
 	plain, err := s.transport(nil)
 	if err != nil {
 		fix := "correct --ca-file"

@@ -8,7 +8,7 @@ import (
 
 // limits bound what the relay spends on connections that may be of no use.
 type limits struct {
-	strangers  int           // connections that have had no request admitted
+	unadmitted int           // connections that have had no request admitted
 	request    time.Duration // for a request's head, or the rest of a refused request
 	halfClosed int           // tunnels whose client has nothing more to send
 	silence    time.Duration // of the target in such a tunnel
@@ -19,10 +19,10 @@ type limits struct {
 const maxDescriptors = 8192
 
 // defaultLimits leave a quarter of the descriptors free, as a tunnel takes two.
-// A burst of good clients are all strangers for a moment, so those get the most.
+// A burst of good clients are all unadmitted for a moment, so those get the most.
 func defaultLimits() limits {
 	n := descriptorLimit()
-	return limits{strangers: n / 2, request: 10 * time.Second, halfClosed: n / 8, silence: 30 * time.Second, drain: drainTime}
+	return limits{unadmitted: n / 2, request: 10 * time.Second, halfClosed: n / 8, silence: 30 * time.Second, drain: drainTime}
 }
 
 // headStart ranks a connection that has just carried data above newer ones that

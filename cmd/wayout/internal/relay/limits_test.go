@@ -18,7 +18,7 @@ import (
 // limitedFixture sends everything direct, with room for four of each kind of connection.
 func limitedFixture(t *testing.T, request, silence time.Duration) *fixture {
 	f := newFixture(t)
-	f.options.limits = limits{strangers: 4, request: request, halfClosed: 4, silence: silence}
+	f.options.limits = limits{unadmitted: 4, request: request, halfClosed: 4, silence: silence}
 	f.restart(proxy.Config{})
 	return f
 }
@@ -30,14 +30,14 @@ func TestConnectionsWithoutThePasswordEnd(t *testing.T) {
 	}
 }
 
-func TestOldestStrangersMakeRoom(t *testing.T) {
+func TestOldestUnadmittedClientsMakeRoom(t *testing.T) {
 	f := limitedFixture(t, time.Hour, time.Hour)
 	known, server := f.bridged(false)
-	var strangers []client
+	var unadmitted []client
 	for range 10 {
-		strangers = append(strangers, f.open(""))
+		unadmitted = append(unadmitted, f.open(""))
 	}
-	for _, c := range strangers[:6] {
+	for _, c := range unadmitted[:6] {
 		f.rest(c)
 	}
 	f.bridged(false)

@@ -58,9 +58,9 @@ type Relay struct {
 	trustHint      func(addr string) string
 	hinted         sync.Once
 
-	limits                limits
-	strangers, halfClosed *waitlist
-	bridges               bridgeSet
+	limits                 limits
+	unadmitted, halfClosed *waitlist
+	bridges                bridgeSet
 
 	running context.Context // ends the hijacked connections, which server forgets
 	stop    context.CancelFunc
@@ -114,7 +114,7 @@ func newRelay(listener net.Listener, options Options) *Relay {
 		r.fromOwnUser = socket.FromOwnUser
 	}
 	r.log = log.New(r.failures, fault.Prefix, 0)
-	r.strangers = newWaitlist(r.limits.strangers)
+	r.unadmitted = newWaitlist(r.limits.unadmitted)
 	r.halfClosed = newWaitlist(r.limits.halfClosed)
 	r.running, r.stop = context.WithCancel(context.Background())
 	r.server = &http.Server{
@@ -146,9 +146,9 @@ func (r *Relay) cut() {
 func (r *Relay) trackStranger(conn net.Conn, state http.ConnState) {
 	switch state {
 	case http.StateNew:
-		r.strangers.add(conn, func() { conn.Close() })
+		r.unadmitted.add(conn, func() { conn.Close() })
 	case http.StateClosed:
-		r.strangers.remove(conn)
+		r.unadmitted.remove(conn)
 	}
 }
 
@@ -163,7 +163,7 @@ func (r *Relay) serve(w http.ResponseWriter, req *http.Request) {
 		r.challenge(w)
 		return
 	}
-	r.strangers.remove(connOf(req))
+	r.unadmitted.remove(connOf(req))
 	restoreBrackets(req)
 	r.carry(w, req, r.transport)
 }

@@ -30,7 +30,7 @@ type Service struct {
 	guarded  guardedTransport // has a pool of its own, so that no guest gets the owner's connections
 	requests sync.WaitGroup   // includes the tunnels, which the server forgets
 
-	// Each kind of line has its own quota, so that strangers cannot hide a failure.
+	// Each kind of line has its own quota, so that refused clients cannot hide a failure.
 	failures, refusals *quotaWriter
 }
 
@@ -144,7 +144,7 @@ func (s *Service) serve(w http.ResponseWriter, req *http.Request) {
 		}
 		t = s.guarded
 	}
-	s.relay.strangers.remove(conn)
+	s.relay.unadmitted.remove(conn)
 	restoreBrackets(req)
 	s.relay.carry(w, req, t)
 }

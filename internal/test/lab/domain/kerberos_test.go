@@ -1,6 +1,7 @@
 package domain_test
 
 import (
+	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -17,6 +18,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/wayout/wayout/internal/proxylogin"
 	"github.com/wayout/wayout/internal/test/lab"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport"
@@ -363,16 +365,28 @@ func TestErrorsAndDoctorNameTheKerberosCause(t *testing.T) {
 	}
 }
 
+// An unguarded account allows every try.
+type unguarded struct{}
+
+func (unguarded) HeldBack() error    { return nil }
+func (unguarded) FailedAs() []string { return nil }
+
+func (unguarded) Try(_ context.Context, _ string, use func() (proxylogin.Verdict, error)) error {
+	_, err := use()
+	return err
+}
+
 // The clock of a synctest bubble stands in the year 2000, and the KDC's does not.
 func TestAWrongClockIsNamed(t *testing.T) {
 	for name, arrange := range map[string]func(*realmUser){"cache": func(u *realmUser) { u.kinit() }, "password": (*realmUser).usePassword} {
 		u := newRealmUser(t)
 		arrange(u)
 		synctest.Test(t, func(t *testing.T) {
-			err := u.options().Login.LogIn(t.Context(), u.proxy, func(transport.LoginStep) (transport.LoginReply, error) {
-				return transport.LoginReply{Status: http.StatusProxyAuthRequired, Challenges: []string{"Negotiate"}}, nil
-			})
-			var refusal *transport.LoginError
+			send := func(proxylogin.Step) (proxylogin.Reply, error) {
+				return proxylogin.Reply{Status: http.StatusProxyAuthRequired, Challenges: []string{"Negotiate"}}, nil
+			}
+			err := u.options().Login.LogIn(t.Context(), proxylogin.Session{Proxy: u.proxy, Send: send, Account: unguarded{}})
+			var refusal *proxylogin.Error
 			if !errors.As(err, &refusal) || refusal.Code != "kerberos-clock-skew" {
 				t.Errorf("%s: got %v, want clock skew", name, err)
 			}

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/wayout/wayout/internal/proxylogin"
 	"github.com/wayout/wayout/internal/test/lab"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport"
@@ -53,17 +54,19 @@ type rejectionCounter struct {
 	atomic.Int32
 }
 
-func (c *rejectionCounter) LogIn(ctx context.Context, via *url.URL, send func(transport.LoginStep) (transport.LoginReply, error)) error {
-	return c.Login.LogIn(ctx, via, func(step transport.LoginStep) (transport.LoginReply, error) {
+func (c *rejectionCounter) LogIn(ctx context.Context, session proxylogin.Session) error {
+	send := session.Send
+	session.Send = func(step proxylogin.Step) (proxylogin.Reply, error) {
 		reply, err := send(step)
-		if step.Kind == transport.LoginAnswer && reply.Status == http.StatusProxyAuthRequired {
+		if step.Kind == proxylogin.Answer && reply.Challenged() {
 			c.Add(1)
 		}
 		return reply, err
-	})
+	}
+	return c.Login.LogIn(ctx, session)
 }
 
-func TestAWrongNTLMPasswordIsTriedThreeTimes(t *testing.T) {
+func TestAWrongNTLMPasswordIsTriedSparingly(t *testing.T) {
 	l := lab.Join(t)
 	const wrong = "not-the-secret"
 	via, options := ntlmProxy(l, wrong)

@@ -7,6 +7,7 @@ package kerberos
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"net"
 	"strings"
@@ -15,8 +16,7 @@ import (
 )
 
 const (
-	// rejectionDelay is how long a refused password or key is left untried, which
-	// makes at most three tries in any minute.
+	// rejectionDelay is how long a user is left untried whom the KDC refuses, or gives no verdict on.
 	rejectionDelay = 21 * time.Second
 	// failureDelay is how long any other failure stands, so that those who waited share it.
 	failureDelay = 2 * time.Second
@@ -31,9 +31,9 @@ type Login struct {
 	Password string
 }
 
-// A Guard runs each try of a password, or returns an error in its place. It lets
-// the caller count these tries together with those of other schemes.
-type Guard func(ctx context.Context, try func() error) error
+// A Guard runs each try of a password or key, or returns an error in its place, so that
+// the account is not locked. keyID tells keytabs apart, and is empty for the login's password.
+type Guard func(ctx context.Context, keyID string, try func() error) error
 
 // A Client keeps service tickets. It reads the Kerberos files and variables for
 // each token, and so follows their changes. It is safe for concurrent use.
@@ -175,7 +175,7 @@ func (c *Client) ticket(ctx context.Context, login Login, guard Guard) (*ticket,
 	switch cause := causeOf(err); {
 	case err == nil:
 		c.hold(login, source, t)
-	case IsFailedLogin(err) || cause == AccountLocked || cause == UnknownUser:
+	case cause == Unanswered || cause == AccountLocked || cause == UnknownUser:
 		c.failures[ofCredential] = failure{err, time.Now().Add(rejectionDelay)}
 	case ctx.Err() != nil:
 		return nil, ctx.Err() // The next caller may have more time.
@@ -195,9 +195,9 @@ func (c *Client) obtain(ctx context.Context, p *profile, cred *credential, host 
 	}
 	switch {
 	case cred.password != "":
-		err = guard(ctx, try)
+		err = guard(ctx, "", try)
 	case tgt == nil:
-		err = try()
+		err = guard(ctx, fmt.Sprint(cred.fingerprint()), try)
 	}
 	if err != nil {
 		return nil, err

@@ -80,7 +80,7 @@ func FuzzKDCReplies(f *testing.F) {
 		if hasTicket {
 			cred = &credential{user: tgt.client, tgt: tgt}
 		}
-		unguarded := func(_ context.Context, try func() error) error { return try() }
+		unguarded := func(_ context.Context, _ string, try func() error) error { return try() }
 		_, err = NewClient(nil, "").obtain(t.Context(), p, cred, "proxy.test", unguarded)
 		if !errors.As(err, new(*Error)) || strings.Contains(err.Error(), password) || strings.Contains(err.Error(), sessionKey) {
 			t.Errorf("got %v, want an Error with no secret", err)

@@ -1,16 +1,25 @@
-package main
+package loginflags
 
 import (
 	"errors"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"strings"
 	"testing"
 
+	"github.com/spf13/cobra"
+
+	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport"
 )
 
 func TestARejectedLoginSaysWhereToMendIt(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Proxy-Authenticate", "Basic")
+		w.WriteHeader(http.StatusProxyAuthRequired)
+	}))
+	defer server.Close()
 	for _, tt := range []struct {
 		file, ending string
 		user         *url.Userinfo
@@ -20,15 +29,16 @@ func TestARejectedLoginSaysWhereToMendIt(t *testing.T) {
 		{"login", "in the file of --proxy-auth-file)", url.UserPassword("a", "b")},
 		{"login", "a space at the line's end counts)", url.UserPassword("a", "b ")},
 	} {
-		var options transport.Options
-		if err := (&loginFlags{scheme: "auto", file: tt.file}).apply(&options); err != nil {
+		l := Add(new(cobra.Command))
+		l.file = tt.file
+		via := &url.URL{Scheme: "http", Host: server.Listener.Addr().String(), User: tt.user}
+		rules, _ := proxy.Config{}.Compile()
+		rt, err := transport.New(proxy.NewRouter(rules), transport.Options{Login: l, Override: http.ProxyURL(via)})
+		if err != nil {
 			t.Fatal(err)
 		}
-		proxyURL := &url.URL{Host: "proxy.test", User: tt.user}
-		err := options.Login.LogIn(t.Context(), proxyURL, func(transport.LoginStep) (transport.LoginReply, error) {
-			return transport.LoginReply{Status: http.StatusProxyAuthRequired, Challenges: []string{"Basic"}}, nil
-		})
-		var refusal *transport.LoginError
+		_, err = rt.DialTCP(t.Context(), "cloud.test:443")
+		var refusal *transport.Error
 		if !errors.As(err, &refusal) || !strings.HasSuffix(refusal.Hint, tt.ending) {
 			t.Errorf("got %#v, want a hint that ends in %q", err, tt.ending)
 		}

@@ -1,0 +1,64 @@
+// Package proxylogin is what a transport and a login scheme say to each other: the steps
+// of a login, the proxy's replies, and the verdicts that the guard against lock-out counts.
+package proxylogin
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+)
+
+// A Session is the login of one CONNECT or plain http request.
+type Session struct {
+	Proxy   *url.URL                  // with the current credentials, if there are any
+	Send    func(Step) (Reply, error) // puts the request to the proxy
+	Account Account                   // of those credentials
+
+	AccountOf func(*url.Userinfo) Account // finds that of another secret, such as a keytab
+}
+
+// An Account is the guard's view of one user name and password.
+type Account interface {
+	// Try waits for a turn and calls use, the only place where the password may be sent.
+	// It returns use's error or, without calling it, ctx's or that of HeldBack.
+	Try(ctx context.Context, scheme string, use func() (Verdict, error)) error
+	// HeldBack returns an [*Error] if the password may not be sent now.
+	HeldBack() error
+	// FailedAs lists the schemes of the failures that still count.
+	FailedAs() []string
+}
+
+// A Verdict is what came of one try of a password.
+type Verdict int
+
+// The verdicts.
+const (
+	Unused     Verdict = iota // nobody looked at the password
+	Unanswered                // it may have been sent, and no reply came
+	HungUp                    // the proxy closed the connection, which is how some reject a password
+	Rejected                  // it is wrong
+	Passed                    // it got through unasked, perhaps to a target that needs none
+	Accepted                  // it was asked for, and is right
+)
+
+// SendBasic sends the password in the clear. asked says that the proxy has refused this
+// request without it. A rejection is a reply, and no error.
+func (s Session) SendBasic(ctx context.Context, kind Kind, asked bool) (reply Reply, err error) {
+	password, _ := s.Proxy.User.Password()
+	step := Step{Kind: kind, Authorization: Header(Basic, []byte(s.Proxy.User.Username()+":"+password))}
+	err = s.Account.Try(ctx, Basic, func() (_ Verdict, err error) {
+		reply, err = s.Send(step)
+		switch {
+		case err != nil:
+			return Unanswered, err
+		case reply.Challenged() && ParseOffer(reply.Challenges).TakesBasic():
+			return Rejected, nil
+		case reply.Challenged(), reply.Status == http.StatusForbidden: // A proxy can refuse a target before it looks at the password.
+			return Unused, nil
+		case asked:
+			return Accepted, nil
+		}
+		return Passed, nil
+	})
+	return reply, err
+}
