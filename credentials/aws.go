@@ -80,7 +80,8 @@ func (o AWSOptions) plan(values Values, config edit.Document) (plan, error) {
 	}
 	if len(current.OtherSources) > 0 {
 		return p, &ConfigError{Reason: fmt.Sprintf(
-			"the profile %s has %s, so the AWS CLI and botocore would ignore the new keys; remove that way of logging in, or merge into another profile",
+			"the profile %s has %s, so the AWS CLI and botocore would ignore the new keys; remove that way of logging in, "+
+				"or merge into another profile",
 			profile, strings.Join(current.OtherSources, " and "))}
 	}
 	switch {

@@ -14,9 +14,17 @@ func TestTheAWSCLIReadsTheMergedKeysToo(t *testing.T) {
 			want:   "[default]\n; a\naws_access_key_id = i\n# b\naws_secret_access_key = $\n#c\naws_session_token = $2\n"},
 		"a comment in place of a token": {config: file + "aws_session_token = # none\n", secret: login, want: file + "# none\n"},
 
-		"web identity":             {config: role + "web_identity_token_file = /t\n", secret: login, refusal: "has web_identity_token_file"},
-		"credential source":        {config: role + "Credential_Source = Environment\n", secret: login, refusal: "has credential_source"},
-		"single sign-on":           {config: file + "sso_account_id = 1\nsso_role_name = r\n", secret: login, refusal: "has sso_account_id and sso_role_name"},
+		"web identity": {
+			config:  role + "web_identity_token_file = /t\n",
+			secret:  login,
+			refusal: "has web_identity_token_file",
+		},
+		"credential source": {config: role + "Credential_Source = Environment\n", secret: login, refusal: "has credential_source"},
+		"single sign-on": {
+			config:  file + "sso_account_id = 1\nsso_role_name = r\n",
+			secret:  login,
+			refusal: "has sso_account_id and sso_role_name",
+		},
 		"another profile's source": {config: file + "[b]\nweb_identity_token_file = /t\n", secret: login},
 		"a process ranks lower":    {config: file + "credential_process = p\n", secret: login},
 		"a role with no source":    {config: role, secret: login, warning: "botocore will fail unless you add source_profile = default"},

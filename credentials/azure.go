@@ -109,10 +109,12 @@ func warnOfHiddenSettings(p *plan, config edit.Document) {
 		space = space || strings.Contains(name, "\u00a0")
 	}
 	if comment {
-		p.warn("a // comment hides the setting after it, as does /*: it is read as part of the name, so an old secret there stays in the file; remove it")
+		p.warn("a // comment hides the setting after it, as does /*: it is read as part of the name, " +
+			"so an old secret there stays in the file; remove it")
 	}
 	if space {
-		p.warn("a no-break space (U+00A0) is read as part of a setting's name, so the provider will not find that setting; use a plain space")
+		p.warn("a no-break space (U+00A0) is read as part of a setting's name, so the provider will not find that setting; " +
+			"use a plain space")
 	}
 }
 
@@ -142,7 +144,10 @@ func checkAzureKeys(values Values) error {
 	case secret && token:
 		return refuse("%s and %s are both set; remove the one that is not in use", azureClientSecret, azureTokenFile)
 	case token && !values.has(azureTenantID):
-		return &SecretError{Keys: []string{azureTenantID}, Reason: azureTenantID + " is missing or empty; " + azureTokenFile + " requires it"}
+		return &SecretError{
+			Keys:   []string{azureTenantID},
+			Reason: azureTenantID + " is missing or empty; " + azureTokenFile + " requires it",
+		}
 	}
 	return nil
 }

@@ -20,20 +20,46 @@ func TestKeepTenantHoldsOnlyBesideAClientSecret(t *testing.T) {
 		"another tenant":  {config: azureFields + "tenantid: ours\n", secret: login, warning: "azure_tenant_id differs"},
 		"the same tenant": {config: azureFields + "tenantId: TENANT\n", secret: login},
 		"no tenant":       {config: azureFields + "tenantId: ''\n", secret: login, want: azureFields + "tenantId: \"tenant\"\n"},
-		"a token file":    {config: federated + "tenantId: ours\n", secret: id + "|" + tenant + "|" + tokenFile, want: federated + "tenantId: \"tenant\"\n"},
+		"a token file": {
+			config: federated + "tenantId: ours\n",
+			secret: id + "|" + tenant + "|" + tokenFile,
+			want:   federated + "tenantId: \"tenant\"\n",
+		},
 	})
 }
 
 func TestAWrongTypeIsRefusedOnlyIfItWouldStay(t *testing.T) {
 	disable := credentials.Azure(credentials.AzureOptions{DisableManagedIdentity: true})
 	checkDecisions(t, azure, map[string]decision{
-		"cleared":            {cloud: disable, config: azureFields + "useManagedIdentityExtension: 'true'\n", secret: azureLogin, want: azureFields},
-		"an empty string":    {cloud: disable, config: azureFields + "useManagedIdentityExtension: ''\n", secret: azureLogin, want: azureFields + "useManagedIdentityExtension: false\n"},
-		"false for a string": {config: azureFields + "aadFederatedTokenFile: false\n", secret: azureLogin, want: azureFields + "aadFederatedTokenFile: \"\"\n"},
-		"replaced": {config: "aadClientId: [1]\naadClientSecret: $\nuseManagedIdentityExtension: true\n", secret: azureLogin,
-			want: "aadClientId: \"id\"\naadClientSecret: $\nuseManagedIdentityExtension: true\n", warning: "useManagedIdentityExtension is true"},
-		"a boolean that stays": {config: "useManagedIdentityExtension: 'true'", secret: azureLogin, refusal: "useManagedIdentityExtension to be a bool"},
-		"a tenant that stays":  {config: "aadClientId: [1]\ntenantId: [1]", secret: azureLogin, refusal: "tenantId to be a string"},
+		"cleared": {
+			cloud:  disable,
+			config: azureFields + "useManagedIdentityExtension: 'true'\n",
+			secret: azureLogin,
+			want:   azureFields,
+		},
+		"an empty string": {
+			cloud:  disable,
+			config: azureFields + "useManagedIdentityExtension: ''\n",
+			secret: azureLogin,
+			want:   azureFields + "useManagedIdentityExtension: false\n",
+		},
+		"false for a string": {
+			config: azureFields + "aadFederatedTokenFile: false\n",
+			secret: azureLogin,
+			want:   azureFields + "aadFederatedTokenFile: \"\"\n",
+		},
+		"replaced": {
+			config:  "aadClientId: [1]\naadClientSecret: $\nuseManagedIdentityExtension: true\n",
+			secret:  azureLogin,
+			want:    "aadClientId: \"id\"\naadClientSecret: $\nuseManagedIdentityExtension: true\n",
+			warning: "useManagedIdentityExtension is true",
+		},
+		"a boolean that stays": {
+			config:  "useManagedIdentityExtension: 'true'",
+			secret:  azureLogin,
+			refusal: "useManagedIdentityExtension to be a bool",
+		},
+		"a tenant that stays": {config: "aadClientId: [1]\ntenantId: [1]", secret: azureLogin, refusal: "tenantId to be a string"},
 	})
 }
 

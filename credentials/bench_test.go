@@ -20,7 +20,14 @@ func BenchmarkMerge(b *testing.B) {
 		head, line, tail string
 	}{
 		{"json", azure, keys(id, secret), `{"aadFederatedTokenFile": "old", `, `"key%06d": "value", `, `"aadClientSecret": "old"}`},
-		{"yaml", openstack, openrc, "clouds:\n  openstack:\n", "    key%06d: value\n", "    auth:\n      password: old\n      token: old\n"},
+		{
+			"yaml",
+			openstack,
+			openrc,
+			"clouds:\n  openstack:\n",
+			"    key%06d: value\n",
+			"    auth:\n      password: old\n      token: old\n",
+		},
 		{"gcfg", openstack, openrc, "[Global]\n", "key%06d = value\n", "password = old\nuser-id = old\n"},
 		{"aws", aws, keys("aws_access_key_id=i", "aws_secret_access_key=new"), "[default]\n", "key%06d = value\n",
 			"aws_secret_access_key = old\naws_session_token = old\n"},

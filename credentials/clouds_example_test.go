@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"strings"
 
 	"github.com/wayout/wayout/credentials"
 )
@@ -91,10 +92,11 @@ func ExampleResult_Warnings() {
 		log.Fatal(err)
 	}
 	for _, warning := range result.Warnings() {
-		fmt.Println(warning)
+		fmt.Println(strings.ReplaceAll(warning, "; ", ";\n"))
 	}
 	fmt.Println(result.ManagedIdentityWins())
 	// Output:
-	// useManagedIdentityExtension is true, so the provider will use the managed identity and ignore azure_client_secret; to turn it off, use DisableManagedIdentity
+	// useManagedIdentityExtension is true, so the provider will use the managed identity and ignore azure_client_secret;
+	// to turn it off, use DisableManagedIdentity
 	// true
 }

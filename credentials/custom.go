@@ -61,7 +61,15 @@ func Custom(m Mapping) (Cloud, error) {
 	if err != nil {
 		return Cloud{}, fmt.Errorf("credentials: %s: %w", m.Name, err)
 	}
-	return Cloud{name: m.Name, keys: keys, expected: strings.Join(keys, ", "), format: format, parse: cloudconfig.ParseCustom, plan: m.plan, secretPaths: m.paths()}, nil
+	return Cloud{
+		name:        m.Name,
+		keys:        keys,
+		expected:    strings.Join(keys, ", "),
+		format:      format,
+		parse:       cloudconfig.ParseCustom,
+		plan:        m.plan,
+		secretPaths: m.paths(),
+	}, nil
 }
 
 // paths returns every path that the mapping writes or clears.

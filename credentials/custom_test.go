@@ -15,16 +15,24 @@ func TestCustomDecisions(t *testing.T) {
 	pin := credentials.Field{Key: "pin", Path: []string{"api", "pin"}}
 	zone := credentials.Field{Key: "zone", Path: []string{"site", `a"b`, "zone"}, Optional: true}
 	checkDecisions(t, custom("", pin, zone), map[string]decision{
-		"INI":  {config: "[API]\nold=$1\ncopy=$1\n", secret: "pin=$|zone=$2", want: "[API]\ncopy=$1\npin = \"$\"\n\n[site \"a\\\"b\"]\nzone = \"$2\"\n"},
+		"INI": {
+			config: "[API]\nold=$1\ncopy=$1\n",
+			secret: "pin=$|zone=$2",
+			want:   "[API]\ncopy=$1\npin = \"$\"\n\n[site \"a\\\"b\"]\nzone = \"$2\"\n",
+		},
 		"JSON": {config: `{"api": {"pin": "$1", "copy": "$1"}}`, secret: "PIN=$", want: `{"api": {"pin": "$", "copy": "$1"}}`},
 
-		"optional key":          {config: `{api: {pin: $}, site: {a"b: {zone: $2}}}`, secret: "pin=$"},
-		"required key":          {config: "{}", secret: "zone=z", refusal: "pin is missing"},
-		"nothing to write":      {cloud: custom("", zone), config: "{}", secret: "zone=", refusal: "zone is missing"},
-		"empty, in no format":   {secret: "pin=$", refusal: "name the format"},
-		"empty, as INI":         {cloud: custom(credentials.FormatINI, pin), secret: "pin=$", want: "[api]\npin = \"$\"\n"},
-		"empty, for YAML paths": {cloud: custom("", credentials.Field{Key: "pin", Path: []string{"p"}}), secret: "pin=$", want: "{\n  \"p\": \"$\"\n}\n"},
-		"the other format":      {cloud: custom(credentials.FormatINI, pin), config: "a: $", secret: "pin=$", refusal: "not valid INI"},
+		"optional key":        {config: `{api: {pin: $}, site: {a"b: {zone: $2}}}`, secret: "pin=$"},
+		"required key":        {config: "{}", secret: "zone=z", refusal: "pin is missing"},
+		"nothing to write":    {cloud: custom("", zone), config: "{}", secret: "zone=", refusal: "zone is missing"},
+		"empty, in no format": {secret: "pin=$", refusal: "name the format"},
+		"empty, as INI":       {cloud: custom(credentials.FormatINI, pin), secret: "pin=$", want: "[api]\npin = \"$\"\n"},
+		"empty, for YAML paths": {
+			cloud:  custom("", credentials.Field{Key: "pin", Path: []string{"p"}}),
+			secret: "pin=$",
+			want:   "{\n  \"p\": \"$\"\n}\n",
+		},
+		"the other format": {cloud: custom(credentials.FormatINI, pin), config: "a: $", secret: "pin=$", refusal: "not valid INI"},
 	})
 }
 

@@ -76,9 +76,17 @@ func TestOpenStackDecisions(t *testing.T) {
 	)
 	named := credentials.OpenStack(credentials.OpenStackOptions{Cloud: "a"})
 	checkDecisions(t, openstack, map[string]decision{
-		"empty config":  {secret: login, want: "[Global]\nusername = \"u\"\npassword = \"$\"\n"},
-		"no cloud yet":  {config: "clouds:\n", secret: login, want: `clouds: {"openstack": {"auth": {"username": "u", "password": "$"}}}` + "\n"},
-		"no auth yet":   {config: "clouds:\n  a:\n    x: 1\n", secret: login, want: "clouds:\n  a:\n    x: 1\n    auth:\n      username: \"u\"\n      password: \"$\"\n"},
+		"empty config": {secret: login, want: "[Global]\nusername = \"u\"\npassword = \"$\"\n"},
+		"no cloud yet": {
+			config: "clouds:\n",
+			secret: login,
+			want:   `clouds: {"openstack": {"auth": {"username": "u", "password": "$"}}}` + "\n",
+		},
+		"no auth yet": {
+			config: "clouds:\n  a:\n    x: 1\n",
+			secret: login,
+			want:   "clouds:\n  a:\n    x: 1\n    auth:\n      username: \"u\"\n      password: \"$\"\n",
+		},
 		"named cloud":   {cloud: named, config: "clouds: {openstack: , a: {" + auth + "}}", secret: file + ", openstack: }"},
 		"no such cloud": {cloud: named, config: "clouds: {b: }", secret: login, refusal: `no cloud named "a"`},
 		"two clouds":    {config: "clouds: {a: , b: }", secret: login, refusal: `2 clouds and none is named "openstack"`},
@@ -90,39 +98,57 @@ func TestOpenStackDecisions(t *testing.T) {
 		"use-clouds":         {config: global + "use-clouds\n", secret: login, warning: "use-clouds"},
 		"trust":              {config: global + "trust-id=t\n", secret: login, warning: "trust"},
 
-		"numbers in the Secret stay as written": {secret: "clouds.yaml=clouds: {a: {auth: {username: no, password: 0123, project_id: 'null', x: [1]}}}",
-			want: "[Global]\nusername = \"no\"\npassword = \"0123\"\ntenant-id = \"null\"\n"},
+		"numbers in the Secret stay as written": {
+			secret: "clouds.yaml=clouds: {a: {auth: {username: no, password: 0123, project_id: 'null', x: [1]}}}",
+			want:   "[Global]\nusername = \"no\"\npassword = \"0123\"\ntenant-id = \"null\"\n",
+		},
 		"two clouds in the Secret": {secret: file + ", $: }", refusal: "clouds.yaml: it has 2 clouds"},
 		"broken Secret":            {secret: "clouds.yaml=clouds:\n a: b: $", refusal: "clouds.yaml: line 2"},
 		"wrong type in the Secret": {secret: "clouds.yaml=clouds: {a: {auth: $}}", refusal: "to be mappings"},
 		"list in the Secret":       {secret: "clouds.yaml=clouds: {a: {auth: {password: [$]}}}", refusal: "password to have one value"},
-		"unfit value in the file":  {secret: `clouds.yaml=clouds: {a: {auth: {username: u, password: "$\r"}}}`, refusal: "password in clouds.yaml cannot"},
-		"empty file":               {secret: "clouds.yaml=\n", refusal: "clouds.yaml is missing or empty"},
-		"layouts that agree":       {config: global, secret: file + "}|" + login},
-		"layouts that disagree":    {secret: file + "}|OS_PASSWORD=$2", refusal: "clouds.yaml and OS_PASSWORD disagree"},
-		"no password":              {config: global, secret: "OS_USERNAME=u", refusal: "OS_PASSWORD is missing"},
-		"no user":                  {config: global, secret: "OS_PASSWORD=$", refusal: "OS_USERNAME and OS_USER_ID"},
-		"user twice":               {secret: login + "|OS_USER_ID=1", refusal: "OS_USERNAME and OS_USER_ID are both set"},
-		"no credential secret":     {secret: "OS_APPLICATION_CREDENTIAL_ID=1", refusal: "OS_APPLICATION_CREDENTIAL_SECRET"},
+		"unfit value in the file": {
+			secret:  `clouds.yaml=clouds: {a: {auth: {username: u, password: "$\r"}}}`,
+			refusal: "password in clouds.yaml cannot",
+		},
+		"empty file":            {secret: "clouds.yaml=\n", refusal: "clouds.yaml is missing or empty"},
+		"layouts that agree":    {config: global, secret: file + "}|" + login},
+		"layouts that disagree": {secret: file + "}|OS_PASSWORD=$2", refusal: "clouds.yaml and OS_PASSWORD disagree"},
+		"no password":           {config: global, secret: "OS_USERNAME=u", refusal: "OS_PASSWORD is missing"},
+		"no user":               {config: global, secret: "OS_PASSWORD=$", refusal: "OS_USERNAME and OS_USER_ID"},
+		"user twice":            {secret: login + "|OS_USER_ID=1", refusal: "OS_USERNAME and OS_USER_ID are both set"},
+		"no credential secret":  {secret: "OS_APPLICATION_CREDENTIAL_ID=1", refusal: "OS_APPLICATION_CREDENTIAL_SECRET"},
 		"both ways": {config: global, secret: login + "|OS_APPLICATION_CREDENTIAL_ID=1|OS_APPLICATION_CREDENTIAL_SECRET=$2",
 			warning: "the password is used"},
 
 		"credential by name keeps the user": {config: project + "application-credential-id=1\n",
 			secret: "OS_APPLICATION_CREDENTIAL_NAME=n|OS_APPLICATION_CREDENTIAL_SECRET=$|OS_PROJECT_ID=2",
 			want:   "[Global]\nusername=u\napplication-credential-name = \"n\"\napplication-credential-secret = \"$\"\n"},
-		"credential by name with no user": {secret: "OS_APPLICATION_CREDENTIAL_NAME=n|OS_APPLICATION_CREDENTIAL_SECRET=$", refusal: "needs OS_USERNAME"},
+		"credential by name with no user": {
+			secret:  "OS_APPLICATION_CREDENTIAL_NAME=n|OS_APPLICATION_CREDENTIAL_SECRET=$",
+			refusal: "needs OS_USERNAME",
+		},
 		"back to a password": {config: "clouds: {a: {auth_type: v3applicationcredential, auth: {token: $2, username: u, password: $}}}",
 			secret: login, want: "clouds: {a: {" + auth + "}}"},
-		"a name clears the id": {config: global + "tenant-id=1\nuser-id=2\n", secret: login + "|OS_PROJECT_NAME=p", want: global + "tenant-name = \"p\"\n"},
+		"a name clears the id": {
+			config: global + "tenant-id=1\nuser-id=2\n",
+			secret: login + "|OS_PROJECT_NAME=p",
+			want:   global + "tenant-name = \"p\"\n",
+		},
 
 		"plain domain that fits": {config: project + "domain-name=d\nuser-domain-name=e\n", secret: login + "|OS_USER_DOMAIN_NAME=e"},
 		"plain domain that collides": {config: project + "domain-id=d\n", secret: login + "|OS_USER_DOMAIN_NAME=e",
 			want: project + "user-domain-name = \"e\"\ntenant-domain-id = \"d\"\n"},
 		"plain domain as the scope": {config: global + "domain-id=d\nuser-domain-name=e\n", secret: login + "|OS_USER_DOMAIN_NAME=e"},
-		"new plain domain": {config: project + "user-domain-name=e\ntenant-domain-id=f\n", secret: login + "|OS_PROJECT_NAME=p|OS_DOMAIN_NAME=d",
-			want: project + "domain-name = \"d\"\n"},
-		"a user id has no domain": {config: project + "domain-name=d\nuser-domain-id=e\n", secret: "OS_USER_ID=1|OS_PASSWORD=$|OS_USER_DOMAIN_NAME=f",
-			want: "[Global]\npassword=$\ntenant-name=p\nuser-id = \"1\"\ntenant-domain-name = \"d\"\n"},
+		"new plain domain": {
+			config: project + "user-domain-name=e\ntenant-domain-id=f\n",
+			secret: login + "|OS_PROJECT_NAME=p|OS_DOMAIN_NAME=d",
+			want:   project + "domain-name = \"d\"\n",
+		},
+		"a user id has no domain": {
+			config: project + "domain-name=d\nuser-domain-id=e\n",
+			secret: "OS_USER_ID=1|OS_PASSWORD=$|OS_USER_DOMAIN_NAME=f",
+			want:   "[Global]\npassword=$\ntenant-name=p\nuser-id = \"1\"\ntenant-domain-name = \"d\"\n",
+		},
 	})
 }
 
@@ -134,14 +160,18 @@ func TestVSphereDecisions(t *testing.T) {
 		b     = "[VirtualCenter \"b\"]\n"
 	)
 	checkDecisions(t, vsphere, map[string]decision{
-		"empty config":            {secret: login, refusal: "names no vCenter"},
-		"no known key":            {config: a, secret: "user=u", refusal: "a.username and a.password"},
-		"half a pair":             {config: a, secret: "a.username=u", refusal: "a.password is missing"},
-		"half an unused pair":     {config: a, secret: login + "|z.username=u"},
-		"no server key":           {config: a, secret: "username_0=u|password_0=$", refusal: "server_0 is missing"},
-		"upper case":              {config: a, secret: "SERVER_0=a|USERNAME_0=u|PASSWORD_0=$|PASSWORD_FILE=f"},
-		"layouts that agree":      {config: a, secret: login + "|server_0=a|username_0=u|password_0=$"},
-		"layouts that disagree":   {config: a, secret: login + "|server_0=a|username_0=u|password_0=$2", refusal: "a.password and password_0"},
+		"empty config":        {secret: login, refusal: "names no vCenter"},
+		"no known key":        {config: a, secret: "user=u", refusal: "a.username and a.password"},
+		"half a pair":         {config: a, secret: "a.username=u", refusal: "a.password is missing"},
+		"half an unused pair": {config: a, secret: login + "|z.username=u"},
+		"no server key":       {config: a, secret: "username_0=u|password_0=$", refusal: "server_0 is missing"},
+		"upper case":          {config: a, secret: "SERVER_0=a|USERNAME_0=u|PASSWORD_0=$|PASSWORD_FILE=f"},
+		"layouts that agree":  {config: a, secret: login + "|server_0=a|username_0=u|password_0=$"},
+		"layouts that disagree": {
+			config:  a,
+			secret:  login + "|server_0=a|username_0=u|password_0=$2",
+			refusal: "a.password and password_0",
+		},
 		"uncovered with its own":  {config: a + b + "user=v\npassword=$2\n", secret: login, warning: "vCenter b"},
 		"uncovered with a Secret": {config: "[Global]\nsecret-name=s\nsecret-namespace=n\n" + a + b, secret: login, warning: "vCenter b"},
 		"uncovered with nothing":  {config: a + b, secret: login, refusal: "b.username"},
@@ -153,9 +183,18 @@ func TestVSphereDecisions(t *testing.T) {
 		"password in the server":  {config: b + "server=u:$@b\n", secret: login, refusal: "[hidden]"},
 		"no name":                 {config: "[VirtualCenter]\nserver=a\n", secret: login, refusal: "has no name"},
 		"one server twice":        {config: a + b + "server=a\n", secret: login, want: a + b + "server=a\n" + pair},
-		"YAML with a null entry":  {config: "vcenter:\n  a:\n", secret: login, want: "vcenter:\n  a: {\"user\": \"u\", \"password\": \"$\"}\n", warning: "entry a has no server"},
-		"YAML with only global":   {config: "global: {server: a, user: u, password: $2}", secret: login, want: `global: {server: a, user: u, password: "$"}`},
-		"YAML in two parts":       {config: "vcenter: {a: {port: 1}}\nvcenter: {b: }", secret: login, refusal: "one vcenter key"},
+		"YAML with a null entry": {
+			config:  "vcenter:\n  a:\n",
+			secret:  login,
+			want:    "vcenter:\n  a: {\"user\": \"u\", \"password\": \"$\"}\n",
+			warning: "entry a has no server",
+		},
+		"YAML with only global": {
+			config: "global: {server: a, user: u, password: $2}",
+			secret: login,
+			want:   `global: {server: a, user: u, password: "$"}`,
+		},
+		"YAML in two parts": {config: "vcenter: {a: {port: 1}}\nvcenter: {b: }", secret: login, refusal: "one vcenter key"},
 	})
 }
 

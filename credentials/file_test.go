@@ -23,14 +23,20 @@ import (
 type hookedSource func() error
 
 func (hook hookedSource) Read(context.Context) (credentials.Values, error) {
-	return credentials.Values{"aws_access_key_id": credentials.NewSecret("id"), "aws_secret_access_key": credentials.NewSecret("key")}, hook()
+	return credentials.Values{"aws_access_key_id": credentials.NewSecret("id"), "aws_secret_access_key": credentials.NewSecret("key")},
+		hook()
 }
 
 func noHook() error { return nil }
 
 // profileFile returns a merge of one AWS profile into path itself.
 func profileFile(path, profile string, source hookedSource) credentials.File {
-	return credentials.File{Cloud: credentials.AWS(credentials.AWSOptions{Profile: profile}), Sources: []credentials.Source{source}, Config: path, Output: path}
+	return credentials.File{
+		Cloud:   credentials.AWS(credentials.AWSOptions{Profile: profile}),
+		Sources: []credentials.Source{source},
+		Config:  path,
+		Output:  path,
+	}
 }
 
 func save(t *testing.T, path, text string) {
@@ -121,7 +127,9 @@ func TestWatchInPlaceKeepsAnEdit(t *testing.T) {
 }
 
 func TestWatchKeepsTheOutputWhileTheConfigIsBlank(t *testing.T) {
-	for _, blank := range []string{"", " \r\n\t\n", "\ufeff", "\xff\xfe\r\x00\n\x00", "# Generated.\n ; Do not edit.", "---\r\n", "removed"} {
+	for _, blank := range []string{
+		"", " \r\n\t\n", "\ufeff", "\xff\xfe\r\x00\n\x00", "# Generated.\n ; Do not edit.", "---\r\n", "removed",
+	} {
 		synctest.Test(t, func(t *testing.T) {
 			file := profileFile(filepath.Join(t.TempDir(), "in"), "new", noHook)
 			file.Output += ".out"
@@ -156,7 +164,13 @@ func TestWatchReportsALastingFaultOnce(t *testing.T) {
 			if cause == nil {
 				return nil
 			}
-			return &net.OpError{Op: "read", Net: "tcp", Source: &net.TCPAddr{Port: 40000 + polls/3}, Addr: &net.TCPAddr{Port: 443}, Err: cause}
+			return &net.OpError{
+				Op:     "read",
+				Net:    "tcp",
+				Source: &net.TCPAddr{Port: 40000 + polls/3},
+				Addr:   &net.TCPAddr{Port: 443},
+				Err:    cause,
+			}
 		})
 		file.Output += ".out"
 		save(t, file.Config, "[old]\n")

@@ -30,9 +30,19 @@ var (
 	azureYAML     = denseCloud{"azure", azure, azureSecret, "aadFederatedTokenFile: old\naadClientSecret: old\n"}
 	openStackYAML = denseCloud{"openstack", openstack, openStackSecret, "clouds:\n openstack:\n  auth: {password: old, token: old}\n"}
 	openStackINI  = denseCloud{"openstack", openstack, openStackSecret, "[Global]\npassword=old\nuser-id=old\n"}
-	vSphereYAML   = denseCloud{"vsphere", vsphere, vSphereSecret, "global: {user: u, password: p}\nvcenter:\n vc: {server: vc, password: old}\n"}
-	vSphereINI    = denseCloud{"vsphere", vsphere, vSphereSecret, "[Global]\nuser=u\npassword=p\n[VirtualCenter \"vc\"]\npassword=old\n"}
-	awsINI        = denseCloud{"aws", aws, []string{"aws_access_key_id=i", "aws_secret_access_key=new"}, "[default]\naws_secret_access_key=old\naws_session_token=old\n"}
+	vSphereYAML   = denseCloud{
+		"vsphere",
+		vsphere,
+		vSphereSecret,
+		"global: {user: u, password: p}\nvcenter:\n vc: {server: vc, password: old}\n",
+	}
+	vSphereINI = denseCloud{"vsphere", vsphere, vSphereSecret, "[Global]\nuser=u\npassword=p\n[VirtualCenter \"vc\"]\npassword=old\n"}
+	awsINI     = denseCloud{
+		"aws",
+		aws,
+		[]string{"aws_access_key_id=i", "aws_secret_access_key=new"},
+		"[default]\naws_secret_access_key=old\naws_session_token=old\n",
+	}
 )
 
 // A denseConfig repeats an item, in which % stands for a short name that is new each time.

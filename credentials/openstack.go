@@ -77,9 +77,11 @@ func (o OpenStackOptions) plan(values Values, doc edit.Document) (plan, error) {
 	m.keepTrustee()
 	switch {
 	case config.NamesCloud:
-		p.warn("cloud is set, so the provider will use the login in that entry of a clouds.yaml, and not this one; remove cloud, or merge into that clouds.yaml")
+		p.warn("cloud is set, so the provider will use the login in that entry of a clouds.yaml, and not this one; remove cloud, " +
+			"or merge into that clouds.yaml")
 	case config.UseClouds:
-		p.warn("use-clouds is true, so the provider fills empty fields from a clouds.yaml, where a password or a token may outrank these credentials")
+		p.warn("use-clouds is true, so the provider fills empty fields from a clouds.yaml, " +
+			"where a password or a token may outrank these credentials")
 	}
 	for _, key := range manilaUnmerged {
 		if values.has(key) {

@@ -34,8 +34,11 @@ func added(pairs ...string) string {
 func TestOpenStackClearsAToken(t *testing.T) {
 	checkDecisions(t, openstack, map[string]decision{
 		"every spelling": {config: cloudConf + "token=$2\n[global]\nTOKEN = \"$3\"\n", secret: openrcLogin, want: cloudConf + "[global]\n"},
-		"for an application credential": {config: "[Global]\nToken=$2\n", secret: "OS_APPLICATION_CREDENTIAL_ID=1|OS_APPLICATION_CREDENTIAL_SECRET=$",
-			want: "[Global]\n" + added("application-credential-id=1", "application-credential-secret=$")},
+		"for an application credential": {
+			config: "[Global]\nToken=$2\n",
+			secret: "OS_APPLICATION_CREDENTIAL_ID=1|OS_APPLICATION_CREDENTIAL_SECRET=$",
+			want:   "[Global]\n" + added("application-credential-id=1", "application-credential-secret=$"),
+		},
 	})
 }
 
@@ -49,14 +52,27 @@ func TestOpenStackEditsOneSection(t *testing.T) {
 	)
 	named := credentials.OpenStack(credentials.OpenStackOptions{Cloud: "north"})
 	checkDecisions(t, named, map[string]decision{
-		"the named one":         {config: plain + old + north + old + south + old, secret: openrcLogin, want: plain + old + north + merged + south + old},
-		"repeated":              {config: north + old + south + old + north + "token=$4\n", secret: openrcLogin, want: north + merged + south + old + north},
-		"no such name":          {config: plain + old + south + old, secret: openrcLogin, refusal: `no cloud named "north"`},
-		"another letter case":   {config: "[Global \"North\"]\n", secret: openrcLogin, refusal: `no cloud named "north"`},
-		"only a plain one":      {config: cloudConf, secret: openrcLogin},
-		"another's cloud key":   {config: plain + "cloud=c\n" + north + confLogin, secret: openrcLogin},
-		"its own cloud key":     {config: north + confLogin + "cloud=c\n", secret: openrcLogin, warning: "cloud is set"},
-		"unnamed, with a plain": {cloud: openstack, config: plain + old + north + old, secret: openrcLogin, want: plain + merged + north + old},
+		"the named one": {
+			config: plain + old + north + old + south + old,
+			secret: openrcLogin,
+			want:   plain + old + north + merged + south + old,
+		},
+		"repeated": {
+			config: north + old + south + old + north + "token=$4\n",
+			secret: openrcLogin,
+			want:   north + merged + south + old + north,
+		},
+		"no such name":        {config: plain + old + south + old, secret: openrcLogin, refusal: `no cloud named "north"`},
+		"another letter case": {config: "[Global \"North\"]\n", secret: openrcLogin, refusal: `no cloud named "north"`},
+		"only a plain one":    {config: cloudConf, secret: openrcLogin},
+		"another's cloud key": {config: plain + "cloud=c\n" + north + confLogin, secret: openrcLogin},
+		"its own cloud key":   {config: north + confLogin + "cloud=c\n", secret: openrcLogin, warning: "cloud is set"},
+		"unnamed, with a plain": {
+			cloud:  openstack,
+			config: plain + old + north + old,
+			secret: openrcLogin,
+			want:   plain + merged + north + old,
+		},
 		"unnamed, the only one": {cloud: openstack, config: north + old, secret: openrcLogin, want: north + merged},
 		"unnamed, of two":       {cloud: openstack, config: north + south, secret: openrcLogin, refusal: "name the one to use"},
 	})
@@ -64,7 +80,11 @@ func TestOpenStackEditsOneSection(t *testing.T) {
 
 func TestOpenStackWarnsOfACloudsYAMLThatWins(t *testing.T) {
 	checkDecisions(t, openstack, map[string]decision{
-		"cloud":               {config: cloudConf + "Cloud=c\n", secret: openrcLogin, warning: "will use the login in that entry of a clouds.yaml"},
+		"cloud": {
+			config:  cloudConf + "Cloud=c\n",
+			secret:  openrcLogin,
+			warning: "will use the login in that entry of a clouds.yaml",
+		},
 		"cloud and the flag":  {config: cloudConf + "cloud=c\nuse-clouds=true\n", secret: openrcLogin, warning: "cloud is set"},
 		"cloud emptied later": {config: cloudConf + "cloud=c\ncloud=\n", secret: openrcLogin},
 		"use-clouds alone":    {config: cloudConf + "use-clouds=on\n", secret: openrcLogin, warning: "fills empty fields"},
@@ -73,12 +93,19 @@ func TestOpenStackWarnsOfACloudsYAMLThatWins(t *testing.T) {
 
 func TestOpenStackTakesTheSecretsTrust(t *testing.T) {
 	checkDecisions(t, openstack, map[string]decision{
-		"over an old one": {config: cloudConf + "trust-id=old\ntrustee-id=1\n", secret: openrcLogin + "|OS_TRUST_ID=t", want: cloudConf + "trust-id=\"t\"\n"},
-		"from a file":     {config: cloudConf, secret: "clouds.yaml=" + cloudsWith(", trust_id: t"), want: cloudConf + added("trust-id=t")},
+		"over an old one": {
+			config: cloudConf + "trust-id=old\ntrustee-id=1\n",
+			secret: openrcLogin + "|OS_TRUST_ID=t",
+			want:   cloudConf + "trust-id=\"t\"\n",
+		},
+		"from a file": {config: cloudConf, secret: "clouds.yaml=" + cloudsWith(", trust_id: t"), want: cloudConf + added("trust-id=t")},
 		"the user keeps a domain with no project": {config: cloudConf + "domain-name=d\n", secret: openrcLogin + "|OS_TRUST_ID=t",
 			want: cloudConf + "domain-name=d\n" + added("user-domain-name=d", "trust-id=t")},
-		"the user keeps a domain in a clouds.yaml": {config: cloudsWith(", project_id: p, domain_id: d"), secret: openrcLogin + "|OS_TRUST_ID=t",
-			want: cloudsWith(`, project_id: p, domain_id: d, "user_domain_id": "d", "trust_id": "t"`)},
+		"the user keeps a domain in a clouds.yaml": {
+			config: cloudsWith(", project_id: p, domain_id: d"),
+			secret: openrcLogin + "|OS_TRUST_ID=t",
+			want:   cloudsWith(`, project_id: p, domain_id: d, "user_domain_id": "d", "trust_id": "t"`),
+		},
 		"not for an application credential": {secret: "OS_APPLICATION_CREDENTIAL_ID=1|OS_APPLICATION_CREDENTIAL_SECRET=$|OS_TRUST_ID=t",
 			want: "[Global]\n" + added("application-credential-id=1", "application-credential-secret=$")},
 	})
@@ -88,45 +115,82 @@ func TestOpenStackTakesTheDefaultDomain(t *testing.T) {
 	const secret = openrcLogin + "|OS_DEFAULT_DOMAIN=d"
 	both := cloudConf + added("user-domain-id=d", "tenant-domain-id=d")
 	checkDecisions(t, openstack, map[string]decision{
-		"over old domains":   {config: cloudConf + "domain-name=e\nuser-domain-name=f\ntenant-domain-name=g\n", secret: secret, want: both},
-		"from a file":        {config: cloudConf, secret: "clouds.yaml=" + cloudsWith(", default_domain: d"), want: both},
-		"only for one":       {config: cloudConf, secret: secret + "|OS_USER_DOMAIN_NAME=e", want: cloudConf + added("user-domain-name=e", "tenant-domain-id=d")},
+		"over old domains": {config: cloudConf + "domain-name=e\nuser-domain-name=f\ntenant-domain-name=g\n", secret: secret, want: both},
+		"from a file":      {config: cloudConf, secret: "clouds.yaml=" + cloudsWith(", default_domain: d"), want: both},
+		"only for one": {
+			config: cloudConf,
+			secret: secret + "|OS_USER_DOMAIN_NAME=e",
+			want:   cloudConf + added("user-domain-name=e", "tenant-domain-id=d"),
+		},
 		"not beside a plain": {config: cloudConf, secret: secret + "|OS_DOMAIN_NAME=e", want: cloudConf + added("domain-name=e")},
 		"not for a user id": {secret: "OS_USER_ID=1|OS_PASSWORD=$|OS_DEFAULT_DOMAIN=d",
 			want: "[Global]\n" + added("user-id=1", "password=$", "tenant-domain-id=d")},
-		"over an old default": {config: cloudsWith(", default_domain: e"), secret: secret, want: cloudsWith(`, "user_domain_id": "d", "project_domain_id": "d"`)},
-		"the config's, beside a new user id": {config: "clouds: {a: {auth: {password: $, project_name: p, default_domain: e}}}", secret: "OS_USER_ID=1|OS_PASSWORD=$",
-			want: `clouds: {a: {auth: {password: $, project_name: p, "user_id": "1", "project_domain_id": "e"}}}`},
+		"over an old default": {
+			config: cloudsWith(", default_domain: e"),
+			secret: secret,
+			want:   cloudsWith(`, "user_domain_id": "d", "project_domain_id": "d"`),
+		},
+		"the config's, beside a new user id": {
+			config: "clouds: {a: {auth: {password: $, project_name: p, default_domain: e}}}",
+			secret: "OS_USER_ID=1|OS_PASSWORD=$",
+			want:   `clouds: {a: {auth: {password: $, project_name: p, "user_id": "1", "project_domain_id": "e"}}}`,
+		},
 	})
 }
 
 func TestOpenStackReadsTheTenantAsTheProject(t *testing.T) {
 	byName := cloudConf + added("tenant-name=p")
 	checkDecisions(t, openstack, map[string]decision{
-		"name":               {config: cloudConf + "tenant-id=1\n", secret: openrcLogin + "|OS_TENANT_NAME=p", want: byName},
-		"id":                 {config: byName, secret: openrcLogin + "|OS_TENANT_ID=1", want: cloudConf + added("tenant-id=1")},
-		"the project wins":   {config: byName, secret: openrcLogin + "|OS_TENANT_NAME=q|OS_PROJECT_NAME=p"},
-		"from a file":        {config: byName, secret: "clouds.yaml=" + cloudsWith(", tenant_name: p") + "|OS_PROJECT_NAME=p"},
-		"a file's project":   {config: byName, secret: "clouds.yaml=" + cloudsWith(", tenant_id: 1, project_name: p") + "|OS_TENANT_NAME=p"},
-		"against the file":   {secret: "clouds.yaml=" + cloudsWith(", project_name: p") + "|OS_TENANT_NAME=q", refusal: "clouds.yaml and OS_TENANT_NAME disagree"},
-		"into a clouds.yaml": {config: cloudsWith(", tenant_id: 1"), secret: openrcLogin + "|OS_TENANT_NAME=p", want: cloudsWith(`, "project_name": "p"`)},
+		"name":             {config: cloudConf + "tenant-id=1\n", secret: openrcLogin + "|OS_TENANT_NAME=p", want: byName},
+		"id":               {config: byName, secret: openrcLogin + "|OS_TENANT_ID=1", want: cloudConf + added("tenant-id=1")},
+		"the project wins": {config: byName, secret: openrcLogin + "|OS_TENANT_NAME=q|OS_PROJECT_NAME=p"},
+		"from a file":      {config: byName, secret: "clouds.yaml=" + cloudsWith(", tenant_name: p") + "|OS_PROJECT_NAME=p"},
+		"a file's project": {
+			config: byName,
+			secret: "clouds.yaml=" + cloudsWith(", tenant_id: 1, project_name: p") + "|OS_TENANT_NAME=p",
+		},
+		"against the file": {
+			secret:  "clouds.yaml=" + cloudsWith(", project_name: p") + "|OS_TENANT_NAME=q",
+			refusal: "clouds.yaml and OS_TENANT_NAME disagree",
+		},
+		"into a clouds.yaml": {
+			config: cloudsWith(", tenant_id: 1"),
+			secret: openrcLogin + "|OS_TENANT_NAME=p",
+			want:   cloudsWith(`, "project_name": "p"`),
+		},
 	})
 }
 
 func TestOpenStackReadsManilasSecret(t *testing.T) {
 	const trustee = "os-trustID=t|os-trusteeID=1|os-trusteePassword=$"
 	checkDecisions(t, openstack, map[string]decision{
-		"password": {config: "[Global]\ntoken=$2\n", secret: manilaLogin + "|os-authURL=h|os-region=r|os-projectID=p|os-userDomainName=d|os-projectDomainID=e",
-			want: "[Global]\n" + added("auth-url=h", "region=r", "username=u", "password=$", "tenant-id=p", "user-domain-name=d", "tenant-domain-id=e")},
+		"password": {
+			config: "[Global]\ntoken=$2\n",
+			secret: manilaLogin + "|os-authURL=h|os-region=r|os-projectID=p|os-userDomainName=d|os-projectDomainID=e",
+			want: "[Global]\n" + added("auth-url=h", "region=r", "username=u", "password=$", "tenant-id=p", "user-domain-name=d",
+				"tenant-domain-id=e"),
+		},
 		"application credential": {config: cloudConf, secret: "os-applicationCredentialID=1|os-applicationCredentialSecret=$",
 			want: "[Global]\n" + added("application-credential-id=1", "application-credential-secret=$")},
-		"trustee": {config: cloudConf + "user-domain-id=d\n", secret: trustee, want: "[Global]\n" + added("trust-id=t", "trustee-id=1", "trustee-password=$")},
+		"trustee": {
+			config: cloudConf + "user-domain-id=d\n",
+			secret: trustee,
+			want:   "[Global]\n" + added("trust-id=t", "trustee-id=1", "trustee-password=$"),
+		},
 		"trustee in a clouds.yaml": {config: "clouds: {a: {auth: {password: $}}}", secret: trustee,
 			want: `clouds: {a: {auth: {password: $, "user_id": "1", "trust_id": "t"}}}`},
 		"trustee with no trust": {secret: "os-trusteeID=1|os-trusteePassword=$", refusal: "os-trustID is missing"},
 		"no password":           {secret: "os-userName=u", refusal: "os-password is missing"},
-		"CA text":               {config: cloudConf, secret: manilaLogin + "|os-certAuthority=$3", warning: "os-certAuthority is not carried over"},
-		"CA path":               {config: cloudConf, secret: manilaLogin + "|os-certAuthorityPath=/ca", warning: "os-certAuthorityPath is not"},
+		"CA text": {
+			config:  cloudConf,
+			secret:  manilaLogin + "|os-certAuthority=$3",
+			warning: "os-certAuthority is not carried over",
+		},
+		"CA path": {
+			config:  cloudConf,
+			secret:  manilaLogin + "|os-certAuthorityPath=/ca",
+			warning: "os-certAuthorityPath is not",
+		},
 		"layouts that agree":    {config: cloudConf, secret: manilaLogin + "|OS_USERNAME=u"},
 		"layouts that disagree": {secret: manilaLogin + "|OS_USERNAME=u|OS_PASSWORD=$2", refusal: "OS_PASSWORD and os-password disagree"},
 		"layouts that differ":   {secret: manilaLogin + "|OS_DEFAULT_DOMAIN=d", refusal: "OS_DEFAULT_DOMAIN belongs to another layout"},
@@ -146,9 +210,18 @@ func TestOpenStackReadsTheScopeFromTheEnvironment(t *testing.T) {
 func TestMergeWarnsOfASecretThatACommentCuts(t *testing.T) {
 	const vcenter, login = "[VirtualCenter \"a\"]\nuser=u\n", "a.username=u|a.password=$"
 	checkDecisions(t, openstack, map[string]decision{
-		"replaced": {config: "[Global]\nusername=u\nPassword=$2;$3\n", secret: openrcLogin, want: "[Global]\nusername=u\nPassword=\"$\";$3\n",
-			warning: `password on line 3 has ";" or "#" outside quotes, so the rest of the line is a comment`},
-		"cleared":         {config: cloudConf + "application-credential-secret=$2#$3\n", secret: openrcLogin, want: cloudConf + "#$3\n", warning: "secret on line 4"},
+		"replaced": {
+			config:  "[Global]\nusername=u\nPassword=$2;$3\n",
+			secret:  openrcLogin,
+			want:    "[Global]\nusername=u\nPassword=\"$\";$3\n",
+			warning: `password on line 3 has ";" or "#" outside quotes, so the rest of the line is a comment`,
+		},
+		"cleared": {
+			config:  cloudConf + "application-credential-secret=$2#$3\n",
+			secret:  openrcLogin,
+			want:    cloudConf + "#$3\n",
+			warning: "secret on line 4",
+		},
 		"another cloud's": {config: cloudConf + "[Global \"b\"]\npassword=$2#$3\n", secret: openrcLogin, warning: "line 5"},
 		"not a secret":    {config: cloudConf + "region=r;remark\n", secret: openrcLogin},
 		"vSphere":         {cloud: vsphere, config: vcenter + "password=$#$3\n", secret: login, warning: "needs double quotes"},

@@ -145,7 +145,8 @@ func planVSphere(values Values, config edit.Document) (plan, error) {
 	writesGlobal := false
 	for _, v := range vcenters {
 		if v.LacksServer {
-			p.warn("the entry %s has no server, so the provider will refuse the config; in YAML the entry's name does not stand for it", cloudconfig.Printable(v.Name()))
+			p.warn("the entry %s has no server, so the provider will refuse the config; in YAML the entry's name does not stand for it",
+				cloudconfig.Printable(v.Name()))
 		}
 		own := logins[v.Server]
 		if len(own) == 0 {
@@ -173,7 +174,8 @@ func planVSphere(values Values, config edit.Document) (plan, error) {
 			}
 			return p, missingLogin(detail, v)
 		}
-		p.warn("the Secret has no credentials for the vCenter %s, which keeps those that the config gives it", cloudconfig.Printable(v.Server))
+		p.warn("the Secret has no credentials for the vCenter %s, which keeps those that the config gives it",
+			cloudconfig.Printable(v.Server))
 	}
 	return p, nil
 }
@@ -189,6 +191,9 @@ func missingLogin(detail string, vcenters ...cloudconfig.VCenter) error {
 		servers = append(servers, "others")
 	}
 	keys := expectedKeys(vcenters[0].Server)
-	return &SecretError{Keys: keys, Reason: fmt.Sprintf("the Secret has no credentials for the vCenter %s%s; expected %s, with the server exactly as in the config",
-		strings.Join(servers, " or "), detail, strings.Join(keys, " and "))}
+	return &SecretError{
+		Keys: keys,
+		Reason: fmt.Sprintf("the Secret has no credentials for the vCenter %s%s; expected %s, with the server exactly as in the config",
+			strings.Join(servers, " or "), detail, strings.Join(keys, " and ")),
+	}
 }

@@ -181,6 +181,7 @@ func (f File) snapshot(ctx context.Context) inputs {
 func (in inputs) equal(other inputs) bool {
 	return bytes.Equal(in.config, other.config) && fault.Same(in.err, other.err) &&
 		slices.EqualFunc(in.sources, other.sources, func(a, b *fixedSource) bool {
-			return fault.Same(a.err, b.err) && maps.EqualFunc(a.values, b.values, func(x, y Secret) bool { return x.Reveal() == y.Reveal() })
+			same := func(x, y Secret) bool { return x.Reveal() == y.Reveal() }
+			return fault.Same(a.err, b.err) && maps.EqualFunc(a.values, b.values, same)
 		})
 }

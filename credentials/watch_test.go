@@ -59,7 +59,8 @@ func TestWatchFollowsAVolumeAndKeepsTheLastGoodFile(t *testing.T) {
 			synctest.Wait()
 			got, _ := os.ReadFile(file.Output)
 			values := strings.Fields(step.want)
-			if want := fmt.Sprintf("zone: %s\naadClientId: %q\naadClientSecret: %q\n", values[0], values[1], values[2]); string(got) != want {
+			if want := fmt.Sprintf("zone: %s\naadClientId: %q\naadClientSecret: %q\n",
+				values[0], values[1], values[2]); string(got) != want {
 				t.Errorf("%s: the output is %q, want %q", step.name, got, want)
 			}
 			if n := len(updates); n != min(len(step.update), 1) {
@@ -97,8 +98,15 @@ func TestWatchSkipsAHalfWrittenSecret(t *testing.T) {
 		ctx, stop := context.WithTimeout(t.Context(), time.Minute)
 		defer stop()
 		var olds []int
-		err := credentials.File{Cloud: credentials.Azure(credentials.AzureOptions{}), Sources: []credentials.Source{source}, Config: path, Output: path}.
-			Watch(ctx, credentials.WatchOptions{OnUpdate: func(r credentials.Result, _ error) { olds = append(olds, strings.Count(string(r.Bytes()), "old")) }})
+		err := credentials.File{
+			Cloud:   credentials.Azure(credentials.AzureOptions{}),
+			Sources: []credentials.Source{source},
+			Config:  path,
+			Output:  path,
+		}.
+			Watch(ctx, credentials.WatchOptions{
+				OnUpdate: func(r credentials.Result, _ error) { olds = append(olds, strings.Count(string(r.Bytes()), "old")) },
+			})
 		if fmt.Sprint(olds, err) != "[2 0] <nil>" {
 			t.Errorf("old values in each write: %v, %v", olds, err)
 		}

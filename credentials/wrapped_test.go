@@ -21,8 +21,9 @@ func TestAConfigThatIsStillWrappedIsRefusedForEveryCloud(t *testing.T) {
 		t.Run(c.cloud.String(), func(t *testing.T) {
 			refused := func(config, why string) decision { return decision{config: config, secret: c.secret, refusal: why} }
 			checkDecisions(t, c.cloud, map[string]decision{
-				"a Secret":             refused("kind: Secret\ndata:\n  config: "+encoded, "manifest"),
-				"a ConfigMap":          refused("---\n# a chart\n---\napiVersion: v1\nkind: ConfigMap\ndata:\n  config: |\n    [default]\n    a = $\n", "manifest"),
+				"a Secret": refused("kind: Secret\ndata:\n  config: "+encoded, "manifest"),
+				"a ConfigMap": refused("---\n# a chart\n---\napiVersion: v1\nkind: ConfigMap\ndata:\n  config: |\n"+
+					"    [default]\n    a = $\n", "manifest"),
 				"a List in JSON":       refused(`{"apiVersion": "v1", "items": [], "kind": "List"}`, "manifest"),
 				"another kind":         refused("apiVersion: a.test/v1\nkind: SealedSecret\nspec: {}", "manifest"),
 				"base64":               refused(encoded, "base64"),

@@ -103,7 +103,8 @@ func azureCredentials(login *cloudconfig.AzureLogin, options AzureOptions, repor
 			report.add("note", "useManagedIdentityExtension is true, so the client secret is not used")
 		}
 		if !options.AllowMetadata {
-			return nil, "", asError(check.MetadataNotAllowed("the config uses a managed identity, which only the metadata service can confirm", ""))
+			const problem = "the config uses a managed identity, which only the metadata service can confirm"
+			return nil, "", asError(check.MetadataNotAllowed(problem, ""))
 		}
 		report.add("method", "managed identity")
 		return nil, secret, nil
@@ -141,7 +142,8 @@ func azureTokenRequest(login *cloudconfig.AzureLogin, cloud azureCloud, form url
 	noteAzureSignIn(report, login, authority.Host, isADFS)
 	switch {
 	case !azureTenant.MatchString(login.TenantID):
-		return nil, misconfigured("tenantId is missing, or is not an id or a domain", `set it in the config, or azure_tenant_id in the Secret; for ADFS it is "adfs"`)
+		return nil, misconfigured("tenantId is missing, or is not an id or a domain",
+			`set it in the config, or azure_tenant_id in the Secret; for ADFS it is "adfs"`)
 	case isADFS:
 		authority.Path = path + "/adfs/oauth2/token"
 		form.Set("resource", cloud.audience)
@@ -167,7 +169,8 @@ func noteAzureSignIn(report *Report, login *cloudconfig.AzureLogin, host string,
 		report.add("note", "identitySystem is not adfs, but the provider does not read it, and signs in at ADFS")
 	}
 	if !isADFS && !slices.Contains(azureSignInHosts, strings.ToLower(host)) {
-		report.add("note", "the provider must also reach login.microsoftonline.com, which its SDK first asks about %s; that is not checked", host)
+		report.add("note", "the provider must also reach login.microsoftonline.com, which its SDK first asks about %s; that is not checked",
+			host)
 	}
 }
 
@@ -199,9 +202,11 @@ func azureVerdict(got check.Answer, endpoint, secret string) *Error {
 	case got.Status == http.StatusOK && reply.Token != "":
 		return nil
 	case check.IsOutage(got.Status):
-		return failure(Unreachable, endpoint, fmt.Sprint(got.Status), fmt.Sprintf("%s answered %d", endpoint, got.Status), "the service, or a gateway before it, is failing")
+		return failure(Unreachable, endpoint, fmt.Sprint(got.Status), fmt.Sprintf("%s answered %d", endpoint, got.Status),
+			"the service, or a gateway before it, is failing")
 	case reply.Error == "":
-		return failure(Misconfigured, endpoint, fmt.Sprint(got.Status), fmt.Sprintf("%s answered %d, and not as a token service does", endpoint, got.Status),
+		return failure(Misconfigured, endpoint, fmt.Sprint(got.Status),
+			fmt.Sprintf("%s answered %d, and not as a token service does", endpoint, got.Status),
 			"check cloud and tenantId, and that no proxy or portal answers in its place")
 	}
 	said, _, _ := strings.Cut(redact.Values(reply.Description, secret), "Trace ID:")

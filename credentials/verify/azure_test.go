@@ -32,7 +32,8 @@ func (p *inProcess) RoundTrip(req *http.Request) (*http.Response, error) {
 
 func ExampleAzure() {
 	client := &http.Client{Transport: &inProcess{handler: standin.Azure}} // a stand-in for Entra ID
-	config := fmt.Sprintf(`{"tenantId": %q, "aadClientId": %q, "aadClientSecret": %q}`, standin.AzureTenant, standin.AzureClient, standin.AzureExpiredSecret)
+	config := fmt.Sprintf(`{"tenantId": %q, "aadClientId": %q, "aadClientSecret": %q}`,
+		standin.AzureTenant, standin.AzureClient, standin.AzureExpiredSecret)
 
 	_, err := verify.Azure(context.Background(), client, []byte(config), verify.AzureOptions{})
 	if e := (*verify.Error)(nil); errors.As(err, &e) {
@@ -56,7 +57,8 @@ func TestAzure(t *testing.T) {
 	dir := t.TempDir()
 	token, stack := filepath.Join(dir, "token"), filepath.Join(dir, "stack.json")
 	if err := errors.Join(os.WriteFile(token, []byte(standin.AzureAssertion+"\n"), 0o600),
-		os.WriteFile(stack, []byte(`{"activeDirectoryEndpoint": "https://adfs.stack.test/", "tokenAudience": "https://arm.test"}`), 0o600)); err != nil {
+		os.WriteFile(stack, []byte(`{"activeDirectoryEndpoint": "https://adfs.stack.test/", "tokenAudience": "https://arm.test"}`),
+			0o600)); err != nil {
 		t.Fatal(err)
 	}
 	const (
@@ -83,38 +85,139 @@ func TestAzure(t *testing.T) {
 	}{
 		{name: "secret", config: good, contacted: public},
 		{name: "China", config: good + "cloud: AzureChinaCloud", contacted: "login.chinacloudapi.cn" + v2},
-		{name: "workload identity", config: ids + "useFederatedWorkloadIdentityExtension: true\naadFederatedTokenFile: " + token, contacted: public},
-		{name: "environment outranks", config: ids + "aadClientSecret: SECRET-stale", env: "AZURE_CLIENT_SECRET=" + standin.AzureSecret, contacted: public, note: "outranks it"},
-		{name: "Stack Hub by file", config: adfs + "cloud: AzureStackCloud\nidentitySystem: adfs", env: "AZURE_ENVIRONMENT_FILEPATH=" + stack, contacted: "adfs.stack.test/adfs/oauth2/token"},
-		{name: "Stack Hub by metadata", config: good + "cloud: AzureStackCloud\nresourceManagerEndpoint: https://arm.test/", contacted: "arm.test/metadata/endpoints arm.test/adfs/oauth2/token"},
-		{name: "managed identity, allowed", config: "useManagedIdentityExtension: true", metadata: true, contacted: "169.254.169.254/metadata/identity/oauth2/token",
-			handler: func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"access_token": "SECRET"}`) }},
-		{name: "managed identity", config: good + "useManagedIdentityExtension: true", want: "misconfigured: the config uses a managed identity", note: "secret is not used"},
+		{
+			name:      "workload identity",
+			config:    ids + "useFederatedWorkloadIdentityExtension: true\naadFederatedTokenFile: " + token,
+			contacted: public,
+		},
+		{
+			name:      "environment outranks",
+			config:    ids + "aadClientSecret: SECRET-stale",
+			env:       "AZURE_CLIENT_SECRET=" + standin.AzureSecret,
+			contacted: public,
+			note:      "outranks it",
+		},
+		{
+			name:      "Stack Hub by file",
+			config:    adfs + "cloud: AzureStackCloud\nidentitySystem: adfs",
+			env:       "AZURE_ENVIRONMENT_FILEPATH=" + stack,
+			contacted: "adfs.stack.test/adfs/oauth2/token",
+		},
+		{
+			name:      "Stack Hub by metadata",
+			config:    good + "cloud: AzureStackCloud\nresourceManagerEndpoint: https://arm.test/",
+			contacted: "arm.test/metadata/endpoints arm.test/adfs/oauth2/token",
+		},
+		{
+			name:      "managed identity, allowed",
+			config:    "useManagedIdentityExtension: true",
+			metadata:  true,
+			contacted: "169.254.169.254/metadata/identity/oauth2/token",
+			handler:   func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"access_token": "SECRET"}`) },
+		},
+		{
+			name:   "managed identity",
+			config: good + "useManagedIdentityExtension: true",
+			want:   "misconfigured: the config uses a managed identity",
+			note:   "secret is not used",
+		},
 		{name: "the fix names the Go option", config: "useManagedIdentityExtension: true", want: "; allow that with AllowMetadata"},
-		{name: "token in place of a path", config: ids, env: "AZURE_FEDERATED_TOKEN_FILE=eyJ.SECRET.x", want: "holds a token, and not a path"},
+		{
+			name:   "token in place of a path",
+			config: ids,
+			env:    "AZURE_FEDERATED_TOKEN_FILE=eyJ.SECRET.x",
+			want:   "holds a token, and not a path",
+		},
 		{name: "Stack Hub unknown", config: good + "cloud: AzureStackCloud", want: "misconfigured: the endpoints"},
 		{name: "not merged", config: ids, want: "misconfigured: the config has no aadClientSecret"},
 		{name: "broken", config: `{"aadClientSecret": "SECRET`, want: "misconfigured: the cloud config"},
-		{name: "a config outranks AZURE_AUTHORITY_HOST", config: good, env: "AZURE_AUTHORITY_HOST=https://login.test", contacted: public, note: "AZURE_AUTHORITY_HOST is ignored"},
-		{name: "metadata for a known cloud", config: good + arm + "cloud: azurecloud", contacted: list + " arm.test" + v2, note: "must also reach login.microsoftonline.com"},
-		{name: "metadata for no name", config: good + arm, contacted: list + " arm.test" + v2, note: "must also reach login.microsoftonline.com"},
+		{
+			name:      "a config outranks AZURE_AUTHORITY_HOST",
+			config:    good,
+			env:       "AZURE_AUTHORITY_HOST=https://login.test",
+			contacted: public,
+			note:      "AZURE_AUTHORITY_HOST is ignored",
+		},
+		{
+			name:      "metadata for a known cloud",
+			config:    good + arm + "cloud: azurecloud",
+			contacted: list + " arm.test" + v2,
+			note:      "must also reach login.microsoftonline.com",
+		},
+		{
+			name:      "metadata for no name",
+			config:    good + arm,
+			contacted: list + " arm.test" + v2,
+			note:      "must also reach login.microsoftonline.com",
+		},
 		{name: "metadata lacks a known cloud", config: good + arm + "cloud: AzurePublicCloud", contacted: list + " " + public},
-		{name: "metadata lacks an unknown cloud", config: good + arm + "cloud: Other", contacted: list, want: "set cloud to a name that resourceManagerEndpoint lists"},
-		{name: "the file comes after the metadata", config: adfs + arm + "cloud: AzureStackCloud", env: "AZURE_ENVIRONMENT_FILEPATH=" + stack, contacted: list + " adfs.stack.test/adfs/oauth2/token"},
-		{name: "metadata is down", config: good + arm + "cloud: AzurePublicCloud", handler: status(503, "Retry-After", "1"), contacted: list, want: "unreachable"},
-		{name: "metadata is one object", config: good + arm, contacted: list, want: "misconfigured: https://arm.test answered 200, with no list",
+		{
+			name:      "metadata lacks an unknown cloud",
+			config:    good + arm + "cloud: Other",
+			contacted: list,
+			want:      "set cloud to a name that resourceManagerEndpoint lists",
+		},
+		{
+			name:      "the file comes after the metadata",
+			config:    adfs + arm + "cloud: AzureStackCloud",
+			env:       "AZURE_ENVIRONMENT_FILEPATH=" + stack,
+			contacted: list + " adfs.stack.test/adfs/oauth2/token",
+		},
+		{
+			name:      "metadata is down",
+			config:    good + arm + "cloud: AzurePublicCloud",
+			handler:   status(503, "Retry-After", "1"),
+			contacted: list,
+			want:      "unreachable",
+		},
+		{
+			name:      "metadata is one object",
+			config:    good + arm,
+			contacted: list,
+			want:      "misconfigured: https://arm.test answered 200, with no list",
 			handler: func(w http.ResponseWriter, _ *http.Request) {
 				fmt.Fprint(w, `{"authentication": {"audiences": ["a"]}}`)
-			}},
-		{name: "identitySystem does not choose ADFS", config: good + "identitySystem: ADFS", contacted: public, note: `set tenantId to "adfs"`},
-		{name: "identitySystem does not prevent ADFS", config: adfs + arm + "identitySystem: azure_ad", contacted: list + " arm.test/adfs/oauth2/token", note: "signs in at ADFS"},
-		{name: "ADFS with no tenant", config: arm + "cloud: AzureStackCloud\naadClientId: c\naadClientSecret: SECRET", contacted: list, want: "misconfigured: tenantId is missing"},
-		{name: "data plane identity", config: "aadMSIDataPlaneIdentityPath: /identity", want: "aadMSIDataPlaneIdentityPath, which is not checked"},
+			},
+		},
+		{
+			name:      "identitySystem does not choose ADFS",
+			config:    good + "identitySystem: ADFS",
+			contacted: public,
+			note:      `set tenantId to "adfs"`,
+		},
+		{
+			name:      "identitySystem does not prevent ADFS",
+			config:    adfs + arm + "identitySystem: azure_ad",
+			contacted: list + " arm.test/adfs/oauth2/token",
+			note:      "signs in at ADFS",
+		},
+		{
+			name:      "ADFS with no tenant",
+			config:    arm + "cloud: AzureStackCloud\naadClientId: c\naadClientSecret: SECRET",
+			contacted: list,
+			want:      "misconfigured: tenantId is missing",
+		},
+		{
+			name:   "data plane identity",
+			config: "aadMSIDataPlaneIdentityPath: /identity",
+			want:   "aadMSIDataPlaneIdentityPath, which is not checked",
+		},
 		{name: "a secret outranks the data plane identity", config: good + "aadMSIDataPlaneIdentityPath: /identity", contacted: public},
 		{name: "plain http", config: good + "resourceManagerEndpoint: http://arm.test", want: "not an https URL"},
 		{name: "tenant with a path", config: strings.Replace(good, "tenantId: ", "tenantId: ../", 1), want: "misconfigured: tenantId"},
-		{name: "echoed secret", config: ids + "aadClientSecret: SECRET<&>", want: "rejected: the client secret is wrong (AADSTS7000215: Bad secret xxxxx)", contacted: public},
-		{name: "redirect", config: good, handler: status(307, "Location", "https://elsewhere.test"), want: "misconfigured", contacted: public},
+		{
+			name:      "echoed secret",
+			config:    ids + "aadClientSecret: SECRET<&>",
+			want:      "rejected: the client secret is wrong (AADSTS7000215: Bad secret xxxxx)",
+			contacted: public,
+		},
+		{
+			name:      "redirect",
+			config:    good,
+			handler:   status(307, "Location", "https://elsewhere.test"),
+			want:      "misconfigured",
+			contacted: public,
+		},
 		{name: "proxy", config: good, handler: status(403, "X-Squid-Error", "ERR_ACCESS_DENIED"), want: "unreachable", contacted: public},
 		{name: "outage", config: good, handler: status(503, "Retry-After", "1"), want: "unreachable", contacted: public},
 	} {
@@ -123,9 +226,11 @@ func TestAzure(t *testing.T) {
 			if tt.handler != nil {
 				server.handler = tt.handler
 			}
-			report, err := verify.Azure(t.Context(), &http.Client{Transport: server}, []byte(tt.config), verify.AzureOptions{Environ: []string{tt.env}, AllowMetadata: tt.metadata})
+			report, err := verify.Azure(t.Context(), &http.Client{Transport: server}, []byte(tt.config),
+				verify.AzureOptions{Environ: []string{tt.env}, AllowMetadata: tt.metadata})
 			text := fmt.Sprintf("%v %+v", err, report)
-			if (err == nil) != (tt.want == "") || !strings.Contains(text, tt.want) || strings.Contains(strings.ReplaceAll(text, "AZURE_CLIENT_SECRET", ""), "SECRET") {
+			if (err == nil) != (tt.want == "") || !strings.Contains(text, tt.want) ||
+				strings.Contains(strings.ReplaceAll(text, "AZURE_CLIENT_SECRET", ""), "SECRET") {
 				t.Errorf("got %s, want %q", text, tt.want)
 			}
 			var notes []string

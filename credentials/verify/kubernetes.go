@@ -67,7 +67,8 @@ func Kubernetes(ctx context.Context, client *http.Client, server string, options
 		return report, failure(Rejected, report.Endpoint, code, "the API server takes us for an anonymous user, or forbids asking",
 			"check that credentials are sent; a proxy that intercepts TLS drops client certificates")
 	case check.IsOutage(got.Status):
-		return report, failure(Unreachable, report.Endpoint, code, report.Endpoint+" answered "+code, "the API server, or a gateway before it, is failing")
+		return report, failure(Unreachable, report.Endpoint, code, report.Endpoint+" answered "+code,
+			"the API server, or a gateway before it, is failing")
 	case user.Username == "":
 		return report, failure(Misconfigured, report.Endpoint, code, report.Endpoint+" answered "+code+" with no identity",
 			"check that this is an API server, of version 1.28 or later")

@@ -134,7 +134,8 @@ func (k *keystone) findV3(ctx context.Context) *Error {
 				k.login.URL = advertised
 				return nil
 			}
-			k.report.add("note", "Keystone sends clients on to %s, which was not checked; end the auth URL in /v3 to keep them here", k.quote(link.Href))
+			k.report.add("note", "Keystone sends clients on to %s, which was not checked; end the auth URL in /v3 to keep them here",
+				k.quote(link.Href))
 			k.login.URL = k.login.URL.JoinPath("v3")
 			return nil
 		}
@@ -145,7 +146,8 @@ func (k *keystone) findV3(ctx context.Context) *Error {
 // requestToken makes one attempt to log in. scope may be nil.
 func (k *keystone) requestToken(ctx context.Context, scope *cloudconfig.KeystoneScope) (keystoneToken, *Error) {
 	body := k.login.TokenRequest(scope)
-	a, e := k.send(ctx, k.login.URL.JoinPath("auth/tokens"), http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json"}}, body)
+	a, e := k.send(ctx, k.login.URL.JoinPath("auth/tokens"),
+		http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json"}}, body)
 	if e != nil {
 		return keystoneToken{}, e
 	}
@@ -168,11 +170,15 @@ func (k *keystone) requestToken(ctx context.Context, scope *cloudconfig.Keystone
 		return keystoneToken{}, k.fail(Rejected, code, "Keystone accepts the password, but wants a second factor too", "")
 	case message == "":
 	case a.Status == http.StatusUnauthorized, a.Status == http.StatusForbidden:
-		return keystoneToken{}, k.fail(Rejected, code, fmt.Sprintf("Keystone at %s refused the %s: %s", k.endpoint, k.method(), message), "")
-	case a.Status == http.StatusNotFound && k.login.Identity.Credential != nil && strings.Contains(strings.ToLower(message), "could not find"):
-		return keystoneToken{}, k.fail(Rejected, code, fmt.Sprintf("Keystone at %s does not know the application credential: %s", k.endpoint, message), "")
+		return keystoneToken{}, k.fail(Rejected, code,
+			fmt.Sprintf("Keystone at %s refused the %s: %s", k.endpoint, k.method(), message), "")
+	case a.Status == http.StatusNotFound && k.login.Identity.Credential != nil &&
+		strings.Contains(strings.ToLower(message), "could not find"):
+		return keystoneToken{}, k.fail(Rejected, code,
+			fmt.Sprintf("Keystone at %s does not know the application credential: %s", k.endpoint, message), "")
 	case a.Status == http.StatusBadRequest:
-		return keystoneToken{}, k.fail(Misconfigured, code, "Keystone found the request malformed: "+message, "correct the setting that it names")
+		return keystoneToken{}, k.fail(Misconfigured, code, "Keystone found the request malformed: "+message,
+			"correct the setting that it names")
 	}
 	return keystoneToken{}, k.unexpectedAnswer(a, "Keystone v3", cloudconfig.KeystoneURLFix)
 }
@@ -184,13 +190,15 @@ func (k *keystone) method() string { return strings.ReplaceAll(k.login.Identity.
 func (k *keystone) credentialsFix(problem string) string {
 	switch {
 	case k.login.Identity.Credential != nil:
-		return paddedPasswordHint(k.login.Identity.Credential.Secret) + "check its id or name and its secret; it also ends when it expires, or when its owner loses a role that it holds"
+		return paddedPasswordHint(k.login.Identity.Credential.Secret) +
+			"check its id or name and its secret; it also ends when it expires, or when its owner loses a role that it holds"
 	case k.needsSecondFactor:
 		return "use an application credential, or an account with no multi-factor rule"
 	case strings.Contains(problem, "expired"): // Keystone has no code for this
 		return "change the password in Keystone, then in the config"
 	}
-	return paddedPasswordHint(k.login.Identity.Password.User.Password) + "check the user, the user's domain and the password, and that the account is not locked or disabled"
+	return paddedPasswordHint(k.login.Identity.Password.User.Password) +
+		"check the user, the user's domain and the password, and that the account is not locked or disabled"
 }
 
 // scopeRefused explains a refusal that the password is not the cause of.
@@ -199,18 +207,21 @@ func (k *keystone) scopeRefused(ctx context.Context, unscoped keystoneToken, cod
 	name := func(r *cloudconfig.KeystoneRef) string { return k.clean(cloudconfig.Printable(cmp.Or(r.ID, r.Name))) }
 	switch {
 	case k.login.Scope.Trust != nil:
-		return k.fail(Rejected, code, problem+"the trust", "check the trust's id, that it has not expired, and that this user is its trustee")
+		return k.fail(Rejected, code, problem+"the trust",
+			"check the trust's id, that it has not expired, and that this user is its trustee")
 	case k.login.Scope.System != nil:
 		return k.fail(Rejected, code, problem+"the system scope", "give the user a system role, or name a project")
 	case k.login.Scope.Domain != nil:
 		return k.fail(Rejected, code, problem+"domain "+name(k.login.Scope.Domain), "name a project, or give the user a role on the domain")
 	}
 	var reply struct{ Projects []cloudconfig.KeystoneRef }
-	a, e := k.send(ctx, k.login.URL.JoinPath("auth/projects"), http.Header{"X-Auth-Token": {unscoped.id}, "Accept": {"application/json"}}, nil)
+	header := http.Header{"X-Auth-Token": {unscoped.id}, "Accept": {"application/json"}}
+	a, e := k.send(ctx, k.login.URL.JoinPath("auth/projects"), header, nil)
 	if e == nil && a.Status == http.StatusOK && json.Unmarshal(a.Body, &reply) == nil {
 		k.report.add("projects with a role", "%s", k.names(reply.Projects))
 	}
-	return k.fail(Rejected, code, problem+"project "+name(k.login.Scope.Project), "check the project and its domain, that it is enabled, and that the user has a role on it")
+	return k.fail(Rejected, code, problem+"project "+name(k.login.Scope.Project),
+		"check the project and its domain, that it is enabled, and that the user has a role on it")
 }
 
 // describe puts what a token grants into the report.

@@ -43,7 +43,8 @@ func (s keystoneService) matches(wanted string) bool {
 func (k *keystone) searchCatalogue(token keystoneToken, wanted string) *Error {
 	if token.Project == nil && token.Domain == nil && token.System == nil {
 		return k.fail(Misconfigured, "", "Keystone accepts the credentials, but the token has no project, and so no catalogue",
-			"set tenant-name or tenant-id in cloud.conf, or project_name or project_id in clouds.yaml, and remove any application credential beside a password")
+			"set tenant-name or tenant-id in cloud.conf, or project_name or project_id in clouds.yaml, "+
+				"and remove any application credential beside a password")
 	}
 	var regions, offered, otherRegions, otherInterfaces []string
 	for _, service := range token.Catalog {

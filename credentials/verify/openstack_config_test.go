@@ -47,7 +47,14 @@ func TestOpenStackTriesOnlyTheProvidersLogin(t *testing.T) {
 		"no project":            {user, "", nil, verify.Misconfigured, noOwner, 0},
 		"trust with no project": {user + "trust-id = t", "", nil, verify.Misconfigured, noOwner, 0},
 		"trust with a project":  {user + "trust-id = t\ntenant-id = p", "", nil, "", "csi", 2},
-		"trust in YAML":         {inYAML + "username: u, domain_name: d, project_id: p, trust_id: t}}}", "", nil, verify.Misconfigured, noOwner, 0},
+		"trust in YAML": {
+			inYAML + "username: u, domain_name: d, project_id: p, trust_id: t}}}",
+			"",
+			nil,
+			verify.Misconfigured,
+			noOwner,
+			0,
+		},
 		"default, no project":   {inYAML + "username: u, default_domain: d}}}", "", nil, verify.Misconfigured, noOwner, 0},
 		"user id, YAML's trust": {inYAML + "user_id: i, domain_name: d, project_id: p, trust_id: t}}}", "", nil, "", "csi", 2},
 	} {

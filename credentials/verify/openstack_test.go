@@ -21,14 +21,16 @@ import (
 func grantKeystoneToken(w http.ResponseWriter, r *http.Request) {
 	if r.Method == http.MethodGet {
 		w.WriteHeader(http.StatusMultipleChoices)
-		fmt.Fprintf(w, `{"versions": {"values": [{"id": "v3.14", "links": [{"rel": "self", "href": "http://%s%sv3/"}]}]}}`, r.Host, r.URL.Path)
+		fmt.Fprintf(w, `{"versions": {"values": [{"id": "v3.14", "links": [{"rel": "self", "href": "http://%s%sv3/"}]}]}}`,
+			r.Host, r.URL.Path)
 		return
 	}
 	w.Header().Set("X-Subject-Token", "SECRET-token")
 	w.WriteHeader(http.StatusCreated)
 	fmt.Fprint(w, `{"token": {"user": {"name": "csi"}, "project": {"name": "storage"}, "catalog": [
 		{"type": "volumev3", "name": "cinderv3", "endpoints": [{"interface": "public", "region_id": "east", "url": "https://cinder.test"}]},
-		{"type": "sharev2", "name": "manilav2", "endpoints": [{"interface": "public", "region": "west", "url": "https://manila.test/SECRET-token"}]}]}}`)
+		{"type": "sharev2", "name": "manilav2",
+			"endpoints": [{"interface": "public", "region": "west", "url": "https://manila.test/SECRET-token"}]}]}}`)
 }
 
 func ExampleOpenStack() {
@@ -99,7 +101,8 @@ func TestOpenStackBuildsGophercloudsRequests(t *testing.T) {
 		return []string{start + "}}", start + `,"scope":` + scope + "}}"}
 	}
 	credential := func(prefix, fields string) string {
-		return prefix + `/v3/auth/tokens{"auth":{"identity":{"methods":["application_credential"],"application_credential":{` + fields + `,"secret":"SECRET"}}}}`
+		return prefix + `/v3/auth/tokens{"auth":{"identity":{"methods":["application_credential"],"application_credential":{` + fields +
+			`,"secret":"SECRET"}}}}`
 	}
 	const named, byID = `{"name":"u","domain":{"name":"d"},"password":"SECRET\u003c\""}`, `{"id":"i","password":"SECRET"}`
 	for name, c := range map[string]struct {
@@ -109,15 +112,27 @@ func TestOpenStackBuildsGophercloudsRequests(t *testing.T) {
 		"one domain for both": {keystonePassword, password(named, `{"project":{"name":"p","domain":{"name":"d"}}}`)},
 		"the project's own":   {keystonePassword + "tenant-domain-id = e", password(named, `{"project":{"name":"p","domain":{"id":"e"}}}`)},
 		"id outranks name":    {keystonePassword + "tenant-id = t", password(named, `{"project":{"id":"t"}}`)},
-		"trust":               {keystoneConf + "trust-id = t\ntrustee-id = i\ntrustee-password = SECRET", password(byID, `{"OS-TRUST:trust":{"id":"t"}}`)},
-		"domain scope":        {keystoneConf + "user-id = i\npassword = SECRET\ndomain-id = d", password(byID, `{"domain":{"id":"d"}}`)},
-		"system scope":        {"clouds: {a: {auth: {auth_url: '$URL/v3/', user_id: i, password: SECRET, system_scope: all}}}", password(byID, `{"system":{"all":true}}`)},
+		"trust": {
+			keystoneConf + "trust-id = t\ntrustee-id = i\ntrustee-password = SECRET",
+			password(byID, `{"OS-TRUST:trust":{"id":"t"}}`),
+		},
+		"domain scope": {keystoneConf + "user-id = i\npassword = SECRET\ndomain-id = d", password(byID, `{"domain":{"id":"d"}}`)},
+		"system scope": {
+			"clouds: {a: {auth: {auth_url: '$URL/v3/', user_id: i, password: SECRET, system_scope: all}}}",
+			password(byID, `{"system":{"all":true}}`),
+		},
 		"default_domain": {"clouds: {a: {auth: {auth_url: '$URL/v3', username: u, password: SECRET, project_name: p, default_domain: d}}}",
 			password(`{"name":"u","domain":{"id":"d"},"password":"SECRET"}`, `{"project":{"name":"p","domain":{"id":"d"}}}`)},
 		"a credential has no scope": {keystoneByID + "tenant-id = t", []string{credential("", `"id":"c"`)}},
-		"credential by name":        {keystoneConf + "user-id = i\napplication-credential-name = n\napplication-credential-secret = SECRET", []string{credential("", `"name":"n","user":{"id":"i"}`)}},
-		"no version under a path":   {strings.Replace(keystoneByID, "/v3", "/identity", 1), []string{"/identity/", credential("/identity", `"id":"c"`)}},
-		"more than the version":     {strings.Replace(keystoneByID, "/v3", "/v3/auth/tokens", 1), []string{"/", credential("", `"id":"c"`)}},
+		"credential by name": {
+			keystoneConf + "user-id = i\napplication-credential-name = n\napplication-credential-secret = SECRET",
+			[]string{credential("", `"name":"n","user":{"id":"i"}`)},
+		},
+		"no version under a path": {
+			strings.Replace(keystoneByID, "/v3", "/identity", 1),
+			[]string{"/identity/", credential("/identity", `"id":"c"`)},
+		},
+		"more than the version": {strings.Replace(keystoneByID, "/v3", "/v3/auth/tokens", 1), []string{"/", credential("", `"id":"c"`)}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			requests, report, err := askKeystone(t, grantKeystoneToken, c.config, verify.OpenStackOptions{})
@@ -161,34 +176,76 @@ func TestOpenStackNamesTheCause(t *testing.T) {
 		text            string
 		requests        int
 	}{
-		"alias":                 {keystoneByID, "shared-file-system", nil, "", "sharev2 at https://manila.test", 1},
-		"service's name":        {keystoneByID + "region = east", "cinderv3", nil, "", "volumev3 at", 1},
-		"in another region":     {keystoneByID + "region = east", "sharev2", nil, verify.Absent, "offered in west", 1},
-		"wrong region":          {keystoneByID + "region = north", "dns", nil, verify.Misconfigured, "one of: east, west", 1},
-		"wrong interface":       {keystoneByID + "os-endpoint-type = internal", "volume", nil, verify.Misconfigured, "no internal endpoint", 1},
-		"advertises elsewhere":  {strings.Replace(keystoneByID, "/v3", "", 1), "", elsewhere, "", "on to http://127.0.0.1:1/v3/", 2},
-		"echoed password":       {keystonePassword, "", refuse(401, ""), verify.Rejected, "refused the password", 1},
-		"padded password":       {keystonePassword + `password = "SECRET\n"`, "", refuse(401, "no"), verify.Rejected, "line break", 1},
-		"expired password":      {keystonePassword, "", refuse(401, "The password is expired"), verify.Rejected, "change the password", 1},
-		"second factor":         {keystonePassword, "", refuse(401, "no", "Openstack-Auth-Receipt", "SECRET"), verify.Rejected, "multi-factor", 1},
-		"no role":               {keystonePassword, "", noRole, verify.Rejected, "no access to project p", 3},
-		"outage":                {keystonePassword, "", refuse(503, ""), verify.Unreachable, "503", 1},
-		"redirect":              {keystonePassword, "", refuse(307, "", "Location", "/SECRET"), verify.Misconfigured, "307", 1},
-		"a web page":            {keystonePassword, "", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<html>") }, verify.Misconfigured, "not as Keystone", 1},
+		"alias":             {keystoneByID, "shared-file-system", nil, "", "sharev2 at https://manila.test", 1},
+		"service's name":    {keystoneByID + "region = east", "cinderv3", nil, "", "volumev3 at", 1},
+		"in another region": {keystoneByID + "region = east", "sharev2", nil, verify.Absent, "offered in west", 1},
+		"wrong region":      {keystoneByID + "region = north", "dns", nil, verify.Misconfigured, "one of: east, west", 1},
+		"wrong interface": {
+			keystoneByID + "os-endpoint-type = internal",
+			"volume",
+			nil,
+			verify.Misconfigured,
+			"no internal endpoint",
+			1,
+		},
+		"advertises elsewhere": {strings.Replace(keystoneByID, "/v3", "", 1), "", elsewhere, "", "on to http://127.0.0.1:1/v3/", 2},
+		"echoed password":      {keystonePassword, "", refuse(401, ""), verify.Rejected, "refused the password", 1},
+		"padded password":      {keystonePassword + `password = "SECRET\n"`, "", refuse(401, "no"), verify.Rejected, "line break", 1},
+		"expired password":     {keystonePassword, "", refuse(401, "The password is expired"), verify.Rejected, "change the password", 1},
+		"second factor": {
+			keystonePassword,
+			"",
+			refuse(401, "no", "Openstack-Auth-Receipt", "SECRET"),
+			verify.Rejected,
+			"multi-factor",
+			1,
+		},
+		"no role":  {keystonePassword, "", noRole, verify.Rejected, "no access to project p", 3},
+		"outage":   {keystonePassword, "", refuse(503, ""), verify.Unreachable, "503", 1},
+		"redirect": {keystonePassword, "", refuse(307, "", "Location", "/SECRET"), verify.Misconfigured, "307", 1},
+		"a web page": {
+			keystonePassword,
+			"",
+			func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<html>") },
+			verify.Misconfigured,
+			"not as Keystone",
+			1,
+		},
 		"echo that is not HTTP": {keystoneByID, "", answerWithRawBytes("SECRET\r\n\r\n"), verify.Unreachable, "malformed", 1},
 		"unparsable":            {keystoneConf + `password = "SECRET`, "", nil, verify.Misconfigured, "line 3", 0},
 		"unparsable YAML":       {"clouds: {a: {auth: SECRET}}", "", nil, verify.Misconfigured, "mappings", 0},
 		"empty":                 {"", "", nil, verify.Misconfigured, "no auth URL", 0},
-		"password in the URL":   {keystoneByID + "auth-url = http://u:SECRET@127.0.0.1:1/v3", "", nil, verify.Misconfigured, "plain http", 0},
-		"v2.0":                  {strings.Replace(keystoneByID, "/v3", "/v2.0", 1), "", nil, verify.Misconfigured, "v2.0", 0},
-		"not merged":            {keystoneConf, "", nil, verify.Misconfigured, "wayout merge", 0},
-		"user name and id":      {keystonePassword + "user-id = i", "", nil, verify.Misconfigured, "exactly one of a user", 0},
-		"user id and domain":    {keystonePassword + "user-id = i\nusername = \"\"", "", nil, verify.Misconfigured, "beside a domain", 0},
-		"domain name and id":    {keystonePassword + "user-domain-id = d", "", nil, verify.Misconfigured, "user's domain", 0},
-		"no project domain":     {keystonePassword + "domain-name = \"\"\nuser-domain-id = d", "", nil, verify.Misconfigured, "project's domain", 0},
-		"ownerless credential":  {keystoneConf + "application-credential-name = n\napplication-credential-secret = SECRET", "", nil, verify.Misconfigured, "owner", 0},
-		"use-clouds":            {"[Global]\nuse-clouds = true", "", nil, "skipped", "clouds.yaml", 0},
-		"another method":        {"clouds: {a: {auth_type: v3oidcpassword}}", "", nil, "skipped", "not checked", 0},
+		"password in the URL": {
+			keystoneByID + "auth-url = http://u:SECRET@127.0.0.1:1/v3",
+			"",
+			nil,
+			verify.Misconfigured,
+			"plain http",
+			0,
+		},
+		"v2.0":               {strings.Replace(keystoneByID, "/v3", "/v2.0", 1), "", nil, verify.Misconfigured, "v2.0", 0},
+		"not merged":         {keystoneConf, "", nil, verify.Misconfigured, "wayout merge", 0},
+		"user name and id":   {keystonePassword + "user-id = i", "", nil, verify.Misconfigured, "exactly one of a user", 0},
+		"user id and domain": {keystonePassword + "user-id = i\nusername = \"\"", "", nil, verify.Misconfigured, "beside a domain", 0},
+		"domain name and id": {keystonePassword + "user-domain-id = d", "", nil, verify.Misconfigured, "user's domain", 0},
+		"no project domain": {
+			keystonePassword + "domain-name = \"\"\nuser-domain-id = d",
+			"",
+			nil,
+			verify.Misconfigured,
+			"project's domain",
+			0,
+		},
+		"ownerless credential": {
+			keystoneConf + "application-credential-name = n\napplication-credential-secret = SECRET",
+			"",
+			nil,
+			verify.Misconfigured,
+			"owner",
+			0,
+		},
+		"use-clouds":     {"[Global]\nuse-clouds = true", "", nil, "skipped", "clouds.yaml", 0},
+		"another method": {"clouds: {a: {auth_type: v3oidcpassword}}", "", nil, "skipped", "not checked", 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if c.handler == nil {

@@ -51,7 +51,8 @@ func VSphere(ctx context.Context, client *http.Client, config []byte, options VS
 		report.add("note", "%s", v.CutPassword)
 	}
 	if !userWithDomain.MatchString(v.User) {
-		report.add("note", `the user has no domain; the cloud provider allows that, but the CSI driver stops unless it is user@domain or domain\user`)
+		report.add("note",
+			`the user has no domain; the cloud provider allows that, but the CSI driver stops unless it is user@domain or domain\user`)
 	}
 
 	// This needs no login, and keeps the password from a server that is no vCenter.
@@ -62,7 +63,8 @@ func VSphere(ctx context.Context, client *http.Client, config []byte, options VS
 	report.add("product", "%s", c.quote(reply.Product))
 	manager := reply.SessionManager
 
-	reply, e = c.call(ctx, "Login", "SessionManager", manager, "<userName>"+vimEscape(v.User)+"</userName><password>"+vimEscape(v.Password)+"</password>")
+	reply, e = c.call(ctx, "Login", "SessionManager", manager,
+		"<userName>"+vimEscape(v.User)+"</userName><password>"+vimEscape(v.Password)+"</password>")
 	if e != nil {
 		return report, explainVimLogin(e, v)
 	}
@@ -84,7 +86,8 @@ var userWithDomain = regexp.MustCompile(`.[@\\].`)
 // fix.
 func explainVimLogin(e *Error, v cloudconfig.VCenter) *Error {
 	fixes := map[string]string{
-		"InvalidLogin": cutSecretHint(v.CutPassword) + paddedPasswordHint(v.Password) + "check the user, with its domain as in user@vsphere.local, and the password; " +
+		"InvalidLogin": cutSecretHint(v.CutPassword) + paddedPasswordHint(v.Password) +
+			"check the user, with its domain as in user@vsphere.local, and the password; " +
 			"a locked account gets the same answer, so stop whatever retries with an old password",
 		"NoPermission":    "the password is right; give the user a role on this vCenter",
 		"PasswordExpired": "change the password in vCenter, then in the config",
@@ -136,17 +139,21 @@ func checkVCenter(v cloudconfig.VCenter) *Error {
 	port, portErr := strconv.ParseUint(v.Port, 10, 16)
 	switch {
 	case addressErr != nil && (cloudconfig.Printable(v.Server) != v.Server || strings.ContainsAny(v.Server, ":%[] ")):
-		return refuse("has a server that is not a bare host name or address", "remove any scheme, brackets or path; the port has a setting of its own")
+		return refuse("has a server that is not a bare host name or address",
+			"remove any scheme, brackets or path; the port has a setting of its own")
 	case portErr != nil || port == 0:
 		return refuse("has a port that is not a number from 1 to 65535", "correct it, or remove it for 443")
 	case (v.User == "" || v.Password == "") && v.NamesSecret:
-		return unsupported("the vSphere config leaves the credentials to a Secret, so no login was tried", "check a copy that has them, as wayout merge writes")
+		return unsupported("the vSphere config leaves the credentials to a Secret, so no login was tried",
+			"check a copy that has them, as wayout merge writes")
 	case v.User == "" || v.Password == "":
-		return refuse("lacks a user or a password for this vCenter", "merge the Secret into it, as wayout merge does; a secret-name counts only with its secret-namespace")
+		return refuse("lacks a user or a password for this vCenter",
+			"merge the Secret into it, as wayout merge does; a secret-name counts only with its secret-namespace")
 	case strings.Contains(v.User, "-----BEGIN"):
 		return unsupported("the vSphere config logs in by certificate, so no login was tried", "")
 	case slices.ContainsFunc([]string{v.User, v.Password}, invalidInXML):
-		return refuse("has a user or a password with a character that XML cannot carry", "remove the control character, or save the file as UTF-8")
+		return refuse("has a user or a password with a character that XML cannot carry",
+			"remove the control character, or save the file as UTF-8")
 	}
 	return nil
 }

@@ -62,7 +62,8 @@ func (v *vCenterStandIn) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func vimFault(fault, message string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		w.WriteHeader(http.StatusInternalServerError)
-		fmt.Fprintf(w, `<Envelope><Body><Fault><faultstring>%s</faultstring><detail><%sFault/></detail></Fault></Body></Envelope>`, html.EscapeString(message), fault)
+		fmt.Fprintf(w, `<Envelope><Body><Fault><faultstring>%s</faultstring><detail><%sFault/></detail></Fault></Body></Envelope>`,
+			html.EscapeString(message), fault)
 	}
 }
 

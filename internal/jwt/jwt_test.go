@@ -20,7 +20,12 @@ func TestRead(t *testing.T) {
 		want        Claims
 		ok          bool
 	}{
-		{"one audience", jwtWith(`{"iss":"i","sub":"s","aud":"a","azp":"p","exp":60.5}`), Claims{"i", "s", "p", []string{"a"}, time.Unix(60, 0)}, true},
+		{
+			"one audience",
+			jwtWith(`{"iss":"i","sub":"s","aud":"a","azp":"p","exp":60.5}`),
+			Claims{"i", "s", "p", []string{"a"}, time.Unix(60, 0)},
+			true,
+		},
 		{"several audiences", jwtWith(`{"aud":["a","b"]}`), Claims{Audience: []string{"a", "b"}}, true},
 		{"wrong types", jwtWith(`{"iss":1,"sub":"s","aud":["a",2],"exp":"soon"}`), Claims{Subject: "s"}, true},
 		{"names in another case", jwtWith(`{"ISS":"i"}`), Claims{}, true},
@@ -49,7 +54,13 @@ func FuzzRead(f *testing.F) {
 			if !ok {
 				continue
 			}
-			payload, err := json.Marshal(map[string]any{"iss": claims.Issuer, "sub": claims.Subject, "azp": claims.Party, "aud": claims.Audience, "exp": claims.Expiry.Unix()})
+			payload, err := json.Marshal(map[string]any{
+				"iss": claims.Issuer,
+				"sub": claims.Subject,
+				"azp": claims.Party,
+				"aud": claims.Audience,
+				"exp": claims.Expiry.Unix(),
+			})
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -43,7 +43,14 @@ type Options struct {
 func Check(ctx context.Context, client *http.Client, options Options) (verify.Report, error) {
 	c := &checker{Options: options, ctx: ctx, client: client}
 	if e := c.run(); e != nil {
-		return c.report, &verify.Error{Kind: verify.Kind(e.Kind), Endpoint: e.Endpoint, Code: e.Code, Problem: e.Problem, Fix: e.Fix, Err: e.Err}
+		return c.report, &verify.Error{
+			Kind:     verify.Kind(e.Kind),
+			Endpoint: e.Endpoint,
+			Code:     e.Code,
+			Problem:  e.Problem,
+			Fix:      e.Fix,
+			Err:      e.Err,
+		}
 	}
 	return c.report, nil
 }
@@ -79,7 +86,8 @@ func (c *checker) run() *check.Failure {
 		return e
 	}
 	if c.config.Region == "" {
-		return c.fail(check.Misconfigured, "MissingRegion", "no region is set, so the SDK cannot choose an endpoint", "set AWS_REGION, or region in the profile")
+		return c.fail(check.Misconfigured, "MissingRegion", "no region is set, so the SDK cannot choose an endpoint",
+			"set AWS_REGION, or region in the profile")
 	}
 	c.add("region", "%s", c.config.Region)
 

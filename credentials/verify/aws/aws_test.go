@@ -23,7 +23,8 @@ const (
 	awsKeysEnv     = " AWS_ACCESS_KEY_ID=" + standin.AWSKeyID + " AWS_SECRET_ACCESS_KEY=" + standin.AWSSecretKey + " "
 	awsWebEnv      = " AWS_WEB_IDENTITY_TOKEN_FILE=token AWS_ROLE_ARN=" + standin.AWSRole + " "
 	awsKeysProfile = "aws_access_key_id=" + standin.AWSKeyID + "\naws_secret_access_key=" + standin.AWSSecretKey + "\n"
-	awsProcess     = `credential_process=echo '{"Version":1,"AccessKeyId":"` + standin.AWSKeyID + `","SecretAccessKey":"` + standin.AWSSecretKey + `"}'; echo SECRET >&2` + "\n"
+	awsProcess     = `credential_process=echo '{"Version":1,"AccessKeyId":"` + standin.AWSKeyID + `","SecretAccessKey":"` +
+		standin.AWSSecretKey + `"}'; echo SECRET >&2` + "\n"
 	awsRoleProfile = "[default]\nrole_arn=" + standin.AWSRole + "\nsource_profile=base\n[profile base]\n"
 )
 
@@ -67,14 +68,21 @@ func (tt awsCase) enter(t *testing.T) {
 			os.Unsetenv(name)
 		}
 	}
-	for pair := range strings.FieldsSeq("HOME=. AWS_EC2_METADATA_DISABLED=true AWS_REGION=eu-west-1 AWS_CONFIG_FILE=config AWS_SHARED_CREDENTIALS_FILE=empty AWS_MAX_ATTEMPTS=5 " + tt.env) {
+	for pair := range strings.FieldsSeq("HOME=. AWS_EC2_METADATA_DISABLED=true AWS_REGION=eu-west-1 AWS_CONFIG_FILE=config " +
+		"AWS_SHARED_CREDENTIALS_FILE=empty AWS_MAX_ATTEMPTS=5 " + tt.env) {
 		name, value, _ := strings.Cut(pair, "=")
 		t.Setenv(name, value)
 	}
 	if tt.token == "" {
 		tt.token = awsGoodToken()
 	}
-	for name, text := range map[string]string{"token": tt.token, "config": tt.config, "empty": "", "keys": "[default]\n" + awsKeysProfile, "ca": string(wayouttest.NewCA("other").PEM)} {
+	for name, text := range map[string]string{
+		"token":  tt.token,
+		"config": tt.config,
+		"empty":  "",
+		"keys":   "[default]\n" + awsKeysProfile,
+		"ca":     string(wayouttest.NewCA("other").PEM),
+	} {
 		if err := os.WriteFile(name, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
@@ -123,7 +131,8 @@ func (tt awsCase) run(t *testing.T) (urls []string) {
 	if e.Kind != tt.kind || e.Code != tt.code || len(urls) != tt.requests || !strings.Contains(text, tt.says) {
 		t.Errorf("got code %q after %q: %s\nwant %q, %q, %d requests and %q", e.Code, urls, text, tt.kind, tt.code, tt.requests, tt.says)
 	}
-	if printed, _ := os.ReadFile("stderr"); len(printed) > 0 || strings.Contains(text, "SECRET/") || strings.Contains(text, "SECRETsig") || strings.ContainsAny(text, "\n\r\u202e") {
+	if printed, _ := os.ReadFile("stderr"); len(printed) > 0 || strings.Contains(text, "SECRET/") ||
+		strings.Contains(text, "SECRETsig") || strings.ContainsAny(text, "\n\r\u202e") {
 		t.Errorf("unsafe output: %q, and on standard error %q", text, printed)
 	}
 	return urls
@@ -141,11 +150,27 @@ func TestCheckNamesTheSource(t *testing.T) {
 		{name: "keys", env: awsKeysEnv, says: standin.AWSUser, requests: 1},
 		{name: "web identity", env: awsWebEnv, says: "{subject " + standin.AWSSubject, requests: 2},
 		{name: "keys beat web identity", env: awsKeysEnv + awsWebEnv, says: "{shadows web identity", requests: 1},
-		{name: "web identity beats a profile", env: awsWebEnv + "AWS_PROFILE=p", config: "[profile p]\n" + awsKeysProfile, says: `{shadows profile "p"`, requests: 2},
+		{
+			name:     "web identity beats a profile",
+			env:      awsWebEnv + "AWS_PROFILE=p",
+			config:   "[profile p]\n" + awsKeysProfile,
+			says:     `{shadows profile "p"`,
+			requests: 2,
+		},
 		{name: "credentials file", options: aws.Options{CredentialsFile: "keys"}, says: `static keys in profile "default"`, requests: 1},
-		{name: "web identity in a profile", config: "[default]\nweb_identity_token_file=token\nrole_arn=" + standin.AWSRole, says: "web identity in profile", requests: 2},
+		{
+			name:     "web identity in a profile",
+			config:   "[default]\nweb_identity_token_file=token\nrole_arn=" + standin.AWSRole,
+			says:     "web identity in profile",
+			requests: 2,
+		},
 		{name: "role from keys", config: awsRoleProfile + awsKeysProfile, says: "{then assumes " + standin.AWSRole, requests: 2},
-		{name: "role from web identity", config: awsRoleProfile + "web_identity_token_file=token\nrole_arn=" + standin.AWSRole, says: standin.AWSAssumed, requests: 3},
+		{
+			name:     "role from web identity",
+			config:   awsRoleProfile + "web_identity_token_file=token\nrole_arn=" + standin.AWSRole,
+			says:     standin.AWSAssumed,
+			requests: 3,
+		},
 		{name: "process", config: "[default]\n" + awsProcess, says: standin.AWSUser, requests: 1},
 		{name: "role from a process", config: awsRoleProfile + awsProcess, says: standin.AWSAssumed, requests: 2},
 		{name: "CA bundle", env: awsWebEnv + "AWS_CA_BUNDLE=ca", says: standin.AWSAssumed, requests: 2},
@@ -161,10 +186,25 @@ func TestCheckNamesTheSource(t *testing.T) {
 		{name: "empty token file", env: awsWebEnv, token: "\n", kind: bad, says: "is empty"},
 		{name: "token in place of a path", env: awsWebEnv + "AWS_WEB_IDENTITY_TOKEN_FILE=" + awsGoodToken(), kind: bad, says: "not a path"},
 		{name: "no credentials file", options: aws.Options{CredentialsFile: "gone"}, kind: bad, says: "the credentials file"},
-		{name: "empty credentials file", options: aws.Options{CredentialsFile: "empty"}, kind: bad, says: `no credentials for profile "default"`},
-		{name: "process prints a key", config: awsRoleProfile + "credential_process=echo SECRET/printed", kind: bad, says: "version 1 JSON"},
+		{
+			name:    "empty credentials file",
+			options: aws.Options{CredentialsFile: "empty"},
+			kind:    bad,
+			says:    `no credentials for profile "default"`,
+		},
+		{
+			name:   "process prints a key",
+			config: awsRoleProfile + "credential_process=echo SECRET/printed",
+			kind:   bad,
+			says:   "version 1 JSON",
+		},
 		{name: "process fails", config: "[default]\ncredential_process=echo SECRET/printed >&2; exit 3", kind: bad, says: "exit status 3"},
-		{name: "not signed on", config: "[default]\nsso_start_url=https://sso.test\nsso_region=eu-west-1\nsso_account_id=1\nsso_role_name=r", kind: bad, says: "aws sso login"},
+		{
+			name:   "not signed on",
+			config: "[default]\nsso_start_url=https://sso.test\nsso_region=eu-west-1\nsso_account_id=1\nsso_role_name=r",
+			kind:   bad,
+			says:   "aws sso login",
+		},
 	})
 }
 
@@ -173,29 +213,117 @@ func TestCheckExplainsSTS(t *testing.T) {
 	later := time.Now().Add(time.Hour)
 	var cases []awsCase
 	for _, tt := range []awsCase{
-		{name: "subject", token: standin.AWSToken(standin.AWSIssuer, "x\u202e", standin.AWSAudience, later) + "\n", kind: no, code: "AccessDenied", says: `id/1:sub":"x`},
-		{name: "audience", token: standin.AWSToken(standin.AWSIssuer, standin.AWSSubject, "api", later), kind: no, code: "InvalidIdentityToken", says: `audience "api"`},
-		{name: "issuer", token: standin.AWSToken("https://new.test", standin.AWSSubject, standin.AWSAudience, later), kind: no, code: "InvalidIdentityToken", says: "create an IAM OIDC provider for https://new.test"},
-		{name: "expired", token: standin.AWSToken(standin.AWSIssuer, standin.AWSSubject, standin.AWSAudience, time.Unix(60, 0)), kind: no, code: "ExpiredTokenException", says: "1970-01-01T00:01:00Z, which has passed"},
+		{
+			name:  "subject",
+			token: standin.AWSToken(standin.AWSIssuer, "x\u202e", standin.AWSAudience, later) + "\n",
+			kind:  no,
+			code:  "AccessDenied",
+			says:  `id/1:sub":"x`,
+		},
+		{
+			name:  "audience",
+			token: standin.AWSToken(standin.AWSIssuer, standin.AWSSubject, "api", later),
+			kind:  no,
+			code:  "InvalidIdentityToken",
+			says:  `audience "api"`,
+		},
+		{
+			name:  "issuer",
+			token: standin.AWSToken("https://new.test", standin.AWSSubject, standin.AWSAudience, later),
+			kind:  no,
+			code:  "InvalidIdentityToken",
+			says:  "create an IAM OIDC provider for https://new.test",
+		},
+		{
+			name:  "expired",
+			token: standin.AWSToken(standin.AWSIssuer, standin.AWSSubject, standin.AWSAudience, time.Unix(60, 0)),
+			kind:  no,
+			code:  "ExpiredTokenException",
+			says:  "1970-01-01T00:01:00Z, which has passed",
+		},
 		{name: "not a JWT", token: "SECRET/opaque", kind: no, code: "InvalidIdentityToken", says: "is not a JWT"},
-		{name: "issuer down", sts: standin.STS{Status: 400, Code: "IDPCommunicationError"}, kind: down, code: "IDPCommunicationError", says: "id/1/.well-known"},
-		{name: "thumbprint", sts: standin.STS{Status: 400, Code: "InvalidIdentityToken", Message: "doesn't match configured thumbprint"}, kind: no, code: "InvalidIdentityToken", says: "update the thumbprint"},
-		{name: "region off", sts: standin.STS{Status: 403, Code: "RegionDisabledException"}, kind: bad, code: "RegionDisabledException", says: "not active in eu-west-1"},
+		{
+			name: "issuer down",
+			sts:  standin.STS{Status: 400, Code: "IDPCommunicationError"},
+			kind: down,
+			code: "IDPCommunicationError",
+			says: "id/1/.well-known",
+		},
+		{
+			name: "thumbprint",
+			sts:  standin.STS{Status: 400, Code: "InvalidIdentityToken", Message: "doesn't match configured thumbprint"},
+			kind: no,
+			code: "InvalidIdentityToken",
+			says: "update the thumbprint",
+		},
+		{
+			name: "region off",
+			sts:  standin.STS{Status: 403, Code: "RegionDisabledException"},
+			kind: bad,
+			code: "RegionDisabledException",
+			says: "not active in eu-west-1",
+		},
 		{name: "throttled", sts: standin.STS{Status: 400, Code: "Throttling"}, kind: down, code: "Throttling"},
 		{name: "outage", sts: standin.STS{Status: 500, Code: "InternalFailure"}, kind: down, code: "InternalFailure"},
 		{name: "unknown code", sts: standin.STS{Status: 400, Code: "New", Message: "a\nb\u202e"}, kind: no, code: "New", says: "New: a b"},
-		{name: "echo where the text is cut", sts: standin.STS{Status: 400, Code: "New", Message: strings.Repeat("x", 580)}, token: "SECRET/" + strings.Repeat("y", 99), kind: no, code: "New"},
+		{
+			name:  "echo where the text is cut",
+			sts:   standin.STS{Status: 400, Code: "New", Message: strings.Repeat("x", 580)},
+			token: "SECRET/" + strings.Repeat("y", 99),
+			kind:  no,
+			code:  "New",
+		},
 		{name: "gateway", sts: awsReply(502, "<html>"), kind: down, code: "502"},
 		{name: "proxy", sts: awsReply(403, "", "X-Squid-Error", "ERR_ACCESS_DENIED 0"), kind: down, says: "a proxy answered 403"},
 		{name: "redirect", sts: awsReply(307, "", "Location", "https://elsewhere.test"), kind: bad, code: "307"},
 		{name: "empty success", sts: awsReply(200, ""), kind: bad, code: "200", says: "not as STS does"},
 		{name: "portal", env: awsKeysEnv, sts: awsReply(200, "<html></html>"), kind: bad, code: "200"},
-		{name: "unknown key", env: awsKeysEnv + "AWS_SESSION_TOKEN=SECRET/stale", kind: no, code: "InvalidClientTokenId", says: "keep the web identity from being used"},
-		{name: "wrong secret", env: awsKeysEnv + "AWS_SECRET_ACCESS_KEY=SECRET/wrong", kind: no, code: "SignatureDoesNotMatch", says: "does not belong"},
-		{name: "clock behind", env: awsKeysEnv, sts: standin.STS{Skew: time.Hour}, kind: bad, code: "SignatureDoesNotMatch", says: "wrong by 1h0m"},
-		{name: "clock ahead", env: awsKeysEnv, sts: standin.STS{Skew: -time.Hour}, kind: bad, code: "SignatureDoesNotMatch", says: "wrong by 1h0m"},
-		{name: "expired session", env: "AWS_ACCESS_KEY_ID=" + standin.AWSRoleKeyID + " AWS_SECRET_ACCESS_KEY=SECRET/x AWS_SESSION_TOKEN=" + standin.AWSExpiredToken, kind: no, code: "ExpiredToken", says: "temporary credentials"},
-		{name: "role refuses keys", env: "AWS_WEB_IDENTITY_TOKEN_FILE=", config: "[default]\nrole_arn=other\nsource_profile=default\n" + awsKeysProfile, kind: no, code: "AccessDenied", says: "the role other refuses sts:AssumeRole"},
+		{
+			name: "unknown key",
+			env:  awsKeysEnv + "AWS_SESSION_TOKEN=SECRET/stale",
+			kind: no,
+			code: "InvalidClientTokenId",
+			says: "keep the web identity from being used",
+		},
+		{
+			name: "wrong secret",
+			env:  awsKeysEnv + "AWS_SECRET_ACCESS_KEY=SECRET/wrong",
+			kind: no,
+			code: "SignatureDoesNotMatch",
+			says: "does not belong",
+		},
+		{
+			name: "clock behind",
+			env:  awsKeysEnv,
+			sts:  standin.STS{Skew: time.Hour},
+			kind: bad,
+			code: "SignatureDoesNotMatch",
+			says: "wrong by 1h0m",
+		},
+		{
+			name: "clock ahead",
+			env:  awsKeysEnv,
+			sts:  standin.STS{Skew: -time.Hour},
+			kind: bad,
+			code: "SignatureDoesNotMatch",
+			says: "wrong by 1h0m",
+		},
+		{
+			name: "expired session",
+			env: "AWS_ACCESS_KEY_ID=" + standin.AWSRoleKeyID + " AWS_SECRET_ACCESS_KEY=SECRET/x AWS_SESSION_TOKEN=" +
+				standin.AWSExpiredToken,
+			kind: no,
+			code: "ExpiredToken",
+			says: "temporary credentials",
+		},
+		{
+			name:   "role refuses keys",
+			env:    "AWS_WEB_IDENTITY_TOKEN_FILE=",
+			config: "[default]\nrole_arn=other\nsource_profile=default\n" + awsKeysProfile,
+			kind:   no,
+			code:   "AccessDenied",
+			says:   "the role other refuses sts:AssumeRole",
+		},
 	} {
 		tt.env, tt.requests = awsWebEnv+tt.env, 1
 		cases = append(cases, tt)
@@ -209,13 +337,55 @@ func TestCheckFindsTheBucket(t *testing.T) {
 	bucket := aws.Options{Bucket: standin.AWSBucket}
 	runAWSCases(t, []awsCase{
 		{name: "right region", env: env, options: bucket, says: "artifacts is in eu-west-1", requests: 3},
-		{name: "301", env: env + elsewhere, options: bucket, s3: standin.S3{Region: "us-east-1"}, kind: verify.Misconfigured, code: "MovedPermanently", says: moved, requests: 3},
+		{
+			name:     "301",
+			env:      env + elsewhere,
+			options:  bucket,
+			s3:       standin.S3{Region: "us-east-1"},
+			kind:     verify.Misconfigured,
+			code:     "MovedPermanently",
+			says:     moved,
+			requests: 3,
+		},
 		{name: "400", env: env + elsewhere, options: bucket, kind: verify.Misconfigured, code: "BadRequest", says: moved, requests: 3},
-		{name: "400 with no header", env: env + elsewhere, options: bucket, s3: standin.S3{Region: "eu-west-1", Terse: true}, kind: verify.Misconfigured, code: "AuthorizationHeaderMalformed", says: moved, requests: 4},
-		{name: "role refuses too", env: env + elsewhere + " AWS_ROLE_ARN=other", options: bucket, kind: verify.Rejected, code: "AccessDenied", says: "is in eu-west-1, not us-east-1", requests: 2},
+		{
+			name:     "400 with no header",
+			env:      env + elsewhere,
+			options:  bucket,
+			s3:       standin.S3{Region: "eu-west-1", Terse: true},
+			kind:     verify.Misconfigured,
+			code:     "AuthorizationHeaderMalformed",
+			says:     moved,
+			requests: 4,
+		},
+		{
+			name:     "role refuses too",
+			env:      env + elsewhere + " AWS_ROLE_ARN=other",
+			options:  bucket,
+			kind:     verify.Rejected,
+			code:     "AccessDenied",
+			says:     "is in eu-west-1, not us-east-1",
+			requests: 2,
+		},
 		{name: "missing", env: env, options: aws.Options{Bucket: "gone"}, kind: verify.Misconfigured, code: "NotFound", requests: 3},
-		{name: "closed", env: env, options: aws.Options{Bucket: standin.AWSClosedBucket}, kind: verify.Rejected, code: "Forbidden", says: "s3:ListBucket", requests: 3},
-		{name: "outage", env: env, options: bucket, s3: awsReply(503, ""), kind: verify.Unreachable, code: "ServiceUnavailable", requests: 3},
+		{
+			name:     "closed",
+			env:      env,
+			options:  aws.Options{Bucket: standin.AWSClosedBucket},
+			kind:     verify.Rejected,
+			code:     "Forbidden",
+			says:     "s3:ListBucket",
+			requests: 3,
+		},
+		{
+			name:     "outage",
+			env:      env,
+			options:  bucket,
+			s3:       awsReply(503, ""),
+			kind:     verify.Unreachable,
+			code:     "ServiceUnavailable",
+			requests: 3,
+		},
 		{name: "not a name", env: env, options: aws.Options{Bucket: "s3://a/b"}, kind: verify.Misconfigured, says: "bare name"},
 	})
 }
@@ -225,16 +395,71 @@ func TestCheckContactsTheConfiguredEndpoints(t *testing.T) {
 	for _, tt := range []struct{ name, env, config, bucket, sts, s3 string }{
 		{"default", awsWebEnv, "", "abc", public, "https://abc.s3.eu-west-1.amazonaws.com/"},
 		{"dotted bucket", awsWebEnv, "", "a.b", public, "https://s3.eu-west-1.amazonaws.com/a.b"},
-		{"China", awsWebEnv + "AWS_REGION=cn-north-1", "", "abc", "https://sts.cn-north-1.amazonaws.com.cn/", "https://abc.s3.cn-north-1.amazonaws.com.cn/"},
-		{"FIPS", awsWebEnv + "AWS_REGION=us-east-2 AWS_USE_FIPS_ENDPOINT=true", "", "abc", "https://sts-fips.us-east-2.amazonaws.com/", "https://abc.s3-fips.us-east-2.amazonaws.com/"},
-		{"general", awsWebEnv + "AWS_ENDPOINT_URL=https://all.test AWS_ENDPOINT_URL_S3=https://s3.test/x/", "", "abc", "https://all.test/", "https://s3.test/x/abc"},
-		{"general, for a role", "AWS_ENDPOINT_URL=https://all.test AWS_ENDPOINT_URL_S3=https://s3.test", awsRoleProfile + awsKeysProfile, "abc", "https://all.test/", "https://s3.test/abc"},
-		{"specific", awsWebEnv + "AWS_ENDPOINT_URL=https://s3.test AWS_ENDPOINT_URL_STS=https://sts.test", "", "abc", "https://sts.test/", "https://s3.test/abc"},
-		{"profile", awsWebEnv, "[default]\nservices=s\n[services s]\ns3 =\n  endpoint_url = https://s3.test\n", "abc", public, "https://s3.test/abc"},
-		{"ignored", awsWebEnv + "AWS_ENDPOINT_URL=https://all.test AWS_IGNORE_CONFIGURED_ENDPOINT_URLS=true", "", "abc", public, "https://abc.s3.eu-west-1.amazonaws.com/"},
+		{
+			"China",
+			awsWebEnv + "AWS_REGION=cn-north-1",
+			"",
+			"abc",
+			"https://sts.cn-north-1.amazonaws.com.cn/",
+			"https://abc.s3.cn-north-1.amazonaws.com.cn/",
+		},
+		{
+			"FIPS",
+			awsWebEnv + "AWS_REGION=us-east-2 AWS_USE_FIPS_ENDPOINT=true",
+			"",
+			"abc",
+			"https://sts-fips.us-east-2.amazonaws.com/",
+			"https://abc.s3-fips.us-east-2.amazonaws.com/",
+		},
+		{
+			"general",
+			awsWebEnv + "AWS_ENDPOINT_URL=https://all.test AWS_ENDPOINT_URL_S3=https://s3.test/x/",
+			"",
+			"abc",
+			"https://all.test/",
+			"https://s3.test/x/abc",
+		},
+		{
+			"general, for a role",
+			"AWS_ENDPOINT_URL=https://all.test AWS_ENDPOINT_URL_S3=https://s3.test",
+			awsRoleProfile + awsKeysProfile,
+			"abc",
+			"https://all.test/",
+			"https://s3.test/abc",
+		},
+		{
+			"specific",
+			awsWebEnv + "AWS_ENDPOINT_URL=https://s3.test AWS_ENDPOINT_URL_STS=https://sts.test",
+			"",
+			"abc",
+			"https://sts.test/",
+			"https://s3.test/abc",
+		},
+		{
+			"profile",
+			awsWebEnv,
+			"[default]\nservices=s\n[services s]\ns3 =\n  endpoint_url = https://s3.test\n",
+			"abc",
+			public,
+			"https://s3.test/abc",
+		},
+		{
+			"ignored",
+			awsWebEnv + "AWS_ENDPOINT_URL=https://all.test AWS_IGNORE_CONFIGURED_ENDPOINT_URLS=true",
+			"",
+			"abc",
+			public,
+			"https://abc.s3.eu-west-1.amazonaws.com/",
+		},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			got := awsCase{env: tt.env, config: tt.config, options: aws.Options{Bucket: tt.bucket}, s3: awsReply(200, ""), requests: 3}.run(t)
+			got := awsCase{
+				env:      tt.env,
+				config:   tt.config,
+				options:  aws.Options{Bucket: tt.bucket},
+				s3:       awsReply(200, ""),
+				requests: 3,
+			}.run(t)
 			if diff := cmp.Diff([]string{tt.sts, tt.sts, tt.s3}, got); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)
 			}
@@ -243,14 +468,17 @@ func TestCheckContactsTheConfiguredEndpoints(t *testing.T) {
 }
 
 func TestCheckContactsMetadataOnlyIfAllowed(t *testing.T) {
-	keys := fmt.Sprintf(`{"Code":"Success","AccessKeyId":%q,"SecretAccessKey":%q,"Token":%q,"Expiration":"2999-01-01T00:00:00Z"}`, standin.AWSRoleKeyID, standin.AWSRoleSecretKey, standin.AWSRoleToken)
+	keys := fmt.Sprintf(`{"Code":"Success","AccessKeyId":%q,"SecretAccessKey":%q,"Token":%q,"Expiration":"2999-01-01T00:00:00Z"}`,
+		standin.AWSRoleKeyID, standin.AWSRoleSecretKey, standin.AWSRoleToken)
 	services := http.NewServeMux()
 	services.Handle("POST /", standin.STS{})
 	services.Handle("PUT /latest/api/token", awsReply(200, "SECRET/imds", "X-Aws-Ec2-Metadata-Token-Ttl-Seconds", "300"))
 	services.Handle("GET /latest/meta-data/iam/security-credentials/{$}", awsReply(200, "node"))
 	services.Handle("GET /closed", awsReply(403, `{"code":"Denied","message":"SECRET/unparsed"}`, "Content-Type", "application/json"))
 	services.Handle("GET /", awsReply(200, keys))
-	bypassed := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("%s bypassed the client", r.URL) }))
+	bypassed := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		t.Errorf("%s bypassed the client", r.URL)
+	}))
 	defer bypassed.Close()
 
 	instance := "AWS_DEFAULTS_MODE=auto AWS_EC2_METADATA_DISABLED=false AWS_EC2_METADATA_SERVICE_ENDPOINT=" + bypassed.URL
@@ -258,11 +486,34 @@ func TestCheckContactsMetadataOnlyIfAllowed(t *testing.T) {
 	runAWSCases(t, []awsCase{
 		{name: "instance", env: instance, kind: verify.Misconfigured, says: "ends at the instance metadata service"},
 		{name: "container", env: container, kind: verify.Misconfigured, says: "ends at the container credentials endpoint"},
-		{name: "behind a role", env: instance, config: "[default]\nrole_arn=r\ncredential_source=Ec2InstanceMetadata", kind: verify.Misconfigured, says: "ends at the instance"},
+		{
+			name:   "behind a role",
+			env:    instance,
+			config: "[default]\nrole_arn=r\ncredential_source=Ec2InstanceMetadata",
+			kind:   verify.Misconfigured,
+			says:   "ends at the instance",
+		},
 		{name: "instance allowed", env: instance, options: allow, sts: services, says: standin.AWSAssumed, requests: 4},
 		{name: "container allowed", env: container, options: allow, sts: services, says: standin.AWSAssumed, requests: 2},
-		{name: "container refuses behind a role", env: container + "closed", config: "[default]\nrole_arn=r\ncredential_source=EcsContainer", options: allow, sts: services, kind: verify.Rejected, code: "403", requests: 1},
-		{name: "container refuses", env: container + "closed", options: allow, sts: services, kind: verify.Rejected, code: "403", requests: 1},
+		{
+			name:     "container refuses behind a role",
+			env:      container + "closed",
+			config:   "[default]\nrole_arn=r\ncredential_source=EcsContainer",
+			options:  allow,
+			sts:      services,
+			kind:     verify.Rejected,
+			code:     "403",
+			requests: 1,
+		},
+		{
+			name:     "container refuses",
+			env:      container + "closed",
+			options:  allow,
+			sts:      services,
+			kind:     verify.Rejected,
+			code:     "403",
+			requests: 1,
+		},
 	})
 	awsCase{env: container}.enter(t)
 	if _, err := aws.Check(t.Context(), bypassed.Client(), aws.Options{}); !errors.Is(err, errors.ErrUnsupported) {

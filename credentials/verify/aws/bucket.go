@@ -48,7 +48,8 @@ func (c *checker) checkBucket(keys aws.Credentials) *check.Failure {
 		if c.customS3() != "" {
 			fix += ", with an S3 endpoint in that region"
 		}
-		return c.fail(check.Misconfigured, code, fmt.Sprintf("%s is in %s, but the region is set to %s%s", bucket, reply.Region, c.config.Region, said), fix)
+		return c.fail(check.Misconfigured, code,
+			fmt.Sprintf("%s is in %s, but the region is set to %s%s", bucket, reply.Region, c.config.Region, said), fix)
 	case status == http.StatusNotFound:
 		return c.fail(check.Misconfigured, code, bucket+" does not exist"+said, "check its name")
 	case status == http.StatusForbidden:
@@ -57,7 +58,8 @@ func (c *checker) checkBucket(keys aws.Credentials) *check.Failure {
 	case code == "ExpiredToken", code == "InvalidToken":
 		return c.fail(check.Rejected, code, "S3 does not accept the session token"+said, "check that STS and S3 belong to the same cloud")
 	}
-	return c.fail(check.Misconfigured, code, c.last.endpoint+" does not serve "+bucket+said, "check AWS_ENDPOINT_URL and AWS_ENDPOINT_URL_S3 against the bucket's region")
+	return c.fail(check.Misconfigured, code, c.last.endpoint+" does not serve "+bucket+said,
+		"check AWS_ENDPOINT_URL and AWS_ENDPOINT_URL_S3 against the bucket's region")
 }
 
 // A bucketReply holds the fields that we need of an S3 error document.

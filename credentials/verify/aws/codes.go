@@ -80,7 +80,8 @@ func (c *checker) explainRefusal(code, message string) (kind string, problem, fi
 		return check.Rejected, "STS denies the request", "check the policy of the VPC endpoint, if there is one"
 
 	case web && (code == "ExpiredToken" || code == "InvalidIdentityToken" && says("expired")):
-		return check.Rejected, "the web identity token has expired", "mount a projected token, and not a copy or a subPath, which the kubelet never renews"
+		return check.Rejected, "the web identity token has expired",
+			"mount a projected token, and not a copy or a subPath, which the kubelet never renews"
 	case code == "InvalidIdentityToken" && says("audience"):
 		fix = "set the projected token's audience to " + defaultAudience + ", or add this one to the client ids of the IAM OIDC provider"
 		if slices.Contains(t.Audience, defaultAudience) {
@@ -88,39 +89,48 @@ func (c *checker) explainRefusal(code, message string) (kind string, problem, fi
 		}
 		return check.Rejected, fmt.Sprintf("IAM does not accept the token's audience %q", strings.Join(t.Audience, ", ")), fix
 	case code == "InvalidIdentityToken" && says("no openidconnect provider"):
-		return check.Rejected, "the role's account has no OIDC provider for the token's issuer", "create an IAM OIDC provider for " + t.Issuer + " in the account of " + c.source.role
+		return check.Rejected, "the role's account has no OIDC provider for the token's issuer",
+			"create an IAM OIDC provider for " + t.Issuer + " in the account of " + c.source.role
 	case code == "InvalidIdentityToken" && says("thumbprint"):
-		return check.Rejected, "IAM does not trust the issuer's certificate", "update the thumbprint of the IAM OIDC provider " + t.provider()
+		return check.Rejected, "IAM does not trust the issuer's certificate",
+			"update the thumbprint of the IAM OIDC provider " + t.provider()
 	case code == "IDPCommunicationError", code == "InvalidIdentityToken" && says("verification key"):
 		kind = check.Rejected
 		if code == "IDPCommunicationError" {
 			kind = check.Unreachable
 		}
 		return kind, "STS could not get the token's signing key from its issuer",
-			"AWS must be able to fetch " + strings.TrimSuffix(t.Issuer, "/") + "/.well-known/openid-configuration, and the current keys that it names"
+			"AWS must be able to fetch " + strings.TrimSuffix(t.Issuer, "/") +
+				"/.well-known/openid-configuration, and the current keys that it names"
 	case code == "InvalidIdentityToken", code == "IDPRejectedClaim":
-		return check.Rejected, "STS does not accept the web identity token", "check that the file holds a current token, from an issuer that IAM knows"
+		return check.Rejected, "STS does not accept the web identity token",
+			"check that the file holds a current token, from an issuer that IAM knows"
 
-	case code == "RequestExpired", code == "RequestTimeTooSkewed", code == "SignatureDoesNotMatch" && (says("signature expired") || says("not yet current")):
+	case code == "RequestExpired", code == "RequestTimeTooSkewed",
+		code == "SignatureDoesNotMatch" && (says("signature expired") || says("not yet current")):
 		problem = "this machine's clock is wrong"
 		if theirs, err := http.ParseTime(c.last.Header.Get("Date")); err == nil {
 			problem += fmt.Sprintf(" by %v", time.Since(theirs).Abs().Round(time.Minute))
 		}
 		return check.Misconfigured, problem, "synchronise the node's clock"
 	case code == "SignatureDoesNotMatch" && says("scoped to"):
-		return check.Misconfigured, "the endpoint does not serve the region " + c.config.Region, "make AWS_REGION and the STS endpoint agree"
+		return check.Misconfigured, "the endpoint does not serve the region " + c.config.Region,
+			"make AWS_REGION and the STS endpoint agree"
 	case code == "SignatureDoesNotMatch", code == "IncompleteSignature":
 		return check.Rejected, "the secret key does not belong to the key's id", c.keysFix("look for a stray space, quote or line end")
 	case code == "InvalidClientTokenId":
 		return check.Rejected, "AWS does not know the access key",
-			c.keysFix("the key may be deleted, inactive or without its session token, or " + c.config.Region + " may be in another partition or not enabled")
+			c.keysFix("the key may be deleted, inactive or without its session token, or " + c.config.Region +
+				" may be in another partition or not enabled")
 	case code == "ExpiredToken":
 		return check.Rejected, "the temporary credentials have expired", c.keysFix("a copied session token is never renewed")
 
 	case code == "RegionDisabled":
-		return check.Misconfigured, "STS is not active in " + c.config.Region + " for this account", "activate it in IAM's account settings, or set another AWS_REGION"
+		return check.Misconfigured, "STS is not active in " + c.config.Region + " for this account",
+			"activate it in IAM's account settings, or set another AWS_REGION"
 	case code == "ValidationError", code == "InvalidParameterValue":
-		return check.Misconfigured, "STS finds the request malformed", "check the role's ARN, the session's name and duration, and the token file"
+		return check.Misconfigured, "STS finds the request malformed",
+			"check the role's ARN, the session's name and duration, and the token file"
 	case code == "Throttling", check.IsOutage(c.last.Status):
 		return check.Unreachable, fmt.Sprintf("%s answered %d", c.last.endpoint, c.last.Status), outageFix
 	}

@@ -140,10 +140,17 @@ func (c *checker) useCallersClient(stack *middleware.Stack) error {
 		if e != nil {
 			return nil, e
 		}
-		return &http.Response{StatusCode: got.Status, Header: got.Header, Body: io.NopCloser(bytes.NewReader(got.Body)), ContentLength: int64(len(got.Body))}, nil
+		return &http.Response{
+			StatusCode:    got.Status,
+			Header:        got.Header,
+			Body:          io.NopCloser(bytes.NewReader(got.Body)),
+			ContentLength: int64(len(got.Body)),
+		}, nil
 	}))
 	return stack.Deserialize.Add(middleware.DeserializeMiddlewareFunc("wayout.useCallersClient",
-		func(ctx context.Context, in middleware.DeserializeInput, _ middleware.DeserializeHandler) (middleware.DeserializeOutput, middleware.Metadata, error) {
+		func(
+			ctx context.Context, in middleware.DeserializeInput, _ middleware.DeserializeHandler,
+		) (middleware.DeserializeOutput, middleware.Metadata, error) {
 			resp, metadata, err := handler.Handle(ctx, in.Request)
 			return middleware.DeserializeOutput{RawResponse: resp}, metadata, err
 		}), middleware.After)
@@ -161,7 +168,9 @@ func (c *checker) checkResults(stack *middleware.Stack) error {
 		return keys.AccessKeyId != nil && keys.SecretAccessKey != nil && keys.SessionToken != nil && keys.Expiration != nil
 	}
 	return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("wayout.checkResults",
-		func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (middleware.InitializeOutput, middleware.Metadata, error) {
+		func(
+			ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler,
+		) (middleware.InitializeOutput, middleware.Metadata, error) {
 			out, metadata, err := next.HandleInitialize(ctx, in)
 			ok := true
 			switch result := out.Result.(type) {
@@ -189,7 +198,9 @@ type roleClient struct {
 	first   bool // it signs with the source's credentials, and not another role's
 }
 
-func (r roleClient) AssumeRoleWithWebIdentity(ctx context.Context, in *sts.AssumeRoleWithWebIdentityInput, options ...func(*sts.Options)) (*sts.AssumeRoleWithWebIdentityOutput, error) {
+func (r roleClient) AssumeRoleWithWebIdentity(
+	ctx context.Context, in *sts.AssumeRoleWithWebIdentityInput, options ...func(*sts.Options),
+) (*sts.AssumeRoleWithWebIdentityOutput, error) {
 	return sts.NewFromConfig(r.checker.config, func(o *sts.Options) { o.Credentials = nil }).AssumeRoleWithWebIdentity(ctx, in, options...)
 }
 

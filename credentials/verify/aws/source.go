@@ -114,7 +114,8 @@ func (c *checker) findSource() *check.Failure {
 		return c.readToken(s.tokenFile)
 	case s.name == instanceMetadata || s.name == containerEndpoint:
 		if c.CredentialsFile != "" && start.CredentialSource == "" {
-			ignored = append(ignored, fmt.Sprintf("%s has no credentials for profile %q", c.CredentialsFile, cmp.Or(c.env.SharedConfigProfile, "default")))
+			ignored = append(ignored,
+				fmt.Sprintf("%s has no credentials for profile %q", c.CredentialsFile, cmp.Or(c.env.SharedConfigProfile, "default")))
 		}
 		return c.checkMetadataAllowed(ignored)
 	}
@@ -177,9 +178,11 @@ func (c *checker) checkMetadataAllowed(ignored []string) *check.Failure {
 	case c.AllowMetadata && !disabled:
 		return nil
 	case len(ignored) > 0:
-		return c.fail(check.Misconfigured, "", strings.Join(ignored, "; ")+", so the SDK falls back on "+c.source.name, "correct that setting, or remove it")
+		return c.fail(check.Misconfigured, "", strings.Join(ignored, "; ")+", so the SDK falls back on "+c.source.name,
+			"correct that setting, or remove it")
 	case disabled:
-		return c.fail(check.Misconfigured, "", "the SDK finds no credentials, and AWS_EC2_METADATA_DISABLED turns off its last resort", supply)
+		return c.fail(check.Misconfigured, "", "the SDK finds no credentials, and AWS_EC2_METADATA_DISABLED turns off its last resort",
+			supply)
 	}
 	return check.MetadataNotAllowed("the SDK's chain ends at "+c.source.name+", which is not contacted unless asked", supply)
 }

@@ -55,13 +55,19 @@ func TestAWSSDKAcceptsTheStandIns(t *testing.T) {
 			RoleArn: aws.String(standin.AWSRole), RoleSessionName: aws.String("test"), WebIdentityToken: aws.String(awsTokens()[token]),
 		})
 	}
-	for token, code := range map[string]string{"stranger": "AccessDenied", "audience": "InvalidIdentityToken", "issuer": "InvalidIdentityToken", "expired": "ExpiredTokenException"} {
+	for token, code := range map[string]string{
+		"stranger": "AccessDenied",
+		"audience": "InvalidIdentityToken",
+		"issuer":   "InvalidIdentityToken",
+		"expired":  "ExpiredTokenException",
+	} {
 		_, err := assume(token)
 		expect(token, err, code)
 	}
 	role, err := assume("token")
 	l.Check(err)
-	keys := credentials.NewStaticCredentialsProvider(*role.Credentials.AccessKeyId, *role.Credentials.SecretAccessKey, *role.Credentials.SessionToken)
+	keys := credentials.NewStaticCredentialsProvider(*role.Credentials.AccessKeyId, *role.Credentials.SecretAccessKey,
+		*role.Credentials.SessionToken)
 	who, err := client.GetCallerIdentity(ctx, nil, func(o *sts.Options) { o.Credentials = keys })
 	l.Check(err)
 	if *who.Arn != standin.AWSAssumed {
@@ -75,7 +81,11 @@ func TestAWSSDKAcceptsTheStandIns(t *testing.T) {
 		{"eu-west-1", "eu-west-1", standin.AWSClosedBucket, "Forbidden", "AccessDenied"},
 		{"eu-west-1", "eu-west-1", "gone", "NotFound", "NoSuchBucket"},
 	} {
-		store := s3.New(s3.Options{Region: tt.region, Credentials: keys, BaseEndpoint: aws.String(serveAWS(t, standin.S3{Region: tt.endpoint}))})
+		store := s3.New(s3.Options{
+			Region:       tt.region,
+			Credentials:  keys,
+			BaseEndpoint: aws.String(serveAWS(t, standin.S3{Region: tt.endpoint})),
+		})
 		head, err := store.HeadBucket(ctx, &s3.HeadBucketInput{Bucket: &tt.bucket})
 		expect(fmt.Sprint("HeadBucket ", tt), err, tt.head)
 		if err == nil && aws.ToString(head.BucketRegion) != standin.AWSBucketRegion {
@@ -119,7 +129,8 @@ func TestDoctorAWS(t *testing.T) {
 	private.TLS = ca.Server("127.0.0.1")
 	private.StartTLS()
 	defer private.Close()
-	metadata := serveAWS(t, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("the metadata service was asked for %s", r.URL) }))
+	metadata := serveAWS(t,
+		http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("the metadata service was asked for %s", r.URL) }))
 
 	files := awsTokens()
 	files["ca"], files["other-ca"] = string(ca.PEM), string(simnet.NewCA("other").PEM)
@@ -135,7 +146,8 @@ func TestDoctorAWS(t *testing.T) {
 		moved   = "is in eu-west-1, but the region is set to us-east-1"
 		refuses = `"oidc.cluster.test/id/1:sub":"` + standin.AWSSubject + `-3f9a"`
 	)
-	base := "PATH=/usr/bin:/bin HOME=" + dir + " AWS_EC2_METADATA_DISABLED=true AWS_REGION=eu-west-1 AWS_ENDPOINT_URL_STS=" + serveAWS(t, standin.STS{}) +
+	base := "PATH=/usr/bin:/bin HOME=" + dir + " AWS_EC2_METADATA_DISABLED=true AWS_REGION=eu-west-1 AWS_ENDPOINT_URL_STS=" +
+		serveAWS(t, standin.STS{}) +
 		" AWS_ENDPOINT_URL_S3=" + serveAWS(t, standin.S3{Region: "eu-west-1"}) + " "
 	east := " AWS_REGION=us-east-1 AWS_ENDPOINT_URL_S3=" + serveAWS(t, standin.S3{Region: "us-east-1"})
 	secure := web + "token AWS_ENDPOINT_URL_STS=" + private.URL
@@ -149,8 +161,22 @@ func TestDoctorAWS(t *testing.T) {
 		{"metadata is skipped", "AWS_CONTAINER_CREDENTIALS_FULL_URI=" + metadata, "", "", "", "skipped  aws"},
 		{"a region alone is no reason to check", "", "", "", "", "Only the settings were checked"},
 
-		{"Crossplane: 301 hides the role's refusal", web + "stranger" + east, bucket, "rejected", "AccessDenied", "is in eu-west-1, not us-east-1"},
-		{"Crossplane: 400 hides the role's refusal", web + "stranger AWS_REGION=us-east-1", bucket, "rejected", "AccessDenied", "is in eu-west-1, not us-east-1"},
+		{
+			"Crossplane: 301 hides the role's refusal",
+			web + "stranger" + east,
+			bucket,
+			"rejected",
+			"AccessDenied",
+			"is in eu-west-1, not us-east-1",
+		},
+		{
+			"Crossplane: 400 hides the role's refusal",
+			web + "stranger AWS_REGION=us-east-1",
+			bucket,
+			"rejected",
+			"AccessDenied",
+			"is in eu-west-1, not us-east-1",
+		},
 		{"Crossplane: the role refuses", web + "stranger", bucket, "rejected", "AccessDenied", refuses},
 		{"wrong region behind a 301", web + "token" + east, bucket, "misconfigured", "MovedPermanently", moved},
 		{"wrong region behind a 400", web + "token AWS_REGION=us-east-1", bucket, "misconfigured", "BadRequest", moved},
@@ -160,16 +186,51 @@ func TestDoctorAWS(t *testing.T) {
 		{"expired token", web + "expired", "", "rejected", "ExpiredTokenException", "which has passed"},
 		{"unreadable token", web + "closed", "", "misconfigured", "", "uid 65532 may not read the token file closed (owner "},
 		{"unreadable shared file", "AWS_SHARED_CREDENTIALS_FILE=closed", "", "misconfigured", "", "may not read the shared file"},
-		{"stale keys beat web identity", web + "token " + keys + " AWS_SESSION_TOKEN=SECRET/stale", "", "rejected", "InvalidClientTokenId", "shadows: web identity"},
+		{
+			"stale keys beat web identity",
+			web + "token " + keys + " AWS_SESSION_TOKEN=SECRET/stale",
+			"",
+			"rejected",
+			"InvalidClientTokenId",
+			"shadows: web identity",
+		},
 		{"wrong secret key", "", "--cloud aws --cloud-config-file-path wrong-keys", "rejected", "SignatureDoesNotMatch", "does not belong"},
-		{"clock skew", keys + " AWS_ENDPOINT_URL_STS=" + serveAWS(t, standin.STS{Skew: time.Hour}), "", "misconfigured", "SignatureDoesNotMatch", "clock is wrong"},
+		{
+			"clock skew",
+			keys + " AWS_ENDPOINT_URL_STS=" + serveAWS(t, standin.STS{Skew: time.Hour}),
+			"",
+			"misconfigured",
+			"SignatureDoesNotMatch",
+			"clock is wrong",
+		},
 		{"process prints its keys", "AWS_CONFIG_FILE=process", "", "misconfigured", "", "credential_process"},
-		{"asked for, with only metadata", "AWS_EC2_METADATA_DISABLED=false AWS_EC2_METADATA_SERVICE_ENDPOINT=" + metadata, "--cloud aws", "misconfigured", "", "--metadata"},
+		{
+			"asked for, with only metadata",
+			"AWS_EC2_METADATA_DISABLED=false AWS_EC2_METADATA_SERVICE_ENDPOINT=" + metadata,
+			"--cloud aws",
+			"misconfigured",
+			"",
+			"--metadata",
+		},
 		{"private CA", secure, "", "untrusted", "target-tls", "certificate"},
 		{"wrong CA bundle", secure + " AWS_CA_BUNDLE=other-ca", "", "untrusted", "target-tls", "only the CAs in other-ca"},
 		{"missing CA bundle", secure + " AWS_CA_BUNDLE=gone", "", "misconfigured", "", "AWS_CA_BUNDLE"},
-		{"outage", web + "token AWS_ENDPOINT_URL_STS=" + serveAWS(t, standin.STS{Status: 503, Code: "ServiceUnavailable"}), "", "unreachable", "ServiceUnavailable", "try again"},
-		{"proxy refuses", web + "token AWS_ENDPOINT_URL_STS=http://api.cluster.test:6443 HTTP_PROXY=" + squid, "--other-route=false", "unreachable", "connect", "403"},
+		{
+			"outage",
+			web + "token AWS_ENDPOINT_URL_STS=" + serveAWS(t, standin.STS{Status: 503, Code: "ServiceUnavailable"}),
+			"",
+			"unreachable",
+			"ServiceUnavailable",
+			"try again",
+		},
+		{
+			"proxy refuses",
+			web + "token AWS_ENDPOINT_URL_STS=http://api.cluster.test:6443 HTTP_PROXY=" + squid,
+			"--other-route=false",
+			"unreachable",
+			"connect",
+			"403",
+		},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			run := func(more string) string {
@@ -194,7 +255,8 @@ func TestDoctorAWS(t *testing.T) {
 			if err := json.Unmarshal([]byte(run(" --json")), &report); err != nil {
 				t.Fatal(err)
 			}
-			if first := report.FirstCause; (first == nil) != (tt.cause == "") || first != nil && (first.Name != "aws" || first.Cause != tt.cause || first.Code != tt.code) {
+			if first := report.FirstCause; (first == nil) != (tt.cause == "") ||
+				first != nil && (first.Name != "aws" || first.Cause != tt.cause || first.Code != tt.code) {
 				t.Errorf("the first cause is %+v, want %q with code %q", first, tt.cause, tt.code)
 			}
 		})

@@ -83,9 +83,30 @@ func TestDoctorWarnsExactlyWhenKubectlFails(t *testing.T) {
 		{"remote", remote, l.Get("SQUID"), "", "", "admin"},
 		{"proxy down", remote, "http://proxy.test:1", "", "api-server-unreachable", "refused"},
 		{"intercepted", remote, l.Get("SQUID_BUMP"), "", "client-certificate-dropped", "x509"},
-		{"intercepted and trusted", l.tempFile("config", bumpTrusted), l.Get("SQUID_BUMP"), "", "client-certificate-dropped", "not enabled in the cluster or you do not have permission"},
-		{"by its own proxy-url", l.tempFile("config", ownProxy), "", "", "client-certificate-dropped", "not enabled in the cluster or you do not have permission"},
-		{"a token, untrusted", l.tempFile("config", withToken(l.Read("kubeconfig-remote"))), l.Get("SQUID_BUMP"), "", "api-server-untrusted", "x509"},
+		{
+			"intercepted and trusted",
+			l.tempFile("config", bumpTrusted),
+			l.Get("SQUID_BUMP"),
+			"",
+			"client-certificate-dropped",
+			"not enabled in the cluster or you do not have permission",
+		},
+		{
+			"by its own proxy-url",
+			l.tempFile("config", ownProxy),
+			"",
+			"",
+			"client-certificate-dropped",
+			"not enabled in the cluster or you do not have permission",
+		},
+		{
+			"a token, untrusted",
+			l.tempFile("config", withToken(l.Read("kubeconfig-remote"))),
+			l.Get("SQUID_BUMP"),
+			"",
+			"api-server-untrusted",
+			"x509",
+		},
 		{"a token, trusted", l.tempFile("config", withToken(bumpTrusted)), l.Get("SQUID_BUMP"), "", "", "system:serviceaccount"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
@@ -110,7 +131,10 @@ func TestDoctorReadsTheUpperCaseForKubectl(t *testing.T) {
 		{"kubeconfig-remote", "HTTPS_PROXY=" + l.Get("SQUID_BUMP"), "client-certificate-dropped"},
 		{"kubeconfig-remote", "HTTPS_PROXY=" + l.Get("TINYPROXY"), ""},
 	} {
-		env := []string{"KUBECONFIG=" + l.Path(tt.kubeconfig), "HOME=" + t.TempDir(), "https_proxy=" + l.Get("SQUID"), "no_proxy=10.0.0.0/8", tt.upper}
+		env := []string{
+			"KUBECONFIG=" + l.Path(tt.kubeconfig), "HOME=" + t.TempDir(), "https_proxy=" + l.Get("SQUID"), "no_proxy=10.0.0.0/8",
+			tt.upper,
+		}
 		out, err := runAlone(env, l.Get("KUBECTL"), "auth", "whoami")
 		if (err == nil) != (tt.code == "") {
 			t.Errorf("%s: kubectl: %v\n%s", tt.upper, err, out)
@@ -147,7 +171,10 @@ func TestDoctorNamesTheClientsThatDoNotTrustTheProxy(t *testing.T) {
 	l := Join(t)
 	const url = "https://outside.test/"
 	clients := map[string][]string{
-		"curl": {"curl", "-fsS", url}, "urllib": l.pythonGet("urllib", url), "requests": l.pythonGet("requests", url), "httpx": l.pythonGet("httpx", url),
+		"curl":     {"curl", "-fsS", url},
+		"urllib":   l.pythonGet("urllib", url),
+		"requests": l.pythonGet("requests", url),
+		"httpx":    l.pythonGet("httpx", url),
 		"Java": {"java", "-XX:TieredStopAtLevel=1", "-Dhttps.proxyHost=proxy.test", "-Dhttps.proxyPort=3134", l.tempFile("Get.java",
 			`class Get { public static void main(String[] a) throws Exception { new java.net.URL(a[0]).openStream().close(); } }`), url},
 	}
@@ -169,7 +196,11 @@ func TestDoctorNamesTheClientsThatDoNotTrustTheProxy(t *testing.T) {
 		"a hashed directory": {"SSL_CERT_DIR=" + hashed, java + ".p12"},
 		"OpenSSL's file":     {"SSL_CERT_FILE=" + ca, java + ".jks"},
 		"curl's file":        {"SSL_CERT_DIR=" + plain, "CURL_CA_BUNDLE=" + ca},
-		"everything":         {"SSL_CERT_FILE=" + ca, "REQUESTS_CA_BUNDLE=" + ca, java + ".p12 -Djavax.net.ssl.trustStorePassword=changeit"},
+		"everything": {
+			"SSL_CERT_FILE=" + ca,
+			"REQUESTS_CA_BUNDLE=" + ca,
+			java + ".p12 -Djavax.net.ssl.trustStorePassword=changeit",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			l := Join(t)
@@ -217,11 +248,13 @@ func TestDoctorAgreesWithPythonsStrictChecks(t *testing.T) {
 		looseAltName     = pkix.Extension{Id: asn1.ObjectIdentifier{2, 5, 29, 17}, Value: []byte{0x30, 6, 0x87, 4, 127, 0, 0, 1}}
 	)
 	for name, spoil := range map[string]func(ca, leaf *x509.Certificate){
-		"sound":                     func(_, _ *x509.Certificate) {},
-		"no key usage":              func(ca, _ *x509.Certificate) { ca.KeyUsage = 0 },
-		"constraints not critical":  func(ca, _ *x509.Certificate) { ca.ExtraExtensions = []pkix.Extension{looseConstraints} },
-		"no authority key id":       func(_, leaf *x509.Certificate) { leaf.AuthorityKeyId = nil },
-		"a leaf that signs":         func(_, leaf *x509.Certificate) { leaf.KeyUsage = x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature },
+		"sound":                    func(_, _ *x509.Certificate) {},
+		"no key usage":             func(ca, _ *x509.Certificate) { ca.KeyUsage = 0 },
+		"constraints not critical": func(ca, _ *x509.Certificate) { ca.ExtraExtensions = []pkix.Extension{looseConstraints} },
+		"no authority key id":      func(_, leaf *x509.Certificate) { leaf.AuthorityKeyId = nil },
+		"a leaf that signs": func(_, leaf *x509.Certificate) {
+			leaf.KeyUsage = x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature
+		},
 		"a version 1 root":          func(ca, _ *x509.Certificate) { ca.Version = 1 },
 		"a leaf with a path length": func(_, leaf *x509.Certificate) { leaf.ExtraExtensions = []pkix.Extension{onlyPathLength} },
 		"sound with no subject":     func(_, leaf *x509.Certificate) { leaf.Subject = pkix.Name{} },
@@ -239,8 +272,22 @@ func TestDoctorAgreesWithPythonsStrictChecks(t *testing.T) {
 			leafKey, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 			l.Check(err)
 			from, until, id := time.Now().Add(-time.Hour), time.Now().Add(time.Hour), []byte{1}
-			ca := &x509.Certificate{Subject: pkix.Name{CommonName: "CA"}, NotBefore: from, NotAfter: until, SubjectKeyId: id, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign}
-			leaf := &x509.Certificate{Subject: pkix.Name{CommonName: "server"}, NotBefore: from, NotAfter: until, AuthorityKeyId: id, IPAddresses: []net.IP{{127, 0, 0, 1}}}
+			ca := &x509.Certificate{
+				Subject:               pkix.Name{CommonName: "CA"},
+				NotBefore:             from,
+				NotAfter:              until,
+				SubjectKeyId:          id,
+				IsCA:                  true,
+				BasicConstraintsValid: true,
+				KeyUsage:              x509.KeyUsageCertSign,
+			}
+			leaf := &x509.Certificate{
+				Subject:        pkix.Name{CommonName: "server"},
+				NotBefore:      from,
+				NotAfter:       until,
+				AuthorityKeyId: id,
+				IPAddresses:    []net.IP{{127, 0, 0, 1}},
+			}
 			spoil(ca, leaf)
 			caDER, err := x509.CreateCertificate(rand.Reader, ca, ca, key.Public(), key)
 			l.Check(err)
@@ -304,8 +351,10 @@ func TestDoctorHasNoComplaintUnderExec(t *testing.T) {
 	if l.doctorWarnings(env, args...)["api-server-proxied"] == nil {
 		t.Error("outside exec, the API server is not missed")
 	}
-	env = append(env, "PATH=/usr/bin:/bin", "https_proxy="+l.Get("SQUID_MIMIC"), "JUJU_CHARM_HTTPS_PROXY="+l.Get("SQUID"), "KUBECONFIG="+l.Path("kubeconfig-direct"))
-	out, err := runAlone(env, append([]string{l.Wayout(), "exec", "--trust", l.Path("bump-ca.crt"), l.Wayout(), "doctor", "outside.test"}, args...)...)
+	env = append(env, "PATH=/usr/bin:/bin", "https_proxy="+l.Get("SQUID_MIMIC"), "JUJU_CHARM_HTTPS_PROXY="+l.Get("SQUID"),
+		"KUBECONFIG="+l.Path("kubeconfig-direct"))
+	out, err := runAlone(env,
+		append([]string{l.Wayout(), "exec", "--trust", l.Path("bump-ca.crt"), l.Wayout(), "doctor", "outside.test"}, args...)...)
 	if err != nil || !strings.HasSuffix(out, "No fault found.\n") || strings.Contains(out, "finding") {
 		t.Errorf("%v\n%s", err, out)
 	}

@@ -43,7 +43,9 @@ func (l Lab) diagnose(d diagnosis, secrets ...string) {
 		if want := min(len(d.cause), 1); cmd.ProcessState.ExitCode() != want {
 			l.Errorf("%s: the exit status is %d, want %d:\n%s", d.name, cmd.ProcessState.ExitCode(), want, out)
 		}
-		for _, secret := range slices.Concat(secrets, []string{"SECRET-", "SECRET~", "SECRET.", l.Get("PROXY_PASSWORD"), "\x1b", "\r", "\u202e"}) {
+		for _, secret := range slices.Concat(secrets, []string{
+			"SECRET-", "SECRET~", "SECRET.", l.Get("PROXY_PASSWORD"), "\x1b", "\r", "\u202e",
+		}) {
 			if strings.Contains(string(out), secret) {
 				l.Errorf("%s: %q shows in:\n%s", d.name, secret, out)
 			}
@@ -74,7 +76,8 @@ func TestDoctorOnTheNetwork(t *testing.T) {
 	skewed := network.Serve("", nil, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Date", time.Now().Add(time.Hour).UTC().Format(http.TimeFormat))
 	}))
-	expired := network.Serve("", &tls.Config{Certificates: []tls.Certificate{ca.IssueAt(time.Now().Add(-72*time.Hour), "127.0.0.1")}}, http.NotFoundHandler())
+	expired := network.Serve("", &tls.Config{Certificates: []tls.Certificate{ca.IssueAt(time.Now().Add(-72*time.Hour), "127.0.0.1")}},
+		http.NotFoundHandler())
 
 	squid, bump := []string{"https_proxy=" + l.Get("SQUID"), "http_proxy=" + l.Get("SQUID")}, []string{"https_proxy=" + l.Get("SQUID_BUMP")}
 	outside := []string{"--ca-file", l.Path("lab-ca.crt"), "https://outside.test/?token=SECRET-query"}
@@ -85,9 +88,21 @@ func TestDoctorOnTheNetwork(t *testing.T) {
 		{"trusted interception", bump, []string{"--ca-file", l.Path("bump-ca.crt"), "outside.test"}, "", "sign of interception"},
 		{"CIDR missing", squid, api, "unreachable connect", `Fix: direct works: add "10.0.0.1" to NO_PROXY`},
 		{"refused over plain http", squid, []string{"http://10.0.0.1:6443"}, "unreachable connect", "403"},
-		{"entry too wide", append(squid, "no_proxy=.test"), outside, "unreachable dial", `Fix: only the proxy works: remove ".test" from no_proxy`},
+		{
+			"entry too wide",
+			append(squid, "no_proxy=.test"),
+			outside,
+			"unreachable dial",
+			`Fix: only the proxy works: remove ".test" from no_proxy`,
+		},
 		{"no proxy", nil, outside, "unreachable dial", "set HTTPS_PROXY"},
-		{"wrong proxy password", []string{"https_proxy=lab:SECRET-wrong@proxy.test:3128"}, outside, "unreachable proxy-auth", "Fix: check the proxy's user name and password"},
+		{
+			"wrong proxy password",
+			[]string{"https_proxy=lab:SECRET-wrong@proxy.test:3128"},
+			outside,
+			"unreachable proxy-auth",
+			"Fix: check the proxy's user name and password",
+		},
 		{"proxy down", []string{"https_proxy=proxy.test:1"}, outside, "unreachable dial", "the proxy itself"},
 		{"proxy's name unknown", []string{"https_proxy=missing.test:1"}, outside, "unreachable resolve", "the proxy itself"},
 		{"https to a plain proxy", []string{"https_proxy=https://proxy.test:3128"}, outside, "unreachable proxy-tls", "write http://"},
@@ -104,7 +119,8 @@ func TestDoctorOnTheNetwork(t *testing.T) {
 func (l Lab) inPod(token, ca string) (env, args []string) {
 	dir := filepath.Dir(l.tempFile("token", token))
 	l.Check(os.WriteFile(filepath.Join(dir, "ca.crt"), []byte(l.Read(ca)), 0o600))
-	return []string{"https_proxy=" + l.Get("SQUID"), "KUBERNETES_SERVICE_HOST=10.0.0.1", "KUBERNETES_SERVICE_PORT=6443"}, []string{"--service-account-dir", dir}
+	return []string{"https_proxy=" + l.Get("SQUID"), "KUBERNETES_SERVICE_HOST=10.0.0.1", "KUBERNETES_SERVICE_PORT=6443"},
+		[]string{"--service-account-dir", dir}
 }
 
 func TestDoctorOnKubernetes(t *testing.T) {
@@ -131,21 +147,30 @@ func TestDoctorOnAzure(t *testing.T) {
 		for secret, want := range map[string]string{standin.AzureSecret: "<nil>", "wrong": "invalid_client"} {
 			sdk, err := azidentity.NewClientSecretCredential(tenant, standin.AzureClient, secret, &azidentity.ClientSecretCredentialOptions{
 				DisableInstanceDiscovery: true,
-				ClientOptions:            azcore.ClientOptions{Transport: entra.Client(), Cloud: cloud.Configuration{ActiveDirectoryAuthorityHost: entra.URL}},
+				ClientOptions: azcore.ClientOptions{
+					Transport: entra.Client(),
+					Cloud:     cloud.Configuration{ActiveDirectoryAuthorityHost: entra.URL},
+				},
 			})
 			l.Check(err)
-			if _, err := sdk.GetToken(t.Context(), policy.TokenRequestOptions{Scopes: []string{"https://arm.test/.default"}}); !strings.Contains(fmt.Sprint(err), want) {
+			if _, err := sdk.GetToken(t.Context(), policy.TokenRequestOptions{
+				Scopes: []string{"https://arm.test/.default"},
+			}); !strings.Contains(fmt.Sprint(err), want) {
 				t.Errorf("the SDK on the stand-in, tenant %s: got %v, want %s", tenant, err, want)
 			}
 		}
 	}
 
 	config := func(tenant, client, more string) []string {
-		return []string{"--ca-file", l.tempFile("ca", string(ca.PEM)), "--cloud-config-file-path",
-			l.tempFile("cloud.conf", fmt.Sprintf(`{"tenantId": %q, "aadClientId": %q, "resourceManagerEndpoint": %q, %s}`, tenant, client, entra.URL, more))}
+		return []string{
+			"--ca-file", l.tempFile("ca", string(ca.PEM)), "--cloud-config-file-path",
+			l.tempFile("cloud.conf",
+				fmt.Sprintf(`{"tenantId": %q, "aadClientId": %q, "resourceManagerEndpoint": %q, %s}`, tenant, client, entra.URL, more)),
+		}
 	}
 	secret := func(s string) string { return fmt.Sprintf(`"aadClientSecret": %q`, s) }
-	federated := `"useFederatedWorkloadIdentityExtension": true, "aadFederatedTokenFile": "` + l.tempFile("token", "SECRET.other.token") + `"`
+	federated := `"useFederatedWorkloadIdentityExtension": true, "aadFederatedTokenFile": "` + l.tempFile("token", "SECRET.other.token") +
+		`"`
 	stack := `"cloud": "AzureStackCloud", `
 	const tenant, client = standin.AzureTenant, standin.AzureClient
 	for _, d := range []diagnosis{
@@ -158,7 +183,16 @@ func TestDoctorOnAzure(t *testing.T) {
 		{"wrong application", nil, config(tenant, "other", secret(standin.AzureSecret)), "misconfigured AADSTS700016", "aadClientId"},
 		{"no federated credential", nil, config(tenant, client, federated), "rejected AADSTS700213", "issuer and subject"},
 		{"wrong secret at ADFS", nil, config("adfs", client, stack+secret("SECRET-wrong")), "rejected MSIS9622", "not accepted"},
-		{"no route", []string{"AZURE_AUTHORITY_HOST=https://outside.test", "AZURE_TENANT_ID=" + tenant, "AZURE_CLIENT_ID=" + client, "AZURE_CLIENT_SECRET=" + standin.AzureSecret}, nil, "unreachable dial", "no proxy is set"},
+		{
+			"no route",
+			[]string{
+				"AZURE_AUTHORITY_HOST=https://outside.test", "AZURE_TENANT_ID=" + tenant, "AZURE_CLIENT_ID=" + client,
+				"AZURE_CLIENT_SECRET=" + standin.AzureSecret,
+			},
+			nil,
+			"unreachable dial",
+			"no proxy is set",
+		},
 	} {
 		l.diagnose(d)
 	}
@@ -170,8 +204,10 @@ func TestDoctorEndsWithinItsDeadline(t *testing.T) {
 	defer network.Close()
 	stalled := network.Listen("", func(conn net.Conn) { _, _ = io.Copy(io.Discard, conn) })
 	env, args := l.inPod("SECRET-token", "cluster-ca.crt")
-	cmd := exec.Command(l.Wayout(), slices.Concat([]string{"doctor", "--json", "http://" + stalled, "https://" + stalled, "outside.test"}, args)...)
-	cmd.Env = append(slices.Clip(env), "https_proxy="+stalled, "KUBERNETES_SERVICE_HOST=127.0.0.1", "KUBERNETES_SERVICE_PORT="+strings.Split(stalled, ":")[1],
+	cmd := exec.Command(l.Wayout(),
+		slices.Concat([]string{"doctor", "--json", "http://" + stalled, "https://" + stalled, "outside.test"}, args)...)
+	cmd.Env = append(slices.Clip(env), "https_proxy="+stalled, "KUBERNETES_SERVICE_HOST=127.0.0.1",
+		"KUBERNETES_SERVICE_PORT="+strings.Split(stalled, ":")[1],
 		"AZURE_TENANT_ID=t", "AZURE_CLIENT_ID=c", "AZURE_CLIENT_SECRET=SECRET-1",
 		"AWS_ACCESS_KEY_ID=id", "AWS_SECRET_ACCESS_KEY=SECRET-2", "AWS_REGION=us-east-1", "AWS_EC2_METADATA_DISABLED=true")
 	start := time.Now()
@@ -196,7 +232,8 @@ func TestBinaryNeedsNothing(t *testing.T) {
 	binary, err := elf.Open(l.Wayout())
 	l.Check(err)
 	defer binary.Close()
-	if dynamic := slices.ContainsFunc(binary.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }); dynamic || len(data) > 26e6 {
+	if dynamic := slices.ContainsFunc(binary.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }); dynamic ||
+		len(data) > 26e6 {
 		t.Errorf("dynamic is %v, and the size is %d", dynamic, len(data))
 	}
 
@@ -207,7 +244,8 @@ func TestBinaryNeedsNothing(t *testing.T) {
 	if uids, _ := os.ReadFile("/proc/self/uid_map"); strings.Fields(string(uids))[2] == "1" { // a lab without root has one uid
 		become = `unshare --map-user=65532 --root="$0"`
 	}
-	cmd := exec.Command("unshare", "--mount", "sh", "-ec", `mount --bind -o ro "$0" "$0"; exec `+become+` /wayout doctor http://outside.test`, root)
+	cmd := exec.Command("unshare", "--mount", "sh", "-ec",
+		`mount --bind -o ro "$0" "$0"; exec `+become+` /wayout doctor http://outside.test`, root)
 	cmd.Env = []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "http_proxy=" + l.Get("PROXY_IP") + ":8888"}
 	if out, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(out), "No fault found") {
 		t.Errorf("%v\n%s", err, out)

@@ -73,7 +73,8 @@ func TestDoctorOnVSphere(t *testing.T) {
 			vCenterUser, vCenterPassword, first.url.Port(), vCenterHost, strings.Join(lines, "\n")))
 	}
 	pair := func(port, password string) []string {
-		return args(fmt.Sprintf("global: {user: %q, password: %q, caFile: %q}\nvcenter:\n  a: {server: %s, port: %s}\n  b: {server: %[4]s, port: %[6]s, password: %[7]q}\n",
+		return args(fmt.Sprintf("global: {user: %q, password: %q, caFile: %q}\nvcenter:\n  a: {server: %s, port: %s}\n  b: {server: "+
+			"%[4]s, port: %[6]s, password: %[7]q}\n",
 			vCenterUser, vCenterPassword, caFile, vCenterHost, first.url.Port(), port, password))
 	}
 	trusted, sha1, sha256 := "ca-file = "+caFile, soap.ThumbprintSHA1(first.certificate), soap.ThumbprintSHA256(first.certificate)
@@ -91,15 +92,55 @@ func TestDoctorOnVSphere(t *testing.T) {
 		{diagnosis{"insecure", nil, conf("insecure-flag = 1"), "", "certificate checks off"}, 1, 1},
 		{diagnosis{"two vCenters", nil, pair(second.url.Port(), vCenterPassword), "", "vsphere b: https://" + second.url.Host}, 2, 2},
 		{diagnosis{"one vCenter twice", nil, pair(first.url.Port(), vCenterPassword), "", "the same login as vsphere a"}, 1, 1},
-		{diagnosis{"credentials in a Secret", nil, conf(trusted, "secret-name = vsphere-creds", "secret-namespace = kube-system"), "", "no login was tried"}, 0, 0},
+		{
+			diagnosis{
+				"credentials in a Secret",
+				nil,
+				conf(trusted, "secret-name = vsphere-creds", "secret-namespace = kube-system"),
+				"",
+				"no login was tried",
+			},
+			0,
+			0,
+		},
 
 		{diagnosis{"wrong password", nil, conf(trusted, "password = SECRET-wrong"), "rejected InvalidLogin", "locked account"}, 1, 0},
 		{diagnosis{"no role", nil, conf(trusted, "user = roleless"), "rejected NoPermission", "the password is right"}, 1, 0},
-		{diagnosis{"one of two is wrong", nil, pair(second.url.Port(), "SECRET-wrong"), "rejected InvalidLogin", "First cause: vsphere b"}, 2, 1},
+		{
+			diagnosis{
+				"one of two is wrong",
+				nil,
+				pair(second.url.Port(), "SECRET-wrong"),
+				"rejected InvalidLogin",
+				"First cause: vsphere b",
+			},
+			2,
+			1,
+		},
 		{diagnosis{"no CA", nil, conf(), "untrusted target-tls", "VMCA"}, 0, 0},
-		{diagnosis{"another's thumbprint", nil, conf("thumbprint = " + soap.ThumbprintSHA1(second.certificate)), "untrusted target-tls", sha1}, 0, 0},
+		{
+			diagnosis{
+				"another's thumbprint",
+				nil,
+				conf("thumbprint = " + soap.ThumbprintSHA1(second.certificate)),
+				"untrusted target-tls",
+				sha1,
+			},
+			0,
+			0,
+		},
 		{diagnosis{"thumbprint in lower case", nil, conf("thumbprint = " + strings.ToLower(sha256)), "untrusted target-tls", sha256}, 0, 0},
-		{diagnosis{"thumbprint behind a proxy", squid, conf("thumbprint = " + sha1), "untrusted target-tls", "ignores the thumbprint behind a proxy"}, 0, 0},
+		{
+			diagnosis{
+				"thumbprint behind a proxy",
+				squid,
+				conf("thumbprint = " + sha1),
+				"untrusted target-tls",
+				"ignores the thumbprint behind a proxy",
+			},
+			0,
+			0,
+		},
 		{diagnosis{"closed port", nil, conf(trusted, "port = 1"), "unreachable dial", "refused"}, 0, 0},
 		{diagnosis{"CA file not mounted", nil, conf("ca-file = " + l.Path("missing.crt")), "misconfigured", "missing.crt"}, 0, 0},
 		{diagnosis{"config that does not parse", nil, conf(`password = "SECRET-open`), "misconfigured", "line"}, 0, 0},

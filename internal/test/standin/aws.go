@@ -92,7 +92,8 @@ func readAWSSignature(r *http.Request, service string, body []byte) (s awsSignat
 		lines = append(lines, name+":"+value)
 	}
 	lines = append(lines, "", fields["SignedHeaders"], fmt.Sprintf("%x", sha256.Sum256(body)))
-	toSign := fmt.Sprintf("AWS4-HMAC-SHA256\n%s\n%s\n%x", r.Header.Get("X-Amz-Date"), scope, sha256.Sum256([]byte(strings.Join(lines, "\n"))))
+	toSign := fmt.Sprintf("AWS4-HMAC-SHA256\n%s\n%s\n%x",
+		r.Header.Get("X-Amz-Date"), scope, sha256.Sum256([]byte(strings.Join(lines, "\n"))))
 	key := []byte("AWS4" + secret)
 	for _, step := range append(steps, toSign) {
 		mac := hmac.New(sha256.New, key)

@@ -41,17 +41,20 @@ func (s STS) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if s.Status != 0 {
 		w.WriteHeader(s.Status)
 		message := strings.TrimSpace(s.Message + " " + form.Get("WebIdentityToken") + r.Header.Get("X-Amz-Security-Token"))
-		fmt.Fprintf(w, `<ErrorResponse xmlns=%q><Error><Type>Sender</Type><Code>%s</Code><Message>%s</Message></Error><RequestId>1</RequestId></ErrorResponse>`,
+		fmt.Fprintf(w, `<ErrorResponse xmlns=%q><Error><Type>Sender</Type><Code>%s</Code><Message>%s</Message></Error>`+
+			`<RequestId>1</RequestId></ErrorResponse>`,
 			stsNamespace, s.Code, html.EscapeString(message))
 		return
 	}
 	result := "<Arn>" + signature.caller + "</Arn><UserId>STANDIN</UserId><Account>111122223333</Account>"
 	if action != "GetCallerIdentity" {
-		result = fmt.Sprintf("<Credentials><AccessKeyId>%s</AccessKeyId><SecretAccessKey>%s</SecretAccessKey><SessionToken>%s</SessionToken><Expiration>%s</Expiration></Credentials>"+
+		result = fmt.Sprintf("<Credentials><AccessKeyId>%s</AccessKeyId><SecretAccessKey>%s</SecretAccessKey>"+
+			"<SessionToken>%s</SessionToken><Expiration>%s</Expiration></Credentials>"+
 			"<AssumedRoleUser><Arn>%s</Arn><AssumedRoleId>STANDIN:session</AssumedRoleId></AssumedRoleUser>",
 			AWSRoleKeyID, AWSRoleSecretKey, AWSRoleToken, now.Add(time.Hour).UTC().Format(time.RFC3339), AWSAssumed)
 	}
-	fmt.Fprintf(w, `<%[1]sResponse xmlns=%[2]q><%[1]sResult>%[3]s</%[1]sResult><ResponseMetadata><RequestId>1</RequestId></ResponseMetadata></%[1]sResponse>`,
+	fmt.Fprintf(w, `<%[1]sResponse xmlns=%[2]q><%[1]sResult>%[3]s</%[1]sResult>`+
+		`<ResponseMetadata><RequestId>1</RequestId></ResponseMetadata></%[1]sResponse>`,
 		action, stsNamespace, result)
 }
 
@@ -69,11 +72,13 @@ func stsJudgeToken(form url.Values, now time.Time) STS {
 	case claims.Issuer == "":
 		return stsRefusal(http.StatusBadRequest, "InvalidIdentityToken", "The ID Token provided is not a valid JWT.")
 	case claims.Issuer != AWSIssuer:
-		return stsRefusal(http.StatusBadRequest, "InvalidIdentityToken", "No OpenIDConnect provider found in your account for "+claims.Issuer)
+		return stsRefusal(http.StatusBadRequest, "InvalidIdentityToken",
+			"No OpenIDConnect provider found in your account for "+claims.Issuer)
 	case !slices.Contains(claims.Audience, AWSAudience):
 		return stsRefusal(http.StatusBadRequest, "InvalidIdentityToken", "Incorrect token audience")
 	case claims.Expiry < now.Unix():
-		return stsRefusal(http.StatusBadRequest, "ExpiredTokenException", fmt.Sprintf("Token expired: current date/time %d must be before the expiration date/time %d", now.Unix(), claims.Expiry))
+		return stsRefusal(http.StatusBadRequest, "ExpiredTokenException",
+			fmt.Sprintf("Token expired: current date/time %d must be before the expiration date/time %d", now.Unix(), claims.Expiry))
 	case claims.Subject != AWSSubject, form.Get("RoleArn") != AWSRole:
 		return stsRefusal(http.StatusForbidden, "AccessDenied", "Not authorized to perform sts:AssumeRoleWithWebIdentity")
 	}
@@ -93,11 +98,14 @@ func stsJudgeSignature(s awsSignature, form url.Values, now time.Time) STS {
 	case now.Sub(s.at) > 15*time.Minute:
 		return stsRefusal(http.StatusForbidden, "SignatureDoesNotMatch", "Signature expired: it is now earlier than allowed (15 min.)")
 	case s.at.Sub(now) > 15*time.Minute:
-		return stsRefusal(http.StatusForbidden, "SignatureDoesNotMatch", "Signature not yet current: it is still later than allowed (15 min.)")
+		return stsRefusal(http.StatusForbidden, "SignatureDoesNotMatch",
+			"Signature not yet current: it is still later than allowed (15 min.)")
 	case !s.valid:
-		return stsRefusal(http.StatusForbidden, "SignatureDoesNotMatch", "The request signature we calculated does not match the signature you provided.")
+		return stsRefusal(http.StatusForbidden, "SignatureDoesNotMatch",
+			"The request signature we calculated does not match the signature you provided.")
 	case action == "AssumeRole" && form.Get("RoleArn") != AWSRole:
-		return stsRefusal(http.StatusForbidden, "AccessDenied", "User: "+s.caller+" is not authorized to perform: sts:AssumeRole on resource: "+form.Get("RoleArn"))
+		return stsRefusal(http.StatusForbidden, "AccessDenied",
+			"User: "+s.caller+" is not authorized to perform: sts:AssumeRole on resource: "+form.Get("RoleArn"))
 	}
 	return STS{}
 }

@@ -46,7 +46,8 @@ func Azure(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprintf(w, `{"issuer":%q,"authorization_endpoint":%q,"token_endpoint":%q}`, base+"/v2.0", base+"/authorize", base+"/"+tokenPath)
 	case rest != tokenPath:
 		http.NotFound(w, r)
-	case r.PostFormValue("grant_type") != "client_credentials", !strings.Contains(r.PostFormValue("scope"), "/.default") && (!adfs || r.PostFormValue("resource") == ""):
+	case r.PostFormValue("grant_type") != "client_credentials",
+		!strings.Contains(r.PostFormValue("scope"), "/.default") && (!adfs || r.PostFormValue("resource") == ""):
 		refuse(http.StatusBadRequest, "invalid_scope", "AADSTS70011: Bad scope.")
 	case r.PostFormValue("client_id") != AzureClient:
 		refuse(http.StatusBadRequest, "unauthorized_client", "AADSTS700016: Unknown application.")
