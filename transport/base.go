@@ -19,10 +19,12 @@ func baseOf(rt http.RoundTripper) (*http.Transport, error) {
 	}
 	t, ok := rt.(*http.Transport)
 	if !ok || t == nil {
-		return nil, fmt.Errorf("cannot reach an *http.Transport inside %T without changing or dropping it; call Wrap on the *http.Transport first, and put other wrappers around the result", rt)
+		return nil, fmt.Errorf("cannot reach an *http.Transport inside %T without changing or dropping it; "+
+			"call Wrap on the *http.Transport first, and put other wrappers around the result", rt)
 	}
 	if t.DialTLSContext != nil || t.DialTLS != nil { //nolint:staticcheck // deprecated, but still honoured by net/http
-		return nil, errors.New("the transport has its own DialTLSContext, which would go around the proxy; use DialContext and TLSClientConfig in its place")
+		return nil, errors.New("the transport has its own DialTLSContext, which would go around the proxy; " +
+			"use DialContext and TLSClientConfig in its place")
 	}
 	return copySettings(t), nil
 }
@@ -82,7 +84,8 @@ func protocolsOf(t *http.Transport) *http.Protocols {
 	case t.TLSNextProto != nil:
 		p.SetHTTP2(t.TLSNextProto["h2"] != nil)
 	default:
-		p.SetHTTP2(t.ForceAttemptHTTP2 || t.TLSClientConfig == nil && t.DialContext == nil && t.Dial == nil) //nolint:staticcheck // as above
+		//nolint:staticcheck // as above
+		p.SetHTTP2(t.ForceAttemptHTTP2 || t.TLSClientConfig == nil && t.DialContext == nil && t.Dial == nil)
 	}
 	return &p
 }

@@ -74,7 +74,8 @@ func flipUnderLoad(t *testing.T, flips, workers, requests int) {
 			t.Cleanup(far.Close)
 			secure := ca.Server("cloud.test")
 			secure.NextProtos, secure.CurvePreferences = []string{protocol}, []tls.CurveID{tls.CurveP256} // the cheapest handshake
-			server := far.Serve("cloud.test:443", secure, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, v) }))
+			server := far.Serve("cloud.test:443", secure,
+				http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, v) }))
 			c := proxy.Config{HTTPSProxy: fmt.Sprint("p.test:", v+1), TrustedCA: ca.PEM}
 			f.Alias(c.HTTPSProxy, (&simnet.Proxy{Network: far}).Start(""))
 			if v == flips/2 {
@@ -128,7 +129,10 @@ func TestCAFileFollowsAVolume(t *testing.T) {
 	}
 	mount(f.ca.PEM)
 	var reports []error
-	tr := f.transport(transport.Options{CAFiles: []string{filepath.Join(dir, "ca.crt")}, OnReloadError: func(err error) { reports = append(reports, err) }})
+	tr := f.transport(transport.Options{
+		CAFiles:       []string{filepath.Join(dir, "ca.crt")},
+		OnReloadError: func(err error) { reports = append(reports, err) },
+	})
 	f.get(tr, "https://cloud.test", "HTTP/2.0")
 
 	next := simnet.NewCA("Next CA")

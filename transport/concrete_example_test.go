@@ -14,7 +14,9 @@ import (
 
 // rulesTrusting returns rules that have a test server's certificate as their CA.
 func rulesTrusting(server *httptest.Server) *proxy.Rules {
-	return exampleRouter(proxy.Config{TrustedCA: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})}).Load()
+	return exampleRouter(proxy.Config{
+		TrustedCA: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
+	}).Load()
 }
 
 func ExampleTransport_HTTPTransport() {

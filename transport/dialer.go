@@ -59,7 +59,8 @@ func (d *dialer) dialRoute(ctx context.Context, stopAtProxy bool) (net.Conn, err
 	via := d.route.proxyURL()
 	isSOCKS := via.Scheme == "socks5" || via.Scheme == "socks5h"
 	switch {
-	case !isSOCKS && via.Scheme != "http" && via.Scheme != "https", !hostport.ValidPort(via.Port()) && via.Port() != "", via.Hostname() == "":
+	case !isSOCKS && via.Scheme != "http" && via.Scheme != "https", !hostport.ValidPort(via.Port()) && via.Port() != "",
+		via.Hostname() == "":
 		return nil, d.route.fail(StageRoute, errors.New("the proxy's URL is not http, https, socks5 or socks5h with a host"))
 	case !httpguts.ValidHostHeader(hostport.FromURL(d.route.url)):
 		return nil, d.route.fail(StageRoute, errors.New("the target is not a valid host"))
@@ -90,7 +91,8 @@ func (d *dialer) dialProxy(ctx context.Context, via *url.URL) (net.Conn, error) 
 // of time, conn (if any) is closed, which also unblocks the step.
 func (d *dialer) runStage(ctx context.Context, s Stage, limit time.Duration, conn net.Conn, step func(context.Context) error) error {
 	d.enter(s)
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("no answer within %v: %w", limit.Round(time.Millisecond), context.DeadlineExceeded))
+	ctx, cancel := context.WithTimeoutCause(ctx, limit,
+		fmt.Errorf("no answer within %v: %w", limit.Round(time.Millisecond), context.DeadlineExceeded))
 	defer cancel()
 	keepOpen := func() bool { return true } // It reports false if conn is already being closed.
 	if conn != nil {

@@ -71,7 +71,8 @@ func (r route) withLogin(via *url.URL) *url.URL {
 	result := *via
 	for _, scheme := range []string{r.url.Scheme, "https", "http"} {
 		set := r.rules.Route(&url.URL{Scheme: scheme, Host: r.url.Host}).ProxyURL()
-		if set == nil || set.User == nil || !strings.EqualFold(set.Hostname(), via.Hostname()) || set.Scheme == "https" && via.Scheme != "https" {
+		if set == nil || set.User == nil || !strings.EqualFold(set.Hostname(), via.Hostname()) ||
+			set.Scheme == "https" && via.Scheme != "https" {
 			continue
 		}
 		samePort := hostport.FromURL(set) == hostport.FromURL(via)

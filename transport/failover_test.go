@@ -113,8 +113,13 @@ func TestPACGoesDirectOnlyWhereItSays(t *testing.T) {
 		text    string
 		dials   []string
 	}{
-		"direct is listed":   {[]string{"http://a.test:1", ""}, "", "", []string{"a.test:1", "cloud.test:443"}},
-		"all are dead":       {[]string{"http://a.test:1", "socks5://b.test:1"}, transport.StageDial, "tried http://a.test:1 before", []string{"a.test:1", "b.test:1"}},
+		"direct is listed": {[]string{"http://a.test:1", ""}, "", "", []string{"a.test:1", "cloud.test:443"}},
+		"all are dead": {
+			[]string{"http://a.test:1", "socks5://b.test:1"},
+			transport.StageDial,
+			"tried http://a.test:1 before",
+			[]string{"a.test:1", "b.test:1"},
+		},
 		"a refusal":          {[]string{"http://proxy.test:3128", ""}, transport.StageConnect, "403", []string{"proxy.test:3128"}},
 		"a bad certificate":  {[]string{"https://forged.test:443", ""}, transport.StageProxyTLS, "Other CA", []string{"forged.test:443"}},
 		"another host's 407": {[]string{"http://other.test:3128", ""}, transport.StageProxyAuth, "407", []string{"other.test:3128"}},

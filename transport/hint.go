@@ -120,7 +120,8 @@ func (r route) dialHint(e *Error) (HintCode, string) {
 	case e.Stage == StageDial && !e.Timeout() && !isUnreachable(e.Err):
 		return "", "" // Something answered, so the route is not in doubt.
 	case e.Reason == proxy.ReasonListed:
-		return "target-listed", fmt.Sprintf("if the target is only reachable through the proxy, remove %q from %s", e.Rule, r.withSource(r.decision.ListVariable()))
+		return "target-listed", fmt.Sprintf("if the target is only reachable through the proxy, remove %q from %s", e.Rule,
+			r.withSource(r.decision.ListVariable()))
 	case e.Reason == proxy.ReasonUnset:
 		return "proxy-unset", "if this network needs a proxy, set " + r.withSource(r.decision.Variable())
 	}
@@ -132,7 +133,8 @@ func (r route) dialHint(e *Error) (HintCode, string) {
 func isUnreachable(err error) bool {
 	const wsaENetUnreach, wsaEHostUnreach = 10051, 10065
 	var errno syscall.Errno
-	return errors.As(err, &errno) && slices.Contains([]syscall.Errno{syscall.ENETUNREACH, syscall.EHOSTUNREACH, wsaENetUnreach, wsaEHostUnreach}, errno)
+	unreachable := []syscall.Errno{syscall.ENETUNREACH, syscall.EHOSTUNREACH, wsaENetUnreach, wsaEHostUnreach}
+	return errors.As(err, &errno) && slices.Contains(unreachable, errno)
 }
 
 // tlsHint is the hint for a failed handshake, with the proxy or the target.
@@ -147,7 +149,8 @@ func (r route) tlsHint(e *Error) (HintCode, string) {
 	case errors.As(e.Err, &unknown) && unknown.Cert != nil && (atProxy || r.direct()):
 		return HintUnknownCA, issuedBy(unknown.Cert) + "; if you trust that CA, add it to the trusted CAs"
 	case errors.As(e.Err, &unknown) && unknown.Cert != nil:
-		return HintUnknownCA, issuedBy(unknown.Cert) + ", so the proxy may be intercepting TLS; if you trust that CA, add it to the trusted CAs"
+		return HintUnknownCA, issuedBy(unknown.Cert) + ", so the proxy may be intercepting TLS; " +
+			"if you trust that CA, add it to the trusted CAs"
 	case errors.As(e.Err, &name) && name.Certificate != nil && !atProxy && !r.direct():
 		// The name is checked before the issuer, and a proxy's forgery for an address often lacks it.
 		return "wrong-name", issuedBy(name.Certificate) + ", and the proxy may be intercepting TLS; " + r.bypassHint(e)

@@ -15,7 +15,8 @@ const (
 	smallBody = 64 << 10 // how much a proxy can be expected to take before it answers
 )
 
-var errBodySpent = errors.New("the proxy asked for a login after more than 1 MiB of a body that cannot be read again; the target got none of it, so send the request again")
+var errBodySpent = errors.New("the proxy asked for a login after more than 1 MiB of a body that cannot be read again; " +
+	"the target got none of it, so send the request again")
 
 // A replayBody lets a request's body be sent again after a 407. It uses the
 // request's GetBody, or else keeps the first maxReplay bytes as they are read.

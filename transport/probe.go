@@ -97,8 +97,8 @@ func (t *Transport) probe(ctx context.Context, table *rules.Table, u *url.URL) (
 		GotConn:          func(httptrace.GotConnInfo) { watch.enter(StageRequest) },
 		TLSHandshakeDone: watch.handshakeDone,
 	})
-	req := (&http.Request{Method: http.MethodGet, URL: u, Header: http.Header{"User-Agent": {"wayout-probe"}}, Close: true}).WithContext(ctx)
-	r, resp, err := fresh.send(req)
+	req := &http.Request{Method: http.MethodGet, URL: u, Header: http.Header{"User-Agent": {"wayout-probe"}}, Close: true}
+	r, resp, err := fresh.send(req.WithContext(ctx))
 	report.Route = r.public()
 	if r.script != nil {
 		report.Unreached = r.script.earlier
@@ -125,7 +125,9 @@ func (t *Transport) probe(ctx context.Context, table *rules.Table, u *url.URL) (
 	}
 	if len(chain) > 0 {
 		leaf := chain[0]
-		report.Certificate = &Certificate{redact.Line(leaf.Subject.String(), 200), redact.Line(leaf.Issuer.String(), 200), leaf.NotBefore, leaf.NotAfter}
+		report.Certificate = &Certificate{
+			redact.Line(leaf.Subject.String(), 200), redact.Line(leaf.Issuer.String(), 200), leaf.NotBefore, leaf.NotAfter,
+		}
 		if !r.direct() {
 			report.Interception = interception(r, report, resp)
 		}

@@ -14,7 +14,8 @@ import (
 const unknownIssuer = "the certificate's issuer is unknown, though the target may simply have a private CA"
 
 // interceptors matches the CA names of products that inspect TLS.
-var interceptors = regexp.MustCompile(`(?i)squid|mitmproxy|zscaler|netskope|forti(net|gate)|palo ?alto|blue ?coat|forcepoint|umbrella|sophos|(ssl|tls)[ -]?(inspect|decrypt|bump)`)
+var interceptors = regexp.MustCompile(`(?i)squid|mitmproxy|zscaler|netskope|forti(net|gate)|palo ?alto|blue ?coat|` +
+	`forcepoint|umbrella|sophos|(ssl|tls)[ -]?(inspect|decrypt|bump)`)
 
 // interception returns the evidence that the proxy, not the target, ended TLS.
 func interception(r route, report ProbeReport, resp *http.Response) string {

@@ -43,7 +43,8 @@ func (w *stopwatch) stop(failed Stage) (steps []Step, chain []*x509.Certificate)
 		w.stage = failed
 	}
 	w.spent[w.stage] += time.Since(w.since)
-	for _, stage := range []Stage{StageRoute, StageResolve, StageDial, StageProxyTLS, StageProxyAuth, StageConnect, StageTargetTLS, StageRequest} {
+	order := []Stage{StageRoute, StageResolve, StageDial, StageProxyTLS, StageProxyAuth, StageConnect, StageTargetTLS, StageRequest}
+	for _, stage := range order {
 		if spent, ok := w.spent[stage]; ok {
 			steps = append(steps, Step{stage, spent, stage == failed})
 		}

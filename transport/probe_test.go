@@ -52,49 +52,121 @@ func TestProbe(t *testing.T) {
 		skew                                time.Duration
 	}{
 		{name: "healthy", steps: tunnel + "target-tls request", issuer: "CN=Test CA"},
-		{name: "wrong password", steps: "route dial proxy-auth!", advice: "direct works", arrange: func(_ *fixture, _ *simnet.Network, p *simnet.Proxy) {
-			p.Allow = func(string) bool { return false }
-		}},
-		{name: "missing entry", steps: "route dial proxy-auth connect!", advice: `direct works: add "cloud.test" to NO_PROXY`, arrange: func(_ *fixture, _ *simnet.Network, p *simnet.Proxy) {
-			p.Deny = []string{"cloud.test:443"}
-		}},
-		{name: "entry too wide", list: ".test", steps: "route dial!", advice: `only the proxy works: remove ".test" from NO_PROXY`, arrange: func(f *fixture, _ *simnet.Network, _ *simnet.Proxy) {
-			f.Alias("cloud.test:443", "127.0.0.1:0")
-		}},
-		{name: "several entries too wide", list: ".test,other.test,cloud.test", steps: "route dial!", advice: `remove "cloud.test" and ".test" from NO_PROXY`, arrange: func(f *fixture, _ *simnet.Network, _ *simnet.Proxy) {
-			f.Alias("cloud.test:443", "127.0.0.1:0")
-		}},
-		{name: "a failing gateway is no way out", list: ".test", steps: "route dial!", arrange: func(f *fixture, far *simnet.Network, _ *simnet.Proxy) {
-			f.Alias("cloud.test:443", "127.0.0.1:0")
-			far.Serve("cloud.test:443", f.ca.Server("cloud.test"), withHeaders(502, "Server", "gateway"))
-		}},
-		{name: "refusal inside TLS, private CA direct", steps: "route dial proxy-auth connect!", issuer: "CN=Test CA", interception: "CN=Private",
-			advice: `direct works: add "cloud.test" to NO_PROXY; the certificate there, issued by "CN=Private", must be trusted too`,
+		{
+			name:   "wrong password",
+			steps:  "route dial proxy-auth!",
+			advice: "direct works",
+			arrange: func(_ *fixture, _ *simnet.Network, p *simnet.Proxy) {
+				p.Allow = func(string) bool { return false }
+			},
+		},
+		{
+			name:   "missing entry",
+			steps:  "route dial proxy-auth connect!",
+			advice: `direct works: add "cloud.test" to NO_PROXY`,
+			arrange: func(_ *fixture, _ *simnet.Network, p *simnet.Proxy) {
+				p.Deny = []string{"cloud.test:443"}
+			},
+		},
+		{
+			name:   "entry too wide",
+			list:   ".test",
+			steps:  "route dial!",
+			advice: `only the proxy works: remove ".test" from NO_PROXY`,
+			arrange: func(f *fixture, _ *simnet.Network, _ *simnet.Proxy) {
+				f.Alias("cloud.test:443", "127.0.0.1:0")
+			},
+		},
+		{
+			name:   "several entries too wide",
+			list:   ".test,other.test,cloud.test",
+			steps:  "route dial!",
+			advice: `remove "cloud.test" and ".test" from NO_PROXY`,
+			arrange: func(f *fixture, _ *simnet.Network, _ *simnet.Proxy) {
+				f.Alias("cloud.test:443", "127.0.0.1:0")
+			},
+		},
+		{
+			name:  "a failing gateway is no way out",
+			list:  ".test",
+			steps: "route dial!",
+			arrange: func(f *fixture, far *simnet.Network, _ *simnet.Proxy) {
+				f.Alias("cloud.test:443", "127.0.0.1:0")
+				far.Serve("cloud.test:443", f.ca.Server("cloud.test"), withHeaders(502, "Server", "gateway"))
+			},
+		},
+		{
+			name:         "refusal inside TLS, private CA direct",
+			steps:        "route dial proxy-auth connect!",
+			issuer:       "CN=Test CA",
+			interception: "CN=Private",
+			advice:       `direct works: add "cloud.test" to NO_PROXY; the certificate there, issued by "CN=Private", must be trusted too`,
 			arrange: func(f *fixture, far *simnet.Network, _ *simnet.Proxy) {
 				far.Serve("cloud.test:443", f.ca.Server("cloud.test"), withHeaders(403, "X-Squid-Error", "ERR_ACCESS_DENIED"))
 				f.Serve("cloud.test:443", simnet.NewCA("Private").Server("cloud.test"), echo)
-			}},
-		{name: "untrusted interception", steps: tunnel + "target-tls!", advice: "direct works", interception: `directly, the certificate's issuer is "CN=Test CA"`, issuer: "CN=Corp [2J",
+			},
+		},
+		{
+			name:         "untrusted interception",
+			steps:        tunnel + "target-tls!",
+			advice:       "direct works",
+			interception: `directly, the certificate's issuer is "CN=Test CA"`,
+			issuer:       "CN=Corp [2J",
 			arrange: func(_ *fixture, far *simnet.Network, _ *simnet.Proxy) {
 				far.Serve("cloud.test:443", simnet.NewCA("Corp\x1b[2J").Server("cloud.test"), echo)
-			}},
-		{name: "private CA on both routes", steps: tunnel + "target-tls!", issuer: "CN=Private", arrange: func(f *fixture, far *simnet.Network, _ *simnet.Proxy) {
-			secure := simnet.NewCA("Private").Server("cloud.test")
-			far.Serve("cloud.test:443", secure, echo)
-			f.Serve("cloud.test:443", secure, echo)
-		}},
-		{name: "trusted interception", steps: tunnel + "target-tls request", interception: "headers", issuer: "CN=Test CA", arrange: func(f *fixture, far *simnet.Network, _ *simnet.Proxy) {
-			far.Serve("cloud.test:443", f.ca.Server("cloud.test"), withHeaders(200, "Via", "1.1 p.test"))
-		}},
-		{name: "refusal inside TLS", steps: "route dial proxy-auth connect!", advice: "direct works", issuer: "CN=Test CA", interception: "headers", arrange: func(f *fixture, far *simnet.Network, _ *simnet.Proxy) {
-			far.Serve("cloud.test:443", f.ca.Server("cloud.test"), withHeaders(403, "X-Squid-Error", "ERR_ACCESS_DENIED"))
-		}},
-		{name: "clock behind", steps: tunnel + "target-tls request", issuer: "CN=Test CA", skew: time.Hour, arrange: func(f *fixture, far *simnet.Network, _ *simnet.Proxy) {
-			far.Serve("cloud.test:443", f.ca.Server("cloud.test"), withHeaders(200, "Date", time.Now().Add(time.Hour).UTC().Format(http.TimeFormat)))
-		}},
-		{name: "expired", list: "*", steps: "route dial target-tls!", advice: "only the proxy works", issuer: "CN=Test CA", arrange: func(f *fixture, _ *simnet.Network, _ *simnet.Proxy) {
-			f.Serve("cloud.test:443", &tls.Config{Certificates: []tls.Certificate{f.ca.IssueAt(time.Now().Add(-48*time.Hour), "cloud.test")}}, echo)
-		}},
+			},
+		},
+		{
+			name:   "private CA on both routes",
+			steps:  tunnel + "target-tls!",
+			issuer: "CN=Private",
+			arrange: func(f *fixture, far *simnet.Network, _ *simnet.Proxy) {
+				secure := simnet.NewCA("Private").Server("cloud.test")
+				far.Serve("cloud.test:443", secure, echo)
+				f.Serve("cloud.test:443", secure, echo)
+			},
+		},
+		{
+			name:         "trusted interception",
+			steps:        tunnel + "target-tls request",
+			interception: "headers",
+			issuer:       "CN=Test CA",
+			arrange: func(f *fixture, far *simnet.Network, _ *simnet.Proxy) {
+				far.Serve("cloud.test:443", f.ca.Server("cloud.test"), withHeaders(200, "Via", "1.1 p.test"))
+			},
+		},
+		{
+			name:         "refusal inside TLS",
+			steps:        "route dial proxy-auth connect!",
+			advice:       "direct works",
+			issuer:       "CN=Test CA",
+			interception: "headers",
+			arrange: func(f *fixture, far *simnet.Network, _ *simnet.Proxy) {
+				far.Serve("cloud.test:443", f.ca.Server("cloud.test"), withHeaders(403, "X-Squid-Error", "ERR_ACCESS_DENIED"))
+			},
+		},
+		{
+			name:   "clock behind",
+			steps:  tunnel + "target-tls request",
+			issuer: "CN=Test CA",
+			skew:   time.Hour,
+			arrange: func(f *fixture, far *simnet.Network, _ *simnet.Proxy) {
+				far.Serve("cloud.test:443", f.ca.Server("cloud.test"),
+					withHeaders(200, "Date", time.Now().Add(time.Hour).UTC().Format(http.TimeFormat)))
+			},
+		},
+		{
+			name:   "expired",
+			list:   "*",
+			steps:  "route dial target-tls!",
+			advice: "only the proxy works",
+			issuer: "CN=Test CA",
+			arrange: func(f *fixture, _ *simnet.Network, _ *simnet.Proxy) {
+				f.Serve("cloud.test:443", &tls.Config{
+					Certificates: []tls.Certificate{f.ca.IssueAt(time.Now().Add(-48*time.Hour), "cloud.test")},
+				}, echo)
+			},
+		},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			f, far := newFixture(t), new(simnet.Network)
@@ -122,7 +194,8 @@ func TestProbe(t *testing.T) {
 				(r.Certificate == nil) != (tt.issuer == "") || r.Certificate != nil && r.Certificate.Issuer != tt.issuer {
 				t.Errorf("steps %v, certificate %+v, in %+v", steps, r.Certificate, r)
 			}
-			if o := r.Other; o != nil && (o.Reason != "" || o.Rule != "" || o.Err != nil && !strings.HasPrefix(o.Err.Error(), "wayout: cloud.test:443 direct: target-tls: ")) {
+			if o := r.Other; o != nil && (o.Reason != "" || o.Rule != "" ||
+				o.Err != nil && !strings.HasPrefix(o.Err.Error(), "wayout: cloud.test:443 direct: target-tls: ")) {
 				t.Errorf("the other route cites rules that nobody wrote: %+v", o)
 			}
 			if !simnet.Eventually(func() bool { return f.Open() == 0 }) || strings.Contains(fmt.Sprintf("%+v", r), "SECRET") {

@@ -127,7 +127,9 @@ func (p *pool) dial(ctx context.Context, useTLS bool) (net.Conn, error) {
 
 // handshakeTarget does the TLS handshake with the target, between the TLS
 // hooks of trace, which may be nil.
-func (d *dialer) handshakeTarget(ctx context.Context, conn net.Conn, protocols *http.Protocols, trace *httptrace.ClientTrace) (*tls.Conn, error) {
+func (d *dialer) handshakeTarget(
+	ctx context.Context, conn net.Conn, protocols *http.Protocols, trace *httptrace.ClientTrace,
+) (*tls.Conn, error) {
 	if trace != nil && trace.TLSHandshakeStart != nil {
 		trace.TLSHandshakeStart()
 	}

@@ -84,7 +84,8 @@ func (r route) proxyURL() *url.URL {
 // viaHTTPProxy reports whether the route has an http:// or https:// proxy.
 func (r route) viaHTTPProxy() bool {
 	// The printed URL is tried first, which saves a copy. Strict mode may hide all of it.
-	return !r.direct() && (r.script == nil && strings.HasPrefix(r.decision.Proxy(), "http") || !strings.HasPrefix(r.proxyURL().Scheme, "socks"))
+	return !r.direct() &&
+		(r.script == nil && strings.HasPrefix(r.decision.Proxy(), "http") || !strings.HasPrefix(r.proxyURL().Scheme, "socks"))
 }
 
 // public returns the route as callers see it.

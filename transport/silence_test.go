@@ -25,15 +25,16 @@ func overPipe(t *testing.T, c proxy.Config, options transport.Options, serve fun
 	if err != nil {
 		t.Fatal(err)
 	}
-	tr, err := transport.Wrap(&http.Transport{ForceAttemptHTTP2: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-		if serve == nil {
-			<-ctx.Done()
-			return nil, ctx.Err()
-		}
-		near, far := net.Pipe()
-		go func() { defer far.Close(); serve(far) }()
-		return near, nil
-	}}, proxy.NewRouter(rules), options)
+	tr, err := transport.Wrap(&http.Transport{ForceAttemptHTTP2: true,
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			if serve == nil {
+				<-ctx.Done()
+				return nil, ctx.Err()
+			}
+			near, far := net.Pipe()
+			go func() { defer far.Close(); serve(far) }()
+			return near, nil
+		}}, proxy.NewRouter(rules), options)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -116,10 +117,11 @@ func TestSilentlyDroppedTunnelIsNoticed(t *testing.T) {
 				lossy.Conn = c
 				conn := tls.Server(lossy, secure)
 				if protocol == "h2" && conn.Handshake() == nil {
-					new(http2.Server).ServeConn(conn, &http2.ServeConnOpts{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-						w.(http.Flusher).Flush()
-						<-r.Context().Done()
-					})})
+					new(http2.Server).ServeConn(conn,
+						&http2.ServeConnOpts{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+							w.(http.Flusher).Flush()
+							<-r.Context().Done()
+						})})
 					return
 				}
 				_, _ = conn.Read(make([]byte, 4096))

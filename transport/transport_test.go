@@ -94,7 +94,10 @@ func TestDirectFailureSaysWhyItWasDirect(t *testing.T) {
 }
 
 func TestRequestBodiesArriveWhole(t *testing.T) {
-	for name, body := range map[string]io.Reader{"buffer": strings.NewReader("+body"), "stream": io.MultiReader(strings.NewReader("+body"))} {
+	for name, body := range map[string]io.Reader{
+		"buffer": strings.NewReader("+body"),
+		"stream": io.MultiReader(strings.NewReader("+body")),
+	} {
 		client := http.Client{Transport: newFixture(t).transport(transport.Options{})}
 		if got, err := read(client.Post("https://cloud.test", "", body)); got != "HTTP/2.0+body" {
 			t.Errorf("%s: got %q, %v", name, got, err)
@@ -132,7 +135,8 @@ func TestWrapLeavesTheOriginalAlone(t *testing.T) {
 	_ = failure(t, err, transport.StageTargetTLS, `"CN=Test CA"`, "intercepting")
 
 	unused := new(http.Transport)
-	if _, err := transport.Wrap(unused, f.router, transport.Options{}); err != nil || unused.TLSClientConfig != nil || unused.TLSNextProto != nil {
+	if _, err := transport.Wrap(unused, f.router, transport.Options{}); err != nil || unused.TLSClientConfig != nil ||
+		unused.TLSNextProto != nil {
 		t.Errorf("Wrap set up an unused transport: %v", err)
 	}
 }
@@ -156,7 +160,8 @@ func TestBadArgumentsAreNamed(t *testing.T) {
 		"negative":                      {options: transport.Options{DialTimeout: -1}},
 		"X-Key in ConnectHeader":        {options: transport.Options{ConnectHeader: http.Header{"X-Key": {"SECRET\r\nHost: x"}}}},
 	} {
-		if _, err := transport.Wrap(tt.rt, router, tt.options); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "SECRET") {
+		if _, err := transport.Wrap(tt.rt, router, tt.options); err == nil || !strings.Contains(err.Error(), want) ||
+			strings.Contains(err.Error(), "SECRET") {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -177,7 +182,9 @@ func TestDialPlainFollowsHTTPProxy(t *testing.T) {
 func TestBadDialsNeverLeave(t *testing.T) {
 	f := newFixture(t)
 	tr := f.transport(transport.Options{})
-	for _, target := range [][2]string{{"udp", "a.test:53"}, {"tcp", "a.test"}, {"tcp", "a.test:x"}, {"tcp", "a\r\nX-Injected:1"}, {"tcp", ""}} {
+	for _, target := range [][2]string{
+		{"udp", "a.test:53"}, {"tcp", "a.test"}, {"tcp", "a.test:x"}, {"tcp", "a\r\nX-Injected:1"}, {"tcp", ""},
+	} {
 		_, err := tr.DialContext(t.Context(), target[0], target[1])
 		_ = failure(t, err, transport.StageRoute)
 	}
@@ -200,7 +207,10 @@ func TestProxyTLSHasItsOwnIdentity(t *testing.T) {
 	_ = failure(t, err, transport.StageProxyTLS, "client certificate")
 
 	own.Certificates = []tls.Certificate{proxyCA.Issue("me")}
-	f.get(f.transport(transport.Options{ProxyTLS: own, ConnectHeader: http.Header{"x-team": {"storage"}}}), "https://cloud.test", "HTTP/2.0")
+	f.get(f.transport(transport.Options{
+		ProxyTLS:      own,
+		ConnectHeader: http.Header{"x-team": {"storage"}},
+	}), "https://cloud.test", "HTTP/2.0")
 	if got := p.Requests()[0].Header.Get("X-Team"); got != "storage" {
 		t.Errorf("the CONNECT header is %q", got)
 	}
@@ -241,7 +251,9 @@ func TestCredentialsRotate(t *testing.T) {
 
 func TestFailedCredentialCallbackIsAnAuthFailure(t *testing.T) {
 	locked := errors.New("the vault is locked")
-	tr := newFixture(t).transport(transport.Options{ProxyAuth: func(context.Context, *url.URL) (*url.Userinfo, error) { return nil, locked }})
+	tr := newFixture(t).transport(transport.Options{
+		ProxyAuth: func(context.Context, *url.URL) (*url.Userinfo, error) { return nil, locked },
+	})
 	for _, target := range []string{"https://cloud.test", "http://cloud.test"} {
 		if _, err := fetch(tr, target); !errors.Is(failure(t, err, transport.StageProxyAuth), locked) {
 			t.Errorf("the cause is lost: %v", err)
@@ -300,12 +312,18 @@ func TestOneEventForEachRequestOrDial(t *testing.T) {
 
 	want := []transport.Event{
 		{Route: transport.Route{Target: "cloud.test:80", Reason: "listed", Rule: "cloud.test:80"}, Status: 200},
-		{Route: transport.Route{Target: "gone.test:1", Proxy: "http://u:xxxxx@proxy.test:3128", Reason: "unlisted"}, Stage: "connect", Status: 502, Err: err},
+		{
+			Route:  transport.Route{Target: "gone.test:1", Proxy: "http://u:xxxxx@proxy.test:3128", Reason: "unlisted"},
+			Stage:  "connect",
+			Status: 502,
+			Err:    err,
+		},
 	}
 	if diff := cmp.Diff(want, events, cmpopts.EquateErrors(), cmpopts.IgnoreFields(transport.Event{}, "Duration")); diff != "" {
 		t.Errorf("events (-want +got):\n%s", diff)
 	}
-	if text := log.String(); strings.Count(text, "\n") != 2 || !strings.Contains(text, "stage=connect") || strings.Contains(text, "SECRET") {
+	if text := log.String(); strings.Count(text, "\n") != 2 || !strings.Contains(text, "stage=connect") ||
+		strings.Contains(text, "SECRET") {
 		t.Errorf("the log is:\n%s", text)
 	}
 }

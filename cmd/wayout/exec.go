@@ -45,7 +45,8 @@ be run, and 1 if the proxy settings, the PAC script or a file of CAs are broken.
 	route := addRouteFlags(cmd)
 	login := loginflags.Add(cmd)
 	trusted.register(cmd)
-	cmd.Flags().BoolVar(&sharePassword, "share-password", false, "leave the proxy's password where wayout env, run by the command, finds it")
+	cmd.Flags().BoolVar(&sharePassword, "share-password", false,
+		"leave the proxy's password where wayout env, run by the command, finds it")
 
 	cmd.RunE = func(cmd *cobra.Command, argv []string) error {
 		if len(argv) == 0 {

@@ -48,7 +48,8 @@ seconds to finish. A second signal ends them at once.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&access.listen, "listen", "127.0.0.1:3128", "the IP `ADDRESS` and port to listen on; port 0 picks a free one")
-	flags.StringArrayVar(&access.networks, "allow", nil, "admit clients from this `CIDR` or address; 127.0.0.1 admits every local user; may be repeated")
+	flags.StringArrayVar(&access.networks, "allow", nil,
+		"admit clients from this `CIDR` or address; 127.0.0.1 admits every local user; may be repeated")
 	flags.StringArrayVar(&access.users, "allow-user", nil, "on Linux, admit this local `USER`, by name or id; may be repeated")
 	flags.StringArrayVar(&options.CAFiles, "ca-file", nil, "a PEM `file` with the CA of an https:// proxy; may be repeated")
 	route := addRouteFlags(cmd)
@@ -126,7 +127,8 @@ func (f accessFlags) parse(system string) (addr netip.AddrPort, guests relay.Gue
 	case !addr.Addr().IsLoopback() && len(f.networks) == 0:
 		return addr, guests, cli.Usagef("%s is not a loopback address, so say with --allow which networks may use your login", addr.Addr())
 	case system != "linux" && (len(f.networks) == 0 || len(f.users) > 0):
-		return addr, guests, cli.Usagef("only Linux tells which user a client is; here, --allow 127.0.0.1 lets every user of this machine use your login")
+		return addr, guests, cli.Usagef("only Linux tells which user a client is; " +
+			"here, --allow 127.0.0.1 lets every user of this machine use your login")
 	}
 	for _, text := range f.networks {
 		network, err := parseNetwork(text)

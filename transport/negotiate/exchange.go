@@ -148,14 +148,18 @@ func (e *exchange) failure() error {
 	switch {
 	case errors.As(e.refusal, &refusal) && basic && hasPassword && !slices.Contains(e.tried, byBasic):
 		withheld := *refusal
-		withheld.Hint += "; the proxy also takes Basic, which shows the password, so a domain account uses it only if the login is set to basic"
+		withheld.Hint += "; the proxy also takes Basic, which shows the password, " +
+			"so a domain account uses it only if the login is set to basic"
 		return &withheld
 	case e.refusal != nil && (basic || e.offer.Has(proxylogin.Negotiate)):
 		return e.refusal
 	case ntlm && hasPassword:
 		return brokenLogin(errors.New("the proxy offers " + e.offer.String() + ", but sent no NTLM challenge"))
 	case ntlm:
-		return &proxylogin.Error{Code: "proxy-credentials", Hint: `the proxy asks for NTLM, so give it a user name, as DOMAIN\user, and a password`}
+		return &proxylogin.Error{
+			Code: "proxy-credentials",
+			Hint: `the proxy asks for NTLM, so give it a user name, as DOMAIN\user, and a password`,
+		}
 	case basic:
 		return proxylogin.WrongPassword(nil)
 	case scheme == Auto:

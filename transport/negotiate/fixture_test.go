@@ -143,7 +143,9 @@ func (o *office) expectFailure(err error, code transport.HintCode, parts ...stri
 			o.Errorf("%q is missing from: %v", part, e)
 		}
 	}
-	for _, secret := range []string{"SECRET", base64.StdEncoding.EncodeToString([]byte("NTLMSS")), base64.StdEncoding.EncodeToString([]byte(alice[:9]))} {
+	for _, secret := range []string{
+		"SECRET", base64.StdEncoding.EncodeToString([]byte("NTLMSS")), base64.StdEncoding.EncodeToString([]byte(alice[:9])),
+	} {
 		if strings.Contains(printed, secret) {
 			o.Errorf("a secret shows in %s", printed)
 		}

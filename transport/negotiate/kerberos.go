@@ -72,7 +72,8 @@ func (e *exchange) kerberos(ctx context.Context) error {
 			}
 			e.refusal = &proxylogin.Error{
 				Code: "kerberos-rejected",
-				Hint: "the proxy did not accept the Kerberos ticket; check that the user may use it, its service name, and this machine's clock",
+				Hint: "the proxy did not accept the Kerberos ticket; " +
+					"check that the user may use it, its service name, and this machine's clock",
 			}
 		}
 		return e.conclude(byKerberos, reply)

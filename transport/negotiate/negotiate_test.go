@@ -55,15 +55,33 @@ func TestRefusalNamesItsCause(t *testing.T) {
 		code   transport.HintCode
 		text   string
 	}{
-		"NTLM not offered":      {negotiate.NTLM, url.UserPassword(alice, password), "Basic", "proxy-auth-scheme", "set to ntlm, which the proxy does not offer; it asks for Basic"},
-		"Basic not offered":     {negotiate.Basic, url.UserPassword(alice, password), "NTLM", "proxy-auth-scheme", "set to basic, which the proxy does not offer; it asks for NTLM"},
+		"NTLM not offered": {
+			negotiate.NTLM,
+			url.UserPassword(alice, password),
+			"Basic",
+			"proxy-auth-scheme",
+			"set to ntlm, which the proxy does not offer; it asks for Basic",
+		},
+		"Basic not offered": {
+			negotiate.Basic,
+			url.UserPassword(alice, password),
+			"NTLM",
+			"proxy-auth-scheme",
+			"set to basic, which the proxy does not offer; it asks for NTLM",
+		},
 		"Negotiate not offered": {negotiate.Negotiate, url.UserPassword(alice, password), "NTLM", "proxy-auth-scheme", "set to negotiate"},
-		"Digest":                {"", url.UserPassword(alice, password), `Digest realm="SECRET, Basic x"`, "proxy-auth-scheme", "asks for Digest, which is not supported"},
-		"no user":               {"", nil, "NTLM", "proxy-credentials", `DOMAIN\user`},
-		"wrong password":        {"", url.UserPassword(alice, newPassword), "NTLM", "proxy-credentials", "407"},
-		"no domain":             {negotiate.NTLM, url.UserPassword("alice", newPassword), "NTLM", "proxy-credentials", `DOMAIN\user`},
-		"two backslashes":       {"", url.UserPassword(`CORP\\alice`, newPassword), "NTLM", "proxy-credentials", "one backslash"},
-		"NTLM, but Negotiate":   {negotiate.NTLM, nil, "Negotiate", "proxy-auth-scheme", "it asks for Negotiate"},
+		"Digest": {
+			"",
+			url.UserPassword(alice, password),
+			`Digest realm="SECRET, Basic x"`,
+			"proxy-auth-scheme",
+			"asks for Digest, which is not supported",
+		},
+		"no user":             {"", nil, "NTLM", "proxy-credentials", `DOMAIN\user`},
+		"wrong password":      {"", url.UserPassword(alice, newPassword), "NTLM", "proxy-credentials", "407"},
+		"no domain":           {negotiate.NTLM, url.UserPassword("alice", newPassword), "NTLM", "proxy-credentials", `DOMAIN\user`},
+		"two backslashes":     {"", url.UserPassword(`CORP\\alice`, newPassword), "NTLM", "proxy-credentials", "one backslash"},
+		"NTLM, but Negotiate": {negotiate.NTLM, nil, "Negotiate", "proxy-auth-scheme", "it asks for Negotiate"},
 	} {
 		eachTarget(t, name, func(t *testing.T, target string) {
 			o := newOffice(t, tt.scheme, offering(tt.offer))
@@ -120,7 +138,8 @@ func TestEveryKindOfConnectionLogsIn(t *testing.T) {
 					t.Errorf("%s: two requests took the steps %s", target, steps)
 				}
 				u, _ := url.Parse(target)
-				if report := transport.Probe(t.Context(), o.transport, u, transport.ProbeOptions{}); report.Err != nil || report.Status == 0 {
+				if report := transport.Probe(t.Context(), o.transport, u, transport.ProbeOptions{}); report.Err != nil ||
+					report.Status == 0 {
 					t.Errorf("%s: the probe gave %+v", target, report)
 				}
 				o.expectSteps("NTLM 1, NTLM 3")
@@ -220,7 +239,11 @@ func TestBrokenHandshake(t *testing.T) {
 		o.expectFailure(o.get(target), "proxy-login-broken", "in the middle of the login")
 		o.expectSteps("NTLM 1, NTLM 1, NTLM 1")
 	})
-	for name, message := range map[string][]byte{"NTLMv1": challengeMessage(nil, unicodeFlag|lmKeyFlag), "cut short": good[:30], "garbage": []byte(strings.Repeat("SECRET", 20))} {
+	for name, message := range map[string][]byte{
+		"NTLMv1":    challengeMessage(nil, unicodeFlag|lmKeyFlag),
+		"cut short": good[:30],
+		"garbage":   []byte(strings.Repeat("SECRET", 20)),
+	} {
 		eachTarget(t, name, func(t *testing.T, target string) {
 			o := newOffice(t, negotiate.NTLM, challengeWith(1, message, ""))
 			o.expectFailure(o.get(target), "proxy-login-broken", "challenge")

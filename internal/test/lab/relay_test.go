@@ -22,7 +22,10 @@ import (
 // machine slows both. added-ms/op is the difference.
 func BenchmarkExecStartUp(b *testing.B) {
 	wayout := Join(b).Wayout()
-	for name, env := range map[string][]string{"no-proxy": {}, "relay": {"https_proxy=" + Join(b).Get("SQUID"), "no_proxy=10.0.0.0/8,.svc"}} {
+	for name, env := range map[string][]string{
+		"no-proxy": {},
+		"relay":    {"https_proxy=" + Join(b).Get("SQUID"), "no_proxy=10.0.0.0/8,.svc"},
+	} {
 		b.Run(name, func(b *testing.B) {
 			timed := func(argv ...string) time.Duration {
 				cmd, start := exec.Command(argv[0], argv[1:]...), time.Now()
@@ -93,7 +96,8 @@ func (l Lab) startTinyproxy() *url.URL {
 	l.Check(err)
 	free.Close()
 	config := filepath.Join(l.TempDir(), "tinyproxy.conf")
-	l.Check(os.WriteFile(config, fmt.Appendf(nil, "Listen 127.0.0.1\nPort %d\nTimeout 600\nLogLevel Critical\n", free.Addr().(*net.TCPAddr).Port), 0o600))
+	l.Check(os.WriteFile(config, fmt.Appendf(nil, "Listen 127.0.0.1\nPort %d\nTimeout 600\nLogLevel Critical\n",
+		free.Addr().(*net.TCPAddr).Port), 0o600))
 	l.background(exec.Command("tinyproxy", "-d", "-c", config))
 	return &url.URL{Host: free.Addr().String()}
 }

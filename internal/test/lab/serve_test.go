@@ -80,7 +80,8 @@ const wrongDomainPassword = "not-the-secret-1"
 func TestUnchangedClientsPassADomainLogin(t *testing.T) {
 	l := Join(t)
 	l.StartDomain()
-	kerberos := append(proxyVariables(l.Get("SQUID_KERBEROS")), "KRB5_CONFIG="+l.Get("KRB5_CONFIG"), "KRB5CCNAME=FILE:"+filepath.Join(t.TempDir(), "ccache"))
+	kerberos := append(proxyVariables(l.Get("SQUID_KERBEROS")), "KRB5_CONFIG="+l.Get("KRB5_CONFIG"),
+		"KRB5CCNAME=FILE:"+filepath.Join(t.TempDir(), "ccache"))
 	if out, err := outputOf(kerberos, "kinit", "-kt", l.Get("KRB5_KEYTAB"), l.Get("KRB5_PRINCIPAL")); err != nil {
 		t.Fatal(err, out)
 	}
@@ -88,7 +89,14 @@ func TestUnchangedClientsPassADomainLogin(t *testing.T) {
 		argv           []string
 		output, logged string
 	}{
-		{[]string{l.Get("KUBECTL"), "--kubeconfig", l.Path("kubeconfig-remote"), "--cache-dir", l.Path("kubectl-cache"), "get", "namespaces"}, "kube-system", "CONNECT api.remote.test:6443"},
+		{
+			[]string{
+				l.Get("KUBECTL"), "--kubeconfig", l.Path("kubeconfig-remote"), "--cache-dir", l.Path("kubectl-cache"), "get",
+				"namespaces",
+			},
+			"kube-system",
+			"CONNECT api.remote.test:6443",
+		},
 		{[]string{"curl", "-qfsS", "--cacert", l.Path("lab-ca.crt"), "https://outside.test/"}, `"path": "/"`, "CONNECT outside.test:443"},
 		{[]string{"curl", "-qfsS", "http://outside.test/plain"}, `"path": "/plain"`, "GET http://outside.test/plain"},
 	}
@@ -145,7 +153,8 @@ func TestServeTakesUpARotatedPassword(t *testing.T) {
 func TestCommandsNameTheCauseOfAFailedLogin(t *testing.T) {
 	l := Join(t)
 	l.StartDomain()
-	noTicket := append(proxyVariables(l.Get("SQUID_KERBEROS")), "KRB5_CONFIG="+l.Get("KRB5_CONFIG"), "KRB5CCNAME=FILE:"+filepath.Join(t.TempDir(), "none"))
+	noTicket := append(proxyVariables(l.Get("SQUID_KERBEROS")), "KRB5_CONFIG="+l.Get("KRB5_CONFIG"),
+		"KRB5CCNAME=FILE:"+filepath.Join(t.TempDir(), "none"))
 	for _, tt := range []struct {
 		env         []string
 		flag, cause string
@@ -153,9 +162,16 @@ func TestCommandsNameTheCauseOfAFailedLogin(t *testing.T) {
 		{l.ntlmVariables(wrongDomainPassword), "--proxy-auth=auto", "check the proxy's user name and password"},
 		{l.ntlmVariables(l.Get("NTLM_PASSWORD")), "--proxy-auth=negotiate", "it asks for NTLM; leave out --proxy-auth"},
 		{noTicket, "--proxy-auth=auto", "kinit"},
-		{proxyVariables(strings.Replace(l.Get("SQUID_KERBEROS"), "//", "//alice:x@", 1)), "--proxy-auth=ntlm", "it asks for Negotiate; leave out --proxy-auth"},
+		{
+			proxyVariables(strings.Replace(l.Get("SQUID_KERBEROS"), "//", "//alice:x@", 1)),
+			"--proxy-auth=ntlm",
+			"it asks for Negotiate; leave out --proxy-auth",
+		},
 	} {
-		for _, args := range [][]string{{"connect", "outside.test", "443"}, {"doctor", "https://outside.test/"}, {"exec", "curl", "-qfsS", "http://outside.test/"}} {
+		for _, args := range [][]string{
+			{"connect", "outside.test", "443"}, {"doctor", "https://outside.test/"},
+			{"exec", "curl", "-qfsS", "http://outside.test/"},
+		} {
 			out, err := outputOf(tt.env, slices.Concat([]string{l.Wayout(), args[0], tt.flag}, args[1:])...)
 			if err == nil {
 				t.Errorf("%s %s succeeded", args[0], tt.flag)
@@ -204,14 +220,17 @@ func TestServeKeepsAnotherMachineAwayFromItsOwn(t *testing.T) {
 	}
 	fromAfar := func(port, target string) string {
 		holder, _, _ := strings.Cut(l.Read("pids/ns-proxy"), " ")
-		out, _ := outputOf(nil, "nsenter", "--target", holder, "--net", "curl", "-qsS", "--noproxy", "", "-x", "192.0.2.2:"+port, "--request-target", target, "http://unused.test/")
+		out, _ := outputOf(nil, "nsenter", "--target", holder, "--net", "curl", "-qsS", "--noproxy", "", "-x", "192.0.2.2:"+port,
+			"--request-target", target, "http://unused.test/")
 		return out
 	}
 	l.expectText(fromAfar(start("198.51.100.0/24"), "http://outside.test/"), "192.0.2.1 may not use this relay")
 
 	port := start("192.0.2.0/24")
 	l.expectText(fromAfar(port, "http://outside.test/"), `"path": "/"`)
-	for _, host := range []string{"127.0.0.1", "localhost", "[::ffff:127.0.0.1]", "0.0.0.0", "127.1", "0x7f000001", "169.254.1.1", "192.0.2.2", "10.0.0.2"} {
+	for _, host := range []string{
+		"127.0.0.1", "localhost", "[::ffff:127.0.0.1]", "0.0.0.0", "127.1", "0x7f000001", "169.254.1.1", "192.0.2.2", "10.0.0.2",
+	} {
 		// The owner goes first, and may leave a connection that the guest must not get.
 		target := "http://" + host + ":" + privatePort + "/"
 		if host == "192.0.2.2" {

@@ -23,7 +23,12 @@ func TestMain(m *testing.M) {
 		time.Sleep(30 * time.Second)
 		return status, err
 	}
-	roles := map[string]func(argv, environ []string) (int, error){"supervise": supervise, "linger": linger, "replace": Replace, "report": report}
+	roles := map[string]func(argv, environ []string) (int, error){
+		"supervise": supervise,
+		"linger":    linger,
+		"replace":   Replace,
+		"report":    report,
+	}
 	if len(os.Args) > 1 && roles[os.Args[1]] != nil {
 		status, err := roles[os.Args[1]](os.Args[2:], os.Environ())
 		if err != nil {
@@ -149,7 +154,9 @@ func TestCommandThatCannotRun(t *testing.T) {
 	t.Setenv("PATH", dir)
 	check(t, os.WriteFile(filepath.Join(dir, "plain"), nil, 0o644))
 	check(t, os.WriteFile(filepath.Join(dir, "garbage"), []byte{0}, 0o755))
-	for name, want := range map[string]int{"absent": 127, dir + "/absent": 127, "plain": 126, dir + "/plain": 126, "garbage": 126, dir: 126} {
+	for name, want := range map[string]int{
+		"absent": 127, dir + "/absent": 127, "plain": 126, dir + "/plain": 126, "garbage": 126, dir: 126,
+	} {
 		for _, role := range []string{"supervise", "replace"} {
 			cmd := exec.Command(self, role, name)
 			if out, err := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != want || strings.Count(string(out), name) != 1 {

@@ -61,7 +61,9 @@ func Supervise(argv, environ []string, files Files) (int, error) {
 
 // run creates the files, runs the command, and removes the files. With an error
 // it returns the exit status that goes with it.
-func run(path string, argv, environ []string, files Files, signals, changes chan os.Signal) (status syscall.WaitStatus, failure int, err error) {
+func run(
+	path string, argv, environ []string, files Files, signals, changes chan os.Signal,
+) (status syscall.WaitStatus, failure int, err error) {
 	if files != nil {
 		defer files.Remove()
 		if err := files.Create(); err != nil {

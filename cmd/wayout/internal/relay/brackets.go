@@ -23,7 +23,8 @@ func restoreBrackets(req *http.Request) {
 	}
 	bracketed := "[" + host[:colon] + "]" + host[colon:]
 	if _, err := netip.ParseAddr(host); err == nil && req.Method != http.MethodConnect {
-		if conn, ok := req.Context().Value(connKey{}).(*recordingConn); !ok || !conn.readLater("\nHost: "+bracketed+"\r", "\nHost: ["+host+"]\r") {
+		conn, ok := req.Context().Value(connKey{}).(*recordingConn)
+		if !ok || !conn.readLater("\nHost: "+bracketed+"\r", "\nHost: ["+host+"]\r") {
 			bracketed = "[" + host + "]"
 		}
 	}

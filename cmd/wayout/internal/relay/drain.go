@@ -54,7 +54,8 @@ func (r *Relay) drain() {
 		case undelivered == 0 && (held == 0 || waited > straggleTime):
 			return
 		case undelivered > 0 && waited > r.limits.drain:
-			r.log.Printf("%v after the command's end, %d of its tunnels had not finished sending, and were reset", r.limits.drain, undelivered)
+			r.log.Printf("%v after the command's end, %d of its tunnels had not finished sending, and were reset",
+				r.limits.drain, undelivered)
 			return
 		}
 	}

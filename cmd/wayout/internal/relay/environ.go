@@ -14,7 +14,9 @@ var (
 	jujuVariables  = []string{"JUJU_CHARM_HTTP_PROXY", "JUJU_CHARM_HTTPS_PROXY", "JUJU_CHARM_FTP_PROXY"}
 
 	// These hold a password only by coincidence, and nothing runs without them.
-	systemVariables = []string{"PATH", "HOME", "USER", "LOGNAME", "USERNAME", "SHELL", "PWD", "OLDPWD", "TMPDIR", "TERM", "LANG", "HOSTNAME"}
+	systemVariables = []string{
+		"PATH", "HOME", "USER", "LOGNAME", "USERNAME", "SHELL", "PWD", "OLDPWD", "TMPDIR", "TERM", "LANG", "HOSTNAME",
+	}
 )
 
 // relayURL matches the URL of any relay, whose password comes from [rand.Text].

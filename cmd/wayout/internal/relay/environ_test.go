@@ -13,18 +13,30 @@ func TestEnviron(t *testing.T) {
 		"http_proxy=" + plain, "HTTP_PROXY=" + plain, "https_proxy=" + secure, "HTTPS_PROXY=" + secure,
 		"all_proxy=" + secure, "ALL_PROXY=" + secure, "NODE_USE_ENV_PROXY=1",
 	}
-	words := []string{"PATH=/home/admin/bin", "USER=admin", "ROLE=admin", "OWNER=admin:admin", "MAIL=admin@corp.test", "PROXY_USER=admin", "odd"}
+	words := []string{
+		"PATH=/home/admin/bin", "USER=admin", "ROLE=admin", "OWNER=admin:admin", "MAIL=admin@corp.test", "PROXY_USER=admin",
+		"odd",
+	}
 	for name, tt := range map[string]struct{ in, want []string }{
 		"the usual variables go, in any case": {
 			[]string{"https_proxy=p:1", "Http_Proxy=p:2", "no_proxy=a", "NO_PROXY=b", "No_Proxy=c", "NODE_USE_ENV_PROXY=0", "A=b=c"},
 			[]string{"A=b=c"},
 		},
 		"Juju's keep their address": {
-			[]string{"JUJU_CHARM_HTTP_PROXY=me:pw@p:1", `JUJU_CHARM_HTTPS_PROXY="http://me:a/b@c@p:1"`, "JUJU_CHARM_FTP_PROXY=http://me:pw@p:1", "JUJU_CHARM_NO_PROXY=10.*"},
-			[]string{"JUJU_CHARM_HTTP_PROXY=p:1", `JUJU_CHARM_HTTPS_PROXY="http://p:1"`, "JUJU_CHARM_FTP_PROXY=http://p:1", "JUJU_CHARM_NO_PROXY=10.*"},
+			[]string{
+				"JUJU_CHARM_HTTP_PROXY=me:pw@p:1", `JUJU_CHARM_HTTPS_PROXY="http://me:a/b@c@p:1"`,
+				"JUJU_CHARM_FTP_PROXY=http://me:pw@p:1", "JUJU_CHARM_NO_PROXY=10.*",
+			},
+			[]string{
+				"JUJU_CHARM_HTTP_PROXY=p:1", `JUJU_CHARM_HTTPS_PROXY="http://p:1"`, "JUJU_CHARM_FTP_PROXY=http://p:1",
+				"JUJU_CHARM_NO_PROXY=10.*",
+			},
 		},
 		"other proxy variables are repointed": {
-			[]string{"https_proxy=http://me:pw@p:1", "npm_config_http_proxy=http://me:pw@p:1", "ftp_proxy=me:pw@p:1", "rsync_proxy=me:other@q:1"},
+			[]string{
+				"https_proxy=http://me:pw@p:1", "npm_config_http_proxy=http://me:pw@p:1", "ftp_proxy=me:pw@p:1",
+				"rsync_proxy=me:other@q:1",
+			},
 			[]string{"npm_config_http_proxy=" + plain, "ftp_proxy=" + secure, "rsync_proxy=me:other@q:1"},
 		},
 		"URLs in other text are cleaned": {
@@ -49,7 +61,10 @@ func TestEnviron(t *testing.T) {
 		},
 		"a common word is left alone": {append([]string{"https_proxy=http://admin:admin@p:1"}, words...), words},
 		"unless it is labelled": {
-			[]string{"https_proxy=http://me:admin@p:1", "PROXY_PASS=admin", "JAVA_OPTS=-Da=admin -Dhttp.proxyPassword=admin", "CURL=--proxy-user me:admin"},
+			[]string{
+				"https_proxy=http://me:admin@p:1", "PROXY_PASS=admin", "JAVA_OPTS=-Da=admin -Dhttp.proxyPassword=admin",
+				"CURL=--proxy-user me:admin",
+			},
 			[]string{"PROXY_PASS=xxxxx", "JAVA_OPTS=-Da=admin -Dhttp.proxyPassword=xxxxx", "CURL=--proxy-user me:xxxxx"},
 		},
 	} {

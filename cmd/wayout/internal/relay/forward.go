@@ -96,7 +96,8 @@ func outgoingRequest(ctx context.Context, req *http.Request) *http.Request {
 	}
 	// An offer of h2c is void without its hop-by-hop settings, and would turn an
 	// ordinary request into a CONNECT to port 80, which most proxies refuse.
-	if protocol := req.Header.Get("Upgrade"); protocol != "" && protocol != "h2c" && httpguts.HeaderValuesContainsToken(req.Header["Connection"], "Upgrade") {
+	protocol := req.Header.Get("Upgrade")
+	if protocol != "" && protocol != "h2c" && httpguts.HeaderValuesContainsToken(req.Header["Connection"], "Upgrade") {
 		setUpgrade(out.Header, protocol)
 	}
 	suppressDefaults(out.Header, "User-Agent")

@@ -34,7 +34,8 @@ func TestOnlyHopByHopHeadersChange(t *testing.T) {
 	heads := f.cannedServer("inside.test:80", "HTTP/1.1 200 OK\r\nConnection: x-hop\r\nX-Hop: 1\r\nKeep-Alive: timeout=5\r\n"+
 		"Proxy-Authenticate: Basic\r\nSet-Cookie: a\r\nSet-Cookie: b\r\nContent-Encoding: gzip\r\nContent-Length: 6\r\n\r\n<html>")
 	resp := f.open(f.head("http", "GET http://inside.test/a%2Fb/../c|?z=1;y=%zz&a=+|",
-		"Connection: x-one, Upgrade", "Connection: X-Two", "X-One: 1", "X-Two: 2", "Upgrade: h2c", "Keep-Alive: 5", "Proxy-Connection: keep-alive",
+		"Connection: x-one, Upgrade", "Connection: X-Two", "X-One: 1", "X-Two: 2", "Upgrade: h2c", "Keep-Alive: 5",
+		"Proxy-Connection: keep-alive",
 		"TE: gzip", "Authorization: Bearer t", "X-Forwarded-For: mine")).response(200)
 
 	want := http.Header{
@@ -115,7 +116,8 @@ func TestBrokenAnswerDoesNotLookWhole(t *testing.T) {
 	f := newFixture(t)
 	f.cannedServer("inside.test:80", "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n4\r\nhalf\r\n")
 	body, err := io.ReadAll(f.open(f.head("http", "GET http://inside.test/")).response(200).Body)
-	if logged := <-f.failures; string(body) != "half" || !errors.Is(err, io.ErrUnexpectedEOF) || !strings.Contains(logged, "inside.test broke off") {
+	if logged := <-f.failures; string(body) != "half" || !errors.Is(err, io.ErrUnexpectedEOF) ||
+		!strings.Contains(logged, "inside.test broke off") {
 		t.Errorf("got %q, %v, and logged %q", body, err, logged)
 	}
 }

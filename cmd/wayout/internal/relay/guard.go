@@ -13,7 +13,8 @@ import (
 )
 
 // ErrLoop says that a service was about to connect to itself.
-const ErrLoop = fault.DialRefusal("that is this relay's own address, so requests would go round in a loop; the relay's proxy settings must name the real proxy")
+const ErrLoop = fault.DialRefusal("that is this relay's own address, so requests would go round in a loop; " +
+	"the relay's proxy settings must name the real proxy")
 
 const errOffLimits = fault.DialRefusal("only the relay's own user may reach its machine, or a link-local address, through it")
 

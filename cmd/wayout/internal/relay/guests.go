@@ -52,7 +52,8 @@ func (g Guests) admit(p peer) error {
 	case p.hasUID:
 		return fmt.Errorf("user %d may not use this relay; to admit them, give wayout serve --allow-user %[1]d", p.uid)
 	}
-	return fmt.Errorf("cannot tell which user connects from %s; to admit every user of the relay's machine, give wayout serve --allow 127.0.0.1", p.addr)
+	return fmt.Errorf("cannot tell which user connects from %s; "+
+		"to admit every user of the relay's machine, give wayout serve --allow 127.0.0.1", p.addr)
 }
 
 func (g Guests) covers(addr netip.Addr) bool {

@@ -25,7 +25,9 @@ func limitedFixture(t *testing.T, request, silence time.Duration) *fixture {
 
 func TestConnectionsWithoutThePasswordEnd(t *testing.T) {
 	f := limitedFixture(t, 50*time.Millisecond, time.Hour)
-	for _, text := range []string{"", "GET http://a/ HTTP/1.1\r\nHost: a\r\n\r\n", "PUT http://a/ HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\n"} {
+	for _, text := range []string{
+		"", "GET http://a/ HTTP/1.1\r\nHost: a\r\n\r\n", "PUT http://a/ HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\n",
+	} {
 		f.rest(f.open(text))
 	}
 }

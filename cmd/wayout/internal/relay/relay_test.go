@@ -45,7 +45,11 @@ func newFixture(t *testing.T) *fixture {
 	f.secure = &simnet.Proxy{Network: f.network, Allow: f.plain.Allow, Deny: []string{"denied.test:80"}}
 	f.plain.Start("plain.test:3128")
 	f.secure.Start("secure.test:3128")
-	f.restart(proxy.Config{HTTPProxy: "me:hunter2@plain.test:3128", HTTPSProxy: "me:hunter2@secure.test:3128", NoProxy: "inside.test,slow.test"})
+	f.restart(proxy.Config{
+		HTTPProxy:  "me:hunter2@plain.test:3128",
+		HTTPSProxy: "me:hunter2@secure.test:3128",
+		NoProxy:    "inside.test,slow.test",
+	})
 	return f
 }
 
@@ -166,7 +170,8 @@ func TestRoutes(t *testing.T) {
 		{"https", "GET http://outside.test/", "plain.test:3128"},
 	} {
 		f := newFixture(t)
-		f.network.Alias("inside.test:80", f.network.Serve("outside.test:80", nil, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})).Listener.Addr().String())
+		f.network.Alias("inside.test:80", f.network.Serve("outside.test:80", nil,
+			http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})).Listener.Addr().String())
 		f.open(f.head(tt.user, tt.line)).response(200)
 		if diff := cmp.Diff([]string{tt.want}, f.network.Dialled()); diff != "" {
 			t.Errorf("%s as %s: %s", tt.line, tt.user, diff)

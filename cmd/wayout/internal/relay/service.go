@@ -50,7 +50,11 @@ func Listen(ctx context.Context, addr netip.AddrPort, guests Guests, router *pro
 		relay:    r,
 		listener: listener,
 		guests:   guests,
-		guard:    &guard{self: listener.Addr().(*net.TCPAddr).AddrPort(), lookUp: net.DefaultResolver.LookupNetIP, ownAddrs: net.InterfaceAddrs},
+		guard: &guard{
+			self:     listener.Addr().(*net.TCPAddr).AddrPort(),
+			lookUp:   net.DefaultResolver.LookupNetIP,
+			ownAddrs: net.InterfaceAddrs,
+		},
 		failures: &quotaWriter{out: r.failures, what: "failures"},
 		refusals: &quotaWriter{out: r.failures, what: "refused clients"},
 	}

@@ -22,7 +22,8 @@ func (r *Relay) tunnel(w http.ResponseWriter, addr string, dial func(context.Con
 	target, err := dial(r.running, addr)
 	if err != nil {
 		status, text := r.report(err)
-		fmt.Fprintf(client, "HTTP/1.1 %d %s\r\nContent-Type: text/plain; charset=utf-8\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s\n",
+		fmt.Fprintf(client, "HTTP/1.1 %d %s\r\nContent-Type: text/plain; charset=utf-8\r\n"+
+			"Content-Length: %d\r\nConnection: close\r\n\r\n%s\n",
 			status, http.StatusText(status), len(text)+1, text)
 		// Closing with bytes unread sends a reset, which can overtake the answer.
 		_ = closeWrite(client)

@@ -41,14 +41,17 @@ func listWatchAndExec(l lab.Lab, proxyURL string, options transport.Options, use
 	watch, err := core.ConfigMaps(pod.Namespace).Watch(ctx, metav1.ListOptions{FieldSelector: "metadata.name=seen", ResourceVersion: "0"})
 	l.Check(err)
 	defer watch.Stop()
-	_, err = l.Admin().CoreV1().ConfigMaps(pod.Namespace).Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "seen"}}, metav1.CreateOptions{})
+	_, err = l.Admin().CoreV1().ConfigMaps(pod.Namespace).Create(ctx, &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Name: "seen"},
+	}, metav1.CreateOptions{})
 	l.Check(err)
 	event := <-watch.ResultChan()
 	if got, ok := event.Object.(*corev1.ConfigMap); !ok || got.Name != "seen" {
 		l.Errorf("the watch gave %v", event)
 	}
 
-	cat, err := url.Parse(config.Host + "/api/v1/namespaces/" + pod.Namespace + "/pods/" + pod.Name + "/exec?command=cat&stdin=true&stdout=true")
+	podURL := config.Host + "/api/v1/namespaces/" + pod.Namespace + "/pods/" + pod.Name
+	cat, err := url.Parse(podURL + "/exec?command=cat&stdin=true&stdout=true")
 	l.Check(err)
 	overSPDY, err := remotecommand.NewSPDYExecutor(config, http.MethodPost, cat)
 	l.Check(err)

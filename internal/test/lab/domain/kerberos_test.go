@@ -331,10 +331,18 @@ func TestErrorsAndDoctorNameTheKerberosCause(t *testing.T) {
 			}, "kerberos-kdc", "192.0.2.1:9",
 		},
 		// The KDC gives its time in whole seconds, so no clock is within this limit.
-		"clock skew":      {func(u *realmUser) { u.usePassword(); u.configure("[libdefaults]\nclockskew = 1ns\n") }, "kerberos-clock-skew", "set the clock"},
-		"wrong password":  {func(u *realmUser) { u.password += "x"; u.usePassword() }, "proxy-credentials", "rejected the password"},
-		"unknown user":    {func(u *realmUser) { u.name = "x" + u.name; u.usePassword() }, "proxy-credentials", "does not know the user"},
-		"locked":          {func(u *realmUser) { u.Kadmin("modprinc", "-allow_tix", u.name); u.usePassword() }, "proxy-credentials", "locked"},
+		"clock skew": {
+			func(u *realmUser) { u.usePassword(); u.configure("[libdefaults]\nclockskew = 1ns\n") },
+			"kerberos-clock-skew",
+			"set the clock",
+		},
+		"wrong password": {func(u *realmUser) { u.password += "x"; u.usePassword() }, "proxy-credentials", "rejected the password"},
+		"unknown user":   {func(u *realmUser) { u.name = "x" + u.name; u.usePassword() }, "proxy-credentials", "does not know the user"},
+		"locked": {
+			func(u *realmUser) { u.Kadmin("modprinc", "-allow_tix", u.name); u.usePassword() },
+			"proxy-credentials",
+			"locked",
+		},
 		"Camellia keytab": {func(u *realmUser) { u.useKeytabOf("camellia256-cts") }, "kerberos-config", "no AES or RC4 key"},
 		"outdated keytab": {
 			func(u *realmUser) { u.useKeytab(); u.Kadmin("cpw", "-randkey", u.name) }, "kerberos-config", "rejected the key",
@@ -347,7 +355,8 @@ func TestErrorsAndDoctorNameTheKerberosCause(t *testing.T) {
 			if got := hintCodeOf(err); got != tt.code {
 				t.Fatalf("got the code %q, want %q: %v", got, tt.code, err)
 			}
-			out, _ := u.command(u.Wayout(), "doctor", "--json", "--other-route=false", "--proxy-service-name="+u.service, "http://outside.test/").Output()
+			out, _ := u.command(u.Wayout(), "doctor", "--json", "--other-route=false", "--proxy-service-name="+u.service,
+				"http://outside.test/").Output()
 			var report struct {
 				OK       bool
 				Warnings []struct{ Code transport.HintCode }
@@ -378,7 +387,10 @@ func (unguarded) Try(_ context.Context, _ string, use func() (proxylogin.Verdict
 
 // The clock of a synctest bubble stands in the year 2000, and the KDC's does not.
 func TestAWrongClockIsNamed(t *testing.T) {
-	for name, arrange := range map[string]func(*realmUser){"cache": func(u *realmUser) { u.kinit() }, "password": (*realmUser).usePassword} {
+	for name, arrange := range map[string]func(*realmUser){
+		"cache":    func(u *realmUser) { u.kinit() },
+		"password": (*realmUser).usePassword,
+	} {
 		u := newRealmUser(t)
 		arrange(u)
 		synctest.Test(t, func(t *testing.T) {
@@ -406,7 +418,8 @@ func TestCommandsTakeTheServiceName(t *testing.T) {
 		if out, err := u.command(args[0], args[1:]...).CombinedOutput(); err == nil || !strings.Contains(string(out), "service name") {
 			t.Errorf("%v: got %v, want advice on the service name:\n%s", args, err, out)
 		}
-		if out, err := u.command(args[0], append(args[1:], "--proxy-service-name=HTTP@proxy.test")...).CombinedOutput(); !strings.Contains(string(out), loggedIn) {
+		out, err := u.command(args[0], append(args[1:], "--proxy-service-name=HTTP@proxy.test")...).CombinedOutput()
+		if !strings.Contains(string(out), loggedIn) {
 			t.Errorf("%v: %v\n%s", args, err, out)
 		}
 	}

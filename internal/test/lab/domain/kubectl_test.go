@@ -56,7 +56,10 @@ func listWatchAndExecWithKubectl(l lab.Lab, env []string, user string) {
 		"serve": {[]string{"HTTPS_PROXY=" + relay}, nil},
 	} {
 		log := l.Tail("domain-access.log")
-		flags := []string{l.Get("KUBECTL"), "--kubeconfig", l.Path("kubeconfig-remote"), "--cache-dir", l.Path("kubectl-cache"), "-n", pod.Namespace}
+		flags := []string{
+			l.Get("KUBECTL"), "--kubeconfig", l.Path("kubeconfig-remote"), "--cache-dir", l.Path("kubectl-cache"), "-n",
+			pod.Namespace,
+		}
 		kubectl := func(args ...string) *exec.Cmd { return command(way.env, slices.Concat(way.prefix, flags, args)...) }
 
 		ns.Kubectl("", "create", "configmap", name+"-listed")

@@ -26,13 +26,18 @@ func pacCalls(now time.Time) []string {
 		`url, host, isPlainHostName(host), dnsDomainLevels(host)`,
 		`dnsDomainIs(host, ".test"), dnsDomainIs(host, "side.test"), dnsDomainIs(host, ".outside.test")`,
 		`localHostOrDomainIs(host, "outside.test"), localHostOrDomainIs(host, "localhost.test")`,
-		`shExpMatch(url, "http://*"), shExpMatch(host, "*.te?t"), shExpMatch(host, "1[0-9].*"), shExpMatch(url, "*/a/*"), shExpMatch(host, "(outside|other).test"), shExpMatch(host, "out")`,
+		`shExpMatch(url, "http://*"), shExpMatch(host, "*.te?t"), shExpMatch(host, "1[0-9].*"), ` +
+			`shExpMatch(url, "*/a/*"), shExpMatch(host, "(outside|other).test"), shExpMatch(host, "out")`,
 		`isResolvable(host), dnsResolve(host), isResolvable("missing.invalid"), dnsResolve("missing.invalid")`,
-		`isInNet(host, "10.0.0.0", "255.0.0.0"), isInNet(host, "127.0.0.1", "255.255.255.255"), isInNet(host, dnsResolve("outside.test"), "255.255.255.0")`,
+		`isInNet(host, "10.0.0.0", "255.0.0.0"), isInNet(host, "127.0.0.1", "255.255.255.255"), ` +
+			`isInNet(host, dnsResolve("outside.test"), "255.255.255.0")`,
 		`convert_addr("10.1.2.3"), convert_addr("192.0.2.1"), /^\d+(\.\d+){3}$/.test(myIpAddress())`,
-		fmt.Sprintf(`weekdayRange(%q, "GMT"), weekdayRange(%q, "GMT"), weekdayRange("SUN", "SAT"), weekdayRange("MON", "FRI")`, weekday(0), weekday(2)),
-		fmt.Sprintf(`dateRange(%d, "GMT"), dateRange(%q, "GMT"), dateRange(%d), dateRange(1995, 1997), dateRange("JAN", "DEC"), dateRange(1, "JAN", 1995, 31, "DEC", 2995), dateRange("JAN", 1995, "MAR", 1996)`, now.Day(), month, now.Year()),
-		fmt.Sprintf(`timeRange(%d, "GMT"), timeRange(%d, "GMT"), timeRange(0, 23), timeRange(9, 17), timeRange(0, 0, 11, 59), timeRange(12, 0, 0, 23, 59, 59)`, hour, (hour+2)%24),
+		fmt.Sprintf(`weekdayRange(%q, "GMT"), weekdayRange(%q, "GMT"), weekdayRange("SUN", "SAT"), weekdayRange("MON", "FRI")`, weekday(0),
+			weekday(2)),
+		fmt.Sprintf(`dateRange(%d, "GMT"), dateRange(%q, "GMT"), dateRange(%d), dateRange(1995, 1997), dateRange("JAN", "DEC"), `+
+			`dateRange(1, "JAN", 1995, 31, "DEC", 2995), dateRange("JAN", 1995, "MAR", 1996)`, now.Day(), month, now.Year()),
+		fmt.Sprintf(`timeRange(%d, "GMT"), timeRange(%d, "GMT"), timeRange(0, 23), timeRange(9, 17), `+
+			`timeRange(0, 0, 11, 59), timeRange(12, 0, 0, 23, 59, 59)`, hour, (hour+2)%24),
 	}
 }
 
@@ -40,10 +45,13 @@ func TestPACAgreesWithPactester(t *testing.T) {
 	l := lab.Join(t)
 	path := filepath.Join(t.TempDir(), "proxy.pac")
 	for _, calls := range pacCalls(time.Now().UTC()) {
-		l.Check(os.WriteFile(path, fmt.Appendf(nil, "function FindProxyForURL(url, host) { return [%s].map(String).join(' ') }\n", calls), 0o600))
+		l.Check(os.WriteFile(path, fmt.Appendf(nil, "function FindProxyForURL(url, host) { return [%s].map(String).join(' ') }\n", calls),
+			0o600))
 		script, err := pac.Open(t.Context(), path, pac.Options{})
 		l.Check(err)
-		for _, target := range []string{"https://outside.test/", "http://outside.test:8080/a/b?c", "http://10.1.2.3/", "http://localhost/"} {
+		for _, target := range []string{
+			"https://outside.test/", "http://outside.test:8080/a/b?c", "http://10.1.2.3/", "http://localhost/",
+		} {
 			u, err := url.Parse(target)
 			l.Check(err)
 			before, _ := script.Find(t.Context(), u) // The text is no list of proxies.
@@ -72,7 +80,10 @@ func TestPACFailsOverFromItsDeadProxy(t *testing.T) {
 		}
 	}
 	for _, target := range []string{"https://outside.test/", "http://outside.test/"} {
-		fresh, err := transport.New(l.Router(proxy.Config{}), transport.Options{PAC: script.Proxies, CAFiles: []string{l.Path("lab-ca.crt")}})
+		fresh, err := transport.New(l.Router(proxy.Config{}), transport.Options{
+			PAC:     script.Proxies,
+			CAFiles: []string{l.Path("lab-ca.crt")},
+		})
 		l.Check(err)
 		resp, err := (&http.Client{Transport: fresh}).Get(target)
 		l.Check(err)

@@ -43,7 +43,10 @@ func cachePath(p *profile) (string, error) {
 }
 
 func unreadableCache(err error) *Error {
-	return &Error{BadFile, "the Kerberos ticket cache cannot be read: " + fault.Message(err), "run kinit, or name another cache in KRB5CCNAME"}
+	return &Error{
+		BadFile, "the Kerberos ticket cache cannot be read: " + fault.Message(err),
+		"run kinit, or name another cache in KRB5CCNAME",
+	}
 }
 
 // readCache returns the ticket-granting ticket that kinit left, even an expired one.

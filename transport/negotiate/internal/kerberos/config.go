@@ -53,7 +53,10 @@ func loadProfile(getenv func(string) string) (*profile, error) {
 			err = p.readFile(path, 0)
 		}
 		if err != nil {
-			return nil, &Error{BadFile, "the Kerberos configuration cannot be read: " + fault.Message(err), "correct the file, or name another in KRB5_CONFIG"}
+			return nil, &Error{
+				BadFile, "the Kerberos configuration cannot be read: " + fault.Message(err),
+				"correct the file, or name another in KRB5_CONFIG",
+			}
 		}
 	}
 	return p, nil

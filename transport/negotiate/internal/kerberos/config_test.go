@@ -91,7 +91,9 @@ func TestConfigurationIsReadHoweverItWasSaved(t *testing.T) {
 		path := h.write("krb5.conf", save(strings.ReplaceAll(officeConfig, "$DIR", h.dir)))
 		h.env["KRB5_CONFIG"] = path + ".missing" + string(filepath.ListSeparator) + path
 		p := h.profile()
-		got := []string{p.setting("default_realm"), p.setting("default_ccache_name"), p.realmOfHost("a.b.other.test"), p.clockSkew().String()}
+		got := []string{
+			p.setting("default_realm"), p.setting("default_ccache_name"), p.realmOfHost("a.b.other.test"), p.clockSkew().String(),
+		}
 		for _, realm := range []string{"CORP.TEST", "OTHER.TEST"} {
 			if p.all("realms", realm, "kdc") == nil {
 				t.Fatalf("%s: %s has no KDC", name, realm)
@@ -102,7 +104,10 @@ func TestConfigurationIsReadHoweverItWasSaved(t *testing.T) {
 			}
 			got = append(got, r.addresses...)
 		}
-		want := []string{"CORP.TEST", "KCM:", "OTHER.TEST", "5m0s", "one.corp.test:88", "two.corp.test:750", "[2001:db8::1]:88", "kdc.other.test:88"}
+		want := []string{
+			"CORP.TEST", "KCM:", "OTHER.TEST", "5m0s", "one.corp.test:88", "two.corp.test:750", "[2001:db8::1]:88",
+			"kdc.other.test:88",
+		}
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}

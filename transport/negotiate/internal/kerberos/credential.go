@@ -58,9 +58,15 @@ func findCredential(p *profile, login Login) (*credential, error) {
 	case keytabErr != nil:
 		return nil, keytabErr
 	case cacheErr == nil:
-		return nil, &Error{Expired, fmt.Sprintf("the Kerberos ticket of %s expired at %s", tgt.client, tgt.end.Format(time.RFC3339)), "run kinit"}
+		return nil, &Error{
+			Expired, fmt.Sprintf("the Kerberos ticket of %s expired at %s", tgt.client, tgt.end.Format(time.RFC3339)),
+			"run kinit",
+		}
 	case login.Password != "":
-		return nil, &Error{NoTicket, "the proxy's user has no Kerberos ticket, and no known realm", "write the user as user@REALM, with %40 for the @ in a URL, or run kinit"}
+		return nil, &Error{
+			NoTicket, "the proxy's user has no Kerberos ticket, and no known realm",
+			"write the user as user@REALM, with %40 for the @ in a URL, or run kinit",
+		}
 	}
 	return nil, cacheErr
 }

@@ -20,7 +20,12 @@ func cacheOf(t testing.TB, user string, life time.Duration) string {
 	number := func(n int) string { return string(binary.BigEndian.AppendUint32(nil, uint32(n))) }
 	data := func(s string) string { return number(len(s)) + s }
 	granter := ticketGranter("CORP.TEST", "CORP.TEST")
-	sealed, err := (&messages.Ticket{TktVNO: 5, Realm: granter.realm, SName: granter.wire(), EncPart: types.EncryptedData{Cipher: []byte("sealed")}}).Marshal()
+	sealed, err := (&messages.Ticket{
+		TktVNO:  5,
+		Realm:   granter.realm,
+		SName:   granter.wire(),
+		EncPart: types.EncryptedData{Cipher: []byte("sealed")},
+	}).Marshal()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -28,7 +33,8 @@ func cacheOf(t testing.TB, user string, life time.Duration) string {
 	server := number(2) + number(2) + data("CORP.TEST") + data("krbtgt") + data("CORP.TEST")
 	times := number(0) + number(0) + number(int(time.Now().Add(life).Unix())) + number(0)
 	flagsAndLists := "\x00" + number(0) + number(0) + number(0)
-	return "\x05\x04\x00\x00" + client + client + server + "\x00\x11" + data(sessionKey) + times + flagsAndLists + data(string(sealed)) + data("")
+	return "\x05\x04\x00\x00" + client + client + server + "\x00\x11" + data(sessionKey) +
+		times + flagsAndLists + data(string(sealed)) + data("")
 }
 
 // keytabOf returns a keytab with these versions of a user's key.

@@ -54,7 +54,10 @@ func IsFailedLogin(err error) bool {
 }
 
 // errMalformed stands for any failure to encode or decode a message.
-var errMalformed = &Error{Other, "a Kerberos ticket, key or reply is damaged, or uses an unsupported cipher", "check with kinit and kvno that the account and the proxy have AES keys"}
+var errMalformed = &Error{
+	Other, "a Kerberos ticket, key or reply is damaged, or uses an unsupported cipher",
+	"check with kinit and kvno that the account and the proxy have AES keys",
+}
 
 // contain, when deferred, turns a panic into an error. gokrb5 indexes what it
 // has parsed without checking its length.
@@ -85,11 +88,20 @@ func refused(reply *messages.KRBError, user, service principal) *Error {
 	case errorcode.KRB_AP_ERR_TKT_EXPIRED, errorcode.KDC_ERR_TGT_REVOKED:
 		return &Error{Expired, fmt.Sprintf("the KDC no longer accepts the Kerberos ticket of %s", user), "run kinit"}
 	case errorcode.KDC_ERR_C_PRINCIPAL_UNKNOWN, errorcode.KDC_ERR_WRONG_REALM:
-		return &Error{UnknownUser, fmt.Sprintf("the Kerberos KDC does not know the user %s", user), "check the name and the realm, as in user@EXAMPLE.COM"}
+		return &Error{
+			UnknownUser, fmt.Sprintf("the Kerberos KDC does not know the user %s", user),
+			"check the name and the realm, as in user@EXAMPLE.COM",
+		}
 	case errorcode.KDC_ERR_S_PRINCIPAL_UNKNOWN:
-		return &Error{UnknownService, fmt.Sprintf("the Kerberos KDC does not know the service %s", service), "name the proxy by its full host name, not by an address, or set the service name that it is registered under"}
+		return &Error{
+			UnknownService, fmt.Sprintf("the Kerberos KDC does not know the service %s", service),
+			"name the proxy by its full host name, not by an address, or set the service name that it is registered under",
+		}
 	case errorcode.KDC_ERR_CLIENT_REVOKED, errorcode.KDC_ERR_NAME_EXP:
-		return &Error{AccountLocked, fmt.Sprintf("the Kerberos account %s is locked or disabled", user), "ask the domain's administrator to unlock it"}
+		return &Error{
+			AccountLocked, fmt.Sprintf("the Kerberos account %s is locked or disabled", user),
+			"ask the domain's administrator to unlock it",
+		}
 	case errorcode.KDC_ERR_KEY_EXPIRED:
 		return &Error{AccountLocked, fmt.Sprintf("the Kerberos password of %s has expired", user), "change it with kpasswd"}
 	}

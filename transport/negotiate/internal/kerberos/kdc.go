@@ -52,7 +52,10 @@ func findRealm(ctx context.Context, p *profile, name string) (*realm, error) {
 		if p.missing != nil {
 			problem += ", and there is no file " + strings.Join(p.missing, " or ")
 		}
-		return nil, &Error{Unreachable, problem, "check the realm's name, connect to the company's network, or list a kdc by its host name under [realms] in krb5.conf"}
+		return nil, &Error{
+			Unreachable, problem,
+			"check the realm's name, connect to the company's network, or list a kdc by its host name under [realms] in krb5.conf",
+		}
 	}
 	return r, nil
 }

@@ -55,7 +55,8 @@ func FuzzKDCReplies(f *testing.F) {
 	tgsReply := asReply
 	tgsReply.MsgType = msgtype.KRB_TGS_REP
 	// In DER, one hint of the type ETYPE-INFO2, which asks for AES-128.
-	askForProof := refusal(errorcode.KDC_ERR_PREAUTH_REQUIRED, "\x30\x14\x30\x12\xa1\x03\x02\x01\x13\xa2\x0b\x04\x09\x30\x07\x30\x05\xa0\x03\x02\x01\x11")
+	askForProof := refusal(errorcode.KDC_ERR_PREAUTH_REQUIRED,
+		"\x30\x14\x30\x12\xa1\x03\x02\x01\x13\xa2\x0b\x04\x09\x30\x07\x30\x05\xa0\x03\x02\x01\x11")
 	f.Add(false, askForProof, encode(&messages.ASRep{KDCRepFields: asReply}))
 	f.Add(false, askForProof, refusal(errorcode.KDC_ERR_PREAUTH_FAILED, ""))
 	f.Add(true, encode(&messages.TGSRep{KDCRepFields: tgsReply}), []byte{})

@@ -29,7 +29,10 @@ var allCiphers = slices.Concat(aesCiphers, []int32{etypeID.RC4_HMAC})
 func logIn(ctx context.Context, p *profile, c *credential) (*ticket, error) {
 	offered := c.ciphers()
 	if len(offered) == 0 {
-		return nil, &Error{BadFile, fmt.Sprintf("the keytab %s has no AES or RC4 key of %s", c.keytab, c.user), "make a keytab with an AES key"}
+		return nil, &Error{
+			BadFile, fmt.Sprintf("the keytab %s has no AES or RC4 key of %s", c.keytab, c.user),
+			"make a keytab with an AES key",
+		}
 	}
 	// The KDC takes the user's key and the session's from one list. The session's
 	// can be of a cipher that the keytab lacks, and may have to be.
@@ -98,9 +101,15 @@ func logIn(ctx context.Context, p *profile, c *credential) (*ticket, error) {
 
 func (c *credential) rejected() *Error {
 	if c.keytab != "" {
-		return &Error{WrongKey, fmt.Sprintf("the Kerberos KDC rejected the key of %s in %s", c.user, c.keytab), "replace the keytab; a change of password outdates it"}
+		return &Error{
+			WrongKey, fmt.Sprintf("the Kerberos KDC rejected the key of %s in %s", c.user, c.keytab),
+			"replace the keytab; a change of password outdates it",
+		}
 	}
-	return &Error{WrongPassword, fmt.Sprintf("the Kerberos KDC rejected the password of %s", c.user), "check the proxy's user name and password"}
+	return &Error{
+		WrongPassword, fmt.Sprintf("the Kerberos KDC rejected the password of %s", c.user),
+		"check the proxy's user name and password",
+	}
 }
 
 // ciphers returns those that the credential has a key for, best first.

@@ -71,7 +71,10 @@ func serviceTicket(ctx context.Context, p *profile, tgt *ticket, service princip
 		}
 		tgt, at = got, next
 	}
-	return nil, &Error{UnknownService, fmt.Sprintf("the Kerberos KDCs refer %s from realm to realm without end", service.name), "give the service name with its realm"}
+	return nil, &Error{
+		UnknownService, fmt.Sprintf("the Kerberos KDCs refer %s from realm to realm without end", service.name),
+		"give the service name with its realm",
+	}
 }
 
 // exchange asks the service's realm for one ticket.
