@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -46,7 +45,8 @@ it, the login, and what plain kubectl will do. After "--" it then takes --json,
 		ValidArgsFunction:     k.completePods,
 	}
 	flags := cmd.Flags()
-	flags.StringVarP(&options.Container, "container", "c", "", "the container to check (default: the annotated one, the init container that holds the pod up, or the first)")
+	flags.StringVarP(&options.Container, "container", "c", "",
+		"the container to check (default: the annotated one, the init container that holds the pod up, or the first)")
 	flags.StringVar(&options.Image, "image", "", "wayout's image, which the pod's node must be able to pull")
 	flags.DurationVar(&options.Timeout, "pod-running-timeout", 2*time.Minute, "how long to wait for the ephemeral container to start")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("container", k.completeContainers))
@@ -106,33 +106,20 @@ func doctorKubeconfig(ctx context.Context, k kubeconfig, args []string) error {
 	options := doctorkubeconfig.Options{Load: k.plainConfig, Login: k.login}
 	flags := pflag.NewFlagSet("doctor", pflag.ContinueOnError)
 	flags.SetOutput(io.Discard)
-	asJSON := flags.Bool("json", false, "")
+	var out diagnosis.Printer
+	flags.BoolVar(&out.JSON, "json", false, "")
 	flags.DurationVar(&options.Timeout, "timeout", 15*time.Second, "")
 	flags.BoolVar(&options.OtherRoute, "other-route", true, "")
 	if flags.Parse(args) != nil || flags.NArg() > 0 || options.Timeout <= 0 {
-		return cli.Usagef(`with no POD, only --json, --other-route and a positive --timeout may follow "--"; for anything else, run "wayout doctor"`)
+		return cli.Usagef(`with no POD, only --json, --other-route and a positive --timeout may follow "--"; ` +
+			`for anything else, run "wayout doctor"`)
 	}
 
-	colour := diagnosis.StdoutPalette()
-	report := doctorkubeconfig.Run(ctx, options, func(r diagnosis.Result) {
-		if !*asJSON {
-			colour.PrintResult(r)
-		}
-	})
-	switch {
-	case *asJSON:
-		if err := cli.PrintJSON(report); err != nil {
-			return err
-		}
-	case report.OK && !doctorkubeconfig.LoginTried(report):
-		fmt.Println("\nNo check failed, but the login was not tried.")
-	default:
-		colour.PrintVerdict(report)
+	report := doctorkubeconfig.Run(ctx, options, out.Result)
+	if !doctorkubeconfig.LoginTried(report) {
+		return out.Finish(report, "No check failed, but the login was not tried.")
 	}
-	if !report.OK {
-		return cli.ExitCode(1)
-	}
-	return nil
+	return out.Finish(report, diagnosis.NoFault)
 }
 
 // plainConfig returns the config as kubectl has it, but does not fall back to

@@ -26,10 +26,15 @@ type cloudFlags struct {
 func (c *cloudFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&c.name, "cloud", "azure", "one of "+strings.Join(cloudconfig.Names(), ", "))
-	flags.BoolVar(&c.azure.DisableManagedIdentity, "disable-identity-extension-auth", false, "azure: turn off the managed identity, which outranks a client secret")
-	flags.StringVar(&c.openStack.Cloud, "os-cloud", "", `openstack: the entry of clouds.yaml, or the [Global "name"] of cloud.conf (default: [Global], else "openstack", else the only one)`)
+	flags.BoolVar(&c.azure.DisableManagedIdentity, "disable-identity-extension-auth", false,
+		"azure: turn off the managed identity, which outranks a client secret")
+	flags.StringVar(&c.openStack.Cloud, "os-cloud", "",
+		`openstack: the entry of clouds.yaml, or the [Global "name"] of cloud.conf `+
+			`(default: [Global], else "openstack", else the only one)`)
 	flags.StringVar(&c.aws.Profile, "profile", "", `aws: the profile to write (default "default")`)
-	flags.StringArrayVar(&c.required, "map", nil, "for another cloud: put a Secret's key in a field, as `KEY=PATH`; repeatable.\nPATH is names joined by dots, or by | if one of them has a dot")
+	flags.StringArrayVar(&c.required, "map", nil,
+		"for another cloud: put a Secret's key in a field, as `KEY=PATH`; repeatable.\n"+
+			"PATH is names joined by dots, or by | if one of them has a dot")
 	flags.StringArrayVar(&c.optional, "map-optional", nil, "as --map, for a `KEY=PATH` that the Secret may lack")
 	flags.StringArrayVar(&c.clear, "clear", nil, "with --map: remove the field at `PATH`; repeatable")
 	flags.StringVar(&c.format, "format", "", "with --map: yaml (also JSON) or ini (default: told from the content)")
@@ -74,7 +79,8 @@ func (c *cloudFlags) cloud(flags *pflag.FlagSet) (credentials.Cloud, error) {
 	case cloudconfig.AWS:
 		return credentials.AWS(c.aws), nil
 	}
-	return credentials.Cloud{}, fmt.Errorf("--cloud %q is not one of %s; for another cloud, use --map", c.name, strings.Join(cloudconfig.Names(), ", "))
+	return credentials.Cloud{}, fmt.Errorf("--cloud %q is not one of %s; for another cloud, use --map",
+		c.name, strings.Join(cloudconfig.Names(), ", "))
 }
 
 // custom returns the Cloud that --map and its companions describe.

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,8 +21,9 @@ import (
 
 func doctorCommand() *cobra.Command {
 	var (
-		options               doctor.Options
-		asJSON, failOnWarning bool
+		options       doctor.Options
+		out           diagnosis.Printer
+		failOnWarning bool
 	)
 	cmd := &cobra.Command{
 		Use:   "doctor [URL...]",
@@ -38,19 +40,23 @@ through a proxy. Its output is safe to paste into a ticket.`,
   wayout doctor --cloud-config-file-path /etc/kubernetes/cloud.conf --service sharev2`,
 	}
 	flags := cmd.Flags()
-	flags.BoolVar(&asJSON, "json", false, "print JSON")
+	flags.BoolVar(&out.JSON, "json", false, "print JSON")
 	flags.BoolVar(&failOnWarning, "fail-on-warning", false, "exit with 1 also if another client, such as kubectl or curl, will fail")
 	flags.DurationVar(&options.Timeout, "timeout", 15*time.Second, "the deadline for all checks together")
 	flags.StringArrayVar(&options.CAFiles, "ca-file", nil, "trust the CAs in this `FILE` too; repeatable")
-	flags.StringVar(&options.SaveCA, "save-ca", "", "only save the URL's unknown CA in this new `FILE`, and print its fingerprint; trusts nothing")
-	flags.BoolVar(&options.OtherRoute, "other-route", true, "after a failure, also probe the route that was not chosen, with no cloud credentials")
+	flags.StringVar(&options.SaveCA, "save-ca", "",
+		"only save the URL's unknown CA in this new `FILE`, and print its fingerprint; trusts nothing")
+	flags.BoolVar(&options.OtherRoute, "other-route", true,
+		"after a failure, also probe the route that was not chosen, with no cloud credentials")
 	flags.BoolVar(&options.Metadata, "metadata", false, "let checks contact the cloud's metadata service")
 	flags.StringVar(&options.ConfigPath, "cloud-config-file-path", "", "a cloud config, with its credentials merged in")
-	flags.StringVar(&options.Cloud, "cloud", "", "one of "+strings.Join(cloudconfig.Names(), ", ")+" (default: told from the config and the environment)")
+	flags.StringVar(&options.Cloud, "cloud", "",
+		"one of "+strings.Join(cloudconfig.Names(), ", ")+" (default: told from the config and the environment)")
 	flags.StringVar(&options.OSCloud, "os-cloud", "", `openstack: the entry of clouds.yaml, or the [Global "name"] of cloud.conf`)
 	flags.StringVar(&options.Service, "service", "", "openstack: a service to find in the catalogue, such as sharev2")
 	flags.StringVar(&options.Bucket, "bucket", "", "aws: a bucket whose region to check")
-	flags.StringVar(&options.ServiceAccountDir, "service-account-dir", "/var/run/secrets/kubernetes.io/serviceaccount", "where the pod's token and CA are")
+	flags.StringVar(&options.ServiceAccountDir, "service-account-dir", "/var/run/secrets/kubernetes.io/serviceaccount",
+		"where the pod's token and CA are")
 	// These three are for "kubectl wayout doctor", which runs doctor beside another container.
 	flags.StringVar(&options.System.File, "system-ca-file", "", "take this bundle for the system's roots")
 	flags.StringArrayVar(&options.System.Dirs, "system-ca-dir", nil, "with --system-ca-file, a directory of the system's roots")
@@ -91,21 +97,15 @@ through a proxy. Its output is safe to paste into a ticket.`,
 			return err
 		}
 		options.UnderExec = relay.IsURL(proxy.FromEnvironment().HTTPSProxy)
-		colour := diagnosis.StdoutPalette()
-		report := doctor.Run(cmd.Context(), options, func(r doctor.Result) {
-			if !asJSON {
-				colour.PrintResult(r)
-			}
-		})
-		if asJSON {
-			err = cli.PrintJSON(report)
-		} else {
-			colour.PrintWarnings(report.Warnings)
-			if options.SaveCA == "" || !report.OK {
-				colour.PrintVerdict(report)
-			}
+		report := doctor.Run(cmd.Context(), options, out.Result)
+		closing := diagnosis.NoFault
+		if options.SaveCA != "" {
+			closing = ""
+		} else if !slices.ContainsFunc(report.Checks[1:], func(r diagnosis.Result) bool { return r.Status != diagnosis.Skipped }) {
+			closing = "Only the settings were checked. Give a URL, or --cloud-config-file-path."
 		}
-		if err == nil && (!report.OK || failOnWarning && len(report.Warnings) > 0) {
+		err = out.Finish(report, closing)
+		if err == nil && failOnWarning && len(report.Warnings) > 0 {
 			return cli.ExitCode(1)
 		}
 		return err

@@ -33,7 +33,8 @@ func warnOfIgnoredFalse(flags *pflag.FlagSet, args []string) {
 		name, isFlag := strings.CutPrefix(args[i-1], "--")
 		isOn, _ := flags.GetBool(name) // false for anything but a boolean flag
 		if isFlag && isOn && slices.Contains([]string{"false", "f", "0", "no", "off"}, strings.ToLower(args[i])) {
-			fmt.Fprintf(os.Stderr, "wayout: warning: --%s is on, since the %q after it is ignored; to turn it off, write --%[1]s=false\n", name, args[i])
+			fmt.Fprintf(os.Stderr, "wayout: warning: --%s is on, since the %q after it is ignored; to turn it off, write --%[1]s=false\n",
+				name, args[i])
 		}
 	}
 }
@@ -44,10 +45,15 @@ func acceptInjectorFlags(flags *pflag.FlagSet) {
 	flags.String("enable-azure-workload-identity", "false", "accepted, and has no effect: the Secret's keys decide")
 	logging := pflag.NewFlagSet("", pflag.ContinueOnError)
 	logging.StringP("v", "v", "", "")
-	for _, name := range []string{"vmodule", "stderrthreshold", "alsologtostderrthreshold", "log_dir", "log_file", "log_file_max_size", "log_backtrace_at"} {
+	for _, name := range []string{
+		"vmodule", "stderrthreshold", "alsologtostderrthreshold", "log_dir", "log_file", "log_file_max_size", "log_backtrace_at",
+	} {
 		logging.String(name, "", "")
 	}
-	for _, name := range []string{"logtostderr", "alsologtostderr", "add_dir_header", "one_output", "skip_headers", "skip_log_headers", "legacy_stderr_threshold_behavior"} {
+	for _, name := range []string{
+		"logtostderr", "alsologtostderr", "add_dir_header", "one_output", "skip_headers", "skip_log_headers",
+		"legacy_stderr_threshold_behavior",
+	} {
 		logging.Bool(name, false, "")
 	}
 	logging.VisitAll(func(f *pflag.Flag) { f.Hidden = true })

@@ -3,7 +3,6 @@ package diagnosis
 import (
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 
 	"golang.org/x/term"
@@ -12,27 +11,29 @@ import (
 	"github.com/wayout/wayout/internal/redact"
 )
 
-// A Palette is true if the output may have colour.
-type Palette bool
+// NoFault is the closing line of a report in which all is well.
+const NoFault = "No fault found."
 
-// StdoutPalette returns the palette that suits standard output.
-func StdoutPalette() Palette {
-	return Palette(term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb")
-}
+// A Printer prints a report on standard output: check by check, or as JSON at the end.
+type Printer struct{ JSON bool }
 
-// paint gives text the colour of a status.
-func (p Palette) paint(status Status, text string) string {
-	if !p {
+// paint gives text the colour of a status, if the output may have colour.
+func paint(status Status, text string) string {
+	if !term.IsTerminal(int(os.Stdout.Fd())) || os.Getenv("NO_COLOR") != "" || os.Getenv("TERM") == "dumb" {
 		return text
 	}
 	code := map[Status]string{OK: "32", Failed: "31", Disabled: "33", Skipped: "33"}[status]
 	return "\x1b[" + code + "m" + text + "\x1b[0m"
 }
 
-// PrintResult prints one check, with its details below it.
-func (p Palette) PrintResult(r Result) {
-	fmt.Printf("%s %s: %s\n", p.paint(r.Status, fmt.Sprintf("%-8s", r.Status)), redact.Escape(r.Name), redact.Escape(r.Summary))
-	detail := func(name, value string) { cli.PrintLine("%11s%s: %s", "", name, value) }
+func detail(name, value string) { cli.PrintLine("%11s%s: %s", "", name, value) }
+
+// Result prints one check, with its details below it.
+func (p Printer) Result(r Result) {
+	if p.JSON {
+		return
+	}
+	fmt.Printf("%s %s: %s\n", paint(r.Status, fmt.Sprintf("%-8s", r.Status)), redact.Escape(r.Name), redact.Escape(r.Summary))
 	var steps []string
 	for _, step := range r.Steps {
 		steps = append(steps, fmt.Sprintf("%s %.0f ms", step.Stage, step.Milliseconds))
@@ -48,31 +49,40 @@ func (p Palette) PrintResult(r Result) {
 	}
 }
 
-// PrintWarnings prints each warning, with its clients and its fix.
-func (p Palette) PrintWarnings(warnings []Warning) {
-	for _, w := range warnings {
-		fmt.Printf("%s %s: %s\n", p.paint(Skipped, "warning "), w.Code, redact.Escape(w.Summary))
-		cli.PrintLine("%11sclients: %s", "", strings.Join(w.Clients, ", "))
-		cli.PrintLine("%11sfix: %s", "", w.Fix)
+// Finish prints the warnings and the closing lines: the first cause, else the first
+// warning, else closing, which may be empty. If a check failed, it returns exit code 1.
+func (p Printer) Finish(report Report, closing string) error {
+	if !p.JSON {
+		printVerdict(report, closing)
+	} else if err := cli.PrintJSON(report); err != nil {
+		return err
 	}
+	if !report.OK {
+		return cli.ExitCode(1)
+	}
+	return nil
 }
 
-// PrintVerdict prints the closing lines: the first cause, the first warning, or
-// that there is neither.
-func (p Palette) PrintVerdict(report Report) {
+func printVerdict(report Report, closing string) {
+	for _, w := range report.Warnings {
+		fmt.Printf("%s %s: %s\n", paint(Skipped, "warning "), w.Code, redact.Escape(w.Summary))
+		detail("clients", strings.Join(w.Clients, ", "))
+		detail("fix", w.Fix)
+	}
+	verdict := func(heading, text, fix string) {
+		fmt.Printf("\n%s %s\n", heading, redact.Escape(text))
+		if fix != "" {
+			cli.PrintLine("Fix: %s", fix)
+		}
+	}
 	switch first := report.FirstCause; {
 	case first != nil:
-		fmt.Printf("\n%s %s (%s): %s\n", p.paint(Failed, "First cause:"), redact.Escape(first.Name), first.Cause, redact.Escape(first.Summary))
-		if first.Fix != "" {
-			cli.PrintLine("Fix: %s", first.Fix)
-		}
+		verdict(paint(Failed, "First cause:"), fmt.Sprintf("%s (%s): %s", first.Name, first.Cause, first.Summary), first.Fix)
 	case len(report.Warnings) > 0:
-		w := report.Warnings[0]
-		fmt.Printf("\n%s %s\n", p.paint(Skipped, "No check failed, but other clients will:"), redact.Escape(w.Summary))
-		cli.PrintLine("Fix: %s", w.Fix)
-	case !slices.ContainsFunc(report.Checks[1:], func(r Result) bool { return r.Status != Skipped }):
-		fmt.Println("\nOnly the settings were checked. Give a URL, or --cloud-config-file-path.")
-	default:
-		fmt.Printf("\n%s\n", p.paint(OK, "No fault found."))
+		verdict(paint(Skipped, "No check failed, but other clients will:"), report.Warnings[0].Summary, report.Warnings[0].Fix)
+	case closing == NoFault:
+		fmt.Printf("\n%s\n", paint(OK, closing))
+	case closing != "":
+		fmt.Printf("\n%s\n", closing)
 	}
 }

@@ -28,6 +28,17 @@ func FromNetworkError(err error) Result {
 	return r
 }
 
+// FromVerifier turns what a function of package verify returned into a result.
+func FromVerifier(report verify.Report, err error) Result {
+	r := Pass(fmt.Sprintf("%s accepts us as %s", report.Endpoint, report.Identity))
+	if e := (*verify.Error)(nil); errors.As(err, &e) {
+		r = Fail(e.Kind, e.Code, e.Problem, e.Fix)
+	} else if err != nil {
+		r = Fail(verify.Misconfigured, "", err.Error(), "")
+	}
+	return r
+}
+
 // AddProbe adds a probe's steps and, to a failure, what the other route showed.
 func (r *Result) AddProbe(probe transport.ProbeReport) {
 	for _, step := range probe.Steps {

@@ -18,6 +18,9 @@ const (
 	Skipped  Status = "skipped"
 )
 
+// SettingsFix is the fix for proxy variables that do not compile.
+const SettingsFix = "correct the variable; nothing is contacted until then"
+
 // A Result is one finished check.
 type Result struct {
 	Name         string        `json:"name"`

@@ -109,14 +109,13 @@ func (c checker) review(ctx context.Context, seen diagnosis.Handshake, sent *sen
 	}
 	_, token, _ := strings.Cut(*authorization, " ")
 
-	r := diagnosis.Pass(fmt.Sprintf("%s accepts us as %s", c.origin(), report.Identity))
+	c.secrets.Hide(token)
+	r := diagnosis.FromVerifier(report, err)
 	r.Facts = report.Facts
 	if e := (*verify.Error)(nil); errors.As(err, &e) {
-		r = c.fromRefusal(e, seen, token)
+		return c.explainFailure(r, e.Err, seen, token)
 	}
-	var secrets diagnosis.Secrets
-	secrets.Hide(token)
-	return secrets.Scrub(r)
+	return r
 }
 
 func pluginFailure(summary, fix string) diagnosis.Result {
@@ -134,21 +133,21 @@ func (c checker) noCredentials() diagnosis.Result {
 		return pluginFailure(fmt.Sprintf("the exec plugin cannot be run: %v", err),
 			strings.TrimSpace("install it, or correct its path. "+redact.Line(plugin.InstallHint, 500)))
 	}
-	return pluginFailure(fmt.Sprintf("the exec plugin %q failed, or printed no ExecCredential of version %s", plugin.Command, plugin.APIVersion),
+	return pluginFailure(
+		fmt.Sprintf("the exec plugin %q failed, or printed no ExecCredential of version %s", plugin.Command, plugin.APIVersion),
 		"run it by hand; it may need a new login, or the proxy and its CA to reach its own service")
 }
 
-// fromRefusal says why a review with this token, which may be empty, failed.
-func (c checker) fromRefusal(e *verify.Error, seen diagnosis.Handshake, token string) diagnosis.Result {
+// explainFailure refines r, the result of a failed review. cause is the HTTP client's error, if any, and token may be empty.
+func (c checker) explainFailure(r diagnosis.Result, cause error, seen diagnosis.Handshake, token string) diagnosis.Result {
 	switch {
-	case e.Err != nil:
-		return diagnosis.FromNetworkError(e.Err)
-	case e.Code == "404" && seen.Status != http.StatusNotFound:
+	case cause != nil:
+		return diagnosis.FromNetworkError(cause)
+	case r.Code == "404" && seen.Status != http.StatusNotFound:
 		return diagnosis.Skip("the server cannot say who we are, which takes Kubernetes 1.28", "")
-	case e.Kind != verify.Rejected:
-		return diagnosis.Fail(e.Kind, e.Code, e.Problem, e.Fix)
+	case r.Cause != verify.Rejected:
+		return r
 	}
-	r := diagnosis.Fail(e.Kind, e.Code, e.Problem, e.Fix)
 	certs, _ := cert.ParseCertsPEM(c.config.CertData) // There may be none.
 	claims, _ := jwt.Read(token)                      // Any other token has no expiry.
 	switch expiry := claims.Expiry; {
@@ -161,9 +160,10 @@ func (c checker) fromRefusal(e *verify.Error, seen diagnosis.Handshake, token st
 		r.Fix = c.server.AvoidInterception()
 	case token == "" && len(certs) == 0 && c.config.ExecProvider == nil:
 		r.Summary, r.Fix = "the kubeconfig has no credentials for this context", "give the context a user, or choose one with --user"
-	case e.Code == "403" && c.config.Impersonate.UserName != "":
-		r.Summary, r.Fix = fmt.Sprintf("we may not act as %q", c.config.Impersonate.UserName), "leave out --as, or ask for the right to impersonate"
-	case e.Code == "401":
+	case r.Code == "403" && c.config.Impersonate.UserName != "":
+		r.Summary = fmt.Sprintf("we may not act as %q", c.config.Impersonate.UserName)
+		r.Fix = "leave out --as, or ask for the right to impersonate"
+	case r.Code == "401":
 		r.Fix = "they may be revoked, or for another cluster: " + renewFix
 	}
 	return r

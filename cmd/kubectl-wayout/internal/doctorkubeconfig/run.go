@@ -58,11 +58,12 @@ type Options struct {
 // A checker tries one API server by one client's route.
 type checker struct {
 	Options
-	config *rest.Config // with its files read
-	tls    *tls.Config  // what config trusts, with no client certificate
-	server diagnosis.APIServer
-	router *proxy.Router
-	route  transport.Options
+	config  *rest.Config // with its files read
+	tls     *tls.Config  // what config trusts, with no client certificate
+	server  diagnosis.APIServer
+	router  *proxy.Router
+	route   transport.Options
+	secrets *diagnosis.Secrets
 }
 
 // Run runs the checks in order, and calls finished as each ends. It reads the
@@ -88,13 +89,15 @@ func Run(ctx context.Context, options Options, finished func(diagnosis.Result)) 
 		record(kubeconfigCheck, unusable(err, "correct the kubeconfig, or choose another with --kubeconfig or --context"))
 		return report
 	}
+	c.secrets = &secrets
 	secrets.Hide(c.config.BearerToken, c.config.Password)
 	secrets.HideLogin(c.server.URL)
-	record(kubeconfigCheck, diagnosis.Pass(fmt.Sprintf("the API server is %s, and the login is %s", c.origin(), describeLogin(c.config))))
+	origin := c.server.URL.Scheme + "://" + c.server.URL.Host
+	record(kubeconfigCheck, diagnosis.Pass(fmt.Sprintf("the API server is %s, and the login is %s", origin, describeLogin(c.config))))
 
 	rules, err := proxy.FromEnvironment().Compile()
 	if err != nil {
-		record(routeCheck, diagnosis.Fail(verify.Misconfigured, settingsCode, fault.Message(err), "correct the variable; nothing is contacted until then"))
+		record(routeCheck, diagnosis.Fail(verify.Misconfigured, settingsCode, fault.Message(err), diagnosis.SettingsFix))
 		return report
 	}
 	c.router = proxy.NewRouter(rules)
@@ -221,17 +224,16 @@ func (c checker) checkKubectl(ctx context.Context, via *url.URL, ours proxy.Deci
 	switch {
 	case result.Status != diagnosis.Failed:
 	case ours.Direct() && c.config.Proxy == nil:
-		result.Fix = fmt.Sprintf("Go's own reading of %s lacks the API server: add %q to it", ours.ListVariable(), c.server.URL.Hostname()) + orExec
+		result.Fix = fmt.Sprintf("Go's own reading of %s lacks the API server: add %q to it"+orExec,
+			ours.ListVariable(), c.server.URL.Hostname())
 	case via == nil:
-		result.Fix = fmt.Sprintf("Go's own reading of the variables passes over %s here: set HTTPS_PROXY, and keep the API server out of NO_PROXY", ours.Variable()) + orExec
+		result.Fix = "Go's own reading of the variables passes over " + ours.Variable() +
+			" here: set HTTPS_PROXY, and keep the API server out of NO_PROXY" + orExec
 	case result.Code == string(transport.StageProxyTLS):
 		result.Fix = "kubectl checks an https:// proxy with the kubeconfig's CA and server name: use the proxy's http:// port" + orExec
 	}
 	return result
 }
-
-// origin returns the API server's address, with no login or path.
-func (c checker) origin() string { return c.server.URL.Scheme + "://" + c.server.URL.Host }
 
 // sameProxy reports whether two routes are one. nil is the direct route.
 func sameProxy(a, b *url.URL) bool {

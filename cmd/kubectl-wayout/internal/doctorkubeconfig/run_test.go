@@ -73,8 +73,22 @@ func TestRun(t *testing.T) {
 		{"an echoed token", func(*rest.Config) {}, "ok", "ok", true, "holder of Bearer xxxxx"},
 		{"another CA", func(c *rest.Config) { c.CAData, c.CertData, c.KeyData = wayouttest.NewCA("other").PEM, cert, key },
 			diagnosis.APIServerUntrustedCode, "skipped", false, "current kubeconfig"},
-		{"another name", func(c *rest.Config) { c.ServerName = "api.test" }, diagnosis.APIServerUntrustedCode, "skipped", false, "tls-server-name"},
-		{"no verification", func(c *rest.Config) { c.CAData, c.Insecure = nil, true }, "skipped", "skipped", false, "insecure-skip-tls-verify"},
+		{
+			"another name",
+			func(c *rest.Config) { c.ServerName = "api.test" },
+			diagnosis.APIServerUntrustedCode,
+			"skipped",
+			false,
+			"tls-server-name",
+		},
+		{
+			"no verification",
+			func(c *rest.Config) { c.CAData, c.Insecure = nil, true },
+			"skipped",
+			"skipped",
+			false,
+			"insecure-skip-tls-verify",
+		},
 		{"an expired token", func(c *rest.Config) {
 			c.BearerToken = "e30." + base64.RawURLEncoding.EncodeToString([]byte(`{"exp": 1000000000}`)) + ".signed-secret"
 		}, "ok", expiredCode, true, "token expired at 2001-09-09"},
@@ -96,13 +110,14 @@ func TestRun(t *testing.T) {
 			tt.change(config)
 			var text strings.Builder
 			got := map[string]string{}
-			Run(t.Context(), Options{Load: func() (*rest.Config, error) { return config, nil }, Timeout: time.Minute}, func(r diagnosis.Result) {
-				fmt.Fprintln(&text, r)
-				got[r.Name] = string(r.Status)
-				if r.Status == diagnosis.Failed {
-					got[r.Name] = r.Code
-				}
-			})
+			Run(t.Context(), Options{Load: func() (*rest.Config, error) { return config, nil }, Timeout: time.Minute},
+				func(r diagnosis.Result) {
+					fmt.Fprintln(&text, r)
+					got[r.Name] = string(r.Status)
+					if r.Status == diagnosis.Failed {
+						got[r.Name] = r.Code
+					}
+				})
 			delete(got, kubectlCheck)
 			want := map[string]string{kubeconfigCheck: "ok", routeCheck: "ok", trustCheck: tt.trust, identityCheck: tt.identity}
 			if diff := cmp.Diff(want, got); diff != "" {

@@ -62,7 +62,8 @@ func newContainer(pod *corev1.Pod, t target, seen *user, options Options) (corev
 	if seen != nil {
 		c.SecurityContext.RunAsUser, c.SecurityContext.RunAsGroup = &seen.uid, &seen.gid
 	} else if !running && !podUser && c.SecurityContext.RunAsUser == nil {
-		notes = append(notes, "only the container's image names its user, so doctor runs as the user of its own image, and may have other rights to files")
+		notes = append(notes,
+			"only the container's image names its user, so doctor runs as the user of its own image, and may have other rights to files")
 	}
 
 	for i, mount := range from.VolumeMounts {
@@ -71,7 +72,9 @@ func newContainer(pod *corev1.Pod, t target, seen *user, options Options) (corev
 			// The kubelet expands a subPathExpr in a command as it would in the mount.
 			content := path.Join(dir, escape(mount.SubPath), mount.SubPathExpr)
 			c.Command = append(c.Command, "--moved="+escape(path.Join("/", mount.MountPath))+":"+content)
-			notes = append(notes, fmt.Sprintf("the mount at %s cannot be copied, as %s; doctor finds it where a variable, an argument or the system's roots name it, but not where a file does", mount.MountPath, why))
+			notes = append(notes,
+				fmt.Sprintf("the mount at %s cannot be copied, as %s; doctor finds it where a variable, "+
+					"an argument or the system's roots name it, but not where a file does", mount.MountPath, why))
 			mount = corev1.VolumeMount{Name: mount.Name, MountPath: dir, ReadOnly: true}
 		}
 		c.VolumeMounts = append(c.VolumeMounts, mount)

@@ -76,12 +76,17 @@ func TestNewContainerBesideOneThatIsNotRunning(t *testing.T) {
 }
 
 func TestDefaultContainer(t *testing.T) {
-	const spec = "\nspec: {containers: [{name: first}, {name: second}], initContainers: [{name: done}, {name: sidecar, restartPolicy: Always}, {name: stuck}]}"
+	const spec = "\nspec: {containers: [{name: first}, {name: second}], initContainers: [{name: done}, {name: sidecar, restartPolicy: " +
+		"Always}, {name: stuck}]}"
 	for _, tt := range [][2]string{
 		{"status: {phase: Running}", "first"},
 		{"metadata: {annotations: {kubectl.kubernetes.io/default-container: second}}", "second"},
 		{"metadata: {annotations: {kubectl.kubernetes.io/default-container: gone}}", "first"},
-		{"status: {phase: Pending, initContainerStatuses: [{name: done, state: {terminated: {exitCode: 0}}}, {name: sidecar, started: true}]}", "stuck"},
+		{
+			"status: {phase: Pending, initContainerStatuses: [{name: done, state: {terminated: {exitCode: 0}}}, {name: sidecar, " +
+				"started: true}]}",
+			"stuck",
+		},
 	} {
 		if got := defaultContainer(parse[corev1.Pod](t, tt[0]+spec)); got != tt[1] {
 			t.Errorf("%s: got %s, want %s", tt[0], got, tt[1])

@@ -155,13 +155,16 @@ func (r runner) checkRights(ctx context.Context, config *rest.Config) error {
 		}
 	}
 	if len(missing) > 0 {
-		return fmt.Errorf("you may not %s in namespace %q, so the pod was left as it is; ask for a Role that allows it", strings.Join(missing, " or "), r.Namespace)
+		return fmt.Errorf("you may not %s in namespace %q, so the pod was left as it is; ask for a Role that allows it",
+			strings.Join(missing, " or "), r.Namespace)
 	}
 	return nil
 }
 
 // run adds a container to the pod, copies its output, and returns how it ended.
-func (r runner) run(ctx context.Context, pod *corev1.Pod, t target, container corev1.EphemeralContainer) (*corev1.ContainerStateTerminated, error) {
+func (r runner) run(
+	ctx context.Context, pod *corev1.Pod, t target, container corev1.EphemeralContainer,
+) (*corev1.ContainerStateTerminated, error) {
 	container.Name = "wayout-doctor-" + rand.String(5)
 	// A patch keeps the fields that this client does not know. With the UID, it
 	// cannot go to a new pod of the same name.
@@ -178,7 +181,9 @@ func (r runner) run(ctx context.Context, pod *corev1.Pod, t target, container co
 	}
 	r.say("wayout: checking container %q of pod %q from ephemeral container %q", t.Name, r.Pod, container.Name)
 
-	state, err := r.await(ctx, pod, container.Name, "start", func(s corev1.ContainerState) bool { return s.Running != nil || s.Terminated != nil })
+	state, err := r.await(ctx, pod, container.Name, "start", func(s corev1.ContainerState) bool {
+		return s.Running != nil || s.Terminated != nil
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -205,7 +210,9 @@ func (r runner) copyLog(ctx context.Context, name string) error {
 
 // await waits until a container's state is done, or shows that it never will be.
 // It polls, so that the user needs no right to watch.
-func (r runner) await(ctx context.Context, pod *corev1.Pod, name, goal string, done func(corev1.ContainerState) bool) (corev1.ContainerState, error) {
+func (r runner) await(
+	ctx context.Context, pod *corev1.Pod, name, goal string, done func(corev1.ContainerState) bool,
+) (corev1.ContainerState, error) {
 	var state corev1.ContainerState
 	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
@@ -224,7 +231,8 @@ func (r runner) await(ctx context.Context, pod *corev1.Pod, name, goal string, d
 		case hasFinished(now):
 			return false, fmt.Errorf("pod %q finished before doctor could %s", r.Pod, goal)
 		case waiting != nil && slices.Contains(pullFailures, waiting.Reason):
-			return false, fmt.Errorf("node %q cannot pull image %q (%s: %s); check the name, the pod's imagePullSecrets, and the proxy of the node's runtime",
+			return false, fmt.Errorf("node %q cannot pull image %q (%s: %s); check the name, the pod's imagePullSecrets, "+
+				"and the proxy of the node's runtime",
 				now.Spec.NodeName, r.Image, waiting.Reason, waiting.Message)
 		case waiting != nil && slices.Contains(startFailures, waiting.Reason):
 			return false, fmt.Errorf("ephemeral container %q cannot start (%s: %s)", name, waiting.Reason, waiting.Message)
@@ -232,7 +240,8 @@ func (r runner) await(ctx context.Context, pod *corev1.Pod, name, goal string, d
 		return false, nil
 	})
 	if err != nil && ctx.Err() != nil {
-		err = fmt.Errorf(`ephemeral container %q did not %s within %s; "kubectl describe pod" says why, and --pod-running-timeout allows more time`, name, goal, r.Timeout)
+		err = fmt.Errorf(`ephemeral container %q did not %s within %s; "kubectl describe pod" says why, `+
+			`and --pod-running-timeout allows more time`, name, goal, r.Timeout)
 	}
 	return state, err
 }

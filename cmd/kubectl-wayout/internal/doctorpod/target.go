@@ -73,7 +73,8 @@ func defaultContainer(pod *corev1.Pod) string {
 
 // findStatus returns the status of a container of any kind, which may be empty.
 func findStatus(pod *corev1.Pod, name string) corev1.ContainerStatus {
-	for _, status := range slices.Concat(pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses, pod.Status.EphemeralContainerStatuses) {
+	s := &pod.Status
+	for _, status := range slices.Concat(s.ContainerStatuses, s.InitContainerStatuses, s.EphemeralContainerStatuses) {
 		if status.Name == name {
 			return status
 		}

@@ -16,7 +16,9 @@ const maxFileSize = 16 << 20
 
 // verifyLogin calls the function of package verify that speaks a cloud's
 // protocol. AWS is not here, since its SDK finds its own config: see awsChecks.
-func (s *setup) verifyLogin(ctx context.Context, client *http.Client, cloud *cloudconfig.Cloud, config []byte, entry string) (verify.Report, error) {
+func (s *setup) verifyLogin(
+	ctx context.Context, client *http.Client, cloud *cloudconfig.Cloud, config []byte, entry string,
+) (verify.Report, error) {
 	switch cloud {
 	case cloudconfig.Azure:
 		return verify.Azure(ctx, client, config, verify.AzureOptions{Environ: s.Environ, AllowMetadata: s.Metadata})
@@ -60,7 +62,8 @@ func (s *setup) configChecks() []check {
 		return []check{misconfigured(name, "cannot tell which cloud "+s.ConfigPath+" is for", "name it with --cloud")}
 	case cloud != cloudconfig.OpenStack && s.Service+s.OSCloud != "":
 		// Passing would suggest that the service was found.
-		return []check{misconfigured(name, "--service and --os-cloud are for OpenStack, and "+s.ConfigPath+" is for "+cloud.Name, "remove the flag, or give an OpenStack config")}
+		return []check{misconfigured(name, "--service and --os-cloud are for OpenStack, and "+s.ConfigPath+" is for "+cloud.Name,
+			"remove the flag, or give an OpenStack config")}
 	}
 	return s.loginChecks(cloud, config)
 }
@@ -72,7 +75,8 @@ func (s *setup) loginChecks(cloud *cloudconfig.Cloud, config []byte) []check {
 	}
 	logins, e := cloud.Logins(config, cloudconfig.LoginOptions{Entry: s.OSCloud, Home: s.getenv("HOME")})
 	if e != nil && e.NeedsEntry {
-		return []check{misconfigured(cloud.Name, e.Problem, `choose a cloud of the clouds.yaml, or a [Global "name"] section, with --os-cloud NAME`)}
+		return []check{misconfigured(cloud.Name, e.Problem,
+			`choose a cloud of the clouds.yaml, or a [Global "name"] section, with --os-cloud NAME`)}
 	}
 	if e != nil {
 		return []check{misconfigured(cloud.Name, e.Problem, e.Fix)}

@@ -37,11 +37,12 @@ func TestEachCheckIsReportedAsItEnds(t *testing.T) {
 	defer network.Close()
 	slow := network.Serve("", nil, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { <-release })).Listener.Addr().String()
 	var order []string
-	report := Run(t.Context(), Options{URLs: []*url.URL{{Scheme: "http", Host: slow}, {Scheme: "ftp", Host: "a.test"}}, Timeout: time.Minute}, func(r Result) {
-		if order = append(order, r.Name); len(order) == 2 {
-			close(release)
-		}
-	})
+	report := Run(t.Context(),
+		Options{URLs: []*url.URL{{Scheme: "http", Host: slow}, {Scheme: "ftp", Host: "a.test"}}, Timeout: time.Minute}, func(r Result) {
+			if order = append(order, r.Name); len(order) == 2 {
+				close(release)
+			}
+		})
 	if order[2] != "http://"+slow || report.Checks[1].Status != diagnosis.OK || report.FirstCause.Name != "ftp://a.test" {
 		t.Errorf("finished in the order %v: %+v", order, report)
 	}

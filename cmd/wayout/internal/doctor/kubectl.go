@@ -47,8 +47,9 @@ func (s *setup) apiServerWarnings(server *url.URL) []Warning {
 	}
 	return []Warning{{
 		Code: apiServerProxiedCode, Clients: kubeClients,
-		Summary: fmt.Sprintf("%s, as kubectl reads it, lacks the API server at %s, so its requests go to the proxy, which is likely to refuse them", route.ListVariable(), server.Host),
-		Fix:     fmt.Sprintf(`add %q to %s, or run it under "wayout exec"`, server.Hostname(), route.ListVariable()),
+		Summary: fmt.Sprintf("%s, as kubectl reads it, lacks the API server at %s, so its requests go to the proxy, "+
+			"which is likely to refuse them", route.ListVariable(), server.Host),
+		Fix: fmt.Sprintf(`add %q to %s, or run it under "wayout exec"`, server.Hostname(), route.ListVariable()),
 	}}
 }
 

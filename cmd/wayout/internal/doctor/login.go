@@ -63,8 +63,9 @@ func (l *loginLog) warnings(proxyURL string) []Warning {
 	case scheme != "" && scheme != proxylogin.Basic:
 		return []Warning{{
 			Code: loginUnsupportedCode, Clients: kubeClients,
-			Summary: fmt.Sprintf("the proxy at %s takes a login by %s, which kubectl and most other programs do not have", via.Host, scheme),
-			Fix:     `run them under "wayout exec", or point them at "wayout serve"`,
+			Summary: fmt.Sprintf("the proxy at %s takes a login by %s, which kubectl and most other programs do not have",
+				via.Host, scheme),
+			Fix: `run them under "wayout exec", or point them at "wayout serve"`,
 		}}
 	}
 	return nil

@@ -125,7 +125,8 @@ func fixFor(e *transport.Error) string {
 		if e.Stage == transport.StageProxyTLS {
 			return joinAdvice(advice+" (here, with --ca-file)", notes)
 		}
-		return joinAdvice(advice+` (here, with --ca-file): "wayout doctor --save-ca FILE URL" saves it, and "wayout exec --trust FILE" gives it to other programs`, notes)
+		return joinAdvice(advice+` (here, with --ca-file): "wayout doctor --save-ca FILE URL" saves it, `+
+			`and "wayout exec --trust FILE" gives it to other programs`, notes)
 	}
 	return e.Hint
 }
@@ -152,11 +153,9 @@ func (s *setup) verifyCheck(name string, own *tls.Config, run verifier) check {
 		}
 		defer t.CloseIdleConnections()
 		report, err := run(ctx, &http.Client{Transport: t})
-		r := diagnosis.Pass(fmt.Sprintf("%s accepts us as %s", report.Endpoint, report.Identity))
+		r := diagnosis.FromVerifier(report, err)
 		if e := (*verify.Error)(nil); errors.As(err, &e) {
-			r = s.fromVerifyError(ctx, t, e)
-		} else if err != nil {
-			r = diagnosis.Fail(verify.Misconfigured, "", err.Error(), "")
+			r = s.explainFailure(ctx, t, e, r)
 		}
 		r.Facts = append(report.Facts, r.Facts...)
 		if chain := chains.last(); chain != nil {
@@ -166,9 +165,8 @@ func (s *setup) verifyCheck(name string, own *tls.Config, run verifier) check {
 	}}
 }
 
-// fromVerifyError turns a verifier's failure into a result.
-func (s *setup) fromVerifyError(ctx context.Context, t *transport.Transport, e *verify.Error) Result {
-	r := diagnosis.Fail(e.Kind, e.Code, e.Problem, e.Fix)
+// explainFailure refines r, the result of a verifier that failed with e.
+func (s *setup) explainFailure(ctx context.Context, t *transport.Transport, e *verify.Error, r Result) Result {
 	if errors.Is(e, errors.ErrUnsupported) {
 		return diagnosis.Skip(e.Problem, e.Fix)
 	}

@@ -47,7 +47,12 @@ func TestHintsAreGivenInTheCommandsTerms(t *testing.T) {
 		code       transport.HintCode
 		hint, want string
 	}{
-		{transport.HintUnknownCA, "any words", `any words (here, with --ca-file): "wayout doctor --save-ca FILE URL" saves it, and "wayout exec --trust FILE" gives it to other programs`},
+		{
+			transport.HintUnknownCA,
+			"any words",
+			`any words (here, with --ca-file): "wayout doctor --save-ca FILE URL" saves it, ` +
+				`and "wayout exec --trust FILE" gives it to other programs`,
+		},
 		{transport.HintRootsKept, "any words", "any words; this client trusts only its own CA file, so --ca-file does not count"},
 		{"proxy-denied", "add it to the trusted CAs; note KeepRoots", "add it to the trusted CAs; note KeepRoots"},
 		{"", "", "check that the server is up, and that this is its address"},

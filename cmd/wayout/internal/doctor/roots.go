@@ -83,7 +83,11 @@ func readTrust(env environ.List, own System) trustView {
 	}
 
 	goCerts := slices.Concat(bundle(system, "SSL_CERT_FILE"), readCertDirs(dirs, anyName))
-	view := trustView{public: rootsOf(truststore.BuiltInRoots()), golang: rootsOf(goCerts), clients: installed(clients, env.Get("PATH"), own.OwnPath)}
+	view := trustView{
+		public:  rootsOf(truststore.BuiltInRoots()),
+		golang:  rootsOf(goCerts),
+		clients: installed(clients, env.Get("PATH"), own.OwnPath),
+	}
 	view.noPython = own.OwnPath && findProgram(env.Get("PATH"), python...) == ""
 	// A system's own roots may be there for any reason, so only a chain tells
 	// that one of them matters.
@@ -179,7 +183,7 @@ func (v trustView) unsharedWarnings(chain []*x509.Certificate) []Warning {
 	}
 	return []Warning{{
 		Code: caNotSharedCode, Clients: names, Summary: summary,
-		Fix: `run them under "wayout exec --trust FILE", or inject the pod with operand.CAEverywhere; by hand, give the CA and the public roots in ` +
-			inWords(settings),
+		Fix: `run them under "wayout exec --trust FILE", or inject the pod with operand.CAEverywhere; ` +
+			"by hand, give the CA and the public roots in " + inWords(settings),
 	}}
 }

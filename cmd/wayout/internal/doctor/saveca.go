@@ -45,9 +45,11 @@ func saveIssuer(path string, chain []*x509.Certificate, host string) Result {
 		return diagnosis.Fail(cause, code, "nothing was saved: "+problem, fix)
 	}
 	ca := highestIssuer(chain)
-	isRoot := bytes.Equal(ca.RawIssuer, ca.RawSubject) && ca.CheckSignature(ca.SignatureAlgorithm, ca.RawTBSCertificate, ca.Signature) == nil
+	isRoot := bytes.Equal(ca.RawIssuer, ca.RawSubject) &&
+		ca.CheckSignature(ca.SignatureAlgorithm, ca.RawTBSCertificate, ca.Signature) == nil
 	if ca == chain[0] && !isRoot {
-		return refuse(verify.Untrusted, "ca-not-sent", fmt.Sprintf("the certificate of the issuer, %q, is not in the chain that was sent", ca.Issuer),
+		return refuse(verify.Untrusted, "ca-not-sent",
+			fmt.Sprintf("the certificate of the issuer, %q, is not in the chain that was sent", ca.Issuer),
 			"ask the owner of the proxy, or of the server, for that CA's certificate")
 	}
 	if err := diagnosis.VerifyChain(chain, host, diagnosis.PoolOf(ca)); err != nil {
@@ -62,14 +64,16 @@ func saveIssuer(path string, chain []*x509.Certificate, host string) Result {
 		Status: diagnosis.OK, Code: "ca-saved",
 		Summary: fmt.Sprintf("the certificate of %q is saved in %s, and nothing trusts it yet", ca.Subject, path),
 		Facts:   []verify.Fact{{Name: "SHA-256 fingerprint", Value: colonHex(sum[:])}},
-		Fix:     `anyone on the way could have sent it, so confirm the fingerprint with the proxy's owner; then give the file to "wayout exec --trust"`,
+		Fix: `anyone on the way could have sent it, so confirm the fingerprint with the proxy's owner; ` +
+			`then give the file to "wayout exec --trust"`,
 	}
 	if ca == chain[0] {
 		r.AddFact("note", "this is the server's own self-signed certificate, so it may be the server's owner who can confirm it")
 	}
 	if !isRoot {
 		r.AddFact("note",
-			fmt.Sprintf("this is an intermediate CA, and its issuer, %q, is not in the chain; some clients need that root, so ask for it", ca.Issuer))
+			fmt.Sprintf("this is an intermediate CA, and its issuer, %q, is not in the chain; some clients need that root, so ask for it",
+				ca.Issuer))
 	}
 	return r
 }

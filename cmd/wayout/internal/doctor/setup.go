@@ -42,7 +42,7 @@ func (s *setup) plan(ctx context.Context) []check {
 		return []check{misconfigured(settingsCheck, err.Error(), PACAdvice)}
 	}
 	if err != nil {
-		return []check{misconfigured(settingsCheck, err.Error(), "correct the variable; nothing is contacted until then")}
+		return []check{misconfigured(settingsCheck, err.Error(), diagnosis.SettingsFix)}
 	}
 	s.router = proxy.NewRouter(rules)
 	if s.OpenScript != nil {

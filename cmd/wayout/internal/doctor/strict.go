@@ -23,8 +23,9 @@ func strictWarnings(chain []*x509.Certificate) []Warning {
 	}
 	return []Warning{{
 		Code: chainNotStrictCode, Clients: []string{"urllib", "requests", "httpx"},
-		Summary: fmt.Sprintf("Python 3.13 and later will refuse the chain from %q even if they trust it: %s", chain[len(chain)-1].Subject, strings.Join(faults, "; ")),
-		Fix:     "ask the owner of the proxy, or of that CA, for certificates that follow RFC 5280, or to exempt the host from interception",
+		Summary: fmt.Sprintf("Python 3.13 and later will refuse the chain from %q even if they trust it: %s",
+			chain[len(chain)-1].Subject, strings.Join(faults, "; ")),
+		Fix: "ask the owner of the proxy, or of that CA, for certificates that follow RFC 5280, or to exempt the host from interception",
 	}}
 }
 

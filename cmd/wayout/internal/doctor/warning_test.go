@@ -80,7 +80,12 @@ func TestUnusableCAFilesAreNamed(t *testing.T) {
 }
 
 func TestWhatWayoutWritesGetsNoComplaint(t *testing.T) {
-	rules, err := proxy.Config{HTTPProxy: "p.test:1", HTTPSProxy: "p.test:1", NoProxy: ".svc,192.0.2.0/30,a.test:80,2001:db8::1,b.test,*.c.test", APIServer: "192.0.2.9:443"}.Compile()
+	rules, err := proxy.Config{
+		HTTPProxy:  "p.test:1",
+		HTTPSProxy: "p.test:1",
+		NoProxy:    ".svc,192.0.2.0/30,a.test:80,2001:db8::1,b.test,*.c.test",
+		APIServer:  "192.0.2.9:443",
+	}.Compile()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -102,14 +107,17 @@ func TestWhatWayoutWritesGetsNoComplaint(t *testing.T) {
 }
 
 func TestKubeconfigsAreJoinedAsKubectlDoes(t *testing.T) {
-	first := tempFile(t, "current-context: c\r\nclusters: [{name: k, cluster: {server: 'https://u:p@first.test/path', certificate-authority: ca}}]")
+	first := tempFile(t,
+		"current-context: c\r\nclusters: [{name: k, cluster: {server: 'https://u:p@first.test/path', certificate-authority: ca}}]")
 	second := tempFile(t, `{"current-context": "other", "contexts": [{"name": "c", "context": {"cluster": "k", "user": "u"}}],
- "clusters": [{"name": "k", "cluster": {"server": "https://second.test"}}], "users": [{"name": "u", "user": {"client-certificate-data": "eA=="}}]}`)
+ "clusters": [{"name": "k", "cluster": {"server": "https://second.test"}}],
+ "users": [{"name": "u", "user": {"client-certificate-data": "eA=="}}]}`)
 	cluster, user, err := readKubeconfig([]string{first + ".gone", "", first, second})
 	if err != nil {
 		t.Fatal(err)
 	}
-	if cluster.url().String() != "https://first.test" || cluster.CAFile != filepath.Join(filepath.Dir(first), "ca") || !user.needsCertificate() {
+	if cluster.url().String() != "https://first.test" || cluster.CAFile != filepath.Join(filepath.Dir(first), "ca") ||
+		!user.needsCertificate() {
 		t.Errorf("got %+v and %+v", cluster, user)
 	}
 	if _, _, err := readKubeconfig([]string{tempFile(t, "users: SECRET")}); err == nil || strings.Contains(err.Error(), "SECRET") {
@@ -144,7 +152,8 @@ func TestSaveCA(t *testing.T) {
 			network := new(simnet.Network)
 			defer network.Close()
 			var requested atomic.Bool
-			server := network.Serve("", &tls.Config{Certificates: []tls.Certificate{tt.chain}}, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { requested.Store(true) }))
+			server := network.Serve("", &tls.Config{Certificates: []tls.Certificate{tt.chain}},
+				http.HandlerFunc(func(http.ResponseWriter, *http.Request) { requested.Store(true) }))
 			path := filepath.Join(t.TempDir(), "ca.pem")
 			if tt.before != "" {
 				path = tempFile(t, tt.before)
@@ -167,7 +176,11 @@ func TestSaveCASaysWhatIsNoOrdinaryRoot(t *testing.T) {
 	// issue makes a certificate for a name. With no parent it is self-signed.
 	issue := func(name string, isCA bool, parent *x509.Certificate) *x509.Certificate {
 		template := &x509.Certificate{
-			Subject: pkix.Name{CommonName: name}, DNSNames: []string{name}, NotAfter: time.Now().Add(time.Hour), IsCA: isCA, BasicConstraintsValid: true,
+			Subject:               pkix.Name{CommonName: name},
+			DNSNames:              []string{name},
+			NotAfter:              time.Now().Add(time.Hour),
+			IsCA:                  isCA,
+			BasicConstraintsValid: true,
 		}
 		if parent == nil {
 			parent = template

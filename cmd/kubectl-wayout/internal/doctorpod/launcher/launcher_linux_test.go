@@ -54,7 +54,12 @@ func TestRewriteLeadsToTheTargetsFiles(t *testing.T) {
 func TestRewriteFindsMovedMounts(t *testing.T) {
 	root := tree(t, map[string]string{"0/conf/a": "", "0/conf/ca.pem": "", "1/key": ""})
 	v := view{moved: map[string]string{"/app": root + "/0/conf", "/app/ca.pem": root + "/1/key"}}
-	for text, want := range map[string]string{"/app/a": root + "/0/conf/a", "/app/ca.pem": root + "/1/key", "/appa": "/appa", "/app/b": "/app/b"} {
+	for text, want := range map[string]string{
+		"/app/a":      root + "/0/conf/a",
+		"/app/ca.pem": root + "/1/key",
+		"/appa":       "/appa",
+		"/app/b":      "/app/b",
+	} {
 		if got := v.rewrite(text); got != want {
 			t.Errorf("%s: got %s, want %s", text, got, want)
 		}
@@ -71,7 +76,11 @@ func TestRootFlagsNameTheTargetsBundleOrNone(t *testing.T) {
 }
 
 func TestWidenPathFindsAClientBehindLinks(t *testing.T) {
-	root := tree(t, map[string]string{"usr/bin/java": "-> /etc/alternatives/java", "etc/alternatives/java": "-> /jvm/bin/java", "jvm/bin/java": ""})
+	root := tree(t, map[string]string{
+		"usr/bin/java":          "-> /etc/alternatives/java",
+		"etc/alternatives/java": "-> /jvm/bin/java",
+		"jvm/bin/java":          "",
+	})
 	if got, want := (view{root: root}).widenPath("/bin:/usr/bin", "/app/run"), "/bin:/usr/bin:/jvm/bin:/app"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
