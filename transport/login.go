@@ -43,14 +43,14 @@ func (e *LoginEvent) note(step proxylogin.Step, reply proxylogin.Reply) {
 
 // logInWithBasic is the login of a transport that has no Options.Login.
 func logInWithBasic(ctx context.Context, s proxylogin.Session) error {
+	if s.Proxy.User == nil {
+		_, err := s.Send(proxylogin.Step{Kind: proxylogin.Known})
+		return err
+	}
 	// With a password in doubt, it first asks without: the target may need none, and then costs no try.
 	ask := len(s.Account.FailedAs()) > 0
-	if ask || s.Proxy.User == nil {
-		step := proxylogin.Step{Kind: proxylogin.Known}
-		if ask {
-			step.Kind = proxylogin.Guess
-		}
-		if reply, err := s.Send(step); err != nil || !ask || !reply.Challenged() {
+	if ask {
+		if reply, err := s.Send(proxylogin.Step{Kind: proxylogin.Guess}); err != nil || !reply.Challenged() {
 			return err
 		}
 	}

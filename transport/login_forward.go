@@ -68,7 +68,7 @@ func (s *idlePinned) put(l *pinnedConn) {
 // A forwardStep tells a pool's hooks how to send one request. It travels in the
 // request's context.
 type forwardStep struct {
-	connName string // the pinned connection's name, or the credentials of a step that needs no pinned connection
+	connName string // the pinned connection's name, or the credentials of a step that needs none
 	noDial   bool   // only the pinned connection will do
 }
 
@@ -111,7 +111,7 @@ type forwardLogin struct {
 	resp   *http.Response // to the latest step
 
 	noExpect bool        // the request was refused for the Expect header that it was given
-	written  atomic.Bool // the latest request in a pinned connection was sent
+	written  atomic.Bool // the latest request on a pinned connection was sent
 }
 
 var errNoExpect = errors.New("the proxy or the target does not support Expect")
@@ -243,7 +243,7 @@ func (l *forwardLogin) request(step proxylogin.Step) *http.Request {
 	return req
 }
 
-// roundTrip sends req in the current pinned connection, if there is one. With last, a pinned connection
+// roundTrip sends req on the current pinned connection, if there is one. With last, a connection
 // whose request gets through is free for others once the response has been read.
 func (l *forwardLogin) roundTrip(req *http.Request, step proxylogin.Step, last bool) (err error) {
 	ctx, current := req.Context(), l.pinned

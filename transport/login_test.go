@@ -25,7 +25,7 @@ func TestZeroOptionsHoldBackAWrongPassword(t *testing.T) {
 			for range 20 {
 				_, err = fetch(rt, target)
 			}
-			failure(t, err, transport.StageProxyAuth, "so as not to lock the account")
+			_ = failure(t, err, transport.StageProxyAuth, "so as not to lock the account")
 			// A stalled machine may reach the first retry.
 			if n := failed.Load(); n < 1 || n > 2 {
 				t.Errorf("%s by %s: %d failed logins", target, scheme, n)

@@ -17,7 +17,7 @@ type Session struct {
 	AccountOf func(*url.Userinfo) Account // finds that of another secret, such as a keytab
 }
 
-// An Account is the guard's view of one user name and password.
+// An Account is the guard's view of one user name and password. Those of the same credentials are equal.
 type Account interface {
 	// Try waits for a turn and calls use, the only place where the password may be sent.
 	// It returns use's error or, without calling it, ctx's or that of HeldBack.

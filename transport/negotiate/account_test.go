@@ -1,12 +1,16 @@
 package negotiate_test
 
 import (
+	"errors"
 	"net"
 	"net/http"
 	"strings"
 	"sync"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/wayout/wayout/transport"
 	"github.com/wayout/wayout/transport/negotiate"
 )
 
@@ -86,6 +90,21 @@ func TestRightPasswordIsNotHeldBack(t *testing.T) {
 			for range 5 {
 				o.expectFailure(o.get("http://denied.test/"), "proxy-credentials")
 				o.check(o.getAfresh(targets["plain"]))
+			}
+		})
+	}
+}
+
+func TestLoginsAreReported(t *testing.T) {
+	for name, tt := range map[string]struct{ password, accepted string }{"right": {password, "NTLM"}, "wrong": {newPassword, ""}} {
+		eachTarget(t, name, func(t *testing.T, target string) {
+			o := newOffice(t, "", offering("Basic", "NTLM"))
+			o.logInAs(alice, tt.password)
+			want := &transport.LoginEvent{Proxy: "proxy.test:3128", User: alice, Offered: []string{"NTLM", "Basic"}, Accepted: tt.accepted}
+			errors.As(o.get(target), &want.Err)
+			sameError := cmp.Comparer(func(a, b *transport.Error) bool { return a == b })
+			if diff := cmp.Diff(want, o.lastLogin.Load(), sameError); diff != "" {
+				t.Errorf("(-want +got):\n%s", diff)
 			}
 		})
 	}

@@ -10,8 +10,7 @@ import (
 
 // basic sends the password in the clear.
 func (e *exchange) basic(ctx context.Context) error {
-	user := e.Proxy.User
-	if e.login.scheme == Auto && isDomainAccount(user) && slices.Contains(e.Account.FailedAs(), proxylogin.NTLM) {
+	if e.login.scheme == Auto && isDomainAccount(e.Proxy.User) && slices.Contains(e.Account.FailedAs(), proxylogin.NTLM) {
 		return proxylogin.WrongPassword(errors.New("the password was rejected as NTLM, so it is not sent as Basic"))
 	}
 	kind := proxylogin.Guess
@@ -24,7 +23,7 @@ func (e *exchange) basic(ctx context.Context) error {
 	}
 	e.answered = true
 	if reply.Challenged() && proxylogin.ParseOffer(reply.Challenges).TakesBasic() {
-		e.basicRefused = credentialOf(user)
+		e.basicRefused = e.Account
 		e.refusal = proxylogin.WrongPassword(nil)
 	}
 	return e.conclude(byBasic, reply)

@@ -43,7 +43,7 @@ func (e *exchange) next() method {
 		return byNothing // The target may need no login, and then costs no try.
 	}
 	methods := e.methods()
-	if e.workedFor == credentialOf(e.Proxy.User) && slices.Contains(methods, e.worked) {
+	if e.workedFor == e.Account && slices.Contains(methods, e.worked) {
 		methods = slices.Insert(methods, 0, e.worked)
 	}
 	if !e.offered {
@@ -81,7 +81,7 @@ func (e *exchange) methods() (methods []method) {
 		// A domain account comes to Basic only if the proxy offers neither of the others.
 		basic := user != nil && e.offer.TakesBasic()
 		ordinary := user != nil && !isDomainAccount(user)
-		add(byBasic, ordinary && (unknown || basic && e.basicRefused != credentialOf(user)))
+		add(byBasic, ordinary && (unknown || basic && e.basicRefused != e.Account))
 		add(byKerberos, negotiate)
 		add(byNTLM, hasPassword && ntlm)
 		add(byNTLMInside, hasPassword && negotiate && !ntlm && (!ordinary || !basic))
@@ -132,7 +132,7 @@ func (e *exchange) conclude(m method, reply proxylogin.Reply) (err error) {
 		}
 		e.worked, err = noMethod, errTryAnother
 	} else {
-		e.worked, e.workedFor = m, credentialOf(e.Proxy.User)
+		e.worked, e.workedFor = m, e.Account
 	}
 	e.login.remember(e.Proxy, e.memory)
 	return err

@@ -40,6 +40,7 @@ type office struct {
 	*domainProxy
 	transport *transport.Transport
 	user      atomic.Pointer[url.Userinfo]
+	lastLogin atomic.Pointer[transport.LoginEvent]
 }
 
 // newOffice starts the proxy. At its end, the test fails if a connection is left open.
@@ -60,8 +61,9 @@ func newOffice(t *testing.T, scheme negotiate.Scheme, p *domainProxy) *office {
 	login, err := negotiate.New(negotiate.Options{Scheme: scheme})
 	o.check(err)
 	o.transport, err = transport.Wrap(&http.Transport{DialContext: network.Dial}, proxy.NewRouter(rules), transport.Options{
-		Login:     login,
-		ProxyAuth: func(context.Context, *url.URL) (*url.Userinfo, error) { return o.user.Load(), nil },
+		Login:        login,
+		ObserveLogin: func(e transport.LoginEvent) { o.lastLogin.Store(&e) },
+		ProxyAuth:    func(context.Context, *url.URL) (*url.Userinfo, error) { return o.user.Load(), nil },
 	})
 	o.check(err)
 	t.Cleanup(func() {

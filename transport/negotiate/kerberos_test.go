@@ -45,7 +45,7 @@ func TestKerberosReadsTheEnvironmentOnlyIfAsked(t *testing.T) {
 		}
 		err := login.LogIn(t.Context(), proxylogin.Session{Proxy: &url.URL{Host: "proxy.test:3128"}, Send: send, Account: new(OpenAccount)})
 		var refusal *proxylogin.Error
-		if !errors.As(err, &refusal) || !strings.HasPrefix(string(refusal.Code)+": "+refusal.Hint, want) {
+		if !errors.As(err, &refusal) || !strings.HasPrefix(refusal.Code+": "+refusal.Hint, want) {
 			t.Errorf("got %#v, want %q", err, want)
 		}
 	}

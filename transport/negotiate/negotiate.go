@@ -13,9 +13,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/maphash"
 	"net/url"
-	"strings"
 	"sync"
 
 	"github.com/wayout/wayout/internal/fault"
@@ -102,20 +100,10 @@ func (l *Login) Format(f fmt.State, _ rune) { fmt.Fprintf(f, "negotiate.Login(%s
 
 // A memory is what a Login knows of one proxy.
 type memory struct {
-	offer        proxylogin.Offer // from its latest 407
-	worked       method           // the last to be accepted
-	workedFor    credential       // and for whom
-	basicRefused credential       // the last that it refused as Basic
-}
-
-// A credential stands for a user name and password, and reveals neither.
-type credential uint64
-
-var credentialSeed = maphash.MakeSeed()
-
-func credentialOf(user *url.Userinfo) credential {
-	password, _ := user.Password()
-	return credential(maphash.Comparable(credentialSeed, [2]string{strings.ToLower(user.Username()), password}))
+	offer        proxylogin.Offer   // from its latest 407
+	worked       method             // the last to be accepted
+	workedFor    proxylogin.Account // and for whom
+	basicRefused proxylogin.Account // the last that it refused as Basic
 }
 
 // maxProxies bounds the memory, under rules that keep naming new proxies.
