@@ -3,10 +3,10 @@ package operand
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/wayout/wayout/internal/inject"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/proxy/dialect"
 )
@@ -39,6 +39,83 @@ type InjectOptions struct {
 	TakeOver bool
 }
 
+// A CAMode says how [Inject] passes on the rules' TrustedCA. Without a
+// TrustedCA, no mode changes what the containers trust.
+type CAMode string
+
+const (
+	// CAAdd is the default, and trusts the bundle beside the image's roots. Of
+	// the known runtimes only Go and Node can be told so; for the others, the
+	// bundle is mounted and is reported as an omission.
+	CAAdd CAMode = ""
+
+	// CAEverywhere makes every common runtime trust the bundle and the public
+	// roots, which are Mozilla's and take the place of the image's. With or
+	// without a bundle, it also gives the route to Java and Node, which ignore
+	// the proxy variables. Java's options go before a container's own
+	// JAVA_TOOL_OPTIONS, and never have the proxy's password.
+	CAEverywhere CAMode = "everywhere"
+
+	// CAReplace trusts the bundle in place of the image's roots, and mounts it
+	// where OpenShift does. It is for a bundle that has the public roots too,
+	// as OpenShift's has.
+	CAReplace CAMode = "replace"
+
+	// CASkip leaves the containers' trust alone.
+	CASkip CAMode = "skip"
+)
+
+// MergeOptions describe the init container that merges credentials into a
+// cloud config. Its objects are given with their data, so that a change
+// restarts the pods. It prints, logs and marshals without that data.
+type MergeOptions struct {
+	// Image has the wayout command as its entry point. It is required.
+	Image string
+
+	// Cloud is the value of --cloud. Empty leaves the flag out, which means
+	// Azure, or the cloud that Args define with --map.
+	Cloud string
+
+	// Exactly one of ConfigMap and ConfigSecret holds the config.
+	ConfigMap    *corev1.ConfigMap
+	ConfigSecret *corev1.Secret
+
+	// ConfigKey is the config's key, and the name of the merged file. Empty
+	// means "cloud.conf".
+	ConfigKey string
+
+	// Credentials is the cloud's Secret. It is required.
+	Credentials *corev1.Secret
+
+	// MountPath is the directory in which containers find the merged file.
+	// Empty means "/etc/wayout/merged".
+	MountPath string
+
+	// Containers names those that see the merged file. Empty means the same
+	// as InjectOptions.Containers.
+	Containers []string
+
+	// Args are further flags for "wayout merge", taken literally.
+	Args []string
+
+	// RunAsUser is the init container's user. Zero leaves that to the pod, the
+	// platform or the image, one of which must give a number other than root's.
+	// In a pod that runs as root, zero means 65532.
+	RunAsUser int64
+}
+
+// String names the image and the credentials.
+func (m MergeOptions) String() string {
+	return fmt.Sprintf("merge of Secret %q by image %q", inject.SecretName(m.Credentials), m.Image)
+}
+
+// MarshalText gives [MergeOptions.String].
+func (m MergeOptions) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
+
+// ErrCompanionNeeded is wrapped when [Inject] is given no companion Secret, and
+// there is a proxy's login, a CA or a merge.
+var ErrCompanionNeeded = inject.ErrCompanionNeeded
+
 // An Injection is what goes with an injected template. It prints, logs and
 // marshals without the Secret's data.
 type Injection struct {
@@ -63,7 +140,7 @@ type Injection struct {
 
 // String names the Secret and the omissions.
 func (i Injection) String() string {
-	return fmt.Sprintf("Secret %q, omissions %v", secretName(i.Secret), i.Omissions)
+	return fmt.Sprintf("Secret %q, omissions %v", inject.SecretName(i.Secret), i.Omissions)
 }
 
 // MarshalText gives [Injection.String].
@@ -89,107 +166,28 @@ func (i Injection) MarshalText() ([]byte, error) { return []byte(i.String()), ni
 // The pods restart when the settings, CAs or credentials change.
 // docs/injection.md in the repository lists all that is stored.
 func Inject(template *corev1.PodTemplateSpec, companion *corev1.Secret, rules *proxy.Rules, options InjectOptions) (Injection, error) {
-	injection, err := injectTemplate(template, companion, rules, options)
+	if template == nil {
+		return Injection{}, injectError(errors.New("it is nil"))
+	}
+	if companion != nil && (companion.Name == "" || companion.Namespace == "") {
+		return Injection{}, injectError(errors.New("the companion Secret needs a namespace and a name"))
+	}
+	plan, err := inject.NewPlan(rules, inject.Options{
+		Containers: options.Containers, Runtime: options.Runtime, Dialect: options.Dialect,
+		CA: inject.CAMode(options.CA), Merge: (*inject.Merge)(options.Merge), TakeOver: options.TakeOver,
+	})
 	if err != nil {
-		return Injection{}, fmt.Errorf("injecting the pod template: %w", err)
+		return Injection{}, injectError(err)
+	}
+	result, err := plan.Apply(template, companion, nil)
+	if err != nil {
+		return Injection{}, injectError(err)
+	}
+	injection := Injection{Secret: result.Secret}
+	for _, omission := range result.Omissions {
+		injection.Omissions = append(injection.Omissions, omission.WithAdvice())
 	}
 	return injection, nil
 }
 
-// injectTemplate changes the template only once nothing can fail.
-func injectTemplate(template *corev1.PodTemplateSpec, companion *corev1.Secret, rules *proxy.Rules, options InjectOptions) (Injection, error) {
-	if template == nil {
-		return Injection{}, errors.New("it is nil")
-	}
-	r, err := render(template, companion, rules, options)
-	if err != nil {
-		return Injection{}, err
-	}
-	if err := checkCompanionSize(r.secret); err != nil {
-		return Injection{}, err
-	}
-	*template = *r.template
-	if companion == nil {
-		return Injection{Omissions: r.omissions}, nil
-	}
-	return Injection{Secret: r.secret, Omissions: r.omissions}, nil
-}
-
-// A rendering is a plan, and a copy of the template that follows it.
-type rendering struct {
-	*injectPlan
-	template *corev1.PodTemplateSpec
-}
-
-// render plans what the template should have, and then edits a copy.
-func render(template *corev1.PodTemplateSpec, companion *corev1.Secret, rules *proxy.Rules, options InjectOptions) (rendering, error) {
-	secret, err := newCompanion(companion)
-	if err != nil {
-		return rendering{}, err
-	}
-	before, err := readInjectRecord(template)
-	if err != nil {
-		return rendering{}, err
-	}
-	plan := &injectPlan{secret: secret, containers: options.Containers, takeOver: options.TakeOver, watched: map[string][]byte{}}
-	if err := plan.addProxy(rules, options); err != nil {
-		return rendering{}, err
-	}
-	if err := plan.addCA(rules.Config().TrustedCA, options); err != nil {
-		return rendering{}, err
-	}
-	if companion == nil {
-		if err := plan.checkNeedsNoCompanion(options); err != nil {
-			return rendering{}, err
-		}
-	}
-	if err := plan.addMerge(options.Merge, &template.Spec); err != nil {
-		return rendering{}, err
-	}
-	if before.Version == 0 {
-		before = plan.recoverRecord(&template.Spec)
-	}
-
-	draft := template.DeepCopy()
-	after, err := plan.editPod(&draft.Spec, before)
-	if err != nil {
-		return rendering{}, err
-	}
-	if err := after.annotate(draft, plan.revision()); err != nil {
-		return rendering{}, err
-	}
-	return rendering{plan, draft}, nil
-}
-
-// An injectPlan is what a template should have, whatever it has now.
-type injectPlan struct {
-	containers []string // those that get env; empty for all
-	takeOver   bool     // their own proxy variables are dropped
-	env        []corev1.EnvVar
-	mounts     []plannedMount
-	volumes    []corev1.Volume
-	merge      *corev1.Container
-	java       javaOptions
-	hasRoots   bool // the public roots are mounted too; see inject_everywhere.go
-
-	secret    *corev1.Secret
-	watched   map[string][]byte // what a pod reads once, as it starts; the revision covers it
-	omissions []dialect.Omission
-}
-
-// omit reports a setting that some container cannot be told.
-func (p *injectPlan) omit(code dialect.OmissionCode, entry, why string) {
-	p.omissions = append(p.omissions, dialect.Omission{Code: code, Entry: entry, Why: why})
-}
-
-// A plannedMount is a read-only mount of one of the plan's volumes.
-type plannedMount struct {
-	volume, path string
-	containers   []string // empty for all
-}
-
-// selectsContainer reports whether a list of containers includes name. An empty
-// list includes all.
-func selectsContainer(selection []string, name string) bool {
-	return len(selection) == 0 || slices.Contains(selection, name)
-}
+func injectError(err error) error { return fmt.Errorf("injecting the pod template: %w", err) }

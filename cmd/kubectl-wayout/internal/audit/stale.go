@@ -9,11 +9,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/podinject"
 	"github.com/wayout/wayout/internal/hostport"
+	"github.com/wayout/wayout/internal/inject"
 )
 
 // This file compares a pod's proxy with the cluster's.
@@ -52,7 +52,7 @@ func (c *container) checkProxyMissing() {
 // isLeftAlone reports whether the container has no proxy by someone's choice, or
 // is one that the webhook does not change.
 func (c *container) isLeftAlone(scheme string) bool {
-	_, injected := c.pod.Annotations[cluster.RevisionAnnotation]
+	_, injected := c.pod.Annotations[inject.RevisionAnnotation]
 	return injected || c.hasProxyInEnv(scheme) || isNeverInjected(c.pod)
 }
 
@@ -63,7 +63,7 @@ func (c *container) hasProxyInEnv(scheme string) bool {
 // keptProxyOfEnvFrom reports whether the pod was injected, and yet the container
 // takes its proxy from envFrom. A new pod would keep that proxy too.
 func (c *container) keptProxyOfEnvFrom(scheme string) bool {
-	_, injected := c.pod.Annotations[cluster.RevisionAnnotation]
+	_, injected := c.pod.Annotations[inject.RevisionAnnotation]
 	return injected && !c.hasProxyInEnv(scheme)
 }
 
@@ -135,7 +135,7 @@ func checkRevision(n *namespace, pod *corev1.Pod) []Finding {
 		f.Problem = "the Secret " + cluster.CompanionSecret + " has been deleted since the webhook injected it"
 	case err != nil:
 		f = unreadable("whether the cluster's settings have changed since the webhook injected it is not checked", err)
-	case pod.Annotations[cluster.RevisionAnnotation] != current:
+	case pod.Annotations[inject.RevisionAnnotation] != current:
 		f.Problem = "the cluster's proxy, login, list or CAs have changed since the webhook injected it"
 	default:
 		return nil
@@ -149,6 +149,9 @@ func (n *namespace) currentRevision() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	companion := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: n.name, Name: cluster.CompanionSecret}, Data: found.data}
-	return podinject.Revision(companion, n.settings().rules)
+	plan, err := podinject.Plan(n.settings().rules)
+	if err != nil {
+		return "", err
+	}
+	return plan.Revision(&corev1.Secret{Data: found.data}), nil
 }

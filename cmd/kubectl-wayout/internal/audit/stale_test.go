@@ -65,7 +65,7 @@ func TestFaultsOfTheClustersSettings(t *testing.T) {
 
 func TestATransparentProxysCAIsWantedWhereTheNamespaceOptedIn(t *testing.T) {
 	settings := clusterSettings("ca-bundle.crt=" + string(wayouttest.NewCA("root").PEM))
-	injected, companion := inject(t, settings, ownCompanion(), pod(), operand.InjectOptions{CA: operand.CAEverywhere})
+	injected, companion := injectPod(t, settings, ownCompanion(), pod(), operand.InjectOptions{CA: operand.CAEverywhere})
 	for _, test := range []struct {
 		name, label string
 		pod         *corev1.Pod
@@ -111,7 +111,7 @@ func TestAnInjectedPodsOwnSettings(t *testing.T) {
 		{name: "another variable", pod: importing(), imported: "COLOUR=red"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			p, companion := inject(t, settings, ownCompanion(), test.pod, operand.InjectOptions{CA: operand.CAEverywhere})
+			p, companion := injectPod(t, settings, ownCompanion(), test.pod, operand.InjectOptions{CA: operand.CAEverywhere})
 			config := serve(t, "", p, companion, settings, files, object(configMap("env"), strings.Fields(test.imported)...))
 			if diff := cmp.Diff(test.want, codes(run(t, config))); diff != "" {
 				t.Error(diff)
@@ -157,7 +157,7 @@ func ownCompanion() *corev1.Secret {
 }
 
 // inject gives a pod the settings of a cluster, and returns it with its companion as that now is.
-func inject(t *testing.T, settings map[string]any, companion *corev1.Secret, p *corev1.Pod, options operand.InjectOptions) (*corev1.Pod, *corev1.Secret) {
+func injectPod(t *testing.T, settings map[string]any, companion *corev1.Secret, p *corev1.Pod, options operand.InjectOptions) (*corev1.Pod, *corev1.Secret) {
 	t.Helper()
 	rules, err := cluster.Read(t.Context(), serve(t, "", settings), nil)
 	if err != nil {
@@ -177,7 +177,7 @@ func TestOperatorsPodsRaiseNoAlarm(t *testing.T) {
 	for _, runtime := range append(dialect.Runtimes(), "") {
 		for _, mode := range []operand.CAMode{operand.CAAdd, operand.CAReplace, operand.CAEverywhere} {
 			t.Run(fmt.Sprint(runtime, "/", mode), func(t *testing.T) {
-				p, companion := inject(t, settings, ownCompanion(), pod(), operand.InjectOptions{Runtime: runtime, CA: mode})
+				p, companion := injectPod(t, settings, ownCompanion(), pod(), operand.InjectOptions{Runtime: runtime, CA: mode})
 				for _, f := range run(t, serve(t, "", p, companion, settings, shop("enabled"))) {
 					if f.Severity != Info || runtime == "" {
 						t.Errorf("false alarm: %+v", f)
@@ -205,9 +205,9 @@ func TestWebhooksPodsAreStaleAfterAnyChange(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) {
 			options := operand.InjectOptions{CA: operand.CAEverywhere}
 			companion := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: cluster.CompanionSecret}}
-			p, companion := inject(t, clusterSettings(before...), companion, pod(), options)
+			p, companion := injectPod(t, clusterSettings(before...), companion, pod(), options)
 			p.Annotations[cluster.InjectorAnnotation] = cluster.WebhookName
-			_, companion = inject(t, clusterSettings(test.after...), companion, pod(), options)
+			_, companion = injectPod(t, clusterSettings(test.after...), companion, pod(), options)
 
 			config := serve(t, test.forbidden, p, companion, clusterSettings(test.after...), shop("enabled"))
 			if diff := cmp.Diff(test.want, codes(run(t, config))); diff != "" {
@@ -219,7 +219,7 @@ func TestWebhooksPodsAreStaleAfterAnyChange(t *testing.T) {
 
 func TestWebhooksPodsAreStaleWithoutTheirSecret(t *testing.T) {
 	settings := clusterSettings("httpsProxy=" + openProxy)
-	p, _ := inject(t, settings, ownCompanion(), pod(), operand.InjectOptions{CA: operand.CAEverywhere})
+	p, _ := injectPod(t, settings, ownCompanion(), pod(), operand.InjectOptions{CA: operand.CAEverywhere})
 	p.Annotations[cluster.InjectorAnnotation] = cluster.WebhookName
 	if diff := cmp.Diff("warning proxy-stale", codes(run(t, serve(t, "", p, settings)))); diff != "" {
 		t.Error(diff)

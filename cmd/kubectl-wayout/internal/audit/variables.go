@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/podinject"
+	"github.com/wayout/wayout/internal/inject"
 	"github.com/wayout/wayout/internal/rules"
 	"github.com/wayout/wayout/proxy"
 )
@@ -104,7 +104,7 @@ func describe(f proxy.Finding) string {
 // hasInjectedList reports whether operand.Inject wrote the container's list,
 // which it may have spelled for one runtime alone.
 func (c *container) hasInjectedList() bool {
-	return slices.Contains(podinject.InjectedNames(c.pod.Annotations, c.spec.Name), "no_proxy")
+	return slices.Contains(inject.Variables(c.pod.Annotations, c.spec.Name), "no_proxy")
 }
 
 // checkOverriddenEntries reports what a list in envFrom would send direct, and

@@ -1,6 +1,8 @@
 // Package cluster reads what a cluster says about its proxy and its own addresses.
 package cluster
 
+import "github.com/wayout/wayout/internal/inject"
+
 // These names are stored in clusters, so they stay.
 const (
 	// Namespace holds the webhook, and SettingsSecret.
@@ -20,14 +22,8 @@ const (
 	Enabled     = "enabled"
 	Disabled    = "disabled"
 
-	// RecordAnnotation lists what was injected into a pod, by whomever.
-	RecordAnnotation = "wayout.dev/injected"
-
-	// RevisionAnnotation changes with the settings that were injected into a pod.
-	RevisionAnnotation = "wayout.dev/revision"
-
-	// RevisionKey is where a companion Secret has the key of the revision's HMAC.
-	RevisionKey = "hmac-key"
+	// RevisionKey is [inject.RevisionKey].
+	RevisionKey = inject.RevisionKey
 
 	// InjectorAnnotation is WebhookName on the pods that the webhook injected.
 	InjectorAnnotation = "wayout.dev/injected-by"

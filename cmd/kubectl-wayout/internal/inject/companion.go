@@ -14,10 +14,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/podinject"
+	engine "github.com/wayout/wayout/internal/inject"
 	"github.com/wayout/wayout/internal/truststore"
-	"github.com/wayout/wayout/proxy"
 )
 
 // These are stored in clusters. A change to the salt or to the number of rounds
@@ -41,22 +40,18 @@ type companion struct {
 	data map[string][]byte // once a workload is injected
 }
 
-// input returns the Secret to inject with. A nil companion gives a stand-in.
+// input returns the Secret to inject with. It is nil for a workload that is left alone.
 func (c *companion) input() *corev1.Secret {
 	if c == nil {
-		c = &companion{name: "wayout"}
+		return nil
 	}
-	return &corev1.Secret{
-		// Injection wants a namespace, but writes it nowhere in a pod.
-		ObjectMeta: metav1.ObjectMeta{Namespace: cmp.Or(c.namespace, metav1.NamespaceDefault), Name: c.name},
-		Data:       map[string][]byte{cluster.RevisionKey: c.key},
-	}
+	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: c.name}, Data: map[string][]byte{engine.RevisionKey: c.key}}
 }
 
 // assignCompanions gives a companion to each workload that is to be injected.
 // A workload keeps the one that it has in the input. The others get one for each
 // namespace, and another for the Helm hooks that run before that one exists.
-func assignCompanions(found inventory, rules *proxy.Rules, options Options) ([]*companion, error) {
+func assignCompanions(found inventory, plan *engine.Plan, options Options) ([]*companion, error) {
 	var companions []*companion
 	for _, secret := range found.secrets {
 		if isCompanion(secret) {
@@ -70,15 +65,7 @@ func assignCompanions(found inventory, rules *proxy.Rules, options Options) ([]*
 		i := slices.IndexFunc(companions, func(c *companion) bool {
 			return c.existing != nil && sameNamespace(c.namespace, w.GetNamespace()) && w.refersTo(c.name)
 		})
-		if i >= 0 {
-			w.companion = companions[i]
-		}
-		// A trial shows whether the workload takes part, and which logins the Secret holds.
-		trial, err := podinject.Inject(w.template, w.companion.input(), rules, nil)
-		if err != nil {
-			return nil, w.fault(err)
-		}
-		if i < 0 && trial.Secret == nil {
+		if _, alone := w.pod.LeftAlone(); i < 0 && alone {
 			continue
 		}
 		if i < 0 {
@@ -90,9 +77,9 @@ func assignCompanions(found inventory, rules *proxy.Rules, options Options) ([]*
 			i = len(companions)
 			companions = append(companions, &companion{forHooks: needsHookSecret(w)})
 		}
-		if key == nil && trial.Secret != nil {
-			key, err = deriveKey(trial.Secret.Data)
-			if err != nil {
+		if key == nil {
+			var err error
+			if key, err = deriveKey(plan.Data()); err != nil {
 				return nil, err
 			}
 		}

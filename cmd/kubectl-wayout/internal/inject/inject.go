@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/podinject"
+	engine "github.com/wayout/wayout/internal/inject"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/proxy/dialect"
 )
@@ -74,12 +75,16 @@ func Inject(files []File, rules *proxy.Rules, options Options) (Result, error) {
 	}
 
 	result := Result{Passed: found.passed}
-	companions, err := assignCompanions(found, rules, options)
+	plan, err := podinject.Plan(rules)
+	if err != nil {
+		return Result{}, err
+	}
+	companions, err := assignCompanions(found, plan, options)
 	if err != nil {
 		return Result{}, err
 	}
 	for _, w := range found.workloads {
-		if err := result.injectWorkload(w, rules, found.keyReader(w, options.Namespace)); err != nil {
+		if err := result.injectWorkload(w, plan, found.keyReader(w, options.Namespace)); err != nil {
 			return Result{}, w.fault(err)
 		}
 	}
@@ -96,13 +101,13 @@ func Inject(files []File, rules *proxy.Rules, options Options) (Result, error) {
 }
 
 // injectWorkload adds a workload's changes to its document's patch.
-func (r *Result) injectWorkload(w *workload, rules *proxy.Rules, read podinject.KeyReader) error {
-	injection, err := podinject.Inject(w.template, w.companion.input(), rules, read)
+func (r *Result) injectWorkload(w *workload, plan *engine.Plan, read engine.KeyReader) error {
+	injection, err := w.pod.Inject(plan, w.companion.input(), read)
 	if err != nil {
 		return err
 	}
 	for _, omission := range injection.Omissions {
-		r.addOmission(omission, w)
+		r.addOmission(omission.WithAdvice(), w)
 	}
 	if injection.Secret != nil {
 		w.companion.data = injection.Secret.Data

@@ -312,3 +312,14 @@ func TestRefusals(t *testing.T) {
 		}
 	}
 }
+
+func TestEarlierOutputLosesTheKeyRendering(t *testing.T) {
+	want := inject(t, deployment("name: a"), withCA, Options{})
+	earlier := strings.Replace(want, "\ndata:\n", "\ndata:\n  rendering: Y3VycmVudA==\n", 1)
+	if earlier == want {
+		t.Fatal("the output has no Secret")
+	}
+	if diff := cmp.Diff(read(t, want), read(t, inject(t, earlier, withCA, Options{}))); diff != "" {
+		t.Errorf("(-want +got):\n%.2000s", diff)
+	}
+}

@@ -16,6 +16,7 @@ import (
 	kubejson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/podinject"
+	engine "github.com/wayout/wayout/internal/inject"
 )
 
 // templatePaths says where each built-in kind has its pod template.
@@ -76,7 +77,8 @@ func (o *object) fault(err error) error {
 type workload struct {
 	*object
 	templatePath string
-	template     []byte // JSON
+	template     []byte         // JSON
+	pod          *podinject.Pod // the template before it is injected
 	companion    *companion
 }
 
@@ -87,10 +89,10 @@ func (w *workload) refersTo(secret string) bool {
 
 // keyReader returns the reader of a workload's envFrom. A source that is not in
 // the stream is unknown even if it is optional, since the cluster may have it.
-func (in *inventory) keyReader(w *workload, defaultNamespace string) podinject.KeyReader {
+func (in *inventory) keyReader(w *workload, defaultNamespace string) engine.KeyReader {
 	namespace := cmp.Or(w.GetNamespace(), defaultNamespace)
-	byKind := map[string][]*object{podinject.ConfigMap: in.configMaps, podinject.Secret: in.secrets}
-	return func(source podinject.Source) ([]string, bool) {
+	byKind := map[string][]*object{engine.ConfigMap: in.configMaps, engine.Secret: in.secrets}
+	return func(source engine.Source) ([]string, bool) {
 		for _, o := range slices.Backward(byKind[source.Kind]) { // the last to be applied wins
 			if o.GetName() == source.Name && cmp.Or(o.GetNamespace(), defaultNamespace) == namespace {
 				data, _ := o.Object["data"].(map[string]any)
@@ -174,7 +176,11 @@ func (in *inventory) add(o *object, node *yaml.Node, kind schema.GroupKind) erro
 	if err != nil {
 		return o.fault(err)
 	}
-	in.workloads = append(in.workloads, &workload{object: o, templatePath: templatePath, template: encoded})
+	pod, err := podinject.Read(encoded)
+	if err != nil {
+		return o.fault(err)
+	}
+	in.workloads = append(in.workloads, &workload{object: o, templatePath: templatePath, template: encoded, pod: pod})
 	return nil
 }
 

@@ -8,10 +8,11 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/wayout/wayout/internal/inject"
 	"github.com/wayout/wayout/proxy"
 )
 
-func readKnown(source Source) ([]string, bool) {
+func readKnown(source inject.Source) ([]string, bool) {
 	keys, known := map[string][]string{
 		"proxy": {"HTTPS_PROXY", "LEVEL"},
 		"list":  {"no_proxy"},
@@ -74,7 +75,7 @@ func TestEnvFromIsAContainersOwn(t *testing.T) {
 				if again := must(Inject(template, companion, rules, readKnown)); len(again.Patch) > 0 {
 					t.Errorf("%s: a second injection does %v", start, again.Patch)
 				}
-				if want := must(Revision(companion, rules)); result.Revision != want {
+				if want := must(Plan(rules)).Revision(companion); result.Revision != want {
 					t.Errorf("%s: got the revision %q, want every pod's %q", start, result.Revision, want)
 				}
 			}

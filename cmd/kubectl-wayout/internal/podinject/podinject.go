@@ -9,15 +9,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/utils/ptr"
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
-	"github.com/wayout/wayout/kube/operand"
+	"github.com/wayout/wayout/internal/inject"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/proxy/dialect"
 )
-
-// OmissionSkipped reports a pod that did not opt out, but is left as it is.
-const OmissionSkipped dialect.OmissionCode = "pod-skipped"
 
 // A Result is what [Inject] would change.
 type Result struct {
@@ -29,74 +27,88 @@ type Result struct {
 	Secret *corev1.Secret
 
 	// Omissions are the settings that the containers cannot be told.
-	Omissions []dialect.Omission
+	Omissions []inject.Omission
 
-	// Revision is the value of [cluster.RevisionAnnotation] after the patch. It is empty
+	// Revision is the value of [inject.RevisionAnnotation] after the patch. It is empty
 	// if nothing is injected.
 	Revision string
 }
 
-// Inject returns the patch that makes a pod follow rules, with
-// [operand.CAEverywhere]. template is the JSON of a Pod or of a pod template,
-// and companion is as for [operand.Inject]. It changes neither. The variables
-// of envFrom count as a container's own as far as read knows them.
-//
-// A pod with the label wayout.dev/inject=disabled gets the zero Result.
-func Inject(template []byte, companion *corev1.Secret, rules *proxy.Rules, read KeyReader) (Result, error) {
-	var before struct {
-		Metadata *metadata       `json:"metadata"`
-		Spec     *corev1.PodSpec `json:"spec"`
-	}
-	// Unlike encoding/json, and like the API server, this minds the case of keys.
-	if err := json.Unmarshal(template, &before); err != nil {
-		return Result{}, fmt.Errorf("reading the pod template: %w", err)
-	}
-	var pod corev1.PodTemplateSpec
-	if before.Metadata != nil {
-		pod.Labels, pod.Annotations = before.Metadata.Labels, before.Metadata.Annotations
-	}
-	if pod.Labels[cluster.InjectLabel] == cluster.Disabled {
-		return Result{}, nil
-	}
-	if before.Spec == nil || len(before.Spec.Containers) == 0 {
-		return Result{}, errors.New("the pod template has no containers")
-	}
-	pod.Spec = *before.Spec
-	if IsWindows(&pod.Spec) {
-		return Skipped("it is for Windows, and the injected paths are for Linux"), nil
-	}
+// Plan returns what rules give a pod whose runtimes are not known.
+func Plan(rules *proxy.Rules) (*inject.Plan, error) {
+	return inject.NewPlan(rules, inject.Options{CA: inject.CAEverywhere})
+}
 
-	after := pod.DeepCopy()
-	addStandIns(after, read)
-	injection, err := inject(after, companion, rules)
+// Inject is [Read] and [Pod.Inject], with the [Plan] of rules.
+func Inject(template []byte, companion *corev1.Secret, rules *proxy.Rules, read inject.KeyReader) (Result, error) {
+	pod, err := Read(template)
 	if err != nil {
 		return Result{}, err
 	}
-	if len(after.Spec.InitContainers) != len(pod.Spec.InitContainers) {
-		return Skipped("its operator has injected it already, with merged credentials that it would lose"), nil
+	plan, err := Plan(rules)
+	if err != nil {
+		return Result{}, err
 	}
-	removeStandIns(&after.Spec)
-
-	var patch Patch
-	patch.diffAnnotations(before.Metadata, after.Annotations)
-	patch.diffSpec(&pod.Spec, &after.Spec)
-	return Result{
-		Patch:     patch,
-		Secret:    injection.Secret,
-		Omissions: append(injection.Omissions, unreadSources(after)...),
-		Revision:  after.Annotations[cluster.RevisionAnnotation],
-	}, nil
+	return pod.Inject(plan, companion, read)
 }
 
-// Revision returns the revision that a pod would get now, or "" if the rules
-// have neither a proxy nor a CA. It is the same for every pod with this
-// companion, so ask once for each.
-func Revision(companion *corev1.Secret, rules *proxy.Rules) (string, error) {
-	pod := &corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "any"}}}}
-	if _, err := inject(pod, companion, rules); err != nil {
-		return "", err
+// A Pod is what injection reads of a pod or a pod template.
+type Pod struct {
+	Metadata *metadata      `json:"metadata"`
+	Spec     corev1.PodSpec `json:"spec"`
+}
+
+// Read reads the JSON of a Pod or of a pod template.
+func Read(template []byte) (*Pod, error) {
+	var p Pod
+	// Unlike encoding/json, and like the API server, this minds the case of keys.
+	if err := json.Unmarshal(template, &p); err != nil {
+		return nil, fmt.Errorf("reading the pod template: %w", err)
 	}
-	return pod.Annotations[cluster.RevisionAnnotation], nil
+	if len(p.Spec.Containers) == 0 && !p.optedOut() {
+		return nil, errors.New("the pod template has no containers")
+	}
+	return &p, nil
+}
+
+func (p *Pod) optedOut() bool {
+	return p.Metadata != nil && p.Metadata.Labels[cluster.InjectLabel] == cluster.Disabled
+}
+
+func (p *Pod) template() *corev1.PodTemplateSpec {
+	template := &corev1.PodTemplateSpec{Spec: p.Spec}
+	template.Annotations = ptr.Deref(p.Metadata, metadata{}).Annotations
+	return template
+}
+
+// LeftAlone reports whether the pod is never injected, and why unless it opted out.
+func (p *Pod) LeftAlone() (why []inject.Omission, alone bool) {
+	switch {
+	case p.optedOut():
+		return nil, true
+	case IsWindows(&p.Spec):
+		return Skipped("it is for Windows, and the injected paths are for Linux"), true
+	case inject.HasMerge(p.template()):
+		return Skipped("its operator has injected it already, with merged credentials that it would lose"), true
+	}
+	return nil, false
+}
+
+// Inject returns the patch that makes the pod follow a plan. It changes neither
+// the pod nor the companion, which with read is as for [inject.Plan.Apply].
+func (p *Pod) Inject(plan *inject.Plan, companion *corev1.Secret, read inject.KeyReader) (Result, error) {
+	if why, alone := p.LeftAlone(); alone {
+		return Result{Omissions: why}, nil
+	}
+	after := p.template()
+	result, err := plan.Apply(after, companion, read)
+	if err != nil {
+		return Result{}, fmt.Errorf("injecting the pod template: %w", err)
+	}
+	var patch Patch
+	patch.diffAnnotations(p.Metadata, after.Annotations)
+	patch.diffSpec(&p.Spec, &after.Spec)
+	return Result{patch, result.Secret, result.Omissions, after.Annotations[inject.RevisionAnnotation]}, nil
 }
 
 // metadata is the part of a pod's metadata that injection reads.
@@ -105,16 +117,12 @@ type metadata struct {
 	Annotations map[string]string `json:"annotations"`
 }
 
-func inject(pod *corev1.PodTemplateSpec, companion *corev1.Secret, rules *proxy.Rules) (operand.Injection, error) {
-	return operand.Inject(pod, companion, rules, operand.InjectOptions{CA: operand.CAEverywhere})
-}
-
 // IsWindows reports whether a pod is for Windows, and so is never injected.
 func IsWindows(pod *corev1.PodSpec) bool {
 	return pod.OS != nil && pod.OS.Name == corev1.Windows || pod.NodeSelector[corev1.LabelOSStable] == string(corev1.Windows)
 }
 
-// Skipped returns the result for a pod that is left as it is, with the reason.
-func Skipped(why string) Result {
-	return Result{Omissions: []dialect.Omission{{Code: OmissionSkipped, Entry: "pod", Why: "the pod is left as it is: " + why}}}
+// Skipped returns the omission of a pod that did not opt out, but is left as it is.
+func Skipped(why string) []inject.Omission {
+	return []inject.Omission{{Omission: dialect.Omission{Code: "pod-skipped", Entry: "pod", Why: "the pod is left as it is: " + why}}}
 }

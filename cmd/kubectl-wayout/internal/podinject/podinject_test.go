@@ -12,7 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
+	"github.com/wayout/wayout/internal/inject"
 	"github.com/wayout/wayout/kube/operand"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/wayouttest"
@@ -85,7 +85,7 @@ func TestPatchDoesWhatOperandInjectDoes(t *testing.T) {
 				if again := must(Inject(template, companion, rules, nil)); len(again.Patch) > 0 {
 					t.Errorf("with %v, a second injection does %v", config, again.Patch)
 				}
-				if got := must(Revision(companion, rules)); got != result.Revision || got != want.Annotations[cluster.RevisionAnnotation] {
+				if got := must(Plan(rules)).Revision(companion); got != result.Revision || got != want.Annotations[inject.RevisionAnnotation] {
 					t.Errorf("with %v, Revision gives %q, and Inject %q", config, got, result.Revision)
 				}
 			}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/podinject"
+	"github.com/wayout/wayout/internal/inject"
 	"github.com/wayout/wayout/proxy/dialect"
 )
 
@@ -40,7 +41,7 @@ const (
 type verdict struct {
 	outcome   outcome
 	patch     podinject.Patch
-	omissions []dialect.Omission
+	omissions []inject.Omission
 
 	// If the pod is not admitted, these are the reason and its HTTP status.
 	err  error
@@ -57,7 +58,7 @@ func refused(err error) verdict {
 }
 
 func skipped(why string) verdict {
-	return verdict{outcome: outcomeSkipped, omissions: podinject.Skipped(why).Omissions}
+	return verdict{outcome: outcomeSkipped, omissions: podinject.Skipped(why)}
 }
 
 // admit decides on one request.
@@ -76,7 +77,7 @@ func (w *Webhook) admit(ctx context.Context, request *admissionv1.AdmissionReque
 	}
 
 	_, isMirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	_, isInjected := pod.Annotations[cluster.RecordAnnotation]
+	_, isInjected := pod.Annotations[inject.RecordAnnotation]
 	injectedHere := isInjected && pod.Annotations[cluster.InjectorAnnotation] == cluster.WebhookName
 	current := w.snapshots.current()
 	switch {
@@ -95,8 +96,8 @@ func (w *Webhook) admit(ctx context.Context, request *admissionv1.AdmissionReque
 // inject works out the pod's patch, and sees to the Secret that it refers to.
 // The patch comes first, so that a pod that gets nothing causes no write.
 func (w *Webhook) inject(ctx context.Context, request *admissionv1.AdmissionRequest, pod *corev1.Pod) verdict {
-	injectFrom := func(b basis, read podinject.KeyReader) (podinject.Result, error) {
-		return podinject.Inject(request.Object.Raw, companionWithKey(request.Namespace, b.hmacKey), b.snapshot.rules, read)
+	injectFrom := func(in inputs, read inject.KeyReader) (podinject.Result, error) {
+		return podinject.Inject(request.Object.Raw, companionWithKey(request.Namespace, in.hmacKey), in.snapshot.rules, read)
 	}
 	expected := w.companions.expected(request.Namespace)
 	result, err := injectFrom(expected, nil)
@@ -117,7 +118,8 @@ func (w *Webhook) inject(ctx context.Context, request *admissionv1.AdmissionRequ
 	}
 	// ConfigMaps are read only now, so that no answer tells of those in a
 	// namespace that never opted in.
-	if !actual.equal(expected) || podinject.HasEnvFrom(&pod.Spec) {
+	hasEnvFrom := func(c corev1.Container) bool { return len(c.EnvFrom) > 0 }
+	if !actual.equal(expected) || slices.ContainsFunc(slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers), hasEnvFrom) {
 		result, err = injectFrom(actual, w.keyReader(ctx, request.Namespace))
 		if err != nil {
 			return refused(err)
@@ -143,7 +145,7 @@ func withoutCompanion(namespace string, err error) verdict {
 func admitted(pod *corev1.Pod, result podinject.Result) verdict {
 	// A widened entry is not left out, and the cluster's own ranges would put
 	// that warning on every pod.
-	omissions := slices.DeleteFunc(result.Omissions, func(o dialect.Omission) bool { return o.Code == dialect.OmissionEntryWidened })
+	omissions := slices.DeleteFunc(result.Omissions, func(o inject.Omission) bool { return o.Code == dialect.OmissionEntryWidened })
 	v := verdict{outcome: outcomeInjected, patch: result.Patch, omissions: omissions}
 	marked := pod.Annotations[cluster.InjectorAnnotation] == cluster.WebhookName
 	switch {

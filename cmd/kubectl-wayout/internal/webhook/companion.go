@@ -3,7 +3,6 @@ package webhook
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -19,6 +18,7 @@ import (
 	"k8s.io/utils/keymutex"
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
+	"github.com/wayout/wayout/internal/inject"
 )
 
 // managedByLabel is [cluster.WebhookName] on the companions that the webhook
@@ -29,7 +29,8 @@ const managedByLabel = "app.kubernetes.io/managed-by"
 const maxAttempts = 5
 
 var (
-	errForeign    = fmt.Errorf("it is someone else's, since it lacks the label %s=%s; rename or delete it", managedByLabel, cluster.WebhookName)
+	errForeign = fmt.Errorf("it is someone else's, since it lacks the label %s=%s; rename or delete it",
+		managedByLabel, cluster.WebhookName)
 	errNotOptedIn = fmt.Errorf("the namespace lacks the label %s=%s", cluster.InjectLabel, cluster.Enabled)
 	errRaced      = errors.New("it keeps changing")
 )
@@ -67,14 +68,14 @@ func (c checkedCompanion) isVersion(secret metav1.Object) bool {
 	return c.uid == secret.GetUID() && c.resourceVersion == secret.GetResourceVersion()
 }
 
-// A basis is what a pod's injection is worked out from.
-type basis struct {
+// inputs are what a pod's injection is worked out from.
+type inputs struct {
 	snapshot *snapshot
 	hmacKey  []byte
 }
 
-func (b basis) equal(other basis) bool {
-	return b.snapshot == other.snapshot && bytes.Equal(b.hmacKey, other.hmacKey)
+func (in inputs) equal(other inputs) bool {
+	return in.snapshot == other.snapshot && bytes.Equal(in.hmacKey, other.hmacKey)
 }
 
 // A writeMode says how far [companions.update] may go.
@@ -87,31 +88,31 @@ const (
 )
 
 // expected returns what [companions.ensure] gives if nothing has changed.
-func (c *companions) expected(namespace string) basis {
-	return basis{c.snapshots.current(), c.lastChecked(namespace).hmacKey}
+func (c *companions) expected(namespace string) inputs {
+	return inputs{c.snapshots.current(), c.lastChecked(namespace).hmacKey}
 }
 
-// ensure returns once the namespace's companion suits the basis that it gives.
+// ensure returns once the namespace's companion suits the inputs that it gives.
 //
 // It asks the API server each time, though for the metadata alone. A watch
 // would learn too late of a Secret or a namespace that was just deleted, and
 // the pod would wait on the kubelet's back-off.
-func (c *companions) ensure(ctx context.Context, namespace string, mode writeMode) (basis, error) {
+func (c *companions) ensure(ctx context.Context, namespace string, mode writeMode) (inputs, error) {
 	live, err := c.store.getMetadata(ctx, namespace)
 	if apierrors.IsNotFound(err) {
 		c.forget(namespace)
 		return c.update(ctx, namespace, mode, nil)
 	}
 	if err != nil {
-		return basis{}, err
+		return inputs{}, err
 	}
 	return c.update(ctx, namespace, mode, live)
 }
 
 // update does what ensure does, given the Secret's metadata or else nil.
-func (c *companions) update(ctx context.Context, namespace string, mode writeMode, live metav1.Object) (basis, error) {
-	if b, ok := c.upToDate(namespace, live); ok {
-		return b, nil
+func (c *companions) update(ctx context.Context, namespace string, mode writeMode, live metav1.Object) (inputs, error) {
+	if in, ok := c.upToDate(namespace, live); ok {
+		return in, nil
 	}
 	c.writing.LockKey(namespace)
 	defer c.writing.UnlockKey(namespace) //nolint:errcheck // It never fails.
@@ -119,64 +120,60 @@ func (c *companions) update(ctx context.Context, namespace string, mode writeMod
 	// Another request may have done the work meanwhile.
 	if c.lastChecked(namespace).digest == c.snapshots.current().digest {
 		if live, err := c.store.getMetadata(ctx, namespace); err == nil {
-			if b, ok := c.upToDate(namespace, live); ok {
-				return b, nil
+			if in, ok := c.upToDate(namespace, live); ok {
+				return in, nil
 			}
 		}
 	}
 	for range maxAttempts {
-		b, err := c.reconcile(ctx, namespace, mode)
+		in, err := c.reconcile(ctx, namespace, mode)
 		switch {
 		case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err), errors.Is(err, errRaced):
-		case err == nil && b.snapshot.digest != c.snapshots.current().digest:
+		case err == nil && in.snapshot.digest != c.snapshots.current().digest:
 			// The settings changed under the write, perhaps unseen by their sweep.
 		default:
-			return b, err
+			return in, err
 		}
 	}
-	return basis{}, errRaced
+	return inputs{}, errRaced
 }
 
 // upToDate reports whether this version of the Secret is known to have what
 // the current settings ask for.
-func (c *companions) upToDate(namespace string, live metav1.Object) (basis, bool) {
+func (c *companions) upToDate(namespace string, live metav1.Object) (inputs, bool) {
 	checked, current := c.lastChecked(namespace), c.snapshots.current()
-	return basis{current, checked.hmacKey}, live != nil && checked.isVersion(live) && checked.digest == current.digest
+	return inputs{current, checked.hmacKey}, live != nil && checked.isVersion(live) && checked.digest == current.digest
 }
 
 // reconcile reads the whole Secret, and writes what differs. The write fails
 // with a conflict if the Secret has changed since, so that of two replicas one
 // makes the HMAC key and the other reads it.
-func (c *companions) reconcile(ctx context.Context, namespace string, mode writeMode) (basis, error) {
+func (c *companions) reconcile(ctx context.Context, namespace string, mode writeMode) (inputs, error) {
 	secret, err := c.store.get(ctx, namespace)
 	exists := err == nil
 	switch {
 	case apierrors.IsNotFound(err) && mode != writeExisting:
 		secret = &corev1.Secret{}
 	case err != nil:
-		return basis{}, err
+		return inputs{}, err
 	case !isOurs(secret):
-		return basis{}, errForeign
+		return inputs{}, errForeign
 	}
 
-	b := basis{c.snapshots.current(), secret.Data[cluster.RevisionKey]}
-	if len(b.hmacKey) < sha256.Size {
-		b.hmacKey = make([]byte, sha256.Size)
-		rand.Read(b.hmacKey)
-	}
-	changes := b.changesTo(secret.Data)
+	in := inputs{c.snapshots.current(), inject.Key(secret.Data)}
+	changes := in.changesTo(secret.Data)
 	if len(changes) == 0 {
-		c.remember(namespace, secret, b)
-		return b, nil
+		c.remember(namespace, secret, in)
+		return in, nil
 	}
 
 	// Any pod can send the webhook a review, and a tenant can label a Secret as
 	// ours. Only the namespace's label shows that it may have the password.
 	if err := c.store.checkOptedIn(ctx, namespace); err != nil {
-		return basis{}, err
+		return inputs{}, err
 	}
 	if mode == writeNothing {
-		return b, nil
+		return in, nil
 	}
 
 	// A version that this replica has not seen may hold newer settings than its
@@ -184,12 +181,12 @@ func (c *companions) reconcile(ctx context.Context, namespace string, mode write
 	// only missing keys are safe to write.
 	mayReplace := true
 	if exists && !c.lastChecked(namespace).isVersion(secret) {
-		b.snapshot, mayReplace = c.snapshots.latest(ctx)
-		changes = b.changesTo(secret.Data)
+		in.snapshot, mayReplace = c.snapshots.latest(ctx)
+		changes = in.changesTo(secret.Data)
 	}
 	if !mayReplace {
 		for key := range secret.Data {
-			if key != cluster.RevisionKey {
+			if key != inject.RevisionKey {
 				delete(changes, key)
 			}
 		}
@@ -197,16 +194,18 @@ func (c *companions) reconcile(ctx context.Context, namespace string, mode write
 
 	written, err := c.write(ctx, namespace, secret, changes)
 	if err != nil {
-		return basis{}, err
+		return inputs{}, err
 	}
 	if mayReplace {
-		c.remember(namespace, written, b)
+		c.remember(namespace, written, in)
 	}
-	return b, nil
+	return in, nil
 }
 
 // write makes the changes to a Secret, or creates it if it has no UID.
-func (c *companions) write(ctx context.Context, namespace string, secret *corev1.Secret, changes map[string][]byte) (written metav1.Object, err error) {
+func (c *companions) write(ctx context.Context, namespace string, secret *corev1.Secret, changes map[string][]byte) (metav1.Object, error) {
+	var written metav1.Object
+	var err error
 	switch {
 	case len(changes) == 0:
 		return secret, nil
@@ -225,19 +224,22 @@ func (c *companions) write(ctx context.Context, namespace string, secret *corev1
 	return written, err
 }
 
-// changesTo returns the values to set in a companion's data. No key is ever
-// removed.
-func (b basis) changesTo(data map[string][]byte) map[string][]byte {
+// changesTo returns the values to set in a companion's data, where nil removes
+// a key. No key that a pod may refer to is ever removed.
+func (in inputs) changesTo(data map[string][]byte) map[string][]byte {
 	changes := map[string][]byte{}
-	if !bytes.Equal(data[cluster.RevisionKey], b.hmacKey) {
-		changes[cluster.RevisionKey] = b.hmacKey
+	if !bytes.Equal(data[inject.RevisionKey], in.hmacKey) {
+		changes[inject.RevisionKey] = in.hmacKey
 	}
-	for key, want := range b.snapshot.required {
+	if _, ok := data[inject.UnusedKey]; ok {
+		changes[inject.UnusedKey] = nil
+	}
+	for key, want := range in.snapshot.required {
 		if !bytes.Equal(data[key], want) {
 			changes[key] = want
 		}
 	}
-	for key, want := range b.snapshot.retired {
+	for key, want := range in.snapshot.retired {
 		if have, ok := data[key]; ok && !bytes.Equal(have, want) {
 			changes[key] = want
 		}
@@ -255,10 +257,10 @@ func (c *companions) lastChecked(namespace string) checkedCompanion {
 	return c.checked[namespace]
 }
 
-func (c *companions) remember(namespace string, secret metav1.Object, b basis) {
+func (c *companions) remember(namespace string, secret metav1.Object, in inputs) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.checked[namespace] = checkedCompanion{secret.GetUID(), secret.GetResourceVersion(), b.snapshot.digest, bytes.Clone(b.hmacKey)}
+	c.checked[namespace] = checkedCompanion{secret.GetUID(), secret.GetResourceVersion(), in.snapshot.digest, bytes.Clone(in.hmacKey)}
 }
 
 func (c *companions) forget(namespace string) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/wayout/wayout/internal/inject"
 	"github.com/wayout/wayout/proxy"
 )
 
@@ -142,7 +143,7 @@ func TestCompanionsFollowTheSettings(t *testing.T) {
 			r.settings.rules.Store(step.rules)
 			pass(pollInterval)
 			count := func(key string) int { return strings.Count(store.value("shop", key), "BEGIN") }
-			got := state{store.value("shop", "https_proxy"), count(caBundleName), count("roots.pem")}
+			got := state{store.value("shop", "https_proxy"), count(inject.CAKey), count("roots.pem")}
 			if diff := cmp.Diff(step.want, got); diff != "" {
 				t.Errorf("%s (-want +got):\n%s", step.name, diff)
 			}
@@ -167,4 +168,20 @@ func TestCompanionsFollowTheSettings(t *testing.T) {
 			t.Errorf("errors (-want +got):\n%s", diff)
 		}
 	})
+}
+
+func TestAStoredCompanionLosesTheKeyRendering(t *testing.T) {
+	for name, act := range map[string]func(replica){
+		"for a new pod": func(r replica) { r.create("shop", plainPod) },
+		"in a sweep":    func(r replica) { check(t, r.companions.sweep(t.Context())) },
+	} {
+		store, rules := newFakeStore(), compile(t, oldProxy, testCA)
+		newReplica(t, store, rules).create("shop", plainPod)
+		want := store.secrets["shop"].DeepCopy().Data
+		store.secrets["shop"].Data["rendering"] = []byte("current")
+		act(newReplica(t, store, rules))
+		if diff := cmp.Diff(want, store.secrets["shop"].Data); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", name, diff)
+		}
+	}
 }

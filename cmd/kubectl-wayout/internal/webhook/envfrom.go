@@ -5,19 +5,19 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/podinject"
+	"github.com/wayout/wayout/internal/inject"
 )
 
 // keyReader returns the reader of one pod's envFrom. It asks for each ConfigMap
 // once, and for no Secret, which the webhook's role does not allow.
-func (w *Webhook) keyReader(ctx context.Context, namespace string) podinject.KeyReader {
+func (w *Webhook) keyReader(ctx context.Context, namespace string) inject.KeyReader {
 	type answer struct {
 		keys []string
 		err  error
 	}
 	answers := map[string]answer{}
-	return func(source podinject.Source) ([]string, bool) {
-		if source.Kind != podinject.ConfigMap {
+	return func(source inject.Source) ([]string, bool) {
+		if source.Kind != inject.ConfigMap {
 			return nil, false
 		}
 		a, asked := answers[source.Name]

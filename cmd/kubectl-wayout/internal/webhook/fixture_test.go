@@ -160,6 +160,7 @@ func (s *fakeStore) write(call string, secret *corev1.Secret, data map[string][]
 	s.version++
 	secret.ResourceVersion = fmt.Sprint(s.version)
 	maps.Copy(secret.Data, data)
+	maps.DeleteFunc(secret.Data, func(_ string, value []byte) bool { return value == nil })
 	s.secrets[secret.Namespace] = secret
 	return secret, nil
 }

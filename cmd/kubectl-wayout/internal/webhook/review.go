@@ -8,7 +8,6 @@ import (
 	"mime"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
@@ -16,8 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/utils/ptr"
 
+	"github.com/wayout/wayout/internal/inject"
 	"github.com/wayout/wayout/internal/redact"
-	"github.com/wayout/wayout/proxy/dialect"
 )
 
 const (
@@ -110,14 +109,12 @@ func (v verdict) encode(request *admissionv1.AdmissionRequest) ([]byte, error) {
 
 // warnings gives a line for each omission, as far as the API server passes them
 // on. Those about the pod itself are found last and matter most, so the order
-// is reversed.
-func warnings(omissions []dialect.Omission) []string {
+// is reversed. The advice is left out, as it is for an operator's author.
+func warnings(omissions []inject.Omission) []string {
 	var lines []string
 	room := maxWarnings - maxWarning
 	for i, omission := range slices.Backward(omissions) {
-		// What follows a semicolon is advice for an operator's author.
-		why, _, _ := strings.Cut(omission.Why, "; ")
-		line := safeLine(fmt.Sprintf("wayout: %s (%s): %s", omission.Code, omission.Entry, why), maxWarning-len("..."))
+		line := safeLine(fmt.Sprintf("wayout: %s (%s): %s", omission.Code, omission.Entry, omission.Why), maxWarning-len("..."))
 		room -= len(line)
 		if room < 0 {
 			return append(lines, fmt.Sprintf("wayout: %d more omissions do not fit here", i+1))

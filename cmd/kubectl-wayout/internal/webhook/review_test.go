@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/manifests"
+	"github.com/wayout/wayout/internal/inject"
 	"github.com/wayout/wayout/proxy/dialect"
 )
 
@@ -44,7 +45,7 @@ func TestBadRequestsAreRefused(t *testing.T) {
 
 func TestWarningsFitTheAPIServersLimits(t *testing.T) {
 	long := dialect.Omission{Code: "entry-dropped", Entry: oldProxy, Why: strings.Repeat("why\n", 100)}
-	lines := warnings(slices.Repeat([]dialect.Omission{long}, 100))
+	lines := warnings(slices.Repeat([]inject.Omission{{Omission: long}}, 100))
 	if all := strings.Join(lines, ""); len(all) > maxWarnings || len(lines[0]) > maxWarning || strings.Contains(all, "\n") || strings.Contains(all, "-password") {
 		t.Errorf("got %q", lines)
 	}

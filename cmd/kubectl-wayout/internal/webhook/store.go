@@ -30,7 +30,8 @@ type secretStore interface {
 	// create makes the Secret, and fails with a conflict if it exists.
 	create(ctx context.Context, namespace string, data map[string][]byte) (metav1.Object, error)
 
-	// patch sets some keys, and fails with a conflict if the Secret has changed.
+	// patch sets some keys, and removes those whose value is nil. It fails with
+	// a conflict if the Secret has changed.
 	patch(ctx context.Context, secret *corev1.Secret, data map[string][]byte) (metav1.Object, error)
 
 	// checkOptedIn returns errNotOptedIn unless the namespace has the label.

@@ -1,4 +1,4 @@
-package operand_test
+package inject_test
 
 import (
 	"bytes"
@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/wayout/wayout/internal/inject"
 	"github.com/wayout/wayout/kube/operand"
 	"github.com/wayout/wayout/proxy/dialect"
 )
@@ -57,7 +58,7 @@ func isKept(was, is corev1.EnvVar) bool {
 }
 
 func TestInjectIsRepeatableAndReversible(t *testing.T) {
-	operand.SetPublicRoots(t, nil) // they take time, and make no difference here
+	inject.SetPublicRoots(t, nil) // they take time, and make no difference here
 	for seed := range uint64(200) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			r := rand.New(rand.NewPCG(seed, 0))

@@ -1,4 +1,4 @@
-package operand
+package inject
 
 import (
 	"fmt"
@@ -44,22 +44,22 @@ type javaOptions struct{ route, trust []string }
 // addJavaRoute plans the options that send Java through the proxy. If Java
 // cannot follow the rules it gets no route, which must not keep the route from
 // the other runtimes.
-func (p *injectPlan) addJavaRoute(rules *proxy.Rules, options dialect.Options) {
-	translation, err := dialect.Translate(dialect.Java, rules, options)
+func (p *Plan) addJavaRoute(rules *proxy.Rules, api *url.URL) {
+	translation, err := dialect.Translate(dialect.Java, rules, p.options.Dialect)
 	if err != nil {
-		p.omit("proxy-unsupported", string(dialect.Java), err.Error())
+		p.omit("proxy-unsupported", string(dialect.Java), "", "%v", err)
 		return
 	}
 	if slices.ContainsFunc(translation.Omissions, func(o dialect.Omission) bool { return o.Code == dialect.OmissionListTooLong }) {
-		p.omit(dialect.OmissionListTooLong, string(dialect.Java), "Java gets no proxy, since its form of NO_PROXY is past Linux's limit of 128 KiB for a variable; list blocks and domains in place of single hosts")
+		p.omit(dialect.OmissionListTooLong, string(dialect.Java), shortenList,
+			"Java gets no proxy, since its form of NO_PROXY is past Linux's limit of 128 KiB for a variable")
 		return
 	}
-	api := podAPIServer(rules)
-	for _, omission := range translation.Omissions {
+	for _, o := range translation.Omissions {
 		// The usual list covers the API server's whole host too, so that is no news.
-		aboutAPI := omission.Code == dialect.OmissionAPIServerName || omission.Code == dialect.OmissionEntryWidened && api != nil && omission.Entry == api.Host
-		if !aboutAPI && !slices.Contains(p.omissions, omission) {
-			p.omissions = append(p.omissions, omission)
+		aboutAPI := o.Code == dialect.OmissionAPIServerName || o.Code == dialect.OmissionEntryWidened && api != nil && o.Entry == api.Host
+		if !aboutAPI && !slices.Contains(p.omissions, Omission{Omission: o}) {
+			p.omissions = append(p.omissions, Omission{Omission: o})
 		}
 	}
 	for _, pair := range translation.Environ() {
@@ -109,17 +109,17 @@ func restoreJavaOptions(c *corev1.Container) {
 
 // editJavaOptions gives a container the planned options. It puts them before
 // those in a variable of the container's own, which then win, or else returns a
-// variable to add. own are the container's own variables.
-func (p *injectPlan) editJavaOptions(c *corev1.Container, own []corev1.EnvVar) ([]corev1.EnvVar, error) {
-	options := p.javaOptionsBeside(c.Name, own)
+// variable to add. own and unread are as [editor.ownVariables] gives them.
+func (e *editor) editJavaOptions(c *corev1.Container, own []corev1.EnvVar, unread []corev1.EnvFromSource) ([]corev1.EnvVar, error) {
+	options := e.javaOptionsBeside(c.Name, own)
 	if len(options.route)+len(options.trust) == 0 {
 		return nil, nil
 	}
-	name := p.chooseJavaVariable(c, own)
+	name := e.chooseJavaVariable(c.Name, own, unread)
 	if name == "" {
 		return nil, nil
 	}
-	p.reportOwnJavaOptions(c.Name, own, options)
+	e.reportOwnJavaOptions(c.Name, own, options)
 
 	value := strings.Join(slices.Concat([]string{javaBegin}, options.route, options.trust, []string{javaEnd}), " ")
 	i := lastOwnVariable(c.Env, name)
@@ -138,38 +138,43 @@ func (p *injectPlan) editJavaOptions(c *corev1.Container, own []corev1.EnvVar) (
 
 // javaOptionsBeside returns the options that suit a container's own variables.
 // One that has chosen its own route does not get ours by way of Java.
-func (p *injectPlan) javaOptionsBeside(container string, own []corev1.EnvVar) javaOptions {
+func (e *editor) javaOptionsBeside(container string, own []corev1.EnvVar) javaOptions {
 	i := slices.IndexFunc(own, func(v corev1.EnvVar) bool {
-		return isProxyVariable(v.Name) && p.overrideEffect(v) != ""
+		return IsProxyVariable(v.Name) && e.overrideEffect(v) != ""
 	})
-	if i < 0 || len(p.java.route) == 0 {
-		return p.java
+	if i < 0 || len(e.java.route) == 0 {
+		return e.java
 	}
-	p.omit("java-route-withheld", container, fmt.Sprintf("container %q has its own %s, which Java does not read, so Java is given no proxy; remove it, or set Java's proxy in %s", container, own[i].Name, javaToolVariable))
-	return javaOptions{trust: p.java.trust}
+	e.omit("java-route-withheld", container, "remove it, or set Java's proxy in "+javaToolVariable,
+		"container %q has its own %s, which Java does not read, so Java is given no proxy", container, own[i].Name)
+	return javaOptions{trust: e.java.trust}
 }
 
 // chooseJavaVariable returns the variable for our options, or "" if there is
 // none. A value that is not in the template cannot be joined, and to set the
 // variable would hide it.
-func (p *injectPlan) chooseJavaVariable(c *corev1.Container, own []corev1.EnvVar) string {
+func (e *editor) chooseJavaVariable(container string, own []corev1.EnvVar, unread []corev1.EnvFromSource) string {
 	tool, launcher := lastOwnVariable(own, javaToolVariable), lastOwnVariable(own, javaLauncherVariable)
-	inEnvFrom := slices.ContainsFunc(c.EnvFrom, func(from corev1.EnvFromSource) bool { return strings.HasPrefix(javaToolVariable, from.Prefix) })
-	entry := c.Name + "/" + javaToolVariable
+	inEnvFrom := slices.ContainsFunc(unread, func(from corev1.EnvFromSource) bool { return mayGive(from, javaToolVariable) })
+	entry := container + "/" + javaToolVariable
 	switch {
 	case tool >= 0 && own[tool].ValueFrom == nil, tool < 0 && !inEnvFrom:
 		return javaToolVariable
 	case launcher >= 0 && own[launcher].ValueFrom != nil:
-		p.omit(omissionOverridden, entry, fmt.Sprintf("container %q may take both %s and %s from other objects, so Java is told nothing; give one of them as a value in env", c.Name, javaToolVariable, javaLauncherVariable))
+		e.omit(omissionOverridden, entry, "give one of them as a value in env",
+			"container %q may take both %s and %s from other objects, so Java is told nothing",
+			container, javaToolVariable, javaLauncherVariable)
 		return ""
 	}
-	p.omit("java-options-moved", entry, fmt.Sprintf("container %q may take %s from another object, so Java's settings are in %s, which Java 8 and embedded JVMs ignore; for those, give %[2]s as a value in env", c.Name, javaToolVariable, javaLauncherVariable))
+	e.omit("java-options-moved", entry, "for those, give "+javaToolVariable+" as a value in env",
+		"container %q may take %s from another object, so Java's settings are in %s, which Java 8 and embedded JVMs ignore",
+		container, javaToolVariable, javaLauncherVariable)
 	return javaLauncherVariable
 }
 
 // reportOwnJavaOptions adds an omission for each variable whose options take
 // the place of ours.
-func (p *injectPlan) reportOwnJavaOptions(container string, own []corev1.EnvVar, ours javaOptions) {
+func (e *editor) reportOwnJavaOptions(container string, own []corev1.EnvVar, ours javaOptions) {
 	for _, name := range []string{javaToolVariable, javaLauncherVariable, "_JAVA_OPTIONS"} {
 		i := lastOwnVariable(own, name)
 		if i < 0 {
@@ -183,7 +188,8 @@ func (p *injectPlan) reportOwnJavaOptions(container string, own []corev1.EnvVar,
 			settings = append(settings, "trust store")
 		}
 		if len(settings) > 0 {
-			p.omit(omissionOverridden, container+"/"+name, fmt.Sprintf("container %q gives Java its own %s in %s, and those options win; remove them, or leave the container out", container, strings.Join(settings, " and "), name))
+			e.omit(omissionOverridden, container+"/"+name, "remove them, or leave the container out",
+				"container %q gives Java its own %s in %s, and those options win", container, strings.Join(settings, " and "), name)
 		}
 	}
 }

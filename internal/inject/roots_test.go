@@ -1,4 +1,4 @@
-package operand_test
+package inject_test
 
 import (
 	"bytes"
@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/wayout/wayout/internal/inject"
 	"github.com/wayout/wayout/internal/trust"
 	"github.com/wayout/wayout/internal/truststore"
 	"github.com/wayout/wayout/kube/operand"
@@ -227,7 +228,7 @@ func TestEverywhereRestartsPodsOnlyForAChange(t *testing.T) {
 		{"the CA", func(c *injectCall) { c.config.TrustedCA = injectOtherCA }, true},
 		{"the list's order", func(c *injectCall) { c.config.NoProxy = "b.test,a.test" }, false},
 		{"lost annotations", func(c *injectCall) { c.template.Annotations = nil }, false},
-		{"the public roots", func(*injectCall) { operand.SetPublicRoots(t, truststore.BuiltInRoots()[1:]) }, false},
+		{"the public roots", func(*injectCall) { inject.SetPublicRoots(t, truststore.BuiltInRoots()[1:]) }, false},
 	} {
 		c := everywhereCall()
 		c.config.NoProxy = "a.test,b.test"

@@ -106,9 +106,14 @@ func TestAdoptTakesOnlyInjectedContainersProxyVariables(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	c, desired := plainInjectCall(), deployment()
-	c.template, c.config, c.options.Containers = &desired.Spec.Template, proxy.Config{HTTPSProxy: injectLogin}, []string{"main"}
-	c.run(t)
+	rules, err := proxy.Config{HTTPSProxy: injectLogin}.Compile()
+	if err != nil {
+		t.Fatal(err)
+	}
+	desired, companion := deployment(), &corev1.Secret{ObjectMeta: objectNamed("ns", "companion")}
+	if _, err := operand.Inject(&desired.Spec.Template, companion, rules, operand.InjectOptions{Containers: []string{"main"}}); err != nil {
+		t.Fatal(err)
+	}
 	if _, err := fakeClient(t, api, "op").Adopt(t.Context(), desired, operand.Owner{}); err != nil {
 		t.Fatal(err)
 	}

@@ -1,4 +1,4 @@
-package operand
+package inject
 
 import (
 	"slices"
@@ -10,57 +10,67 @@ import (
 // recoverRecord returns the record of a template that has none, as after its
 // annotations were replaced. It lists only what nobody else would have written,
 // so it is empty for a fresh template.
-func (p *injectPlan) recoverRecord(pod *corev1.PodSpec) injectRecord {
-	record := injectRecord{Containers: map[string]injectedContainer{}}
-	if slices.ContainsFunc(pod.Volumes, p.isCAVolume) {
-		record.Volumes = []string{injectedCAVolume}
+func (e *editor) recoverRecord(pod *corev1.PodSpec) podRecord {
+	record := podRecord{Containers: map[string]containerRecord{}}
+	if slices.ContainsFunc(pod.Volumes, e.isCAVolume) {
+		record.Volumes = []string{caVolume}
 	}
-	if slices.ContainsFunc(pod.InitContainers, isMergeContainer) {
+	if slices.ContainsFunc(pod.InitContainers, IsMergeContainer) {
 		record.InitContainers = []string{mergeContainerName}
 		record.Volumes = append(record.Volumes, mergeConfigVolume, mergeCredentialsVolume, mergeOutputVolume)
 	}
 	for _, c := range slices.Concat(pod.InitContainers, pod.Containers) {
-		record.Containers[c.Name] = p.recoverContainer(c, record.Volumes)
+		record.Containers[c.Name] = e.recoverContainer(c, record.Volumes)
 	}
 	return record
 }
 
 // recoverContainer finds a container's mounts of our volumes, and our variables.
-func (p *injectPlan) recoverContainer(c corev1.Container, volumes []string) injectedContainer {
-	ours := injectedContainer{Env: map[string]string{}, Mounts: map[string]string{}}
+func (e *editor) recoverContainer(c corev1.Container, volumes []string) containerRecord {
+	ours := containerRecord{Env: map[string]string{}, Mounts: map[string]string{}}
 	for _, m := range c.VolumeMounts {
-		forContainers := m.Name == injectedCAVolume || m.Name == mergeOutputVolume
+		forContainers := m.Name == caVolume || m.Name == mergeOutputVolume
 		if forContainers && slices.Contains(volumes, m.Name) && m.ReadOnly && m.SubPath == "" {
 			ours.Mounts[m.Name] = m.MountPath
 		}
 	}
-	if len(ours.Mounts) == 0 && !slices.ContainsFunc(c.Env, p.readsCompanion) && !slices.ContainsFunc(c.Env, isInjectedJavaVariable) {
+	if len(ours.Mounts) == 0 && !slices.ContainsFunc(c.Env, e.readsCompanion) && !slices.ContainsFunc(c.Env, isInjectedJavaVariable) {
 		return ours // nothing shows that it was ever injected
 	}
 	for _, v := range c.Env {
-		if p.readsCompanion(v) || pointsToCA(v, ours.Mounts[injectedCAVolume]) || p.isAsPlanned(v.Name, c.Env) {
-			ours.Env[v.Name] = variableFingerprint(v)
+		if e.readsCompanion(v) || pointsToCA(v, ours.Mounts[caVolume]) || e.isAsPlanned(v.Name, c.Env) {
+			ours.Env[v.Name] = fingerprint(v)
 		}
 	}
 	return ours
 }
 
-func (p *injectPlan) isCAVolume(v corev1.Volume) bool {
-	return v.Name == injectedCAVolume && v.Secret != nil && v.Secret.SecretName == p.secret.Name
+func (e *editor) isCAVolume(v corev1.Volume) bool {
+	return v.Name == caVolume && v.Secret != nil && v.Secret.SecretName == e.companion
 }
 
-func isMergeContainer(c corev1.Container) bool {
+// HasMerge reports whether a template was injected with a merge, which a plan
+// without one would take out.
+func HasMerge(template *corev1.PodTemplateSpec) bool {
+	record, err := readRecord(template.Annotations)
+	return err == nil && slices.ContainsFunc(template.Spec.InitContainers, func(c corev1.Container) bool {
+		return slices.Contains(record.InitContainers, c.Name) || record.Version == 0 && IsMergeContainer(c)
+	})
+}
+
+// IsMergeContainer reports whether c is the init container of a merge.
+func IsMergeContainer(c corev1.Container) bool {
 	return c.Name == mergeContainerName && slices.Contains(c.Args, "--creds-path="+mergeCredentialsDir)
 }
 
 // readsCompanion reports whether v takes its value from the companion Secret,
 // under the key that we would use.
-func (p *injectPlan) readsCompanion(v corev1.EnvVar) bool {
+func (e *editor) readsCompanion(v corev1.EnvVar) bool {
 	if v.ValueFrom == nil || v.ValueFrom.SecretKeyRef == nil {
 		return false
 	}
 	ref := v.ValueFrom.SecretKeyRef
-	return ref.Name == p.secret.Name && ref.Key == strings.ToLower(v.Name) && (ref.Key == "http_proxy" || ref.Key == "https_proxy")
+	return ref.Name == e.companion && ref.Key == strings.ToLower(v.Name) && (ref.Key == "http_proxy" || ref.Key == "https_proxy")
 }
 
 // pointsToCA reports whether v is one of our variables for a bundle that is
@@ -82,14 +92,14 @@ func pointsToCA(v corev1.EnvVar, dir string) bool {
 
 // isAsPlanned reports whether env has a variable just as the plan does, in the
 // same letter cases.
-func (p *injectPlan) isAsPlanned(name string, env []corev1.EnvVar) bool {
+func (e *editor) isAsPlanned(name string, env []corev1.EnvVar) bool {
 	fingerprints := func(env []corev1.EnvVar) (found []string) {
 		for _, v := range env {
 			if strings.EqualFold(v.Name, name) {
-				found = append(found, v.Name+"="+variableFingerprint(v))
+				found = append(found, v.Name+"="+fingerprint(v))
 			}
 		}
 		return found
 	}
-	return slices.Equal(fingerprints(env), fingerprints(p.env))
+	return slices.Equal(fingerprints(env), fingerprints(e.env))
 }

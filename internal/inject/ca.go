@@ -1,4 +1,4 @@
-package operand
+package inject
 
 import (
 	"encoding/pem"
@@ -12,34 +12,19 @@ import (
 	"github.com/wayout/wayout/proxy/dialect"
 )
 
-// A CAMode says how [Inject] passes on the rules' TrustedCA. Without a
-// TrustedCA, no mode changes what the containers trust.
+// A CAMode is one of operand's, which describes each.
 type CAMode string
 
+// The ways to pass on the rules' TrustedCA.
 const (
-	// CAAdd is the default, and trusts the bundle beside the image's roots. Of
-	// the known runtimes only Go and Node can be told so; for the others, the
-	// bundle is mounted and is reported as an omission.
-	CAAdd CAMode = ""
-
-	// CAEverywhere makes every common runtime trust the bundle and the public
-	// roots, which are Mozilla's and take the place of the image's. With or
-	// without a bundle, it also gives the route to Java and Node, which ignore
-	// the proxy variables. Java's options go before a container's own
-	// JAVA_TOOL_OPTIONS, and never have the proxy's password.
+	CAAdd        CAMode = ""
 	CAEverywhere CAMode = "everywhere"
-
-	// CAReplace trusts the bundle in place of the image's roots, and mounts it
-	// where OpenShift does. It is for a bundle that has the public roots too,
-	// as OpenShift's has.
-	CAReplace CAMode = "replace"
-
-	// CASkip leaves the containers' trust alone.
-	CASkip CAMode = "skip"
+	CAReplace    CAMode = "replace"
+	CASkip       CAMode = "skip"
 )
 
 const (
-	injectedCAVolume = "wayout-ca"
+	caVolume = "wayout-ca"
 
 	addedCADir    = "/etc/wayout/ca"
 	replacedCADir = "/etc/pki/ca-trust/extracted/pem"
@@ -50,7 +35,8 @@ const (
 
 // addCA plans the volume that holds the bundle, and the variables that point to
 // it.
-func (p *injectPlan) addCA(bundle []byte, options InjectOptions) error {
+func (p *Plan) addCA(bundle []byte) error {
+	options := p.options
 	if !slices.Contains([]CAMode{CAAdd, CAEverywhere, CAReplace, CASkip}, options.CA) {
 		return fmt.Errorf("the CA mode %q is not CAAdd, CAEverywhere, CAReplace or CASkip", options.CA)
 	}
@@ -62,7 +48,7 @@ func (p *injectPlan) addCA(bundle []byte, options InjectOptions) error {
 		return fmt.Errorf("the trusted CA bundle: %w", err)
 	}
 
-	dir, file := addedCADir, companionCAKey
+	dir, file := addedCADir, CAKey
 	var roots []corev1.KeyToPath
 	switch {
 	case options.CA == CAEverywhere:
@@ -76,35 +62,37 @@ func (p *injectPlan) addCA(bundle []byte, options InjectOptions) error {
 		p.addVariable("REQUESTS_CA_BUNDLE", dir+"/"+file)
 		p.addVariable("GIT_SSL_CAINFO", dir+"/"+file)
 		if options.Runtime == "" || options.Runtime == dialect.Wget {
-			p.omitCA(fmt.Sprintf("wget may ignore SSL_CERT_FILE, as Debian's does; run it with --ca-certificate=%s/%s, or use CAEverywhere", dir, file))
+			p.omitCA("wget may ignore SSL_CERT_FILE, as Debian's does", "run it with --ca-certificate="+dir+"/"+file+", or use CAEverywhere")
 		}
 		if options.Runtime == "" || options.Runtime == dialect.Java {
-			p.omitCA(fmt.Sprintf("Java reads no PEM bundle; import %s/%s into its trust store, or use CAEverywhere", dir, file))
+			p.omitCA("Java reads no PEM bundle", "import "+dir+"/"+file+" into its trust store, or use CAEverywhere")
 		}
 	case options.Runtime == "" || options.Runtime == dialect.Go:
 		p.addVariable("SSL_CERT_DIR", dir+":"+imageCertDirs)
 		if options.Runtime == "" {
-			p.omitCA("only Go and Node will trust it, and curl, wget, git, Python and Java will not; use CAEverywhere, or set Runtime if the containers run only Go or Node")
+			p.omitCA("only Go and Node will trust it, and curl, wget, git, Python and Java will not",
+				"use CAEverywhere, or set Runtime if the containers run only Go or Node")
 		}
 	case options.Runtime != dialect.Node:
-		p.omitCA(fmt.Sprintf("%s cannot be told to add roots to its own; load %s/%s in the program, or use CAEverywhere", options.Runtime, dir, file))
+		p.omitCA(string(options.Runtime)+" cannot be told to add roots to its own",
+			"load "+dir+"/"+file+" in the program, or use CAEverywhere")
 	}
 	if options.CA != CAEverywhere {
 		p.addVariable("NODE_EXTRA_CA_CERTS", dir+"/"+file)
 	}
 
-	p.secret.Data[companionCAKey] = bundle
+	p.data[CAKey] = bundle
 	p.watched["ca"] = bundle
 	// Only these keys are mounted: the others are the proxy's password and the HMAC key.
-	items := append([]corev1.KeyToPath{{Key: companionCAKey, Path: file}}, roots...)
-	p.volumes = append(p.volumes, secretVolume(injectedCAVolume, p.secret.Name, items...))
-	p.mounts = append(p.mounts, plannedMount{injectedCAVolume, dir, options.Containers})
+	items := append([]corev1.KeyToPath{{Key: CAKey, Path: file}}, roots...)
+	p.volumes = append(p.volumes, secretVolume(caVolume, "", items...))
+	p.mounts = append(p.mounts, plannedMount{caVolume, dir, options.Containers})
 	return nil
 }
 
 // omitCA reports a client that will not trust the mounted bundle.
-func (p *injectPlan) omitCA(why string) {
-	p.omit(dialect.OmissionTrustedCA, "TrustedCA", why)
+func (p *Plan) omitCA(why, advice string) {
+	p.omit(dialect.OmissionTrustedCA, "TrustedCA", advice, "%s", why)
 }
 
 // canonicalPodBundle writes each certificate once, in a fixed order and in PEM

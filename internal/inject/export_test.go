@@ -1,4 +1,4 @@
-package operand
+package inject
 
 import (
 	"crypto/x509"

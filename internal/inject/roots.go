@@ -1,7 +1,6 @@
-package operand
+package inject
 
 import (
-	"bytes"
 	"maps"
 	"slices"
 	"sync"
@@ -14,14 +13,9 @@ import (
 )
 
 // This file has the files and variables of CAEverywhere. Java's options are in
-// inject_java.go.
+// java.go.
 
-const (
-	// companionWgetKey is stored in clusters.
-	companionWgetKey = "wgetrc"
-
-	podRootsFile = addedCADir + "/" + truststore.PEMFile
-)
+const podRootsFile = addedCADir + "/" + truststore.PEMFile
 
 // publicRoots are those of this build and not of this host, so that every
 // replica of an operator writes the same Secret.
@@ -46,7 +40,7 @@ var hiddenRoots = map[string]string{
 //
 // The revision does not cover these files. The public roots change with
 // releases of this package, and an upgrade alone restarts no pod.
-func (p *injectPlan) addRoots(bundle []byte) ([]corev1.KeyToPath, error) {
+func (p *Plan) addRoots(bundle []byte) ([]corev1.KeyToPath, error) {
 	files, err := rootsFiles(bundle)
 	if err != nil {
 		return nil, err
@@ -59,7 +53,7 @@ func (p *injectPlan) addRoots(bundle []byte) ([]corev1.KeyToPath, error) {
 
 	var items []corev1.KeyToPath
 	for _, key := range slices.Sorted(maps.Keys(files)) {
-		p.secret.Data[key] = bytes.Clone(files[key])
+		p.data[key] = files[key]
 		items = append(items, corev1.KeyToPath{Key: key, Path: key})
 	}
 	return items, nil
@@ -88,7 +82,7 @@ func rootsFiles(bundle []byte) (map[string][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	files[companionWgetKey] = []byte(truststore.WgetSetting(podRootsFile))
+	files[wgetKey] = []byte(truststore.WgetSetting(podRootsFile))
 	lastRoots.Store(&encodedRoots{string(bundle), files})
 	return files, nil
 }
@@ -101,12 +95,12 @@ func rootsVariables() []corev1.EnvVar {
 			env = append(env, corev1.EnvVar{Name: v.Name, Value: podRootsFile})
 		}
 	}
-	return append(env, corev1.EnvVar{Name: "WGETRC", Value: addedCADir + "/" + companionWgetKey})
+	return append(env, corev1.EnvVar{Name: "WGETRC", Value: addedCADir + "/" + wgetKey})
 }
 
 // hidesOwnRoots reports whether the planned variable with this name would make
 // a client pass over one of a container's own.
-func (p *injectPlan) hidesOwnRoots(name string, own []corev1.EnvVar) bool {
+func (p *Plan) hidesOwnRoots(name string, own []corev1.EnvVar) bool {
 	return slices.ContainsFunc(own, func(v corev1.EnvVar) bool {
 		return slices.Contains(outranks[name], v.Name) && p.namesOtherRoots(v)
 	})
@@ -114,7 +108,7 @@ func (p *injectPlan) hidesOwnRoots(name string, own []corev1.EnvVar) bool {
 
 // namesOtherRoots reports whether a container's own variable gives some client
 // other roots than the ones that the plan mounts.
-func (p *injectPlan) namesOtherRoots(own corev1.EnvVar) bool {
+func (p *Plan) namesOtherRoots(own corev1.EnvVar) bool {
 	isCAVariable := own.Name == "SSL_CERT_DIR" ||
 		slices.ContainsFunc(truststore.Variables, func(v truststore.Variable) bool { return v.Name == own.Name })
 	return p.hasRoots && isCAVariable && (own.ValueFrom != nil || own.Value != "" && own.Value != podRootsFile)

@@ -1,4 +1,4 @@
-package operand_test
+package inject_test
 
 import (
 	"os"

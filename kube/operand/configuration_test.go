@@ -11,13 +11,20 @@ import (
 
 	"github.com/wayout/wayout/kube/operand"
 	"github.com/wayout/wayout/proxy"
+	"github.com/wayout/wayout/wayouttest"
+)
+
+const (
+	injectProxy = "http://proxy.test:3128"
+	injectLogin = "http://me:hunter2@proxy.test:3128"
 )
 
 // sparseConfiguration spells out zero values that a typed template would drop.
 func sparseConfiguration() *corev1ac.PodTemplateSpecApplyConfiguration {
 	return corev1ac.PodTemplateSpec().WithLabels(map[string]string{"app": "main"}).WithSpec(corev1ac.PodSpec().
 		WithHostNetwork(false).
-		WithVolumes(corev1ac.Volume().WithName("data").WithPersistentVolumeClaim(corev1ac.PersistentVolumeClaimVolumeSource().WithClaimName("data").WithReadOnly(false))).
+		WithVolumes(corev1ac.Volume().WithName("data").
+			WithPersistentVolumeClaim(corev1ac.PersistentVolumeClaimVolumeSource().WithClaimName("data").WithReadOnly(false))).
 		WithContainers(corev1ac.Container().WithName("main").WithStdin(false).
 			WithEnv(corev1ac.EnvVar().WithName("EMPTY").WithValue("")).
 			WithVolumeMounts(corev1ac.VolumeMount().WithName("data").WithMountPath("/data").WithReadOnly(false))))
@@ -39,26 +46,35 @@ func TestInjectConfigurationAddsOnlyWhatInjectDoes(t *testing.T) {
 	configuration := sparseConfiguration()
 	shared := *configuration
 	original, typed := configurationJSON(t, configuration)
-	c := fullInjectCall()
-	c.template = typed
+	want, companion := typed, &corev1.Secret{ObjectMeta: objectNamed("ns", "companion")}
+	config := proxy.Config{HTTPProxy: injectProxy, HTTPSProxy: injectLogin, NoProxy: ".svc", TrustedCA: wayouttest.NewCA("one").PEM}
+	options := operand.InjectOptions{Merge: &operand.MergeOptions{
+		Image:       "wayout:1",
+		ConfigMap:   &corev1.ConfigMap{ObjectMeta: objectNamed("ns", "config"), Data: map[string]string{"cloud.conf": "{}"}},
+		Credentials: &corev1.Secret{ObjectMeta: objectNamed("ns", "cloud"), StringData: map[string]string{"azure_client_secret": "a"}},
+	}}
 
 	for _, step := range []func(){
 		func() {},
-		func() { c.options.CA, c.options.Merge.Image = operand.CAEverywhere, "wayout:2" },
-		func() { c.config, c.options = proxy.Config{}, operand.InjectOptions{} },
+		func() { options.CA, options.Merge.Image = operand.CAEverywhere, "wayout:2" },
+		func() { config, options = proxy.Config{}, operand.InjectOptions{} },
 	} {
 		step()
-		want := c.run(t)
-		rules, err := c.config.Compile()
+		rules, err := config.Compile()
 		if err != nil {
 			t.Fatal(err)
 		}
-		got, err := operand.InjectConfiguration(configuration, c.companion, rules, c.options)
+		injection, err := operand.Inject(want, companion, rules, options)
+		if err != nil {
+			t.Fatal(err)
+		}
+		companion = injection.Secret
+		got, err := operand.InjectConfiguration(configuration, companion, rules, options)
 		if err != nil {
 			t.Fatal(err)
 		}
 		text, typed := configurationJSON(t, configuration)
-		if diff := cmp.Diff(c.template, typed) + cmp.Diff(want, got); diff != "" {
+		if diff := cmp.Diff(want, typed) + cmp.Diff(injection, got); diff != "" {
 			t.Error(diff)
 		}
 		for part, count := range map[string]int{`"hostNetwork":false`: 1, `"stdin":false`: 1, `"readOnly":false`: 2, `"value":""`: 1, `{}`: 0, `null`: 0} {

@@ -1,4 +1,4 @@
-package operand
+package inject
 
 import (
 	"cmp"
@@ -13,52 +13,17 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// MergeOptions describe the init container that merges credentials into a
-// cloud config. Its objects are given with their data, so that a change
-// restarts the pods. It prints, logs and marshals without that data.
-type MergeOptions struct {
-	// Image has the wayout command as its entry point. It is required.
-	Image string
-
-	// Cloud is the value of --cloud. Empty leaves the flag out, which means
-	// Azure, or the cloud that Args define with --map.
-	Cloud string
-
-	// Exactly one of ConfigMap and ConfigSecret holds the config.
-	ConfigMap    *corev1.ConfigMap
-	ConfigSecret *corev1.Secret
-
-	// ConfigKey is the config's key, and the name of the merged file. Empty
-	// means "cloud.conf".
-	ConfigKey string
-
-	// Credentials is the cloud's Secret. It is required.
-	Credentials *corev1.Secret
-
-	// MountPath is the directory in which containers find the merged file.
-	// Empty means "/etc/wayout/merged".
-	MountPath string
-
-	// Containers names those that see the merged file. Empty means the same
-	// as InjectOptions.Containers.
-	Containers []string
-
-	// Args are further flags for "wayout merge", taken literally.
-	Args []string
-
-	// RunAsUser is the init container's user. Zero leaves that to the pod, the
-	// platform or the image, one of which must give a number other than root's.
-	// In a pod that runs as root, zero means 65532.
-	RunAsUser int64
+// Merge is operand.MergeOptions, which describes the fields.
+type Merge struct {
+	Image, Cloud     string
+	ConfigMap        *corev1.ConfigMap
+	ConfigSecret     *corev1.Secret
+	ConfigKey        string
+	Credentials      *corev1.Secret
+	MountPath        string
+	Containers, Args []string
+	RunAsUser        int64
 }
-
-// String names the image and the credentials.
-func (m MergeOptions) String() string {
-	return fmt.Sprintf("merge of Secret %q by image %q", secretName(m.Credentials), m.Image)
-}
-
-// MarshalText gives [MergeOptions.String].
-func (m MergeOptions) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
 
 const (
 	mergeContainerName = "wayout-merge"
@@ -76,17 +41,17 @@ const (
 
 // addMerge plans the init container that merges credentials, and its three
 // volumes.
-func (p *injectPlan) addMerge(options *MergeOptions, pod *corev1.PodSpec) error {
-	if options == nil {
+func (p *Plan) addMerge() error {
+	if p.options.Merge == nil {
 		return nil
 	}
-	m := *options
+	m := *p.options.Merge
 	m.ConfigKey = cmp.Or(m.ConfigKey, "cloud.conf")
 	m.MountPath = path.Clean(cmp.Or(m.MountPath, mergeOutputDir))
 	if len(m.Containers) == 0 {
-		m.Containers = p.containers
+		m.Containers = p.options.Containers
 	}
-	if err := m.validate(p.secret); err != nil {
+	if err := m.validate(); err != nil {
 		return err
 	}
 	configVolume, config, ok := m.config()
@@ -97,15 +62,14 @@ func (p *injectPlan) addMerge(options *MergeOptions, pod *corev1.PodSpec) error 
 	for key, value := range secretData(m.Credentials) {
 		p.watched["credentials/"+key] = value
 	}
-	p.volumes = append(p.volumes, configVolume, secretVolume(mergeCredentialsVolume, m.Credentials.Name), corev1.Volume{
-		Name: mergeOutputVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory}},
-	})
+	memory := corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory}}
+	output := corev1.Volume{Name: mergeOutputVolume, VolumeSource: memory}
+	p.volumes = append(p.volumes, configVolume, secretVolume(mergeCredentialsVolume, m.Credentials.Name), output)
 	p.mounts = append(p.mounts, plannedMount{mergeOutputVolume, m.MountPath, m.Containers})
 	p.merge = &corev1.Container{
-		Name:            mergeContainerName,
-		Image:           m.Image,
-		Args:            m.args(),
-		SecurityContext: m.securityContext(pod.SecurityContext),
+		Name:  mergeContainerName,
+		Image: m.Image,
+		Args:  m.args(),
 		VolumeMounts: []corev1.VolumeMount{
 			{Name: mergeConfigVolume, MountPath: mergeConfigDir, ReadOnly: true},
 			{Name: mergeCredentialsVolume, MountPath: mergeCredentialsDir, ReadOnly: true},
@@ -116,7 +80,7 @@ func (p *injectPlan) addMerge(options *MergeOptions, pod *corev1.PodSpec) error 
 }
 
 // validate refuses what the API server would accept, but no pod could start with.
-func (m MergeOptions) validate(companion *corev1.Secret) error {
+func (m Merge) validate() error {
 	switch {
 	case m.Image == "":
 		return errors.New("the merge needs an Image")
@@ -126,20 +90,8 @@ func (m MergeOptions) validate(companion *corev1.Secret) error {
 		return errors.New("the merge needs Credentials: the Secret, with its data")
 	case !path.IsAbs(m.MountPath) || m.MountPath == "/":
 		return fmt.Errorf("the merge's MountPath %q is not an absolute path below /", m.MountPath)
-	case m.Credentials.Name == companion.Name || secretName(m.ConfigSecret) == companion.Name:
-		return fmt.Errorf("the merge reads the Secret %q, which the companion Secret would overwrite; give the companion another name", companion.Name)
-	}
-	var config metav1.Object = m.ConfigSecret
-	if m.ConfigMap != nil {
-		config = m.ConfigMap
-	}
-	for _, object := range []metav1.Object{config, m.Credentials} {
-		if object.GetName() == "" {
-			return errors.New("the merge's config and credentials each need a name")
-		}
-		if namespace := object.GetNamespace(); namespace != "" && namespace != companion.Namespace {
-			return fmt.Errorf("a pod in %q cannot mount %s/%s; copy it into the pod's namespace", companion.Namespace, namespace, object.GetName())
-		}
+	case m.Credentials.Name == "" || m.configObject().GetName() == "":
+		return errors.New("the merge's config and credentials each need a name")
 	}
 	for _, arg := range m.Args {
 		if flag, _, _ := strings.Cut(arg, "="); flag == "--watch" || flag == "--dry-run" {
@@ -149,9 +101,29 @@ func (m MergeOptions) validate(companion *corev1.Secret) error {
 	return nil
 }
 
+// checkCompanion refuses objects that do not go with this companion.
+func (m Merge) checkCompanion(companion *corev1.Secret) error {
+	if name := companion.Name; m.Credentials.Name == name || SecretName(m.ConfigSecret) == name {
+		return fmt.Errorf("the merge reads the Secret %q, which the companion Secret would overwrite; give the companion another name", name)
+	}
+	for _, object := range []metav1.Object{m.configObject(), m.Credentials} {
+		if has, want := object.GetNamespace(), companion.Namespace; has != "" && has != want {
+			return fmt.Errorf("a pod in %q cannot mount %s/%s; copy it into the pod's namespace", want, has, object.GetName())
+		}
+	}
+	return nil
+}
+
+func (m Merge) configObject() metav1.Object {
+	if m.ConfigMap != nil {
+		return m.ConfigMap
+	}
+	return m.ConfigSecret
+}
+
 // config returns the config's volume and content, and whether its object has
 // the key.
-func (m MergeOptions) config() (volume corev1.Volume, content []byte, ok bool) {
+func (m Merge) config() (volume corev1.Volume, content []byte, ok bool) {
 	item := corev1.KeyToPath{Key: m.ConfigKey, Path: m.ConfigKey}
 	if m.ConfigSecret != nil {
 		content, ok = secretData(m.ConfigSecret)[m.ConfigKey]
@@ -179,7 +151,7 @@ func secretData(secret *corev1.Secret) map[string][]byte {
 }
 
 // args returns the init container's arguments, escaped for the kubelet.
-func (m MergeOptions) args() []string {
+func (m Merge) args() []string {
 	args := []string{
 		"merge",
 		"--cloud-config-file-path=" + path.Join(mergeConfigDir, m.ConfigKey),
@@ -202,7 +174,7 @@ func (m MergeOptions) args() []string {
 // securityContext returns the init container's, which meets the restricted Pod
 // Security level on its own. It names a user only if it must, since OpenShift
 // refuses one outside the namespace's range.
-func (m MergeOptions) securityContext(pod *corev1.PodSecurityContext) *corev1.SecurityContext {
+func (m Merge) securityContext(pod *corev1.PodSecurityContext) *corev1.SecurityContext {
 	security := &corev1.SecurityContext{
 		RunAsNonRoot:             ptr.To(true),
 		ReadOnlyRootFilesystem:   ptr.To(true),

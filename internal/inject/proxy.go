@@ -1,4 +1,4 @@
-package operand
+package inject
 
 import (
 	"cmp"
@@ -17,6 +17,7 @@ import (
 const (
 	// Linux starts no process with a longer NAME=value.
 	maxPodVariable = 128<<10 - 1
+	shortenList    = "list blocks and domains in place of single hosts"
 
 	// The kubelet expands this to the address that in-cluster clients dial.
 	podAPIReference = "$(KUBERNETES_SERVICE_HOST)"
@@ -27,8 +28,8 @@ func escapeForKubelet(s string) string { return strings.ReplaceAll(s, "$", "$$")
 
 // addProxy plans the proxy variables. One that holds a login goes through the
 // Secret.
-func (p *injectPlan) addProxy(rules *proxy.Rules, options InjectOptions) error {
-	api := podAPIServer(rules)
+func (p *Plan) addProxy(rules *proxy.Rules) error {
+	options, api := p.options, podAPIServer(rules)
 	translation, err := dialect.Translate(cmp.Or(options.Runtime, dialect.Go), rules, options.Dialect)
 	if err != nil {
 		return err
@@ -41,11 +42,11 @@ func (p *injectPlan) addProxy(rules *proxy.Rules, options InjectOptions) error {
 		switch omission.Code {
 		case dialect.OmissionListTooLong:
 			// Which entries would be cut is an accident of their order.
-			return fmt.Errorf("NO_PROXY is too long for Linux's limit of 128 KiB for a variable, from the entry %q on; list blocks and domains in place of single hosts", omission.Entry)
+			return fmt.Errorf("NO_PROXY is too long for Linux's limit of 128 KiB for a variable, from the entry %q on; %s", omission.Entry, shortenList)
 		case dialect.OmissionAPIServerName:
 			// The API server is listed, so nothing is missing.
 		default:
-			p.omissions = append(p.omissions, omission)
+			p.omissions = append(p.omissions, Omission{Omission: omission})
 		}
 	}
 	for _, pair := range environ {
@@ -63,7 +64,7 @@ func (p *injectPlan) addProxy(rules *proxy.Rules, options InjectOptions) error {
 		}
 	}
 	if options.CA == CAEverywhere || options.Runtime == dialect.Java {
-		p.addJavaRoute(rules, options.Dialect)
+		p.addJavaRoute(rules, api)
 	}
 	if options.CA == CAEverywhere && options.Runtime != dialect.Node { // whose translation has it
 		p.addVariable("NODE_USE_ENV_PROXY", "1")
@@ -102,18 +103,16 @@ func podNoProxy(list string, api *url.URL, runtime dialect.Runtime) string {
 }
 
 // addVariable plans a plain variable, whose value is already escaped.
-func (p *injectPlan) addVariable(name, value string) {
+func (p *Plan) addVariable(name, value string) {
 	p.env = append(p.env, corev1.EnvVar{Name: name, Value: value})
 	p.watched["env/"+name] = []byte(value)
 }
 
 // addSecretVariable plans a variable that is kept in the Secret. It escapes
 // nothing: the kubelet takes a Secret's value as it is.
-func (p *injectPlan) addSecretVariable(name, value string) {
+func (p *Plan) addSecretVariable(name, value string) {
 	key := strings.ToLower(name)
-	p.secret.Data[key] = []byte(value)
-	p.env = append(p.env, corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{
-		SecretKeyRef: &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: p.secret.Name}, Key: key},
-	}})
+	p.data[key] = []byte(value)
+	p.env = append(p.env, corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{SecretKeyRef: &corev1.SecretKeySelector{Key: key}}})
 	p.watched["env/"+name] = []byte(value)
 }

@@ -1,12 +1,12 @@
 package operand
 
 import (
-	"maps"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/wayout/wayout/internal/inject"
 )
 
 // injectedProxyFields returns those of another manager's fields that belong to
@@ -21,7 +21,7 @@ func injectedProxyFields(desired *unstructured.Unstructured, fields *fieldpath.S
 		// The path is TEMPLATE.spec.containers[name].env[name], or below that.
 		names := pathNames(path)
 		env := slices.IndexFunc(path, func(e fieldpath.PathElement) bool { return e.Key != nil }) + 1
-		if env < 3 || env+1 >= len(names) || names[env] != "env" || !isProxyVariable(names[env+1]) {
+		if env < 3 || env+1 >= len(names) || names[env] != "env" || !inject.IsProxyVariable(names[env+1]) {
 			return
 		}
 		if hasInjectedProxy(desired, names[:env-3], names[env-1]) {
@@ -50,8 +50,6 @@ func pathNames(path fieldpath.Path) []string {
 // a proxy variable for the container.
 func hasInjectedProxy(object *unstructured.Unstructured, path []string, container string) bool {
 	// Without readable annotations there is no record, and so nothing to take.
-	var template corev1.PodTemplateSpec
-	template.Annotations, _, _ = unstructured.NestedStringMap(object.Object, slices.Concat(path, []string{"metadata", "annotations"})...)
-	record, err := readInjectRecord(&template)
-	return err == nil && slices.ContainsFunc(slices.Collect(maps.Keys(record.Containers[container].Env)), isProxyVariable)
+	annotations, _, _ := unstructured.NestedStringMap(object.Object, slices.Concat(path, []string{"metadata", "annotations"})...)
+	return slices.ContainsFunc(inject.Variables(annotations, container), inject.IsProxyVariable)
 }

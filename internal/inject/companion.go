@@ -1,0 +1,120 @@
+package inject
+
+import (
+	"bytes"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+)
+
+// ErrCompanionNeeded is operand.ErrCompanionNeeded.
+var ErrCompanionNeeded = errors.New("a companion Secret is needed")
+
+// Data returns what the plan keeps in a companion Secret, but for [RevisionKey].
+func (p *Plan) Data() map[string][]byte {
+	data := maps.Clone(p.data)
+	for key, value := range data {
+		data[key] = bytes.Clone(value)
+	}
+	return data
+}
+
+// Key returns the revision's key in a companion's data, or else a new one.
+func Key(data map[string][]byte) []byte {
+	key := bytes.Clone(data[RevisionKey])
+	if len(key) < sha256.Size { // a short one could be guessed
+		key = make([]byte, sha256.Size)
+		rand.Read(key)
+	}
+	return key
+}
+
+// newCompanion returns the companion as it should be. Of current's data it keeps
+// only the key, so that no password outlives its setting.
+func (p *Plan) newCompanion(current *corev1.Secret) (*corev1.Secret, error) {
+	if current == nil {
+		return nil, p.checkNeedsNoCompanion()
+	}
+	if m := p.options.Merge; m != nil {
+		if err := m.checkCompanion(current); err != nil {
+			return nil, err
+		}
+	}
+	data, size := p.Data(), 0
+	data[RevisionKey] = Key(current.Data)
+	for _, value := range data {
+		size += len(value)
+	}
+	if size > corev1.MaxSecretSize {
+		return nil, fmt.Errorf("the companion Secret would have %d bytes, and the limit is 1 MiB; "+
+			"trim the CA bundle, or mount it yourself and use CASkip", size)
+	}
+	return &corev1.Secret{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: current.Namespace, Name: current.Name},
+		Type:       corev1.SecretTypeOpaque,
+		Data:       data,
+	}, nil
+}
+
+// checkNeedsNoCompanion refuses a plan that does not fit in the template. A
+// merge needs the companion's key, for the revision of its credentials.
+func (p *Plan) checkNeedsNoCompanion() error {
+	var needs []string
+	if slices.ContainsFunc(p.env, func(v corev1.EnvVar) bool { return v.ValueFrom != nil }) {
+		needs = append(needs, "the proxy's login")
+	}
+	if p.data[CAKey] != nil {
+		needs = append(needs, "the trusted CAs")
+	}
+	if p.merge != nil {
+		needs = append(needs, "the merge")
+	}
+	if len(needs) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%w for %s; pass one with a namespace and a name", ErrCompanionNeeded, strings.Join(needs, " and "))
+}
+
+// Revision returns a value that changes with what the pods read at their start.
+// It is an HMAC because anyone who can list pods sees it, and could test
+// guesses at a password against a plain hash. Without a companion it is "",
+// since all that the pods read is then in the template. So is that of an empty plan.
+//
+// Changing this encoding restarts every injected pod.
+func (p *Plan) Revision(companion *corev1.Secret) string {
+	if companion == nil || p.Empty() {
+		return ""
+	}
+	mac := hmac.New(sha256.New, companion.Data[RevisionKey])
+	for _, name := range slices.Sorted(maps.Keys(p.watched)) {
+		fmt.Fprintf(mac, "%d:%s%d:%s", len(name), name, len(p.watched[name]), p.watched[name])
+	}
+	return hex.EncodeToString(mac.Sum(nil))
+}
+
+// secretVolume returns a volume of a Secret's items, or of all its
+// keys. It spells out the mode, which the API server would fill in.
+func secretVolume(name, secret string, items ...corev1.KeyToPath) corev1.Volume {
+	return corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{
+		Secret: &corev1.SecretVolumeSource{SecretName: secret, Items: items, DefaultMode: ptr.To(corev1.SecretVolumeSourceDefaultMode)},
+	}}
+}
+
+// SecretName returns the name of a Secret that may be nil.
+func SecretName(secret *corev1.Secret) string {
+	if secret == nil {
+		return ""
+	}
+	return secret.Name
+}
