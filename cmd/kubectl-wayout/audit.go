@@ -169,7 +169,8 @@ func auditSummary(result audit.Result, namespace string) string {
 		scope = "namespace " + namespace
 	}
 	return fmt.Sprintf("Checked %s in %s: %s, %s, %d info.",
-		counted(result.Pods, "pod"), scope, counted(count[audit.Error], "error"), counted(count[audit.Warning], "warning"), count[audit.Info])
+		counted(result.Pods, "pod"), scope,
+		counted(count[audit.Error], "error"), counted(count[audit.Warning], "warning"), count[audit.Info])
 }
 
 func counted(n int, noun string) string {

@@ -49,10 +49,12 @@ cluster is contacted, unless you ask for its settings with --from-cluster.`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              func(cmd *cobra.Command, _ []string) error { return flags.run(cmd.Context(), k) },
 	}
-	cmd.Flags().StringArrayVarP(&flags.files, "filename", "f", nil, "a `FILE` of manifests in YAML or JSON, or - for standard input, which is the default; repeatable")
+	cmd.Flags().StringArrayVarP(&flags.files, "filename", "f", nil,
+		"a `FILE` of manifests in YAML or JSON, or - for standard input, which is the default; repeatable")
 	cmd.Flags().StringArrayVar(&flags.trust, "trust", nil, "a PEM or DER `FILE` with CAs to trust beside the public ones; repeatable")
 	cmd.Flags().BoolVar(&flags.fromCluster, "from-cluster", false, "take the settings, and the cluster's own addresses, from the cluster")
-	cmd.Flags().StringVar(&flags.secretName, "secret-name", "", "the `NAME` of the Secret that is added; by default it is named after a workload")
+	cmd.Flags().StringVar(&flags.secretName, "secret-name", "",
+		"the `NAME` of the Secret that is added; by default it is named after a workload")
 	return cmd
 }
 
@@ -88,7 +90,8 @@ func (f injectFlags) check() error {
 		return cli.Usagef("-f needs the name of a file, and got an empty one")
 	case slices.Contains(f.trust, ""):
 		return cli.Usagef("--trust needs the name of a file, and got an empty one")
-	case f.secretName != "" && len(validation.IsDNS1123Subdomain(f.secretName+"-hooks"))+len(validation.IsDNS1123Subdomain(f.secretName)) > 0:
+	case f.secretName != "" &&
+		len(validation.IsDNS1123Subdomain(f.secretName+"-hooks"))+len(validation.IsDNS1123Subdomain(f.secretName)) > 0:
 		return cli.Usagef("--secret-name takes up to 247 lower-case letters, digits, dashes and dots, with a letter or digit at each end")
 	case len(f.files) == 0 && term.IsTerminal(int(os.Stdin.Fd())): //nolint:gosec // A descriptor fits an int.
 		return cli.Usagef("give the manifests with -f FILE, or on standard input")
@@ -114,9 +117,11 @@ func (f injectFlags) rules(ctx context.Context, k kubeconfig) (*proxy.Rules, err
 	case config.HTTPProxy+config.HTTPSProxy+config.AllProxy != "", len(config.TrustedCA) > 0, config.NoProxy == "*":
 		return config.Compile()
 	case f.fromCluster:
-		return nil, fmt.Errorf("there is nothing to inject: the cluster has no proxy or CA in the Secret %s/%s or in OpenShift's Proxy/cluster", cluster.Namespace, cluster.SettingsSecret)
+		return nil, fmt.Errorf("there is nothing to inject: the cluster has no proxy or CA "+
+			"in the Secret %s/%s or in OpenShift's Proxy/cluster", cluster.Namespace, cluster.SettingsSecret)
 	default:
-		return nil, errors.New("there is nothing to inject: set HTTPS_PROXY or HTTP_PROXY, or give --trust FILE or --from-cluster; to take an earlier injection out, set NO_PROXY='*'")
+		return nil, errors.New("there is nothing to inject: set HTTPS_PROXY or HTTP_PROXY, or give --trust FILE or --from-cluster; " +
+			"to take an earlier injection out, set NO_PROXY='*'")
 	}
 }
 
@@ -200,7 +205,8 @@ func injectSettingsWarnings(rules *proxy.Rules) []string {
 		return warnings
 	}
 	if slices.ContainsFunc(outside, isOnLoopback) {
-		warnings = append(warnings, "the proxy is on a loopback address, which in a pod is the pod itself; give an address that the cluster can reach")
+		warnings = append(warnings,
+			"the proxy is on a loopback address, which in a pod is the pod itself; give an address that the cluster can reach")
 	}
 
 	var missing []string
@@ -216,7 +222,8 @@ func injectSettingsWarnings(rules *proxy.Rules) []string {
 		missing = append(missing, "the cluster's Service and pod ranges")
 	}
 	if len(missing) > 0 {
-		warnings = append(warnings, fmt.Sprintf(`NO_PROXY lacks %s, so the pods will send traffic for the cluster to the proxy; add what "kubectl wayout no-proxy" prints`, strings.Join(missing, " and ")))
+		warnings = append(warnings, fmt.Sprintf(`NO_PROXY lacks %s, so the pods will send traffic for the cluster to the proxy; `+
+			`add what "kubectl wayout no-proxy" prints`, strings.Join(missing, " and ")))
 	}
 	return warnings
 }
@@ -239,10 +246,12 @@ func injectResultWarnings(result inject.Result) []string {
 		warnings = append(warnings, name+" is not injected: it is not a built-in workload with a pod template")
 	}
 	for _, name := range result.Large {
-		warnings = append(warnings, name+` is too large for the annotation of 256 KiB that a plain "kubectl apply" writes; run "kubectl apply --server-side"`)
+		warnings = append(warnings,
+			name+` is too large for the annotation of 256 KiB that a plain "kubectl apply" writes; run "kubectl apply --server-side"`)
 	}
 	if result.RootCopies > 2 {
-		warnings = append(warnings, fmt.Sprintf("%d Secrets hold the public roots, and a Helm release has room for two; if only some workloads name the release's namespace, give it with --namespace", result.RootCopies))
+		warnings = append(warnings, fmt.Sprintf("%d Secrets hold the public roots, and a Helm release has room for two; "+
+			"if only some workloads name the release's namespace, give it with --namespace", result.RootCopies))
 	}
 	return warnings
 }

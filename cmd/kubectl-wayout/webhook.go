@@ -38,7 +38,8 @@ This is the command that the webhook's own pods run. To install those, use
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&options.listen, "listen", fmt.Sprint(":", manifests.Port), "`address` for admission reviews, over TLS")
-	flags.StringVar(&options.healthListen, "health-listen", fmt.Sprint(":", manifests.HealthPort), "`address` for /healthz, /readyz and /metrics")
+	flags.StringVar(&options.healthListen, "health-listen", fmt.Sprint(":", manifests.HealthPort),
+		"`address` for /healthz, /readyz and /metrics")
 	flags.DurationVar(&options.shutdownDelay, "shutdown-delay", 5*time.Second, "how long to keep serving after SIGTERM")
 	return cmd
 }

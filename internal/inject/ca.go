@@ -62,7 +62,8 @@ func (p *Plan) addCA(bundle []byte) error {
 		p.addVariable("REQUESTS_CA_BUNDLE", dir+"/"+file)
 		p.addVariable("GIT_SSL_CAINFO", dir+"/"+file)
 		if options.Runtime == "" || options.Runtime == dialect.Wget {
-			p.omitCA("wget may ignore SSL_CERT_FILE, as Debian's does", "run it with --ca-certificate="+dir+"/"+file+", or use CAEverywhere")
+			p.omitCA("wget may ignore SSL_CERT_FILE, as Debian's does",
+				"run it with --ca-certificate="+dir+"/"+file+", or use CAEverywhere")
 		}
 		if options.Runtime == "" || options.Runtime == dialect.Java {
 			p.omitCA("Java reads no PEM bundle", "import "+dir+"/"+file+" into its trust store, or use CAEverywhere")

@@ -50,21 +50,27 @@ func (p *Plan) newCompanion(current *corev1.Secret) (*corev1.Secret, error) {
 			return nil, err
 		}
 	}
-	data, size := p.Data(), 0
+	data := p.Data()
 	data[RevisionKey] = Key(current.Data)
-	for _, value := range data {
-		size += len(value)
-	}
-	if size > corev1.MaxSecretSize {
-		return nil, fmt.Errorf("the companion Secret would have %d bytes, and the limit is 1 MiB; "+
-			"trim the CA bundle, or mount it yourself and use CASkip", size)
-	}
 	return &corev1.Secret{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"},
 		ObjectMeta: metav1.ObjectMeta{Namespace: current.Namespace, Name: current.Name},
 		Type:       corev1.SecretTypeOpaque,
 		Data:       data,
 	}, nil
+}
+
+// checkSize refuses a plan whose data, with the key, fits in no Secret.
+func (p *Plan) checkSize() error {
+	size := sha256.Size
+	for _, value := range p.data {
+		size += len(value)
+	}
+	if size > corev1.MaxSecretSize {
+		return fmt.Errorf("the companion Secret would have %d bytes, and the limit is 1 MiB; "+
+			"trim the CA bundle, or mount it yourself and use CASkip", size)
+	}
+	return nil
 }
 
 // checkNeedsNoCompanion refuses a plan that does not fit in the template. A
@@ -89,7 +95,7 @@ func (p *Plan) checkNeedsNoCompanion() error {
 // Revision returns a value that changes with what the pods read at their start.
 // It is an HMAC because anyone who can list pods sees it, and could test
 // guesses at a password against a plain hash. Without a companion it is "",
-// since all that the pods read is then in the template. So is that of an empty plan.
+// since all that the pods read is then in the template. So is an empty plan's.
 //
 // Changing this encoding restarts every injected pod.
 func (p *Plan) Revision(companion *corev1.Secret) string {

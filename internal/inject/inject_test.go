@@ -51,11 +51,20 @@ func plainInjectCall() *injectCall {
 
 func fullInjectCall() *injectCall {
 	c := plainInjectCall()
-	c.config = proxy.Config{HTTPProxy: injectProxy, HTTPSProxy: injectLogin, NoProxy: ".svc,10.0.0.0/8", APIServer: "172.30.0.1:443", TrustedCA: injectCA}
+	c.config = proxy.Config{
+		HTTPProxy:  injectProxy,
+		HTTPSProxy: injectLogin,
+		NoProxy:    ".svc,10.0.0.0/8",
+		APIServer:  "172.30.0.1:443",
+		TrustedCA:  injectCA,
+	}
 	c.options.Merge = &operand.MergeOptions{
 		Image: "wayout:1", Cloud: "azure",
-		ConfigMap:   &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "config"}, Data: map[string]string{"cloud.conf": "{}"}},
-		Credentials: &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "cloud"}, Data: map[string][]byte{"azure_client_secret": []byte(injectPassword)}},
+		ConfigMap: &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "config"}, Data: map[string]string{"cloud.conf": "{}"}},
+		Credentials: &corev1.Secret{
+			ObjectMeta: metav1.ObjectMeta{Name: "cloud"},
+			Data:       map[string][]byte{"azure_client_secret": []byte(injectPassword)},
+		},
 	}
 	return c
 }
@@ -121,10 +130,28 @@ func TestInjectVariables(t *testing.T) {
 		{"a token", proxy.Config{HTTPSProxy: "token@proxy.test:1"}, "", "secret http://token@proxy.test:1", usual},
 		{"a raw password", proxy.Config{HTTPSProxy: "me:a$$b#@proxy.test:1"}, "", "secret http://me:a$$b%23@proxy.test:1", usual},
 		{"ALL_PROXY", proxy.FromEnviron([]string{"ALL_PROXY=" + injectProxy}), injectProxy, injectProxy, usual},
-		{"Juju", proxy.FromEnviron([]string{"JUJU_CHARM_HTTPS_PROXY=" + injectProxy, "JUJU_CHARM_NO_PROXY=10.*"}), "", injectProxy, "10.0.0.0/8," + usual},
+		{
+			"Juju",
+			proxy.FromEnviron([]string{"JUJU_CHARM_HTTPS_PROXY=" + injectProxy, "JUJU_CHARM_NO_PROXY=10.*"}),
+			"",
+			injectProxy,
+			"10.0.0.0/8," + usual,
+		},
 		{"JSON", proxy.Config{HTTPSProxy: injectProxy, NoProxy: `["10.0.0.2", ".svc"]`}, "", injectProxy, ".svc,.svc.,10.0.0.2," + usual},
-		{"a comment", proxy.Config{HTTPSProxy: injectProxy, NoProxy: "10.0.0.2 # not $(HOME) a.test\n10.0.0.3"}, "", injectProxy, "10.0.0.2,10.0.0.3," + usual},
-		{"the API server", proxy.Config{HTTPSProxy: injectProxy, APIServer: "10.96.0.1:443"}, "", injectProxy, "10.96.0.1,10.96.0.1:443,127.0.0.1,::1,localhost"},
+		{
+			"a comment",
+			proxy.Config{HTTPSProxy: injectProxy, NoProxy: "10.0.0.2 # not $(HOME) a.test\n10.0.0.3"},
+			"",
+			injectProxy,
+			"10.0.0.2,10.0.0.3," + usual,
+		},
+		{
+			"the API server",
+			proxy.Config{HTTPSProxy: injectProxy, APIServer: "10.96.0.1:443"},
+			"",
+			injectProxy,
+			"10.96.0.1,10.96.0.1:443,127.0.0.1,::1,localhost",
+		},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			c := plainInjectCall()
@@ -197,13 +224,22 @@ func TestInjectCA(t *testing.T) {
 		want    outcome
 	}{
 		{"added", operand.InjectOptions{}, outcome{
-			map[string]string{"NODE_EXTRA_CA_CERTS": added, "SSL_CERT_DIR": "/etc/wayout/ca:/etc/ssl/certs:/etc/pki/tls/certs"}, map[string]string{added: string(injectCA)}, 1}},
+			map[string]string{"NODE_EXTRA_CA_CERTS": added, "SSL_CERT_DIR": "/etc/wayout/ca:/etc/ssl/certs:/etc/pki/tls/certs"},
+			map[string]string{added: string(injectCA)},
+			1}},
 		{"added for Node", operand.InjectOptions{Runtime: dialect.Node}, outcome{
 			map[string]string{"NODE_EXTRA_CA_CERTS": added}, map[string]string{added: string(injectCA)}, 0}},
 		{"not added for httpx", operand.InjectOptions{Runtime: dialect.HTTPX}, outcome{
 			map[string]string{"NODE_EXTRA_CA_CERTS": added}, map[string]string{added: string(injectCA)}, 1}},
 		{"replaced", operand.InjectOptions{CA: operand.CAReplace}, outcome{
-			map[string]string{"NODE_EXTRA_CA_CERTS": replaced, "SSL_CERT_FILE": replaced, "REQUESTS_CA_BUNDLE": replaced, "GIT_SSL_CAINFO": replaced}, map[string]string{replaced: string(injectCA)}, 2}},
+			map[string]string{
+				"NODE_EXTRA_CA_CERTS": replaced,
+				"SSL_CERT_FILE":       replaced,
+				"REQUESTS_CA_BUNDLE":  replaced,
+				"GIT_SSL_CAINFO":      replaced,
+			},
+			map[string]string{replaced: string(injectCA)},
+			2}},
 		{"skipped", operand.InjectOptions{CA: operand.CASkip}, outcome{map[string]string{}, map[string]string{}, 0}},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
@@ -241,7 +277,21 @@ func TestInjectGivesOmissionsStableCodes(t *testing.T) {
 func TestInjectChoosesContainers(t *testing.T) {
 	c := fullInjectCall()
 	for _, tt := range []struct{ inject, merge, want []string }{
-		{nil, nil, []string{"setup env", "setup wayout-ca", "setup wayout-merged", "main env", "main wayout-ca", "main wayout-merged", "sidecar env", "sidecar wayout-ca", "sidecar wayout-merged"}},
+		{
+			nil,
+			nil,
+			[]string{
+				"setup env",
+				"setup wayout-ca",
+				"setup wayout-merged",
+				"main env",
+				"main wayout-ca",
+				"main wayout-merged",
+				"sidecar env",
+				"sidecar wayout-ca",
+				"sidecar wayout-merged",
+			},
+		},
 		{[]string{"main"}, nil, []string{"main env", "main wayout-ca", "main wayout-merged"}},
 		{[]string{"setup"}, []string{"sidecar"}, []string{"setup env", "setup wayout-ca", "sidecar wayout-merged"}},
 	} {
@@ -280,7 +330,9 @@ func TestInjectRespectsTheUsersVariable(t *testing.T) {
 					c.main().Env = append(c.main().Env, theirs)
 				}
 				c.run(t)
-				got := slices.DeleteFunc(slices.Clone(c.main().Env), func(v corev1.EnvVar) bool { return !strings.EqualFold(v.Name, theirs.Name) })
+				got := slices.DeleteFunc(slices.Clone(c.main().Env), func(v corev1.EnvVar) bool {
+					return !strings.EqualFold(v.Name, theirs.Name)
+				})
 				if diff := cmp.Diff([]corev1.EnvVar{theirs}, got); diff != "" {
 					t.Errorf("injected: %s", diff)
 				}
@@ -323,7 +375,8 @@ func TestInjectMergeContainer(t *testing.T) {
 	if diff := cmp.Diff(want, c.template.Spec.InitContainers[0].Args); diff != "" {
 		t.Error(diff)
 	}
-	if diff := cmp.Diff(corev1.VolumeMount{Name: "wayout-merged", MountPath: "/etc/app", ReadOnly: true}, c.main().VolumeMounts[1]); diff != "" {
+	if diff := cmp.Diff(corev1.VolumeMount{Name: "wayout-merged", MountPath: "/etc/app", ReadOnly: true},
+		c.main().VolumeMounts[1]); diff != "" {
 		t.Error(diff)
 	}
 

@@ -127,7 +127,8 @@ func (e *editor) editJavaOptions(c *corev1.Container, own []corev1.EnvVar, unrea
 		value += " " + c.Env[i].Value
 	}
 	if len(name+"="+value) > maxPodVariable {
-		return nil, fmt.Errorf("%s of container %q would have %d bytes, and Linux's limit for a variable is 128 KiB", name, c.Name, len(value))
+		return nil, fmt.Errorf("%s of container %q would have %d bytes, and Linux's limit for a variable is 128 KiB",
+			name, c.Name, len(value))
 	}
 	if i < 0 {
 		return []corev1.EnvVar{{Name: name, Value: value}}, nil

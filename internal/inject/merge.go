@@ -104,7 +104,8 @@ func (m Merge) validate() error {
 // checkCompanion refuses objects that do not go with this companion.
 func (m Merge) checkCompanion(companion *corev1.Secret) error {
 	if name := companion.Name; m.Credentials.Name == name || SecretName(m.ConfigSecret) == name {
-		return fmt.Errorf("the merge reads the Secret %q, which the companion Secret would overwrite; give the companion another name", name)
+		return fmt.Errorf("the merge reads the Secret %q, which the companion Secret would overwrite; "+
+			"give the companion another name", name)
 	}
 	for _, object := range []metav1.Object{m.configObject(), m.Credentials} {
 		if has, want := object.GetNamespace(), companion.Namespace; has != "" && has != want {

@@ -81,7 +81,8 @@ func TestInjectTakesBackItsOwnAfterAnnotationsAreReplaced(t *testing.T) {
 		if diff := cmp.Diff([]string{"main/http_proxy", "main/HTTP_PROXY"}, overridden(t, c.run(t))); diff != "" {
 			t.Errorf("mode %q (-want +got):\n%s", mode, diff)
 		}
-		if pod := c.template.Spec; len(pod.Volumes)+len(c.main().VolumeMounts) > 0 || len(pod.InitContainers) != 1 || len(c.main().Env) != 4 {
+		if pod := c.template.Spec; len(pod.Volumes)+len(c.main().VolumeMounts) > 0 || len(pod.InitContainers) != 1 ||
+			len(c.main().Env) != 4 {
 			t.Errorf("mode %q: left %+v", mode, pod)
 		}
 	}

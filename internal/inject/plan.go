@@ -62,6 +62,9 @@ func NewPlan(rules *proxy.Rules, options Options) (*Plan, error) {
 	if err := p.addMerge(); err != nil {
 		return nil, err
 	}
+	if err := p.checkSize(); err != nil {
+		return nil, err
+	}
 	return p, nil
 }
 

@@ -28,7 +28,8 @@ func randomInjectTemplate(r *rand.Rand) *corev1.PodTemplateSpec {
 			list[i].VolumeMounts = pickForInject(r, nil, []corev1.VolumeMount{{Name: "mine", MountPath: "/etc/wayout/cache"}})
 			for range r.IntN(4) {
 				list[i].Env = append(list[i].Env, corev1.EnvVar{
-					Name:  pickForInject(r, "MINE", "HTTP_PROXY", "http_proxy", "https_proxy", "NO_PROXY", "ALL_PROXY", "SSL_CERT_FILE", "JAVA_TOOL_OPTIONS"),
+					Name: pickForInject(r, "MINE", "HTTP_PROXY", "http_proxy", "https_proxy", "NO_PROXY", "ALL_PROXY", "SSL_CERT_FILE",
+						"JAVA_TOOL_OPTIONS"),
 					Value: pickForInject(r, "", "mine", injectProxy),
 				})
 			}

@@ -42,7 +42,8 @@ func (p *Plan) addProxy(rules *proxy.Rules) error {
 		switch omission.Code {
 		case dialect.OmissionListTooLong:
 			// Which entries would be cut is an accident of their order.
-			return fmt.Errorf("NO_PROXY is too long for Linux's limit of 128 KiB for a variable, from the entry %q on; %s", omission.Entry, shortenList)
+			return fmt.Errorf("NO_PROXY is too long for Linux's limit of 128 KiB for a variable, from the entry %q on; %s",
+				omission.Entry, shortenList)
 		case dialect.OmissionAPIServerName:
 			// The API server is listed, so nothing is missing.
 		default:

@@ -89,13 +89,30 @@ func TestEverywhereGivesJavaTheRoute(t *testing.T) {
 		{"with no proxy", func(c *injectCall) { c.config.HTTPSProxy = "" }, javaTrust, nil},
 		{"as the Runtime", func(c *injectCall) { c.options = operand.InjectOptions{Runtime: dialect.Java, CA: operand.CASkip} },
 			javaRoute, []string{"entry-widened 172.30.0.1:443"}},
-		{"without the password", func(c *injectCall) { c.config.HTTPSProxy = injectLogin }, javaRoute + javaTrust, []string{"login-unsupported the proxy's login"}},
-		{"unless the proxy has TLS", func(c *injectCall) { c.config.HTTPSProxy = "https://proxy.test" }, javaTrust, []string{"proxy-unsupported java"}},
-		{"unless the list is too long", func(c *injectCall) { c.config.NoProxy = strings.Join(hosts, ",") }, javaTrust, []string{"list-too-long java"}},
+		{
+			"without the password",
+			func(c *injectCall) { c.config.HTTPSProxy = injectLogin },
+			javaRoute + javaTrust,
+			[]string{"login-unsupported the proxy's login"},
+		},
+		{
+			"unless the proxy has TLS",
+			func(c *injectCall) { c.config.HTTPSProxy = "https://proxy.test" },
+			javaTrust,
+			[]string{"proxy-unsupported java"},
+		},
+		{
+			"unless the list is too long",
+			func(c *injectCall) { c.config.NoProxy = strings.Join(hosts, ",") },
+			javaTrust,
+			[]string{"list-too-long java"},
+		},
 		{"unless the container has its own", func(c *injectCall) { c.main().Env = []corev1.EnvVar{{Name: "HTTPS_PROXY"}} },
 			javaTrust, []string{"variable-overridden main/HTTPS_PROXY", "java-route-withheld main"}},
 		{"with the kubelet's API server", func(c *injectCall) { c.config.APIServer, c.config.TrustedCA = "", nil },
-			"-Dhttps.proxyHost=proxy.test -Dhttps.proxyPort=3128 -Dhttp.nonProxyHosts=127.*|[::1]|localhost|localhost.|$(KUBERNETES_SERVICE_HOST)|[$(KUBERNETES_SERVICE_HOST)] ", nil},
+			"-Dhttps.proxyHost=proxy.test -Dhttps.proxyPort=3128 " +
+				"-Dhttp.nonProxyHosts=127.*|[::1]|localhost|localhost.|$(KUBERNETES_SERVICE_HOST)|[$(KUBERNETES_SERVICE_HOST)] ",
+			nil},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			c := everywhereCall()
@@ -121,16 +138,45 @@ func TestEverywhereKeepsTheContainersJavaOptions(t *testing.T) {
 		tool, launcher string
 		omitted        []string
 	}{
-		{name: "a literal", env: []corev1.EnvVar{{Name: "A"}, {Name: tool, Value: " -Da=$(A) -Db=$$(A)"}}, tool: javaBoth + "  -Da=$(A) -Db=$$(A)"},
+		{
+			name: "a literal",
+			env:  []corev1.EnvVar{{Name: "A"}, {Name: tool, Value: " -Da=$(A) -Db=$$(A)"}},
+			tool: javaBoth + "  -Da=$(A) -Db=$$(A)",
+		},
 		{name: "an empty one", env: []corev1.EnvVar{{Name: tool}}, tool: javaBoth + " "},
 		{name: "a repeated one", env: []corev1.EnvVar{{Name: tool, Value: "-Da"}, {Name: tool, Value: "-Db"}}, tool: javaBoth + " -Db"},
-		{name: "its own store", env: []corev1.EnvVar{{Name: tool, Value: "-Djavax.net.ssl.trustStore=/a"}}, tool: javaBoth + " -Djavax.net.ssl.trustStore=/a", omitted: overridden},
-		{name: "its own proxy", env: []corev1.EnvVar{{Name: tool, Value: "-Dhttps.proxyHost=a"}}, tool: javaBoth + " -Dhttps.proxyHost=a", omitted: overridden},
+		{
+			name:    "its own store",
+			env:     []corev1.EnvVar{{Name: tool, Value: "-Djavax.net.ssl.trustStore=/a"}},
+			tool:    javaBoth + " -Djavax.net.ssl.trustStore=/a",
+			omitted: overridden,
+		},
+		{
+			name:    "its own proxy",
+			env:     []corev1.EnvVar{{Name: tool, Value: "-Dhttps.proxyHost=a"}},
+			tool:    javaBoth + " -Dhttps.proxyHost=a",
+			omitted: overridden,
+		},
 		{name: "valueFrom", env: []corev1.EnvVar{{Name: tool, ValueFrom: elsewhere}}, launcher: javaBoth, omitted: moved},
-		{name: "both by valueFrom", env: []corev1.EnvVar{{Name: tool, ValueFrom: elsewhere}, {Name: launcher, ValueFrom: elsewhere}}, omitted: overridden},
-		{name: "envFrom", env: []corev1.EnvVar{{Name: launcher, Value: "-Da"}}, envFrom: []corev1.EnvFromSource{{}}, launcher: javaBoth + " -Da", omitted: moved},
+		{
+			name:    "both by valueFrom",
+			env:     []corev1.EnvVar{{Name: tool, ValueFrom: elsewhere}, {Name: launcher, ValueFrom: elsewhere}},
+			omitted: overridden,
+		},
+		{
+			name:     "envFrom",
+			env:      []corev1.EnvVar{{Name: launcher, Value: "-Da"}},
+			envFrom:  []corev1.EnvFromSource{{}},
+			launcher: javaBoth + " -Da",
+			omitted:  moved,
+		},
 		{name: "envFrom with a prefix", envFrom: []corev1.EnvFromSource{{Prefix: "DB_"}}, tool: javaBoth},
-		{name: "envFrom and a literal", env: []corev1.EnvVar{{Name: tool, Value: "-Da"}}, envFrom: []corev1.EnvFromSource{{}}, tool: javaBoth + " -Da"},
+		{
+			name:    "envFrom and a literal",
+			env:     []corev1.EnvVar{{Name: tool, Value: "-Da"}},
+			envFrom: []corev1.EnvFromSource{{}},
+			tool:    javaBoth + " -Da",
+		},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			c := everywhereCall()
@@ -157,13 +203,20 @@ func TestEverywhereKeepsTheContainersJavaOptions(t *testing.T) {
 }
 
 func TestEverywhereKeepsJavaOptionsThatAreAddedLater(t *testing.T) {
-	for edited, want := range map[string]string{javaBoth + " -Da": "-Da", "-Da " + javaBoth: "-Da ", "-Da " + javaBoth + " -Db": "-Da -Db"} {
+	for edited, want := range map[string]string{
+		javaBoth + " -Da":          "-Da",
+		"-Da " + javaBoth:          "-Da ",
+		"-Da " + javaBoth + " -Db": "-Da -Db",
+	} {
 		c := everywhereCall()
 		c.run(t)
 		c.main().Env[slices.IndexFunc(c.main().Env, func(v corev1.EnvVar) bool { return v.Value == javaBoth })].Value = edited
 		c.config.HTTPSProxy = "other.test:1"
 		c.run(t)
-		if got := dialect.Predict(dialect.Java, c.environ(), &url.URL{Scheme: "https", Host: "a.test"}); got.Proxy != "http://other.test:1" {
+		if got := dialect.Predict(dialect.Java, c.environ(), &url.URL{
+			Scheme: "https",
+			Host:   "a.test",
+		}); got.Proxy != "http://other.test:1" {
 			t.Errorf("Java goes by %v", got)
 		}
 		c.turnOff(t)
@@ -209,7 +262,11 @@ func TestEverywhereSecretServesAnyTemplate(t *testing.T) {
 	c.config.HTTPSProxy = injectLogin
 	want := c.run(t).Secret
 	c.template = freshTemplate()
-	c.main().Env = []corev1.EnvVar{{Name: "HTTPS_PROXY"}, {Name: "SSL_CERT_FILE", Value: "/mine"}, {Name: "JAVA_TOOL_OPTIONS", Value: "-Da"}}
+	c.main().Env = []corev1.EnvVar{
+		{Name: "HTTPS_PROXY"},
+		{Name: "SSL_CERT_FILE", Value: "/mine"},
+		{Name: "JAVA_TOOL_OPTIONS", Value: "-Da"},
+	}
 	if !reflect.DeepEqual(want, c.run(t).Secret) {
 		t.Error("the Secret depends on the template")
 	}

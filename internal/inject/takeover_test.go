@@ -57,7 +57,8 @@ func TestTakeOverGivesWhatAFreshTemplateGets(t *testing.T) {
 			} {
 				step.before()
 				omissions := c.run(t).Omissions
-				if diff := cmp.Diff(fresh.template, c.template); diff != "" || strings.Contains(operand.Injection{Omissions: omissions}.String(), "overridden") {
+				if diff := cmp.Diff(fresh.template, c.template); diff != "" ||
+					strings.Contains(operand.Injection{Omissions: omissions}.String(), "overridden") {
 					t.Fatalf("%s: %v %s", step.name, omissions, diff)
 				}
 			}

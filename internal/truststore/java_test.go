@@ -45,7 +45,8 @@ func TestReadJavaStore(t *testing.T) {
 			t.Fatal(err)
 		}
 		got, err := ReadJavaStore(path, tt.password)
-		if tt.refusal == "" && !slices.EqualFunc(got, certs, (*x509.Certificate).Equal) || tt.refusal != "" && (err == nil || !strings.Contains(err.Error(), tt.refusal)) {
+		if tt.refusal == "" && !slices.EqualFunc(got, certs, (*x509.Certificate).Equal) ||
+			tt.refusal != "" && (err == nil || !strings.Contains(err.Error(), tt.refusal)) {
 			t.Errorf("%s: got %d certificates and %v", name, len(got), err)
 		}
 	}

@@ -120,7 +120,9 @@ func (c *Client) create(ctx context.Context, target objectTarget, desired *unstr
 var immutableWords = regexp.MustCompile(`(?i)immutable|(may not|cannot) (be )?change|updates to .* are forbidden`)
 
 // update applies desired over live, if live belongs to this owner or to fromID.
-func (c *Client) update(ctx context.Context, target objectTarget, desired, live *unstructured.Unstructured, fromID string) (applyResult, error) {
+func (c *Client) update(
+	ctx context.Context, target objectTarget, desired, live *unstructured.Unstructured, fromID string,
+) (applyResult, error) {
 	id := ownerIDOf(live)
 	if controller := otherController(live, desired); id == "" && controller != (Ref{}) {
 		return applyResult{}, &ConflictError{Object: refOf(live), Owner: c.owner, Controller: controller}
@@ -140,7 +142,8 @@ func (c *Client) update(ctx context.Context, target objectTarget, desired, live 
 	}
 	switch {
 	case apierrors.IsNotFound(err): // deleted since the read, so start again
-		return applyResult{}, apierrors.NewConflict(schema.GroupResource{Group: target.Group, Resource: target.Kind}, target.Name, withholdSecret(target.Ref, err))
+		return applyResult{}, apierrors.NewConflict(schema.GroupResource{Group: target.Group, Resource: target.Kind}, target.Name,
+			withholdSecret(target.Ref, err))
 	case apierrors.IsInvalid(err) && immutableWords.MatchString(err.Error()):
 		return applyResult{}, fmt.Errorf("%w: %w", ErrImmutable, withholdSecret(target.Ref, err))
 	case err != nil:
@@ -164,8 +167,11 @@ func (c *Client) changed(desired, live, result *unstructured.Unstructured) bool 
 }
 
 // forceApply sends desired, and records what came of it.
-func (c *Client) forceApply(ctx context.Context, target objectTarget, desired *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	result, err := target.resource.Apply(ctx, target.Name, desired, metav1.ApplyOptions{FieldManager: c.fieldManager(), Force: true, DryRun: c.dryRun})
+func (c *Client) forceApply(
+	ctx context.Context, target objectTarget, desired *unstructured.Unstructured,
+) (*unstructured.Unstructured, error) {
+	result, err := target.resource.Apply(ctx, target.Name, desired,
+		metav1.ApplyOptions{FieldManager: c.fieldManager(), Force: true, DryRun: c.dryRun})
 	if err != nil {
 		return nil, err
 	}

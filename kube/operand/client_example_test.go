@@ -2,6 +2,7 @@ package operand_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 
@@ -64,11 +65,14 @@ func ExampleClient_Adopt() {
 	fmt.Println(web.Apply(ctx, settings))
 
 	_, err := edge.Apply(ctx, settings)
-	fmt.Println(err)
+	var conflict *operand.ConflictError
+	if errors.As(err, &conflict) {
+		fmt.Println(conflict.Object, "belongs to", conflict.Other)
+	}
 	fmt.Println(edge.Adopt(ctx, settings, former))
 	// Output:
 	// created <nil>
-	// wayout: ConfigMap prod/settings belongs to program="op" instance="shop" component="web", so program="op" instance="shop" component="edge" left it alone; use another name, or adopt it
+	// ConfigMap prod/settings belongs to program="op" instance="shop" component="web"
 	// adopted <nil>
 }
 

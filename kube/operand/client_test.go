@@ -3,6 +3,7 @@ package operand_test
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -21,7 +22,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	featurestesting "k8s.io/client-go/features/testing"
+	"k8s.io/client-go/kubernetes/fake"
 	"k8s.io/client-go/rest"
+
+	"github.com/google/go-cmp/cmp"
 
 	"github.com/wayout/wayout/kube/operand"
 )
@@ -49,7 +53,10 @@ func (s *configMapServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case path == "/api":
 		_ = reply(metav1.APIVersions{Versions: []string{"v1"}})
 	case path == "/api/v1":
-		_ = reply(metav1.APIResourceList{GroupVersion: "v1", APIResources: []metav1.APIResource{{Name: "configmaps", Kind: "ConfigMap", Namespaced: true}}})
+		_ = reply(metav1.APIResourceList{
+			GroupVersion: "v1",
+			APIResources: []metav1.APIResource{{Name: "configmaps", Kind: "ConfigMap", Namespaced: true}},
+		})
 	case path == "/apis":
 		_ = reply(metav1.APIGroupList{})
 	case strings.HasSuffix(path, "/configmaps"):
@@ -101,7 +108,9 @@ func objectNamed(namespace, name string) metav1.ObjectMeta {
 
 func TestReservedNamesSendNothing(t *testing.T) {
 	options := operand.ClientOptions{Reserved: func(r operand.Ref) bool { return r.Kind == "Service" && r.Name == "app" }}
-	client := clientOf(t, operand.Owner{Program: "op"}, "", options, func(_ http.ResponseWriter, r *http.Request) { t.Errorf("sent %s", r.URL) })
+	client := clientOf(t, operand.Owner{Program: "op"}, "", options, func(_ http.ResponseWriter, r *http.Request) {
+		t.Errorf("sent %s", r.URL)
+	})
 	for _, object := range []runtime.Object{
 		&corev1.Service{ObjectMeta: objectNamed("shop", "app")},
 		&corev1.Service{ObjectMeta: objectNamed("default", "kubernetes")},
@@ -120,7 +129,9 @@ func TestReservedNamesSendNothing(t *testing.T) {
 }
 
 func TestApplyRefusesBadObjects(t *testing.T) {
-	client := clientOf(t, operand.Owner{Program: "op"}, "", withCoreKinds(), func(_ http.ResponseWriter, r *http.Request) { t.Errorf("sent %s", r.URL) })
+	client := clientOf(t, operand.Owner{Program: "op"}, "", withCoreKinds(), func(_ http.ResponseWriter, r *http.Request) {
+		t.Errorf("sent %s", r.URL)
+	})
 	loose := func(text string) runtime.Object {
 		object := new(unstructured.Unstructured)
 		if err := json.Unmarshal([]byte(text), &object.Object); err != nil {
@@ -143,7 +154,8 @@ func TestApplyRefusesBadObjects(t *testing.T) {
 		{loose(secret + `},"stringData":{"pin":8642}}`), "must be maps of strings"},
 		{loose(secret + `},"data":{"pin":"8642!"}}`), `"pin" is not base64`},
 	} {
-		if _, err := client.Apply(t.Context(), tt.object); err == nil || !strings.Contains(err.Error(), tt.want) || strings.Contains(err.Error(), "8642") {
+		if _, err := client.Apply(t.Context(), tt.object); err == nil || !strings.Contains(err.Error(), tt.want) ||
+			strings.Contains(err.Error(), "8642") {
 			t.Errorf("got %v, want %q", err, tt.want)
 		}
 	}
@@ -155,7 +167,11 @@ func TestUserAgentNamesTheOwner(t *testing.T) {
 		existing, want string
 	}{
 		{operand.Owner{Program: "op"}, "", `op/\S+ \(\S+\)`},
-		{operand.Owner{Program: "op", Instance: "a", Component: "b"}, "op/v3 (linux/arm64) component/old", `op/v3 \(linux/arm64\) component/b instance/a`},
+		{
+			operand.Owner{Program: "op", Instance: "a", Component: "b"},
+			"op/v3 (linux/arm64) component/old",
+			`op/v3 \(linux/arm64\) component/b instance/a`,
+		},
 		{operand.Owner{Program: "my op\n", Component: strings.Repeat("x", 999)}, "other/v3", `my-op-/\S+ \(\S+\) component/x{63}`},
 	} {
 		agents := make(chan string, 1)
@@ -183,7 +199,8 @@ func TestSecretValuesStayOutOfErrorsAndMetadata(t *testing.T) {
 		bodies <- body
 		w.Header().Set("Content-Type", "application/json")
 		w.WriteHeader(http.StatusUnprocessableEntity)
-		_, _ = io.WriteString(w, `{"kind":"Status","apiVersion":"v1","status":"Failure","code":422,"reason":"Invalid","message":"hunter is weak",
+		_, _ = io.WriteString(w, `{"kind":"Status","apiVersion":"v1","status":"Failure","code":422,"reason":"Invalid",
+			"message":"hunter is weak",
 			"details":{"causes":[{"reason":"FieldValueInvalid","field":"data[password]","message":"hunter is weak"}]}}`)
 	})
 	metadata := map[string]bool{}
@@ -192,7 +209,8 @@ func TestSecretValuesStayOutOfErrorsAndMetadata(t *testing.T) {
 		secret.Annotations = map[string]string{corev1.LastAppliedConfigAnnotation: password}
 		_, err := client.Apply(t.Context(), secret)
 		var status *apierrors.StatusError
-		if !errors.As(err, &status) || !apierrors.IsInvalid(err) || !strings.Contains(err.Error(), "data[password]") || strings.Contains(err.Error()+status.ErrStatus.String(), "hunter") {
+		if !errors.As(err, &status) || !apierrors.IsInvalid(err) || !strings.Contains(err.Error(), "data[password]") ||
+			strings.Contains(err.Error()+status.ErrStatus.String(), "hunter") {
 			t.Errorf("got %v", err)
 		}
 		var sent struct{ Metadata json.RawMessage }
@@ -233,5 +251,18 @@ func TestOwnershipSurvivesDropManagedFields(t *testing.T) {
 	}
 	if drop.IsValid() && !drop.Bool() {
 		t.Error("the caller's config changed")
+	}
+}
+
+func TestAConflictNamesBothOwners(t *testing.T) {
+	api, settings := fake.NewClientset(), &corev1.ConfigMap{ObjectMeta: objectNamed("prod", "settings")}
+	if _, err := fakeClient(t, api, "one").Apply(t.Context(), settings); err != nil {
+		t.Fatal(err)
+	}
+	_, err := fakeClient(t, api, "two").Apply(t.Context(), settings)
+	want := fmt.Sprintf("wayout: ConfigMap prod/settings belongs to %s, so %s left it alone; use another name, or adopt it",
+		operand.Owner{Program: "one"}, operand.Owner{Program: "two"})
+	if diff := cmp.Diff(want, fmt.Sprint(err)); diff != "" {
+		t.Error(diff)
 	}
 }

@@ -80,7 +80,9 @@ var featureNamePattern = regexp.MustCompile(`^[A-Z][A-Za-z0-9]{0,62}$`)
 // feature is Degraded or has yet to work. Other types are left alone.
 //
 // The error is for a bad or repeated name, and nothing has then changed.
-func SetConditions(conditions *[]metav1.Condition, options ConditionOptions, features ...Feature) (changed bool, recheck time.Duration, err error) {
+func SetConditions(
+	conditions *[]metav1.Condition, options ConditionOptions, features ...Feature,
+) (changed bool, recheck time.Duration, err error) {
 	if conditions == nil {
 		return false, 0, fault.Errorf("the pointer to the conditions is nil")
 	}

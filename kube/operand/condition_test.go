@@ -118,15 +118,37 @@ func TestConditionsOverTime(t *testing.T) {
 		required bool
 		steps    []step
 	}{
-		"never reachable":     {false, []step{{0, down, "Available XDisabled", 0}, {999, down, "Available XDisabled", 0}, {1000, nil, works, 0}}},
-		"worked before":       {false, []step{{0, nil, works, 0}, {10, down, waits, 120}, {129, rejected, waits, 1}, {130, down, degraded, 0}, {131, nil, works, 0}}},
-		"success resets":      {false, []step{{0, nil, works, 0}, {1, down, waits, 120}, {100, nil, works, 0}, {200, down, waits, 120}}},
-		"clock steps back":    {false, []step{{0, nil, works, 0}, {0, down, waits, 120}, {120, down, degraded, 0}, {60, down, degraded, 0}}},
-		"answers and rejects": {false, []step{{0, down, "Available XDisabled", 0}, {500, rejected, "Available", 120}, {620, rejected, "Available Degraded XDegraded", 0}}},
-		"withdrawn":           {false, []step{{0, nil, works, 0}, {1, absent, "Available XDisabled", 0}}},
-		"cancelled":           {false, []step{{0, nil, works, 0}, {1, context.Canceled, works, 0}, {2, down, waits, 120}, {22, context.Canceled, waits, 100}}},
-		"required, new":       {true, []step{{0, context.Canceled, "", 0}, {0, down, "", 120}, {120, absent, "Degraded XDegraded", 0}, {121, nil, works, 0}}},
-		"required, worked":    {true, []step{{0, nil, works, 0}, {1, down, waits, 120}, {121, down, "Degraded XDegraded XEstablished", 0}}},
+		"never reachable": {
+			false,
+			[]step{{0, down, "Available XDisabled", 0}, {999, down, "Available XDisabled", 0}, {1000, nil, works, 0}},
+		},
+		"worked before": {
+			false,
+			[]step{{0, nil, works, 0}, {10, down, waits, 120}, {129, rejected, waits, 1}, {130, down, degraded, 0}, {131, nil, works, 0}},
+		},
+		"success resets": {false, []step{{0, nil, works, 0}, {1, down, waits, 120}, {100, nil, works, 0}, {200, down, waits, 120}}},
+		"clock steps back": {
+			false,
+			[]step{{0, nil, works, 0}, {0, down, waits, 120}, {120, down, degraded, 0}, {60, down, degraded, 0}},
+		},
+		"answers and rejects": {
+			false,
+			[]step{
+				{0, down, "Available XDisabled", 0},
+				{500, rejected, "Available", 120},
+				{620, rejected, "Available Degraded XDegraded", 0},
+			},
+		},
+		"withdrawn": {false, []step{{0, nil, works, 0}, {1, absent, "Available XDisabled", 0}}},
+		"cancelled": {
+			false,
+			[]step{{0, nil, works, 0}, {1, context.Canceled, works, 0}, {2, down, waits, 120}, {22, context.Canceled, waits, 100}},
+		},
+		"required, new": {
+			true,
+			[]step{{0, context.Canceled, "", 0}, {0, down, "", 120}, {120, absent, "Degraded XDegraded", 0}, {121, nil, works, 0}},
+		},
+		"required, worked": {true, []step{{0, nil, works, 0}, {1, down, waits, 120}, {121, down, "Degraded XDegraded XEstablished", 0}}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := storedConditions{T: t}
@@ -202,7 +224,8 @@ func TestFeaturesCombineInAnyOrder(t *testing.T) {
 func TestConditionMessageHasTheRouteAndNoSecret(t *testing.T) {
 	var network simnet.Network
 	defer network.Close()
-	network.Serve("proxy.test:3128", nil, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) }))
+	network.Serve("proxy.test:3128", nil,
+		http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) }))
 	rules, err := proxy.Config{HTTPSProxy: "http://me:SECRET@proxy.test:3128"}.Compile()
 	if err != nil {
 		t.Fatal(err)
@@ -265,7 +288,8 @@ func TestOnlyANewFailureChangesTheStatus(t *testing.T) {
 func TestBadFeatureNamesChangeNothing(t *testing.T) {
 	for _, name := range []string{"", "shares", "My Shares", strings.Repeat("A", 64), "Good"} {
 		var list []metav1.Condition
-		if _, _, err := operand.SetConditions(&list, operand.ConditionOptions{}, operand.Feature{Name: "Good"}, operand.Feature{Name: name}); err == nil || list != nil {
+		if _, _, err := operand.SetConditions(&list, operand.ConditionOptions{}, operand.Feature{Name: "Good"},
+			operand.Feature{Name: name}); err == nil || list != nil {
 			t.Errorf("%q: got %v, %v", name, list, err)
 		}
 	}
@@ -287,7 +311,8 @@ func TestAMisconfiguredRouteIsDegraded(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			rt, err := transport.Wrap(&http.Transport{DialContext: new(simnet.Network).Dial}, proxy.NewRouter(rules), transport.Options{Override: tt.override})
+			rt, err := transport.Wrap(&http.Transport{DialContext: new(simnet.Network).Dial}, proxy.NewRouter(rules),
+				transport.Options{Override: tt.override})
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -298,7 +323,8 @@ func TestAMisconfiguredRouteIsDegraded(t *testing.T) {
 			s := &storedConditions{T: t}
 			s.set(0, operand.Feature{Name: "X", Err: failure})
 			s.set(120, operand.Feature{Name: "X", Err: failure})
-			if got := s.holding(); got != "Available Degraded XDegraded" || meta.FindStatusCondition(s.list, "Degraded").Reason != "XRouteFailed" {
+			if got := s.holding(); got != "Available Degraded XDegraded" ||
+				meta.FindStatusCondition(s.list, "Degraded").Reason != "XRouteFailed" {
 				t.Errorf("got %v", s.list)
 			}
 		})

@@ -31,7 +31,9 @@ func AsObject(configuration runtime.ApplyConfiguration) runtime.Object {
 		return invalidConfiguration{fault.Errorf("%T: %w", configuration, err)}
 	}
 	if object.GetKind() == "" || object.GetAPIVersion() == "" {
-		return invalidConfiguration{fault.Errorf("the %T has no kind or no apiVersion; make it with its package's constructor", configuration)}
+		return invalidConfiguration{
+			fault.Errorf("the %T has no kind or no apiVersion; make it with its package's constructor", configuration),
+		}
 	}
 	return object
 }

@@ -30,7 +30,9 @@ func sparseConfiguration() *corev1ac.PodTemplateSpecApplyConfiguration {
 			WithVolumeMounts(corev1ac.VolumeMount().WithName("data").WithMountPath("/data").WithReadOnly(false))))
 }
 
-func configurationJSON(t *testing.T, configuration *corev1ac.PodTemplateSpecApplyConfiguration) (text string, typed *corev1.PodTemplateSpec) {
+func configurationJSON(
+	t *testing.T, configuration *corev1ac.PodTemplateSpecApplyConfiguration,
+) (text string, typed *corev1.PodTemplateSpec) {
 	t.Helper()
 	data, err := json.Marshal(configuration)
 	if err == nil {
@@ -77,7 +79,14 @@ func TestInjectConfigurationAddsOnlyWhatInjectDoes(t *testing.T) {
 		if diff := cmp.Diff(want, typed) + cmp.Diff(injection, got); diff != "" {
 			t.Error(diff)
 		}
-		for part, count := range map[string]int{`"hostNetwork":false`: 1, `"stdin":false`: 1, `"readOnly":false`: 2, `"value":""`: 1, `{}`: 0, `null`: 0} {
+		for part, count := range map[string]int{
+			`"hostNetwork":false`: 1,
+			`"stdin":false`:       1,
+			`"readOnly":false`:    2,
+			`"value":""`:          1,
+			`{}`:                  0,
+			`null`:                0,
+		} {
 			if strings.Count(text, part) != count {
 				t.Errorf("want %s %d times in %s", part, count, text)
 			}

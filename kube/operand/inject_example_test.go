@@ -15,7 +15,11 @@ import (
 )
 
 func ExampleInject() {
-	rules, err := proxy.Config{HTTPSProxy: "http://me:secret@proxy.test:3128", NoProxy: "10.* <local>", APIServer: "172.30.0.1:443"}.Compile()
+	rules, err := proxy.Config{
+		HTTPSProxy: "http://me:secret@proxy.test:3128",
+		NoProxy:    "10.* <local>",
+		APIServer:  "172.30.0.1:443",
+	}.Compile()
 	if err != nil {
 		log.Fatal(err)
 	}

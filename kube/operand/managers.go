@@ -61,7 +61,9 @@ func decodeFields(e metav1.ManagedFieldsEntry) (*fieldpath.Set, error) {
 // follows removes them. That leaves lists and their keys to the API server,
 // which has the schema. It returns the object as it then is, and whether there
 // were any.
-func (c *Client) claimAdditions(ctx context.Context, target objectTarget, desired, live *unstructured.Unstructured) (result *unstructured.Unstructured, claimed bool, err error) {
+func (c *Client) claimAdditions(
+	ctx context.Context, target objectTarget, desired, live *unstructured.Unstructured,
+) (result *unstructured.Unstructured, claimed bool, err error) {
 	entries, err := c.claimedEntries(desired, live)
 	if err != nil || entries == nil {
 		return live, false, err
@@ -72,7 +74,8 @@ func (c *Client) claimAdditions(ctx context.Context, target objectTarget, desire
 	if err != nil {
 		return nil, false, err
 	}
-	result, err = target.resource.Patch(ctx, target.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: c.fieldManager(), DryRun: c.dryRun})
+	result, err = target.resource.Patch(ctx, target.Name, types.MergePatchType, patch,
+		metav1.PatchOptions{FieldManager: c.fieldManager(), DryRun: c.dryRun})
 	return result, true, err
 }
 
@@ -128,7 +131,9 @@ func (c *Client) claimedEntries(desired, live *unstructured.Unstructured) ([]met
 }
 
 // appendEntry appends entry with fields in place of its own, unless there are none.
-func appendEntry(entries []metav1.ManagedFieldsEntry, entry metav1.ManagedFieldsEntry, fields *fieldpath.Set) ([]metav1.ManagedFieldsEntry, error) {
+func appendEntry(
+	entries []metav1.ManagedFieldsEntry, entry metav1.ManagedFieldsEntry, fields *fieldpath.Set,
+) ([]metav1.ManagedFieldsEntry, error) {
 	if fields.Empty() {
 		return entries, nil
 	}

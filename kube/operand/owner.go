@@ -100,10 +100,15 @@ func ownerOf(live *unstructured.Unstructured) Owner {
 // zero Ref if there is none or desired names it as an owner too.
 func otherController(live, desired *unstructured.Unstructured) Ref {
 	controller := metav1.GetControllerOf(live)
-	if controller == nil || slices.ContainsFunc(desired.GetOwnerReferences(), func(r metav1.OwnerReference) bool { return r.UID == controller.UID }) {
+	if controller == nil ||
+		slices.ContainsFunc(desired.GetOwnerReferences(), func(r metav1.OwnerReference) bool { return r.UID == controller.UID }) {
 		return Ref{}
 	}
-	return Ref{Group: schema.FromAPIVersionAndKind(controller.APIVersion, controller.Kind).Group, Kind: controller.Kind, Name: controller.Name}
+	return Ref{
+		Group: schema.FromAPIVersionAndKind(controller.APIVersion, controller.Kind).Group,
+		Kind:  controller.Kind,
+		Name:  controller.Name,
+	}
 }
 
 // A ConflictError says that an object was left alone because it is not ours.
@@ -120,7 +125,8 @@ type ConflictError struct {
 // Error names the object and both sides.
 func (e *ConflictError) Error() string {
 	if e.Controller != (Ref{}) {
-		return fault.Prefix + fmt.Sprintf("%s is controlled by %s, so %s left it alone; use another name or, if that controller is yours, adopt it with the same owner reference",
+		return fault.Prefix + fmt.Sprintf("%s is controlled by %s, so %s left it alone; "+
+			"use another name or, if that controller is yours, adopt it with the same owner reference",
 			e.Object, redact.Line(e.Controller.String(), 500), redact.Line(e.Owner.String(), 500))
 	}
 	has := "has no owner"

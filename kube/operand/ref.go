@@ -79,7 +79,8 @@ func (c *Client) identify(object runtime.Object) (objectTarget, error) {
 	if kind.Kind == "" || kind.Version == "" {
 		kinds, _, err := c.options.Scheme.ObjectKinds(object)
 		if err != nil || len(kinds) != 1 {
-			return objectTarget{}, fault.Errorf("the kind of the %T %q is not known; set its apiVersion and kind, or add its type to ClientOptions.Scheme", object, metadata.GetName())
+			return objectTarget{}, fault.Errorf("the kind of the %T %q is not known; "+
+				"set its apiVersion and kind, or add its type to ClientOptions.Scheme", object, metadata.GetName())
 		}
 		kind = kinds[0]
 	}

@@ -51,7 +51,8 @@ func (c *Client) checkResultType(object, result runtime.Object) error {
 	}
 	kind := target.groupKind().WithVersion(target.version)
 	if kinds, _, err := c.options.Scheme.ObjectKinds(result); err == nil && !slices.Contains(kinds, kind) {
-		return fault.Errorf("applying %s: a %T cannot hold the result, which is a %s of %s", target.Ref, result, kind.Kind, kind.GroupVersion())
+		return fault.Errorf("applying %s: a %T cannot hold the result, which is a %s of %s",
+			target.Ref, result, kind.Kind, kind.GroupVersion())
 	}
 	return nil
 }

@@ -2,10 +2,12 @@ package operand_test
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -76,7 +78,8 @@ func TestApplyIntoRefusesBeforeItWrites(t *testing.T) {
 	} {
 		t.Run(tt.want, func(t *testing.T) {
 			api := fake.NewClientset()
-			if _, err := fakeClient(t, api, "op").ApplyInto(t.Context(), tt.object, tt.result); err == nil || !strings.Contains(err.Error(), tt.want) {
+			if _, err := fakeClient(t, api, "op").ApplyInto(t.Context(), tt.object, tt.result); err == nil ||
+				!strings.Contains(err.Error(), tt.want) {
 				t.Errorf("got %v", err)
 			}
 			if list, err := api.CoreV1().ConfigMaps("prod").List(t.Context(), metav1.ListOptions{}); err != nil || len(list.Items) > 0 {
@@ -88,7 +91,8 @@ func TestApplyIntoRefusesBeforeItWrites(t *testing.T) {
 
 func TestADynamicClientNeedsAMapper(t *testing.T) {
 	options := operand.ClientOptions{Dynamic: dynamicfake.NewSimpleDynamicClient(runtime.NewScheme())}
-	if _, err := operand.NewClient(nil, operand.Owner{Program: "op"}, options); err == nil || !strings.Contains(err.Error(), "needs a Mapper") {
+	if _, err := operand.NewClient(nil, operand.Owner{Program: "op"}, options); err == nil ||
+		!strings.Contains(err.Error(), "needs a Mapper") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -99,7 +103,11 @@ func TestAdoptTakesOnlyInjectedContainersProxyVariables(t *testing.T) {
 		d.Spec.Template.Spec.Containers = []corev1.Container{{Name: "main", Env: env}, {Name: "sidecar", Env: env}}
 		return d
 	}
-	byHand := []corev1.EnvVar{{Name: "HTTP_PROXY", Value: injectProxy}, {Name: "HTTPS_PROXY", Value: injectProxy}, {Name: "LEVEL", Value: "info"}}
+	byHand := []corev1.EnvVar{
+		{Name: "HTTP_PROXY", Value: injectProxy},
+		{Name: "HTTPS_PROXY", Value: injectProxy},
+		{Name: "LEVEL", Value: "info"},
+	}
 	api := fake.NewClientset()
 	deployments := api.AppsV1().Deployments("ns")
 	if _, err := deployments.Create(t.Context(), deployment(byHand...), metav1.CreateOptions{FieldManager: "old-operator"}); err != nil {
@@ -114,6 +122,7 @@ func TestAdoptTakesOnlyInjectedContainersProxyVariables(t *testing.T) {
 	if _, err := operand.Inject(&desired.Spec.Template, companion, rules, operand.InjectOptions{Containers: []string{"main"}}); err != nil {
 		t.Fatal(err)
 	}
+	want := append(slices.Clone(desired.Spec.Template.Spec.Containers[0].Env), byHand[2])
 	if _, err := fakeClient(t, api, "op").Adopt(t.Context(), desired, operand.Owner{}); err != nil {
 		t.Fatal(err)
 	}
@@ -122,7 +131,8 @@ func TestAdoptTakesOnlyInjectedContainersProxyVariables(t *testing.T) {
 		t.Fatal(err)
 	}
 	containers := stored.Spec.Template.Spec.Containers
-	if diff := cmp.Diff(append(c.main().Env, byHand[2]), containers[0].Env, inAnyOrder) + cmp.Diff(byHand, containers[1].Env); diff != "" {
+	inAnyOrder := cmpopts.SortSlices(func(a, b corev1.EnvVar) bool { return a.Name < b.Name })
+	if diff := cmp.Diff(want, containers[0].Env, inAnyOrder) + cmp.Diff(byHand, containers[1].Env); diff != "" {
 		t.Error(diff)
 	}
 }

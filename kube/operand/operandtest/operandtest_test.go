@@ -46,11 +46,15 @@ func settings(name, level string) *corev1.ConfigMap {
 }
 
 func deducingTracker(scheme *runtime.Scheme) clienttesting.ObjectTracker {
-	return clienttesting.NewFieldManagedObjectTracker(scheme, serializer.NewCodecFactory(scheme).UniversalDecoder(), managedfields.NewDeducedTypeConverter())
+	return clienttesting.NewFieldManagedObjectTracker(scheme, serializer.NewCodecFactory(scheme).UniversalDecoder(),
+		managedfields.NewDeducedTypeConverter())
 }
 
 func TestEveryOutcomeAndItsDryRun(t *testing.T) {
-	for name, tracker := range map[string]clienttesting.ObjectTracker{"the clientset's": fake.NewClientset().Tracker(), "deduced schemas": deducingTracker(scheme.Scheme)} {
+	for name, tracker := range map[string]clienttesting.ObjectTracker{
+		"the clientset's": fake.NewClientset().Tracker(),
+		"deduced schemas": deducingTracker(scheme.Scheme),
+	} {
 		t.Run(name, func(t *testing.T) {
 			stored := func() *corev1.ConfigMap {
 				object, _ := tracker.Get(configMaps, "prod", "a")
@@ -73,7 +77,8 @@ func TestEveryOutcomeAndItsDryRun(t *testing.T) {
 				if diff := cmp.Diff(map[string]string{"level": level}, after.Data); diff != "" {
 					t.Error(diff)
 				}
-				if before != nil && (before.UID != after.UID || (before.ResourceVersion == after.ResourceVersion) != (want == operand.Unchanged)) {
+				if before != nil &&
+					(before.UID != after.UID || (before.ResourceVersion == after.ResourceVersion) != (want == operand.Unchanged)) {
 					t.Errorf("%s went from %v to %v", want, before.ObjectMeta, after.ObjectMeta)
 				}
 			}
@@ -179,8 +184,17 @@ func TestACustomResource(t *testing.T) {
 			for size, step := range []struct {
 				client *operand.Client
 				want   operand.Outcome
-			}{{client.DryRun(), operand.Created}, {client, operand.Created}, {client.DryRun(), operand.Updated}, {client, operand.Updated}} {
-				widget := &Widget{metav1.TypeMeta{APIVersion: version.String(), Kind: "Widget"}, metav1.ObjectMeta{Namespace: "prod", Name: "w"}, size}
+			}{
+				{client.DryRun(), operand.Created},
+				{client, operand.Created},
+				{client.DryRun(), operand.Updated},
+				{client, operand.Updated},
+			} {
+				widget := &Widget{
+					metav1.TypeMeta{APIVersion: version.String(), Kind: "Widget"},
+					metav1.ObjectMeta{Namespace: "prod", Name: "w"},
+					size,
+				}
 				var result Widget
 				if got, err := step.client.ApplyInto(t.Context(), widget, &result); got != step.want || result.Size != size {
 					t.Errorf("size %d: got %q, %v, and size %d", size, got, err, result.Size)
@@ -193,13 +207,19 @@ func TestACustomResource(t *testing.T) {
 func TestMistakesAreNamed(t *testing.T) {
 	owner := operand.Owner{Program: "op"}
 	_, noTracker := operandtest.NewClient(nil, owner, operand.ClientOptions{})
-	_, twoClients := operandtest.NewClient(fake.NewClientset().Tracker(), owner, operand.ClientOptions{Dynamic: dynamicfake.NewSimpleDynamicClient(runtime.NewScheme())})
+	_, twoClients := operandtest.NewClient(fake.NewClientset().Tracker(), owner,
+		operand.ClientOptions{Dynamic: dynamicfake.NewSimpleDynamicClient(runtime.NewScheme())})
 	plain := clienttesting.NewObjectTracker(scheme.Scheme, scheme.Codecs.UniversalDecoder())
 	_, unmanaged := newClient(t, plain, "op").Apply(t.Context(), settings("a", "info"))
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
 	_, late := newClient(t, fake.NewClientset().Tracker(), "op").Prune(ended, "", []schema.GroupKind{{Kind: "ConfigMap"}})
-	for want, err := range map[string]error{"tracker is nil": noTracker, "leave it nil": twoClients, "does not manage fields": unmanaged, "context canceled": late} {
+	for want, err := range map[string]error{
+		"tracker is nil":         noTracker,
+		"leave it nil":           twoClients,
+		"does not manage fields": unmanaged,
+		"context canceled":       late,
+	} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}

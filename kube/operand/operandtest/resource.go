@@ -44,7 +44,8 @@ type resource struct {
 // writing makes each check and its write one step, for all Clients of a tracker.
 var writing sync.Mutex
 
-var errUnmanagedTracker = errors.New("the tracker does not manage fields; use that of fake.NewClientset, or of NewFieldManagedObjectTracker")
+var errUnmanagedTracker = errors.New("the tracker does not manage fields; " +
+	"use that of fake.NewClientset, or of NewFieldManagedObjectTracker")
 
 func (r resource) Resource(name schema.GroupVersionResource) dynamic.NamespaceableResourceInterface {
 	r.kind, _ = r.mapper.KindFor(name) // the name came from this mapper
@@ -87,7 +88,9 @@ func (r resource) List(ctx context.Context, options metav1.ListOptions) (*unstru
 	return list, err
 }
 
-func (r resource) Apply(_ context.Context, name string, desired *unstructured.Unstructured, options metav1.ApplyOptions, _ ...string) (*unstructured.Unstructured, error) {
+func (r resource) Apply(
+	_ context.Context, name string, desired *unstructured.Unstructured, options metav1.ApplyOptions, _ ...string,
+) (*unstructured.Unstructured, error) {
 	writing.Lock()
 	defer writing.Unlock()
 	live, err := r.getUnchanged(name, desired.GetUID(), desired.GetResourceVersion())
@@ -127,7 +130,9 @@ func (r resource) Apply(_ context.Context, name string, desired *unstructured.Un
 }
 
 // Patch takes the one patch that the Client sends, which replaces managedFields.
-func (r resource) Patch(_ context.Context, name string, _ types.PatchType, data []byte, options metav1.PatchOptions, _ ...string) (*unstructured.Unstructured, error) {
+func (r resource) Patch(
+	_ context.Context, name string, _ types.PatchType, data []byte, options metav1.PatchOptions, _ ...string,
+) (*unstructured.Unstructured, error) {
 	writing.Lock()
 	defer writing.Unlock()
 	var patch metav1.PartialObjectMetadata

@@ -42,25 +42,45 @@ func TestFaultsOfAContainer(t *testing.T) {
 		{name: "finished", pod: with(proxied(""), `status: {phase: Failed}`, "")},
 
 		{name: "no list", pod: proxied(""), want: "error api-server-proxied, error service-proxied"},
-		{name: "the API server by name alone", pod: proxied(".svc,.cluster.local,kubernetes"), want: "error api-server-proxied, info service-proxied"},
+		{
+			name: "the API server by name alone",
+			pod:  proxied(".svc,.cluster.local,kubernetes"),
+			want: "error api-server-proxied, info service-proxied",
+		},
 		{name: "the API server by reference", pod: proxied(".svc,.cluster.local,10.96.0.0/16,$(KUBERNETES_SERVICE_HOST)")},
 		{name: "the API server by range", pod: proxied(".svc,.cluster.local,10.96.0.0/16"), want: "info client-dependent"},
-		{name: "no token", pod: with(proxied(".svc,.cluster.local"), "", `volumeMounts: []`), want: "warning api-server-proxied, info service-proxied"},
+		{
+			name: "no token",
+			pod:  with(proxied(".svc,.cluster.local"), "", `volumeMounts: []`),
+			want: "warning api-server-proxied, info service-proxied",
+		},
 		{name: "a public API server", pod: proxied(goodList, "KUBERNETES_SERVICE_HOST=api.cloud.test"), want: "info api-server-proxied"},
 		{name: "another private API server", pod: proxied(goodList, "KUBERNETES_SERVICE_HOST=10.0.0.1"), want: "error api-server-proxied"},
 		{name: "a proxy that Go ignores", pod: pod("ALL_PROXY=" + openProxy), want: "warning api-server-proxied, warning service-proxied"},
-		{name: "Java alone", pod: pod("JAVA_TOOL_OPTIONS=-Dhttps.proxyHost=proxy.test -Dhttp.nonProxyHosts=*.svc|*.cluster.local"), want: "error api-server-proxied, info service-proxied"},
+		{
+			name: "Java alone",
+			pod:  pod("JAVA_TOOL_OPTIONS=-Dhttps.proxyHost=proxy.test -Dhttp.nonProxyHosts=*.svc|*.cluster.local"),
+			want: "error api-server-proxied, info service-proxied",
+		},
 
 		{name: "no suffix", pod: proxied("10.96.0.0/16,10.96.0.1"), want: "error service-proxied"},
 		{name: "one suffix", pod: proxied(".svc,10.96.0.0/16,10.96.0.1"), want: "warning service-proxied"},
 		{name: "suffixes that curl ignores", pod: proxied("*.svc,*.cluster.local,10.96.0.0/16,10.96.0.1"), want: "info client-dependent"},
 		{name: "a short name", pod: proxied(goodList, "CART=http://my-cart:8080/v1"), want: "warning service-proxied"},
-		{name: "a short name in an argument", pod: with(proxied(goodList), "", `args: [--cart=http://my-cart.shop]`), want: "warning service-proxied"},
+		{
+			name: "a short name in an argument",
+			pod:  with(proxied(goodList), "", `args: [--cart=http://my-cart.shop]`),
+			want: "warning service-proxied",
+		},
 		{name: "a listed short name", pod: proxied(goodList+",my-cart", "CART=http://my-cart:8080")},
 		{name: "other names", pod: proxied(goodList, "A=http://my-cart.shop.svc", "B=http://my-cart.com", "C=http://intranet")},
 
 		{name: "a password", pod: via(authProxy), want: "warning password-in-spec"},
-		{name: "a password by reference", pod: pod("P="+password, "HTTPS_PROXY=http://me:$(P)@proxy.test:1", "NO_PROXY="+goodList), want: "warning password-in-spec"},
+		{
+			name: "a password by reference",
+			pod:  pod("P="+password, "HTTPS_PROXY=http://me:$(P)@proxy.test:1", "NO_PROXY="+goodList),
+			want: "warning password-in-spec",
+		},
 		{name: "a Secret's password by reference", pod: with(via("http://me:$(PASSWORD)@proxy.test:1"), "", fromSecret)},
 		{name: "a password in a ConfigMap", pod: with(pod(), "", fromConfigMap), want: "info password-in-spec"},
 		{name: "a password that is overridden", pod: pod("HTTPS_PROXY="+authProxy, "HTTPS_PROXY="), want: "warning password-in-spec"},
@@ -68,22 +88,46 @@ func TestFaultsOfAContainer(t *testing.T) {
 		{name: "a password for Java", pod: pod("JAVA_OPTS=-Dhttp.proxyPassword=" + password), want: "warning password-in-spec"},
 		{name: "a database's password", pod: pod("DATABASE_URL=postgres://me:" + password + "@db")},
 
-		{name: "lists differ", pod: proxied(goodList, "no_proxy=.svc,.cluster.local"), want: "warning api-server-proxied, warning cases-differ"},
+		{
+			name: "lists differ",
+			pod:  proxied(goodList, "no_proxy=.svc,.cluster.local"),
+			want: "warning api-server-proxied, warning cases-differ",
+		},
 		{name: "proxies differ", pod: proxied(goodList, "https_proxy=http://old.test:1"), want: "warning cases-differ"},
-		{name: "only the order differs", pod: proxied(goodList, "no_proxy=10.96.0.1,10.96.0.0/16,.cluster.local,.svc", "http_proxy="+openProxy+"/")},
+		{
+			name: "only the order differs",
+			pod:  proxied(goodList, "no_proxy=10.96.0.1,10.96.0.0/16,.cluster.local,.svc", "http_proxy="+openProxy+"/"),
+		},
 
 		{name: "an entry that matches nothing", pod: proxied(goodList + ",192.168"), want: "warning entry-doubtful"},
-		{name: "an entry that only wayout reads", pod: proxied(".svc,.cluster.local,10.*"), want: "error api-server-proxied, warning entry-doubtful, info service-proxied"},
+		{
+			name: "an entry that only wayout reads",
+			pod:  proxied(".svc,.cluster.local,10.*"),
+			want: "error api-server-proxied, warning entry-doubtful, info service-proxied",
+		},
 		{name: "host bits", pod: proxied(goodList + ",172.16.0.1/12"), want: "info entry-doubtful"},
-		{name: "a password in the list", pod: with(pod("NO_PROXY="+goodList+",$(HTTPS_PROXY),$(PASSWORD)/x"), "", fromSecret), want: "warning entry-doubtful"},
-		{name: "a broken URL hides no other fault", pod: pod("HTTPS_PROXY=http://me:" + password + "@proxy.test:port"), want: "error api-server-proxied, error service-proxied, warning password-in-spec, warning proxy-doubtful"},
+		{
+			name: "a password in the list",
+			pod:  with(pod("NO_PROXY="+goodList+",$(HTTPS_PROXY),$(PASSWORD)/x"), "", fromSecret),
+			want: "warning entry-doubtful",
+		},
+		{
+			name: "a broken URL hides no other fault",
+			pod:  pod("HTTPS_PROXY=http://me:" + password + "@proxy.test:port"),
+			want: "error api-server-proxied, error service-proxied, warning password-in-spec, warning proxy-doubtful",
+		},
 		{name: "a line break after the URL", pod: via(openProxy + "\n"), want: "warning proxy-doubtful"},
 		{name: "a reference to nothing", pod: via("http://me:$(LATER)@proxy.test:1"), want: "warning proxy-doubtful"},
 
 		{name: "a missing source", pod: with(pod(), "", `envFrom: [{secretRef: {name: gone}}]`), want: "error source-missing"},
 		{name: "a source that went", pod: with(pod(), running, `envFrom: [{secretRef: {name: gone}}]`), want: "warning source-missing"},
 		{name: "a forbidden Secret", forbidden: "shop/secrets", pod: with(pod(), "", fromSecret), want: "warning unknown"},
-		{name: "a forbidden API Service", forbidden: "default/services", pod: proxied(""), want: "error service-proxied, warning unknown, warning unknown"},
+		{
+			name:      "a forbidden API Service",
+			forbidden: "default/services",
+			pod:       proxied(""),
+			want:      "error service-proxied, warning unknown, warning unknown",
+		},
 		{name: "forbidden settings", forbidden: "wayout-system", pod: pod(), want: "warning unknown"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -125,8 +169,16 @@ func TestFindingsNameTheTopOwnerOnce(t *testing.T) {
 	}
 	others := []string{"CronJob/sum main 1 pod-2", "Gone/gone main 1 pod-4", "Loop/circle main 1 pod-3", "Pod/pod-5 main 1 pod-5"}
 	for forbidden, want := range map[string][]string{
-		"":            append(others[:4:4], "Store/outlet main 2 pod-0", "Store/outlet sidecar 1 pod-0"),
-		"deployments": {others[0], "Deployment/web main 2 pod-0", "Deployment/web sidecar 1 pod-0", others[1], others[2], others[3], "Cluster/Deployment.apps  0 "},
+		"": append(others[:4:4], "Store/outlet main 2 pod-0", "Store/outlet sidecar 1 pod-0"),
+		"deployments": {
+			others[0],
+			"Deployment/web main 2 pod-0",
+			"Deployment/web sidecar 1 pod-0",
+			others[1],
+			others[2],
+			others[3],
+			"Cluster/Deployment.apps  0 ",
+		},
 	} {
 		var got []string
 		for _, f := range run(t, serve(t, forbidden, objects...)) {

@@ -37,15 +37,18 @@ func (c *container) checkCA() {
 		c.addFailure("whether it has the cluster's CAs is not checked", err)
 		return
 	case search.opaque != "":
-		c.addFailure("whether it has the cluster's CAs is not checked", hiddenError{"the volume " + search.opaque, "has files that only the node can see"})
+		c.addFailure("whether it has the cluster's CAs is not checked",
+			hiddenError{"the volume " + search.opaque, "has files that only the node can see"})
 		return
 	case len(search.trusted) > 0: // the rest may be intermediates, or retired
 		f.Problem = fmt.Sprintf("it mounts only %d of the cluster's %d CAs", len(search.trusted), len(settings.cas))
 	case search.elsewhere != "":
-		f.Problem = "it mounts the cluster's CAs at " + search.elsewhere + ", where no variable points, so the program has to load them itself"
+		f.Problem = "it mounts the cluster's CAs at " + search.elsewhere +
+			", where no variable points, so the program has to load them itself"
 	default:
 		f.Severity = Warning
-		f.Problem = fmt.Sprintf("it mounts none of the cluster's CAs, such as %.100q, so intercepted TLS fails unless the image has them", settings.cas[0].Subject)
+		f.Problem = fmt.Sprintf("it mounts none of the cluster's CAs, such as %.100q, so intercepted TLS fails unless the image has them",
+			settings.cas[0].Subject)
 	}
 	c.add(f)
 }
@@ -88,8 +91,9 @@ func (c *container) checkCAVariables() {
 	if len(toward) > 0 && len(away) > 0 {
 		c.add(Finding{
 			Code: CAMissing, Severity: Warning,
-			Problem: "clients that read " + joinWords(away) + " do not get the cluster's CAs that it mounts, so their intercepted TLS fails unless the image has them",
-			Fix:     "add the CAs to the file named there, or use the value of " + toward[0],
+			Problem: "clients that read " + joinWords(away) +
+				" do not get the cluster's CAs that it mounts, so their intercepted TLS fails unless the image has them",
+			Fix: "add the CAs to the file named there, or use the value of " + toward[0],
 		})
 	}
 }

@@ -24,22 +24,87 @@ func TestVariablesAreWorkedOutAsByTheKubelet(t *testing.T) {
 		{name: "the last entry wins", container: `env: [{name: X, value: a}, {name: X, value: b}]`, want: "b"},
 		{name: "an empty entry wins too", container: `{envFrom: [{configMapRef: {name: first}}], env: [{name: X}]}`, want: ""},
 		{name: "the last envFrom wins", container: `envFrom: [{configMapRef: {name: first}}, {secretRef: {name: second}}]`, want: "second"},
-		{name: "a prefix", container: `{envFrom: [{prefix: P_, configMapRef: {name: first}}], env: [{name: X, value: "$(P_X) $(X)"}]}`, want: "first $(X)"},
-		{name: "only earlier entries count", container: `env: [{name: A, value: a}, {name: X, value: "$(A)$(B)"}, {name: B, value: b}, {name: A, value: c}]`, want: "a$(B)"},
-		{name: "a name refers to its earlier value", container: `{envFrom: [{configMapRef: {name: first}}], env: [{name: X, value: "$(X),more"}]}`, want: "first,more"},
-		{name: "escapes", container: `env: [{name: A, value: a}, {name: X, value: "$$(A) $$$(A) $A $() $(A $$ $"}]`, want: "$(A) $a $A $() $(A $ $"},
-		{name: "a ConfigMap is not expanded", container: `env: [{name: X, value: a}, {name: X, valueFrom: {configMapKeyRef: {name: first, key: "Y"}}}]`, want: "$(X)"},
-		{name: "an optional key keeps the earlier value", container: `env: [{name: X, value: a}, {name: X, valueFrom: {secretKeyRef: {name: second, key: Z, optional: true}}}]`, want: "a"},
-		{name: "an optional object", container: `envFrom: [{secretRef: {name: second}}, {secretRef: {name: gone, optional: true}}]`, want: "second"},
-		{name: "a required key", container: `env: [{name: X, valueFrom: {secretKeyRef: {name: second, key: Z}}}]`, want: "the key Z of Secret second does not exist"},
+		{
+			name:      "a prefix",
+			container: `{envFrom: [{prefix: P_, configMapRef: {name: first}}], env: [{name: X, value: "$(P_X) $(X)"}]}`,
+			want:      "first $(X)",
+		},
+		{
+			name:      "only earlier entries count",
+			container: `env: [{name: A, value: a}, {name: X, value: "$(A)$(B)"}, {name: B, value: b}, {name: A, value: c}]`,
+			want:      "a$(B)",
+		},
+		{
+			name:      "a name refers to its earlier value",
+			container: `{envFrom: [{configMapRef: {name: first}}], env: [{name: X, value: "$(X),more"}]}`,
+			want:      "first,more",
+		},
+		{
+			name:      "escapes",
+			container: `env: [{name: A, value: a}, {name: X, value: "$$(A) $$$(A) $A $() $(A $$ $"}]`,
+			want:      "$(A) $a $A $() $(A $ $",
+		},
+		{
+			name:      "a ConfigMap is not expanded",
+			container: `env: [{name: X, value: a}, {name: X, valueFrom: {configMapKeyRef: {name: first, key: "Y"}}}]`,
+			want:      "$(X)",
+		},
+		{
+			name:      "an optional key keeps the earlier value",
+			container: `env: [{name: X, value: a}, {name: X, valueFrom: {secretKeyRef: {name: second, key: Z, optional: true}}}]`,
+			want:      "a",
+		},
+		{
+			name:      "an optional object",
+			container: `envFrom: [{secretRef: {name: second}}, {secretRef: {name: gone, optional: true}}]`,
+			want:      "second",
+		},
+		{
+			name:      "a required key",
+			container: `env: [{name: X, valueFrom: {secretKeyRef: {name: second, key: Z}}}]`,
+			want:      "the key Z of Secret second does not exist",
+		},
 		{name: "a required object", container: `envFrom: [{configMapRef: {name: gone}}]`, want: "ConfigMap gone does not exist"},
-		{name: "what cannot matter is not read", container: `{envFrom: [{prefix: DB_, secretRef: {name: locked}}], env: [{name: B, valueFrom: {secretKeyRef: {name: locked, key: B}}}]}`, want: unset},
-		{name: "optional does not excuse forbidden", container: `envFrom: [{secretRef: {name: locked, optional: true}}]`, want: "reading Secret locked: forbidden (get secrets locked)"},
-		{name: "Services", container: `env: [{name: X, value: "$(KUBERNETES_SERVICE_HOST) $(MY_CART_SERVICE_PORT_WEB) $(MY_CART_PORT) $(MY_CART_PORT_8080_TCP_ADDR)"}]`, want: "10.96.0.1 8080 tcp://10.96.7.7:8080 10.96.7.7"},
-		{name: "no Service links", pod: `spec: {enableServiceLinks: false}`, container: `env: [{name: X, value: "$(KUBERNETES_SERVICE_PORT) $(MY_CART_PORT)"}]`, want: "443 $(MY_CART_PORT)"},
-		{name: "a field", pod: `status: {hostIP: 10.0.0.2}`, container: `env: [{name: X, valueFrom: {fieldRef: {fieldPath: status.hostIP}}}]`, want: "10.0.0.2"},
-		{name: "an annotation", pod: `metadata: {annotations: {a/b: c}}`, container: `env: [{name: X, valueFrom: {fieldRef: {fieldPath: "metadata.annotations['a/b']"}}}]`, want: "c"},
-		{name: "a field of a pod with no node", container: `env: [{name: X, valueFrom: {fieldRef: {fieldPath: status.podIP}}}]`, want: "X is the pod's status.podIP, which is not set yet"},
+		{
+			name: "what cannot matter is not read",
+			container: `{envFrom: [{prefix: DB_, secretRef: {name: locked}}], env: [{name: B, valueFrom: {secretKeyRef: {name: locked, ` +
+				`key: B}}}]}`,
+			want: unset,
+		},
+		{
+			name:      "optional does not excuse forbidden",
+			container: `envFrom: [{secretRef: {name: locked, optional: true}}]`,
+			want:      "reading Secret locked: forbidden (get secrets locked)",
+		},
+		{
+			name: "Services",
+			container: `env: [{name: X, value: "$(KUBERNETES_SERVICE_HOST) $(MY_CART_SERVICE_PORT_WEB) $(MY_CART_PORT) ` +
+				`$(MY_CART_PORT_8080_TCP_ADDR)"}]`,
+			want: "10.96.0.1 8080 tcp://10.96.7.7:8080 10.96.7.7",
+		},
+		{
+			name:      "no Service links",
+			pod:       `spec: {enableServiceLinks: false}`,
+			container: `env: [{name: X, value: "$(KUBERNETES_SERVICE_PORT) $(MY_CART_PORT)"}]`,
+			want:      "443 $(MY_CART_PORT)",
+		},
+		{
+			name:      "a field",
+			pod:       `status: {hostIP: 10.0.0.2}`,
+			container: `env: [{name: X, valueFrom: {fieldRef: {fieldPath: status.hostIP}}}]`,
+			want:      "10.0.0.2",
+		},
+		{
+			name:      "an annotation",
+			pod:       `metadata: {annotations: {a/b: c}}`,
+			container: `env: [{name: X, valueFrom: {fieldRef: {fieldPath: "metadata.annotations['a/b']"}}}]`,
+			want:      "c",
+		},
+		{
+			name:      "a field of a pod with no node",
+			container: `env: [{name: X, valueFrom: {fieldRef: {fieldPath: status.podIP}}}]`,
+			want:      "X is the pod's status.podIP, which is not set yet",
+		},
 		{name: "references that double", container: doubling + "]", want: "X expands to more than Linux's limit of 128 KiB"},
 	} {
 		t.Run(test.name, func(t *testing.T) {

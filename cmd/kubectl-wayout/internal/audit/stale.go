@@ -33,7 +33,8 @@ func (c *container) checkProxyMissing() {
 	f := Finding{
 		Code: ProxyMissing, Severity: Info,
 		Problem: fmt.Sprintf("it has no proxy for %s, and the cluster's is %s", scheme, address(settings.proxies[scheme])),
-		Fix:     fmt.Sprintf("if it needs the outside, label the namespace %s=%s and make the pod anew", cluster.InjectLabel, cluster.Enabled),
+		Fix: fmt.Sprintf("if it needs the outside, label the namespace %s=%s and make the pod anew",
+			cluster.InjectLabel, cluster.Enabled),
 	}
 	optedIn, err := c.namespace.optedIn()
 	switch {
@@ -44,7 +45,8 @@ func (c *container) checkProxyMissing() {
 	case optedIn:
 		f.Severity = Error
 		f.Problem += ", though its namespace opted in"
-		f.Fix = fmt.Sprintf("check that the webhook runs, and make the pod anew; or label the pod %s=%s", cluster.InjectLabel, cluster.Disabled)
+		f.Fix = fmt.Sprintf("check that the webhook runs, and make the pod anew; or label the pod %s=%s",
+			cluster.InjectLabel, cluster.Disabled)
 	}
 	c.add(f)
 }
@@ -87,7 +89,8 @@ func (c *container) checkProxyStale() {
 		}
 		f := Finding{
 			Code: ProxyStale, Severity: Warning,
-			Fix: fmt.Sprintf("give it the cluster's settings, and make the pod anew; if its own are meant, label the pod %s=%s", cluster.InjectLabel, cluster.Disabled),
+			Fix: fmt.Sprintf("give it the cluster's settings, and make the pod anew; if its own are meant, label the pod %s=%s",
+				cluster.InjectLabel, cluster.Disabled),
 		}
 		switch {
 		case address(own) != address(wanted) && c.keptProxyOfEnvFrom(scheme):

@@ -21,7 +21,8 @@ func TestProxyIsComparedWithTheClusters(t *testing.T) {
 	}
 	const ownEnvFrom = `envFrom: [{configMapRef: {name: own}}]`
 	own := object(configMap("own"), "HTTPS_PROXY=http://own.test:3128", "NO_PROXY="+goodList)
-	urls := object(secret("urls"), "same=HTTP://me:"+password+"@PROXY.test:3128/", "old=http://me:old@proxy.test:3128", "own=http://you:own@proxy.test:3128")
+	urls := object(secret("urls"), "same=HTTP://me:"+password+"@PROXY.test:3128/", "old=http://me:old@proxy.test:3128",
+		"own=http://you:own@proxy.test:3128")
 	for _, test := range []struct {
 		name, label, forbidden string
 		pod                    *corev1.Pod
@@ -40,7 +41,11 @@ func TestProxyIsComparedWithTheClusters(t *testing.T) {
 		{name: "no login", pod: via(openProxy), want: "warning proxy-stale"},
 		{name: "another proxy", pod: via("http://old.test:3128"), want: "warning proxy-stale"},
 		{name: "another proxy from envFrom", pod: with(pod(), "", ownEnvFrom), want: "warning proxy-stale"},
-		{name: "one that injection left in force", label: "enabled", pod: with(pod(), `metadata: {annotations: {wayout.dev/revision: a}}`, ownEnvFrom)},
+		{
+			name:  "one that injection left in force",
+			label: "enabled",
+			pod:   with(pod(), `metadata: {annotations: {wayout.dev/revision: a}}`, ownEnvFrom),
+		},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			config := serve(t, test.forbidden, test.pod, shop(test.label), urls, own, clusterSettings("httpsProxy="+authProxy))
@@ -134,13 +139,25 @@ func TestMountsAreSearchedForTheClustersCAs(t *testing.T) {
 	}{
 		{name: "no mount", pod: via(openProxy), want: "warning ca-missing"},
 		{name: "where a variable points", pod: mounting(`secret: {secretName: cas, items: [{key: all, path: file}]}`, `mountPath: /ca`)},
-		{name: "over the system's", pod: mounting(`projected: {sources: [{configMap: {name: cas}}]}`, `mountPath: /etc/ssl/certs/ca.crt, subPath: all`)},
+		{
+			name: "over the system's",
+			pod:  mounting(`projected: {sources: [{configMap: {name: cas}}]}`, `mountPath: /etc/ssl/certs/ca.crt, subPath: all`),
+		},
 		{name: "an old one", pod: mounting(`configMap: {name: cas}`, `mountPath: /ca/file, subPath: old`), want: "warning ca-missing"},
-		{name: "a part", pod: mounting(`configMap: {name: cas, items: [{key: part, path: file}]}`, `mountPath: /ca`), want: "info ca-missing"},
+		{
+			name: "a part",
+			pod:  mounting(`configMap: {name: cas, items: [{key: part, path: file}]}`, `mountPath: /ca`),
+			want: "info ca-missing",
+		},
 		{name: "elsewhere", pod: mounting(`configMap: {name: cas}`, `mountPath: /app`), want: "info ca-missing"},
 		{name: "the node's", pod: mounting(`hostPath: {path: /etc/ssl}`, `mountPath: /etc/ssl`), want: "info unknown"},
 		{name: "scratch space", pod: mounting(`emptyDir: {}`, `mountPath: /tmp`), want: "warning ca-missing"},
-		{name: "forbidden", forbidden: "shop/secrets", pod: mounting(`secret: {secretName: cas}`, `mountPath: /ca`), want: "warning unknown"},
+		{
+			name:      "forbidden",
+			forbidden: "shop/secrets",
+			pod:       mounting(`secret: {secretName: cas}`, `mountPath: /ca`),
+			want:      "warning unknown",
+		},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			config := serve(t, test.forbidden, test.pod, object(secret("cas"), bundles...), object(configMap("cas"), bundles...),
@@ -157,7 +174,9 @@ func ownCompanion() *corev1.Secret {
 }
 
 // inject gives a pod the settings of a cluster, and returns it with its companion as that now is.
-func injectPod(t *testing.T, settings map[string]any, companion *corev1.Secret, p *corev1.Pod, options operand.InjectOptions) (*corev1.Pod, *corev1.Secret) {
+func injectPod(
+	t *testing.T, settings map[string]any, companion *corev1.Secret, p *corev1.Pod, options operand.InjectOptions,
+) (*corev1.Pod, *corev1.Secret) {
 	t.Helper()
 	rules, err := cluster.Read(t.Context(), serve(t, "", settings), nil)
 	if err != nil {
@@ -173,7 +192,8 @@ func injectPod(t *testing.T, settings map[string]any, companion *corev1.Secret, 
 }
 
 func TestOperatorsPodsRaiseNoAlarm(t *testing.T) {
-	settings := clusterSettings("httpProxy="+authProxy, "httpsProxy="+authProxy, "noProxy=fd00::1,*.corp.test", "ca-bundle.crt="+string(wayouttest.NewCA("root").PEM))
+	settings := clusterSettings("httpProxy="+authProxy, "httpsProxy="+authProxy, "noProxy=fd00::1,*.corp.test",
+		"ca-bundle.crt="+string(wayouttest.NewCA("root").PEM))
 	for _, runtime := range append(dialect.Runtimes(), "") {
 		for _, mode := range []operand.CAMode{operand.CAAdd, operand.CAReplace, operand.CAEverywhere} {
 			t.Run(fmt.Sprint(runtime, "/", mode), func(t *testing.T) {
@@ -199,7 +219,11 @@ func TestWebhooksPodsAreStaleAfterAnyChange(t *testing.T) {
 		{name: "no change", after: before},
 		{name: "the password", after: []string{"httpsProxy=http://me:new@proxy.test:3128", ca}, want: "warning proxy-stale"},
 		{name: "the list", after: []string{"httpsProxy=" + authProxy, ca, "noProxy=.corp.test"}, want: "warning proxy-stale"},
-		{name: "the CA", after: []string{"httpsProxy=" + authProxy, "ca-bundle.crt=" + string(wayouttest.NewCA("next").PEM)}, want: "warning proxy-stale"},
+		{
+			name:  "the CA",
+			after: []string{"httpsProxy=" + authProxy, "ca-bundle.crt=" + string(wayouttest.NewCA("next").PEM)},
+			want:  "warning proxy-stale",
+		},
 		{name: "forbidden", forbidden: "shop/secrets", after: before, want: "warning unknown, warning unknown"},
 	} {
 		t.Run(test.name, func(t *testing.T) {

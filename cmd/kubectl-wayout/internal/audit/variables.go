@@ -128,8 +128,9 @@ func (c *container) checkOverriddenEntries() {
 			if target := sampleURL(entry); target != nil && inForce.Route(target).ProxyURL() != nil {
 				c.add(Finding{
 					Code: EntryOverridden, Severity: Warning,
-					Problem: fmt.Sprintf("the injected list overrides the %s in its envFrom, so requests for %.200q go to the proxy", name, entry.Text),
-					Fix:     "add its entries to the injected settings, or set the whole list in env",
+					Problem: fmt.Sprintf("the injected list overrides the %s in its envFrom, so requests for %.200q go to the proxy",
+						name, entry.Text),
+					Fix: "add its entries to the injected settings, or set the whole list in env",
 				})
 				return
 			}

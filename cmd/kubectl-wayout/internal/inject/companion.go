@@ -99,7 +99,8 @@ func assignCompanions(found inventory, plan *engine.Plan, options Options) ([]*c
 				continue
 			}
 			if !isCompanion(secret) {
-				return nil, secret.fault(errors.New("the injected workloads need a new Secret of this name; choose another name for either"))
+				return nil, secret.fault(errors.New("the injected workloads need a new Secret of this name; " +
+					"choose another name for either"))
 			}
 			c.existing = secret
 		}

@@ -110,7 +110,8 @@ func (d *document) toJSON(text []byte) ([]byte, error) {
 	}
 	converted, err := kubeyaml.YAMLToJSON(text)
 	if err != nil { // it may quote the text
-		return nil, errors.New("it cannot be turned into JSON: look for a key that is not text, such as an unfilled {{ template }}, a wrong tag or merge key, or too many aliases")
+		return nil, errors.New("it cannot be turned into JSON: look for a key that is not text, such as an unfilled {{ template }}, " +
+			"a wrong tag or merge key, or too many aliases")
 	}
 	return converted, nil
 }
@@ -175,7 +176,8 @@ func (d *document) patchedBody() ([]byte, error) {
 	return nil, errAmbiguous
 }
 
-var errAmbiguous = errors.New("it cannot be changed without changing its meaning; put each merge key (<<) first in its mapping, and give each anchor its own name")
+var errAmbiguous = errors.New("it cannot be changed without changing its meaning; " +
+	"put each merge key (<<) first in its mapping, and give each anchor its own name")
 
 func applyPatch(object []byte, patch podinject.Patch) ([]byte, error) {
 	if len(patch) == 0 {

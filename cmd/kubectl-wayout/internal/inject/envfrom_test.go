@@ -23,7 +23,8 @@ func TestEnvFromIsReadFromTheStream(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			source := "---\n# The settings\n" + test.source + "\n"
-			input := strings.Replace(deployment("name: app"), "name: main", "name: main, envFrom: [{"+test.ref+": {name: own, optional: true}}]", 1) + source
+			input := strings.Replace(deployment("name: app"), "name: main",
+				"name: main, envFrom: [{"+test.ref+": {name: own, optional: true}}]", 1) + source
 			options := Options{Namespace: test.namespace}
 			output := inject(t, input, plain, options)
 			if kept := !strings.Contains(strings.ToLower(strings.TrimSuffix(output, source)), "https_proxy"); kept != test.kept {
@@ -33,7 +34,9 @@ func TestEnvFromIsReadFromTheStream(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if warned := slices.ContainsFunc(result.Omissions, func(o Omission) bool { return o.Code == "env-from-unread" }); warned == test.kept {
+			if warned := slices.ContainsFunc(result.Omissions, func(o Omission) bool {
+				return o.Code == "env-from-unread"
+			}); warned == test.kept {
 				t.Errorf("got the omissions %v", result.Omissions)
 			}
 		})

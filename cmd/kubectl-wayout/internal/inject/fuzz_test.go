@@ -8,7 +8,8 @@ import (
 // A stream is refused, or else injected so that a second pass changes nothing.
 func FuzzInject(f *testing.F) {
 	f.Add(deployment("name: app") + "# a comment\n...\n" + job("name: once"))
-	f.Add(`{"apiVersion": "v1", "kind": "List", "items": [{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}, "spec": {"containers": [{"name": "a"}]}}]}`)
+	f.Add(`{"apiVersion": "v1", "kind": "List", "items": [{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}, ` +
+		`"spec": {"containers": [{"name": "a"}]}}]}`)
 	rules, err := plain.Compile()
 	if err != nil {
 		f.Fatal(err)

@@ -157,8 +157,10 @@ spec:
   - name: a
     secret: {defaultMode: 0755, future: 1e3, day: 2001-01-01}
 `,
-		"JSON":          "{\n\t\"kind\": \"Pod\",\n\t\"apiVersion\": \"v1\",\n\t\"metadata\": {\n\t\t\"name\": \"a\"\n\t},\n\t\"spec\": {\n\t\t\"containers\": [\n\t\t\t{\n\t\t\t\t\"name\": \"main\"\n\t\t\t}\n\t\t]\n\t}\n}\n",
-		"JSON by lines": strings.Repeat(`{"kind":"Pod","apiVersion":"v1","metadata":{"name":"a"},"x":[9007199254740993,1.50,null,true,"<😀>",{}],"spec":{"containers":[{"name":"main"}]}}`+"\n", 2),
+		"JSON": "{\n\t\"kind\": \"Pod\",\n\t\"apiVersion\": \"v1\",\n\t\"metadata\": {\n\t\t\"name\": \"a\"\n\t},\n" +
+			"\t\"spec\": {\n\t\t\"containers\": [\n\t\t\t{\n\t\t\t\t\"name\": \"main\"\n\t\t\t}\n\t\t]\n\t}\n}\n",
+		"JSON by lines": strings.Repeat(`{"kind":"Pod","apiVersion":"v1","metadata":{"name":"a"},"x":[9007199254740993,1.50,null,true,`+
+			`"<😀>",{}],"spec":{"containers":[{"name":"main"}]}}`+"\n", 2),
 	} {
 		injected := inject(t, input, withCA, Options{})
 		if objects := read(t, injected); objects[0].GetKind() != "Secret" || !strings.Contains(injected, "HTTPS_PROXY") {
@@ -175,15 +177,18 @@ spec:
 func TestYAMLKeepsItsMeaning(t *testing.T) {
 	const head = "apiVersion: v1\nkind: Pod\nmetadata: {name: a}\n"
 	for name, rest := range map[string]string{
-		"shared env":       "spec:\n  containers:\n  - {name: a, env: &env [{name: A, value: b}]}\n  - {name: b, env: *env, envFrom: [{secretRef: {name: s}}]}\nother: *env\n",
-		"shared variable":  "spec:\n  containers:\n  - {name: a, env: [&java {name: JAVA_TOOL_OPTIONS, value: &v -Xmx1g}]}\n  - {name: b, env: [*java], args: [*v]}\n",
+		"shared env": "spec:\n  containers:\n  - {name: a, env: &env [{name: A, value: b}]}\n" +
+			"  - {name: b, env: *env, envFrom: [{secretRef: {name: s}}]}\nother: *env\n",
+		"shared variable": "spec:\n  containers:\n  - {name: a, env: [&java {name: JAVA_TOOL_OPTIONS, value: &v -Xmx1g}]}\n" +
+			"  - {name: b, env: [*java], args: [*v]}\n",
 		"merged container": "spec:\n  containers:\n  - &base\n    name: a\n    env: [{name: A}]\n  - <<: *base\n    name: b\n",
 		"merges in a list": "x: &x {env: [{name: A}]}\nz: &z {env: [{name: B}]}\nspec:\n  containers:\n  - <<: [*x, *z]\n    name: a\n",
 		"merge key last":   "x: &x {env: [{name: A}]}\nspec:\n  containers:\n  - name: a\n    env: [{name: B}]\n    <<: *x\n",
 		"shared container": "spec:\n  containers:\n  - &c {name: a}\nother: *c\n",
 		"repeated key":     "spec:\n  containers:\n  - name: a\n    env: [{name: A}]\n    env: [{name: B}]\n",
 		"omitted values":   "spec:\n  volumes:\n  containers:\n  - {name: a, env: , x: }\n",
-		"scalars":          "spec: " + podSpec + "\nx: [yes, No, 0755, 0o7, 0x1F, 1_000, 1e3, '1e3', ~, 2001-01-01, 1:30, !!str 1, !!binary aGk=]\nz:\n- 1:30\n- =\n- 2001-01-01 10:00:00\n- a\n  b\n\n  c\n",
+		"scalars": "spec: " + podSpec + "\nx: [yes, No, 0755, 0o7, 0x1F, 1_000, 1e3, '1e3', ~, 2001-01-01, 1:30, !!str 1, " +
+			"!!binary aGk=]\nz:\n- 1:30\n- =\n- 2001-01-01 10:00:00\n- a\n  b\n\n  c\n",
 		"folded":           "spec: " + podSpec + "\nx: >\n  a\n    b\n  c\n\n  d\nz: |2\n    \ta\n  b\n",
 		"kept blank lines": "spec: " + podSpec + "\nx: |+\n  a\n\n\n# end\n",
 		"no last newline":  "spec: " + podSpec + "\nx: |\n  a",
@@ -209,8 +214,15 @@ func TestCompanions(t *testing.T) {
 		want    []string
 	}{
 		"one for a namespace, named after a workload that lasts": {
-			input: "apiVersion: v1\nkind: Namespace\nmetadata: {name: shop}\n" + job("name: a-7, namespace: shop") + deployment("name: web, namespace: shop") + deployment("name: api, namespace: shop"),
-			want:  []string{"Namespace shop", "Secret shop/api-deployment-wayout", "Job shop/a-7", "Deployment shop/web", "Deployment shop/api"},
+			input: "apiVersion: v1\nkind: Namespace\nmetadata: {name: shop}\n" + job("name: a-7, namespace: shop") +
+				deployment("name: web, namespace: shop") + deployment("name: api, namespace: shop"),
+			want: []string{
+				"Namespace shop",
+				"Secret shop/api-deployment-wayout",
+				"Job shop/a-7",
+				"Deployment shop/web",
+				"Deployment shop/api",
+			},
 		},
 		"several namespaces": {
 			input: deployment("name: a") + deployment("name: b, namespace: shop"),
@@ -227,8 +239,9 @@ func TestCompanions(t *testing.T) {
 			want: []string{"Secret a-job-wayout post-install,pre-install,pre-upgrade -6", "Job a", "Job b", "Secret c-job-wayout", "Job"},
 		},
 		"opted out": {
-			input: "{apiVersion: v1, kind: Pod, metadata: {name: a, labels: {wayout.dev/inject: disabled}}, spec: " + podSpec + "}\n" + deployment("name: b"),
-			want:  []string{"Pod a", "Secret b-deployment-wayout", "Deployment b"},
+			input: "{apiVersion: v1, kind: Pod, metadata: {name: a, labels: {wayout.dev/inject: disabled}}, spec: " + podSpec + "}\n" +
+				deployment("name: b"),
+			want: []string{"Pod a", "Secret b-deployment-wayout", "Deployment b"},
 		},
 		"a long name": {
 			input: job("name: " + long),
@@ -293,16 +306,22 @@ func TestRefusals(t *testing.T) {
 	}
 	const first = "# top\n---\nkind: A\n---\n# second\n" // the next document starts on line 6
 	for name, test := range map[string]struct{ input, want string }{
-		"syntax":         {"kind: B\npassword: hunter2: x\n", "app.yaml: document 2, line 7: it is not valid JSON or YAML"},
-		"cut JSON":       {"{\"kind\": \"B\",\n\"a\": [\"hunter2\"}\n", "document 2, line 7: it is not valid JSON or YAML"},
-		"no object":      {"hunter2\n", "document 2, line 6: it is not a Kubernetes object"},
-		"aliases":        {bomb, "YAML aliases expand it past the limit of 8 MiB"},
-		"size":           {"a: " + strings.Repeat("b", 4<<20), "line 6: it is larger than the limit of 4 MiB"},
-		"encoding":       {"a: \xff\n", "expected text in UTF-8"},
-		"a template":     {"kind: Pod\nspec: {{ hunter2 }}\n", "an unfilled {{ template }}"},
-		"no mapping":     {"apiVersion: apps/v1\nkind: Deployment\nspec: hunter2\n", "Deployment: its spec is not a mapping"},
-		"an item":        {"kind: List\nitems:\n- kind: A\n- kind: Pod\n  metadata: {name: a}\n", "line 9: Pod a: the pod template has no containers"},
-		"a name in use":  {"kind: Secret\nmetadata: {name: a-job-wayout}\n" + job("name: a"), "line 6: Secret a-job-wayout: the injected workloads need"},
+		"syntax":     {"kind: B\npassword: hunter2: x\n", "app.yaml: document 2, line 7: it is not valid JSON or YAML"},
+		"cut JSON":   {"{\"kind\": \"B\",\n\"a\": [\"hunter2\"}\n", "document 2, line 7: it is not valid JSON or YAML"},
+		"no object":  {"hunter2\n", "document 2, line 6: it is not a Kubernetes object"},
+		"aliases":    {bomb, "YAML aliases expand it past the limit of 8 MiB"},
+		"size":       {"a: " + strings.Repeat("b", 4<<20), "line 6: it is larger than the limit of 4 MiB"},
+		"encoding":   {"a: \xff\n", "expected text in UTF-8"},
+		"a template": {"kind: Pod\nspec: {{ hunter2 }}\n", "an unfilled {{ template }}"},
+		"no mapping": {"apiVersion: apps/v1\nkind: Deployment\nspec: hunter2\n", "Deployment: its spec is not a mapping"},
+		"an item": {
+			"kind: List\nitems:\n- kind: A\n- kind: Pod\n  metadata: {name: a}\n",
+			"line 9: Pod a: the pod template has no containers",
+		},
+		"a name in use": {
+			"kind: Secret\nmetadata: {name: a-job-wayout}\n" + job("name: a"),
+			"line 6: Secret a-job-wayout: the injected workloads need",
+		},
 		"CR in comments": {"kind: B\n# a\rkind: C\r", "end the lines with LF or CRLF"},
 		"CR as line end": {"kind: B\r---\rkind: C\r", "end the lines with LF or CRLF"},
 	} {

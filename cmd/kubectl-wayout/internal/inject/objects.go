@@ -197,7 +197,11 @@ func (in *inventory) addItems(list *object, nodes *yaml.Node, implied schema.Gro
 		if !ok {
 			return list.fault(fmt.Errorf("item %d is not a Kubernetes object", i+1))
 		}
-		o := &object{Unstructured: unstructured.Unstructured{Object: fields}, document: list.document, path: fmt.Sprintf("%s/items/%d", list.path, i)}
+		o := &object{
+			Unstructured: unstructured.Unstructured{Object: fields},
+			document:     list.document,
+			path:         fmt.Sprintf("%s/items/%d", list.path, i),
+		}
 		if err := in.add(o, nodes.Content[i], kindOf(nodes.Content[i], implied)); err != nil {
 			return err
 		}

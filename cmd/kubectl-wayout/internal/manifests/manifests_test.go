@@ -136,7 +136,9 @@ func TestWritesAndSecretsAreLimitedByName(t *testing.T) {
 		all = append(all, more...)
 	}
 	for _, rule := range all {
-		writes := slices.ContainsFunc(rule.Verbs, func(verb string) bool { return !slices.Contains([]string{"get", "list", "watch"}, verb) })
+		writes := slices.ContainsFunc(rule.Verbs, func(verb string) bool {
+			return !slices.Contains([]string{"get", "list", "watch"}, verb)
+		})
 		if (writes || slices.Contains(rule.Resources, "secrets")) && len(rule.ResourceNames) == 0 {
 			t.Errorf("no name limits %v", rule)
 		}

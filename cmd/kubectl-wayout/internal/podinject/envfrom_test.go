@@ -33,20 +33,48 @@ func TestEnvFromIsAContainersOwn(t *testing.T) {
 		omissions       string
 	}{
 		{"a proxy", `"envFrom": [{"configMapRef": {"name": "proxy"}}]`, "https_proxy HTTPS_PROXY LEVEL", ownProxy},
-		{"a Secret, twice", `"envFrom": [{"secretRef": {"name": "proxy"}}, {"secretRef": {"name": "proxy"}}]`, "https_proxy HTTPS_PROXY LEVEL", ownProxy},
 		{
-			"two sources", `"envFrom": [{"configMapRef": {"name": "list"}}, {"configMapRef": {"name": "ca"}}]`, "no_proxy NO_PROXY SSL_CERT_FILE LEVEL",
+			"a Secret, twice",
+			`"envFrom": [{"secretRef": {"name": "proxy"}}, {"secretRef": {"name": "proxy"}}]`,
+			"https_proxy HTTPS_PROXY LEVEL",
+			ownProxy,
+		},
+		{
+			"two sources",
+			`"envFrom": [{"configMapRef": {"name": "list"}}, {"configMapRef": {"name": "ca"}}]`,
+			"no_proxy NO_PROXY SSL_CERT_FILE LEVEL",
 			"variable-overridden app/SSL_CERT_FILE, variable-overridden app/no_proxy, java-route-withheld app",
 		},
-		{"a prefix that makes a name", `"envFrom": [{"prefix": "HTTPS_", "configMapRef": {"name": "bare"}}]`, "https_proxy HTTPS_PROXY LEVEL", ownProxy},
-		{"a prefix that hides one", `"envFrom": [{"prefix": "DB_", "configMapRef": {"name": "proxy"}}]`, "LEVEL", ""},
-		{"Java's options", `"envFrom": [{"configMapRef": {"name": "java"}}]`, "JAVA_TOOL_OPTIONS LEVEL", "java-options-moved app/JAVA_TOOL_OPTIONS"},
 		{
-			"env wins", `"envFrom": [{"configMapRef": {"name": "proxy"}}], "env": [{"name": "HTTPS_PROXY", "value": "http://proxy.test:8080"}]`,
+			"a prefix that makes a name",
+			`"envFrom": [{"prefix": "HTTPS_", "configMapRef": {"name": "bare"}}]`,
+			"https_proxy HTTPS_PROXY LEVEL",
+			ownProxy,
+		},
+		{"a prefix that hides one", `"envFrom": [{"prefix": "DB_", "configMapRef": {"name": "proxy"}}]`, "LEVEL", ""},
+		{
+			"Java's options",
+			`"envFrom": [{"configMapRef": {"name": "java"}}]`,
+			"JAVA_TOOL_OPTIONS LEVEL",
+			"java-options-moved app/JAVA_TOOL_OPTIONS",
+		},
+		{
+			"env wins",
+			`"envFrom": [{"configMapRef": {"name": "proxy"}}], "env": [{"name": "HTTPS_PROXY", "value": "http://proxy.test:8080"}]`,
 			"https_proxy LEVEL", "",
 		},
-		{"unread", `"envFrom": [{"secretRef": {"name": "x"}}]`, "JAVA_TOOL_OPTIONS LEVEL", "java-options-moved app/JAVA_TOOL_OPTIONS, env-from-unread app"},
-		{"unread, with a prefix that may matter", `"envFrom": [{"prefix": "NO_", "secretRef": {"name": "x"}}]`, "LEVEL", "env-from-unread app"},
+		{
+			"unread",
+			`"envFrom": [{"secretRef": {"name": "x"}}]`,
+			"JAVA_TOOL_OPTIONS LEVEL",
+			"java-options-moved app/JAVA_TOOL_OPTIONS, env-from-unread app",
+		},
+		{
+			"unread, with a prefix that may matter",
+			`"envFrom": [{"prefix": "NO_", "secretRef": {"name": "x"}}]`,
+			"LEVEL",
+			"env-from-unread app",
+		},
 		{"unread, with one that cannot", `"envFrom": [{"prefix": "DB_", "secretRef": {"name": "x"}}]`, "LEVEL", ""},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -66,7 +94,8 @@ func TestEnvFromIsAContainersOwn(t *testing.T) {
 						omissions = append(omissions, fmt.Sprint(o.Code, " ", o.Entry))
 					}
 				}
-				if diff := cmp.Diff([]string{test.absent, test.omissions}, []string{strings.Join(absent, " "), strings.Join(omissions, ", ")}); diff != "" {
+				if diff := cmp.Diff([]string{test.absent, test.omissions},
+					[]string{strings.Join(absent, " "), strings.Join(omissions, ", ")}); diff != "" {
 					t.Errorf("%s (-want +got):\n%s", start, diff)
 				}
 				if diff := cmp.Diff(decode(fresh).Spec.InitContainers[0].EnvFrom, app.EnvFrom); diff != "" {

@@ -75,7 +75,9 @@ func (p *Patch) diffContainers(path string, before, after []corev1.Container) {
 	for i := range before {
 		container := index(path, i)
 		diffList(p, container+"/env", before[i].Env, after[i].Env, func(v corev1.EnvVar) string { return v.Name })
-		diffList(p, container+"/volumeMounts", before[i].VolumeMounts, after[i].VolumeMounts, func(m corev1.VolumeMount) string { return m.Name })
+		diffList(p, container+"/volumeMounts", before[i].VolumeMounts, after[i].VolumeMounts, func(m corev1.VolumeMount) string {
+			return m.Name
+		})
 	}
 }
 

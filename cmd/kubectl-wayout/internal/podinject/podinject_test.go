@@ -85,7 +85,8 @@ func TestPatchDoesWhatOperandInjectDoes(t *testing.T) {
 				if again := must(Inject(template, companion, rules, nil)); len(again.Patch) > 0 {
 					t.Errorf("with %v, a second injection does %v", config, again.Patch)
 				}
-				if got := must(Plan(rules)).Revision(companion); got != result.Revision || got != want.Annotations[inject.RevisionAnnotation] {
+				if got := must(Plan(rules)).Revision(companion); got != result.Revision ||
+					got != want.Annotations[inject.RevisionAnnotation] {
 					t.Errorf("with %v, Revision gives %q, and Inject %q", config, got, result.Revision)
 				}
 			}
@@ -95,7 +96,9 @@ func TestPatchDoesWhatOperandInjectDoes(t *testing.T) {
 
 func TestPodsThatAreLeftAlone(t *testing.T) {
 	rules := must(withAll.Compile())
-	merged := corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "main"}}, InitContainers: []corev1.Container{{Name: "wayout-merge"}}}}
+	merged := corev1.PodTemplateSpec{
+		Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "main"}}, InitContainers: []corev1.Container{{Name: "wayout-merge"}}},
+	}
 	merged.Annotations = map[string]string{"wayout.dev/injected": `{"version": 1, "initContainers": ["wayout-merge"]}`}
 	for name, test := range map[string]struct {
 		template  string

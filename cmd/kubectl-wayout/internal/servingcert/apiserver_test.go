@@ -201,7 +201,9 @@ func (c configs) Get(context.Context, string, metav1.GetOptions) (*admissionv1.M
 	})
 }
 
-func (c configs) Patch(_ context.Context, _ string, _ types.PatchType, data []byte, _ metav1.PatchOptions, _ ...string) (*admissionv1.MutatingWebhookConfiguration, error) {
+func (c configs) Patch(
+	_ context.Context, _ string, _ types.PatchType, data []byte, _ metav1.PatchOptions, _ ...string,
+) (*admissionv1.MutatingWebhookConfiguration, error) {
 	return request(c.s, "patch config", func() (*admissionv1.MutatingWebhookConfiguration, error) {
 		patch := new(admissionv1.MutatingWebhookConfiguration)
 		if err := json.Unmarshal(data, patch); err != nil {

@@ -199,7 +199,8 @@ func (k *Keeper) advance(ctx context.Context) (time.Duration, error) {
 		return 0, err
 	}
 	if bundle == nil {
-		k.onError(fmt.Errorf("no pod gets the proxy: there is no MutatingWebhookConfiguration %s with the webhook %s", manifests.Name, manifests.WebhookName))
+		k.onError(fmt.Errorf("no pod gets the proxy: there is no MutatingWebhookConfiguration %s with the webhook %s",
+			manifests.Name, manifests.WebhookName))
 		k.serving.Store(newest)
 		return checkInterval, nil
 	}

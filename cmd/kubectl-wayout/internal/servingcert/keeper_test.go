@@ -196,7 +196,8 @@ func TestSecretHealsWithNoDowntime(t *testing.T) {
 				}
 				s.expectTrusted(t, overlapTime+checkInterval, 30*time.Second, a, b)
 				s.expectSettled(t, a, b)
-				if got := strings.Join(append(a.errors, b.errors...), "\n"); !strings.Contains(got, test.report) || (got == "") != (test.report == "") {
+				if got := strings.Join(append(a.errors, b.errors...), "\n"); !strings.Contains(got, test.report) ||
+					(got == "") != (test.report == "") {
 					t.Errorf("reported %q, want %q", got, test.report)
 				}
 			})

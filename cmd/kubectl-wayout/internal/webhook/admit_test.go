@@ -55,11 +55,22 @@ func TestAdmit(t *testing.T) {
 		},
 		"its own variable": {
 			merged(`{"spec": {"containers": [{"name": "app", "env": [{"name": "GIT_SSL_CAINFO", "value": "/own-password"}]}]}}`),
-			result{Patched: true, Wrote: true, Says: `wayout: variable-overridden (app/GIT_SSL_CAINFO): container "app" has its own GIT_SSL_CAINFO, so it does not get the value that the settings give`},
+			result{
+				Patched: true,
+				Wrote:   true,
+				Says: `wayout: variable-overridden (app/GIT_SSL_CAINFO): container "app" has its own GIT_SSL_CAINFO, ` +
+					`so it does not get the value that the settings give`,
+			},
 		},
 		"envFrom": {
-			merged(`{"spec": {"containers": [{"name": "app", "env": [{"name": "JAVA_TOOL_OPTIONS"}], "envFrom": [{"secretRef": {"name": "own"}}]}]}}`),
-			result{Patched: true, Wrote: true, Says: `wayout: env-from-unread (app): the Secret "own" of its envFrom is not at hand, so any proxy or CA variable there is overridden`},
+			merged(`{"spec": {"containers": [{"name": "app", "env": [{"name": "JAVA_TOOL_OPTIONS"}], ` +
+				`"envFrom": [{"secretRef": {"name": "own"}}]}]}}`),
+			result{
+				Patched: true,
+				Wrote:   true,
+				Says: `wayout: env-from-unread (app): the Secret "own" of its envFrom is not at hand, ` +
+					`so any proxy or CA variable there is overridden`,
+			},
 		},
 		"its own volume of our name": {
 			merged(`{"spec": {"volumes": [{"name": "wayout-ca"}]}}`),

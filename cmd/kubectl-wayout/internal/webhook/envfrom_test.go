@@ -27,12 +27,15 @@ func TestConfigMapsOfEnvFromAreRead(t *testing.T) {
 			if !response.Allowed {
 				t.Fatal(response.Result.Message)
 			}
-			reads := slices.DeleteFunc(strings.Fields(store.takeCalls()), func(call string) bool { return !strings.HasPrefix(call, "configmap/") })
+			reads := slices.DeleteFunc(strings.Fields(store.takeCalls()), func(call string) bool {
+				return !strings.HasPrefix(call, "configmap/")
+			})
 			var codes []string
 			for _, warning := range response.Warnings {
 				codes = append(codes, strings.Fields(warning)[1])
 			}
-			if diff := cmp.Diff([]string{test.reads, test.codes}, []string{strings.Join(reads, " "), strings.Join(codes, " ")}); diff != "" {
+			if diff := cmp.Diff([]string{test.reads, test.codes},
+				[]string{strings.Join(reads, " "), strings.Join(codes, " ")}); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)
 			}
 		})

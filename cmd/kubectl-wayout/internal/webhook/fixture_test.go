@@ -228,7 +228,8 @@ func (r replica) review(request *admissionv1.AdmissionRequest) *admissionv1.Admi
 	answer := r.post("application/json; charset=utf-8", string(body)).Body
 	var review admissionv1.AdmissionReview
 	check(r.t, json.Unmarshal(answer.Bytes(), &review))
-	if review.TypeMeta != reviewType || review.Response.UID != request.UID || strings.Contains(answer.String()+string(review.Response.Patch), "-password") {
+	if review.TypeMeta != reviewType || review.Response.UID != request.UID ||
+		strings.Contains(answer.String()+string(review.Response.Patch), "-password") {
 		r.t.Fatalf("got the answer %s", answer)
 	}
 	return review.Response

@@ -84,7 +84,8 @@ func readReview(rw http.ResponseWriter, r *http.Request) (*admissionv1.Admission
 	case err != nil:
 		return nil, http.StatusBadRequest, fmt.Errorf("the body is not an AdmissionReview in JSON: %w", err)
 	case review.TypeMeta != reviewType:
-		return nil, http.StatusBadRequest, fmt.Errorf("the body has the kind %q of %q, and must be an AdmissionReview of %s", review.Kind, review.APIVersion, reviewType.APIVersion)
+		return nil, http.StatusBadRequest, fmt.Errorf("the body has the kind %q of %q, and must be an AdmissionReview of %s",
+			review.Kind, review.APIVersion, reviewType.APIVersion)
 	case review.Request == nil || review.Request.UID == "" || review.Request.Operation == "":
 		return nil, http.StatusBadRequest, errors.New("the review has no request with a uid and an operation")
 	}

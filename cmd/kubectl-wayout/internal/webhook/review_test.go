@@ -20,14 +20,19 @@ func TestBadRequestsAreRefused(t *testing.T) {
 		status            int
 		says              string
 	}{
-		"YAML":        {"application/yaml", "{}", 415, `the Content-Type is "application/yaml", and must be application/json`},
-		"no type":     {"", "{}", 415, "must be application/json"},
-		"empty":       {asJSON, "", 400, "not an AdmissionReview in JSON"},
-		"cut short":   {asJSON, `{"kind": "Adm`, 400, "not an AdmissionReview in JSON"},
-		"a pod":       {asJSON, `{"apiVersion": "v1", "kind": "Pod"}`, 400, `has the kind "Pod" of "v1"`},
-		"old version": {asJSON, `{"apiVersion": "admission.k8s.io/v1beta1", "kind": "AdmissionReview"}`, 400, "must be an AdmissionReview of admission.k8s.io/v1"},
-		"no request":  {asJSON, `{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview"}`, 400, "has no request"},
-		"too large":   {asJSON, strings.Repeat(" ", maxReview+1), 413, "the limit is 7 MiB"},
+		"YAML":      {"application/yaml", "{}", 415, `the Content-Type is "application/yaml", and must be application/json`},
+		"no type":   {"", "{}", 415, "must be application/json"},
+		"empty":     {asJSON, "", 400, "not an AdmissionReview in JSON"},
+		"cut short": {asJSON, `{"kind": "Adm`, 400, "not an AdmissionReview in JSON"},
+		"a pod":     {asJSON, `{"apiVersion": "v1", "kind": "Pod"}`, 400, `has the kind "Pod" of "v1"`},
+		"old version": {
+			asJSON,
+			`{"apiVersion": "admission.k8s.io/v1beta1", "kind": "AdmissionReview"}`,
+			400,
+			"must be an AdmissionReview of admission.k8s.io/v1",
+		},
+		"no request": {asJSON, `{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview"}`, 400, "has no request"},
+		"too large":  {asJSON, strings.Repeat(" ", maxReview+1), 413, "the limit is 7 MiB"},
 	}
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
@@ -46,7 +51,8 @@ func TestBadRequestsAreRefused(t *testing.T) {
 func TestWarningsFitTheAPIServersLimits(t *testing.T) {
 	long := dialect.Omission{Code: "entry-dropped", Entry: oldProxy, Why: strings.Repeat("why\n", 100)}
 	lines := warnings(slices.Repeat([]inject.Omission{{Omission: long}}, 100))
-	if all := strings.Join(lines, ""); len(all) > maxWarnings || len(lines[0]) > maxWarning || strings.Contains(all, "\n") || strings.Contains(all, "-password") {
+	if all := strings.Join(lines, ""); len(all) > maxWarnings || len(lines[0]) > maxWarning || strings.Contains(all, "\n") ||
+		strings.Contains(all, "-password") {
 		t.Errorf("got %q", lines)
 	}
 	if got, want := lines[len(lines)-1], fmt.Sprintf("wayout: %d more omissions do not fit here", 101-len(lines)); got != want {

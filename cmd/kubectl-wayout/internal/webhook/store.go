@@ -107,7 +107,8 @@ func (a apiStore) patch(ctx context.Context, secret *corev1.Secret, data map[str
 }
 
 func (a apiStore) send(ctx context.Context, namespace string, kind types.PatchType, body []byte) (metav1.Object, error) {
-	return a.metadata.Namespace(namespace).Patch(ctx, cluster.CompanionSecret, kind, body, metav1.PatchOptions{FieldManager: cluster.WebhookName})
+	return a.metadata.Namespace(namespace).Patch(ctx, cluster.CompanionSecret, kind, body,
+		metav1.PatchOptions{FieldManager: cluster.WebhookName})
 }
 
 func (a apiStore) checkOptedIn(ctx context.Context, name string) error {
