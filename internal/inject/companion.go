@@ -83,7 +83,7 @@ func (p *Plan) checkNeedsNoCompanion() error {
 	if p.data[CAKey] != nil {
 		needs = append(needs, "the trusted CAs")
 	}
-	if p.merge != nil {
+	if p.options.Merge != nil {
 		needs = append(needs, "the merge")
 	}
 	if len(needs) == 0 {

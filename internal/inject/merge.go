@@ -35,8 +35,6 @@ const (
 	mergeConfigDir      = "/etc/wayout/config"
 	mergeCredentialsDir = "/etc/wayout/credentials"
 	mergeOutputDir      = "/etc/wayout/merged"
-
-	mergeFallbackUser = 65532 // "nonroot" in distroless images
 )
 
 // addMerge plans the init container that merges credentials, and its three
@@ -66,16 +64,17 @@ func (p *Plan) addMerge() error {
 	output := corev1.Volume{Name: mergeOutputVolume, VolumeSource: memory}
 	p.volumes = append(p.volumes, configVolume, secretVolume(mergeCredentialsVolume, m.Credentials.Name), output)
 	p.mounts = append(p.mounts, plannedMount{mergeOutputVolume, m.MountPath, m.Containers})
-	p.merge = &corev1.Container{
-		Name:  mergeContainerName,
-		Image: m.Image,
-		Args:  m.args(),
+	p.inits = append(p.inits, corev1.Container{
+		Name:            mergeContainerName,
+		Image:           m.Image,
+		Args:            m.args(),
+		SecurityContext: restricted(m.RunAsUser),
 		VolumeMounts: []corev1.VolumeMount{
 			{Name: mergeConfigVolume, MountPath: mergeConfigDir, ReadOnly: true},
 			{Name: mergeCredentialsVolume, MountPath: mergeCredentialsDir, ReadOnly: true},
 			{Name: mergeOutputVolume, MountPath: mergeOutputDir},
 		},
-	}
+	})
 	return nil
 }
 
@@ -170,25 +169,4 @@ func (m Merge) args() []string {
 		args[i] = escapeForKubelet(arg)
 	}
 	return args
-}
-
-// securityContext returns the init container's, which meets the restricted Pod
-// Security level on its own. It names a user only if it must, since OpenShift
-// refuses one outside the namespace's range.
-func (m Merge) securityContext(pod *corev1.PodSecurityContext) *corev1.SecurityContext {
-	security := &corev1.SecurityContext{
-		RunAsNonRoot:             ptr.To(true),
-		ReadOnlyRootFilesystem:   ptr.To(true),
-		AllowPrivilegeEscalation: ptr.To(false),
-		Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
-		SeccompProfile:           &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
-	}
-	user := m.RunAsUser
-	if user == 0 && pod != nil && pod.RunAsUser != nil && *pod.RunAsUser == 0 {
-		user = mergeFallbackUser
-	}
-	if user != 0 {
-		security.RunAsUser = &user
-	}
-	return security
 }

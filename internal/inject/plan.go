@@ -35,7 +35,7 @@ type Plan struct {
 	env      []corev1.EnvVar
 	mounts   []plannedMount
 	volumes  []corev1.Volume
-	merge    *corev1.Container
+	inits    []corev1.Container // they run before the pod's own init containers
 	java     javaOptions
 	hasRoots bool // the public roots are mounted too; see roots.go
 

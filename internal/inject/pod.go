@@ -55,9 +55,9 @@ type editor struct {
 }
 
 func (p *Plan) newEditor(companion string, read KeyReader) *editor {
-	own := (&corev1.PodSpec{Volumes: p.volumes, Containers: []corev1.Container{{Env: p.env}}}).DeepCopy()
+	own := (&corev1.PodSpec{Volumes: p.volumes, InitContainers: p.inits, Containers: []corev1.Container{{Env: p.env}}}).DeepCopy()
 	e := &editor{Plan: *p, companion: companion, read: read}
-	e.env, e.volumes, e.merge, e.omissions = own.Containers[0].Env, own.Volumes, p.merge.DeepCopy(), slices.Clone(p.omissions)
+	e.env, e.volumes, e.inits, e.omissions = own.Containers[0].Env, own.Volumes, own.InitContainers, slices.Clone(p.omissions)
 	for _, v := range e.env {
 		if v.ValueFrom != nil && v.ValueFrom.SecretKeyRef != nil {
 			v.ValueFrom.SecretKeyRef.Name = cmp.Or(v.ValueFrom.SecretKeyRef.Name, companion)
@@ -112,34 +112,15 @@ func (e *editor) editPod(pod *corev1.PodSpec, before podRecord) (podRecord, erro
 			}
 		}
 	}
-	if err := e.checkContainerNames(names); err != nil {
+	var err error
+	if after.InitContainers, err = e.editInits(pod, ourContainer, names); err != nil {
 		return after, err
 	}
-
-	var inits []corev1.Container
-	if e.merge != nil {
-		e.merge.SecurityContext = e.options.Merge.securityContext(pod.SecurityContext)
-		merge := *e.merge
-		if i := slices.IndexFunc(pod.InitContainers, ourContainer); i >= 0 {
-			// The other fields are the API server's defaults, or the caller's resources.
-			merge = pod.InitContainers[i]
-			merge.Image, merge.Args = e.merge.Image, e.merge.Args
-			merge.VolumeMounts, merge.SecurityContext = e.merge.VolumeMounts, e.merge.SecurityContext
-		}
-		inits = []corev1.Container{merge}
-		after.InitContainers = []string{merge.Name}
-	}
-	pod.InitContainers = splice(pod.InitContainers, inits, ourContainer, func(c corev1.Container) string { return c.Name })
-	return after, nil
+	return after, e.checkContainerNames(names)
 }
 
-// checkContainerNames compares the plan with the names of the user's
-// containers. It refuses a clash with ours, and a choice of one that does not
-// exist.
+// checkContainerNames refuses a choice of a container that is not among names.
 func (e *editor) checkContainerNames(names []string) error {
-	if e.merge != nil && slices.Contains(names, e.merge.Name) {
-		return fmt.Errorf("it has a container %q of its own; rename that", e.merge.Name)
-	}
 	asked := slices.Clone(e.options.Containers)
 	for _, m := range e.mounts {
 		asked = append(asked, m.containers...)

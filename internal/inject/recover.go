@@ -54,7 +54,7 @@ func (e *editor) isCAVolume(v corev1.Volume) bool {
 func HasMerge(template *corev1.PodTemplateSpec) bool {
 	record, err := readRecord(template.Annotations)
 	return err == nil && slices.ContainsFunc(template.Spec.InitContainers, func(c corev1.Container) bool {
-		return slices.Contains(record.InitContainers, c.Name) || record.Version == 0 && IsMergeContainer(c)
+		return c.Name == mergeContainerName && slices.Contains(record.InitContainers, c.Name) || record.Version == 0 && IsMergeContainer(c)
 	})
 }
 
