@@ -7,14 +7,11 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/wayout/wayout/kube/operand"
 	"github.com/wayout/wayout/proxy"
 )
-
-var inAnyOrder = cmpopts.SortSlices(func(a, b corev1.EnvVar) bool { return a.Name < b.Name })
 
 // handSetVariables are in the form and order that operator-lib gives.
 func handSetVariables() []corev1.EnvVar {
