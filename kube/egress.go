@@ -101,12 +101,14 @@ func (e *Egress) init(config *rest.Config) (err error) {
 	if reflect.ValueOf(watch.Client).IsZero() {
 		watch.Client = e.options.Client
 	}
-	e.watcher, err = NewWatcher(config, e.router, watch)
+	read, err := watch.forCluster(rules)
 	if err != nil {
 		return err
 	}
-	e.watcher.optional = true
-	return nil
+	// Nobody asked for OpenShift's settings by name, so the role may lack them.
+	read.Sources[0].Optional = watch.ConfigMap.Name == "" && watch.Secret.Name == ""
+	e.watcher, err = newWatcher(config, e.router, watch, read)
+	return err
 }
 
 // Config returns a config for the manager and every other Kubernetes client, as

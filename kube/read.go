@@ -4,9 +4,9 @@ import (
 	"context"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
+	"github.com/wayout/wayout/internal/cluster"
 	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/proxy"
 )
@@ -27,30 +27,13 @@ func ReadRules(ctx context.Context, config *rest.Config, options WatcherOptions)
 	if err != nil {
 		return nil, err
 	}
-	cluster, err := newClusterReader(none, options)
+	read, err := options.forCluster(none)
 	if err != nil {
 		return nil, err
 	}
-	client, err := rest.HTTPClientFor(dynamic.ConfigFor(config))
-	if err != nil {
-		return nil, err
+	rules, found, err := cluster.Read(ctx, config, read, options.OnError)
+	if object := read.Sources[0].Object; err == nil && !found {
+		return nil, apierrors.NewNotFound(object.Resource.GroupResource(), object.Name)
 	}
-	if err := cluster.connect(config, client); err != nil {
-		return nil, err
-	}
-	data, err := cluster.readSettings(ctx)
-	if err != nil {
-		return nil, fault.Errorf("%w", err)
-	}
-	if data == nil {
-		return nil, apierrors.NewNotFound(cluster.settings.resource.GroupResource(), cluster.settings.Name)
-	}
-	settings, warning, err := cluster.compose(ctx, data)
-	if err != nil {
-		return nil, fault.Errorf("%w", err)
-	}
-	if warning != nil && options.OnError != nil {
-		options.OnError(fault.Errorf("%w", warning))
-	}
-	return settings.Compile()
+	return rules, err
 }

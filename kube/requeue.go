@@ -10,8 +10,8 @@ import (
 	"github.com/wayout/wayout/proxy"
 )
 
-// slowestRelist bounds the delay between attempts to list what to requeue.
-const slowestRelist = 30 * time.Second
+// These bound the delay between attempts to list what to requeue.
+const firstRelist, slowestRelist = 100 * time.Millisecond, 30 * time.Second
 
 // Requeue returns a source of work for a controller: whenever the cluster's proxy
 // settings or CAs change, it calls list and queues the result. If list fails, the
@@ -48,7 +48,7 @@ func (*Requeuer[R]) String() string { return "changes to the cluster's proxy" }
 
 func (r *Requeuer[R]) run(ctx context.Context, queue workqueue.TypedRateLimitingInterface[R]) {
 	queued := r.initial
-	delay := firstRetry
+	delay := firstRelist
 	var failure error
 	for {
 		// The channel is taken before the rules, so a change between the two still wakes it.
@@ -57,7 +57,7 @@ func (r *Requeuer[R]) run(ctx context.Context, queue workqueue.TypedRateLimiting
 		if rules := r.egress.router.Load(); rules != queued {
 			err := r.enqueue(ctx, queue)
 			if err == nil {
-				queued, delay = rules, firstRetry
+				queued, delay = rules, firstRelist
 			} else {
 				retry, delay = time.After(delay), min(2*delay, slowestRelist)
 			}

@@ -7,10 +7,10 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
 	"github.com/wayout/wayout/credentials"
+	"github.com/wayout/wayout/internal/cluster"
 	"github.com/wayout/wayout/internal/fault"
 )
 
@@ -30,35 +30,37 @@ func SecretSource(config *rest.Config, name types.NamespacedName) (credentials.S
 	}
 	untimed := rest.CopyConfig(config)
 	untimed.Timeout = 0 // it would cut the watch
-	client, err := dynamic.NewForConfig(untimed)
+	client, err := cluster.NewClient(untimed)
 	if err != nil {
 		return nil, err
 	}
-	return &secretSource{objectRef{secrets, name}, client, cmp.Or(config.Timeout, readTimeout)}, nil
+	return &secretSource{cluster.Secret(name.Namespace, name.Name), client, cmp.Or(config.Timeout, cluster.ReadTimeout)}, nil
 }
 
 // A secretSource is a [credentials.LiveSource] that reads a Secret from the API.
 type secretSource struct {
-	objectRef
-	api     dynamic.Interface
+	secret  cluster.Object
+	client  *cluster.Client
 	timeout time.Duration // for each Read
 }
 
-func (s *secretSource) String() string { return "the Secret " + s.NamespacedName.String() }
+func (s *secretSource) String() string {
+	return "the Secret " + s.secret.Namespace + "/" + s.secret.Name
+}
 
 func (s *secretSource) Watch(ctx context.Context, changed func(error)) {
-	s.keepWatching(ctx, s.api, changed)
+	s.client.Watch(ctx, s.secret, changed)
 }
 
 func (s *secretSource) Read(ctx context.Context) (credentials.Values, error) {
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	data, err := s.data(ctx, s.api)
+	data, err := s.client.Data(ctx, s.secret)
 	if err != nil {
 		return nil, err
 	}
 	if data == nil {
-		return nil, apierrors.NewNotFound(secrets.GroupResource(), s.Name)
+		return nil, apierrors.NewNotFound(s.secret.Resource.GroupResource(), s.secret.Name)
 	}
 	values := make(credentials.Values, len(data))
 	for key, value := range data {

@@ -121,7 +121,8 @@ func (rt webSocketUpgrader) upgrade(req *http.Request, raw *upgradeConn) (*http.
 	case err != nil:
 		return nil, err
 	case !slices.Contains(dialer.Subprotocols, conn.Subprotocol()):
-		return nil, &upgradeError{fmt.Errorf("the server chose the protocol %q, which is not one of %q", conn.Subprotocol(), dialer.Subprotocols)}
+		err := fmt.Errorf("the server chose the protocol %q, which is not one of %q", conn.Subprotocol(), dialer.Subprotocols)
+		return nil, &upgradeError{err}
 	}
 	rt.Conn = conn
 	return resp, nil

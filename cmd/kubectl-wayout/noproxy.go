@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wayout/wayout/cmd/internal/cli"
-	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
+	"github.com/wayout/wayout/internal/cluster"
 )
 
 func noProxyCommand(k kubeconfig) *cobra.Command {
@@ -61,7 +61,8 @@ func printOrigins(w io.Writer, entries []cluster.Entry, unknown []error) error {
 		fmt.Fprintln(table, "warning:", cli.OneLine(err.Error()))
 	}
 	if slices.ContainsFunc(entries, func(e cluster.Entry) bool { return e.PerNode && e.Kind == cluster.PodRange }) {
-		fmt.Fprintln(table, "warning: some pod ranges are single nodes', so a new node's pods will be missing; list the range that they are cut from")
+		fmt.Fprintln(table, "warning: some pod ranges are single nodes', so a new node's pods will be missing; "+
+			"list the range that they are cut from")
 	}
 	return table.Flush()
 }

@@ -7,6 +7,13 @@ rules:
   - apiGroups: [networking.k8s.io]
     resources: [servicecidrs]
     verbs: [list, watch]
+  - apiGroups: [crd.projectcalico.org]
+    resources: [ippools]
+    verbs: [list, watch]
+  - apiGroups: [config.openshift.io]
+    resources: [networks]
+    resourceNames: [cluster]
+    verbs: [get, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -21,12 +28,28 @@ metadata: {name: my-operator-networks, namespace: kube-system}
 rules:
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [kubeadm-config]
+    resourceNames: [kubeadm-config, kube-proxy, coredns, cilium-config]
     verbs: [get, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata: {name: my-operator-networks, namespace: kube-system}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: my-operator-networks}
+subjects:
+  - {kind: ServiceAccount, namespace: my-namespace, name: my-operator}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: my-operator-networks, namespace: default}
+rules:
+  - apiGroups: [""]
+    resources: [services]
+    resourceNames: [kubernetes]
+    verbs: [get, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: my-operator-networks, namespace: default}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: my-operator-networks}
 subjects:
   - {kind: ServiceAccount, namespace: my-namespace, name: my-operator}

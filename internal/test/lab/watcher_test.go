@@ -119,7 +119,7 @@ func TestWatcherFollowsAConfigMapAndASecret(t *testing.T) {
 	auth := types.NamespacedName{Namespace: ns, Name: "my-proxy-auth"}
 	router := l.Router(proxy.Config{})
 	l.startWatcher(config, router, kube.WatcherOptions{ConfigMap: types.NamespacedName{Namespace: ns, Name: "my-proxy"}, ProxyAuth: auth, ClusterNetworks: true})
-	if got := router.Load().Config().NoProxy; got != ".cluster.local,.svc,10.96.0.0/16" {
+	if got := router.Load().Config().NoProxy; got != "localhost,127.0.0.1,.cluster.local,.svc,10.96.0.1,10.96.0.0/16" {
 		t.Errorf("the list is %q", got)
 	}
 

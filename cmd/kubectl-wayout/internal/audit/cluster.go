@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
+	reader "github.com/wayout/wayout/internal/cluster"
 	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/internal/trust"
 	"github.com/wayout/wayout/internal/truststore"
@@ -66,10 +67,10 @@ func privateCAs(bundle []byte) []*x509.Certificate {
 
 // readAddresses returns the cluster's own addresses, and reports if it was kept
 // from any. It is no fault that a cluster publishes none of some kind.
-func readAddresses(ctx context.Context, config *rest.Config, report *report) []cluster.Entry {
-	entries, failures := cluster.Addresses(ctx, config)
+func readAddresses(ctx context.Context, config *rest.Config, report *report) []reader.Entry {
+	entries, failures := reader.Addresses(ctx, config)
 	for _, err := range failures {
-		if !errors.As(err, new(cluster.NotFoundError)) {
+		if !errors.As(err, new(reader.NotFoundError)) {
 			report.addForCluster("addresses", unreadable("the cluster may have DNS domains or ranges that are not checked", err))
 			break
 		}

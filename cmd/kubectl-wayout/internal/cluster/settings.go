@@ -2,76 +2,63 @@ package cluster
 
 import (
 	"context"
-	"net"
-	"slices"
-	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/wayout/wayout/internal/rules"
-	"github.com/wayout/wayout/kube"
+	reader "github.com/wayout/wayout/internal/cluster"
 	"github.com/wayout/wayout/proxy"
 )
 
-// These objects hold the settings. Package kube reads them.
-var (
-	settingsSecret  = object{"Secret", schema.GroupVersionResource{Version: "v1", Resource: "secrets"}, Namespace, SettingsSecret}
-	openShiftProxy  = object{"Proxy", openShiftConfig.WithResource("proxies"), "", "cluster"}
-	openShiftBundle = configMap("openshift-config-managed", "trusted-ca-bundle")
-)
-
-var openShiftConfig = schema.GroupVersion{Group: "config.openshift.io", Version: "v1"}
-
-// Read returns the cluster's settings: those of [SettingsSecret] if it exists,
-// or else OpenShift's, or else rules with no proxy. This process's environment
-// plays no part.
-//
-// If there is a proxy, the list starts with the cluster's own addresses, apart
-// from those that change as nodes come and go, which would make every pod stale.
-//
-// It tells warn, if that is not nil, of CAs that it left out because they are
-// under a key that is not read.
-//
-// It needs only get and list. If either is refused, [apierrors.IsForbidden] is
-// true of the error.
-func Read(ctx context.Context, config *rest.Config, warn func(error)) (*proxy.Rules, error) {
-	c, err := newClient(config)
-	if err != nil {
-		return nil, err
-	}
-	return c.readRules(ctx, warn)
+// settings are those of [SettingsSecret] if it exists, or else OpenShift's, or else no
+// proxy. This process's environment plays no part. Every source of networks must be
+// readable, so that inject and audit, whoever runs them, agree with the webhook.
+var settings = reader.Options{
+	Sources:  []reader.Source{reader.FromKeys(reader.Secret(Namespace, SettingsSecret)), reader.FromOpenShift()},
+	Networks: reader.AllNetworks,
 }
 
-// readRules is [Read], with a client that is made already.
-func (c *client) readRules(ctx context.Context, warn func(error)) (*proxy.Rules, error) {
-	secret := types.NamespacedName{Namespace: Namespace, Name: SettingsSecret}
-	read, err := kube.ReadRules(ctx, c.config, kube.WatcherOptions{Secret: secret, OnError: warn})
-	if apierrors.IsNotFound(err) {
-		read, err = kube.ReadRules(ctx, c.config, kube.WatcherOptions{OnError: warn})
-		if c.isMissing(ctx, openShiftProxy, err) {
-			return proxy.Config{}.Compile()
+// An Entry is something that a cluster's pods must reach directly.
+type Entry = reader.Entry
+
+// These are kinds of [Entry].
+const (
+	DNSSuffix    = reader.DNSSuffix
+	ServiceRange = reader.ServiceRange
+)
+
+// Read returns the cluster's settings. It needs only get and list. It tells warn,
+// if that is not nil, of CAs that it left out because they are under a key that is not read.
+func Read(ctx context.Context, config *rest.Config, warn func(error)) (*proxy.Rules, error) {
+	rules, _, err := reader.Read(ctx, config, settings, warn)
+	return rules, err
+}
+
+// NewFollower returns what keeps the result of [Read] current. onError hears once of each new failure.
+func NewFollower(config *rest.Config, onError func(error)) (*reader.Follower, error) {
+	return reader.NewFollower(config, settings, nil, onError)
+}
+
+// FollowerRules returns the least rights that [NewFollower] needs: rules for a
+// ClusterRole, and for a Role in each of some namespaces. Those are [Namespace]
+// and ones that every cluster has. OpenShift's bundle is in a namespace that
+// other clusters lack, so the ClusterRole allows it by name.
+func FollowerRules() (cluster []rbacv1.PolicyRule, namespaced map[string][]rbacv1.PolicyRule) {
+	namespaced = map[string][]rbacv1.PolicyRule{}
+	for _, o := range settings.Objects() {
+		rule := rbacv1.PolicyRule{
+			APIGroups: []string{o.Resource.Group},
+			Resources: []string{o.Resource.Resource},
+			Verbs:     []string{"list", "watch"},
+		}
+		if o.Name != "" {
+			rule.ResourceNames, rule.Verbs = []string{o.Name}, []string{"get", "watch"}
+		}
+		if o.Namespace == "" || o == reader.OpenShiftBundle {
+			cluster = append(cluster, rule)
+		} else {
+			namespaced[o.Namespace] = append(namespaced[o.Namespace], rule)
 		}
 	}
-	if err != nil {
-		return nil, err
-	}
-	settings := read.Config()
-	if strings.TrimSpace(settings.HTTPProxy+settings.HTTPSProxy+settings.AllProxy) == "" {
-		return read, nil
-	}
-
-	found, failures := c.readEntries(ctx, lastingSources)
-	if len(failures) > 0 {
-		return nil, failures[0]
-	}
-	entries := tidy(withDefaults(found))
-	settings.NoProxy = rules.Prepend(Texts(entries), settings.NoProxy)
-	// The first address of the kubernetes Service is the one that pods are given.
-	if i := slices.IndexFunc(found, func(e Entry) bool { return e.Kind == APIServer }); i >= 0 {
-		settings.APIServer = net.JoinHostPort(found[i].Text, "443")
-	}
-	return settings.Compile()
+	return cluster, namespaced
 }

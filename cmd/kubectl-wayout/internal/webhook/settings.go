@@ -23,7 +23,7 @@ import (
 
 var errNoSettings = errors.New("the webhook has not loaded the cluster's proxy settings yet; see its log")
 
-// A settingsSource has the cluster's proxy settings, as a [cluster.Follower] does.
+// A settingsSource has the cluster's proxy settings, as the result of [cluster.NewFollower] does.
 type settingsSource interface {
 	Start(context.Context) error
 

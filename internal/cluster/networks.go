@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/net/publicsuffix"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 
 	"github.com/wayout/wayout/internal/hostport"
@@ -59,14 +60,22 @@ func Texts(entries []Entry) []string {
 // for each value that was left out. If the API server does not answer or accept
 // the login, there are no entries and one error.
 func Addresses(ctx context.Context, config *rest.Config) (entries []Entry, unknown []error) {
-	c, err := newClient(config)
+	client, err := NewClient(config)
 	if err != nil {
 		return nil, []error{err}
 	}
-	entries, unknown = c.readEntries(ctx, slices.Concat(lastingSources, nodeSources))
-	if i := slices.IndexFunc(unknown, isFatal); i >= 0 {
-		return nil, unknown[i : i+1]
+	var found collector
+	for _, s := range networkSources {
+		items, err := client.read(ctx, s.object)
+		if errors.As(err, new(*url.Error)) || apierrors.IsUnauthorized(err) {
+			return nil, []error{err} // it would be the same for every object
+		}
+		if err != nil && !client.isUnserved(ctx, s.object, err) {
+			found.failures = append(found.failures, err)
+		}
+		found.collect(s, items)
 	}
+	entries, unknown = found.entries, found.failures
 	for _, kind := range []Kind{DNSSuffix, APIServer, ServiceRange, PodRange, Node} {
 		if !hasKind(entries, kind) {
 			unknown = append(unknown, NotFoundError{kind})
@@ -91,40 +100,22 @@ func (e NotFoundError) Error() string {
 	}
 }
 
-// isFatal reports whether an error is about the connection or the login, and
-// so would be the same for every object.
-func isFatal(err error) bool {
-	return errors.As(err, new(*url.Error)) || apierrors.IsUnauthorized(err)
-}
-
-// readEntries returns what the sources give, and why any of them gave less than it should.
-func (c *client) readEntries(ctx context.Context, sources []source) (entries []Entry, failures []error) {
-	for _, s := range sources {
-		items, err := c.read(ctx, s.object)
-		if err != nil {
-			failures = append(failures, err)
-		}
-		if isFatal(err) {
-			break
-		}
-		for _, item := range items {
-			origin := s.object
-			origin.name = item.GetName()
-			found := collector{source: origin.String(), perNode: s.object == nodes || s.object == apiEndpoints}
-			s.collect(&found, item)
-			entries = append(entries, found.entries...)
-			failures = append(failures, found.failures...)
-		}
-	}
-	return entries, failures
-}
-
-// A collector gathers the entries of one object.
+// A collector gathers entries, and why any value was left out.
 type collector struct {
-	source   string
+	source   string // of the item in hand
 	perNode  bool
 	entries  []Entry
 	failures []error
+}
+
+// collect adds the entries in a source's items.
+func (c *collector) collect(s networkSource, items []unstructured.Unstructured) {
+	for _, item := range items {
+		origin := s.object
+		origin.Name = cmp.Or(origin.Name, item.GetName())
+		c.source, c.perNode = origin.title(), s.perNode
+		s.collect(c, item)
+	}
 }
 
 // add takes values that may each be a list with commas. It checks them, so that

@@ -14,12 +14,12 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// A denier is an empty cluster that forbids watches of Secrets while it is set.
+// A denier is an empty cluster that, while it is set, forbids watches of Secrets and seems to be starting.
 type denier struct{ atomic.Bool }
 
 func (d *denier) RoundTrip(r *http.Request) (*http.Response, error) {
 	status := http.StatusNotFound
-	if d.Load() && r.URL.Query().Has("watch") && strings.HasSuffix(r.URL.Path, "/secrets") {
+	if d.Load() && (r.URL.Path == "/readyz" || r.URL.Query().Has("watch") && strings.HasSuffix(r.URL.Path, "/secrets")) {
 		status = http.StatusForbidden
 	}
 	return &http.Response{StatusCode: status, Body: io.NopCloser(strings.NewReader(""))}, nil
@@ -29,7 +29,7 @@ func TestFollowerReportsOnlyADenialThatLasts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var api denier
 		var reports atomic.Int64
-		follower, err := NewFollower(&rest.Config{Host: "http://cluster.test", Transport: &api}, func(error) { reports.Add(1) })
+		follower, err := NewFollower(&rest.Config{Host: "http://cluster.test", Transport: &api}, asPlugin, nil, func(error) { reports.Add(1) })
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -37,8 +37,8 @@ func TestFollowerReportsOnlyADenialThatLasts(t *testing.T) {
 		done := make(chan error)
 		go func() { done <- follower.Start(ctx) }()
 
-		// A denial starts up to missingDelay after the last attempt that was allowed.
-		const brief = denialGrace - missingDelay - retryDelay
+		// A denial starts up to missingRetry after the last attempt that was allowed.
+		const brief = maxDenialGrace - missingRetry - slowestRetry
 		var got []int64
 		for _, denial := range []time.Duration{brief, brief, brief, time.Minute, time.Minute} {
 			api.Store(true)
