@@ -69,7 +69,8 @@ func TestTheAPIServerKeepsItsRouteAndPodsDoNotInheritIt(t *testing.T) {
 				t.Errorf("the API server goes through %s, want %s; another port through %s", got, tt.want, other)
 			}
 			forPods := func(rules *proxy.Rules) []string {
-				translation, err := dialect.Translate(dialect.Curl, rules, dialect.Options{Targets: []*url.URL{{Scheme: "http", Host: "api.test"}}})
+				targets := []*url.URL{{Scheme: "http", Host: "api.test"}}
+				translation, err := dialect.Translate(dialect.Curl, rules, dialect.Options{Targets: targets})
 				if err != nil {
 					t.Fatal(err)
 				}
@@ -114,15 +115,20 @@ func TestCAsUnderAnotherKeyAreReported(t *testing.T) {
 		want     string
 		trusted  bool
 	}{
-		"trustedCA":                 {options: inline, settings: `"trustedCA": ` + ca, want: "key trustedCA of configmaps ns/settings"},
-		"ca-certificates.crt":       {options: inline, settings: `"ca-certificates.crt": ` + ca, want: "key ca-certificates.crt"},
-		"any key":                   {options: inline, settings: `"corp": ` + ca, want: "key corp"},
-		"a name":                    {options: inline, settings: `"trustedCA": "user-ca-bundle"`, want: "key trustedCA"},
-		"beside a bundle":           {options: inline, settings: `"ca.crt": ` + ca + `, "corp": ` + other, want: "key corp", trusted: true},
-		"a copy":                    {options: inline, settings: `"ca.crt": ` + ca + `, "corp": ` + ca, trusted: true},
-		"no CA":                     {options: inline, settings: `"trustedCA": "", "tls.crt": ` + ca},
-		"the bundle object":         {options: apart, settings: `"other": ""`, want: "key root.pem of configmaps ns/bundle"},
-		"beside a bundle object":    {options: filled, settings: `"trustedCA": ` + other, want: "key trustedCA of configmaps ns/settings", trusted: true},
+		"trustedCA":           {options: inline, settings: `"trustedCA": ` + ca, want: "key trustedCA of configmaps ns/settings"},
+		"ca-certificates.crt": {options: inline, settings: `"ca-certificates.crt": ` + ca, want: "key ca-certificates.crt"},
+		"any key":             {options: inline, settings: `"corp": ` + ca, want: "key corp"},
+		"a name":              {options: inline, settings: `"trustedCA": "user-ca-bundle"`, want: "key trustedCA"},
+		"beside a bundle":     {options: inline, settings: `"ca.crt": ` + ca + `, "corp": ` + other, want: "key corp", trusted: true},
+		"a copy":              {options: inline, settings: `"ca.crt": ` + ca + `, "corp": ` + ca, trusted: true},
+		"no CA":               {options: inline, settings: `"trustedCA": "", "tls.crt": ` + ca},
+		"the bundle object":   {options: apart, settings: `"other": ""`, want: "key root.pem of configmaps ns/bundle"},
+		"beside a bundle object": {
+			options:  filled,
+			settings: `"trustedCA": ` + other,
+			want:     "key trustedCA of configmaps ns/settings",
+			trusted:  true,
+		},
 		"also in the bundle object": {options: filled, settings: `"trustedCA": ` + ca, trusted: true},
 		"OpenShift":                 {settings: `"other": ""`, want: "key trustedCA of proxies cluster"},
 	} {

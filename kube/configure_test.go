@@ -102,7 +102,12 @@ func TestExecPluginSuppliesTheCertificate(t *testing.T) {
 		file := filepath.Join(f.TempDir(), "credential")
 		f.check(os.WriteFile(file, fmt.Appendf(nil, `{"apiVersion":%q,"kind":"ExecCredential","status":%s}`, version, status), 0o600))
 		f.config.CertData, f.config.KeyData = nil, nil
-		f.config.ExecProvider = &clientcmdapi.ExecConfig{APIVersion: version, Command: "cat", Args: []string{file}, InteractiveMode: "Never"}
+		f.config.ExecProvider = &clientcmdapi.ExecConfig{
+			APIVersion:      version,
+			Command:         "cat",
+			Args:            []string{file},
+			InteractiveMode: "Never",
+		}
 		if f.check(call(f.configure(kube.Options{}))); f.user() != "plugin" {
 			f.Errorf("the server saw %s", f.user())
 		}
@@ -132,7 +137,8 @@ func TestExtraCAsCannotPoseAsTheAPIServer(t *testing.T) {
 		other := simnet.NewCA("Other CA")
 		f.serveAPI(other)
 		f.store(proxy.Config{TrustedCA: other.PEM})
-		if err := call(f.configure(kube.Options{Transport: transport.Options{CA: other.PEM}})); err == nil || !strings.Contains(err.Error(), "Other CA") {
+		untrusting := f.configure(kube.Options{Transport: transport.Options{CA: other.PEM}})
+		if err := call(untrusting); err == nil || !strings.Contains(err.Error(), "Other CA") {
 			f.Errorf("with a CA of its own: got %v", err)
 		}
 		f.check(call(f.configure(kube.Options{TrustExtraCAs: true})))

@@ -42,7 +42,8 @@ func ExampleRequeue() {
 	}
 
 	source := kube.Requeue(egress, func(context.Context) ([]string, error) { return []string{"storage/driver"}, nil })
-	egress.Router().Store(routerFor(proxy.Config{HTTPSProxy: "proxy.corp.test:3128"}).Load()) // stands for a change before the controller starts
+	// This stands for a change before the controller starts.
+	egress.Router().Store(routerFor(proxy.Config{HTTPSProxy: "proxy.corp.test:3128"}).Load())
 
 	// With controller-runtime, pass source to WatchesRawSource in place of these lines.
 	queue := workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[string]())

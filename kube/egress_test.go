@@ -145,8 +145,8 @@ func TestEgressSaysWhenItMayNotReadOpenShiftsProxy(t *testing.T) {
 		if err == nil {
 			resp.Body.Close()
 		}
-		if !errors.As(err, new(*transport.Error)) || !strings.Contains(err.Error(), rule) || !strings.Contains(fmt.Sprint(egress.Err()), rule) ||
-			strings.Count(log.String(), rule) != 1 || proxyOf(egress) != "env.test:1" {
+		if !errors.As(err, new(*transport.Error)) || !strings.Contains(err.Error(), rule) ||
+			!strings.Contains(fmt.Sprint(egress.Err()), rule) || strings.Count(log.String(), rule) != 1 || proxyOf(egress) != "env.test:1" {
 			t.Errorf("the client: %v\nErr: %v\nthe log: %s", err, egress.Err(), &log)
 		}
 
@@ -174,12 +174,19 @@ func TestNewEgressFails(t *testing.T) {
 	}{
 		"no config":                   {want: "the rest.Config is nil"},
 		"a named object is forbidden": {(&liveAPI{forbidden: forbidAll}).config(), named, "needs a Role in ns"},
-		"invalid settings":            {config: (&liveAPI{objects: map[string]string{"cluster": `, "status": {"httpsProxy": "htp://x"}`}}).config(), want: "HTTPS_PROXY is not"},
-		"no API server, no deadline":  {config: &rest.Config{Host: "http://api.test", WrapTransport: func(http.RoundTripper) http.RoundTripper { return unreachable }}, want: "no route to the server"},
+		"invalid settings": {
+			config: (&liveAPI{objects: map[string]string{"cluster": `, "status": {"httpsProxy": "htp://x"}`}}).config(),
+			want:   "HTTPS_PROXY is not",
+		},
+		"no API server, no deadline": {
+			config: &rest.Config{Host: "http://api.test", WrapTransport: func(http.RoundTripper) http.RoundTripper { return unreachable }},
+			want:   "no route to the server",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				_, err := kube.NewEgress(t.Context(), tt.config, kube.EgressOptions{Watch: tt.watch, Rules: routerFor(proxy.Config{}).Load()})
+				options := kube.EgressOptions{Watch: tt.watch, Rules: routerFor(proxy.Config{}).Load()}
+				_, err := kube.NewEgress(t.Context(), tt.config, options)
 				if !strings.Contains(fmt.Sprint(err), tt.want) {
 					t.Errorf("got %v, want %q", err, tt.want)
 				}
@@ -205,7 +212,8 @@ func TestRequeueLosesNoChange(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		api := new(liveAPI)
 		var reports []string
-		egress := startEgress(t, api, kube.EgressOptions{Watch: kube.WatcherOptions{OnError: func(err error) { reports = append(reports, err.Error()) }}})
+		record := func(err error) { reports = append(reports, err.Error()) }
+		egress := startEgress(t, api, kube.EgressOptions{Watch: kube.WatcherOptions{OnError: record}})
 		var failsUntil time.Time
 		list := func(context.Context) ([]string, error) {
 			if time.Now().Before(failsUntil) {

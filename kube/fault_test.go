@@ -84,18 +84,39 @@ func faults(ca *simnet.CA) []fault {
 		{name: "refuse", dial: fail(syscall.ECONNREFUSED), stage: "dial", text: "the proxy itself", is: utilnet.IsConnectionRefused},
 		{name: "403", steps: answer("403 SECRET"), stage: "connect", text: `add "10.96.0.1" to NO_PROXY`},
 		{name: "407", steps: answer("407 No"), stage: "proxy-auth", text: "password"},
-		{name: "407 NTLM", steps: answer("407 No\r\nProxy-Authenticate: Negotiate\r\nProxy-Authenticate: NTLM"), stage: "proxy-auth", text: "Negotiate or NTLM, which needs Options.Login from the package wayout/transport/negotiate"},
+		{
+			name:  "407 NTLM",
+			steps: answer("407 No\r\nProxy-Authenticate: Negotiate\r\nProxy-Authenticate: NTLM"),
+			stage: "proxy-auth",
+			text:  "Negotiate or NTLM, which needs Options.Login from the package wayout/transport/negotiate",
+		},
 		{name: "502", steps: answer("502 No"), stage: "connect", text: "502 Bad Gateway"},
 		{name: "hang up", steps: []step{hear}, stage: "connect", text: "EOF", is: utilnet.IsProbableEOF},
 		{name: "reset", steps: []step{hear, reset}, stage: "connect", is: utilnet.IsConnectionReset},
 		{name: "garbage", steps: []step{hear, say("SECRET\x1b[2J"), drain}, stage: "connect", text: "not HTTP"},
 		{name: "endless headers", steps: []step{hear, endlessHeaders}, stage: "connect", text: "64 KiB"},
-		{name: "proxy without TLS", scheme: "https", steps: []step{say("HTTP/1.1 400 No\r\n\r\n"), drain}, stage: "proxy-tls", text: "write http://"},
+		{
+			name:   "proxy without TLS",
+			scheme: "https",
+			steps:  []step{say("HTTP/1.1 400 No\r\n\r\n"), drain},
+			stage:  "proxy-tls",
+			text:   "write http://",
+		},
 		{name: "untrusted proxy", scheme: "https", steps: []step{secure(stranger), drain}, stage: "proxy-tls", text: "Stranger CA"},
-		{name: "untrusted CA", steps: []step{tunnel, secure(stranger), drain}, stage: "target-tls", text: `"CN=Stranger CA", so the proxy may be intercepting`},
+		{
+			name:  "untrusted CA",
+			steps: []step{tunnel, secure(stranger), drain},
+			stage: "target-tls",
+			text:  `"CN=Stranger CA", so the proxy may be intercepting`,
+		},
 		{name: "garbage from target", steps: []step{tunnel, secure(ca), hear, say("nonsense\r\n\r\n"), drain}, stage: "request"},
 		{name: "endless headers from target", steps: []step{tunnel, secure(ca), hear, endlessHeaders}, stage: "request", text: "exceeded"},
-		{name: "reset mid-body", steps: []step{tunnel, secure(ca), hear, say("HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n{"), reset}, stage: "request", is: utilnet.IsConnectionReset},
+		{
+			name:  "reset mid-body",
+			steps: []step{tunnel, secure(ca), hear, say("HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n{"), reset},
+			stage: "request",
+			is:    utilnet.IsConnectionReset,
+		},
 
 		{name: "stall at resolve", stalls: true, stage: "resolve", dial: func(ctx context.Context, stalled func()) error {
 			httptrace.ContextClientTrace(ctx).DNSStart(httptrace.DNSStartInfo{})
@@ -152,7 +173,8 @@ func TestFaults(t *testing.T) {
 				err := call(expiring{ctx}, f.configure(kube.Options{Transport: long}))
 
 				text := fmt.Sprint(err)
-				if !strings.Contains(text, "): "+string(fault.stage)+": ") || !strings.Contains(text, fault.text) || strings.Contains(text, "SECRET") {
+				if !strings.Contains(text, "): "+string(fault.stage)+": ") || !strings.Contains(text, fault.text) ||
+					strings.Contains(text, "SECRET") {
 					t.Errorf("got %v\nwant stage %s, and %q", err, fault.stage, fault.text)
 				}
 				// client-go's SPDY negotiation keeps only an error's text.

@@ -22,15 +22,20 @@ func TestARotatedSecretReachesTheFile(t *testing.T) {
 		interval  time.Duration
 		polls     bool
 	}{
-		"by a watch":                      {interval: time.Second},
-		"without waiting for a poll":      {interval: time.Hour},
-		"by polling, if it may not watch": {interval: time.Second, polls: true, forbidden: func(verb string) bool { return verb == "watch" }},
+		"by a watch":                 {interval: time.Second},
+		"without waiting for a poll": {interval: time.Hour},
+		"by polling, if it may not watch": {
+			interval:  time.Second,
+			polls:     true,
+			forbidden: func(verb string) bool { return verb == "watch" },
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				api := &liveAPI{forbidden: tt.forbidden}
 				rotate := func(secret string) {
-					data := fmt.Sprintf(`, "data": {"azure_client_id": "aWQ=", "azure_client_secret": %q}`, base64.StdEncoding.EncodeToString([]byte(secret)))
+					encoded := base64.StdEncoding.EncodeToString([]byte(secret))
+					data := fmt.Sprintf(`, "data": {"azure_client_id": "aWQ=", "azure_client_secret": %q}`, encoded)
 					api.edit(func() { api.objects = map[string]string{"azure": data} })
 				}
 				rotate("first")

@@ -40,7 +40,8 @@ func ExampleReadRules() {
 
 	fmt.Println(kube.ReadRules(context.Background(), config, kube.WatcherOptions{}))
 
-	_, err := kube.ReadRules(context.Background(), config, kube.WatcherOptions{Secret: types.NamespacedName{Namespace: "ops", Name: "proxy"}})
+	missing := types.NamespacedName{Namespace: "ops", Name: "proxy"}
+	_, err := kube.ReadRules(context.Background(), config, kube.WatcherOptions{Secret: missing})
 	fmt.Println(apierrors.IsNotFound(err))
 	// Output:
 	// {"httpsProxy":"http://proxy.corp.test:3128","source":"proxies cluster"} <nil>
@@ -48,7 +49,9 @@ func ExampleReadRules() {
 }
 
 func ExampleSecretSource() {
-	api := serveObjects(map[string]string{"azure": `"data": {"azure_client_id": "aWQ=", "azure_client_secret": "aHVudGVyMg=="}`}) // a stand-in
+	api := serveObjects(map[string]string{ // a stand-in
+		"azure": `"data": {"azure_client_id": "aWQ=", "azure_client_secret": "aHVudGVyMg=="}`,
+	})
 	defer api.Close()
 
 	source, err := kube.SecretSource(&rest.Config{Host: api.URL}, types.NamespacedName{Namespace: "storage", Name: "azure"})

@@ -93,7 +93,8 @@ func TestALastingFaultIsReportedOnce(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				var attempts atomic.Int64
 				var reports []error
-				watcher := watcherOf(t, kube.WatcherOptions{OnError: func(err error) { reports = append(reports, err) }}, func(*http.Request) (int, error) {
+				options := kube.WatcherOptions{OnError: func(err error) { reports = append(reports, err) }}
+				watcher := watcherOf(t, options, func(*http.Request) (int, error) {
 					return 0, fail(int(attempts.Add(1)))
 				})
 				ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)

@@ -51,15 +51,49 @@ func TestSync(t *testing.T) {
 		options        kube.WatcherOptions
 		want, wantErr  string
 	}{
-		{name: "the cluster replaces the environment", settings: `"httpsProxy": "c.test:1", "noProxy": ".c.test"`, want: "http://c.test:1 .c.test"},
+		{
+			name:     "the cluster replaces the environment",
+			settings: `"httpsProxy": "c.test:1", "noProxy": ".c.test"`,
+			want:     "http://c.test:1 .c.test",
+		},
 		{name: "variables as keys", settings: `"https_proxy": "c.test:1\n", "other": "x"`, want: "http://c.test:1 "},
 		{name: "no proxy named", settings: `"httpsProxy": "", "noProxy": "*"`, want: fromEnvironment},
-		{name: "the environment preferred", settings: `"httpsProxy": "c.test:1"`, options: kube.WatcherOptions{PreferEnvironment: true}, want: fromEnvironment},
-		{name: "password", settings: `"httpsProxy": "u@c.test:1"`, options: kube.WatcherOptions{ProxyAuth: named("auth")}, want: "http://u:SECRET%23@c.test:1 "},
-		{name: "kubeadm", settings: `"httpsProxy": "c.test:1"`, options: kube.WatcherOptions{ClusterNetworks: true}, want: "http://c.test:1 localhost,127.0.0.1,::1,.k8s.test,.svc,10.96.0.0/12,fd00::/108,10.244.0.0/16"},
-		{name: "kubeadm and a JSON list", settings: `"httpsProxy": "c.test:1", "noProxy": "[\"10.0.0.0\\/8\"]"`, options: kube.WatcherOptions{ClusterNetworks: true}, want: "http://c.test:1 localhost,127.0.0.1,::1,.k8s.test,.svc,10.96.0.0/12,fd00::/108,10.244.0.0/16,10.0.0.0/8"},
-		{name: "no user", settings: `"httpsProxy": "c.test:1"`, options: kube.WatcherOptions{ProxyAuth: named("auth")}, wantErr: "no key username"},
-		{name: "no Secret", settings: `"httpsProxy": "u@c.test:1"`, options: kube.WatcherOptions{ProxyAuth: named("gone")}, wantErr: "secrets ns/gone is missing"},
+		{
+			name:     "the environment preferred",
+			settings: `"httpsProxy": "c.test:1"`,
+			options:  kube.WatcherOptions{PreferEnvironment: true},
+			want:     fromEnvironment,
+		},
+		{
+			name:     "password",
+			settings: `"httpsProxy": "u@c.test:1"`,
+			options:  kube.WatcherOptions{ProxyAuth: named("auth")},
+			want:     "http://u:SECRET%23@c.test:1 ",
+		},
+		{
+			name:     "kubeadm",
+			settings: `"httpsProxy": "c.test:1"`,
+			options:  kube.WatcherOptions{ClusterNetworks: true},
+			want:     "http://c.test:1 localhost,127.0.0.1,::1,.k8s.test,.svc,10.96.0.0/12,fd00::/108,10.244.0.0/16",
+		},
+		{
+			name:     "kubeadm and a JSON list",
+			settings: `"httpsProxy": "c.test:1", "noProxy": "[\"10.0.0.0\\/8\"]"`,
+			options:  kube.WatcherOptions{ClusterNetworks: true},
+			want:     "http://c.test:1 localhost,127.0.0.1,::1,.k8s.test,.svc,10.96.0.0/12,fd00::/108,10.244.0.0/16,10.0.0.0/8",
+		},
+		{
+			name:     "no user",
+			settings: `"httpsProxy": "c.test:1"`,
+			options:  kube.WatcherOptions{ProxyAuth: named("auth")},
+			wantErr:  "no key username",
+		},
+		{
+			name:     "no Secret",
+			settings: `"httpsProxy": "u@c.test:1"`,
+			options:  kube.WatcherOptions{ProxyAuth: named("gone")},
+			wantErr:  "secrets ns/gone is missing",
+		},
 		{name: "broken URL", settings: `"httpsProxy": "htp://u:SECRET@c.test"`, wantErr: "configmaps ns/settings: HTTPS_PROXY is not"},
 		{name: "broken bundle", settings: `"ca.crt": "SECRET"`, wantErr: "the CA bundle in configmaps ns/settings"},
 		{name: "misspelt key", settings: `"https-proxy": "c.test:1", "noProxy": ""`, wantErr: "the key https-proxy"},
@@ -68,9 +102,10 @@ func TestSync(t *testing.T) {
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			api := serveObjects(map[string]string{
-				"settings":       `"data": {` + tt.settings + `}`,
-				"auth":           `"data": {"password": "U0VDUkVUIwo="}`,
-				"kubeadm-config": `"data": {"ClusterConfiguration": "networking: {dnsDomain: k8s.test, podSubnet: 10.244.0.0/16, serviceSubnet: '10.96.0.0/12,fd00::/108'}"}`,
+				"settings": `"data": {` + tt.settings + `}`,
+				"auth":     `"data": {"password": "U0VDUkVUIwo="}`,
+				"kubeadm-config": `"data": {"ClusterConfiguration": "networking: {dnsDomain: k8s.test, ` +
+					`podSubnet: 10.244.0.0/16, serviceSubnet: '10.96.0.0/12,fd00::/108'}"}`,
 			})
 			defer api.Close()
 			router := routerFor(proxy.Config{HTTPSProxy: "env.test:1", NoProxy: ".env.test", APIServer: apiAddress})
@@ -80,14 +115,17 @@ func TestSync(t *testing.T) {
 				t.Fatal(err)
 			}
 			err = watcher.Sync(t.Context())
-			if text := fmt.Sprint(err); (err == nil) != (tt.wantErr == "") || !strings.Contains(text, tt.wantErr) || strings.Contains(text, "SECRET") || !errors.Is(watcher.Err(), err) {
+			text := fmt.Sprint(err)
+			if (err == nil) != (tt.wantErr == "") || !strings.Contains(text, tt.wantErr) ||
+				strings.Contains(text, "SECRET") || !errors.Is(watcher.Err(), err) {
 				t.Errorf("got %v, want %q", err, tt.wantErr)
 			}
 			if tt.wantErr != "" {
 				tt.want = fromEnvironment
 			}
 			rules := router.Load()
-			if got := fmt.Sprint(rules.Route(&url.URL{Scheme: "https", Host: "x.test"}).ProxyURL(), " ", rules.Config().NoProxy); got != tt.want || !rules.Route(execURL).Direct() {
+			got := fmt.Sprint(rules.Route(&url.URL{Scheme: "https", Host: "x.test"}).ProxyURL(), " ", rules.Config().NoProxy)
+			if got != tt.want || !rules.Route(execURL).Direct() {
 				t.Errorf("the rules give %q, want %q and a direct API server", got, tt.want)
 			}
 		})
@@ -108,7 +146,8 @@ func TestOpenShiftsBundleIsNeededOnlyWithItsProxy(t *testing.T) {
 					}
 					return http.StatusNotFound, nil
 				})
-				if err := watcher.Sync(t.Context()); (err != nil) != hasProxy || hasProxy && !strings.Contains(err.Error(), "a Role in openshift-config-managed") {
+				err := watcher.Sync(t.Context())
+				if (err != nil) != hasProxy || hasProxy && !strings.Contains(err.Error(), "a Role in openshift-config-managed") {
 					t.Errorf("got %v", err)
 				}
 			})

@@ -41,7 +41,8 @@ func plainCluster(more objects) objects {
 		servicePath:   `spec: {clusterIPs: [10.96.0.1]}`,
 		cidrsPath:     `items: [{metadata: {name: kubernetes}, spec: {cidrs: [10.96.0.0/16]}}]`,
 		endpointsPath: `endpoints: [{addresses: [10.0.0.1]}]`,
-		nodesPath:     `items: [{metadata: {name: a}, spec: {podCIDRs: [10.42.0.0/24]}, status: {addresses: [{type: InternalIP, address: 10.0.0.2}]}}]`,
+		nodesPath: `items: [{metadata: {name: a}, spec: {podCIDRs: [10.42.0.0/24]}, ` +
+			`status: {addresses: [{type: InternalIP, address: 10.0.0.2}]}}]`,
 	}
 	maps.Copy(all, more)
 	return all

@@ -29,7 +29,8 @@ func TestFollowerReportsOnlyADenialThatLasts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var api denier
 		var reports atomic.Int64
-		follower, err := NewFollower(&rest.Config{Host: "http://cluster.test", Transport: &api}, asPlugin, nil, func(error) { reports.Add(1) })
+		config := &rest.Config{Host: "http://cluster.test", Transport: &api}
+		follower, err := NewFollower(config, asPlugin, nil, func(error) { reports.Add(1) })
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -13,7 +13,8 @@ import (
 )
 
 func TestAddresses(t *testing.T) {
-	const corefile = `data: {Corefile: ".:53 {\r\n  # kubernetes old.test\r\n  kubernetes K8s.Corp. in-addr.arpa ip6.arpa 10.0.0.0/8 {\r\n  }\r\n}"}`
+	const corefile = `data: {Corefile: ".:53 {\r\n  # kubernetes old.test\r\n` +
+		`  kubernetes K8s.Corp. in-addr.arpa ip6.arpa 10.0.0.0/8 {\r\n  }\r\n}"}`
 	for _, tt := range []struct {
 		name    string
 		cluster objects
@@ -26,7 +27,11 @@ func TestAddresses(t *testing.T) {
 		},
 		{
 			"kubeadm's ranges cover the nodes', and serve without ServiceCIDR",
-			objects{cidrsPath: "", systemPath + "kubeadm-config": `data: {ClusterConfiguration: "{controlPlaneEndpoint: 'api.corp:6443', networking: {serviceSubnet: 10.96.0.0/12, podSubnet: '10.42.0.1/16,fd00:42::/56', dnsDomain: k8s.corp}}"}`},
+			objects{
+				cidrsPath: "",
+				systemPath + "kubeadm-config": `data: {ClusterConfiguration: "{controlPlaneEndpoint: 'api.corp:6443', ` +
+					`networking: {serviceSubnet: 10.96.0.0/12, podSubnet: '10.42.0.1/16,fd00:42::/56', dnsDomain: k8s.corp}}"}`,
+			},
 			"::1 .k8s.corp .svc api.corp 10.0.0.1 10.96.0.1 10.96.0.0/12 10.42.0.0/16 fd00:42::/56 10.0.0.2", nil,
 		},
 		{
@@ -38,25 +43,34 @@ func TestAddresses(t *testing.T) {
 			"OpenShift with two stacks",
 			objects{
 				servicePath: `spec: {clusterIPs: [10.96.0.1, "fd02::1"]}`,
-				networkPath: `status: {serviceNetwork: [10.96.0.0/16, "fd02::/112"], clusterNetwork: [{cidr: 10.40.0.0/14, hostPrefix: 23}]}`,
+				networkPath: `status: {serviceNetwork: [10.96.0.0/16, "fd02::/112"], ` +
+					`clusterNetwork: [{cidr: 10.40.0.0/14, hostPrefix: 23}]}`,
 			},
 			"::1 .cluster.local .svc 10.0.0.1 10.96.0.1 fd02::1 10.96.0.0/16 fd02::/112 10.40.0.0/14 10.0.0.2", nil,
 		},
 		{
 			"Calico's pools that pods use",
-			objects{systemPath + "coredns": corefile, poolsPath: `items: [{spec: {cidr: 10.42.0.0/16}}, {spec: {cidr: 172.20.0.0/16, disabled: true}}, {spec: {cidr: 172.21.0.0/16, allowedUses: [LoadBalancer]}}]`},
+			objects{
+				systemPath + "coredns": corefile,
+				poolsPath: `items: [{spec: {cidr: 10.42.0.0/16}}, {spec: {cidr: 172.20.0.0/16, disabled: true}}, ` +
+					`{spec: {cidr: 172.21.0.0/16, allowedUses: [LoadBalancer]}}]`,
+			},
 			".k8s.corp .svc 10.0.0.1 10.96.0.1 10.96.0.0/16 10.42.0.0/16 10.0.0.2", nil,
 		},
 		{
 			"Cilium's pool covers all but the API server",
-			objects{systemPath + "coredns": corefile, systemPath + "cilium-config": `data: {ipam: cluster-pool, cluster-pool-ipv4-cidr: "10.0.0.0/8 172.20.0.0/16"}`},
+			objects{
+				systemPath + "coredns":       corefile,
+				systemPath + "cilium-config": `data: {ipam: cluster-pool, cluster-pool-ipv4-cidr: "10.0.0.0/8 172.20.0.0/16"}`,
+			},
 			".k8s.corp .svc 10.0.0.1 10.96.0.1 10.0.0.0/8 172.20.0.0/16", nil,
 		},
 		{
 			"nodes are sorted, and public or covered names are left out",
 			objects{systemPath + "coredns": corefile, nodesPath: `items: [{metadata: {name: a}, status: {addresses: [` +
 				`{type: InternalIP, address: 10.0.0.10}, {type: InternalIP, address: 10.0.0.9}, {type: InternalIP, address: 10.0.0.1}, ` +
-				`{type: ExternalIP, address: 203.0.113.5}, {type: Hostname, address: dev}, {type: Hostname, address: Node-A}, {type: InternalDNS, address: a.k8s.corp}]}}]`},
+				`{type: ExternalIP, address: 203.0.113.5}, {type: Hostname, address: dev}, {type: Hostname, address: Node-A}, ` +
+				`{type: InternalDNS, address: a.k8s.corp}]}}]`},
 			".k8s.corp .svc 10.0.0.1 10.96.0.1 10.96.0.0/16 node-a 10.0.0.9 10.0.0.10",
 			[]string{"reading Node a: the name dev is left out", "found no pod range"},
 		},
@@ -64,8 +78,9 @@ func TestAddresses(t *testing.T) {
 			"what is forbidden or broken is named",
 			objects{
 				nodesPath: forbidden, cidrsPath: forbidden, "/apis/networking.k8s.io/v1": `resources: [{name: servicecidrs}]`,
-				systemPath + "kubeadm-config": `data: {ClusterConfiguration: "networking: {podSubnet: '0.0.0.0/0,10.42.0.0/16', dnsDomain: '*'}"}`,
-				systemPath + "kube-proxy":     `data: {config.conf: "{"}`,
+				systemPath + "kubeadm-config": `data: {ClusterConfiguration: ` +
+					`"networking: {podSubnet: '0.0.0.0/0,10.42.0.0/16', dnsDomain: '*'}"}`,
+				systemPath + "kube-proxy": `data: {config.conf: "{"}`,
 			},
 			".cluster.local .svc 10.0.0.1 10.96.0.1 10.42.0.0/16",
 			[]string{
@@ -78,7 +93,12 @@ func TestAddresses(t *testing.T) {
 		},
 		{
 			"a forbidden resource that the cluster lacks is no loss",
-			objects{systemPath + "coredns": corefile, networkPath: forbidden, cidrsPath: forbidden, "/apis/networking.k8s.io/v1": `resources: [{name: ingresses}]`},
+			objects{
+				systemPath + "coredns":       corefile,
+				networkPath:                  forbidden,
+				cidrsPath:                    forbidden,
+				"/apis/networking.k8s.io/v1": `resources: [{name: ingresses}]`,
+			},
 			".k8s.corp .svc 10.0.0.1 10.96.0.1 10.42.0.0/24 10.0.0.2", []string{"found no service range"},
 		},
 	} {

@@ -43,10 +43,18 @@ func TestRead(t *testing.T) {
 		{"OpenShift's bundle, where there is no Proxy", objects{bundlePath: bundle}, settings{}},
 		{"no right to a Proxy, where there can be none", objects{proxyPath: forbidden}, settings{}},
 		{"no right to the addresses, where there is no proxy", objects{servicePath: forbidden}, settings{}},
-		{"OpenShift", objects{proxyPath: openShift, bundlePath: bundle}, settings{"http://openshift.test:3128", ownList, "10.96.0.1:443", ca}},
+		{
+			"OpenShift",
+			objects{proxyPath: openShift, bundlePath: bundle},
+			settings{"http://openshift.test:3128", ownList, "10.96.0.1:443", ca},
+		},
 		{
 			"the Secret outranks OpenShift",
-			objects{secretPath: secret("HTTPS_PROXY", "http://secret.test:3128", "noProxy", `[".a.test", ".b.test"]`), proxyPath: openShift, bundlePath: bundle},
+			objects{
+				secretPath: secret("HTTPS_PROXY", "http://secret.test:3128", "noProxy", `[".a.test", ".b.test"]`),
+				proxyPath:  openShift,
+				bundlePath: bundle,
+			},
 			settings{"http://secret.test:3128", ownList + ",.a.test,.b.test", "10.96.0.1:443", ""},
 		},
 		{"so does a Secret with only a CA", objects{secretPath: secret("ca.crt", ca), proxyPath: openShift}, settings{CA: ca}},
@@ -71,7 +79,11 @@ func TestReadFails(t *testing.T) {
 	}{
 		{objects{secretPath: forbidden, proxyPath: openShift}, "wayout-system/wayout-proxy", true},
 		{objects{proxyPath: forbidden, "/apis/config.openshift.io/v1": `resources: [{name: proxies}]`}, "Proxy cluster", true},
-		{objects{proxyPath: openShift, bundlePath: forbidden, "/apis/config.openshift.io/v1": `resources: [{name: proxies}]`}, "trusted-ca-bundle", true},
+		{
+			objects{proxyPath: openShift, bundlePath: forbidden, "/apis/config.openshift.io/v1": `resources: [{name: proxies}]`},
+			"trusted-ca-bundle",
+			true,
+		},
 		{objects{proxyPath: openShift, systemPath + "coredns": forbidden}, "kube-system/coredns", true},
 		{objects{secretPath: secret("httpsProxy", "http://me:hunter2@proxy.test:port")}, "wayout-system/wayout-proxy", false},
 		{objects{secretPath: secret("ca.crt", "not PEM")}, "wayout-system/wayout-proxy", false},

@@ -18,15 +18,27 @@ func TestReadsSettingsAndRefusesSlips(t *testing.T) {
 		data data
 		want result
 	}{
-		"no data":            {nil, result{}},
-		"OpenShift's fields": {data{"noProxy": "c", "httpsProxy": "b", "httpProxy": "a"}, result{Environ: []string{"HTTP_PROXY=a", "HTTPS_PROXY=b", "NO_PROXY=c"}}},
-		"variables":          {data{"all_proxy": "a", "NO_PROXY": "b", "other": "c"}, result{Environ: []string{"NO_PROXY=b", "all_proxy=a"}}},
-		"spellings agree":    {data{"httpProxy": "a", "HTTP_PROXY": "a"}, result{Environ: []string{"HTTP_PROXY=a", "HTTP_PROXY=a"}}},
-		"a CA alone":         {data{"ca.crt": "a"}, result{Bundle: "a"}},
-		"the bundle wins":    {data{"ca.crt": "a", "ca-bundle.crt": "b"}, result{Bundle: "b"}},
-		"spellings differ":   {data{"httpProxy": "a", "HTTP_PROXY": "b"}, result{Err: "it has both httpProxy and HTTP_PROXY, and they differ"}},
-		"misspelt key":       {data{"https-proxy": "a", "noProxy": "b"}, result{Err: "it has the key https-proxy; expected httpProxy, httpsProxy or noProxy"}},
-		"another object":     {data{"url": "a"}, result{Err: "it has none of the keys httpProxy, httpsProxy, noProxy and ca-bundle.crt"}},
+		"no data": {nil, result{}},
+		"OpenShift's fields": {
+			data{"noProxy": "c", "httpsProxy": "b", "httpProxy": "a"},
+			result{Environ: []string{"HTTP_PROXY=a", "HTTPS_PROXY=b", "NO_PROXY=c"}},
+		},
+		"variables": {
+			data{"all_proxy": "a", "NO_PROXY": "b", "other": "c"},
+			result{Environ: []string{"NO_PROXY=b", "all_proxy=a"}},
+		},
+		"spellings agree": {data{"httpProxy": "a", "HTTP_PROXY": "a"}, result{Environ: []string{"HTTP_PROXY=a", "HTTP_PROXY=a"}}},
+		"a CA alone":      {data{"ca.crt": "a"}, result{Bundle: "a"}},
+		"the bundle wins": {data{"ca.crt": "a", "ca-bundle.crt": "b"}, result{Bundle: "b"}},
+		"spellings differ": {
+			data{"httpProxy": "a", "HTTP_PROXY": "b"},
+			result{Err: "it has both httpProxy and HTTP_PROXY, and they differ"},
+		},
+		"misspelt key": {
+			data{"https-proxy": "a", "noProxy": "b"},
+			result{Err: "it has the key https-proxy; expected httpProxy, httpsProxy or noProxy"},
+		},
+		"another object": {data{"url": "a"}, result{Err: "it has none of the keys httpProxy, httpsProxy, noProxy and ca-bundle.crt"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			environ, err := proxykeys.Environ("it", tt.data)

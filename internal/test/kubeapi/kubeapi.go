@@ -45,7 +45,8 @@ func New(manifest string, forbidden ...string) (*Server, error) {
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if r.Method != http.MethodGet || slices.ContainsFunc(s.forbidden, func(text string) bool { return strings.Contains(r.URL.Path, text) }) {
+	inPath := func(text string) bool { return strings.Contains(r.URL.Path, text) }
+	if r.Method != http.MethodGet || slices.ContainsFunc(s.forbidden, inPath) {
 		http.Error(w, "forbidden", http.StatusForbidden)
 		return
 	}

@@ -46,7 +46,8 @@ func TestEgressFollowsOpenShiftOnceItMay(t *testing.T) {
 	name, config := l.account()
 	l.InstallOpenShiftProxy()
 	l.SetOpenShiftProxy(l.Get("SQUID"), "")
-	l.Kubectl("", "-n", "openshift-config-managed", "create", "configmap", "trusted-ca-bundle", "--from-file=ca-bundle.crt="+l.Path("lab-ca.crt"))
+	l.Kubectl("", "-n", "openshift-config-managed", "create", "configmap", "trusted-ca-bundle",
+		"--from-file=ca-bundle.crt="+l.Path("lab-ca.crt"))
 	defer l.Kubectl("", "-n", "openshift-config-managed", "delete", "configmap", "trusted-ca-bundle")
 
 	egress := l.startEgress(config)
@@ -70,12 +71,18 @@ func TestEgressFollowsOpenShiftOnceItMay(t *testing.T) {
 func TestAWatchCarriesARotatedSecretToTheFile(t *testing.T) {
 	l := Join(t)
 	ns, config := l.account("named.yaml")
-	l.Kubectl("", "-n", ns, "create", "secret", "generic", "my-proxy-auth", "--from-literal=azure_client_id=id", "--from-literal=azure_client_secret=first")
+	l.Kubectl("", "-n", ns, "create", "secret", "generic", "my-proxy-auth",
+		"--from-literal=azure_client_id=id", "--from-literal=azure_client_secret=first")
 	source, err := kube.SecretSource(config, types.NamespacedName{Namespace: ns, Name: "my-proxy-auth"})
 	l.Check(err)
 	path := filepath.Join(t.TempDir(), "azure.json")
 	l.Check(os.WriteFile(path, []byte("{}"), 0o600))
-	file := credentials.File{Cloud: credentials.Azure(credentials.AzureOptions{}), Sources: []credentials.Source{source}, Config: path, Output: path}
+	file := credentials.File{
+		Cloud:   credentials.Azure(credentials.AzureOptions{}),
+		Sources: []credentials.Source{source},
+		Config:  path,
+		Output:  path,
+	}
 	done := make(chan error)
 	go func() { done <- file.Watch(t.Context(), credentials.WatchOptions{Interval: time.Hour}) }()
 	t.Cleanup(func() { l.Check(<-done) })

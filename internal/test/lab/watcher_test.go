@@ -82,7 +82,8 @@ func TestWatcherFollowsOpenShift(t *testing.T) {
 
 	// No list ever covers the API server, so Squid would refuse the watcher if it followed.
 	l.InstallOpenShiftProxy()
-	l.Kubectl("", "-n", "openshift-config-managed", "create", "configmap", "trusted-ca-bundle", "--from-file=ca-bundle.crt="+l.Path("lab-ca.crt"))
+	l.Kubectl("", "-n", "openshift-config-managed", "create", "configmap", "trusted-ca-bundle",
+		"--from-file=ca-bundle.crt="+l.Path("lab-ca.crt"))
 	defer l.Kubectl("", "-n", "openshift-config-managed", "delete", "configmap", "trusted-ca-bundle")
 	l.SetOpenShiftProxy(l.Get("SQUID"), "")
 	l.eventually("learning the proxy and its CA", through(":3128"))
@@ -93,7 +94,8 @@ func TestWatcherFollowsOpenShift(t *testing.T) {
 	l.SetOpenShiftProxy("htp://lab:SECRET@proxy.test", "")
 	l.eventually("reporting the invalid edit", func() bool { return watcher.Err() != nil })
 	if !through(":8888")() || changes.Load() != before || failures.Load() != 1 || strings.Contains(watcher.Err().Error(), "SECRET") {
-		t.Errorf("after an invalid edit: route %v, %d changes, %d failures: %v", route, changes.Load()-before, failures.Load(), watcher.Err())
+		t.Errorf("after an invalid edit: route %v, %d changes, %d failures: %v",
+			route, changes.Load()-before, failures.Load(), watcher.Err())
 	}
 
 	move(l.Get("SOCKS"), ":1080")
@@ -114,11 +116,16 @@ func TestWatcherFollowsOpenShift(t *testing.T) {
 func TestWatcherFollowsAConfigMapAndASecret(t *testing.T) {
 	l := Join(t)
 	ns, config := l.account("named.yaml", "networks.yaml")
-	l.Kubectl("", "-n", ns, "create", "configmap", "my-proxy", "--from-literal=HTTPS_PROXY=proxy.test:3128", "--from-file=ca.crt="+l.Path("lab-ca.crt"))
+	l.Kubectl("", "-n", ns, "create", "configmap", "my-proxy",
+		"--from-literal=HTTPS_PROXY=proxy.test:3128", "--from-file=ca.crt="+l.Path("lab-ca.crt"))
 	l.Kubectl("", "-n", ns, "create", "secret", "generic", "my-proxy-auth", "--from-literal=username=lab", "--from-literal=password=stale")
 	auth := types.NamespacedName{Namespace: ns, Name: "my-proxy-auth"}
 	router := l.Router(proxy.Config{})
-	l.startWatcher(config, router, kube.WatcherOptions{ConfigMap: types.NamespacedName{Namespace: ns, Name: "my-proxy"}, ProxyAuth: auth, ClusterNetworks: true})
+	l.startWatcher(config, router, kube.WatcherOptions{
+		ConfigMap:       types.NamespacedName{Namespace: ns, Name: "my-proxy"},
+		ProxyAuth:       auth,
+		ClusterNetworks: true,
+	})
 	if got := router.Load().Config().NoProxy; got != "localhost,127.0.0.1,.cluster.local,.svc,10.96.0.1,10.96.0.0/16" {
 		t.Errorf("the list is %q", got)
 	}
@@ -146,7 +153,8 @@ func TestForbiddenAccessNamesTheRule(t *testing.T) {
 	l := Join(t)
 	name, config := l.account()
 	l.InstallOpenShiftProxy()
-	const rule = `a ClusterRole with the rule {apiGroups: ["config.openshift.io"], resources: ["proxies"], resourceNames: ["cluster"], verbs: `
+	const rule = `a ClusterRole with the rule {apiGroups: ["config.openshift.io"], resources: ["proxies"], ` +
+		`resourceNames: ["cluster"], verbs: `
 	for _, verb := range []string{"get", "watch"} {
 		watcher, err := kube.NewWatcher(config, l.Router(proxy.Config{}), kube.WatcherOptions{})
 		l.Check(err)
