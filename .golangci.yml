@@ -9,12 +9,16 @@ linters:
     - copyloopvar
     - errorlint
     - gocritic
+    - lll
     - misspell
     - nolintlint
     - revive
     - unconvert
     - usestdlibvars
   settings:
+    lll:
+      line-length: 140
+      tab-width: 4
     nolintlint:
       require-explanation: true
       require-specific: true

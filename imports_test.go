@@ -30,24 +30,52 @@ func listPackages(t *testing.T, field string) map[string][]string {
 func TestImportsRunOneWay(t *testing.T) {
 	const (
 		library   = `^(proxy|transport|credentials|kube)`
+		engines   = `(cluster|inject)$`
 		cloudSDKs = `aws-sdk-go|smithy-go|azure-sdk|gophercloud|govmomi`
 	)
-	rules := []struct{ packages, except, forbidden, why string }{
-		{`^proxy`, ``, `^(transport|kube|credentials)`, "proxy is the bottom layer"},
-		{`^proxy$`, ``, `^proxy/`, "the packages under proxy build on it"},
-		{`^transport`, ``, `^(kube|credentials)`, "transport knows only proxy"},
-		{`^(proxy|transport|credentials|kube|wayouttest)`, `^transport/negotiate`, `^transport/negotiate|go-ntlmssp|jcmturner`, "only a program that imports negotiate pays for NTLM and Kerberos"},
-		{`^kube$`, ``, `^kube/operand`, "operand builds on kube"},
-		{`^credentials`, ``, `^(proxy|transport|kube)`, "credentials stands alone"},
-		{`^wayouttest`, ``, `^[^/]*\.|` + library, "wayouttest needs only the standard library"},
-		{`.`, `^(wayouttest|examples/|internal/test/)`, `^(wayouttest|internal/simnet)`, "the simulated network is not shipped"},
-		{`^internal/`, `^internal/test/`, library, "the library is built from internal, and not the other way round"},
-		{`.`, `^internal/test/`, `^(testing$|internal/test/)`, "test code is not shipped"},
-		{`.`, `^(kube|cmd/kubectl-wayout|examples/|internal/test/)`, `^k8s\.io/`, "the command must stay small enough for an init container"},
-		{`^(proxy|transport|credentials$|kube)`, ``, cloudSDKs, "a library user pays for no cloud SDK"},
-		{library, ``, `spf13/cobra|k8s\.io/cli-runtime|mvdan\.cc|go-systemd`, "a library user pays for nothing that only the command needs"},
-		{`.`, `^(proxy/pac$|cmd/wayout|internal/test/)`, `^proxy/pac$|dop251/goja`, "only a program that asks for PAC pays for a JavaScript engine"},
-		{`.`, ``, `controller-runtime|prometheus|google\.golang\.org/grpc|github\.com/openshift`, "these belong in nested modules"},
+	rules := []struct{ why, packages, except, forbidden string }{
+		{why: "proxy is the bottom layer", packages: `^proxy`, forbidden: `^(transport|kube|credentials)`},
+		{why: "the packages under proxy build on it", packages: `^proxy$`, forbidden: `^proxy/`},
+		{why: "transport knows only proxy", packages: `^transport`, forbidden: `^(kube|credentials)`},
+		{why: "operand builds on kube", packages: `^kube$`, forbidden: `^kube/operand`},
+		{why: "credentials stands alone", packages: `^credentials`, forbidden: `^(proxy|transport|kube)`},
+		{
+			why:      "the library is built from internal, and not the other way round",
+			packages: `^internal/`, except: `^internal/(test/|` + engines + `)`, forbidden: library,
+		},
+		{why: "the engines know only proxy", packages: `^internal/` + engines, forbidden: `^(transport|kube|credentials)`},
+		{why: "the plugin injects by the engine", packages: `^cmd/`, forbidden: `^kube/operand`},
+		{
+			why:      "the command must stay small enough for an init container",
+			packages: `.`, except: `^(kube|cmd/kubectl-wayout|examples/|internal/(test/|` + engines + `))`, forbidden: `^k8s\.io/`,
+		},
+		{why: "an operator pays only for the types that it uses", packages: `^kube$`, forbidden: `^k8s\.io/api/`},
+		{
+			why:      "only a program that checks AWS pays for a cloud SDK",
+			packages: `.`, except: `^(credentials/verify/aws$|cmd/wayout|internal/test/)`, forbidden: cloudSDKs,
+		},
+		{
+			why:      "only a program that imports negotiate pays for NTLM and Kerberos",
+			packages: library, except: `^transport/negotiate`, forbidden: `^transport/negotiate|go-ntlmssp|jcmturner`,
+		},
+		{
+			why:      "only a program that asks for PAC pays for a JavaScript engine",
+			packages: `.`, except: `^(proxy/pac$|cmd/wayout|internal/test/)`, forbidden: `^proxy/pac$|dop251/goja`,
+		},
+		{
+			why:      "a library user pays for nothing that only a command needs",
+			packages: library, forbidden: `spf13/cobra|k8s\.io/cli-runtime|mvdan\.cc|go-systemd`,
+		},
+		{why: "wayouttest needs only the standard library", packages: `^wayouttest`, forbidden: `^[^/]*\.|` + library},
+		{
+			why:      "the simulated network is not shipped",
+			packages: `.`, except: `^(wayouttest|examples/|internal/test/)`, forbidden: `^(wayouttest|internal/simnet)`,
+		},
+		{why: "test code is not shipped", packages: `.`, except: `^internal/test/`, forbidden: `^(testing$|internal/test/)`},
+		{
+			why:      "these belong in nested modules",
+			packages: `.`, forbidden: `controller-runtime|prometheus|google\.golang\.org/grpc|github\.com/openshift`,
+		},
 	}
 	packages := listPackages(t, "Deps")
 	for _, rule := range rules {
@@ -79,5 +107,17 @@ func TestInternalHoldsOnlyTheLibrarysParts(t *testing.T) {
 		if strings.HasPrefix(pkg, "internal/") && !strings.HasPrefix(pkg, "internal/test/") && !slices.Contains(used, pkg) {
 			t.Errorf("the library does not use %s; move it to the floor that does", pkg)
 		}
+	}
+}
+
+// go mod tidy follows the tests of every package that a program imports, so what
+// they need ends up in that program's go.sum.
+func TestTestsAddNoHeavyModuleToAnImporter(t *testing.T) {
+	out, err := exec.Command("go", "list", "-deps", "-test", "./proxy", "./transport", "./kube").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if heavy := regexp.MustCompile(`.*(jcmturner|go-ntlmssp|dop251|aws-sdk-go).*`).Find(out); heavy != nil {
+		t.Errorf("a test imports %s", heavy)
 	}
 }
