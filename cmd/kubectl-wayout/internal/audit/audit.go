@@ -21,6 +21,7 @@ import (
 	"k8s.io/client-go/tools/pager"
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
+	reader "github.com/wayout/wayout/internal/cluster"
 )
 
 // concurrency is how many pods are checked at once, and so bounds the requests
@@ -94,7 +95,7 @@ type auditor struct {
 	report *report
 
 	settings   func() *settings // nil if they could not be read
-	addresses  func() []cluster.Entry
+	addresses  func() []reader.Entry
 	apiService func() (*corev1.Service, error)
 }
 
@@ -111,7 +112,7 @@ func newAuditor(ctx context.Context, config *rest.Config, options Options) (*aud
 		return nil, err
 	}
 	a.settings = sync.OnceValue(func() *settings { return readSettings(ctx, config, a.report) })
-	a.addresses = sync.OnceValue(func() []cluster.Entry { return readAddresses(ctx, config, a.report) })
+	a.addresses = sync.OnceValue(func() []reader.Entry { return readAddresses(ctx, config, a.report) })
 	a.apiService = sync.OnceValues(func() (*corev1.Service, error) {
 		return core.Services(metav1.NamespaceDefault).Get(ctx, "kubernetes", metav1.GetOptions{})
 	})

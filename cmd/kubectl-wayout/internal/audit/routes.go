@@ -12,7 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
+	reader "github.com/wayout/wayout/internal/cluster"
 )
 
 // This file checks that what is inside the cluster is reached directly.
@@ -135,13 +135,13 @@ func (r routeCheck) apiServer() []Finding {
 
 // services checks the routes to Services, by name and by address. Of findings
 // with one code and severity the first is reported, so the most telling go first.
-func (r routeCheck) services(namespace string, addresses []cluster.Entry) []Finding {
+func (r routeCheck) services(namespace string, addresses []reader.Entry) []Finding {
 	var suffixes, ranges []string
 	for _, entry := range addresses {
 		switch entry.Kind {
-		case cluster.DNSSuffix:
+		case reader.DNSSuffix:
 			suffixes = append(suffixes, entry.Text)
-		case cluster.ServiceRange:
+		case reader.ServiceRange:
 			ranges = append(ranges, entry.Text)
 		}
 	}

@@ -1,8 +1,6 @@
 // Package cluster reads what a cluster says about its proxy and its own addresses.
 package cluster
 
-import "github.com/wayout/wayout/internal/inject"
-
 // These names are stored in clusters, so they stay.
 const (
 	// Namespace holds the webhook, and SettingsSecret.
@@ -21,9 +19,6 @@ const (
 	InjectLabel = "wayout.dev/inject"
 	Enabled     = "enabled"
 	Disabled    = "disabled"
-
-	// RevisionKey is [inject.RevisionKey].
-	RevisionKey = inject.RevisionKey
 
 	// InjectorAnnotation is WebhookName on the pods that the webhook injected.
 	InjectorAnnotation = "wayout.dev/injected-by"

@@ -18,15 +18,6 @@ var settings = reader.Options{
 	Networks: reader.AllNetworks,
 }
 
-// An Entry is something that a cluster's pods must reach directly.
-type Entry = reader.Entry
-
-// These are kinds of [Entry].
-const (
-	DNSSuffix    = reader.DNSSuffix
-	ServiceRange = reader.ServiceRange
-)
-
 // Read returns the cluster's settings. It needs only get and list. It tells warn,
 // if that is not nil, of CAs that it left out because they are under a key that is not read.
 func Read(ctx context.Context, config *rest.Config, warn func(error)) (*proxy.Rules, error) {

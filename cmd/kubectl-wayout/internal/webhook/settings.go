@@ -16,6 +16,7 @@ import (
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/podinject"
+	"github.com/wayout/wayout/internal/inject"
 	"github.com/wayout/wayout/internal/truststore"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/proxy/dialect"
@@ -33,9 +34,6 @@ type settingsSource interface {
 	// Sync reads the settings now.
 	Sync(context.Context) error
 }
-
-// caBundleName is where operand.Inject stores the extra CAs in a companion Secret.
-const caBundleName = "ca-bundle.crt"
 
 // A snapshot is one version of the rules, and what they put in a companion
 // Secret. Only the HMAC key differs between namespaces, so all share one
@@ -56,13 +54,11 @@ type snapshot struct {
 }
 
 func newSnapshot(rules *proxy.Rules) (*snapshot, error) {
-	const anyPod = `{"spec": {"containers": [{"name": "any"}]}}`
-	result, err := podinject.Inject([]byte(anyPod), companionWithKey(metav1.NamespaceDefault, nil), rules, nil)
+	plan, err := podinject.Plan(rules)
 	if err != nil {
 		return nil, err
 	}
-	s := &snapshot{rules: rules, empty: result.Revision == "", required: result.Secret.Data}
-	delete(s.required, cluster.RevisionKey)
+	s := &snapshot{rules: rules, empty: plan.Empty(), required: plan.Data()}
 	s.retired, err = retiredValues(rules, s.required)
 	if err != nil {
 		return nil, err
@@ -82,13 +78,13 @@ func newSnapshot(rules *proxy.Rules) (*snapshot, error) {
 // proxy's URL that has no login or is empty, and the public roots alone.
 func retiredValues(rules *proxy.Rules, required map[string][]byte) (map[string][]byte, error) {
 	values := map[string][]byte{}
-	if _, hasCA := required[caBundleName]; !hasCA {
+	if _, hasCA := required[inject.CAKey]; !hasCA {
 		roots, err := publicRootsFiles()
 		if err != nil {
 			return nil, err
 		}
 		maps.Copy(values, roots)
-		values[caBundleName] = []byte{}
+		values[inject.CAKey] = []byte{}
 	}
 	translation, err := dialect.Translate(dialect.Go, rules, dialect.Options{})
 	if err != nil {
@@ -111,7 +107,7 @@ var publicRootsFiles = sync.OnceValues(func() (map[string][]byte, error) {
 func companionWithKey(namespace string, hmacKey []byte) *corev1.Secret {
 	return &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: cluster.CompanionSecret},
-		Data:       map[string][]byte{cluster.RevisionKey: hmacKey},
+		Data:       map[string][]byte{inject.RevisionKey: hmacKey},
 	}
 }
 
