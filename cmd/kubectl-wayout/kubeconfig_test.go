@@ -17,7 +17,8 @@ func TestClientGosLogStaysOutOfStandardError(t *testing.T) {
 	cmd := exec.Command("kubectl-wayout", "no-proxy", "--server", server.URL)
 	cmd.Env = []string{"HOME=" + t.TempDir()}
 	out, err := cmd.CombinedOutput()
-	if err == nil || !regexp.MustCompile(`reading Nodes: .*unexpected EOF`).Match(out) || regexp.MustCompile(`(?m)^[IWE]\d{4} `).Match(out) {
+	failure, logLine := regexp.MustCompile(`reading Nodes: .*unexpected EOF`), regexp.MustCompile(`(?m)^[IWE]\d{4} `)
+	if err == nil || !failure.Match(out) || logLine.Match(out) {
 		t.Errorf("got %v, want the failure and no log line:\n%s", err, out)
 	}
 }
