@@ -26,6 +26,9 @@ import (
 	"github.com/wayout/wayout/proxy"
 )
 
+// maxManifestSize is the limit on a file. Each of its documents has the limits of package edit.
+const maxManifestSize = 64 << 20
+
 type injectFlags struct {
 	files, trust []string
 	fromCluster  bool
@@ -66,9 +69,14 @@ func (f injectFlags) run(ctx context.Context, k kubeconfig) error {
 	if err != nil {
 		return err
 	}
-	inputs, err := f.readInputs()
-	if err != nil {
-		return err
+	if len(f.files) == 0 {
+		f.files = []string{"-"}
+	}
+	inputs := make([]inject.File, len(f.files))
+	for i, path := range f.files {
+		if inputs[i], err = readManifests(path); err != nil {
+			return err
+		}
 	}
 	// Only the flag counts. A kubeconfig's namespace would make the output depend on who runs this.
 	result, err := inject.Inject(inputs, rules, inject.Options{Namespace: *k.flags.Namespace, SecretName: f.secretName})
@@ -143,22 +151,6 @@ func (f injectFlags) settings(ctx context.Context, k kubeconfig) (proxy.Config, 
 	return rules.Config(), nil
 }
 
-func (f injectFlags) readInputs() ([]inject.File, error) {
-	paths := f.files
-	if len(paths) == 0 {
-		paths = []string{"-"}
-	}
-	var inputs []inject.File
-	for _, path := range paths {
-		input, err := readManifests(path)
-		if err != nil {
-			return nil, err
-		}
-		inputs = append(inputs, input)
-	}
-	return inputs, nil
-}
-
 func readManifests(path string) (inject.File, error) {
 	name, source := "standard input", os.Stdin
 	if path != "-" {
@@ -169,14 +161,14 @@ func readManifests(path string) (inject.File, error) {
 		defer file.Close()
 		name, source = path, file
 	}
-	data, err := io.ReadAll(io.LimitReader(source, inject.MaxSize+1))
+	data, err := io.ReadAll(io.LimitReader(source, maxManifestSize+1))
 	if err != nil {
 		return inject.File{}, err
 	}
-	if len(data) > inject.MaxSize {
-		return inject.File{}, fmt.Errorf("%s is %w of %d MiB", name, files.ErrTooLarge, inject.MaxSize>>20)
-	}
 	text, err := files.Decode(data)
+	if max(len(data), len(text)) > maxManifestSize {
+		return inject.File{}, fmt.Errorf("%s is %w of %d MiB", name, files.ErrTooLarge, maxManifestSize>>20)
+	}
 	if err != nil {
 		return inject.File{}, fmt.Errorf("%s: %w", name, err)
 	}

@@ -1,6 +1,7 @@
 package inject
 
 import (
+	"crypto/x509"
 	"encoding/pem"
 	"fmt"
 	"slices"
@@ -43,16 +44,17 @@ func (p *Plan) addCA(bundle []byte) error {
 	if len(bundle) == 0 || options.CA == CASkip {
 		return nil
 	}
-	bundle, err := canonicalPodBundle(bundle)
+	certs, err := trust.Parse(bundle)
 	if err != nil {
 		return fmt.Errorf("the trusted CA bundle: %w", err)
 	}
+	bundle = canonicalPodBundle(certs)
 
 	dir, file := addedCADir, CAKey
 	var roots []corev1.KeyToPath
 	switch {
 	case options.CA == CAEverywhere:
-		roots, err = p.addRoots(bundle)
+		roots, err = p.addRoots(bundle, certs)
 		if err != nil {
 			return fmt.Errorf("the trusted CA bundle: %w", err)
 		}
@@ -99,15 +101,11 @@ func (p *Plan) omitCA(why, advice string) {
 // canonicalPodBundle writes each certificate once, in a fixed order and in PEM
 // that every client reads. A new comment then restarts nothing, and a private
 // key pasted into the bundle reaches no pod.
-func canonicalPodBundle(bundle []byte) ([]byte, error) {
-	certs, err := trust.Parse(bundle)
-	if err != nil {
-		return nil, err
-	}
+func canonicalPodBundle(certs []*x509.Certificate) []byte {
 	blocks := make([]string, len(certs))
 	for i, cert := range certs {
 		blocks[i] = string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert.Raw}))
 	}
 	slices.Sort(blocks)
-	return []byte(strings.Join(slices.Compact(blocks), "")), nil
+	return []byte(strings.Join(slices.Compact(blocks), ""))
 }

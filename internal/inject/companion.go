@@ -14,7 +14,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 )
 
 // ErrCompanionNeeded is operand.ErrCompanionNeeded.
@@ -113,7 +112,7 @@ func (p *Plan) Revision(companion *corev1.Secret) string {
 // keys. It spells out the mode, which the API server would fill in.
 func secretVolume(name, secret string, items ...corev1.KeyToPath) corev1.Volume {
 	return corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{
-		Secret: &corev1.SecretVolumeSource{SecretName: secret, Items: items, DefaultMode: ptr.To(corev1.SecretVolumeSourceDefaultMode)},
+		Secret: &corev1.SecretVolumeSource{SecretName: secret, Items: items, DefaultMode: new(corev1.SecretVolumeSourceDefaultMode)},
 	}}
 }
 

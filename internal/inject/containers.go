@@ -16,9 +16,9 @@ const fallbackUser int64 = 65532
 // since OpenShift refuses one outside the namespace's range.
 func restricted(user int64) *corev1.SecurityContext {
 	security := &corev1.SecurityContext{
-		RunAsNonRoot:             ptr.To(true),
-		ReadOnlyRootFilesystem:   ptr.To(true),
-		AllowPrivilegeEscalation: ptr.To(false),
+		RunAsNonRoot:             new(true),
+		ReadOnlyRootFilesystem:   new(true),
+		AllowPrivilegeEscalation: new(false),
 		Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
 		SeccompProfile:           &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 	}
@@ -37,7 +37,7 @@ func (e *editor) editInits(pod *corev1.PodSpec, ours func(corev1.Container) bool
 			return nil, fmt.Errorf("it has a container %q of its own; rename that", c.Name)
 		}
 		if asRoot && c.SecurityContext.RunAsUser == nil {
-			c.SecurityContext.RunAsUser = ptr.To(fallbackUser)
+			c.SecurityContext.RunAsUser = new(fallbackUser)
 		}
 		if j := slices.IndexFunc(pod.InitContainers, func(old corev1.Container) bool { return old.Name == c.Name }); j >= 0 {
 			// The other fields are the API server's defaults, or the caller's resources.

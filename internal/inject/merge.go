@@ -10,7 +10,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 )
 
 // Merge is operand.MergeOptions, which describes the fields.
@@ -135,7 +134,7 @@ func (m Merge) config() (volume corev1.Volume, content []byte, ok bool) {
 	}
 	return corev1.Volume{Name: mergeConfigVolume, VolumeSource: corev1.VolumeSource{ConfigMap: &corev1.ConfigMapVolumeSource{
 		LocalObjectReference: corev1.LocalObjectReference{Name: m.ConfigMap.Name}, Items: []corev1.KeyToPath{item},
-		DefaultMode: ptr.To(corev1.ConfigMapVolumeSourceDefaultMode),
+		DefaultMode: new(corev1.ConfigMapVolumeSourceDefaultMode),
 	}}}, content, ok
 }
 

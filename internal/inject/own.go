@@ -23,10 +23,7 @@ func IsProxyVariable(name string) bool {
 func (e *editor) reportOwnVariables(container string, own []corev1.EnvVar) {
 	reported := map[string]bool{}
 	for _, v := range own {
-		if reported[v.Name] {
-			continue
-		}
-		if effect := e.overrideEffect(v); effect != "" {
+		if effect := e.overrideEffect(v); effect != "" && !reported[v.Name] {
 			reported[v.Name] = true
 			e.omit(omissionOverridden, container+"/"+v.Name, "remove it from the template, or leave the container out",
 				"container %q has its own %s, %s", container, v.Name, effect)
@@ -37,8 +34,8 @@ func (e *editor) reportOwnVariables(container string, own []corev1.EnvVar) {
 // overrideEffect says what a container's own variable does to the plan, or
 // returns "" if it does no harm.
 func (e *editor) overrideEffect(own corev1.EnvVar) string {
-	if planned, ok := e.variable(own.Name); ok {
-		if e.sameValue(own, planned) {
+	if i := variableIndex(e.env, own.Name); i >= 0 {
+		if e.sameValue(own, e.env[i]) {
 			return ""
 		}
 		return "so it does not get the value that the settings give"
@@ -46,23 +43,19 @@ func (e *editor) overrideEffect(own corev1.EnvVar) string {
 	if e.namesOtherRoots(own) {
 		return cmp.Or(hiddenRoots[own.Name], "so the clients that read it may not trust the CAs")
 	}
-	_, http := e.variable("http_proxy")
-	_, https := e.variable("https_proxy")
+	lacksProxy := variableIndex(e.env, "http_proxy") < 0 || variableIndex(e.env, "https_proxy") < 0
 	name := strings.ToLower(own.Name)
-	namesProxy := name == "http_proxy" || name == "https_proxy" || name == "all_proxy" && (!http || !https)
+	namesProxy := name == "http_proxy" || name == "https_proxy" || name == "all_proxy" && lacksProxy
 	if namesProxy && (own.Value != "" || own.ValueFrom != nil) {
 		return "so it uses a proxy where the settings have none"
 	}
 	return ""
 }
 
-// variable returns the planned variable with this name, in any letter case.
-func (e *editor) variable(name string) (corev1.EnvVar, bool) {
-	i := slices.IndexFunc(e.env, func(v corev1.EnvVar) bool { return strings.EqualFold(v.Name, name) })
-	if i < 0 {
-		return corev1.EnvVar{}, false
-	}
-	return e.env[i], true
+// variableIndex returns the index of the variable with this name, in any letter
+// case, or -1.
+func variableIndex(env []corev1.EnvVar, name string) int {
+	return slices.IndexFunc(env, func(v corev1.EnvVar) bool { return strings.EqualFold(v.Name, name) })
 }
 
 // sameValue reports whether a container's own variable is known to have the

@@ -164,8 +164,7 @@ func (e *editor) variablesBeside(own []corev1.EnvVar) []corev1.EnvVar {
 	var wanted []corev1.EnvVar
 	for _, v := range e.env {
 		// Clients differ on which letter case wins, so a user's variable claims both.
-		claimed := slices.ContainsFunc(own, func(set corev1.EnvVar) bool { return strings.EqualFold(set.Name, v.Name) })
-		if !claimed && !e.hidesOwnRoots(v.Name, own) {
+		if variableIndex(own, v.Name) < 0 && !e.hidesOwnRoots(v.Name, own) {
 			wanted = append(wanted, *v.DeepCopy())
 		}
 	}

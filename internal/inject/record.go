@@ -78,10 +78,9 @@ func (r podRecord) annotate(template *corev1.PodTemplateSpec, revision string) e
 		return err
 	}
 	metav1.SetMetaDataAnnotation(&template.ObjectMeta, RecordAnnotation, string(text))
-	if revision == "" {
-		delete(template.Annotations, RevisionAnnotation)
-	} else {
-		metav1.SetMetaDataAnnotation(&template.ObjectMeta, RevisionAnnotation, revision)
+	delete(template.Annotations, RevisionAnnotation)
+	if revision != "" {
+		template.Annotations[RevisionAnnotation] = revision
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package inject
 
 import (
+	"crypto/x509"
 	"maps"
 	"slices"
 	"sync"
@@ -8,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/wayout/wayout/internal/trust"
 	"github.com/wayout/wayout/internal/truststore"
 )
 
@@ -35,13 +35,13 @@ var hiddenRoots = map[string]string{
 	"SSL_CERT_DIR": "which httpx ignores beside SSL_CERT_FILE, so its CAs belong in TrustedCA",
 }
 
-// addRoots plans the public roots together with a canonical bundle, in each
-// form that a runtime reads. It returns the Secret's keys to mount.
+// addRoots plans the public roots together with a canonical bundle's certs, in
+// each form that a runtime reads. It returns the Secret's keys to mount.
 //
 // The revision does not cover these files. The public roots change with
 // releases of this package, and an upgrade alone restarts no pod.
-func (p *Plan) addRoots(bundle []byte) ([]corev1.KeyToPath, error) {
-	files, err := rootsFiles(bundle)
+func (p *Plan) addRoots(bundle []byte, certs []*x509.Certificate) ([]corev1.KeyToPath, error) {
+	files, err := rootsFiles(bundle, certs)
 	if err != nil {
 		return nil, err
 	}
@@ -70,13 +70,9 @@ type encodedRoots struct {
 
 // rootsFiles returns the files for a bundle, by key. The caller must not change
 // them.
-func rootsFiles(bundle []byte) (map[string][]byte, error) {
+func rootsFiles(bundle []byte, extra []*x509.Certificate) (map[string][]byte, error) {
 	if last := lastRoots.Load(); last != nil && last.bundle == string(bundle) {
 		return last.files, nil
-	}
-	extra, err := trust.Parse(bundle)
-	if err != nil {
-		return nil, err
 	}
 	files, err := truststore.Files(slices.Concat(publicRoots(), extra))
 	if err != nil {

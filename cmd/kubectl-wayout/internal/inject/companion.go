@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"crypto/pbkdf2"
 	"crypto/sha256"
-	"encoding/json"
+	"encoding/base64"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -53,7 +54,7 @@ func (c *companion) input() *corev1.Secret {
 // namespace, and another for the Helm hooks that run before that one exists.
 func assignCompanions(found inventory, plan *engine.Plan, options Options) ([]*companion, error) {
 	var companions []*companion
-	for _, secret := range found.secrets {
+	for _, secret := range found.sources[engine.Secret] {
 		if isCompanion(secret) {
 			companions = append(companions, &companion{namespace: secret.GetNamespace(), name: secret.GetName(), existing: secret})
 		}
@@ -94,7 +95,7 @@ func assignCompanions(found inventory, plan *engine.Plan, options Options) ([]*c
 			continue
 		}
 		c.name = c.chooseName(options.SecretName)
-		for _, secret := range found.secrets {
+		for _, secret := range found.sources[engine.Secret] {
 			if secret.GetName() != c.name || !sameNamespace(secret.GetNamespace(), c.namespace) {
 				continue
 			}
@@ -177,8 +178,8 @@ func (r *Result) writeCompanion(c *companion) error {
 	if c.existing == nil {
 		d := c.workloads[first].document
 		d.secrets = append(d.secrets, secret)
-	} else if err := c.updateExisting(); err != nil {
-		return c.existing.fault(err)
+	} else if !c.isUpToDate() {
+		c.patchExisting(c.data)
 	}
 	return r.checkSize(describe(secret.Kind, c.namespace, c.name), secret)
 }
@@ -192,20 +193,10 @@ type newSecret struct {
 	Data       map[string][]byte `json:"data"`
 }
 
-// updateExisting replaces the data, and keeps whatever else the Secret has gained.
-func (c *companion) updateExisting() error {
-	old, err := json.Marshal(c.existing.Object["data"])
-	if err != nil {
-		return err
-	}
-	updated, err := json.Marshal(c.data)
-	if err != nil {
-		return err
-	}
-	if !sameJSON(old, updated) {
-		c.patchExisting(c.data)
-	}
-	return nil
+// isUpToDate reports whether the existing Secret has the data that it should.
+func (c *companion) isUpToDate() bool {
+	old, _ := c.existing.Object["data"].(map[string]any)
+	return maps.EqualFunc(old, c.data, func(text any, value []byte) bool { return text == base64.StdEncoding.EncodeToString(value) })
 }
 
 // removeExisting takes out a Secret that no pod needs any longer, so that no
@@ -221,6 +212,7 @@ func (c *companion) removeExisting() {
 	}
 }
 
+// patchExisting replaces the data, and keeps whatever else the Secret has gained.
 func (c *companion) patchExisting(data map[string][]byte) {
 	d := c.existing.document
 	d.patch = append(d.patch, podinject.Operation{Op: podinject.Add, Path: c.existing.path + "/data", Value: data})

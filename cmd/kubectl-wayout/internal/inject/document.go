@@ -37,8 +37,7 @@ type document struct {
 // fault adds the place to an error. line counts from the start of the body, and
 // is 0 if it is not known.
 func (d *document) fault(line int, err error) error {
-	var refusal *edit.Error
-	if errors.As(err, &refusal) {
+	if refusal, ok := errors.AsType[*edit.Error](err); ok {
 		line, err = refusal.Line, errors.New(refusal.Reason)
 	}
 	return fmt.Errorf("%s: document %d, line %d: %w", d.file, max(d.number, 1), d.line+max(line, 1)-1, err)
@@ -180,9 +179,6 @@ var errAmbiguous = errors.New("it cannot be changed without changing its meaning
 	"put each merge key (<<) first in its mapping, and give each anchor its own name")
 
 func applyPatch(object []byte, patch podinject.Patch) ([]byte, error) {
-	if len(patch) == 0 {
-		return object, nil
-	}
 	text, err := json.Marshal(patch)
 	if err != nil {
 		return nil, err

@@ -14,10 +14,6 @@ import (
 	"github.com/wayout/wayout/proxy/dialect"
 )
 
-// MaxSize is the limit on a file, in bytes. Each of its documents has the limits
-// of package edit.
-const MaxSize = 64 << 20
-
 // A File holds manifests in YAML or JSON, as UTF-8.
 type File struct {
 	Name string // for messages
@@ -63,11 +59,8 @@ type Omission struct {
 // Inject joins files into one stream in which every workload follows rules. A
 // document that needs no change keeps its bytes.
 func Inject(files []File, rules *proxy.Rules, options Options) (Result, error) {
-	documents, err := splitFiles(files)
-	if err != nil {
-		return Result{}, err
-	}
-	var found inventory
+	documents := splitFiles(files)
+	found := inventory{sources: map[string][]*object{}}
 	for _, d := range documents {
 		if err := found.addDocument(d); err != nil {
 			return Result{}, err
@@ -94,10 +87,7 @@ func Inject(files []File, rules *proxy.Rules, options Options) (Result, error) {
 		}
 	}
 	result.Text, err = join(documents)
-	if err != nil {
-		return Result{}, err
-	}
-	return result, nil
+	return result, err
 }
 
 // injectWorkload adds a workload's changes to its document's patch.
@@ -112,12 +102,12 @@ func (r *Result) injectWorkload(w *workload, plan *engine.Plan, read engine.KeyR
 	if injection.Secret != nil {
 		w.companion.data = injection.Secret.Data
 	}
+	if len(injection.Patch) == 0 {
+		return nil
+	}
 	w.template, err = applyPatch(w.template, injection.Patch)
 	if err != nil {
 		return err
-	}
-	if len(injection.Patch) == 0 {
-		return nil
 	}
 	for _, operation := range injection.Patch {
 		operation.Path = w.path + w.templatePath + operation.Path

@@ -43,10 +43,9 @@ var (
 
 // An inventory lists the objects of a stream that matter to injection.
 type inventory struct {
-	workloads  []*workload
-	secrets    []*object
-	configMaps []*object
-	passed     []string // see Result.Passed
+	workloads []*workload
+	sources   map[string][]*object // the ConfigMaps and Secrets, by kind
+	passed    []string             // see Result.Passed
 }
 
 // An object is a document, or an item of a list.
@@ -91,9 +90,8 @@ func (w *workload) refersTo(secret string) bool {
 // the stream is unknown even if it is optional, since the cluster may have it.
 func (in *inventory) keyReader(w *workload, defaultNamespace string) engine.KeyReader {
 	namespace := cmp.Or(w.GetNamespace(), defaultNamespace)
-	byKind := map[string][]*object{engine.ConfigMap: in.configMaps, engine.Secret: in.secrets}
 	return func(source engine.Source) ([]string, bool) {
-		for _, o := range slices.Backward(byKind[source.Kind]) { // the last to be applied wins
+		for _, o := range slices.Backward(in.sources[source.Kind]) { // the last to be applied wins
 			if o.GetName() == source.Name && cmp.Or(o.GetNamespace(), defaultNamespace) == namespace {
 				data, _ := o.Object["data"].(map[string]any)
 				stringData, _ := o.Object["stringData"].(map[string]any)
@@ -151,12 +149,8 @@ func (in *inventory) add(o *object, node *yaml.Node, kind schema.GroupKind) erro
 	if implied, isList := itemKind(kind); isList {
 		return in.addItems(o, resolve(lookup(node, "items")), implied)
 	}
-	if kind == secretKind {
-		in.secrets = append(in.secrets, o)
-		return nil
-	}
-	if kind == configMapKind {
-		in.configMaps = append(in.configMaps, o)
+	if kind == secretKind || kind == configMapKind {
+		in.sources[kind.Kind] = append(in.sources[kind.Kind], o)
 		return nil
 	}
 	templatePath, isWorkload := templatePaths[kind]

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"regexp"
 	"slices"
@@ -29,12 +28,9 @@ var (
 )
 
 // splitFiles returns documents that together hold every byte of the files.
-func splitFiles(files []File) ([]*document, error) {
+func splitFiles(files []File) []*document {
 	var all []*document
 	for _, file := range files {
-		if len(file.Text) > MaxSize {
-			return nil, fmt.Errorf("%s is larger than the limit of %d MiB", file.Name, MaxSize>>20)
-		}
 		number, line := 0, 1
 		for i, section := range splitSections(file.Text) {
 			for j, d := range splitSection(section) {
@@ -49,7 +45,7 @@ func splitFiles(files []File) ([]*document, error) {
 			}
 		}
 	}
-	return all, nil
+	return all
 }
 
 func countLines(text []byte) int { return bytes.Count(text, []byte("\n")) }

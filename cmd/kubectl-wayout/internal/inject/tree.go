@@ -21,7 +21,7 @@ func (t tree) apply(operation podinject.Operation) error {
 	steps := strings.Split(operation.Path, "/")[1:]
 	parent := t.root
 	for _, step := range steps[:len(steps)-1] {
-		i := t.find(parent, pointerUnescaper.Replace(step))
+		i := find(parent, pointerUnescaper.Replace(step))
 		if i < 0 {
 			return errAmbiguous
 		}
@@ -45,7 +45,7 @@ func (t tree) apply(operation podinject.Operation) error {
 		parent.Content = slices.Insert(parent.Content, i, value)
 		return nil
 	}
-	i := t.find(parent, last)
+	i := find(parent, last)
 	switch {
 	case i < 0 && operation.Op == podinject.Add:
 		parent.Content = append(parent.Content, stringNode(last), value)
@@ -80,7 +80,7 @@ func keepComments(parent *yaml.Node, i int, old *yaml.Node) {
 
 // find returns the index in parent.Content of an item, or of a key's value, or
 // -1. A value that a mapping has only by a merge key is first copied into it.
-func (t tree) find(parent *yaml.Node, step string) int {
+func find(parent *yaml.Node, step string) int {
 	if parent.Kind == yaml.SequenceNode {
 		i, err := strconv.Atoi(step)
 		if err != nil || i >= len(parent.Content) {

@@ -27,7 +27,9 @@ func (s *Set) addJava(env environ.List) error {
 		return err
 	}
 	if own == nil {
-		own = jdkRoots(env)
+		// People add their own CAs to a JDK with keytool. Build tools take the one in
+		// JAVA_HOME, and a shell takes the one on the PATH.
+		own = slices.Concat(rootsOfJDK(env.Get("JAVA_HOME")), rootsOfJDK(jdkOnPath()))
 	}
 	store, err := truststore.JavaStore(slices.Concat(s.roots, own))
 	if err != nil {
@@ -37,13 +39,6 @@ func (s *Set) addJava(env environ.List) error {
 		s.JavaOptions = append(s.JavaOptions, environ.QuoteJavaOption(option))
 	}
 	return nil
-}
-
-// jdkRoots returns the default roots of the JDKs that a command may run, to which
-// people add their own with keytool. Build tools take the JDK in JAVA_HOME, and
-// a shell takes the one on the PATH.
-func jdkRoots(env environ.List) []*x509.Certificate {
-	return slices.Concat(rootsOfJDK(env.Get("JAVA_HOME")), rootsOfJDK(jdkOnPath()))
 }
 
 // jdkOnPath returns the home of the java command, or "" if there is none.
