@@ -17,42 +17,14 @@ import (
 var javaLoopback = []string{"localhost", "localhost.", "127.*", "[::1]"}
 
 // plainJavaHost matches the proxy hosts that are safe inside an option.
-var plainJavaHost = regexp.MustCompile(`^[\w.:%-]+$`)
+var plainJavaHost = regexp.MustCompile(`^[\w.:%-]*$`)
 
-// A javaProxy is the proxy for one URL scheme, with no login. The zero value
-// means that the scheme is direct.
-type javaProxy struct {
-	host, port string
-	socks      bool
-}
-
-// translateJava adds Java's options to the usual variables.
-func (t *translator) translateJava(options Options) (Translation, error) {
-	usual, err := Translate(Go, t.rules, options)
-	if err != nil || t.httpProxy == "" && t.httpsProxy == "" {
-		return usual, err
-	}
-	if err := t.setJavaProxies(); err != nil {
-		return Translation{}, err
-	}
-	t.addWords(maxEntryBytes, javaLoopback)
-	t.buildList(options.Targets)
-	environ := append(usual.Environ(), t.environ()...)
-	return Translation{Omissions: t.omissions, environ: func() []string { return slices.Clone(environ) }}, nil
-}
-
-// setJavaProxies takes the proxies from the translator's URLs, and names what
-// Java cannot be told about them.
-func (t *translator) setJavaProxies() error {
-	for i, text := range []string{t.httpProxy, t.httpsProxy} {
-		if text == "" {
-			continue
-		}
-		u, err := url.Parse(text)
-		if err != nil || !plainJavaHost.MatchString(u.Hostname()) {
+// checkJavaProxies names what Java cannot be told about the proxies.
+func (t *translator) checkJavaProxies() error {
+	for _, u := range []url.URL{t.http, t.https} {
+		if !plainJavaHost.MatchString(u.Hostname()) {
 			return errors.New("the proxy's host has a character that Java's options cannot hold")
 		}
-		t.java[i] = javaProxy{host: u.Hostname(), port: u.Port(), socks: u.Scheme == "socks5"}
 		if u.User != nil {
 			t.omit("login-unsupported", "the proxy's login",
 				"Java prints its options, and takes a login only from a program's own Authenticator; "+
@@ -60,15 +32,14 @@ func (t *translator) setJavaProxies() error {
 					"or run it under wayout exec")
 		}
 	}
-	http, https := t.java[0], t.java[1]
 	switch {
-	case !http.socks && !https.socks:
+	case t.http.Scheme != "socks5" && t.https.Scheme != "socks5":
 		return nil
-	case http.socks && https.socks && http != https:
+	case t.http.Scheme == t.https.Scheme && t.http.Host != t.https.Host:
 		return errors.New("java cannot use two SOCKS proxies; run it under wayout exec")
-	case https.host == "":
+	case t.https.Host == "":
 		t.omit("https-proxy-unset", "https_proxy", "it is unset, and Java then sends https through the SOCKS proxy")
-	case http.host == "":
+	case t.http.Host == "":
 		t.omit("http-proxy-unset", "http_proxy", "it is unset, and Java then sends http through the SOCKS proxy")
 	}
 	t.omit("socks-partial", "the SOCKS proxy", "java.net.http.HttpClient ignores it and goes direct; run such a program under wayout exec")
@@ -79,19 +50,19 @@ func (t *translator) setJavaProxies() error {
 // javaOptions returns the value of javaVariable as it stands.
 func (t *translator) javaOptions() string {
 	var options []string
-	var socks javaProxy
+	var socks url.URL
 	withoutSOCKS := slices.Clone(t.words)
-	for i, scheme := range []string{"http", "https"} {
-		switch via := t.java[i]; {
-		case via.socks:
+	for i, via := range []url.URL{t.http, t.https} {
+		switch prefix := []string{"-Dhttp", "-Dhttps"}[i]; via.Scheme {
+		case "socks5":
 			socks = via
-		case via.host != "":
-			options = append(options, "-D"+scheme+".proxyHost="+via.host, "-D"+scheme+".proxyPort="+via.port)
-			withoutSOCKS = append(withoutSOCKS, javaHost(via.host))
+		case "http":
+			options = append(options, prefix+".proxyHost="+via.Hostname(), prefix+".proxyPort="+via.Port())
+			withoutSOCKS = append(withoutSOCKS, javaHost(via.Hostname()))
 		}
 	}
-	if socks.host != "" { // it serves every socket, even one to the other proxy
-		options = append(options, "-DsocksProxyHost="+socks.host, "-DsocksProxyPort="+socks.port,
+	if socks.Host != "" { // it serves every socket, even one to the other proxy
+		options = append(options, "-DsocksProxyHost="+socks.Hostname(), "-DsocksProxyPort="+socks.Port(),
 			"-DsocksNonProxyHosts="+strings.Join(withoutSOCKS, "|"))
 	}
 	return strings.Join(append(options, "-Dhttp.nonProxyHosts="+strings.Join(t.words, "|")), " ")

@@ -36,11 +36,10 @@ var loopbackEntries = []rules.Entry{
 // runtime's NO_PROXY word by word, and collects what has to be left out.
 type translator struct {
 	dialect
-	runtime               Runtime
-	rules                 *proxy.Rules
-	httpProxy, httpsProxy string       // as the runtime is to be given them
-	budget                int          // how many more addresses may be spelled out
-	java                  [2]javaProxy // for http and https, if the runtime is Java
+	runtime     Runtime
+	rules       *proxy.Rules
+	http, https url.URL // the proxies as the runtime is to be given them; zero for a scheme that is direct
+	budget      int     // how many more addresses may be spelled out
 
 	words           []string
 	size            int // of the words, with a comma each

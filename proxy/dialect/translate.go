@@ -79,38 +79,44 @@ func Translate(runtime Runtime, r *proxy.Rules, options Options) (Translation, e
 	}
 	t := &translator{dialect: d, runtime: runtime, rules: r, budget: cmp.Or(options.Budget, rules.DefaultBudget),
 		listed: map[string]bool{}, omitted: map[string]bool{}}
-	httpProxy, httpErr := t.spellProxy("http")
-	httpsProxy, httpsErr := t.spellProxy("https")
-	if err := cmp.Or(httpErr, httpsErr); err != nil {
+	if err := cmp.Or(t.spellProxy(&t.http, "http"), t.spellProxy(&t.https, "https")); err != nil {
 		return Translation{}, err
 	}
-	t.httpProxy, t.httpsProxy = httpProxy, httpsProxy
-	if runtime == Java {
-		return t.translateJava(options)
+	var environ []string
+	proxied := t.http.Host+t.https.Host != ""
+	if runtime == Java { // Its options come beside the usual variables.
+		usual, err := Translate(Go, r, options)
+		if err != nil || !proxied {
+			return usual, err
+		}
+		if err := t.checkJavaProxies(); err != nil {
+			return Translation{}, err
+		}
+		environ = usual.Environ()
+		t.addWords(maxEntryBytes, javaLoopback)
 	}
-	if httpProxy != "" || httpsProxy != "" {
+	if proxied {
 		t.buildList(options.Targets)
 	}
-	if runtime == Node && httpProxy != "" && httpsProxy == "" {
+	if runtime == Node && t.http.Host != "" && t.https.Host == "" {
 		t.omit("https-proxy-unset", "https_proxy", "it is unset, and Node then sends https through http_proxy")
 	}
-	environ := t.environ()
+	environ = append(environ, t.environ()...)
 	return Translation{Omissions: t.omissions, environ: func() []string { return slices.Clone(environ) }}, nil
 }
 
-// spellProxy returns the proxy for a URL scheme as the runtime needs it
-// written, or "" if the scheme is direct.
-func (t *translator) spellProxy(scheme string) (string, error) {
+// spellProxy sets written to the proxy for a URL scheme, unless that is direct.
+func (t *translator) spellProxy(written *url.URL, scheme string) error {
 	d := t.route(scheme, "") // no entry but * covers an empty host
 	u := d.ProxyURL()
 	if u == nil {
-		return "", d.Err()
+		return d.Err()
 	}
-	written := url.URL{Scheme: t.schemes[u.Scheme], User: u.User, Host: hostport.FromURL(u)}
+	*written = url.URL{Scheme: t.schemes[u.Scheme], User: u.User, Host: hostport.FromURL(u)}
 	if written.Scheme == "" {
-		return "", fmt.Errorf("%s cannot use the %s:// proxy in %s; run it under wayout exec", t.runtime, u.Scheme, d.Variable())
+		return fmt.Errorf("%s cannot use the %s:// proxy in %s; run it under wayout exec", t.runtime, u.Scheme, d.Variable())
 	}
-	return written.String(), nil
+	return nil
 }
 
 // environ returns the variables as they stand, in the form of [Translation.Environ].
@@ -120,7 +126,7 @@ func (t *translator) environ() []string {
 	}
 	var environ []string
 	for _, v := range []variable{
-		{"http_proxy", t.httpProxy}, {"https_proxy", t.httpsProxy}, {"all_proxy", ""}, {"no_proxy", strings.Join(t.words, ",")},
+		{"http_proxy", t.http.String()}, {"https_proxy", t.https.String()}, {"all_proxy", ""}, {"no_proxy", strings.Join(t.words, ",")},
 	} {
 		environ = append(environ, v.name+"="+v.value, strings.ToUpper(v.name)+"="+v.value)
 	}

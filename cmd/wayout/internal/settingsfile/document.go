@@ -31,9 +31,6 @@ var (
 	documentMarker = regexp.MustCompile(`(?m)^(?:---|\.\.\.)(?:[ \t]|$)`)
 )
 
-// isDocuments reports whether the text starts as YAML or JSON does.
-func isDocuments(in input) bool { return yamlStart.MatchString(in.first) }
-
 // parseDocuments takes JSON as JSON alone. Read as YAML, a damaged file could
 // parse with a stray word joined to a key.
 func parseDocuments(in input) ([]*node, error) {

@@ -67,10 +67,6 @@ func readJujuTable(in input) (*environment, error) {
 	return readJujuModel(object{node: model})
 }
 
-func isJujuModel(o object) bool {
-	return slices.ContainsFunc(jujuKeys, o.has)
-}
-
 // readJujuModel gives the variables of a charm's hook.
 func readJujuModel(model object) (*environment, error) {
 	env, legacy := newEnvironment(formatJuju), newEnvironment(formatJuju)

@@ -27,8 +27,8 @@ var (
 	daemonKeys = []string{"http-proxy", "https-proxy", "no-proxy"}
 )
 
-// keyFormats are tried in order on each object, if the file has no workload and
-// nothing in objectFormats.
+// keyFormats are tried in order on each object, if the file has no other source
+// of settings.
 var keyFormats = []keyFormat{
 	{name: formatConfigMap, matches: ofKind("ConfigMap"), paths: []string{"data"}, note: noAPIServer},
 	{name: formatSecret, matches: ofKind("Secret"), paths: []string{"stringData", "data"}, note: noAPIServer},

@@ -42,7 +42,7 @@ func flatten(objects []object, documents []*node, defaultKind string) []object {
 }
 
 // readDocuments reads YAML or JSON that holds one source of settings: either
-// an object in one of the objectFormats, or any number of workloads, or else
+// an OpenShift Proxy or a Juju model, or any number of workloads, or else
 // objects in the keyFormats.
 func readDocuments(in input) (*environment, error) {
 	documents, err := parseDocuments(in)
@@ -51,20 +51,21 @@ func readDocuments(in input) (*environment, error) {
 	}
 	objects := flatten(nil, documents, "")
 	var sources, workloads []object
-	var readSource func(object) (*environment, error)
 	for _, o := range objects {
 		if podSpec(o) != nil {
 			workloads = append(workloads, o)
-		} else if i := slices.IndexFunc(objectFormats, func(f format[object]) bool { return f.matches(o) }); i >= 0 && !in.isHelmValues() {
+		} else if (o.kind == "Proxy" || slices.ContainsFunc(jujuKeys, o.has)) && !in.isHelmValues() {
 			sources = append(sources, o)
-			readSource = objectFormats[i].read
 		}
 	}
 	switch {
 	case len(workloads) > 0 && (in.container != "" || len(sources) == 0):
 		return readWorkloads(workloads, objects, in.container)
 	case len(sources) == 1 && len(workloads) == 0:
-		return readSource(sources[0])
+		if sources[0].kind == "Proxy" {
+			return readOpenShift(sources[0])
+		}
+		return readJujuModel(sources[0])
 	case len(sources) > 0:
 		sources = append(sources, workloads...)
 		return nil, fmt.Errorf("the objects at lines %d and %d are both sources of proxy settings; keep one",

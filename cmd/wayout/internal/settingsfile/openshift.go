@@ -8,8 +8,6 @@ import (
 	"github.com/wayout/wayout/internal/proxykeys"
 )
 
-func isOpenShiftProxy(o object) bool { return o.kind == "Proxy" }
-
 // readOpenShift prefers status, where the cluster has added its own networks
 // to noProxy, and which is what operators are given.
 func readOpenShift(o object) (*environment, error) {

@@ -5,8 +5,7 @@
 //
 // It runs nothing and reads nothing but its input. Errors and notes give lines
 // and names but never a value, since any value may hold a password.
-// docs/saved-settings.md in the repository has the rules, and formats.go and
-// keypaths.go have the tables to which a new format is added.
+// docs/saved-settings.md in the repository has the rules.
 package settingsfile
 
 import (
@@ -76,10 +75,18 @@ func read(text, path, container string) (*environment, error) {
 	}
 	in.path = filepath.ToSlash(path)
 	in.container = container
-	for _, format := range textFormats {
-		if format.matches(in) {
-			return format.read(in)
-		}
+	// Most formats go by the first line, since further down a manifest may embed any other.
+	switch {
+	case isJujuTable(in):
+		return readJujuTable(in)
+	case isSystemd(in):
+		return readSystemd(in)
+	case yamlStart.MatchString(in.first):
+		return readDocuments(in)
+	case isPAM(in):
+		return readPAM(in)
+	case isPrintenv(in):
+		return readPrintenv(in)
 	}
 	return readEnvFile(in)
 }

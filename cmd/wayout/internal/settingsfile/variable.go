@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/wayout/wayout/cmd/wayout/internal/environ"
 )
 
 // proxyNames is the pattern of the names that [isProxy] accepts.
@@ -45,10 +47,6 @@ func isURL(name string) bool { return isProxy(name) && !isList(name) }
 // result.
 func bearsOnRoute(name string) bool {
 	return identifier.FindString(name) == name && (strings.HasSuffix(strings.ToLower(name), "_proxy") ||
-		strings.HasPrefix(name, "KUBERNETES_SERVICE_") || name == "NODE_OPTIONS" || name == "REQUEST_METHOD" || holdsJavaOptions(name))
-}
-
-// holdsJavaOptions reports whether a JVM reads options from a variable.
-func holdsJavaOptions(name string) bool {
-	return name == "JAVA_TOOL_OPTIONS" || name == "JDK_JAVA_OPTIONS" || name == "_JAVA_OPTIONS"
+		strings.HasPrefix(name, "KUBERNETES_SERVICE_") || name == "NODE_OPTIONS" || name == "REQUEST_METHOD" ||
+		slices.Contains(environ.JavaVariables, name))
 }

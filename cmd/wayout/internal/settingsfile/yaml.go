@@ -46,8 +46,8 @@ func parseYAML(text string) ([]*node, error) {
 // quote after the last line, and gives no line for an alias with no anchor.
 // It does not name a tab as the cause, and may blame the line before one.
 func locate(err error, text string) error {
-	var refusal *edit.Error
-	if !errors.As(err, &refusal) {
+	refusal, ok := errors.AsType[*edit.Error](err)
+	if !ok {
 		return err
 	}
 	if at := bareStar.FindStringIndex(text); at != nil && refusal.Line == 0 {
