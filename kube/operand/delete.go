@@ -6,7 +6,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/utils/ptr"
 )
 
 // Delete removes the object with the kind, namespace and name of object, and
@@ -40,8 +39,8 @@ func (c *Client) deleteOwned(ctx context.Context, target objectTarget) (deleted 
 		// The UID guards against a replacement, and the version against an
 		// adoption. Without the policy, a Job would leave its pods behind.
 		err = target.resource.Delete(ctx, target.Name, metav1.DeleteOptions{
-			Preconditions:     &metav1.Preconditions{UID: ptr.To(live.GetUID()), ResourceVersion: ptr.To(live.GetResourceVersion())},
-			PropagationPolicy: ptr.To(metav1.DeletePropagationBackground),
+			Preconditions:     &metav1.Preconditions{UID: new(live.GetUID()), ResourceVersion: new(live.GetResourceVersion())},
+			PropagationPolicy: new(metav1.DeletePropagationBackground),
 			DryRun:            c.dryRun,
 		})
 		deleted = err == nil

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 )
 
 // desiredState returns what to send: a copy of what the caller means by
@@ -19,12 +18,8 @@ import (
 func (c *Client) desiredState(target objectTarget, object runtime.Object) (*unstructured.Unstructured, error) {
 	// The copy is made through JSON, since DeepCopy panics on an int or a
 	// []string in an unstructured object.
-	data, err := json.Marshal(object)
-	if err != nil {
-		return nil, err
-	}
 	desired := new(unstructured.Unstructured)
-	if err := utiljson.Unmarshal(data, &desired.Object); err != nil {
+	if err := convertByJSON(object, &desired.Object); err != nil {
 		return nil, err
 	}
 	dropNullFields(desired.Object)
@@ -44,10 +39,8 @@ func (c *Client) desiredState(target objectTarget, object runtime.Object) (*unst
 		}
 	}
 	desired.SetLabels(labels.Merge(desired.GetLabels(), labels.Set{ownerIDLabel: c.ownerID}))
-	annotations := map[string]string{}
-	maps.Copy(annotations, desired.GetAnnotations())
-	annotations[ownerAnnotation] = c.owner.clipped().String()
-	annotations[ownedObjectAnnotation] = target.String()
+	marks := labels.Set{ownerAnnotation: c.owner.clipped().String(), ownedObjectAnnotation: target.String()}
+	annotations := labels.Merge(desired.GetAnnotations(), marks)
 	// An object that was read back has these, and kubectl's holds a Secret's data.
 	delete(annotations, appliedAnnotation)
 	delete(annotations, corev1.LastAppliedConfigAnnotation)
@@ -61,7 +54,7 @@ func (c *Client) desiredState(target objectTarget, object runtime.Object) (*unst
 		}
 		public = withoutSecretValues(desired)
 	}
-	data, err = json.Marshal(public)
+	data, err := json.Marshal(public)
 	if err != nil {
 		return nil, err
 	}

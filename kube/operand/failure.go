@@ -40,9 +40,9 @@ func endpointUnreachable(err error) bool {
 // bad certificate, bytes that are not TLS, or an alert. crypto/tls marks an
 // alert only by the Op of a net.OpError.
 func answeredInTLS(err error) bool {
-	var op *net.OpError
+	op, isOp := errors.AsType[*net.OpError](err)
 	return errors.As(err, new(*tls.CertificateVerificationError)) || errors.As(err, new(tls.RecordHeaderError)) ||
-		errors.As(err, &op) && op.Op == "remote error"
+		isOp && op.Op == "remote error"
 }
 
 // failedStage returns the step at which a request failed, even for a client
@@ -119,12 +119,10 @@ var (
 // less what a URL may give away.
 func failureMessage(err error) string {
 	text := err.Error()
-	var routed *transport.Error
-	if errors.As(err, &routed) && !strings.Contains(text, routed.Message()) { // a wrapper hid the route
+	if routed, ok := errors.AsType[*transport.Error](err); ok && !strings.Contains(text, routed.Message()) { // a wrapper hid the route
 		text += ": " + routed.Error()
 	}
-	var request *url.Error
-	if errors.As(err, &request) { // its URL may be too broken for the pattern
+	if request, ok := errors.AsType[*url.Error](err); ok { // its URL may be too broken for the pattern
 		text = strings.ReplaceAll(text, strconv.Quote(request.URL), quotedOrigin(strconv.Quote(request.URL)))
 	}
 	text = quotedURLInError.ReplaceAllStringFunc(text, quotedOrigin)

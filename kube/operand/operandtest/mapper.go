@@ -5,7 +5,6 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/api/meta/testrestmapper"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes"
@@ -16,10 +15,6 @@ import (
 type mapper struct {
 	meta.RESTMapper
 	scheme *runtime.Scheme
-}
-
-func newMapper(scheme *runtime.Scheme) mapper {
-	return mapper{testrestmapper.TestOnlyStaticRESTMapper(scheme), scheme}
 }
 
 func (m mapper) RESTMapping(kind schema.GroupKind, versions ...string) (*meta.RESTMapping, error) {
@@ -34,15 +29,12 @@ func (m mapper) RESTMapping(kind schema.GroupKind, versions ...string) (*meta.RE
 // clientset records that: CoreV1().Nodes() takes no argument, and Pods does.
 var clusterWideTypes = sync.OnceValue(func() map[reflect.Type]bool {
 	types := map[reflect.Type]bool{}
-	clientset := reflect.TypeFor[kubernetes.Interface]()
-	for i := range clientset.NumMethod() {
-		group := clientset.Method(i).Type.Out(0)
-		for j := range group.NumMethod() {
-			getter := group.Method(j).Type
-			if getter.NumIn() > 0 || getter.NumOut() != 1 {
+	for group := range reflect.TypeFor[kubernetes.Interface]().Methods() {
+		for getter := range group.Type.Out(0).Methods() {
+			if getter.Type.NumIn() > 0 || getter.Type.NumOut() != 1 {
 				continue
 			}
-			if update, ok := getter.Out(0).MethodByName("Update"); ok {
+			if update, ok := getter.Type.Out(0).MethodByName("Update"); ok {
 				types[update.Type.Out(0).Elem()] = true
 			}
 		}

@@ -5,6 +5,7 @@ package operandtest
 import (
 	"cmp"
 
+	"k8s.io/apimachinery/pkg/api/meta/testrestmapper"
 	clientscheme "k8s.io/client-go/kubernetes/scheme"
 	clienttesting "k8s.io/client-go/testing"
 
@@ -31,7 +32,7 @@ func NewClient(tracker clienttesting.ObjectTracker, owner operand.Owner, options
 	}
 	scheme := cmp.Or(options.Scheme, clientscheme.Scheme)
 	if options.Mapper == nil {
-		options.Mapper = newMapper(scheme)
+		options.Mapper = mapper{testrestmapper.TestOnlyStaticRESTMapper(scheme), scheme}
 	}
 	options.Dynamic = resource{tracker: tracker, scheme: scheme, mapper: options.Mapper}
 	return operand.NewClient(nil, owner, options)

@@ -15,10 +15,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/pager"
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
 	reader "github.com/wayout/wayout/internal/cluster"
@@ -48,19 +46,13 @@ func Run(ctx context.Context, config *rest.Config, options Options) (Result, err
 	if err != nil {
 		return Result{}, err
 	}
-	pages := pager.New(func(ctx context.Context, list metav1.ListOptions) (runtime.Object, error) {
-		return a.core.Pods(options.Namespace).List(ctx, list)
-	})
-	pages.PageBufferSize = 0 // one page is fetched while another is checked
-
 	var workers errgroup.Group
 	workers.SetLimit(concurrency)
 	var current *namespace
 	checked := 0
-	err = pages.EachListItem(ctx, metav1.ListOptions{LabelSelector: options.Selector}, func(item runtime.Object) error {
-		pod := item.(*corev1.Pod)
+	err = eachItem(ctx, a.core.Pods(options.Namespace).List, options.Selector, func(pod *corev1.Pod) {
 		if isFinished(pod) || pod.Labels[cluster.InjectLabel] == cluster.Disabled {
-			return nil
+			return
 		}
 		// Pods are listed by namespace, so what was read in the last one can be freed.
 		if current == nil || current.name != pod.Namespace {
@@ -72,7 +64,6 @@ func Run(ctx context.Context, config *rest.Config, options Options) (Result, err
 			a.report.add(a.checkPod(ctx, namespace, pod)...)
 			return nil
 		})
-		return nil
 	})
 	_ = workers.Wait() // they report findings, never errors
 	if err != nil {
@@ -106,7 +97,7 @@ func newAuditor(ctx context.Context, config *rest.Config, options Options) (*aud
 	if err != nil {
 		return nil, err
 	}
-	a := &auditor{core: core, report: &report{}}
+	a := &auditor{core: core, report: &report{findings: map[reportKey]Finding{}}}
 	a.owners, err = newOwners(config, options.Namespace, a.report)
 	if err != nil {
 		return nil, err

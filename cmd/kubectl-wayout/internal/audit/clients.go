@@ -49,7 +49,7 @@ type verdict struct {
 }
 
 func (v verdict) isWorseThan(other verdict) bool {
-	return v.severity != "" && (other.severity == "" || v.severity.rank() < other.severity.rank())
+	return v.severity.rank() < other.severity.rank()
 }
 
 func (v verdict) sentence(target string) string {

@@ -69,11 +69,8 @@ func privateCAs(bundle []byte) []*x509.Certificate {
 // from any. It is no fault that a cluster publishes none of some kind.
 func readAddresses(ctx context.Context, config *rest.Config, report *report) []reader.Entry {
 	entries, failures := reader.Addresses(ctx, config)
-	for _, err := range failures {
-		if !errors.As(err, new(reader.NotFoundError)) {
-			report.addForCluster("addresses", unreadable("the cluster may have DNS domains or ranges that are not checked", err))
-			break
-		}
+	if i := slices.IndexFunc(failures, func(err error) bool { return !errors.As(err, new(reader.NotFoundError)) }); i >= 0 {
+		report.addForCluster("addresses", unreadable("the cluster may have DNS domains or ranges that are not checked", failures[i]))
 	}
 	return entries
 }

@@ -56,8 +56,8 @@ const (
 	Info    Severity = "info"    // a healthy workload may have it
 )
 
-// rank is lowest for the worst severity.
-func (s Severity) rank() int { return slices.Index([]Severity{Error, Warning, Info}, s) }
+// rank is lowest for the worst severity, and highest for none.
+func (s Severity) rank() int { return slices.Index([]Severity{Error, Warning, Info, ""}, s) }
 
 // unreadable returns the finding for something that could not be read. effect
 // says what went unchecked as a result.
@@ -85,9 +85,6 @@ type reportKey struct {
 func (r *report) add(findings ...Finding) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.findings == nil {
-		r.findings = map[reportKey]Finding{}
-	}
 	counted := map[reportKey]bool{}
 	for _, f := range findings {
 		key := reportKey{f.Code, f.Namespace, f.Kind, f.Name, f.Container}

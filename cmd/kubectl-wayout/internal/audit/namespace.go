@@ -7,8 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/tools/pager"
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
 )
@@ -81,14 +79,7 @@ func (n *namespace) fetch(ctx context.Context, s source) (*contents, error) {
 
 func (n *namespace) listServices(ctx context.Context) (map[string]*corev1.Service, error) {
 	services := map[string]*corev1.Service{}
-	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return n.core.Services(n.name).List(ctx, options)
-	})
-	err := pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
-		service := item.(*corev1.Service)
-		services[service.Name] = service
-		return nil
-	})
+	err := eachItem(ctx, n.core.Services(n.name).List, "", func(service *corev1.Service) { services[service.Name] = service })
 	if err != nil {
 		return nil, fmt.Errorf("listing Services: %w", err)
 	}

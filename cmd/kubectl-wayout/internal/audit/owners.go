@@ -8,13 +8,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/pager"
 )
 
 // owners follows owner references. It lists the metadata of each kind that it
@@ -96,14 +94,8 @@ func (o *owners) listParents(ctx context.Context, kind schema.GroupVersionKind) 
 	if resource.Namespaced {
 		namespace = o.namespace
 	}
-	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return o.metadata.Resource(version.WithResource(resource.Name)).Namespace(namespace).List(ctx, options)
-	})
+	list := o.metadata.Resource(version.WithResource(resource.Name)).Namespace(namespace).List
 	parents := map[types.UID]*metav1.OwnerReference{}
-	err = pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
-		object := item.(*metav1.PartialObjectMetadata)
-		parents[object.UID] = ownerOf(object)
-		return nil
-	})
+	err = eachItem(ctx, list, "", func(object *metav1.PartialObjectMetadata) { parents[object.UID] = ownerOf(object) })
 	return parents, err
 }

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/podinject"
@@ -54,8 +55,7 @@ func (c *container) checkProxyMissing() {
 // isLeftAlone reports whether the container has no proxy by someone's choice, or
 // is one that the webhook does not change.
 func (c *container) isLeftAlone(scheme string) bool {
-	_, injected := c.pod.Annotations[inject.RevisionAnnotation]
-	return injected || c.hasProxyInEnv(scheme) || isNeverInjected(c.pod)
+	return metav1.HasAnnotation(c.pod.ObjectMeta, inject.RevisionAnnotation) || c.hasProxyInEnv(scheme) || isNeverInjected(c.pod)
 }
 
 func (c *container) hasProxyInEnv(scheme string) bool {
@@ -65,14 +65,12 @@ func (c *container) hasProxyInEnv(scheme string) bool {
 // keptProxyOfEnvFrom reports whether the pod was injected, and yet the container
 // takes its proxy from envFrom. A new pod would keep that proxy too.
 func (c *container) keptProxyOfEnvFrom(scheme string) bool {
-	_, injected := c.pod.Annotations[inject.RevisionAnnotation]
-	return injected && !c.hasProxyInEnv(scheme)
+	return metav1.HasAnnotation(c.pod.ObjectMeta, inject.RevisionAnnotation) && !c.hasProxyInEnv(scheme)
 }
 
 // isNeverInjected reports whether the webhook leaves a pod alone in any namespace.
 func isNeverInjected(pod *corev1.Pod) bool {
-	_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	return static || podinject.IsWindows(&pod.Spec)
+	return metav1.HasAnnotation(pod.ObjectMeta, corev1.MirrorPodAnnotationKey) || podinject.IsWindows(&pod.Spec)
 }
 
 // checkProxyStale compares the container's proxies and logins with the cluster's.

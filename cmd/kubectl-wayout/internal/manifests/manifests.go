@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"text/template"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -17,7 +16,9 @@ import (
 )
 
 //go:embed manifests.yaml.tmpl
-var manifestsTemplate string
+var source string
+
+var parsed = template.Must(template.New("manifests").Option("missingkey=error").Funcs(template.FuncMap{"yaml": rulesYAML}).Parse(source))
 
 // CheckImage refuses what cannot be an image's name. An API server accepts a
 // Deployment with such a name, and only its pods fail.
@@ -39,16 +40,8 @@ func Write(w io.Writer, image string) error {
 	if err := CheckImage(image); err != nil {
 		return err
 	}
-	objects, err := template.New("manifests").
-		Option("missingkey=error").
-		Funcs(template.FuncMap{"yaml": rulesYAML}).
-		Parse(manifestsTemplate)
-	if err != nil {
-		return err
-	}
 	clusterRules, namespaceRules := rules()
-	var text strings.Builder
-	err = objects.Execute(&text, map[string]any{
+	return parsed.Execute(w, map[string]any{
 		"Image":          image,
 		"Name":           Name,
 		"WebhookName":    WebhookName,
@@ -64,11 +57,6 @@ func Write(w io.Writer, image string) error {
 		"ClusterRules":   clusterRules,
 		"NamespaceRules": namespaceRules,
 	})
-	if err != nil {
-		return err
-	}
-	_, err = io.WriteString(w, text.String())
-	return err
 }
 
 // rules returns the server's rights: those for the whole cluster, and those for

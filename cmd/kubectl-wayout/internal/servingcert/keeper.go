@@ -52,8 +52,8 @@ const (
 	maxRetries = 5
 )
 
-// A Keeper holds the certificate that one replica serves. Call Start, after Sync
-// if you must wait for a certificate. The other methods are safe at any time.
+// A Keeper holds the certificate that one replica serves. It has one soon after
+// Start is called. The other methods are safe at any time.
 type Keeper struct {
 	secrets coreclient.SecretInterface
 	configs admissionclient.MutatingWebhookConfigurationInterface
@@ -66,8 +66,8 @@ type Keeper struct {
 	publishedSince time.Time
 }
 
-// New returns a Keeper that has no certificate yet. It tells onError, which may
-// be nil, of each failure that it will retry and each fault that it mends.
+// New returns a Keeper that has no certificate yet. It tells onError
+// of each failure that it will retry and each fault that it mends.
 func New(config *rest.Config, onError func(error)) (*Keeper, error) {
 	core, err := coreclient.NewForConfig(config)
 	if err != nil {
@@ -76,9 +76,6 @@ func New(config *rest.Config, onError func(error)) (*Keeper, error) {
 	admission, err := admissionclient.NewForConfig(config)
 	if err != nil {
 		return nil, err
-	}
-	if onError == nil {
-		onError = func(error) {}
 	}
 	return &Keeper{
 		secrets: core.Secrets(cluster.Namespace),
@@ -104,22 +101,6 @@ func (k *Keeper) NotAfter() time.Time {
 		return time.Time{}
 	}
 	return serving.pair.Leaf.NotAfter
-}
-
-// Sync returns once there is a certificate to serve, or at the first failure.
-// Soon after a renewal it takes noticeTime.
-func (k *Keeper) Sync(ctx context.Context) error {
-	for {
-		next, err := k.check(ctx)
-		if err != nil || k.serving.Load() != nil {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(next):
-		}
-	}
 }
 
 // Start keeps the certificate and the bundle right until ctx ends, and then

@@ -339,3 +339,19 @@ func TestSyncThatFailsLeavesNoCertificate(t *testing.T) {
 		t.Errorf("there is a certificate, until %v", r.NotAfter())
 	}
 }
+
+// Sync returns once there is a certificate to serve, or at the first failure.
+// Soon after a renewal it takes noticeTime.
+func (k *Keeper) Sync(ctx context.Context) error {
+	for {
+		next, err := k.check(ctx)
+		if err != nil || k.serving.Load() != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(next):
+		}
+	}
+}

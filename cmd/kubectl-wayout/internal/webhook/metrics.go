@@ -36,7 +36,6 @@ type metrics struct {
 	reviews  map[outcome]uint64
 	errors   map[task]uint64
 	buckets  [len(durationBounds)]uint64 // cumulative
-	count    uint64
 	duration time.Duration
 }
 
@@ -48,7 +47,6 @@ func (m *metrics) observe(result outcome, took time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.reviews[result]++
-	m.count++
 	m.duration += took
 	for i, bound := range durationBounds {
 		if took.Seconds() <= bound {
@@ -75,7 +73,9 @@ func (m *metrics) write(w io.Writer, expiry time.Time) {
 	}
 
 	name := declare("reviews_total", "counter", "Admission reviews, by how they ended.")
+	var count uint64
 	for _, result := range outcomes {
+		count += m.reviews[result]
 		fmt.Fprintf(w, "%s{result=%q} %d\n", name, result, m.reviews[result])
 	}
 
@@ -83,9 +83,9 @@ func (m *metrics) write(w io.Writer, expiry time.Time) {
 	for i, bound := range durationBounds {
 		fmt.Fprintf(w, "%s_bucket{le=%q} %d\n", name, strconv.FormatFloat(bound, 'g', -1, 64), m.buckets[i])
 	}
-	fmt.Fprintf(w, "%s_bucket{le=\"+Inf\"} %d\n", name, m.count)
+	fmt.Fprintf(w, "%s_bucket{le=\"+Inf\"} %d\n", name, count)
 	fmt.Fprintf(w, "%s_sum %g\n", name, m.duration.Seconds())
-	fmt.Fprintf(w, "%s_count %d\n", name, m.count)
+	fmt.Fprintf(w, "%s_count %d\n", name, count)
 
 	name = declare("secret_writes_total", "counter", "Companion Secrets created or changed.")
 	fmt.Fprintf(w, "%s %d\n", name, m.secretWrites.Load())

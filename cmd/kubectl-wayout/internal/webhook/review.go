@@ -13,7 +13,6 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/utils/ptr"
 
 	"github.com/wayout/wayout/internal/inject"
 	"github.com/wayout/wayout/internal/redact"
@@ -103,7 +102,7 @@ func (v verdict) encode(request *admissionv1.AdmissionRequest) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		response.Patch, response.PatchType = patch, ptr.To(admissionv1.PatchTypeJSONPatch)
+		response.Patch, response.PatchType = patch, new(admissionv1.PatchTypeJSONPatch)
 	}
 	return json.Marshal(admissionv1.AdmissionReview{TypeMeta: reviewType, Response: response})
 }

@@ -86,28 +86,24 @@ func (a apiStore) listMetadata(ctx context.Context) ([]metav1.PartialObjectMetad
 // server ignores the resource version of a new object, and no existing Secret
 // has the version 1.
 func (a apiStore) create(ctx context.Context, namespace string, data map[string][]byte) (metav1.Object, error) {
-	body, err := json.Marshal(corev1apply.Secret(cluster.CompanionSecret, namespace).
+	return a.send(ctx, types.ApplyPatchType, corev1apply.Secret(cluster.CompanionSecret, namespace).
 		WithResourceVersion("1").
 		WithLabels(map[string]string{managedByLabel: cluster.WebhookName}).
 		WithData(data))
-	if err != nil {
-		return nil, err
-	}
-	return a.send(ctx, namespace, types.ApplyPatchType, body)
 }
 
 func (a apiStore) patch(ctx context.Context, secret *corev1.Secret, data map[string][]byte) (metav1.Object, error) {
-	body, err := json.Marshal(corev1apply.Secret(secret.Name, secret.Namespace).
+	return a.send(ctx, types.MergePatchType, corev1apply.Secret(secret.Name, secret.Namespace).
 		WithResourceVersion(secret.ResourceVersion).
 		WithData(data))
+}
+
+func (a apiStore) send(ctx context.Context, kind types.PatchType, secret *corev1apply.SecretApplyConfiguration) (metav1.Object, error) {
+	body, err := json.Marshal(secret)
 	if err != nil {
 		return nil, err
 	}
-	return a.send(ctx, secret.Namespace, types.MergePatchType, body)
-}
-
-func (a apiStore) send(ctx context.Context, namespace string, kind types.PatchType, body []byte) (metav1.Object, error) {
-	return a.metadata.Namespace(namespace).Patch(ctx, cluster.CompanionSecret, kind, body,
+	return a.metadata.Namespace(*secret.Namespace).Patch(ctx, cluster.CompanionSecret, kind, body,
 		metav1.PatchOptions{FieldManager: cluster.WebhookName})
 }
 
