@@ -46,6 +46,7 @@ func AWS(options AWSOptions) Cloud {
 			}
 			return values
 		},
+		text:   cc.Text,
 		format: cc.AWS.Format,
 		plan:   options.plan,
 	}

@@ -54,7 +54,7 @@ func Azure(options AzureOptions) Cloud {
 		keys:     []string{azureClientID, azureTenantID, azureClientSecret, azureTokenFile},
 		expected: fmt.Sprintf("%s with %s, or with %s and %s", azureClientID, azureClientSecret, azureTokenFile, azureTenantID),
 		format:   cc.Azure.Format,
-		parse:    cc.ParseAzure,
+		text:     cc.AzureText,
 		plan:     options.plan,
 		confirm:  cc.ConfirmAzure,
 	}

@@ -15,8 +15,8 @@ type Cloud struct {
 	// pick, if set, finds the cloud's keys where a list cannot describe them.
 	pick   func(all Values) Values
 	format edit.Format
-	// parse, if set, takes the place of cloudconfig.Parse.
-	parse func(edit.Format, []byte) (edit.Document, error)
+	// text turns the config as it was saved into what format parses.
+	text func([]byte) ([]byte, error)
 	// plan returns the edits that this Secret and this config call for.
 	plan func(Values, edit.Document) (plan, error)
 	// confirm, if set, loads a merged config as the provider does. The editor has

@@ -66,7 +66,7 @@ func Custom(m Mapping) (Cloud, error) {
 		keys:        keys,
 		expected:    strings.Join(keys, ", "),
 		format:      format,
-		parse:       cloudconfig.ParseCustom,
+		text:        cloudconfig.Decode, // another program's file may well be a manifest
 		plan:        m.plan,
 		secretPaths: m.paths(),
 	}, nil

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/wayout/wayout/internal/cloudconfig"
 	"github.com/wayout/wayout/internal/edit"
 )
 
@@ -45,14 +44,12 @@ func Merge(ctx context.Context, cloud Cloud, config []byte, sources ...Source) (
 		return Result{}, err
 	}
 	result, err := cloud.merge(config, values)
+	if badSecret, ok := errors.AsType[*SecretError](err); ok {
+		badSecret.Source = source
+	} else if badConfig, ok := errors.AsType[*edit.Error](err); ok {
+		err = &ConfigError{Line: badConfig.Line, Reason: badConfig.Reason}
+	}
 	if err != nil {
-		var badSecret *SecretError
-		var badConfig *edit.Error
-		if errors.As(err, &badSecret) {
-			badSecret.Source = source
-		} else if errors.As(err, &badConfig) {
-			err = &ConfigError{Line: badConfig.Line, Reason: badConfig.Reason}
-		}
 		return Result{}, err
 	}
 	result.source = source
@@ -61,11 +58,11 @@ func Merge(ctx context.Context, cloud Cloud, config []byte, sources ...Source) (
 
 // merge plans the edits for these values, applies them, and has the result confirmed.
 func (c Cloud) merge(config []byte, values Values) (Result, error) {
-	parse := cloudconfig.Parse
-	if c.parse != nil {
-		parse = c.parse
+	text, err := c.text(config)
+	if err != nil {
+		return Result{}, err
 	}
-	before, err := parse(c.format, config)
+	before, err := c.format.Parse(text)
 	if err != nil {
 		return Result{}, err
 	}
@@ -77,8 +74,7 @@ func (c Cloud) merge(config []byte, values Values) (Result, error) {
 	// of each is taken early, and it can be collected during the next step.
 	format, old, secrets := before.Format(), NewSecret(string(before.Text())), c.secretValues(before)
 	after, outcomes, err := before.Apply(p.edits)
-	var badValue *edit.ValueError
-	if errors.As(err, &badValue) {
+	if badValue, ok := errors.AsType[*edit.ValueError](err); ok {
 		from := p.origins[badValue.Edit]
 		return Result{}, &SecretError{Keys: []string{from.key}, Reason: fmt.Sprintf("%s cannot be written: %s", from, badValue.Reason)}
 	}
@@ -102,7 +98,7 @@ func (c Cloud) merge(config []byte, values Values) (Result, error) {
 	}
 	for i, outcome := range outcomes {
 		if outcome != edit.Unchanged {
-			result.changes = append(result.changes, Change{Field: p.edits[i].Field(), Action: actions[outcome]})
+			result.changes = append(result.changes, Change{Field: p.edits[i].Field(), Action: Action(outcome)})
 		}
 	}
 	return result, nil

@@ -39,6 +39,7 @@ func OpenStack(options OpenStackOptions) Cloud {
 			}
 			return values
 		},
+		text:   cc.Text,
 		format: cc.OpenStack.Format,
 		plan:   options.plan,
 	}
@@ -56,7 +57,7 @@ func (o OpenStackOptions) plan(values Values, doc edit.Document) (plan, error) {
 	if err != nil {
 		return p, err
 	}
-	m := openStackMerge{fromSecret: secret.settings, old: config.Settings, changed: settings{}, cloudConf: config.IsCloudConf()}
+	m := openStackMerge{fromSecret: secret.settings, old: config.Settings, changed: settings{}, cloudConf: config.CloudConf}
 	m.take(cc.AuthURL, cc.Region)
 	m.takePairs(user, project, userDomain, projectDomain, domain)
 	if secret.hasPassword() {

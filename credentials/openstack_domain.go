@@ -20,7 +20,7 @@ func (m openStackMerge) resolveDomains() {
 	if byID {
 		m.clearPairs(userDomain)
 	}
-	copied := m.copiesDomain()
+	copied := cc.CopiesDomain(m.get, m.cloudConf)
 	if m.fromSecret[cc.DefaultDomain] != "" {
 		m.clear(cc.DefaultDomain)
 	}
@@ -57,13 +57,6 @@ func (m openStackMerge) resolveDomains() {
 		}
 	}
 	m.clearPairs(domain)
-}
-
-// copiesDomain reports whether gophercloud will give the plain or the default domain
-// to the user and the project. A clouds.yaml's trust prevents that, but a cloud.conf's
-// does not, since the provider adds it afterwards.
-func (m openStackMerge) copiesDomain() bool {
-	return m.get(cc.CredentialSecret) != "" || m.has(project) && (m.cloudConf || m.get(cc.TrustID) == "")
 }
 
 // moveDefaultDomain leaves the config's default domain to the project alone, since a

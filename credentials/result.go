@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-
-	"github.com/wayout/wayout/internal/edit"
 )
 
 // A Result is a merged config. It prints, logs and marshals as a summary of the
@@ -88,5 +86,3 @@ const (
 	Replaced Action = "replaced"
 	Cleared  Action = "cleared"
 )
-
-var actions = map[edit.Outcome]Action{edit.Added: Added, edit.Replaced: Replaced, edit.Cleared: Cleared}

@@ -32,6 +32,7 @@ func VSphere(VSphereOptions) Cloud {
 		expected: "<server>.username and <server>.password, or server_<x>, username_<x> and password_<x>",
 		hint:     hintVSphere,
 		pick:     pickVSphere,
+		text:     cloudconfig.Text,
 		format:   cloudconfig.VSphere.Format,
 		plan:     planVSphere,
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/wayout/wayout/internal/fault"
@@ -44,18 +45,26 @@ func (f File) Watch(ctx context.Context, options WatchOptions) error {
 	if options.OnUpdate == nil {
 		options.OnUpdate = func(Result, error) {}
 	}
-	live := newLiveSources(f.Sources)
-	f.Sources = live.sources
+	f.Sources = cacheLive(f.Sources)
 	w := watcher{file: f}
 	if err := w.start(ctx); err != nil {
 		return err
 	}
 	options.OnUpdate(w.result, nil)
-	stop := live.start(ctx)
-	defer stop()
+
+	changed := make(chan struct{}, 1) // holds a token if a LiveSource may have changed
+	var watches sync.WaitGroup
+	defer watches.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	for _, source := range f.Sources {
+		if cached, ok := source.(*cachedSource); ok {
+			watches.Go(func() { cached.watch(ctx, changed) })
+		}
+	}
 
 	var failure error
-	for sleep(ctx, options.Interval, live.changed) {
+	for sleep(ctx, options.Interval, changed) {
 		if seen := f.snapshot(ctx); !seen.equal(w.merged) {
 			if !sleep(ctx, debounceTime, nil) || !f.snapshot(ctx).equal(seen) {
 				continue

@@ -3,39 +3,18 @@ package credentials
 import (
 	"context"
 	"slices"
-	"sync"
 	"sync/atomic"
 )
 
-// liveSources runs the watches of a file's sources, for one call of [File.Watch].
-type liveSources struct {
-	sources []Source      // the file's, with each LiveSource inside a cachedSource
-	changed chan struct{} // holds a token if one of them may have changed
-}
-
-func newLiveSources(sources []Source) *liveSources {
-	l := &liveSources{sources: slices.Clone(sources), changed: make(chan struct{}, 1)}
+// cacheLive returns the sources with each LiveSource inside a cachedSource.
+func cacheLive(sources []Source) []Source {
+	sources = slices.Clone(sources)
 	for i, source := range sources {
 		if live, ok := source.(LiveSource); ok {
-			l.sources[i] = &cachedSource{live: live, name: sourceName(source, i)}
+			sources[i] = &cachedSource{live: live, name: sourceName(source, i)}
 		}
 	}
-	return l
-}
-
-// start begins the watches. stop ends them, and waits for that.
-func (l *liveSources) start(ctx context.Context) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var wg sync.WaitGroup
-	for _, source := range l.sources {
-		if cached, ok := source.(*cachedSource); ok {
-			wg.Go(func() { cached.watch(ctx, l.changed) })
-		}
-	}
-	return func() {
-		cancel()
-		wg.Wait()
-	}
+	return sources
 }
 
 // A cachedSource keeps a LiveSource's values until it hears of a change. While

@@ -1,13 +1,13 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/wayout/wayout/cmd/internal/cli"
 	"github.com/wayout/wayout/credentials"
 	"github.com/wayout/wayout/internal/cloudconfig"
 )
@@ -55,7 +55,7 @@ func (c *cloudFlags) cloud(flags *pflag.FlagSet) (credentials.Cloud, error) {
 	if len(c.required)+len(c.optional) > 0 {
 		chosen = "--map"
 		if flags.Changed("cloud") {
-			return credentials.Cloud{}, cli.Usagef("--map defines a cloud of its own, so leave out --cloud")
+			return credentials.Cloud{}, errors.New("--map defines a cloud of its own, so leave out --cloud")
 		}
 	}
 	for _, need := range []struct{ flag, choice string }{

@@ -75,8 +75,7 @@ is replaced atomically, and no secret is printed.`,
 		}
 		err = runMerge(cmd.Context(), file, dryRun, watch)
 		named := flags.Changed("cloud-config-file-path") && file.Config != ""
-		var unread *fs.PathError
-		if !named && errors.As(err, &unread) && unread.Path == file.Config {
+		if unread, ok := errors.AsType[*fs.PathError](err); ok && !named && unread.Path == file.Config {
 			return fmt.Errorf("%w; name the config with --cloud-config-file-path", err)
 		}
 		return err

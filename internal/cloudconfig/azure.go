@@ -9,7 +9,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/wayout/wayout/internal/edit"
-	"github.com/wayout/wayout/internal/files"
 )
 
 // Azure describes the config of Azure's cloud provider and CSI drivers. They
@@ -43,14 +42,14 @@ type AzureCredentials struct {
 	UseManagedIdentity  bool   `json:"useManagedIdentityExtension"`
 }
 
-// ParseAzure is [Parse] for a merge. It also refuses a blank file, which is what a
+// AzureText is [Text] for a merge. It also refuses a blank file, which is what a
 // failed command leaves behind. A nil file stands for no config, and is accepted.
-func ParseAzure(format edit.Format, file []byte) (edit.Document, error) {
-	text, err := files.Decode(file)
+func AzureText(file []byte) ([]byte, error) {
+	text, err := Text(file)
 	if file != nil && err == nil && len(bytes.TrimSpace(text)) == 0 {
 		return nil, refuse("it is empty, so the result would hold only credentials; if that is meant, write {} in it")
 	}
-	return Parse(format, file)
+	return text, err
 }
 
 var errNotJSON = refuse("Azure's loader cannot convert it to JSON, which has no null keys, .inf or .nan")
@@ -58,10 +57,9 @@ var errNotJSON = refuse("Azure's loader cannot convert it to JSON, which has no 
 // ReadAzureCredentials reads a document with the provider's own loader. A field of
 // the wrong type reads as empty, since a merge may yet replace it.
 func ReadAzureCredentials(text []byte) (AzureCredentials, error) {
-	var credentials AzureCredentials
-	err := yaml.Unmarshal(text, &credentials)
-	if err != nil && !errors.As(err, new(*json.UnmarshalTypeError)) {
-		return credentials, errNotJSON
+	credentials, err := loadAzureCredentials(text)
+	if errors.Is(err, errNotJSON) {
+		return credentials, err
 	}
 	return credentials, nil
 }
@@ -71,11 +69,10 @@ func ReadAzureCredentials(text []byte) (AzureCredentials, error) {
 func loadAzureCredentials(text []byte) (AzureCredentials, error) {
 	var credentials AzureCredentials
 	err := yaml.Unmarshal(text, &credentials)
-	var wrongType *json.UnmarshalTypeError
-	switch {
-	case errors.As(err, &wrongType):
+	if wrongType, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return credentials, refuse("expected %s to be a %s", wrongType.Field, wrongType.Type)
-	case err != nil:
+	}
+	if err != nil {
 		return credentials, errNotJSON
 	}
 	return credentials, nil

@@ -26,7 +26,8 @@ var (
 
 // An OpenStackConfig is one cloud of a cloud.conf or of a clouds.yaml.
 type OpenStackConfig struct {
-	Settings map[Setting]string // those that are not empty
+	Settings  map[Setting]string // those that are not empty
+	CloudConf bool               // the file is a cloud.conf, and not a clouds.yaml
 	// UseClouds is set when a cloud.conf has the provider fill its empty fields from
 	// a clouds.yaml.
 	UseClouds bool
@@ -35,12 +36,8 @@ type OpenStackConfig struct {
 	NamesCloud bool
 
 	doc   edit.Document
-	ini   bool
 	cloud string // the entry of a clouds.yaml, or the name of a [Global "name"] section
 }
-
-// IsCloudConf reports whether the file is a cloud.conf, and not a clouds.yaml.
-func (o OpenStackConfig) IsCloudConf() bool { return o.ini }
 
 // ParseCloudsYAML reads one cloud of a file that can only be a clouds.yaml.
 func ParseCloudsYAML(file []byte, cloud string) (OpenStackConfig, error) {
@@ -64,8 +61,8 @@ func ReadOpenStack(doc edit.Document, cloud string) (OpenStackConfig, error) {
 		Other map[string]scalar `yaml:",inline"`
 	}
 	var file struct{ Clouds map[string]entry }
-	o := OpenStackConfig{Settings: map[Setting]string{}, doc: doc, ini: isINI(doc)}
-	if o.ini {
+	o := OpenStackConfig{Settings: map[Setting]string{}, doc: doc, CloudConf: isINI(doc)}
+	if o.CloudConf {
 		var err error
 		o.cloud, err = chooseSection(doc, cloud)
 		if err != nil {
@@ -147,11 +144,11 @@ func (o OpenStackConfig) Fields(yield func(Setting, []string) bool) {
 // path returns where this config keeps a setting, or nil if its format lacks it.
 func (o OpenStackConfig) path(p place) []string {
 	switch {
-	case o.ini && p.ini != "" && o.cloud != "":
+	case o.CloudConf && p.ini != "" && o.cloud != "":
 		return []string{"Global", o.cloud, p.ini}
-	case o.ini && p.ini != "":
+	case o.CloudConf && p.ini != "":
 		return []string{"Global", p.ini}
-	case o.ini, p.yaml == nowhere:
+	case o.CloudConf, p.yaml == nowhere:
 		return nil
 	case p.yaml == inCloud:
 		return []string{"clouds", o.cloud, string(p.setting)}

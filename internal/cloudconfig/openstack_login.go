@@ -62,7 +62,7 @@ func ParseKeystoneLogin(config []byte, cloud string) (*KeystoneLogin, *LoginProb
 		Region: s[Region], EndpointType: endpointType, CutSecret: file.cutSecret(), Notes: file.notes(),
 		Secrets: []string{s[Password], s[TrusteePassword], s[CredentialSecret]},
 	}
-	if file.copiesDomain() {
+	if CopiesDomain(func(name Setting) string { return s[name] }, file.CloudConf) {
 		s.inheritDomain(UserDomainID, UserDomainName)
 		s.inheritDomain(ProjectDomainID, ProjectDomainName)
 	}
@@ -84,7 +84,7 @@ func ParseKeystoneLogin(config []byte, cloud string) (*KeystoneLogin, *LoginProb
 func (o OpenStackConfig) endpointType() (string, *LoginProblem) {
 	get := func(name string) string { return stringAt(o.doc, o.sectionPath(name)...) }
 	known := []string{"public", "internal", "admin"}
-	if o.ini {
+	if o.CloudConf {
 		asked := cmp.Or(get("os-endpoint-type"), "public")
 		if !slices.Contains(known, asked) {
 			return "", keystoneIncomplete("has an os-endpoint-type that the provider does not take",
@@ -98,15 +98,12 @@ func (o OpenStackConfig) endpointType() (string, *LoginProblem) {
 	return "public", nil
 }
 
-// copiesDomain reports whether gophercloud gives the plain or the default domain to
+// CopiesDomain reports whether gophercloud gives the plain or the default domain to
 // the user and the project. A clouds.yaml's trust prevents that, but a cloud.conf's
 // does not, since the provider adds it afterwards.
-func (o OpenStackConfig) copiesDomain() bool {
-	s := o.Settings
-	if s[CredentialID]+s[CredentialName]+s[CredentialSecret] != "" {
-		return true
-	}
-	return s[ProjectID]+s[ProjectName] != "" && (o.ini || s[TrustID] == "")
+func CopiesDomain(get func(Setting) string, cloudConf bool) bool {
+	hasCredential := get(CredentialID)+get(CredentialName)+get(CredentialSecret) != ""
+	return hasCredential || get(ProjectID)+get(ProjectName) != "" && (cloudConf || get(TrustID) == "")
 }
 
 // cutSecret describes the first secret of this cloud that a comment may have cut short.

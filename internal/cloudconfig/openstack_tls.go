@@ -18,7 +18,7 @@ func (o OpenStackConfig) tls(home string) TLS {
 	if ca := o.Settings[CAFile]; ca != "" {
 		settings.CAs = []PEM{openStackPEM(ca, home)}
 	}
-	if o.ini {
+	if o.CloudConf {
 		settings.Cert, settings.Key = openStackPEM(get("cert-file"), home), openStackPEM(get("key-file"), home)
 		settings.Insecure = get("tls-insecure") == "true" // the provider compares the text
 	} else {

@@ -23,21 +23,12 @@ func Parse(format edit.Format, file []byte) (edit.Document, error) {
 
 // Text is the part of [Parse] that comes before the cloud and the format matter.
 func Text(file []byte) ([]byte, error) {
-	text, err := decode(file)
+	text, err := Decode(file)
 	if err == nil && isManifest(text) {
 		return nil, refuse("it is a Kubernetes manifest, in which the cloud's client finds no setting; " +
 			"give the config that the manifest holds")
 	}
 	return text, err
-}
-
-// ParseCustom is [Parse] for a file of any other program, which may well be a manifest.
-func ParseCustom(format edit.Format, file []byte) (edit.Document, error) {
-	text, err := decode(file)
-	if err != nil {
-		return nil, err
-	}
-	return format.Parse(text)
 }
 
 // refuse returns the error for a config that cannot be used. Merge turns it into its

@@ -12,8 +12,8 @@ import (
 	"github.com/wayout/wayout/internal/files"
 )
 
-// decode returns a config's text as UTF-8, or names the encoding that is in the way.
-func decode(file []byte) ([]byte, error) {
+// Decode returns a config's text as UTF-8, or names the encoding that is in the way.
+func Decode(file []byte) ([]byte, error) {
 	if bytes.HasPrefix(file, []byte("\xff\xfe\x00\x00")) || bytes.HasPrefix(file, []byte("\x00\x00\xfe\xff")) {
 		return nil, refuse("its encoding is UTF-32, which no cloud's client reads; save it as UTF-8")
 	}

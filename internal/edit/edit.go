@@ -58,14 +58,14 @@ func (e Edit) MetBy(got any) bool {
 }
 
 // An Outcome says what an Edit did to the text.
-type Outcome int
+type Outcome string
 
 // The outcomes of an edit.
 const (
-	Unchanged Outcome = iota
-	Added
-	Replaced
-	Cleared
+	Unchanged Outcome = ""
+	Added     Outcome = "added"
+	Replaced  Outcome = "replaced"
+	Cleared   Outcome = "cleared"
 )
 
 // An Error says why a config was refused. It never quotes the config or a value.
