@@ -120,7 +120,7 @@ func (t *Transport) probe(ctx context.Context, table *rules.Table, u *url.URL) (
 		failed = e.Stage
 	}
 	report.Steps, chain = watch.stop(failed)
-	if unverified := (*tls.CertificateVerificationError)(nil); failed == StageTargetTLS && errors.As(err, &unverified) {
+	if unverified, ok := errors.AsType[*tls.CertificateVerificationError](err); ok && failed == StageTargetTLS {
 		chain = unverified.UnverifiedCertificates
 	}
 	if len(chain) > 0 {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"io"
 	"os"
 	"slices"
@@ -13,8 +12,6 @@ import (
 	"github.com/spf13/pflag"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/wayout/wayout/cmd/internal/cli"
 	"github.com/wayout/wayout/cmd/internal/diagnosis"
@@ -72,7 +69,15 @@ it, the login, and what plain kubectl will do. After "--" it then takes --json,
 		case options.Timeout <= 0:
 			return cli.Usagef("--pod-running-timeout must be positive")
 		}
-		return doctorPod(cmd.Context(), k, options)
+		config, err := k.restConfig()
+		if err != nil {
+			return err
+		}
+		options.Namespace, err = k.namespace()
+		if err != nil {
+			return err
+		}
+		return doctorpod.Run(cmd.Context(), config, options)
 	}
 	return cmd
 }
@@ -83,22 +88,6 @@ func podName(arg string) string {
 		return name
 	}
 	return arg
-}
-
-func doctorPod(ctx context.Context, k kubeconfig, options doctorpod.Options) error {
-	config, err := k.restConfig()
-	if err != nil {
-		return err
-	}
-	options.Namespace, err = k.namespace()
-	if err != nil {
-		return err
-	}
-	code, err := doctorpod.Run(ctx, config, options)
-	if err != nil {
-		return err
-	}
-	return cli.ExitCode(code)
 }
 
 // doctorKubeconfig checks the kubeconfig. args are those after "--".
@@ -120,27 +109,6 @@ func doctorKubeconfig(ctx context.Context, k kubeconfig, args []string) error {
 		return out.Finish(report, "No check failed, but the login was not tried.")
 	}
 	return out.Finish(report, diagnosis.NoFault)
-}
-
-// plainConfig returns the config as kubectl has it, but does not fall back to
-// localhost:8080 where nothing names a server.
-func (k kubeconfig) plainConfig() (*rest.Config, error) {
-	config, err := k.flags.ToRESTConfig()
-	if err != nil {
-		return nil, err
-	}
-	raw, err := k.flags.ToRawKubeConfigLoader().RawConfig()
-	if err != nil {
-		return nil, err
-	}
-	named := *k.flags.APIServer != ""
-	for _, cluster := range raw.Clusters {
-		named = named || cluster.Server == config.Host
-	}
-	if !named && config.Host == clientcmd.ClusterDefaults.Server {
-		return nil, errors.New("there is no kubeconfig, or its context names no API server")
-	}
-	return config, nil
 }
 
 // launcherCommand is what the ephemeral container runs.
@@ -167,30 +135,19 @@ func launcherCommand() *cobra.Command {
 			defer file.Close()
 			messages = file
 		}
-		code, err := launcher.Run(cmd.Context(), options, args, messages)
-		if err != nil {
-			return err
-		}
-		return cli.ExitCode(code)
+		return launcher.Run(cmd.Context(), options, args, messages)
 	}
 	return cmd
 }
 
 // pods returns a client for the pods of the chosen namespace.
 func (k kubeconfig) pods() (corev1client.PodInterface, error) {
-	config, err := k.restConfig()
+	core, err := k.core()
 	if err != nil {
 		return nil, err
 	}
 	namespace, err := k.namespace()
-	if err != nil {
-		return nil, err
-	}
-	core, err := corev1client.NewForConfig(config)
-	if err != nil {
-		return nil, err
-	}
-	return core.Pods(namespace), nil
+	return core.Pods(namespace), err
 }
 
 func (k kubeconfig) completePods(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"slices"
@@ -34,17 +35,26 @@ func newKubeconfig(root *cobra.Command) kubeconfig {
 	return k
 }
 
-var errNoCluster = errors.New("no cluster is chosen: found no kubeconfig with a current context; " +
-	"set KUBECONFIG, or pass --kubeconfig or --context")
+var errNoCluster = errors.New("there is no kubeconfig, or its context names no API server")
+
+// plainConfig returns the config as kubectl has it, but does not fall back to
+// localhost:8080 where nothing names a server.
+func (k kubeconfig) plainConfig() (*rest.Config, error) {
+	config, err := k.flags.ToRESTConfig()
+	if err == nil && k.isPlaceholder(config.Host) {
+		return nil, errNoCluster
+	}
+	return config, err
+}
 
 // restConfig returns a config whose clients take wayout's routes.
 func (k kubeconfig) restConfig() (*rest.Config, error) {
-	config, err := k.flags.ToRESTConfig()
+	config, err := k.plainConfig()
+	if errors.Is(err, errNoCluster) {
+		return nil, fmt.Errorf("no cluster is chosen: %w; set KUBECONFIG, or pass --kubeconfig or --context", err)
+	}
 	if err != nil {
 		return nil, err
-	}
-	if k.isPlaceholder(config.Host) {
-		return nil, errNoCluster
 	}
 	config.WarningHandler = rest.NewWarningWriter(os.Stderr, rest.WarningWriterOptions{Deduplicate: true})
 	config.QPS, config.Burst = 100, 300 // the default of 5 would make an audit take minutes
@@ -70,6 +80,15 @@ func (k kubeconfig) isPlaceholder(server string) bool {
 	return true
 }
 
+// core returns a client for pods and namespaces.
+func (k kubeconfig) core() (*corev1client.CoreV1Client, error) {
+	config, err := k.restConfig()
+	if err != nil {
+		return nil, err
+	}
+	return corev1client.NewForConfig(config)
+}
+
 // namespace returns the namespace of the flag, or else of the context.
 func (k kubeconfig) namespace() (string, error) {
 	namespace, _, err := k.flags.ToRawKubeConfigLoader().Namespace()
@@ -85,11 +104,7 @@ func (k kubeconfig) completeContexts(*cobra.Command, []string, string) ([]string
 }
 
 func (k kubeconfig) completeNamespaces(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
-	config, err := k.restConfig()
-	if err != nil {
-		return nil, cobra.ShellCompDirectiveError
-	}
-	core, err := corev1client.NewForConfig(config)
+	core, err := k.core()
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveError
 	}

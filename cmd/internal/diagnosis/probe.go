@@ -19,7 +19,7 @@ func LimitStages(options *transport.Options, limit time.Duration) {
 // FromNetworkError splits an error into what happened and what to do. The code is the stage, if it is known.
 func FromNetworkError(err error) Result {
 	r := Fail(verify.Unreachable, "", err.Error(), "check that the server is up, and that this is its address")
-	if e := (*transport.Error)(nil); errors.As(err, &e) {
+	if e, ok := errors.AsType[*transport.Error](err); ok {
 		r.Code, r.Summary, r.Fix = string(e.Stage), fmt.Sprintf("%s: %v", e.Stage, e.Err), cmp.Or(e.Hint, r.Fix)
 	}
 	if errors.As(err, new(*tls.CertificateVerificationError)) {
@@ -30,13 +30,13 @@ func FromNetworkError(err error) Result {
 
 // FromVerifier turns what a function of package verify returned into a result.
 func FromVerifier(report verify.Report, err error) Result {
-	r := Pass(fmt.Sprintf("%s accepts us as %s", report.Endpoint, report.Identity))
-	if e := (*verify.Error)(nil); errors.As(err, &e) {
-		r = Fail(e.Kind, e.Code, e.Problem, e.Fix)
-	} else if err != nil {
-		r = Fail(verify.Misconfigured, "", err.Error(), "")
+	if e, ok := errors.AsType[*verify.Error](err); ok {
+		return Fail(e.Kind, e.Code, e.Problem, e.Fix)
 	}
-	return r
+	if err != nil {
+		return Fail(verify.Misconfigured, "", err.Error(), "")
+	}
+	return Pass(fmt.Sprintf("%s accepts us as %s", report.Endpoint, report.Identity))
 }
 
 // AddProbe adds a probe's steps and, to a failure, what the other route showed.

@@ -25,8 +25,7 @@ func (c *checker) explain(err error) *check.Failure {
 		}
 		return e
 	}
-	var own *check.Failure
-	if errors.As(err, &own) {
+	if own, ok := errors.AsType[*check.Failure](err); ok {
 		return own
 	}
 	var refusal smithy.APIError

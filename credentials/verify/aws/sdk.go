@@ -122,10 +122,9 @@ func (c *checker) send(req *http.Request) (check.Answer, *check.Failure) {
 	}
 	c.last.endpoint = check.Origin(req.URL)
 	c.last.Answer, c.last.failure = check.Exchange(ctx, c.client, req, c.secrets...)
-	if e := c.last.failure; e != nil {
-		if bundle := cmp.Or(c.env.CustomCABundle, c.profile.CustomCABundle); bundle != "" && e.Kind == check.Untrusted {
-			e.Fix = redact.Line("the SDK trusts only the CAs in "+bundle, 1000)
-		}
+	bundle := cmp.Or(c.env.CustomCABundle, c.profile.CustomCABundle)
+	if e := c.last.failure; e != nil && e.Kind == check.Untrusted && bundle != "" {
+		e.Fix = redact.Line("the SDK trusts only the CAs in "+bundle, 1000)
 	}
 	return c.last.Answer, c.last.failure
 }

@@ -112,7 +112,7 @@ func (c checker) review(ctx context.Context, seen diagnosis.Handshake, sent *sen
 	c.secrets.Hide(token)
 	r := diagnosis.FromVerifier(report, err)
 	r.Facts = report.Facts
-	if e := (*verify.Error)(nil); errors.As(err, &e) {
+	if e, ok := errors.AsType[*verify.Error](err); ok {
 		return c.explainFailure(r, e.Err, seen, token)
 	}
 	return r

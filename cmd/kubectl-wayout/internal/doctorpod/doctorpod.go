@@ -52,30 +52,30 @@ type runner struct {
 	pods corev1client.PodInterface
 }
 
-// Run runs doctor, and returns its exit code. The container stays in the pod's
+// Run runs doctor, and returns its [cli.ExitCode]. The container stays in the pod's
 // spec afterwards, since Kubernetes has no way to remove one.
-func Run(ctx context.Context, config *rest.Config, options Options) (int, error) {
+func Run(ctx context.Context, config *rest.Config, options Options) error {
 	core, err := corev1client.NewForConfig(config)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	r := runner{options, core.Pods(options.Namespace)}
 	pod, err := r.pods.Get(ctx, r.Pod, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		return 0, fmt.Errorf("namespace %q has no pod %q", r.Namespace, r.Pod)
+		return fmt.Errorf("namespace %q has no pod %q", r.Namespace, r.Pod)
 	}
 	if err != nil {
-		return 0, err
+		return err
 	}
 	if err := checkPod(pod); err != nil {
-		return 0, err
+		return err
 	}
 	t, err := findTarget(pod, r.Container)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	if err := r.checkRights(ctx, config); err != nil {
-		return 0, err
+		return err
 	}
 
 	return r.diagnose(ctx, pod, t)
@@ -83,7 +83,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) (int, error)
 
 // diagnose runs doctor beside the target. It starts again, once for each, if the
 // target turns out to have another user, and if it stops.
-func (r runner) diagnose(ctx context.Context, pod *corev1.Pod, t target) (int, error) {
+func (r runner) diagnose(ctx context.Context, pod *corev1.Pod, t target) error {
 	var seen *user
 	for {
 		container, notes := newContainer(pod, t, seen, r.Options)
@@ -97,20 +97,20 @@ func (r runner) diagnose(ctx context.Context, pod *corev1.Pod, t target) (int, e
 			if end.Message != "" {
 				r.say("%s", strings.TrimSpace(end.Message))
 			}
-			return int(end.ExitCode), nil
+			return cli.ExitCode(end.ExitCode)
 		case err == nil && end.ExitCode == launcher.ExitOtherUser && seen == nil:
 			seen = new(user)
 			if _, err := fmt.Sscanf(end.Message, launcher.UserFormat, &seen.uid, &seen.gid); err != nil {
-				return 0, fmt.Errorf("container %q runs as another user than doctor, who was not named: %w", t.Name, err)
+				return fmt.Errorf("container %q runs as another user than doctor, who was not named: %w", t.Name, err)
 			}
 			r.say("wayout: container %q runs as %s, so doctor starts again as that user", t.Name, end.Message)
 		case container.TargetContainerName != "" && r.hasStopped(ctx, pod, t):
 			t.status.State.Running = nil
 			r.say("wayout: container %q has stopped, so doctor starts again without its process", t.Name)
 		case err != nil:
-			return 0, err
+			return err
 		default:
-			return 0, r.explainEnd(end)
+			return r.explainEnd(end)
 		}
 	}
 }

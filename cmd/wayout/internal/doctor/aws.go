@@ -36,8 +36,7 @@ func (s *setup) awsChecks() []check {
 	return []check{s.verifyCheck(name, own, func(ctx context.Context, client *http.Client) (verify.Report, error) {
 		report, err := aws.Check(ctx, client, options)
 		nameMetadataFlag(err)
-		var e *verify.Error
-		if asked && errors.Is(err, errors.ErrUnsupported) && errors.As(err, &e) {
+		if e, ok := errors.AsType[*verify.Error](err); ok && asked && errors.Is(err, errors.ErrUnsupported) {
 			e.Err = nil // a check that was asked for must not pass by being skipped
 		}
 		return report, err

@@ -98,7 +98,7 @@ func (s *setup) describeRoute(taken transport.Route, u *url.URL) string {
 // fromNetworkError is [diagnosis.FromNetworkError] in this command's terms: with the route, and with its flags.
 func fromNetworkError(err error) Result {
 	r := diagnosis.FromNetworkError(err)
-	if e := (*transport.Error)(nil); errors.As(err, &e) {
+	if e, ok := errors.AsType[*transport.Error](err); ok {
 		bare := *e
 		bare.Hint = ""
 		r.Summary = bare.Message()
@@ -154,7 +154,7 @@ func (s *setup) verifyCheck(name string, own *tls.Config, run verifier) check {
 		defer t.CloseIdleConnections()
 		report, err := run(ctx, &http.Client{Transport: t})
 		r := diagnosis.FromVerifier(report, err)
-		if e := (*verify.Error)(nil); errors.As(err, &e) {
+		if e, ok := errors.AsType[*verify.Error](err); ok {
 			r = s.explainFailure(ctx, t, e, r)
 		}
 		r.Facts = append(report.Facts, r.Facts...)

@@ -25,8 +25,7 @@ func (noAnswerError) Unreachable() bool { return true }
 
 // networkFailure describes an error from the HTTP client.
 func networkFailure(endpoint string, err error, secrets ...string) *Failure {
-	var wrapped *url.Error
-	if errors.As(err, &wrapped) {
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapped.Err // the rest quotes the whole URL
 	}
 	kind := Unreachable

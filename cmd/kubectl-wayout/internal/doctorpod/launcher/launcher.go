@@ -16,6 +16,8 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+
+	"github.com/wayout/wayout/cmd/internal/cli"
 )
 
 // Doctor is where the image has the wayout command.
@@ -43,13 +45,13 @@ type Options struct {
 	CheckUser bool
 }
 
-// Run runs doctor with some arguments, and returns its exit code. Doctor prints
+// Run runs doctor with some arguments, and returns its [cli.ExitCode] if it fails. Doctor prints
 // to standard output. Its errors, and what it could not be shown, go to messages.
-func Run(ctx context.Context, options Options, args []string, messages io.Writer) (int, error) {
+func Run(ctx context.Context, options Options, args []string, messages io.Writer) error {
 	target, err := findProcess("/proc", options.PodUID, options.Container)
 	if err == nil && options.CheckUser && (target.uid != os.Geteuid() || target.gid != os.Getegid()) {
 		fmt.Fprintf(messages, UserFormat, target.uid, target.gid)
-		return ExitOtherUser, nil
+		return cli.ExitCode(ExitOtherUser)
 	}
 	var running []string
 	if err == nil {
@@ -85,10 +87,10 @@ func Run(ctx context.Context, options Options, args []string, messages io.Writer
 	}
 	cmd.Stdout, cmd.Stderr = os.Stdout, messages
 	err = cmd.Run()
-	if exit := new(exec.ExitError); errors.As(err, &exit) && exit.Exited() {
-		return exit.ExitCode(), nil
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
+		return cli.ExitCode(exit.ExitCode())
 	}
-	return 0, err
+	return err
 }
 
 // chooseEnviron returns the variables of the running process, unless it has
