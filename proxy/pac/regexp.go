@@ -2,9 +2,10 @@ package pac
 
 import (
 	"errors"
+	"fmt"
+	"regexp"
 	"regexp/syntax"
 	"slices"
-	"strings"
 	"unicode/utf16"
 
 	"github.com/dlclark/regexp2/v2"
@@ -15,137 +16,134 @@ import (
 // The engine matches with package regexp, in linear time, if that has the pattern's
 // features and the match starts at 0. Otherwise it backtracks with regexp2, where
 // no interrupt reaches it and the only time limit is a global of the whole program.
-// So those matches are made here, each with a limit of its own.
+// So such a match is first tried here, with limits, and left to the engine once it is known to end.
 
-// A matcher runs the regular expressions of one engine.
+// A matcher guards the regular expressions of one engine.
 type matcher struct {
 	*engine
-	native   goja.Callable             // the engine's own exec
-	compiled map[[2]string]*expression // by source and flags
+	exec    native            // the engine's own
+	getters map[string]native // the engine's own too, since a script can redefine a property
+	linear  map[pattern]bool
+	trials  map[pattern]*regexp2.Regexp
 
 	// The last text, which replace and split pass again at each step.
-	text    goja.Value
-	runes   []rune
-	offsets []int // of each rune and of the end, in UTF-16 units as a script counts
+	text  goja.String
+	units []rune
 }
 
-// An expression is a script's regular expression.
-type expression struct {
-	linear       bool            // whether package regexp has its features
-	backtracking *regexp2.Regexp // nil until it is needed
+// A native is a built-in function of the engine.
+type native = func(goja.FunctionCall) goja.Value
+
+// A pattern is a script's regular expression.
+type pattern struct {
+	source  string
+	options regexp2.RegexOptions
+	sticky  bool
 }
 
-var flagOptions = map[rune]regexp2.RegexOptions{
-	'i': regexp2.IgnoreCase, 'm': regexp2.Multiline, 's': regexp2.Singleline, 'u': regexp2.Unicode,
+var flagOptions = map[string]regexp2.RegexOptions{
+	"ignoreCase": regexp2.IgnoreCase, "multiline": regexp2.Multiline, "dotAll": regexp2.Singleline, "unicode": regexp2.Unicode,
 }
 
 // guardRegexps replaces exec and test. Once exec is not its own, the engine calls
 // it for match, matchAll, replace, search and split too.
 func (e *engine) guardRegexps(prototype *goja.Object) error {
-	native, _ := goja.AssertFunction(prototype.Get("exec"))
-	m := &matcher{engine: e, native: native, compiled: map[[2]string]*expression{}}
+	m := &matcher{engine: e, getters: map[string]native{}, linear: map[pattern]bool{}, trials: map[pattern]*regexp2.Regexp{}}
+	m.exec = prototype.Get("exec").Export().(native)
+	descriptor := e.vm.Get("Object").ToObject(e.vm).Get("getOwnPropertyDescriptor").Export().(native)
+	for _, name := range []string{"source", "global", "sticky", "ignoreCase", "multiline", "dotAll", "unicode"} {
+		property := descriptor(goja.FunctionCall{Arguments: []goja.Value{prototype, e.vm.ToValue(name)}})
+		m.getters[name] = property.ToObject(e.vm).Get("get").Export().(native)
+	}
 	return errors.Join(
-		prototype.DefineDataProperty("exec", e.vm.ToValue(m.exec), goja.FLAG_FALSE, goja.FLAG_FALSE, goja.FLAG_FALSE),
-		prototype.Set("test", func(c goja.FunctionCall) goja.Value { return e.vm.ToValue(!goja.IsNull(m.exec(c))) }),
+		prototype.DefineDataProperty("exec", e.vm.ToValue(m.match), goja.FLAG_FALSE, goja.FLAG_FALSE, goja.FLAG_FALSE),
+		prototype.Set("test", func(c goja.FunctionCall) goja.Value { return e.vm.ToValue(!goja.IsNull(m.match(c))) }),
 	)
 }
 
-// exec is RegExp.prototype.exec.
-func (m *matcher) exec(c goja.FunctionCall) goja.Value {
+// match is RegExp.prototype.exec.
+func (m *matcher) match(c goja.FunctionCall) goja.Value {
 	select {
 	case <-m.stopped: // The loops of replace and split notice no interrupt.
 		m.require(false, m.overtime())
 	default:
 	}
-	this, text := c.This.ToObject(m.vm), c.Argument(0)
-	if _, ok := text.(goja.String); !ok {
-		text = m.vm.ToValue(text.String())
+	text, ok := c.Argument(0).(goja.String)
+	if !ok {
+		text = m.vm.ToValue(c.Argument(0).String()).(goja.String)
 	}
-	source, flags, start := this.Get("source").String(), this.Get("flags").String(), 0
-	resumes := strings.ContainsAny(flags, "gy")
-	if resumes {
+	this, start := c.This.ToObject(m.vm), 0
+	p := pattern{m.getters["source"](c).String(), regexp2.ECMAScript, m.getters["sticky"](c).ToBoolean()}
+	for name, option := range flagOptions {
+		if m.getters[name](c).ToBoolean() {
+			p.options |= option
+		}
+	}
+	if p.sticky || m.getters["global"](c).ToBoolean() {
 		start = int(amount(this.Get("lastIndex")))
+		throw(this.Set("lastIndex", start))
 	}
-	x := m.compiled[[2]string{source, flags}]
-	if x == nil {
-		x = &expression{linear: isLinear(source, flags)}
-		m.compiled[[2]string{source, flags}] = x
+	// After a sticky pattern has failed, the engine would search the rest of the text.
+	if start <= text.Length() && (start > 0 || !m.isLinear(p)) && !m.try(p, text, start) && p.sticky {
+		throw(this.Set("lastIndex", 0))
+		return goja.Null()
 	}
-	if x.linear && start == 0 {
-		result, err := m.native(this, text)
-		throw(err)
-		return result
-	}
-	if x.backtracking == nil {
-		x.backtracking = m.compile(source, flags)
-	}
-	result, end := m.backtrack(x.backtracking, text, start)
-	if resumes {
-		throw(this.Set("lastIndex", end))
-	}
-	return result
+	return m.exec(goja.FunctionCall{This: this, Arguments: []goja.Value{text}})
 }
 
 // isLinear makes the engine's own choice between the two packages.
-func isLinear(source, flags string) bool {
-	pattern, err := parser.TransformRegExp(source, strings.Contains(flags, "s"), strings.Contains(flags, "u"))
-	if err == nil {
-		_, err = syntax.Parse(pattern, syntax.Perl)
+func (m *matcher) isLinear(p pattern) bool {
+	if _, known := m.linear[p]; !known {
+		source, err := parser.TransformRegExp(p.source, p.options&regexp2.Singleline != 0, p.options&regexp2.Unicode != 0)
+		if err == nil {
+			_, err = syntax.Parse(source, syntax.Perl)
+		}
+		m.linear[p] = err == nil
 	}
-	return err == nil
+	return m.linear[p]
 }
 
-func (m *matcher) compile(source, flags string) *regexp2.Regexp {
-	options := regexp2.ECMAScript
-	for _, flag := range flags {
-		options |= flagOptions[flag]
-	}
-	if strings.Contains(flags, "y") {
-		source = `\G(?:` + source + `)`
-	}
-	re, err := regexp2.Compile(source, options, regexp2.OptionMaxBacktrackingStackSize(maxElements))
-	m.require(err == nil, errors.New("it has a regular expression that the JavaScript engine cannot run"))
-	return re
-}
-
-// backtrack returns the result of exec for a match from start, and where the match ends.
-func (m *matcher) backtrack(re *regexp2.Regexp, text goja.Value, start int) (result goja.Value, end int) {
+// try backtracks within the limits, and reports whether there is a match from start.
+func (m *matcher) try(p pattern, text goja.String, start int) bool {
 	if m.text == nil || !m.text.SameAs(text) {
 		m.require(textLength(text)*elementSize <= maxGrowth, errTooBig)
-		m.text, m.runes, m.offsets = text, []rune(text.String()), []int{0}
-		for i, r := range m.runes {
-			m.offsets = append(m.offsets, m.offsets[i]+utf16.RuneLen(r))
+		m.text, m.units = text, make([]rune, text.Length())
+		for i := range m.units {
+			m.units[i] = rune(text.CharAt(i))
 		}
 	}
-	from, _ := slices.BinarySearch(m.offsets, start)
-	if from > len(m.runes) {
-		return goja.Null(), 0
+	characters := m.units
+	if p.options&regexp2.Unicode != 0 && slices.ContainsFunc(characters, utf16.IsSurrogate) {
+		characters, start = []rune(text.String()), len([]rune(text.Substring(0, start).String()))
+	}
+	re := m.trials[p]
+	if re == nil {
+		re = m.compile(p)
+		m.trials[p] = re
 	}
 	re.MatchTimeout = m.timeLimit
-	match, err := re.FindRunesMatchStartingAt(m.runes, from)
+	match, err := re.FindRunesMatchStartingAt(characters, start)
 	if err != nil { // The engine would take this for no match, and the script would choose a wrong route.
 		m.require(!errors.Is(err, regexp2.ErrBacktrackingStackLimit), errBacktracks)
 		m.require(false, m.overtime())
 	}
-	if match == nil {
-		return goja.Null(), 0
-	}
-	var captures []any
-	named := goja.Undefined()
-	for _, group := range match.Groups() {
-		capture := goja.Undefined()
-		if len(group.Captures) > 0 {
-			capture = m.vm.ToValue(group.String())
-		}
-		captures = append(captures, capture)
-		if group.Name != "" {
-			if goja.IsUndefined(named) {
-				named = m.vm.CreateObject(nil)
-			}
-			throw(named.ToObject(m.vm).Set(group.Name, capture))
-		}
-	}
-	array := m.vm.NewArray(captures...)
-	throw(errors.Join(array.Set("input", text), array.Set("index", m.offsets[match.RuneIndex]), array.Set("groups", named)))
-	return array, m.offsets[match.RuneIndex+match.RuneLength]
+	return match != nil
 }
+
+func (m *matcher) compile(p pattern) *regexp2.Regexp {
+	if p.options&regexp2.Unicode == 0 {
+		p.source = astral.ReplaceAllStringFunc(p.source, func(character string) string {
+			first, second := utf16.EncodeRune([]rune(character)[0])
+			return fmt.Sprintf(`\u%x\u%x`, first, second)
+		})
+	}
+	if p.sticky {
+		p.source = `\G(?:` + p.source + `)`
+	}
+	re, err := regexp2.Compile(p.source, p.options, regexp2.OptionMaxBacktrackingStackSize(maxElements))
+	m.require(err == nil, errors.New("it has a regular expression that the JavaScript engine cannot run"))
+	return re
+}
+
+// astral matches a character that takes two units of UTF-16, such as an emoji.
+var astral = regexp.MustCompile(`[^\x00-\x{ffff}]`)

@@ -40,6 +40,9 @@ func TestRunawayMatchEndsByItself(t *testing.T) {
 		`text.split(/(?=a)(a+)+$/)`,
 		`text.replace(/(?=a)(a+)+$/g, "")`,
 		`delete RegExp.prototype.exec; text.replace(/(?=a)(a+)+$/g, "")`,
+		`Object.defineProperty(/^(?=a)(a+)+$/, "source", {value: "a"}).test(text)`,
+		`Object.defineProperty(RegExp.prototype, "ignoreCase", {value: false}); /^(?=A)(A+)+$/i.test(text)`,
+		`/^(?=.)..(a+)+$/.test("😀" + text)`,
 		`try { /^(?=a)(a+)+$/.test(text) } catch (e) {}`,
 	} {
 		t.Run(body, func(t *testing.T) {
@@ -76,6 +79,7 @@ func TestExpressionsMatchAsInThePlainEngine(t *testing.T) {
 		`["a.b..c".split(/\./), "a1b2".split(/(\d)/), "abc".split(/(?:)/), "a, b,c".split(/,\s*/, 2)]`,
 		`["a.b.c".replace(/(\w)\./g, "$1-"), "é😀é".replace(/é/g, (s, i) => i), "ab".replace(/x*/g, "-")]`,
 		`Array.from("a1b2".matchAll(/[a-z](\d)/g), m => m[1] + m.index)`,
+		`[/(?=.)^.$/.test("😀"), /(?=.)^..$/.test("😀"), "a😀b".split(/😀/), "a😀b😀".split(/(?:)/u), "😀".split(/(?:)/).length]`,
 		`("a".repeat(8000) + "/b").split(/\//).length`,
 	} {
 		t.Run(code, func(t *testing.T) {
