@@ -33,21 +33,16 @@ func withCodes(log *slog.Logger) grpc.UnaryServerInterceptor {
 // codeOf gives Unavailable for what may pass by itself, and FailedPrecondition
 // for what someone has to change.
 func codeOf(err error) codes.Code {
-	var (
-		route  *transport.Error
-		check  *verify.Error
-		answer gophercloud.ErrUnexpectedResponseCode
-	)
-	switch {
 	// wayout: the route comes first, since a verify.Error may wrap it and says less.
-	case errors.As(err, &route):
+	if route, ok := errors.AsType[*transport.Error](err); ok {
 		if route.Stage == transport.StageRoute || route.Stage == transport.StageProxyAuth ||
 			route.Status == http.StatusForbidden || errors.As(err, new(*tls.CertificateVerificationError)) {
 			return codes.FailedPrecondition
 		}
 		return codes.Unavailable
+	}
 	// wayout: the kind says what has to change.
-	case errors.As(err, &check):
+	if check, ok := errors.AsType[*verify.Error](err); ok {
 		switch check.Kind {
 		case verify.Unreachable:
 			return codes.Unavailable
@@ -55,7 +50,8 @@ func codeOf(err error) codes.Code {
 			return codes.Unauthenticated
 		}
 		return codes.FailedPrecondition
-	case errors.As(err, &answer):
+	}
+	if answer, ok := errors.AsType[gophercloud.ErrUnexpectedResponseCode](err); ok {
 		if code, ok := answerCodes[answer.Actual]; ok {
 			return code
 		}

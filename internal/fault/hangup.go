@@ -8,6 +8,6 @@ import (
 
 // IsHangUp reports whether err says that the peer closed or reset the connection.
 func IsHangUp(err error) bool {
-	var op *net.OpError
-	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.As(err, &op) && !op.Timeout()
+	op, ok := errors.AsType[*net.OpError](err)
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || ok && !op.Timeout()
 }

@@ -5,10 +5,12 @@ import (
 	"cmp"
 	"errors"
 	"net"
+	"net/netip"
 	"net/url"
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/net/idna"
 )
@@ -49,6 +51,26 @@ func DefaultPort(scheme string) string {
 func FromURL(u *url.URL) string {
 	host, _ := ASCIIName(u.Hostname()) // an invalid name fails where it is used
 	return net.JoinHostPort(host, cmp.Or(u.Port(), DefaultPort(u.Scheme), "80"))
+}
+
+// Normalize checks u's host and port, and rewrites the host in punycode,
+// with an IPv6 zone unescaped.
+func Normalize(u *url.URL) error {
+	u.Host = strings.Replace(u.Host, "%25", "%", 1)
+	name, err := ASCIIName(u.Hostname())
+	addr, _ := netip.ParseAddr(name)
+	bracketed := strings.HasPrefix(u.Host, "[")
+	switch {
+	case name == "":
+		return errors.New("it has no host")
+	case err != nil, !utf8.ValidString(u.Host), bracketed != addr.Is6(),
+		addr.Zone() != "" && !ValidName(addr.Zone()), !bracketed && !ValidName(name):
+		return errors.New("its host or port is malformed; write host:port, with an IPv6 address in brackets")
+	case strings.HasSuffix(u.Host, ":"), u.Port() != "" && !ValidPort(u.Port()):
+		return errors.New("its port is not a number from 1 to 65535")
+	}
+	u.Host = strings.Replace(u.Host, u.Hostname(), name, 1)
+	return nil
 }
 
 // ValidName reports whether name consists of non-empty ASCII labels. It may have a final dot.

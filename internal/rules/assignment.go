@@ -12,15 +12,6 @@ import (
 var assignment = regexp.MustCompile(`(?i)^(?:(?:export|set|env|declare -x|-e|--env)\s+|(?:default)?environment=|\$env:)?["']?` +
 	`(?:\w*_)?(no|https?|all|ftp)_?proxy["']?(?:\s*=|:\s)\s*["']?`)
 
-// startsWithAssignment reports whether a value begins as the line that sets a proxy
-// variable does, as in "export HTTPS_PROXY=".
-func startsWithAssignment(value string) bool { return assignment.MatchString(value) }
-
-// mayHaveAssignment is a quick test that spares most lists the pattern.
-func mayHaveAssignment(list string) bool {
-	return strings.Contains(list, "=") || strings.Contains(list, ": ")
-}
-
 // assignmentLen returns how much to skip of an assignment that starts s.
 // The value of NO_PROXY is left to be read. That of another variable is a
 // proxy's URL, and is skipped too.

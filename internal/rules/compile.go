@@ -2,6 +2,7 @@ package rules
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -16,17 +17,6 @@ const maxSetting = 1 << 20
 
 var errCGI = errors.New("refusing to use HTTP_PROXY under CGI, where a request's Proxy header can set it")
 
-// Compile checks the settings and prepares them for [Rules.Route].
-func Compile(s Settings) (*Rules, error) {
-	s.TrustedCA = bytes.Clone(s.TrustedCA)
-	c := compiler{config: &s, Origin: DefaultOrigin()}
-	if s.Origin != nil {
-		c.Origin = *s.Origin
-		c.Findings = slices.Clone(c.Findings)
-	}
-	return c.compile()
-}
-
 // A compiler is the state of one call to Compile. It has its own copy of the
 // settings' origin, and adds its findings to those that the origin came with.
 type compiler struct {
@@ -34,8 +24,11 @@ type compiler struct {
 	Origin
 }
 
-func (c *compiler) compile() (*Rules, error) {
-	config := c.config
+// Compile checks the settings and prepares them for [Rules.Route].
+func Compile(config Settings) (*Rules, error) {
+	config.TrustedCA = bytes.Clone(config.TrustedCA)
+	c := compiler{config: &config, Origin: *cmp.Or(config.Origin, new(DefaultOrigin()))}
+	c.Findings = slices.Clone(c.Findings)
 	if len(config.NoProxy) > maxSetting {
 		return nil, fmt.Errorf("%s has %d bytes, and the limit is 1 MiB; list blocks and domains in place of single hosts",
 			c.ListVar, len(config.NoProxy))
@@ -63,7 +56,7 @@ func (c *compiler) compile() (*Rules, error) {
 			"set it too, unless that is intended")
 	}
 
-	r := &Rules{http: http, https: https, ws: http, other: https, settings: config, entries: c.parseList()}
+	r := &Rules{http: http, https: https, ws: http, other: https, settings: &config, entries: c.parseList()}
 	if !config.Strict {
 		r.apiServer = c.parseAPIServer()
 	}

@@ -3,12 +3,10 @@ package rules
 import (
 	"errors"
 	"fmt"
-	"net/netip"
 	"net/url"
 	"regexp"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 
 	"golang.org/x/net/http/httpproxy"
 
@@ -44,7 +42,7 @@ func parseProxy(text string) (u *url.URL, rawUser bool, err error) {
 	if text == "" {
 		return nil, false, nil
 	}
-	if startsWithAssignment(text) {
+	if assignment.MatchString(text) {
 		return nil, false, errors.New("its value begins with a variable's name, as in HTTPS_PROXY=HTTPS_PROXY=...; " +
 			"keep only the URL that follows the name")
 	}
@@ -75,30 +73,10 @@ func parseProxy(text string) (u *url.URL, rawUser bool, err error) {
 		u.Path = "/"
 	}
 	u.Host = host
-	if err := normalizeHost(u); err != nil {
+	if err := hostport.Normalize(u); err != nil {
 		return nil, false, err
 	}
 	return u, rawUser, nil
-}
-
-// normalizeHost checks u's host and port, and rewrites the host in punycode,
-// with an IPv6 zone unescaped.
-func normalizeHost(u *url.URL) error {
-	u.Host = strings.Replace(u.Host, "%25", "%", 1)
-	name, err := hostport.ASCIIName(u.Hostname())
-	addr, _ := netip.ParseAddr(name)
-	bracketed := strings.HasPrefix(u.Host, "[")
-	switch {
-	case name == "":
-		return errors.New("it has no host")
-	case err != nil, !utf8.ValidString(u.Host), bracketed != addr.Is6(),
-		addr.Zone() != "" && !hostport.ValidName(addr.Zone()), !bracketed && !hostport.ValidName(name):
-		return errors.New("its host or port is malformed; write host:port, with an IPv6 address in brackets")
-	case strings.HasSuffix(u.Host, ":"), u.Port() != "" && !hostport.ValidPort(u.Port()):
-		return errors.New("its port is not a number from 1 to 65535")
-	}
-	u.Host = strings.Replace(u.Host, u.Hostname(), name, 1)
-	return nil
 }
 
 // parseUser decodes the valid escapes in "user:password", and takes every

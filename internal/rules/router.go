@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"net/url"
 	"sync/atomic"
 
@@ -13,12 +14,7 @@ type Router struct {
 }
 
 // Table returns the current table, which is empty until one has been set.
-func (r *Router) Table() *Table {
-	if t := r.table.Load(); t != nil {
-		return t
-	}
-	return &emptyTable
-}
+func (r *Router) Table() *Table { return cmp.Or(r.table.Load(), &emptyTable) }
 
 // SetTable replaces the table.
 func (r *Router) SetTable(t *Table) { r.table.Store(t) }

@@ -5,6 +5,7 @@
 package rules
 
 import (
+	"cmp"
 	"errors"
 	"net/url"
 	"slices"
@@ -38,14 +39,8 @@ var (
 	noURL   = &Upstream{Err: errors.New("no URL to route")}
 )
 
+// zeroRules stand in for nil ones.
 var zeroRules Rules
-
-func (r *Rules) orZero() *Rules {
-	if r == nil {
-		return &zeroRules
-	}
-	return r
-}
 
 // Route returns the upstream of u's scheme, and the entry that sends u direct
 // in spite of it, if there is one.
@@ -85,12 +80,7 @@ func (r *Rules) Exempt(u *url.URL) (*Upstream, *Entry) {
 
 // Settings returns what the rules were compiled from. Its TrustedCA and Origin
 // are shared, and must not be changed.
-func (r *Rules) Settings() Settings {
-	if s := r.orZero().settings; s != nil {
-		return *s
-	}
-	return Settings{}
-}
+func (r *Rules) Settings() Settings { return *cmp.Or(cmp.Or(r, &zeroRules).settings, &Settings{}) }
 
 // Declared returns [Origin.Declared] of the settings.
 func (r *Rules) Declared() bool {
@@ -100,12 +90,12 @@ func (r *Rules) Declared() bool {
 
 // Entries returns a copy of NO_PROXY's entries, in the order typed. In strict
 // mode they are as httpproxy reads them.
-func (r *Rules) Entries() []Entry { return slices.Clone(r.orZero().entries) }
+func (r *Rules) Entries() []Entry { return slices.Clone(cmp.Or(r, &zeroRules).entries) }
 
 // APIServer returns the API server's address as an entry. It is zero in strict
 // mode, and unless the address is exactly one entry. That entry may be a
 // pattern which the rules ignore, so ask them for its route.
-func (r *Rules) APIServer() Entry { return r.orZero().apiServer }
+func (r *Rules) APIServer() Entry { return cmp.Or(r, &zeroRules).apiServer }
 
 // Findings returns what is doubtful in the settings. It must not be changed.
-func (r *Rules) Findings() []Finding { return r.orZero().findings }
+func (r *Rules) Findings() []Finding { return cmp.Or(r, &zeroRules).findings }

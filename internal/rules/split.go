@@ -18,7 +18,7 @@ func (p *parser) split(list string) {
 	}
 	depth := 0 // open list brackets
 	list = p.unescapeHelm(p.unescapeJSON(list))
-	findAssignments := mayHaveAssignment(list)
+	findAssignments := strings.Contains(list, "=") || strings.Contains(list, ": ") // spares most lists the pattern
 	for list != "" {
 		r, size := utf8.DecodeRuneInString(list)
 		switch {
@@ -42,7 +42,7 @@ func (p *parser) split(list string) {
 			depth++
 		case r == ']' && depth > 0:
 			depth--
-		case findAssignments && startsWithAssignment(list):
+		case findAssignments && assignment.MatchString(list):
 			p.hasAssignment = true
 			flush()
 			size = assignmentLen(list)

@@ -30,15 +30,15 @@ func compile(text string) (*program, error) {
 	if err := checkNesting(text); err != nil {
 		return nil, err
 	}
+	p := &program{text: text, idle: make(chan *engine, maxIdle)}
 	tree, err := parser.ParseFile(nil, "script", text, 0, parser.WithDisableSourceMaps)
+	if err == nil {
+		p.code, err = goja.CompileAST(tree, false)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("it is not valid JavaScript: %s", printable(err.Error()))
 	}
-	code, err := goja.CompileAST(tree, false)
-	if err != nil {
-		return nil, fmt.Errorf("it is not valid JavaScript: %s", printable(err.Error()))
-	}
-	return &program{text: text, code: code, idle: make(chan *engine, maxIdle)}, nil
+	return p, nil
 }
 
 // An engine is a JavaScript runtime with the script loaded. It serves one call at
@@ -171,7 +171,7 @@ func describe(err error) error {
 	if errors.As(err, new(*goja.StackOverflowError)) {
 		return errTooDeep
 	}
-	if interrupted := (*goja.InterruptedError)(nil); errors.As(err, &interrupted) {
+	if interrupted, ok := errors.AsType[*goja.InterruptedError](err); ok {
 		return interrupted.Unwrap()
 	}
 	return fmt.Errorf("it threw %s", printable(err.Error()))

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net"
-	"net/netip"
 	"net/url"
 	"strings"
 
@@ -61,17 +59,11 @@ func parseEntry(keyword string, rest []string) (*url.URL, error) {
 	address := strings.NewReplacer(" : ", ":", " :", ":", ": ", ":").Replace(strings.Join(rest, " "))
 	address = strings.TrimSuffix(strings.TrimPrefix(address, scheme+"://"), "/")
 	u, err := url.Parse(scheme + "://" + address)
-	if err != nil || u.Host != address {
-		return nil, errNoAddress
+	if err == nil && u.Host == address {
+		u.Host = strings.TrimSuffix(u.Host, ":")
+		if hostport.Normalize(u) == nil {
+			return &url.URL{Scheme: scheme, Host: strings.ToLower(hostport.FromURL(u))}, nil
+		}
 	}
-	host, err := hostport.ASCIIName(u.Hostname())
-	addr, _ := netip.ParseAddr(host)
-	port := cmp.Or(u.Port(), hostport.DefaultPort(scheme))
-	bracketed := strings.HasPrefix(address, "[")
-	if err != nil || host == "" || bracketed != addr.Is6() || !bracketed && !hostport.ValidName(host) || !hostport.ValidPort(port) {
-		return nil, errNoAddress
-	}
-	return &url.URL{Scheme: scheme, Host: net.JoinHostPort(strings.ToLower(host), port)}, nil
+	return nil, errors.New("does not end in one valid host:port")
 }
-
-var errNoAddress = errors.New("does not end in one valid host:port")

@@ -92,7 +92,7 @@ func checkRedirect(req *http.Request, via []*http.Request) error {
 // fetch returns the body of a successful GET.
 func fetch(ctx context.Context, client *http.Client, u *url.URL) (io.ReadCloser, error) {
 	resp, err := client.Do((&http.Request{Method: http.MethodGet, URL: u, Header: http.Header{}}).WithContext(ctx))
-	if failure := (*url.Error)(nil); errors.As(err, &failure) {
+	if failure, ok := errors.AsType[*url.Error](err); ok {
 		err = failure.Err // The wrapper quotes the URL's query.
 	}
 	if err != nil {
