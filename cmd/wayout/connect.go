@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wayout/wayout/cmd/internal/cli"
-	"github.com/wayout/wayout/cmd/internal/loginflags"
 	"github.com/wayout/wayout/cmd/wayout/internal/pipe"
 	"github.com/wayout/wayout/internal/hostport"
 	"github.com/wayout/wayout/internal/redact"
@@ -22,7 +21,6 @@ import (
 
 // connectCommand returns "wayout connect".
 func connectCommand() *cobra.Command {
-	var caFiles []string
 	cmd := &cobra.Command{
 		Use:   "connect [flags] HOST PORT",
 		Short: "Join standard input and output to a routed connection, as for ssh",
@@ -35,9 +33,7 @@ The exit status is 0 once the far side has closed, and 1 if the connection
 could not be made or broke.`,
 		Example: `  ssh -o ProxyCommand='wayout connect %h %p' git@example.com`,
 	}
-	cmd.Flags().StringArrayVar(&caFiles, "ca-file", nil, "a PEM `file` with the CA of an https:// proxy; may be repeated")
-	route := addRouteFlags(cmd)
-	login := loginflags.Add(cmd)
+	carry := addCarryFlags(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		target, err := parseTarget(args)
@@ -49,12 +45,10 @@ could not be made or broke.`,
 			return err
 		}
 		var taken transport.Route
-		options, err := route.options(cmd.Context(), caFiles)
+		options, err := carry.options(cmd.Context())
 		if err != nil {
 			return err
 		}
-		login.Apply(&options)
-		options.CAFiles = caFiles
 		options.Observe = func(e transport.Event) { taken = e.Route }
 		t, err := transport.New(router, options)
 		if err != nil {
@@ -100,8 +94,8 @@ func parseTarget(args []string) (string, error) {
 
 // withConnectHint adds to a failed dial the advice that only this command can give.
 func withConnectHint(err error, port string) error {
-	var e *transport.Error
-	if !errors.As(err, &e) {
+	e, ok := errors.AsType[*transport.Error](err)
+	if !ok {
 		return err
 	}
 	if e.Status == http.StatusForbidden && port != "443" {

@@ -7,11 +7,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wayout/wayout/cmd/internal/cli"
-	"github.com/wayout/wayout/cmd/internal/loginflags"
 	"github.com/wayout/wayout/cmd/wayout/internal/child"
 	"github.com/wayout/wayout/cmd/wayout/internal/environ"
 	"github.com/wayout/wayout/cmd/wayout/internal/relay"
-	"github.com/wayout/wayout/internal/truststore"
 	"github.com/wayout/wayout/proxy"
 )
 
@@ -41,9 +39,7 @@ be run, and 1 if the proxy settings, the PAC script or a file of CAs are broken.
   wayout exec --trust proxy-ca.pem curl https://example.com/`,
 	}
 	cmd.Flags().SetInterspersed(false)
-	cmd.Flags().StringArrayVar(&options.CAFiles, "ca-file", nil, "a PEM `file` with the CA of an https:// proxy; may be repeated")
-	route := addRouteFlags(cmd)
-	login := loginflags.Add(cmd)
+	carry := addCarryFlags(cmd)
 	trusted.register(cmd)
 	cmd.Flags().BoolVar(&sharePassword, "share-password", false,
 		"leave the proxy's password where wayout env, run by the command, finds it")
@@ -58,7 +54,7 @@ be run, and 1 if the proxy settings, the PAC script or a file of CAs are broken.
 		}
 		own := environ.List(os.Environ())
 		settings := proxy.FromEnviron(own)
-		proxied := route.usesProxy(settings)
+		proxied := carry.route.usesProxy(settings)
 		if !proxied && len(extra) == 0 {
 			return childExit(child.Replace(argv, own))
 		}
@@ -70,12 +66,10 @@ be run, and 1 if the proxy settings, the PAC script or a file of CAs are broken.
 			if err != nil {
 				return err
 			}
-			options.Route, err = route.options(cmd.Context(), options.CAFiles, extra...)
+			options.Route, err = carry.options(cmd.Context(), extra...)
 			if err != nil {
 				return err
 			}
-			login.Apply(&options.Route)
-			options.Route.CA = truststore.PEM(extra)
 			r, err := relay.Start(proxy.NewRouter(rules), options)
 			if err != nil {
 				return err

@@ -17,7 +17,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wayout/wayout/cmd/internal/cli"
-	"github.com/wayout/wayout/cmd/internal/loginflags"
 	"github.com/wayout/wayout/cmd/wayout/internal/relay"
 	"github.com/wayout/wayout/proxy"
 )
@@ -51,9 +50,7 @@ seconds to finish. A second signal ends them at once.`,
 	flags.StringArrayVar(&access.networks, "allow", nil,
 		"admit clients from this `CIDR` or address; 127.0.0.1 admits every local user; may be repeated")
 	flags.StringArrayVar(&access.users, "allow-user", nil, "on Linux, admit this local `USER`, by name or id; may be repeated")
-	flags.StringArrayVar(&options.CAFiles, "ca-file", nil, "a PEM `file` with the CA of an https:// proxy; may be repeated")
-	route := addRouteFlags(cmd)
-	login := loginflags.Add(cmd)
+	carry := addCarryFlags(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		addr, guests, err := access.parse(runtime.GOOS)
@@ -64,11 +61,10 @@ seconds to finish. A second signal ends them at once.`,
 		if err != nil {
 			return err
 		}
-		options.Route, err = route.options(cmd.Context(), options.CAFiles)
+		options.Route, err = carry.options(cmd.Context())
 		if err != nil {
 			return err
 		}
-		login.Apply(&options.Route)
 		service, err := relay.Listen(cmd.Context(), addr, guests, router, options)
 		if errors.Is(err, syscall.EADDRINUSE) {
 			return fmt.Errorf("%w; stop what listens there, or choose another port with --listen", err)
@@ -76,7 +72,7 @@ seconds to finish. A second signal ends them at once.`,
 		if err != nil {
 			return err
 		}
-		return serveUntilSignal(cmd.Context(), service, route.usesProxy(router.Load().Config()))
+		return serveUntilSignal(cmd.Context(), service, carry.route.usesProxy(router.Load().Config()))
 	}
 	return cmd
 }

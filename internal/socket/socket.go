@@ -3,6 +3,8 @@
 package socket
 
 import (
+	"errors"
+	"io"
 	"net"
 	"os"
 )
@@ -24,6 +26,16 @@ func Of(conn net.Conn) net.Conn {
 		}
 		conn = wrapper.NetConn()
 	}
+}
+
+// CloseWrite passes on the end of one direction, or of both if c cannot half-close.
+func CloseWrite(c io.Closer) error {
+	if half, ok := c.(interface{ CloseWrite() error }); ok {
+		if err := half.CloseWrite(); !errors.Is(err, errors.ErrUnsupported) {
+			return err
+		}
+	}
+	return c.Close()
 }
 
 // ResetOnClose chooses whether closing conn's socket, as the end of the process

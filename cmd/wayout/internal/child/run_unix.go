@@ -48,9 +48,18 @@ func Supervise(argv, environ []string, files Files) (int, error) {
 			signal.Notify(signals, s)
 		}
 	}
-	status, failure, err := run(path, argv, environ, files, signals, changes)
+	if files != nil {
+		if err := files.Create(); err != nil {
+			files.Remove()
+			return statusNoFiles, err
+		}
+	}
+	status, err := run(path, argv, environ, signals, changes)
+	if files != nil {
+		files.Remove() // not deferred, as raise may not return
+	}
 	if err != nil {
-		return failure, err
+		return notStarted(argv[0], err)
 	}
 	if status.Signaled() {
 		raise(status.Signal())
@@ -59,32 +68,22 @@ func Supervise(argv, environ []string, files Files) (int, error) {
 	return status.ExitStatus(), nil
 }
 
-// run creates the files, runs the command, and removes the files. With an error
-// it returns the exit status that goes with it.
-func run(
-	path string, argv, environ []string, files Files, signals, changes chan os.Signal,
-) (status syscall.WaitStatus, failure int, err error) {
-	if files != nil {
-		defer files.Remove()
-		if err := files.Create(); err != nil {
-			return 0, statusNoFiles, err
-		}
-	}
+// run starts the command, and waits for its end.
+func run(path string, argv, environ []string, signals, changes chan os.Signal) (syscall.WaitStatus, error) {
 	// Linux ties the child to the thread that starts it, not to the process.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	inherited := inheritedDescriptors()
 	pid, err := syscall.ForkExec(path, argv, &syscall.ProcAttr{Env: environ, Files: []uintptr{0, 1, 2}, Sys: tiedToParent()})
 	if err != nil {
-		failure, err = notStarted(argv[0], err)
-		return 0, failure, err
+		return 0, err
 	}
 	// These come after the fork, so that the child gets them as we did. A closed
 	// standard error is no reason to take the child down.
 	signal.Notify(signals, syscall.SIGTSTP, syscall.SIGCONT)
 	signal.Ignore(syscall.SIGPIPE)
 	closeInherited(inherited)
-	return waitForChild(pid, signals, changes), 0, nil
+	return waitForChild(pid, signals, changes), nil
 }
 
 // waitForChild passes signals on until the child ends, and stops this process

@@ -28,7 +28,7 @@ func Join(conn net.Conn, in io.Reader, out io.WriteCloser) error {
 		case source.failed:
 			socket.Reset(conn) // The far side must not take a part for the whole.
 		case err == nil:
-			closeWrite(conn)
+			_ = socket.CloseWrite(conn) // It fails only once the connection has ended, and the reading side reports how.
 		}
 		sent <- err
 	}()
@@ -47,14 +47,6 @@ func Join(conn net.Conn, in io.Reader, out io.WriteCloser) error {
 	}
 	close(farEnded)
 	return <-sent
-}
-
-// closeWrite tells the far side that the input has ended. It can fail only on a
-// connection that has ended too, and the reading side reports how.
-func closeWrite(conn net.Conn) {
-	if half, ok := conn.(interface{ CloseWrite() error }); ok {
-		_ = half.CloseWrite()
-	}
 }
 
 // An input is a reader that also ends by staying silent after farEnded is closed.

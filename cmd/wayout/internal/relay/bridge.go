@@ -28,7 +28,7 @@ type side struct {
 // that found the side reset, which TLS can, as it has to write.
 func (s side) finish() (broken bool) {
 	socket.ResetOnClose(s.conn, false)
-	return errors.Is(closeWrite(s.stream), syscall.ECONNRESET)
+	return errors.Is(socket.CloseWrite(s.stream), syscall.ECONNRESET)
 }
 
 // A flow is one direction of a bridge, once it has ended.

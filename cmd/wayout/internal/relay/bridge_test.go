@@ -31,8 +31,8 @@ func eachRoute(t *testing.T, test func(*fixture)) {
 				settings = proxy.Config{}
 			case "https":
 				via.TLS = ca.Server("via.test")
-				f.options.CAFiles = []string{filepath.Join(t.TempDir(), "ca.pem")}
-				f.check(os.WriteFile(f.options.CAFiles[0], ca.PEM, 0o600))
+				f.options.Route.CAFiles = []string{filepath.Join(t.TempDir(), "ca.pem")}
+				f.check(os.WriteFile(f.options.Route.CAFiles[0], ca.PEM, 0o600))
 			}
 			via.Start("via.test:3128")
 			f.restart(settings)

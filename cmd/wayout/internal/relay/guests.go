@@ -28,9 +28,9 @@ type peer struct {
 }
 
 // identify says who is at the other end of conn.
-func (g *guard) identify(conn net.Conn) peer {
+func (c *addressChecker) identify(conn net.Conn) peer {
 	p := peer{addr: plain(conn.RemoteAddr().(*net.TCPAddr).AddrPort().Addr())}
-	p.local = g.isOwn(p.addr)
+	p.local = c.isOwn(p.addr)
 	if p.local {
 		p.uid, p.hasUID = socket.PeerUser(conn)
 	}

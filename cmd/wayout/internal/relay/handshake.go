@@ -1,18 +1,22 @@
 package relay
 
-import "bytes"
+import (
+	"bytes"
+	"slices"
+)
 
 // These are the parts of TLS records that can be read without any key.
 var (
 	handshakeStart   = []byte{22, 3}
 	changeCipherSpec = []byte{20, 3, 3, 0, 1, 1}
 
-	// The fatal alerts unknown_ca, bad_certificate and certificate_unknown.
-	certificateAlerts = [][]byte{{21, 3, 3, 0, 2, 2, 48}, {21, 3, 3, 0, 2, 2, 42}, {21, 3, 3, 0, 2, 2, 46}}
-
-	// An encrypted record that is too short for the message that would finish the
-	// handshake is an alert. Go's takes 19 bytes, and Java's, with padding, 35.
-	encryptedAlerts = [][]byte{{23, 3, 3, 0, 19}, {23, 3, 3, 0, 35}}
+	refusals = [][]byte{
+		// The fatal alerts unknown_ca, bad_certificate and certificate_unknown.
+		{21, 3, 3, 0, 2, 2, 48}, {21, 3, 3, 0, 2, 2, 42}, {21, 3, 3, 0, 2, 2, 46},
+		// An encrypted record that is too short for the message that would finish the
+		// handshake is an alert. Go's takes 19 bytes, and Java's, with padding, 35.
+		{23, 3, 3, 0, 19}, {23, 3, 3, 0, 35},
+	}
 )
 
 // A handshakeWatcher looks at a client's first writes into a tunnel, and calls
@@ -34,12 +38,8 @@ func (w *handshakeWatcher) observe(data []byte) {
 		return
 	}
 	w.done = true
-	for _, alerts := range [][][]byte{certificateAlerts, encryptedAlerts} {
-		for _, alert := range alerts {
-			if w.greeted && bytes.HasPrefix(data, alert) {
-				w.refused()
-			}
-		}
+	if w.greeted && slices.ContainsFunc(refusals, func(alert []byte) bool { return bytes.HasPrefix(data, alert) }) {
+		w.refused()
 	}
 }
 

@@ -26,10 +26,7 @@ import (
 
 // Options adjust a Relay. The zero value works.
 type Options struct {
-	// CAFiles hold extra roots, as in [transport.Options].
-	CAFiles []string
-
-	// Route holds the transport's other options, such as a Resolver.
+	// Route holds the options of the transport that carries the requests.
 	Route transport.Options
 
 	// TrustHint, if set, gives a line for Failures, the first time that a client
@@ -40,9 +37,7 @@ type Options struct {
 	// block, and then loses lines.
 	Failures io.Writer
 
-	// Dial, if set, opens the TCP connections to targets and proxies.
-	Dial func(ctx context.Context, network, addr string) (net.Conn, error)
-
+	dial        dialFunc            // nil means a plain dialer; a service has its own
 	limits      limits              // zero means defaultLimits
 	fromOwnUser func(net.Conn) bool // nil means socket.FromOwnUser
 }
@@ -69,7 +64,7 @@ type Relay struct {
 // Start serves on a free port of 127.0.0.1, with a new password. It admits its
 // own user, and the clients that have the password.
 func Start(router *proxy.Router, options Options) (*Relay, error) {
-	t, err := newTransport(router, options, options.Dial)
+	t, err := newTransport(router, options, options.dial)
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +91,6 @@ func newTransport(router *proxy.Router, options Options, dial dialFunc) (*transp
 	base := cleanhttp.DefaultPooledTransport()
 	base.DialContext = dial
 	base.DisableCompression = true // the encoding is between the client and the target
-	options.Route.CAFiles = options.CAFiles
 	return transport.Wrap(base, router, options.Route)
 }
 
@@ -122,7 +116,7 @@ func newRelay(listener net.Listener, options Options) *Relay {
 		DisableGeneralOptionsHandler: true, // it would answer a client that is not admitted
 		ErrorLog:                     r.log,
 		ConnContext:                  withConn,
-		ConnState:                    r.trackStranger,
+		ConnState:                    r.trackUnadmitted,
 	}
 	return r
 }
@@ -141,9 +135,9 @@ func (r *Relay) cut() {
 	r.failures.flush()
 }
 
-// trackStranger lists a connection from its start. It leaves the list when it is
+// trackUnadmitted lists a connection from its start. It leaves the list when it is
 // closed, or when serve admits a request.
-func (r *Relay) trackStranger(conn net.Conn, state http.ConnState) {
+func (r *Relay) trackUnadmitted(conn net.Conn, state http.ConnState) {
 	switch state {
 	case http.StateNew:
 		r.unadmitted.add(conn, func() { conn.Close() })
@@ -165,28 +159,21 @@ func (r *Relay) serve(w http.ResponseWriter, req *http.Request) {
 	}
 	r.unadmitted.remove(connOf(req))
 	restoreBrackets(req)
-	r.carry(w, req, r.transport)
+	r.carry(r.running, w, req, r.transport)
 }
 
-// carry sends an admitted request on its way through t.
-func (r *Relay) carry(w http.ResponseWriter, req *http.Request, t carrier) {
+// carry sends an admitted request on its way through t. A tunnel is dialled in ctx.
+func (r *Relay) carry(ctx context.Context, w http.ResponseWriter, req *http.Request, t *transport.Transport) {
 	switch {
 	case req.Method == http.MethodConnect && carriesPlainHTTP(req):
-		r.tunnel(w, req.URL.Host, t.DialPlain)
+		r.tunnel(ctx, w, req.URL.Host, t.DialPlain)
 	case req.Method == http.MethodConnect:
-		r.tunnel(w, req.URL.Host, t.DialTCP)
+		r.tunnel(ctx, w, req.URL.Host, t.DialTCP)
 	case req.URL.Host == "":
 		http.Error(w, fault.Prefix+"this is a proxy, so a request needs a whole URL", http.StatusBadRequest)
 	default:
 		r.forward(w, req, t)
 	}
-}
-
-// A carrier is what the relay needs of a [transport.Transport].
-type carrier interface {
-	http.RoundTripper
-	DialPlain(ctx context.Context, addr string) (net.Conn, error)
-	DialTCP(ctx context.Context, addr string) (net.Conn, error)
 }
 
 // report logs a failure, since most clients show only the status, and returns

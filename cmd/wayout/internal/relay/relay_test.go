@@ -59,7 +59,7 @@ func (f *fixture) restart(settings proxy.Config) {
 	f.check(err)
 	options := f.options
 	options.Failures = f.failures
-	options.Dial = func(ctx context.Context, network, addr string) (net.Conn, error) {
+	options.dial = func(ctx context.Context, network, addr string) (net.Conn, error) {
 		if addr == "slow.test:80" {
 			return nil, context.DeadlineExceeded
 		}

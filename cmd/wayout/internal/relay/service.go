@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
 	"net"
 	"net/http"
 	"net/netip"
@@ -15,6 +14,7 @@ import (
 	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/internal/hostport"
 	"github.com/wayout/wayout/proxy"
+	"github.com/wayout/wayout/transport"
 )
 
 // idleTime is how long a service keeps a client's connection between two requests.
@@ -23,19 +23,20 @@ const idleTime = 5 * time.Minute
 // A Service is a long-lived relay with no password. It admits its own user, and
 // guests, whom it keeps away from the machine that it runs on.
 type Service struct {
-	relay    *Relay
-	listener net.Listener
-	guests   Guests
-	guard    *guard
-	guarded  guardedTransport // has a pool of its own, so that no guest gets the owner's connections
-	requests sync.WaitGroup   // includes the tunnels, which the server forgets
+	relay     *Relay
+	listener  net.Listener
+	guests    Guests
+	addresses *addressChecker
+	forGuests *transport.Transport // has a pool of its own, so that no guest gets the owner's connections
+	resolves  bool                 // the transports have a Resolver
+	requests  sync.WaitGroup       // includes the tunnels, which the server forgets
 
 	// Each kind of line has its own quota, so that refused clients cannot hide a failure.
 	failures, refusals *quotaWriter
 }
 
 // Listen binds addr for a service. It refuses settings whose proxy is that
-// address with [ErrLoop]. Options.Dial is not used.
+// address with [ErrLoop].
 func Listen(ctx context.Context, addr netip.AddrPort, guests Guests, router *proxy.Router, options Options) (*Service, error) {
 	network := "tcp"
 	if addr.Addr().Is4() {
@@ -50,7 +51,8 @@ func Listen(ctx context.Context, addr netip.AddrPort, guests Guests, router *pro
 		relay:    r,
 		listener: listener,
 		guests:   guests,
-		guard: &guard{
+		resolves: options.Route.Resolver != nil,
+		addresses: &addressChecker{
 			self:     listener.Addr().(*net.TCPAddr).AddrPort(),
 			lookUp:   net.DefaultResolver.LookupNetIP,
 			ownAddrs: net.InterfaceAddrs,
@@ -72,17 +74,16 @@ func Listen(ctx context.Context, addr netip.AddrPort, guests Guests, router *pro
 // leads back to the service.
 func (s *Service) openRoutes(ctx context.Context, router *proxy.Router, options Options) (err error) {
 	options.Route.OnReloadError = func(err error) { s.relay.log.Print(fault.Message(err)) }
-	s.relay.transport, err = newTransport(router, options, s.guard.dial)
+	s.relay.transport, err = newTransport(router, options, s.addresses.dial)
 	if err != nil {
 		return err
 	}
-	s.guarded = guardedTransport{resolves: options.Route.Resolver != nil}
-	s.guarded.next, err = newTransport(router, options, s.guard.dialForGuest)
+	s.forGuests, err = newTransport(router, options, s.addresses.dialForGuest)
 	if err != nil {
 		return err
 	}
 	if options.Route.PAC != nil {
-		return nil // The settings' proxies are not used, and the guard sees each dial to a script's.
+		return nil // The settings' proxies are not used, and the dialer sees each dial to a script's.
 	}
 	config := router.Load().Config()
 	config.NoProxy = ""
@@ -92,7 +93,7 @@ func (s *Service) openRoutes(ctx context.Context, router *proxy.Router, options 
 	}
 	for _, scheme := range []string{"https", "http"} {
 		d := unlisted.Route(&url.URL{Scheme: scheme})
-		if via := d.ProxyURL(); via != nil && s.guard.namesSelf(ctx, hostport.FromURL(via)) {
+		if via := d.ProxyURL(); via != nil && s.addresses.namesSelf(ctx, hostport.FromURL(via)) {
 			return fmt.Errorf("%s is %s: %w", d.Variable(), d.Proxy(), ErrLoop)
 		}
 	}
@@ -130,7 +131,7 @@ func (s *Service) Shutdown(ctx context.Context) (finished bool) {
 	s.failures.endPeriod()
 	s.refusals.endPeriod()
 	s.relay.cut()
-	s.guarded.next.CloseIdleConnections()
+	s.forGuests.CloseIdleConnections()
 	return finished
 }
 
@@ -139,16 +140,25 @@ func (s *Service) serve(w http.ResponseWriter, req *http.Request) {
 	s.requests.Add(1)
 	defer s.requests.Done()
 	conn := connOf(req).(*recordingConn)
-	var t carrier = s.relay.transport
-	if !s.relay.fromOwnUser(conn.TCPConn) {
-		if err := s.guests.admit(s.guard.identify(conn.TCPConn)); err != nil {
-			log.New(s.refusals, fault.Prefix, 0).Print("refused a client: ", err)
+	owner := s.relay.fromOwnUser(conn.TCPConn)
+	if !owner {
+		if err := s.guests.admit(s.addresses.identify(conn.TCPConn)); err != nil {
+			fmt.Fprintf(s.refusals, "%srefused a client: %v\n", fault.Prefix, err)
 			s.relay.turnAway(w, http.StatusForbidden, err.Error())
 			return
 		}
-		t = s.guarded
 	}
 	s.relay.unadmitted.remove(conn)
 	restoreBrackets(req)
-	s.relay.carry(w, req, t)
+	if owner {
+		s.relay.carry(s.relay.running, w, req, s.relay.transport)
+		return
+	}
+	target, err := parseGuestTarget(req.URL, s.resolves)
+	if err != nil {
+		s.relay.writeError(w, err)
+		return
+	}
+	req = req.WithContext(context.WithValue(req.Context(), targetKey{}, target))
+	s.relay.carry(context.WithValue(s.relay.running, targetKey{}, target), w, req, s.forGuests)
 }

@@ -30,7 +30,7 @@ func (f *fixture) listen(guests Guests, settings proxy.Config) (*Service, *proxy
 	f.options.Failures = f.failures
 	s, err := Listen(f.Context(), netip.MustParseAddrPort("127.0.0.1:0"), guests, router, f.options)
 	f.check(err)
-	s.guard.lookUp = madeUpGuard("127.0.0.1:1").lookUp
+	s.addresses.lookUp = madeUpChecker("127.0.0.1:1").lookUp
 	f.Relay = s.relay
 	go func() { _ = s.Serve() }()
 	f.Cleanup(func() { s.Shutdown(f.Context()) })
@@ -39,10 +39,10 @@ func (f *fixture) listen(guests Guests, settings proxy.Config) (*Service, *proxy
 
 func bareHead(line string) string { return line + " HTTP/1.1\r\nHost: unused\r\n\r\n" }
 
-// madeUpGuard is a guard on a machine that has 192.0.2.2, and looks nothing up.
-func madeUpGuard(self string) *guard {
+// madeUpChecker is one on a machine that has 192.0.2.2, and looks nothing up.
+func madeUpChecker(self string) *addressChecker {
 	names := map[string][]netip.Addr{"home.test": {netip.MustParseAddr("203.0.113.1"), netip.MustParseAddr("::ffff:127.0.0.1")}}
-	return &guard{
+	return &addressChecker{
 		self:     netip.MustParseAddrPort(self),
 		lookUp:   func(_ context.Context, _, host string) ([]netip.Addr, error) { return names[host], nil },
 		ownAddrs: func() ([]net.Addr, error) { return []net.Addr{&net.IPNet{IP: net.ParseIP("192.0.2.2")}}, nil },
@@ -74,7 +74,7 @@ func TestWhoIsAGuest(t *testing.T) {
 
 // This test opens no socket.
 func TestWhereAGuestMayBeConnected(t *testing.T) {
-	g := madeUpGuard("0.0.0.0:3128")
+	g := madeUpChecker("0.0.0.0:3128")
 	direct := guestTarget{host: "name.test", port: "80"}
 	for _, tt := range []struct {
 		target      guestTarget
@@ -162,7 +162,7 @@ func TestServiceNeverDialsItself(t *testing.T) {
 	router.Store(rules)
 	f.open(bareHead("GET http://outside.test/")).response(http.StatusLoopDetected)
 	s.Shutdown(t.Context())
-	if _, err := Listen(t.Context(), s.guard.self, Guests{}, router, Options{}); !errors.Is(err, ErrLoop) {
+	if _, err := Listen(t.Context(), s.addresses.self, Guests{}, router, Options{}); !errors.Is(err, ErrLoop) {
 		t.Errorf("at the start: got %v, want ErrLoop", err)
 	}
 }
@@ -214,11 +214,11 @@ func TestAFloodOfMessagesIsCounted(t *testing.T) {
 	})
 }
 
-func TestGuardSeesTheAddressBehindAName(t *testing.T) {
+func TestDialerSeesTheAddressBehindAName(t *testing.T) {
 	f := newFixture(t)
 	_, port, _ := net.SplitHostPort(f.network.Listen("private", func(net.Conn) {}))
 	ctx := context.WithValue(t.Context(), targetKey{}, guestTarget{host: "localhost", port: port})
-	if _, err := madeUpGuard("127.0.0.1:1").dialForGuest(ctx, "tcp4", "localhost:"+port); !errors.Is(err, errOffLimits) {
+	if _, err := madeUpChecker("127.0.0.1:1").dialForGuest(ctx, "tcp4", "localhost:"+port); !errors.Is(err, errOffLimits) {
 		t.Errorf("got %v, want errOffLimits", err)
 	}
 }

@@ -9,24 +9,26 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"github.com/wayout/wayout/internal/socket"
 )
 
 // tunnel answers a CONNECT. It hijacks before it dials, or net/http would take
 // a client that has sent everything and half-closed for one that has left.
-func (r *Relay) tunnel(w http.ResponseWriter, addr string, dial func(context.Context, string) (net.Conn, error)) {
+func (r *Relay) tunnel(ctx context.Context, w http.ResponseWriter, addr string, dial func(context.Context, string) (net.Conn, error)) {
 	client, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {
 		return // the client has left
 	}
 	defer client.Close()
-	target, err := dial(r.running, addr)
+	target, err := dial(ctx, addr)
 	if err != nil {
 		status, text := r.report(err)
 		fmt.Fprintf(client, "HTTP/1.1 %d %s\r\nContent-Type: text/plain; charset=utf-8\r\n"+
 			"Content-Length: %d\r\nConnection: close\r\n\r\n%s\n",
 			status, http.StatusText(status), len(text)+1, text)
 		// Closing with bytes unread sends a reset, which can overtake the answer.
-		_ = closeWrite(client)
+		_ = socket.CloseWrite(client)
 		_ = client.SetReadDeadline(time.Now().Add(time.Second))
 		_, _ = io.Copy(io.Discard, client)
 		return
@@ -92,14 +94,4 @@ func copyStream(dst io.Writer, src io.Reader, observe func([]byte)) error {
 			}
 		}
 	}
-}
-
-// closeWrite passes on the end of one direction, or of both if c cannot half-close.
-func closeWrite(c io.Closer) error {
-	if half, ok := c.(interface{ CloseWrite() error }); ok {
-		if err := half.CloseWrite(); !errors.Is(err, errors.ErrUnsupported) {
-			return err
-		}
-	}
-	return c.Close()
 }

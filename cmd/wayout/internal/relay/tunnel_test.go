@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/wayout/wayout/internal/simnet"
+	"github.com/wayout/wayout/internal/socket"
 )
 
 func (f *fixture) expectAllClosed() {
@@ -67,7 +68,7 @@ func TestServerHalfCloses(t *testing.T) {
 	f, heard := newFixture(t), make(chan string, 1)
 	f.network.Listen("inside.test:7", func(conn net.Conn) {
 		fmt.Fprint(conn, "that is all")
-		_ = closeWrite(conn)
+		_ = socket.CloseWrite(conn)
 		data, _ := io.ReadAll(conn)
 		heard <- string(data)
 	})

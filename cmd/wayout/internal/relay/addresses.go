@@ -18,10 +18,10 @@ const ErrLoop = fault.DialRefusal("that is this relay's own address, so requests
 
 const errOffLimits = fault.DialRefusal("only the relay's own user may reach its machine, or a link-local address, through it")
 
-// A guard decides which addresses a service may dial. It sees each one after the
+// An addressChecker decides which addresses a service may dial. It sees each one after the
 // name has been looked up and just before the socket connects, so neither a
 // spelling nor a name whose answer changes gets past it.
-type guard struct {
+type addressChecker struct {
 	self     netip.AddrPort // where the service listens
 	lookUp   func(ctx context.Context, network, host string) ([]netip.Addr, error)
 	ownAddrs func() ([]net.Addr, error)
@@ -41,11 +41,11 @@ func isReserved(addr netip.Addr) bool {
 
 // isOwn reports whether a plain address leads to this machine, or may do. It asks
 // the system each time, since networks come and go while a service runs.
-func (g *guard) isOwn(addr netip.Addr) bool {
+func (c *addressChecker) isOwn(addr netip.Addr) bool {
 	if addr.IsLoopback() || addr.IsUnspecified() {
 		return true
 	}
-	own, err := g.ownAddrs()
+	own, err := c.ownAddrs()
 	return err != nil || slices.ContainsFunc(own, func(a net.Addr) bool {
 		network, ok := a.(*net.IPNet)
 		return ok && network.IP.Equal(addr.AsSlice())
@@ -53,39 +53,39 @@ func (g *guard) isOwn(addr netip.Addr) bool {
 }
 
 // isOffLimits reports whether guests are kept from an address.
-func (g *guard) isOffLimits(addr netip.Addr) bool {
-	return isReserved(plain(addr)) || g.isOwn(plain(addr))
+func (c *addressChecker) isOffLimits(addr netip.Addr) bool {
+	return isReserved(plain(addr)) || c.isOwn(plain(addr))
 }
 
 // isSelf reports whether a connection to an address would come back to the service.
-func (g *guard) isSelf(to netip.AddrPort) bool {
-	addr, self := plain(to.Addr()), plain(g.self.Addr())
+func (c *addressChecker) isSelf(to netip.AddrPort) bool {
+	addr, self := plain(to.Addr()), plain(c.self.Addr())
 	switch {
-	case to.Port() != g.self.Port():
+	case to.Port() != c.self.Port():
 		return false
 	case self.IsUnspecified():
-		return (addr.Is4() || self.Is6()) && g.isOwn(addr)
+		return (addr.Is4() || self.Is6()) && c.isOwn(addr)
 	}
 	return addr == self || addr.IsUnspecified() && self.IsLoopback()
 }
 
 // namesSelf is isSelf for a host and port. A name that does not resolve in good
 // time is left for dial to judge.
-func (g *guard) namesSelf(ctx context.Context, hostPort string) bool {
+func (c *addressChecker) namesSelf(ctx context.Context, hostPort string) bool {
 	host, port, _ := net.SplitHostPort(hostPort)
-	if port != strconv.Itoa(int(g.self.Port())) {
+	if port != strconv.Itoa(int(c.self.Port())) {
 		return false
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	addrs, _ := g.lookUp(ctx, "ip", host)
-	return slices.ContainsFunc(addrs, func(addr netip.Addr) bool { return g.isSelf(netip.AddrPortFrom(addr, g.self.Port())) })
+	addrs, _ := c.lookUp(ctx, "ip", host)
+	return slices.ContainsFunc(addrs, func(addr netip.Addr) bool { return c.isSelf(netip.AddrPortFrom(addr, c.self.Port())) })
 }
 
 // dial connects to anything but the service itself.
-func (g *guard) dial(ctx context.Context, network, addr string) (net.Conn, error) {
+func (c *addressChecker) dial(ctx context.Context, network, addr string) (net.Conn, error) {
 	return dialIf(ctx, network, addr, func(to netip.AddrPort) error {
-		if g.isSelf(to) {
+		if c.isSelf(to) {
 			return ErrLoop
 		}
 		return nil
@@ -93,24 +93,24 @@ func (g *guard) dial(ctx context.Context, network, addr string) (net.Conn, error
 }
 
 // dialForGuest connects to a guest's target, or to a proxy on the way there.
-func (g *guard) dialForGuest(ctx context.Context, network, addr string) (net.Conn, error) {
-	return dialIf(ctx, network, addr, func(to netip.AddrPort) error { return g.checkGuestDial(ctx, addr, to) })
+func (c *addressChecker) dialForGuest(ctx context.Context, network, addr string) (net.Conn, error) {
+	return dialIf(ctx, network, addr, func(to netip.AddrPort) error { return c.checkGuestDial(ctx, addr, to) })
 }
 
 // checkGuestDial judges one of the addresses that addr, a host and port, stands for.
-func (g *guard) checkGuestDial(ctx context.Context, addr string, to netip.AddrPort) error {
+func (c *addressChecker) checkGuestDial(ctx context.Context, addr string, to netip.AddrPort) error {
 	target, known := ctx.Value(targetKey{}).(guestTarget)
 	switch {
-	case !g.isOffLimits(to.Addr()):
+	case !c.isOffLimits(to.Addr()):
 		return nil
 	case !known || target.mayBe(addr):
 		return errOffLimits
-	case g.isSelf(to):
+	case c.isSelf(to):
 		return ErrLoop
 	}
 	// The proxy runs on this machine, so its loopback is ours.
-	addrs, _ := g.lookUp(ctx, "ip", target.host) // It may know names that we do not.
-	if slices.ContainsFunc(addrs, g.isOffLimits) {
+	addrs, _ := c.lookUp(ctx, "ip", target.host) // It may know names that we do not.
+	if slices.ContainsFunc(addrs, c.isOffLimits) {
 		return errOffLimits
 	}
 	return nil

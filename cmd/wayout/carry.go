@@ -1,0 +1,33 @@
+package main
+
+import (
+	"context"
+	"crypto/x509"
+
+	"github.com/spf13/cobra"
+
+	"github.com/wayout/wayout/cmd/internal/loginflags"
+	"github.com/wayout/wayout/internal/truststore"
+	"github.com/wayout/wayout/transport"
+)
+
+// carryFlags are those of the commands that carry traffic: exec, serve and connect.
+type carryFlags struct {
+	route   *routeFlags
+	login   *loginflags.Login
+	caFiles []string
+}
+
+func addCarryFlags(cmd *cobra.Command) *carryFlags {
+	f := &carryFlags{route: addRouteFlags(cmd), login: loginflags.Add(cmd)}
+	cmd.Flags().StringArrayVar(&f.caFiles, "ca-file", nil, "a PEM `file` with the CA of an https:// proxy; may be repeated")
+	return f
+}
+
+// options returns what the flags ask of a transport, which trusts the extra CAs too.
+func (f *carryFlags) options(ctx context.Context, extra ...*x509.Certificate) (transport.Options, error) {
+	options, err := f.route.options(ctx, f.caFiles, extra...)
+	f.login.Apply(&options)
+	options.CAFiles, options.CA = f.caFiles, truststore.PEM(extra)
+	return options, err
+}
