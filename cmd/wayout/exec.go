@@ -1,3 +1,6 @@
+// wget and httpx leave the brackets off an IPv6 address, and the relay has to read such a URL to put them back.
+//go:debug urlstrictcolons=0
+
 package main
 
 import (
