@@ -38,13 +38,17 @@ func (t *Transport) dial(ctx context.Context, network string, target *url.URL) (
 	} else if err == nil && !hostport.ValidPort(target.Port()) {
 		err = errors.New("the port is not a number from 1 to 65535")
 	}
+	open := func(r route) (err error) {
+		conn, err = g.newDialer(r, network).dialRoute(ctx, false)
+		return err
+	}
 	switch {
 	case err != nil:
 		err = r.fail(StageRoute, err)
 	case r.script != nil:
-		r, conn, err = g.dialByScript(ctx, network, r)
+		r, err = g.failOver(ctx, r, open, func() bool { return true })
 	default:
-		conn, err = g.newDialer(r, network).dialRoute(ctx, false)
+		err = open(r)
 	}
 	t.observe(ctx, r, start, nil, err)
 	return conn, err

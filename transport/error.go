@@ -85,8 +85,7 @@ func (e *Error) addNote(text string) {
 
 // asError returns the first *Error in err's chain, or nil.
 func asError(err error) *Error {
-	var e *Error
-	errors.As(err, &e)
+	e, _ := errors.AsType[*Error](err)
 	return e
 }
 
@@ -125,7 +124,7 @@ func (r route) fail(stage Stage, err error) *Error {
 // remoteAlert returns the TLS alert that the peer sent, if that caused err.
 // crypto/tls marks one only by the Op of a net.OpError.
 func remoteAlert(err error) error {
-	if op := (*net.OpError)(nil); errors.As(err, &op) && op.Op == "remote error" {
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "remote error" {
 		return op.Err
 	}
 	return nil

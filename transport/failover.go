@@ -135,15 +135,6 @@ func neverReached(e *Error) bool {
 	return e.Stage == StageResolve || e.Stage == StageDial
 }
 
-// dialByScript opens a connection by the first of a script's routes that can be reached.
-func (g *generation) dialByScript(ctx context.Context, network string, r route) (_ route, conn net.Conn, err error) {
-	r, err = g.failOver(ctx, r, func(r route) (err error) {
-		conn, err = g.newDialer(r, network).dialRoute(ctx, false)
-		return err
-	}, func() bool { return true })
-	return r, conn, err
-}
-
 // sendByScript sends a request by the first of a script's routes that can be reached.
 func (g *generation) sendByScript(req *http.Request, r route) (_ route, resp *http.Response, err error) {
 	var body *heldBody // that of the latest try, if the request has one

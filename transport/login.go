@@ -91,8 +91,8 @@ func (t *Transport) logIn(ctx context.Context, r route, user *url.Userinfo, send
 
 // loginFailure makes the Error for a login that failed.
 func (r route) loginFailure(err error) *Error {
-	var refusal *proxylogin.Error
-	if !errors.As(err, &refusal) {
+	refusal, ok := errors.AsType[*proxylogin.Error](err)
+	if !ok {
 		if asError(err) == nil {
 			err = authError{err}
 		}

@@ -28,15 +28,6 @@ type requestState struct {
 // requestStateKey is the context key of a request's *requestState.
 type requestStateKey struct{}
 
-// roundTrip sends a request through the pool. Its errors are of type *Error.
-func (p *pool) roundTrip(req *http.Request, r route) (*http.Response, error) {
-	// With no login to make, there is nothing to send twice.
-	if g := p.generation; p.mode == forward && (g.options.Login != nil || g.mayHaveCredentials(r)) {
-		return p.roundTripWithLogin(req, r)
-	}
-	return p.roundTripOnce(req, r)
-}
-
 // roundTripOnce hands a request to net/http, and gives a failure its route and stage.
 func (p *pool) roundTripOnce(req *http.Request, r route) (*http.Response, error) {
 	state := &requestState{route: r}

@@ -50,7 +50,7 @@ func (d *dialer) connectSOCKS(ctx context.Context, conn *socksConn, user *url.Us
 	if err == nil {
 		_, err = client.(xproxy.ContextDialer).DialContext(ctx, "tcp", hostport.FromURL(d.route.url))
 	}
-	if op := (*net.OpError)(nil); errors.As(err, &op) {
+	if op, ok := errors.AsType[*net.OpError](err); ok {
 		err = op.Err // The rest repeats the route.
 	}
 	if err != nil && !isEOF(err) && !errors.As(err, new(net.Error)) && conn.loginPending() {

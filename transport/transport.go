@@ -120,7 +120,11 @@ func (t *Transport) send(req *http.Request) (route, *http.Response, error) {
 // sendBy sends a request through the pool of one route.
 func (g *generation) sendBy(req *http.Request, r route) (*http.Response, error) {
 	p := g.poolFor(req, r)
-	resp, err := p.roundTrip(req, r)
+	send := p.roundTripOnce // With no login to make, there is nothing to send twice.
+	if p.mode == forward && (g.options.Login != nil || g.mayHaveCredentials(r)) {
+		send = p.roundTripWithLogin
+	}
+	resp, err := send(req, r)
 	switch {
 	case p.mode != forward: // Only a forwarded request is answered by the proxy.
 	case isMalformedReply(asError(err)):

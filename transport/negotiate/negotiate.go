@@ -10,10 +10,12 @@
 package negotiate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"sync"
 
 	"github.com/wayout/wayout/internal/fault"
@@ -63,12 +65,8 @@ type Login struct {
 
 // New returns a Login. It reads no file and opens no connection.
 func New(options Options) (*Login, error) {
-	l := &Login{scheme: options.Scheme, proxies: map[string]memory{}}
-	switch l.scheme {
-	case "":
-		l.scheme = Auto
-	case Auto, Basic, NTLM, Negotiate:
-	default:
+	l := &Login{scheme: cmp.Or(options.Scheme, Auto), proxies: map[string]memory{}}
+	if !slices.Contains([]Scheme{Auto, Basic, NTLM, Negotiate}, l.scheme) {
 		return nil, fault.Errorf("the login scheme %q is not auto, basic, ntlm or negotiate", l.scheme)
 	}
 	var err error

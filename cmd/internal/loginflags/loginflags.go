@@ -75,8 +75,8 @@ func (l *Login) Apply(options *transport.Options) {
 // LogIn adds to a failure's hint the flag that applies, which a library cannot know.
 func (l *Login) LogIn(ctx context.Context, session proxylogin.Session) error {
 	err := l.Login.LogIn(ctx, session)
-	var refusal *proxylogin.Error
-	if !errors.As(err, &refusal) {
+	refusal, ok := errors.AsType[*proxylogin.Error](err)
+	if !ok {
 		return err
 	}
 	named := *refusal

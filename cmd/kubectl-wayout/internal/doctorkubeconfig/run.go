@@ -111,8 +111,8 @@ func Run(ctx context.Context, options Options, finished func(diagnosis.Result)) 
 	}
 	secrets.HideLogin(ours)
 	secrets.HideLogin(kubectls)
-	var login loginLog
-	c.route.Login, c.route.ObserveLogin = options.Login, login.note
+	var logins diagnosis.LoginLog
+	c.route.Login, c.route.ObserveLogin = options.Login, logins.Note
 	c.check(ctx, why, record)
 
 	// client-go gives an https:// proxy the API server's TLS settings, so even the same route may fail it.
@@ -126,7 +126,7 @@ func Run(ctx context.Context, options Options, finished func(diagnosis.Result)) 
 	default:
 		kubectl = diagnosis.Pass("it takes the same route")
 	}
-	if login.stopsKubectl(kubectls) {
+	if kubectls != nil && logins.At(kubectls.Host).NoBasic {
 		kubectl = diagnosis.Fail(verify.Unreachable, string(transport.StageProxyAuth),
 			"it goes "+describeRoute(kubectls)+", which takes only NTLM or Kerberos, and kubectl has neither",
 			`run kubectl under "wayout exec", or point it at "wayout serve"`)
