@@ -61,13 +61,16 @@ func (e *Error) Error() string {
 		text = e.Err.Error()
 	}
 	if e.HeldBack {
-		text += " (the password is now held back, so as not to lock the account)"
+		text += HeldBackNote
 	}
 	return text
 }
 
 // Unwrap returns the cause.
 func (e *Error) Unwrap() error { return e.Err }
+
+// HeldBackNote is all that an [Error] with HeldBack adds to the rejection's text.
+const HeldBackNote = " (the password is now held back, so as not to lock the account)"
 
 // Challenged reports whether the proxy asks for a login.
 func (r Reply) Challenged() bool { return r.Status == http.StatusProxyAuthRequired }

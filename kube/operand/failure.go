@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/wayout/wayout/internal/proxylogin"
 	"github.com/wayout/wayout/internal/redact"
 	"github.com/wayout/wayout/transport"
 )
@@ -110,9 +111,10 @@ var (
 	localEndInError  = regexp.MustCompile(`\S+:\d+->`)
 
 	// This matches what differs between two tries that fail in the same way: one of
-	// a name's addresses, a resolver's, a time, and request and stream numbers.
+	// a name's addresses, a resolver's, a time, request and stream numbers, and whether
+	// a rejected password was sent again.
 	varyingInError = regexp.MustCompile(`\b(tcp[46]?|udp[46]?|on) (\[[^\]]+\]|\d+(\.\d+){3})` +
-		`|\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?|[0-9A-Fa-f][0-9A-Fa-f-]{15,}|(?i:stream ?ID[ =]\d+)`)
+		`|\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?|[0-9A-Fa-f][0-9A-Fa-f-]{15,}|(?i:stream ?ID[ =]\d+)|` + regexp.QuoteMeta(proxylogin.HeldBackNote))
 )
 
 // failureMessage returns a condition's message: the error's text and route,

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"net/textproto"
 	"net/url"
 	"os"
 	"os/exec"
@@ -96,8 +97,10 @@ func classify(conn net.Conn) string {
 	case string(first) == "\x05":
 		via.Scheme = "socks5"
 	default:
-		if req, err := http.ReadRequest(r); err == nil {
-			req.Header.Set("Authorization", req.Header.Get("Proxy-Authorization"))
+		head := textproto.NewReader(r)
+		_, _ = head.ReadLine() // net/http would refuse wget's, whose IPv6 address has no brackets
+		if header, err := head.ReadMIMEHeader(); err == nil {
+			req := http.Request{Header: http.Header{"Authorization": header["Proxy-Authorization"]}}
 			if user, password, ok := req.BasicAuth(); ok {
 				via.User = url.UserPassword(user, password)
 			}
