@@ -25,7 +25,7 @@ const elementSize = 16
 // A cost estimates the bytes that a call of a built-in function will allocate.
 type cost func(goja.FunctionCall) int64
 
-// guardBuiltins removes and wraps the runtime's built-in functions.
+// guardBuiltins removes, wraps and adds to the runtime's built-in functions.
 func (e *engine) guardBuiltins() error {
 	object := func(name string) *goja.Object { return e.vm.Get(name).ToObject(e.vm) }
 	prototype := func(name string) *goja.Object { return object(name).Get("prototype").ToObject(e.vm) }
@@ -43,6 +43,8 @@ func (e *engine) guardBuiltins() error {
 		e.guard(texts, "split match matchAll", splitCost),
 		e.guard(texts, "replace replaceAll", replaceCost),
 		e.guardRegexps(prototype("RegExp")),
+		e.defineLastMatch(object("RegExp")),
+		e.defineOldDates(prototype("Date")),
 		prototype("Function").Delete("constructor"),
 		arrays.Delete("flat"), // It recurses without limit.
 	}

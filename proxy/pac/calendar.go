@@ -13,7 +13,7 @@ var (
 )
 
 // inZone applies a last argument of "GMT", and returns the others.
-func inZone(now time.Time, a args) (time.Time, args) {
+func inZone(now time.Time, a []string) (time.Time, []string) {
 	if len(a) > 0 && a[len(a)-1] == "GMT" {
 		return now.UTC(), a[:len(a)-1]
 	}
@@ -30,16 +30,22 @@ func within(n, first, last int) bool {
 }
 
 // weekdayRange takes one day, or a first and a last.
-func weekdayRange(now time.Time, a args) bool {
+func weekdayRange(now time.Time, a []string) bool {
 	if len(a) == 0 {
 		return false
+	}
+	if len(a) > 2 { // Browsers then read only the first.
+		a = a[:1]
 	}
 	first, last := slices.Index(weekdays, a[0]), slices.Index(weekdays, a[len(a)-1])
 	return first >= 0 && last >= 0 && within(int(now.Weekday()), first, last)
 }
 
 // timeRange takes an hour, or two times as hours, with minutes, or with seconds too.
-func timeRange(now time.Time, a args) bool {
+func (e *engine) timeRange(now time.Time, a []string) bool {
+	if len(a) == 3 || len(a) == 5 || len(a) > 6 {
+		panic(e.vm.NewTypeError(`timeRange takes 1, 2, 4 or 6 numbers, and then perhaps "GMT"`))
+	}
 	var n []int
 	for _, text := range a {
 		number, err := strconv.Atoi(text)
@@ -64,7 +70,7 @@ func timeRange(now time.Time, a args) bool {
 type date struct{ year, month, day int }
 
 // parseDate reads parts in any order. A number past 31 is a year.
-func parseDate(a args) (d date, ok bool) {
+func parseDate(a []string) (d date, ok bool) {
 	for _, text := range a {
 		n, _ := strconv.Atoi(text)
 		part := &d.day
@@ -87,7 +93,7 @@ func (d date) ordinal(shape date) int {
 }
 
 // dateRange takes one date, or a first and a last with the same parts.
-func dateRange(now time.Time, a args) bool {
+func dateRange(now time.Time, a []string) bool {
 	today := date{now.Year(), int(now.Month()), now.Day()}
 	if only, ok := parseDate(a); ok {
 		return today.ordinal(only) == only.ordinal(only)

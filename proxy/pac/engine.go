@@ -1,21 +1,19 @@
 package pac
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net/netip"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/dop251/goja"
 	"github.com/dop251/goja/parser"
 )
 
-const (
-	maxBusy = 64 // engines that run at once; further calls wait
-	maxIdle = 16 // engines that a program keeps between calls
-)
+// maxIdle is the most engines that a program keeps between calls.
+const maxIdle = 16
 
 // A program is one version of a script, with the engines that have run it.
 type program struct {
@@ -27,12 +25,16 @@ type program struct {
 // compile parses a script. Source maps are off, since a comment could otherwise
 // make the parser read a file.
 func compile(text string) (*program, error) {
-	if err := checkNesting(text); err != nil {
+	scanned, err := scan(text)
+	if err != nil {
 		return nil, err
 	}
 	p := &program{text: text, idle: make(chan *engine, maxIdle)}
-	tree, err := parser.ParseFile(nil, "script", text, 0, parser.WithDisableSourceMaps)
+	tree, err := parser.ParseFile(nil, "script", scanned, 0, parser.WithDisableSourceMaps)
 	if err == nil {
+		if err := rewrite(tree); err != nil {
+			return nil, err
+		}
 		p.code, err = goja.CompileAST(tree, false)
 	}
 	if err != nil {
@@ -42,15 +44,20 @@ func compile(text string) (*program, error) {
 }
 
 // An engine is a JavaScript runtime with the script loaded. It serves one call at
-// a time, so each concurrent call has its own, and a slow look-up delays no other.
+// a time, so each concurrent call has its own.
 type engine struct {
 	vm       *goja.Runtime
 	entry    goja.Callable // FindProxyForURL; nil until the script has run
 	now      func() time.Time
 	patterns map[string]*regexp.Regexp // those of shExpMatch that are more than wildcards
+	last     lastMatch
 
-	// The script asks for a look-up through these, and watch does it.
-	questions chan string
+	names   *nameCache
+	expires time.Time // of the look-ups at the script's top level, which its variables may hold; zero if none
+	known   []*answer // those that earlier runs of the call in progress have waited for
+
+	// The script passes an answer that is not ready through these, and watch waits for it.
+	questions chan *answer
 	answers   chan []netip.Addr
 	stopped   chan struct{} // closed when watch gives the engine up
 
@@ -63,7 +70,7 @@ type engine struct {
 func newEngine(now func() time.Time) *engine {
 	return &engine{
 		vm: goja.New(), now: now, patterns: map[string]*regexp.Regexp{},
-		questions: make(chan string), answers: make(chan []netip.Addr, 1), stopped: make(chan struct{}),
+		questions: make(chan *answer), answers: make(chan []netip.Addr, 1), stopped: make(chan struct{}),
 	}
 }
 
@@ -71,41 +78,6 @@ func newEngine(now func() time.Time) *engine {
 type outcome struct {
 	text string
 	err  error
-}
-
-// call does some work on an engine of p, within the limits. The work has its own
-// goroutine, so that the caller can leave one that is stuck in a built-in function.
-func (s *Script) call(ctx context.Context, p *program, work func(*engine) (string, error)) (string, error) {
-	select {
-	case s.busy <- struct{}{}:
-		defer func() { <-s.busy }()
-	case <-ctx.Done():
-		return "", ctx.Err()
-	}
-	var e *engine
-	select {
-	case e = <-p.idle:
-	default:
-		e = newEngine(s.options.now)
-	}
-	e.timeLimit = s.options.timeLimit
-	before := readHeap()
-	done := make(chan outcome, 1)
-	go func() { done <- e.run(p, work) }()
-	text, err := s.watch(ctx, e, before, done)
-	if err != nil {
-		e.vm.Interrupt(err)
-		close(e.stopped)
-		return "", err
-	}
-	// An engine retires before what the script keeps between calls can grow large.
-	if e.allocated < maxGrowth/4 {
-		select {
-		case p.idle <- e:
-		default:
-		}
-	}
-	return text, nil
 }
 
 // run loads the script if the engine is new, and then does the work.
@@ -139,6 +111,7 @@ func (e *engine) start(p *program) error {
 	if _, err := e.vm.RunProgram(p.code); err != nil {
 		return describe(err)
 	}
+	// Browsers know only the first. Windows itself prefers the second.
 	for _, name := range []string{"FindProxyForURL", "FindProxyForURLEx"} {
 		if entry, ok := goja.AssertFunction(e.vm.Get(name)); ok {
 			e.entry = entry
@@ -179,8 +152,20 @@ func describe(err error) error {
 
 // lookUp returns a host's addresses, or this machine's for ownAddresses.
 func (e *engine) lookUp(host string) []netip.Addr {
+	var a *answer
+	if i := slices.IndexFunc(e.known, func(a *answer) bool { return a.host == host }); i >= 0 {
+		a = e.known[i]
+	} else {
+		a = e.names.lookUp(host)
+	}
+	if e.entry == nil && (e.expires.IsZero() || a.expires.Before(e.expires)) {
+		e.expires = a.expires
+	}
+	if a.isReady() {
+		return a.addrs
+	}
 	select {
-	case e.questions <- host:
+	case e.questions <- a:
 	case <-e.stopped:
 		return nil
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf16"
 
 	"github.com/dop251/goja"
 )
@@ -16,15 +17,51 @@ import (
 // maxPattern is the most bytes in a pattern of shExpMatch.
 const maxPattern = 64 << 10
 
-// args are the arguments of a helper function, as strings. Null and undefined are empty.
-type args []string
+// args are the arguments of a helper function. Every name ends in the empty string, so one
+// that is missing must not pass for that: a slip in a script would send every host direct.
+type args struct {
+	goja.FunctionCall
+	helper string
+	vm     *goja.Runtime
+}
 
-// at returns an argument, which is empty if the script left it out.
-func (a args) at(i int) string {
-	if i < len(a) {
-		return a[i]
+// isText reports whether an argument is a string.
+func (a args) isText(i int) bool {
+	switch value := a.Argument(i).(type) {
+	case *goja.Object:
+		return value.ClassName() == "String"
+	case goja.String:
+		return true
 	}
-	return ""
+	return false
+}
+
+// text returns an argument that has to be a string, and throws where browsers do.
+func (a args) text(i int) string {
+	if !a.isText(i) {
+		panic(a.vm.NewTypeError("argument %d of %s must be a string, and is %s", i+1, a.helper, a.loose(i)))
+	}
+	return a.loose(i)
+}
+
+// loose returns any argument as JavaScript spells it, such as "null" after a failed dnsResolve.
+func (a args) loose(i int) string { return a.Argument(i).String() }
+
+// host returns an argument to look up, which is empty unless it is a string.
+func (a args) host(i int) string {
+	if !a.isText(i) {
+		return ""
+	}
+	return a.loose(i)
+}
+
+// all returns every argument, loosely.
+func (a args) all() []string {
+	texts := make([]string, len(a.Arguments))
+	for i := range texts {
+		texts[i] = a.loose(i)
+	}
+	return texts
 }
 
 // defineHelpers gives the runtime the functions that browsers give a PAC script,
@@ -32,40 +69,42 @@ func (a args) at(i int) string {
 func (e *engine) defineHelpers() error {
 	helpers := map[string]func(args) any{
 		"alert":               func(args) any { return goja.Undefined() },
-		"isPlainHostName":     func(a args) any { return !strings.ContainsAny(a.at(0), ".:") },
-		"dnsDomainIs":         func(a args) any { return strings.HasSuffix(a.at(0), a.at(1)) },
-		"dnsDomainLevels":     func(a args) any { return strings.Count(a.at(0), ".") },
-		"localHostOrDomainIs": func(a args) any { return strings.HasPrefix(a.at(1)+".", a.at(0)+".") },
-		"shExpMatch":          func(a args) any { return e.shExpMatch(a.at(0), a.at(1)) },
-		"convert_addr":        func(a args) any { return convertAddr(a.at(0)) },
-		"isResolvable":        func(a args) any { return firstIPv4(e.addresses(a.at(0))) != "" },
-		"isInNet":             func(a args) any { return e.isInNet(a.at(0), a.at(1), a.at(2)) },
-		"dnsResolve":          func(a args) any { return orNull(firstIPv4(e.addresses(a.at(0)))) },
+		"isPlainHostName":     func(a args) any { return !strings.ContainsAny(a.text(0), ".:") },
+		"dnsDomainIs":         dnsDomainIs,
+		"dnsDomainLevels":     func(a args) any { return strings.Count(a.text(0), ".") },
+		"localHostOrDomainIs": func(a args) any { return strings.HasPrefix(a.text(1)+".", a.loose(0)+".") },
+		"shExpMatch":          func(a args) any { return e.shExpMatch(a.loose(0), a.text(1)) },
+		"convert_addr":        func(a args) any { return convertAddr(a.text(0)) },
+		"isValidIpAddress":    func(a args) any { return isValidIPAddress(a.loose(0)) },
+		"isResolvable":        func(a args) any { return firstIPv4(e.addresses(a.host(0))) != "" },
+		"isInNet":             func(a args) any { return e.isInNet(a.host(0), a.loose(1), a.loose(2)) },
+		"dnsResolve":          func(a args) any { return orNull(firstIPv4(e.addresses(a.host(0)))) },
 		"myIpAddress":         func(args) any { return cmp.Or(firstIPv4(e.lookUp(ownAddresses)), "127.0.0.1") },
-		"weekdayRange":        func(a args) any { return weekdayRange(inZone(e.now(), a)) },
-		"dateRange":           func(a args) any { return dateRange(inZone(e.now(), a)) },
-		"timeRange":           func(a args) any { return timeRange(inZone(e.now(), a)) },
+		"weekdayRange":        func(a args) any { return weekdayRange(inZone(e.now(), a.all())) },
+		"dateRange":           func(a args) any { return dateRange(inZone(e.now(), a.all())) },
+		"timeRange":           func(a args) any { return e.timeRange(inZone(e.now(), a.all())) },
 
-		"isResolvableEx":    func(a args) any { return len(e.addresses(a.at(0))) > 0 },
-		"isInNetEx":         func(a args) any { return e.isInNetEx(a.at(0), a.at(1)) },
-		"dnsResolveEx":      func(a args) any { return joinAddresses(e.addresses(a.at(0))) },
+		"isResolvableEx":    func(a args) any { return len(e.addresses(a.host(0))) > 0 },
+		"isInNetEx":         func(a args) any { return e.isInNetEx(a.host(0), a.loose(1)) },
+		"dnsResolveEx":      func(a args) any { return joinAddresses(e.addresses(a.host(0))) },
 		"myIpAddressEx":     func(args) any { return joinAddresses(e.lookUp(ownAddresses)) },
-		"sortIpAddressList": func(a args) any { return sortAddresses(a.at(0)) },
+		"sortIpAddressList": func(a args) any { return sortAddresses(a.loose(0)) },
 		"getClientVersion":  func(args) any { return "1.0" },
 	}
 	var errs []error
 	for name, helper := range helpers {
-		errs = append(errs, e.vm.Set(name, func(c goja.FunctionCall) goja.Value {
-			a := make(args, len(c.Arguments))
-			for i, value := range c.Arguments {
-				if !goja.IsNull(value) && !goja.IsUndefined(value) {
-					a[i] = value.String()
-				}
-			}
-			return e.vm.ToValue(helper(a))
-		}))
+		errs = append(errs, e.vm.Set(name, func(c goja.FunctionCall) goja.Value { return e.vm.ToValue(helper(args{c, name, e.vm})) }))
 	}
 	return errors.Join(errs...)
+}
+
+// dnsDomainIs says no to an object or a number, as browsers do: a for-in loop over
+// a list also meets the functions that a script has added to arrays.
+func dnsDomainIs(a args) any {
+	if domain := a.Argument(1); !a.isText(1) && !goja.IsUndefined(domain) && !goja.IsNull(domain) {
+		return false
+	}
+	return strings.HasSuffix(a.text(0), a.text(1))
 }
 
 func orNull(text string) any {
@@ -135,6 +174,14 @@ func parseQuad(text string) (bits uint32, ok bool) {
 	return binary.BigEndian.Uint32(quad[:]), ok
 }
 
+// isValidIPAddress reports whether text is four decimal bytes and nothing else.
+func isValidIPAddress(text string) bool {
+	_, ok := parseQuad(text)
+	return ok && dottedQuad.MatchString(text)
+}
+
+var dottedQuad = regexp.MustCompile(`^\d{1,3}(\.\d{1,3}){3}$`)
+
 // convertAddr gives an address as a number, which is signed as the results of
 // JavaScript's bitwise operators are.
 func convertAddr(text string) int32 {
@@ -161,13 +208,17 @@ func (e *engine) isInNetEx(hosts, block string) bool {
 }
 
 // shExpMatch matches a pattern with * and ?. Browsers turn it into a regular
-// expression and escape only its dots, so scripts also rely on [0-9] and (a|b).
+// expression and escape only its dots, so scripts also rely on [0-9], (a|b) and RegExp.$1.
 func (e *engine) shExpMatch(text, pattern string) bool {
 	if len(pattern) > maxPattern {
 		panic(e.vm.NewTypeError("a pattern of shExpMatch has more than %d characters", maxPattern))
 	}
 	if !strings.ContainsAny(pattern, `?[](){}|+^$\`) {
-		return matchStars(text, pattern)
+		matches := matchStars(text, pattern)
+		if matches {
+			e.last = lastMatch{text, 0, append(e.last.groups[:0], text)}
+		}
+		return matches
 	}
 	re := e.patterns[pattern]
 	if re == nil {
@@ -178,19 +229,26 @@ func (e *engine) shExpMatch(text, pattern string) bool {
 		}
 		e.patterns[pattern] = re
 	}
-	return re.MatchString(text)
+	groups := re.FindStringSubmatch(text)
+	if groups != nil {
+		e.last = lastMatch{text, len(utf16.Encode([]rune(text[:re.FindStringIndex(text)[0]]))), groups}
+	}
+	return groups != nil
 }
 
 // matchStars matches a pattern whose only wildcard is *. A script may have
 // thousands of these, which are not worth compiling.
 func matchStars(text, pattern string) bool {
-	pieces := strings.Split(pattern, "*")
-	if len(pieces) == 1 {
-		return text == pattern
+	piece, pattern, hasStar := strings.Cut(pattern, "*")
+	rest, ok := strings.CutPrefix(text, piece)
+	if !hasStar {
+		return ok && rest == ""
 	}
-	rest, ok := strings.CutPrefix(text, pieces[0])
-	for i := 1; ok && i < len(pieces)-1; i++ {
-		_, rest, ok = strings.Cut(rest, pieces[i])
+	for ok {
+		if piece, pattern, hasStar = strings.Cut(pattern, "*"); !hasStar {
+			return strings.HasSuffix(rest, piece)
+		}
+		_, rest, ok = strings.Cut(rest, piece)
 	}
-	return ok && strings.HasSuffix(rest, pieces[len(pieces)-1])
+	return false
 }

@@ -12,9 +12,27 @@ import (
 const (
 	maxRunTime  = 2 * time.Second  // not counting look-ups
 	maxCallTime = 10 * time.Second // with them
-	maxDepth    = 1000             // of calls, and of brackets in the text
+	maxDepth    = 1000             // of calls, and of nesting in the text
 	maxGrowth   = 64 << 20         // bytes
 	maxElements = 1 << 20          // in an array that a built-in function is given
+)
+
+// The limits on a script's text, which keep the cost of reading it in step with its size.
+const (
+	maxTokens     = 600_000 // see scanner.weight
+	maxChain      = 50_000  // operators or "else if"s in a row
+	maxExits      = 1 << 20 // the depths of all the statements such as return, added up
+	maxRereads    = 3       // arrow functions in one another's parameters
+	maxRegexpSize = 1 << 20 // see regexpSize
+)
+
+var (
+	errBrackets = fmt.Errorf("its brackets nest more than %d deep", maxDepth)
+	errNesting  = fmt.Errorf("it nests more than %d deep, or has more than %d operators in a row", maxDepth, maxChain)
+	errTokens   = fmt.Errorf("it has more than %d words and signs, where a label, an arrow or a yield counts as many", maxTokens)
+	errExits    = errors.New("it has too many statements such as return inside deeply nested blocks")
+	errArrows   = fmt.Errorf("its arrow functions nest more than %d deep in one another's parameters", maxRereads)
+	errRegexps  = fmt.Errorf("its regular expressions come to more than %d characters, where a count or a group is many", maxRegexpSize)
 )
 
 var (
@@ -22,7 +40,6 @@ var (
 	errTooBig     = fmt.Errorf("it needs more than %d MiB of memory", maxGrowth>>20)
 	errTooLong    = fmt.Errorf("it uses an array of more than %d elements", maxElements)
 	errTooSlow    = fmt.Errorf("it is still looking up names after %v: %w", maxCallTime, context.DeadlineExceeded)
-	errBrackets   = fmt.Errorf("its brackets nest more than %d deep", maxDepth)
 	errBacktracks = errors.New("a regular expression has too much to backtrack over")
 )
 
@@ -31,10 +48,10 @@ func (e *engine) overtime() error {
 	return fmt.Errorf("it ran for more than %v; look for an endless loop or a slow regular expression", e.timeLimit)
 }
 
-// watch waits for a call's outcome, does its look-ups, and holds it to the limits
+// watch waits for a call's outcome, waits for its look-ups, and holds it to the limits
 // on time and memory. Go counts no memory by goroutine, so the measure is how much
 // the process's heap grows while the script runs, which is usually for microseconds.
-func (s *Script) watch(ctx context.Context, e *engine, last heap, done <-chan outcome) (string, error) {
+func (s *Script) watch(ctx context.Context, c *call, e *engine, last heap, done <-chan outcome) (string, error) {
 	ticker := time.NewTicker(time.Millisecond)
 	defer ticker.Stop()
 	var (
@@ -52,7 +69,7 @@ func (s *Script) watch(ctx context.Context, e *engine, last heap, done <-chan ou
 			return errTooBig
 		case time.Since(start)-waiting > e.timeLimit:
 			return e.overtime()
-		case time.Since(start) > maxCallTime:
+		case time.Since(c.start) > maxCallTime:
 			return errTooSlow
 		}
 		return ctx.Err()
@@ -68,15 +85,17 @@ func (s *Script) watch(ctx context.Context, e *engine, last heap, done <-chan ou
 			if err := check(); err != nil {
 				return "", err
 			}
-		case host := <-e.questions:
+		case a := <-e.questions:
 			if err := check(); err != nil {
 				return "", err
 			}
 			asked := time.Now()
-			addrs := s.names.lookUp(ctx, host)
+			if !s.waitInPlace(ctx, c, a) {
+				return "", errCrowded
+			}
 			waiting += time.Since(asked)
 			last = readHeap()
-			e.answers <- addrs
+			e.answers <- c.read(a)
 		}
 	}
 }
@@ -91,31 +110,4 @@ func readHeap() heap {
 	samples := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/gc/heap/allocs:bytes"}}
 	metrics.Read(samples)
 	return heap{int64(samples[0].Value.Uint64()), samples[1].Value.Uint64()} //nolint:gosec // No heap has 2^63 bytes.
-}
-
-// checkNesting refuses text whose brackets would overflow the parser's stack. It
-// passes over strings and line comments, by a rough reading that suits scripts
-// which are not made to fool it.
-func checkNesting(text string) error {
-	depth := 0
-	var quote rune // what ends the string or comment that is open, if any
-	for i, c := range text {
-		switch {
-		case c == '\n' || c == '\r' || c == quote:
-			quote = 0
-		case quote != 0:
-		case c == '"' || c == '\'':
-			quote = c
-		case c == '/' && i > 0 && text[i-1] == '/':
-			quote = '\n'
-		case c == '(' || c == '[' || c == '{':
-			depth++
-		case c == ')' || c == ']' || c == '}':
-			depth = max(0, depth-1)
-		}
-		if depth > maxDepth {
-			return errBrackets
-		}
-	}
-	return nil
 }

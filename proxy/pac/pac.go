@@ -40,8 +40,9 @@ type Options struct {
 	// again. The last good script stays in use.
 	OnReloadError func(error)
 
-	now       func() time.Time // nil means time.Now
-	timeLimit time.Duration    // zero means maxRunTime
+	now       func() time.Time    // nil means time.Now
+	own       func() []netip.Addr // nil means this machine's addresses
+	timeLimit time.Duration       // zero means maxRunTime
 }
 
 // A Resolver looks up a host's addresses, as [net.Resolver] does.
@@ -56,7 +57,8 @@ type Script struct {
 	source  source
 	names   nameCache
 	program atomic.Pointer[program]
-	busy    chan struct{} // holds a value for each call in progress
+	busy    chan struct{} // holds a value for each engine in use
+	waiting chan struct{} // and for each of those that waits for a look-up
 
 	mu        sync.Mutex
 	checked   time.Time // when the last read of the source ended
@@ -78,9 +80,15 @@ func Open(ctx context.Context, location string, options Options) (*Script, error
 	if options.now == nil {
 		options.now = time.Now
 	}
+	if options.own == nil {
+		options.own = func() []netip.Addr { return machineAddresses(routeSource, interfaceAddresses()) }
+	}
 	options.Refresh = cmp.Or(options.Refresh, src.refresh)
 	options.timeLimit = cmp.Or(options.timeLimit, maxRunTime)
-	s := &Script{options: options, source: src, names: nameCache{resolver: options.Resolver}, busy: make(chan struct{}, maxBusy)}
+	s := &Script{
+		options: options, source: src, names: nameCache{resolver: options.Resolver, own: options.own},
+		busy: make(chan struct{}, maxBusy), waiting: make(chan struct{}, maxWaiting),
+	}
 	if err := s.load(ctx); err != nil {
 		return nil, fault.Errorf("the PAC script %s: %w", s, err)
 	}
@@ -107,15 +115,27 @@ func (s *Script) Find(ctx context.Context, target *url.URL) (Result, error) {
 	}
 	s.refresh(ctx)
 	shown, host := arguments(target)
-	text, err := s.call(ctx, s.program.Load(), func(e *engine) (string, error) { return e.find(shown, host) })
-	result := Result{Text: printable(text)}
-	if err == nil {
-		result.Proxies, err = parseResult(text)
+	c := &call{program: s.program.Load(), work: func(e *engine) (string, error) { return e.find(shown, host) }}
+	result, err := s.ask(ctx, c)
+	// A slow look-up must not take traffic around the proxy, so DIRECT has to rest on real answers.
+	if c.guessed && err == nil && result.Proxies[0] == nil {
+		c.patient, c.guessed = true, false
+		result, err = s.ask(ctx, c)
 	}
 	if err != nil {
 		return result, fmt.Errorf("the PAC script %s: %w", s, err)
 	}
 	return result, nil
+}
+
+// ask does a call, and reads its answer.
+func (s *Script) ask(ctx context.Context, c *call) (Result, error) {
+	text, err := s.do(ctx, c)
+	result := Result{Text: printable(text)}
+	if err == nil {
+		result.Proxies, err = parseResult(text)
+	}
+	return result, err
 }
 
 // Proxies is [Script.Find] in the form that transport.Options.PAC takes.
@@ -151,7 +171,7 @@ func (s *Script) load(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if _, err := s.call(ctx, p, func(*engine) (string, error) { return "", nil }); err != nil {
+	if _, err := s.do(ctx, &call{program: p, work: func(*engine) (string, error) { return "", nil }}); err != nil {
 		return err
 	}
 	s.program.Store(p)

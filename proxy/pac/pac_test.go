@@ -47,7 +47,10 @@ func write(t testing.TB, path, text string) string {
 
 func open(t testing.TB, text string, options Options) *Script {
 	t.Helper()
-	options.Resolver = office
+	if options.Resolver == nil {
+		options.Resolver = office
+	}
+	options.own = func() []netip.Addr { return office["wiki.corp"] }
 	s, err := Open(t.Context(), write(t, filepath.Join(t.TempDir(), "proxy.pac"), text), options)
 	if err != nil {
 		t.Fatal(err)
@@ -280,8 +283,9 @@ func FuzzScript(f *testing.F) {
 		`? sortIpAddressList("::1") : "DIRECT"`))
 	f.Add(toUTF16(binary.LittleEndian, "\ufeff"+script(`return /^c/.test(host) ? ["SOCKS a", "DIRECT"].join(";") : null`)))
 	path := filepath.Join(f.TempDir(), "proxy.pac")
+	options := Options{Resolver: office, own: func() []netip.Addr { return nil }, timeLimit: 100 * time.Millisecond}
 	f.Fuzz(func(t *testing.T, text string) {
-		s, err := Open(t.Context(), write(t, path, text), Options{Resolver: office, timeLimit: 100 * time.Millisecond})
+		s, err := Open(t.Context(), write(t, path, text), options)
 		if err != nil {
 			return
 		}
@@ -289,4 +293,20 @@ func FuzzScript(f *testing.F) {
 			t.Errorf("got the routes %v, and the error %v", result.Proxies, err)
 		}
 	})
+}
+
+func BenchmarkFindInALongScript(b *testing.B) {
+	for name, line := range map[string]string{
+		"helpers": `if (dnsDomainIs(host, ".h%[1]d.corp") || shExpMatch(host, "*.h%[1]d.*")) return "DIRECT";`,
+		"regexps": `if (/\.h%d\.corp$/i.test(host)) return "DIRECT";`,
+	} {
+		b.Run(name, func(b *testing.B) {
+			s := open(b, script(numbered(line+"\n", 500)+`return "PROXY a:1"`), Options{})
+			for b.Loop() {
+				if _, err := s.Find(b.Context(), target); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
 }

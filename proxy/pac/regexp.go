@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"regexp/syntax"
 	"slices"
+	"strconv"
 	"unicode/utf16"
 
 	"github.com/dlclark/regexp2/v2"
@@ -23,8 +24,9 @@ type matcher struct {
 	*engine
 	exec    native            // the engine's own
 	getters map[string]native // the engine's own too, since a script can redefine a property
-	linear  map[pattern]bool
+	linear  map[string]bool   // by source
 	trials  map[pattern]*regexp2.Regexp
+	zero    goja.Value
 
 	// The last text, which replace and split pass again at each step.
 	text  goja.String
@@ -48,8 +50,8 @@ var flagOptions = map[string]regexp2.RegexOptions{
 // guardRegexps replaces exec and test. Once exec is not its own, the engine calls
 // it for match, matchAll, replace, search and split too.
 func (e *engine) guardRegexps(prototype *goja.Object) error {
-	m := &matcher{engine: e, getters: map[string]native{}, linear: map[pattern]bool{}, trials: map[pattern]*regexp2.Regexp{}}
-	m.exec = prototype.Get("exec").Export().(native)
+	m := &matcher{engine: e, getters: map[string]native{}, linear: map[string]bool{}, trials: map[pattern]*regexp2.Regexp{}}
+	m.exec, m.zero = prototype.Get("exec").Export().(native), e.vm.ToValue(0)
 	descriptor := e.vm.Get("Object").ToObject(e.vm).Get("getOwnPropertyDescriptor").Export().(native)
 	for _, name := range []string{"source", "global", "sticky", "ignoreCase", "multiline", "dotAll", "unicode"} {
 		property := descriptor(goja.FunctionCall{Arguments: []goja.Value{prototype, e.vm.ToValue(name)}})
@@ -71,36 +73,64 @@ func (m *matcher) match(c goja.FunctionCall) goja.Value {
 	text, ok := c.Argument(0).(goja.String)
 	if !ok {
 		text = m.vm.ToValue(c.Argument(0).String()).(goja.String)
+		c.Arguments = []goja.Value{text}
 	}
-	this, start := c.This.ToObject(m.vm), 0
-	p := pattern{m.getters["source"](c).String(), regexp2.ECMAScript, m.getters["sticky"](c).ToBoolean()}
-	for name, option := range flagOptions {
-		if m.getters[name](c).ToBoolean() {
+	this, source := c.This.ToObject(m.vm), m.getters["source"](c).String()
+	if (!m.isLinear(source) || !m.zero.SameAs(this.Get("lastIndex"))) && !m.vet(this, source, text) {
+		return goja.Null()
+	}
+	result := m.exec(c)
+	if groups, ok := result.(*goja.Object); ok {
+		m.last = lastMatch{text.String(), int(amount(groups.Get("index"))), m.last.groups[:0]}
+		for i := range amount(groups.Get("length")) {
+			m.last.groups = append(m.last.groups, "")
+			if group, ok := groups.Get(strconv.FormatInt(i, 10)).(goja.String); ok {
+				m.last.groups[i] = group.String()
+			}
+		}
+	}
+	return result
+}
+
+// isLinear reports whether the engine gives a pattern to package regexp, whatever its flags.
+func (m *matcher) isLinear(source string) bool {
+	linear, known := m.linear[source]
+	if !known {
+		linear = parseLinear(source, false) != nil && parseLinear(source, true) != nil
+		m.linear[source] = linear
+	}
+	return linear
+}
+
+// parseLinear returns a pattern as package regexp reads it, or nil if that lacks its features.
+func parseLinear(source string, unicode bool) *syntax.Regexp {
+	source, err := parser.TransformRegExp(source, false, unicode)
+	if err != nil {
+		return nil
+	}
+	re, _ := syntax.Parse(source, syntax.Perl)
+	return re
+}
+
+// vet tries a match that may backtrack, and reports whether the engine still has to make it.
+func (m *matcher) vet(this *goja.Object, source string, text goja.String) bool {
+	has := func(flag string) bool { return m.getters[flag](goja.FunctionCall{This: this}).ToBoolean() }
+	p, start := pattern{source, regexp2.ECMAScript, has("sticky")}, 0
+	for flag, option := range flagOptions {
+		if has(flag) {
 			p.options |= option
 		}
 	}
-	if p.sticky || m.getters["global"](c).ToBoolean() {
+	if p.sticky || has("global") {
 		start = int(amount(this.Get("lastIndex")))
 		throw(this.Set("lastIndex", start))
 	}
 	// After a sticky pattern has failed, the engine would search the rest of the text.
-	if start <= text.Length() && (start > 0 || !m.isLinear(p)) && !m.try(p, text, start) && p.sticky {
+	if start <= text.Length() && (start > 0 || !m.isLinear(source)) && !m.try(p, text, start) && p.sticky {
 		throw(this.Set("lastIndex", 0))
-		return goja.Null()
+		return false
 	}
-	return m.exec(goja.FunctionCall{This: this, Arguments: []goja.Value{text}})
-}
-
-// isLinear makes the engine's own choice between the two packages.
-func (m *matcher) isLinear(p pattern) bool {
-	if _, known := m.linear[p]; !known {
-		source, err := parser.TransformRegExp(p.source, p.options&regexp2.Singleline != 0, p.options&regexp2.Unicode != 0)
-		if err == nil {
-			_, err = syntax.Parse(source, syntax.Perl)
-		}
-		m.linear[p] = err == nil
-	}
-	return m.linear[p]
+	return true
 }
 
 // try backtracks within the limits, and reports whether there is a match from start.

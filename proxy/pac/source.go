@@ -131,13 +131,15 @@ func (s source) read(ctx context.Context) (string, error) {
 		return "", errTooLarge
 	case start == "":
 		return "", errors.New("it is empty")
-	case start[0] == '<':
+	case start[0] == '<' && (!strings.HasPrefix(start, "<!--") || htmlTag.MatchString(start)): // Old scripts start with that comment too.
 		return "", errors.New("it is an HTML page and not a script; a login page or an error page may be in its place")
 	case strings.Contains(start[:min(len(start), 8)], "\x00"):
 		return "", errors.New("it is binary, or UTF-16 with no byte-order mark; save it as UTF-8")
 	}
 	return text, nil
 }
+
+var htmlTag = regexp.MustCompile(`(?i)<(!doctype|html|head|body)\b`)
 
 // printable makes text from outside one line with no password.
 func printable(text string) string { return redact.Line(redact.Userinfo(text), 1000) }
