@@ -193,7 +193,7 @@ func TestAuditFindsWhatFailsAndNothingElse(t *testing.T) {
 	for _, w := range slices.Concat(healthy, faulty) {
 		pod := ns.AwaitDeployment(w.name)[0]
 		for name, probe := range auditProbes {
-			out, err := pod.Exec("sh", "-c", probe)
+			out, err := pod.Exec("sh", "-c", probe+" 2>&1") // two streams could arrive mixed within a word
 			if (err != nil) != (name == w.fails) || err != nil && !strings.Contains(out, w.with) {
 				t.Errorf("in %s, the probe %s gave %v: %s", w.name, name, err, out)
 			}
