@@ -37,10 +37,10 @@ func Run(root *cobra.Command) int {
 	case err == nil, errors.As(err, &code):
 		return int(code)
 	case !started, errors.As(err, new(UsageError)):
-		fmt.Fprintf(os.Stderr, "wayout: %s\nSee '%s --help'.\n", EscapeLines(err.Error()), cmd.CommandPath())
+		fmt.Fprintf(os.Stderr, "wayout: %s\nSee '%s --help'.\n", EscapeLines(HideTypedLogins(err.Error())), cmd.CommandPath())
 		return 2
 	default:
-		fmt.Fprintln(os.Stderr, "wayout:", EscapeLines(fault.Message(err)))
+		fmt.Fprintln(os.Stderr, "wayout:", EscapeLines(HideTypedLogins(fault.Message(err))))
 		return 1
 	}
 }

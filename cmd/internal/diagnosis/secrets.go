@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/wayout/wayout/cmd/internal/cli"
 	"github.com/wayout/wayout/internal/redact"
 )
 
@@ -34,7 +35,7 @@ func (s *Secrets) HideLogin(u *url.URL) {
 func (s *Secrets) Clean(text string) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return redact.Line(redact.Values(text, s.values...), 2000)
+	return redact.Line(redact.Values(cli.HideTypedLogins(text), s.values...), 2000)
 }
 
 // Scrub cleans each text of a result that is for people. It is the last step before printing.
