@@ -39,7 +39,7 @@ type Options struct {
 	TrustExtraCAs bool
 
 	// Transport holds extra CAs, proxy credentials, time limits and hooks.
-	// Its KeepRoots is not used.
+	// Its KeepRoots and TrustExtraCAs are not used.
 	Transport transport.Options
 }
 
@@ -65,7 +65,7 @@ func Configure(config *rest.Config, router *proxy.Router, options Options) (*res
 	out.UserAgent = agent
 	f := &transportFactory{router: router, options: options.Transport, dial: config.Dial, certFile: config.CertFile}
 	f.report = files.Reporter(f.options.OnReloadError, f.options.Logger)
-	f.options.KeepRoots = !options.TrustExtraCAs
+	f.options.KeepRoots, f.options.TrustExtraCAs = true, options.TrustExtraCAs
 	switch {
 	case f.options.Override != nil:
 		out.Proxy = f.options.Override

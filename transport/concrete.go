@@ -8,14 +8,10 @@ import (
 	"crypto/x509"
 	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"reflect"
 	"slices"
-	"strings"
-	"time"
 
-	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/internal/hostport"
 )
 
@@ -98,75 +94,52 @@ func copyTLS(config *tls.Config) *tls.Config {
 	return c
 }
 
-// TLSConfig returns new TLS settings for a server's name or address, which check
-// its certificate against the CAs as they are at each handshake. It is for a
-// library, such as a database driver, that does its own TLS over connections from
-// [Transport.DialContext].
+// TLSConfig returns new TLS settings for a server's name or address, with the
+// CAs as they are now. It is for a library, such as a database driver, that does
+// its own TLS over connections from [Transport.DialContext].
 //
-// crypto/tls has no hook for roots that change, so the result has
-// InsecureSkipVerify set, and VerifyConnection makes the usual check in its
-// place. Never replace that function.
-//
-// A ServerName or RootCAs set on the result is honoured. On a clone of it, only a
-// new host name is: the check cannot see a clone's roots, nor an address.
+// crypto/tls makes the usual check, so a library may clone the result, edit it or
+// copy its fields. Its VerifyConnection also refuses a CA that has been removed
+// since. One that is added needs a new call, so make one for each connection.
 func (t *Transport) TLSConfig(serverName string) *tls.Config {
-	base := cmp.Or(t.base.TLSClientConfig, new(tls.Config))
-	config := copyTLS(base)
-	config.ServerName = cmp.Or(serverName, base.ServerName)
+	first := t.freshTLS()
+	config := copyTLS(first)
+	config.ServerName = cmp.Or(serverName, first.ServerName)
 	config.NextProtos = nil
-	if base.InsecureSkipVerify {
-		return config
-	}
-	config.InsecureSkipVerify = true // VerifyConnection does it.
-	config.RootCAs, config.VerifyPeerCertificate = nil, nil
 	config.VerifyConnection = func(state tls.ConnectionState) error {
-		return t.verify(state, config, base)
+		if err := checkStillTrusted(state, first, t.freshTLS()); err != nil || first.VerifyConnection == nil {
+			return err
+		}
+		return first.VerifyConnection(state)
 	}
 	return config
 }
 
-// nameToVerify returns the name that a handshake asked for, or "" if that is
-// unknown. An address is never sent, so only config has it. If config has a host
-// name and none was sent, the handshake was a clone's, and for some other server.
-func nameToVerify(state tls.ConnectionState, config *tls.Config) string {
-	if _, err := netip.ParseAddr(strings.Trim(config.ServerName, "[]")); err == nil && state.ServerName == "" {
-		return config.ServerName
-	}
-	return state.ServerName
-}
-
-// verify checks a server's certificates as crypto/tls does, with config's roots
-// or else the current ones, and then runs the base's own checks.
-func (t *Transport) verify(state tls.ConnectionState, config, base *tls.Config) (err error) {
-	name := nameToVerify(state, config)
-	if name == "" {
-		return fault.Errorf("there is no server name to check the certificate against; give TLSConfig this server's name or address")
-	}
-	now := time.Now
-	if base.Time != nil {
-		now = base.Time
-	}
+// freshTLS returns the settings for targets, with the CA files as they are at this moment.
+func (t *Transport) freshTLS() *tls.Config {
 	for _, file := range t.caFiles {
 		file.Fresh()
 	}
-	roots := cmp.Or(config.RootCAs, t.currentGeneration().tls.target.RootCAs)
-	options := x509.VerifyOptions{DNSName: name, CurrentTime: now(), Roots: roots, Intermediates: x509.NewCertPool()}
-	var raw [][]byte
-	for _, cert := range state.PeerCertificates { // crypto/tls refuses a server that shows none
-		options.Intermediates.AddCert(cert)
-		raw = append(raw, cert.Raw)
+	return t.currentGeneration().tls.target
+}
+
+// checkStillTrusted refuses a verified handshake whose every root was among those
+// of first, and is not among those of now. Any other root is the library's own.
+func checkStillTrusted(state tls.ConnectionState, first, now *tls.Config) (err error) {
+	if first == now {
+		return nil
 	}
-	state.VerifiedChains, err = state.PeerCertificates[0].Verify(options)
-	if err != nil {
-		return &tls.CertificateVerificationError{UnverifiedCertificates: state.PeerCertificates, Err: err}
-	}
-	if base.VerifyPeerCertificate != nil {
-		if err := base.VerifyPeerCertificate(raw, state.VerifiedChains); err != nil {
+	for _, chain := range state.VerifiedChains {
+		root := chain[len(chain)-1]
+		check := func(config *tls.Config) error {
+			anyUse := []x509.ExtKeyUsage{x509.ExtKeyUsageAny}
+			_, err := root.Verify(x509.VerifyOptions{Roots: config.RootCAs, CurrentTime: root.NotBefore, KeyUsages: anyUse})
 			return err
 		}
+		if err = check(now); err == nil || check(first) != nil {
+			return nil
+		}
+		err = &tls.CertificateVerificationError{UnverifiedCertificates: state.PeerCertificates, Err: err}
 	}
-	if base.VerifyConnection != nil {
-		return base.VerifyConnection(state)
-	}
-	return nil
+	return err
 }

@@ -49,10 +49,10 @@ func ExampleTransport_TLSConfig() {
 		log.Fatal(err)
 	}
 
-	config := routed.TLSConfig("example.com")
 	router.Store(rulesTrusting(server)) // the CA arrives later
 
-	conn, err := tls.Dial("tcp", server.Listener.Addr().String(), config)
+	// Ask for the settings at each connection, to have the CAs of that moment.
+	conn, err := tls.Dial("tcp", server.Listener.Addr().String(), routed.TLSConfig("example.com"))
 	if err != nil {
 		log.Fatal(err)
 	}

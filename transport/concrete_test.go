@@ -76,13 +76,17 @@ func TestTLSConfigVerifiesByTheCurrentCAs(t *testing.T) {
 	}
 	for name, valid := range map[string]bool{"db.test": true, "192.0.2.7": true, "other.test": false, "192.0.2.8": false, "": false} {
 		f.store(proxy.Config{})
-		config := routed.TLSConfig(name)
-		if shake(config) == nil {
+		if shake(routed.TLSConfig(name)) == nil {
 			t.Errorf("%q passed before its CA was added", name)
 		}
 		f.use("proxy.test:3128", "")
-		if err := shake(config); (err == nil) != valid {
-			t.Errorf("%q with its CA: %v", name, err)
+		config := routed.TLSConfig(name)
+		f.use("proxy.test:3128", "other.test") // new rules, with the same CA
+		copied := &tls.Config{ServerName: config.ServerName, RootCAs: config.RootCAs, InsecureSkipVerify: config.InsecureSkipVerify}
+		for kind, config := range map[string]*tls.Config{"as it is": config, "cloned": config.Clone(), "copied by field": copied} {
+			if err := shake(config); (err == nil) != valid {
+				t.Errorf("%q with its CA, %s: %v", name, kind, err)
+			}
 		}
 		f.store(proxy.Config{})
 		if shake(config) == nil {
@@ -197,12 +201,17 @@ func TestTLSConfigAfterALibraryEditsIt(t *testing.T) {
 		{given: "", name: "192.0.2.7", ok: true},
 		{given: "db.test", name: "db.test", roots: f.ca.Pool, ok: true},
 		{given: "db.test", name: "db.test", roots: simnet.NewCA("Another CA").Pool},
+		{given: "db.test", name: "db.test", roots: simnet.NewCA("Another CA").Pool, clone: true},
+		{given: "db.test", name: "192.0.2.7", clone: true, ok: true},
 	} {
 		config := routed.TLSConfig(tt.given)
 		if tt.clone {
 			config = config.Clone()
 		}
-		config.ServerName, config.RootCAs = tt.name, tt.roots
+		config.ServerName = tt.name
+		if tt.roots != nil {
+			config.RootCAs = tt.roots
+		}
 		conn, err := routed.DialTCP(t.Context(), "db.test:5432")
 		if err != nil {
 			t.Fatal(err)

@@ -173,7 +173,7 @@ func (d *dialer) handshake(ctx context.Context, s Stage, conn net.Conn, config *
 	}
 	if s == StageTargetTLS && d.keepsRoots() && errors.As(failure, new(x509.UnknownAuthorityError)) {
 		failure.HintCode = HintRootsKept
-		failure.addNote("that this client has a CA of its own, so extra CAs count only with kube's TrustExtraCAs, or without KeepRoots")
+		failure.addNote("that this client has a CA of its own, so extra CAs count only with the option TrustExtraCAs")
 	}
 	for _, file := range d.caFiles {
 		if err := file.Err(); err != nil {

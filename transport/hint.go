@@ -43,7 +43,7 @@ import (
 //	proxy-unset         no proxy is set, and the target is out of reach
 //	target-not-tls      the target does not speak TLS on this port
 //	unknown-ca          the certificate's issuer is not trusted
-//	roots-kept          the same, where KeepRoots withholds the extra CAs
+//	roots-kept          the same, where a client keeps to roots of its own
 //	wrong-name          through a proxy, the certificate is for another name
 //	cert-expired        the certificate has expired, or is not valid yet
 //	ca-file-broken      a handshake failed with no other hint, and a CA file cannot be reloaded

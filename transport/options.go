@@ -18,15 +18,20 @@ import (
 
 // Options adjust a [Transport]. The zero value works.
 type Options struct {
-	// CA and CAFiles hold extra roots, in PEM. With the rules' TrustedCA they
-	// are added to the system's roots, or to a wrapped transport's own. The
-	// files are read again for each new connection, and otherwise at most
-	// once a second; a broken one keeps its last good content.
+	// CA and CAFiles hold extra roots, in PEM. They are added to the system's
+	// roots, or to a wrapped transport's own. The files are read again for each
+	// new connection, and otherwise at most once a second; a broken one keeps
+	// its last good content.
 	CA      []byte
 	CAFiles []string
 
-	// KeepRoots leaves a wrapped transport's own RootCAs, if it has any, as
-	// the only roots for targets. Extra roots then serve the proxy alone.
+	// TrustExtraCAs lets every extra root vouch for targets, even if a wrapped
+	// transport has RootCAs of its own. Otherwise the rules' TrustedCA is kept
+	// from those, since a cluster's bundle may hold every public root.
+	TrustExtraCAs bool
+
+	// KeepRoots keeps CA and CAFiles from a wrapped transport's own RootCAs too,
+	// unless TrustExtraCAs is set. They then serve the proxy alone.
 	KeepRoots bool
 
 	// ProxyTLS configures TLS to an https:// proxy: its roots, name and

@@ -114,7 +114,7 @@ func TestWrapLeavesTheOriginalAlone(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer original.CloseIdleConnections()
-	wrapped, err := transport.Wrap(original, f.router, transport.Options{})
+	wrapped, err := transport.Wrap(original, f.router, transport.Options{TrustExtraCAs: true})
 	if err != nil {
 		t.Fatal(err)
 	}

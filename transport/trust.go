@@ -51,9 +51,9 @@ func (t *Transport) caFilesChanged(configs *tlsConfigs) bool {
 	return changed
 }
 
-// keepsRoots reports whether the extra roots are withheld from targets.
+// keepsRoots reports whether the wrapped transport's own roots are kept apart from some extra ones.
 func (t *Transport) keepsRoots() bool {
-	return t.options.KeepRoots && t.base.TLSClientConfig != nil && t.base.TLSClientConfig.RootCAs != nil
+	return !t.options.TrustExtraCAs && t.base.TLSClientConfig != nil && t.base.TLSClientConfig.RootCAs != nil
 }
 
 // newTLSConfigs adds the extra roots, from the rules, the options and the files
@@ -63,15 +63,18 @@ func (t *Transport) newTLSConfigs(rules *proxy.Rules) *tlsConfigs {
 		target: cmp.Or(t.base.TLSClientConfig, new(tls.Config)).Clone(),
 		proxy:  cmp.Or(t.options.ProxyTLS, new(tls.Config)).Clone(),
 	}
-	extra, _ := trust.Parse(rules.Config().TrustedCA) // empty, or checked by Compile
-	extra = append(extra, t.ca...)
+	given := slices.Clone(t.ca)
 	for _, file := range t.caFiles {
 		certs := file.Last()
 		configs.files = append(configs.files, certs)
-		extra = append(extra, *certs...)
+		given = append(given, *certs...)
 	}
+	extra, _ := trust.Parse(rules.Config().TrustedCA) // empty, or checked by Compile
+	extra = append(extra, given...)
 	if !t.keepsRoots() {
 		configs.target.RootCAs = withRoots(configs.target.RootCAs, extra)
+	} else if !t.options.KeepRoots {
+		configs.target.RootCAs = withRoots(configs.target.RootCAs, given)
 	}
 	if configs.proxy.RootCAs == nil {
 		configs.proxy.RootCAs = withRoots(nil, extra)
