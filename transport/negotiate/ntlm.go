@@ -3,6 +3,7 @@ package negotiate
 import (
 	"context"
 	"encoding/base64"
+	"encoding/binary"
 	"errors"
 	"strings"
 
@@ -44,7 +45,7 @@ func (e *exchange) ntlmHandshake(m method, scheme string) (proxylogin.Verdict, e
 		return proxylogin.Unused, e.conclude(m, reply)
 	}
 	password, _ := e.Proxy.User.Password()
-	answer, err := ntlmssp.NewAuthenticateMessage(challenge, e.Proxy.User.Username(), password, nil)
+	answer, err := ntlmssp.NewAuthenticateMessage(withoutTargetName(challenge), e.Proxy.User.Username(), password, nil)
 	if err != nil && m == byNTLMInside {
 		return proxylogin.Unused, errTryAnother // It is probably a refusal from a helper that knows only Kerberos.
 	}
@@ -70,6 +71,26 @@ func (e *exchange) ntlmHandshake(m method, scheme string) (proxylogin.Verdict, e
 		e.offer = proxylogin.Offer{scheme}
 	}
 	return proxylogin.Accepted, e.conclude(m, reply)
+}
+
+// withoutTargetName returns a challenge with no target name. No answer uses it, but
+// the library refuses one that it cannot decode, as from Squid's ntlm_fake_auth. A
+// challenge of the old, short form has that name where the target information's
+// place would be given, and is brought to the long form (MS-NLMP, section 2.2.1.2).
+func withoutTargetName(challenge []byte) []byte {
+	const nameField, nonceEnd, infoField, headerSize = 12, 32, 40, 48
+	if len(challenge) < nonceEnd {
+		return challenge
+	}
+	inPayload := func(field int) bool {
+		size, at := uint64(binary.LittleEndian.Uint16(challenge[field:])), uint64(binary.LittleEndian.Uint32(challenge[field+4:]))
+		return at >= headerSize && at+size <= uint64(len(challenge))
+	}
+	if len(challenge) < headerSize || !inPayload(nameField) && !inPayload(infoField) {
+		challenge = append(challenge[:nonceEnd:nonceEnd], make([]byte, headerSize-nonceEnd)...)
+	}
+	clear(challenge[nameField : nameField+8])
+	return challenge
 }
 
 // ntlmRejection is the error for a rejected answer. It shows the form of a domain
