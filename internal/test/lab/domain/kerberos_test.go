@@ -191,6 +191,17 @@ func TestKerberosLogsInOnceForManyRequests(t *testing.T) {
 		`DOMAIN\user`: func(u *realmUser) {
 			u.proxy.User = url.UserPassword(`LAB\`+strings.TrimSuffix(u.name, "@LAB.TEST"), u.password)
 		},
+		"bare name": func(u *realmUser) {
+			u.proxy.User = url.UserPassword(strings.TrimSuffix(u.name, "@LAB.TEST"), u.password)
+		},
+		"sign-in name, cache": func(u *realmUser) {
+			u.kinit()
+			u.proxy.User = url.UserPassword(strings.Replace(u.name, "@LAB.TEST", "@mail.test", 1), u.password)
+		},
+		"UDP alone": func(u *realmUser) {
+			u.usePassword()
+			u.env["KRB5_CONFIG"] = u.write("krb5.conf", "[realms]\nLAB.TEST = {\nkdc = 192.0.2.1:750\n}\n")
+		},
 		"service name":        func(u *realmUser) { u.kinit(); u.proxy.Host, u.service = "192.0.2.1:3131", "HTTP/proxy.test" },
 		"first KDC is closed": func(u *realmUser) { u.usePassword(); u.configure("[realms]\nLAB.TEST = {\nkdc = 192.0.2.1:9\n}\n") },
 	} {
@@ -332,7 +343,7 @@ func TestErrorsAndDoctorNameTheKerberosCause(t *testing.T) {
 		},
 		// The KDC gives its time in whole seconds, so no clock is within this limit.
 		"clock skew": {
-			func(u *realmUser) { u.usePassword(); u.configure("[libdefaults]\nclockskew = 1ns\n") },
+			func(u *realmUser) { u.usePassword(); u.configure("[libdefaults]\nclockskew = 1ns\nkdc_timesync = 0\n") },
 			"kerberos-clock-skew",
 			"set the clock",
 		},
@@ -386,13 +397,14 @@ func (unguarded) Try(_ context.Context, _ string, use func() (proxylogin.Verdict
 }
 
 // The clock of a synctest bubble stands in the year 2000, and the KDC's does not.
-func TestAWrongClockIsNamed(t *testing.T) {
+func TestAWrongClockIsNamedIfItMayNotBeCorrected(t *testing.T) {
 	for name, arrange := range map[string]func(*realmUser){
 		"cache":    func(u *realmUser) { u.kinit() },
 		"password": (*realmUser).usePassword,
 	} {
 		u := newRealmUser(t)
 		arrange(u)
+		u.configure("[libdefaults]\nkdc_timesync = 0\n")
 		synctest.Test(t, func(t *testing.T) {
 			send := func(proxylogin.Step) (proxylogin.Reply, error) {
 				return proxylogin.Reply{Status: http.StatusProxyAuthRequired, Challenges: []string{"Negotiate"}}, nil
@@ -403,6 +415,63 @@ func TestAWrongClockIsNamed(t *testing.T) {
 				t.Errorf("%s: got %v, want clock skew", name, err)
 			}
 		})
+	}
+}
+
+func TestAWrongClockIsCorrected(t *testing.T) {
+	for name, arrange := range map[string]func(*realmUser){
+		"cache":    func(u *realmUser) { u.kinit() },
+		"keytab":   (*realmUser).useKeytab,
+		"password": (*realmUser).usePassword,
+	} {
+		u := newRealmUser(t)
+		arrange(u)
+		events := u.kdcEvents()
+		var token string
+		synctest.Test(t, func(t *testing.T) {
+			send := func(step proxylogin.Step) (proxylogin.Reply, error) {
+				if token = step.Authorization; token != "" {
+					return proxylogin.Reply{Status: http.StatusOK}, nil
+				}
+				return proxylogin.Reply{Status: http.StatusProxyAuthRequired, Challenges: []string{"Negotiate"}}, nil
+			}
+			if err := u.options().Login.LogIn(t.Context(), proxylogin.Session{
+				Proxy: u.proxy, Send: send, Account: unguarded{}, AccountOf: func(*url.Userinfo) proxylogin.Account { return unguarded{} },
+			}); err != nil {
+				t.Errorf("%s: %v", name, err)
+			}
+		})
+		out, err := u.command("curl", "-qfsS", "-x", u.Get("SQUID_KERBEROS"), "--proxy-header", "Proxy-Authorization: "+token,
+			"http://outside.test/").CombinedOutput()
+		if err != nil || events("PREAUTH_FAILED") > 0 {
+			t.Errorf("%s: Squid refuses the token, or a login failed: %v\n%s", name, err, out)
+		}
+	}
+}
+
+// MIT's KDC keeps an enterprise name as one part, with the @ in it.
+func TestASignInNameLogsInByItsPassword(t *testing.T) {
+	u := newRealmUser(t)
+	name := strings.TrimSuffix(u.name, "@LAB.TEST") + ".smith"
+	u.Kadmin("addprinc", "-pw", u.password, name+`\@mail.test@LAB.TEST`)
+	u.proxy.User = url.UserPassword(name+"@mail.test", u.password)
+	u.Check(u.getter(u.options())())
+}
+
+// The lab's KDC plays the stranger: it is the default realm's, and nothing ties it to the proxy.
+func TestAStrangersKDCHearsNothingAndNTLMIsTried(t *testing.T) {
+	u := newRealmUser(t)
+	u.env["KRB5_CONFIG"] = u.write("krb5.conf", "[libdefaults]\ndefault_realm = LAB.TEST\n[realms]\nLAB.TEST = {\nkdc = 192.0.2.1\n}\n")
+	u.proxy.User = url.UserPassword(strings.TrimSuffix(u.name, "@LAB.TEST"), "the company's")
+	events := u.kdcEvents()
+	var last string
+	send := func(step proxylogin.Step) (proxylogin.Reply, error) {
+		last = step.Authorization
+		return proxylogin.Reply{Status: http.StatusProxyAuthRequired, Challenges: []string{"Negotiate", "NTLM"}}, nil
+	}
+	err := u.options().Login.LogIn(t.Context(), proxylogin.Session{Proxy: u.proxy, Send: send, Account: unguarded{}})
+	if heard := events(""); heard > 0 || !strings.HasPrefix(last, "NTLM ") {
+		t.Errorf("the KDC heard of the user %d times, and the last step was %q: %v", heard, last, err)
 	}
 }
 

@@ -13,7 +13,7 @@ start_kdc() {
   printf '%s\n' '[libdefaults]' 'default_realm = LAB.TEST' 'dns_lookup_kdc = false' 'dns_lookup_realm = false' \
     'dns_canonicalize_hostname = false' 'rdns = false' '[realms]' 'LAB.TEST = {' 'kdc = 192.0.2.1:88' '}' \
     '[domain_realm]' '.test = LAB.TEST' >"$KRB5_CONFIG"
-  printf '%s\n' '[realms]' 'LAB.TEST = {' 'kdc_listen = 192.0.2.1:88' 'kdc_tcp_listen = 192.0.2.1:88' \
+  printf '%s\n' '[realms]' 'LAB.TEST = {' 'kdc_listen = 192.0.2.1:88 192.0.2.1:750' 'kdc_tcp_listen = 192.0.2.1:88' \
     "database_name = $DOMAIN/principal" "key_stash_file = $DOMAIN/stash" 'default_principal_flags = +preauth' '}' \
     '[logging]' 'default = STDERR' >"$KRB5_KDC_PROFILE"
   {

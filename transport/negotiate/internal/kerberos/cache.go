@@ -66,6 +66,9 @@ func readCache(p *profile) (*ticket, error) {
 	if tgt == nil {
 		return nil, unreadableCache(fmt.Errorf("%s is empty, is cut short, or has no ticket-granting ticket", path))
 	}
+	if p.isOff("kdc_timesync") {
+		tgt.end, tgt.clock = tgt.end.Add(time.Duration(tgt.clock)), 0
+	}
 	return tgt, nil
 }
 
@@ -76,8 +79,9 @@ func readCache(p *profile) (*ticket, error) {
 func parseCache(data []byte) *ticket {
 	r := cacheReader{rest: data}
 	version := r.number(2)
+	var kdcClock clock
 	if version == 0x0504 {
-		r.take(r.number(2)) // the header
+		kdcClock = parseCacheHeader(r.take(r.number(2)))
 	} else if version != 0x0503 {
 		return nil
 	}
@@ -91,7 +95,7 @@ func parseCache(data []byte) *ticket {
 		}
 		key := types.EncryptionKey{KeyType: int32(r.number(2)), KeyValue: r.data()}
 		r.take(8) // the times of the login and of the start
-		t := &ticket{client: client, key: key, end: time.Unix(r.number(4), 0)}
+		t := &ticket{client: client, key: key, clock: kdcClock, end: kdcClock.local(time.Unix(r.number(4), 0))}
 		r.take(9)    // the limit of renewal, and flags
 		r.skipList() // addresses
 		r.skipList() // authorization data
@@ -108,6 +112,19 @@ func parseCache(data []byte) *ticket {
 		}
 	}
 	return best
+}
+
+// parseCacheHeader returns the KDC's clock as kinit found it.
+func parseCacheHeader(header []byte) clock {
+	const timeOffset = 1
+	for r := (cacheReader{rest: header}); !r.rest.Empty(); {
+		tag := r.number(2)
+		field := cacheReader{rest: r.take(r.number(2))}
+		if tag == timeOffset {
+			return clock(time.Duration(int32(field.number(4))) * time.Second)
+		}
+	}
+	return 0
 }
 
 // A cacheReader reads the fields of a ticket cache. Past the end it sets

@@ -9,7 +9,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"net"
 	"strings"
 	"sync"
 	"time"
@@ -171,7 +170,7 @@ func (c *Client) ticket(ctx context.Context, login Login, guard Guard) (*ticket,
 		}
 	}
 
-	t, err := c.obtain(ctx, p, cred, login.Host, guard)
+	t, err := c.obtain(ctx, p, cred, login, guard)
 	switch cause := causeOf(err); {
 	case err == nil:
 		c.hold(login, source, t)
@@ -186,8 +185,13 @@ func (c *Client) ticket(ctx context.Context, login Login, guard Guard) (*ticket,
 }
 
 // obtain gets a service ticket from the KDC.
-func (c *Client) obtain(ctx context.Context, p *profile, cred *credential, host string, guard Guard) (t *ticket, err error) {
+func (c *Client) obtain(ctx context.Context, p *profile, cred *credential, login Login, guard Guard) (t *ticket, err error) {
 	defer contain(&err, errMalformed)
+	if cred.password != "" {
+		if cred, err = c.locate(ctx, p, cred, login); err != nil {
+			return nil, err
+		}
+	}
 	tgt := cred.tgt
 	try := func() (err error) {
 		tgt, err = logIn(ctx, p, cred)
@@ -202,23 +206,23 @@ func (c *Client) obtain(ctx context.Context, p *profile, cred *credential, host 
 	if err != nil {
 		return nil, err
 	}
-	service := parseService(p, c.service, host)
+	service := parseService(p, c.service, login.Host)
 	t, err = serviceTicket(ctx, p, tgt, service)
 	if causeOf(err) != UnknownService || p.isOff("dns_canonicalize_hostname") || strings.ContainsAny(c.service, "/@") {
 		return t, err
 	}
 	// A proxy's name is often an alias of the name that it is registered under.
-	if canonical := parseService(p, c.service, canonicalName(ctx, host)); canonical != service {
+	if canonical := parseService(p, c.service, canonicalName(ctx, p, login.Host)); canonical != service {
 		return serviceTicket(ctx, p, tgt, canonical)
 	}
 	return nil, err
 }
 
 // canonicalName returns the name that DNS gives for an alias, or else the host itself.
-func canonicalName(ctx context.Context, host string) string {
+func canonicalName(ctx context.Context, p *profile, host string) string {
 	ctx, cancel := context.WithTimeout(ctx, kdcTimeout)
 	defer cancel()
-	name, err := net.DefaultResolver.LookupCNAME(ctx, host)
+	name, err := p.resolver.LookupCNAME(ctx, host)
 	if err != nil {
 		return host
 	}

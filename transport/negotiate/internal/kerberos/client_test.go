@@ -76,7 +76,7 @@ func TestAKDCCannotChooseAWeakOrEndlessKey(t *testing.T) {
 		"endless":   {"\x11", "\xff\xff\xff\xff", false},
 	} {
 		info := "\x30\x0f\x30\x0d\xa0\x03\x02\x01" + tt.cipher + "\xa2\x06\x04\x04" + tt.rounds // ETYPE-INFO2 in DER
-		_, err := c.proof(types.PADataSequence{{PADataType: patype.PA_ETYPE_INFO2, PADataValue: []byte(info)}})
+		_, err := c.proof(types.PADataSequence{{PADataType: patype.PA_ETYPE_INFO2, PADataValue: []byte(info)}}, time.Now())
 		if (err == nil) != tt.ok {
 			t.Errorf("%s: got the error %v", name, err)
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -26,6 +27,7 @@ const (
 // gokrb5's own reader follows no include, and refuses values in stock files.
 type profile struct {
 	getenv    func(string) string
+	resolver  *net.Resolver
 	relations []relation // in the order in which they were read
 	missing   []string   // the files that were looked for, and do not exist
 }
@@ -40,7 +42,7 @@ type relation struct {
 // loadProfile reads the files that KRB5_CONFIG lists, or else /etc/krb5.conf.
 // Like MIT's tools, it passes over those that do not exist.
 func loadProfile(getenv func(string) string) (*profile, error) {
-	p := &profile{getenv: getenv}
+	p := &profile{getenv: getenv, resolver: net.DefaultResolver}
 	for _, path := range filepath.SplitList(cmp.Or(getenv("KRB5_CONFIG"), "/etc/krb5.conf")) {
 		info, err := os.Stat(path)
 		switch {

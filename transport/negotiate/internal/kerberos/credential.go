@@ -12,7 +12,10 @@ import (
 	"github.com/jcmturner/gokrb5/v8/types"
 )
 
-const adviceNoTicket = "run kinit, name a keytab in KRB5_CLIENT_KTNAME, or give the proxy's user as user@REALM, with a password"
+const (
+	adviceNoTicket = "run kinit, name a keytab in KRB5_CLIENT_KTNAME, or give the proxy's user as user@REALM, with a password"
+	adviceNoRealm  = "write the user as user@REALM, with %40 for the @ in a URL, or run kinit"
+)
 
 // A credential proves who the user is. It has a ticket, keys or a password.
 type credential struct {
@@ -21,6 +24,9 @@ type credential struct {
 	keys     []types.EncryptionKey
 	keytab   string // the file that the keys came from
 	password string
+
+	enterprise bool        // the user's name is a sign-in name, which the KDC looks up
+	namesake   *credential // a ticket or keys under the part of a sign-in name before its @
 }
 
 // A fingerprint changes whenever a credential is renewed or rotated.
@@ -30,6 +36,9 @@ func (c *credential) fingerprint() fingerprint {
 	var session []byte
 	if c.tgt != nil {
 		session = c.tgt.key.KeyValue
+	}
+	if c.namesake != nil {
+		session = fmt.Append(session, c.namesake.fingerprint())
 	}
 	return sha256.Sum256(fmt.Appendf(nil, "%q %x %v %q", c.user, session, c.keys, c.password))
 }
@@ -50,9 +59,15 @@ func findCredential(p *profile, login Login) (*credential, error) {
 		return keys, nil
 	}
 	named := parseUser(p, login.User)
+	var namesake *credential
+	if isSignInName(p, login.User) && named.name != "" && !strings.Contains(named.name, "@") {
+		namesake, _ = findCredential(p, Login{User: named.name}) // There may be none.
+	}
 	switch {
 	case login.Password != "" && named.name != "" && named.realm != "":
-		return &credential{user: named, password: login.Password}, nil
+		return &credential{user: named, password: login.Password, namesake: namesake}, nil
+	case namesake != nil:
+		return namesake, nil
 	case cacheErr == nil && time.Now().Before(tgt.end):
 		return &credential{user: tgt.client, tgt: tgt}, nil
 	case keytabErr != nil:
@@ -63,10 +78,7 @@ func findCredential(p *profile, login Login) (*credential, error) {
 			"run kinit",
 		}
 	case login.Password != "":
-		return nil, &Error{
-			NoTicket, "the proxy's user has no Kerberos ticket, and no known realm",
-			"write the user as user@REALM, with %40 for the @ in a URL, or run kinit",
-		}
+		return nil, &Error{NoTicket, "the proxy's user has no Kerberos ticket, and no known realm", adviceNoRealm}
 	}
 	return nil, cacheErr
 }

@@ -67,14 +67,6 @@ func contain(err *error, instead error) {
 	}
 }
 
-// checkClock returns an error if the KDC's time is more than limit from ours.
-func checkClock(kdcTime time.Time, limit time.Duration) error {
-	if time.Since(kdcTime).Abs() <= limit {
-		return nil
-	}
-	return skewed(kdcTime)
-}
-
 func skewed(kdcTime time.Time) *Error {
 	problem := fmt.Sprintf("this machine's clock is %v away from the Kerberos KDC's", time.Since(kdcTime).Abs().Round(time.Second))
 	return &Error{ClockSkew, problem, "set the clock, and keep it set with NTP"}

@@ -82,7 +82,7 @@ func FuzzKDCReplies(f *testing.F) {
 			cred = &credential{user: tgt.client, tgt: tgt}
 		}
 		unguarded := func(_ context.Context, _ string, try func() error) error { return try() }
-		_, err = NewClient(nil, "").obtain(t.Context(), p, cred, "proxy.test", unguarded)
+		_, err = NewClient(nil, "").obtain(t.Context(), p, cred, Login{Host: "proxy.test", User: "alice@CORP.TEST"}, unguarded)
 		if !errors.As(err, new(*Error)) || strings.Contains(err.Error(), password) || strings.Contains(err.Error(), sessionKey) {
 			t.Errorf("got %v, want an Error with no secret", err)
 		}

@@ -2,14 +2,17 @@ package kerberos
 
 import (
 	"context"
+	"encoding/asn1"
 	"encoding/binary"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/jcmturner/gokrb5/v8/crypto"
 	"github.com/jcmturner/gokrb5/v8/iana/errorcode"
 	"github.com/jcmturner/gokrb5/v8/iana/etypeID"
 	"github.com/jcmturner/gokrb5/v8/iana/keyusage"
+	"github.com/jcmturner/gokrb5/v8/iana/nametype"
 	"github.com/jcmturner/gokrb5/v8/iana/patype"
 	"github.com/jcmturner/gokrb5/v8/messages"
 	"github.com/jcmturner/gokrb5/v8/types"
@@ -41,29 +44,44 @@ func logIn(ctx context.Context, p *profile, c *credential) (*ticket, error) {
 			offered = append(offered, cipher)
 		}
 	}
-	kdc, err := findRealm(ctx, p, c.user.realm)
-	if err != nil {
-		return nil, err
-	}
-	request, err := messages.NewASReqForTGT(c.user.realm, requestOptions(offered), c.user.wire())
-	if err != nil {
-		return nil, errMalformed
-	}
-	encoded, refusal, err := kdc.ask(ctx, &request)
-	if err != nil {
-		return nil, err
+	var (
+		kdc     *realm
+		request messages.ASReq
+		encoded []byte
+		refusal *messages.KRBError
+		err     error
+	)
+	// The KDCs of a forest say which of its realms has a sign-in name.
+	for at, referrals := c.user.realm, 0; ; at, referrals = refusal.CRealm, referrals+1 {
+		kdc, err = findRealm(ctx, p, at)
+		if err != nil {
+			return nil, err
+		}
+		encoded, refusal, err = kdc.ask(ctx, func() (_ []byte, err error) {
+			request, err = c.request(kdc, offered)
+			if err != nil {
+				return nil, err
+			}
+			return request.Marshal()
+		})
+		if err != nil {
+			return nil, err
+		}
+		if !c.enterprise || refusal == nil || refusal.ErrorCode != errorcode.KDC_ERR_WRONG_REALM || referrals == maxReferrals {
+			break
+		}
 	}
 	var hints types.PADataSequence // the cipher and the salt of the user's key
 	if refusal != nil && refusal.ErrorCode == errorcode.KDC_ERR_PREAUTH_REQUIRED {
 		if hints.Unmarshal(refusal.EData) != nil {
 			return nil, errMalformed
 		}
-		request.PAData, err = c.proof(hints)
+		request.PAData, err = c.proof(hints, kdc.clock.now())
 		if err != nil {
 			return nil, err
 		}
 		// The KDC counts a wrong proof even if the caller has left, so wait for its verdict.
-		encoded, refusal, err = kdc.ask(context.WithoutCancel(ctx), &request)
+		encoded, refusal, err = kdc.send(context.WithoutCancel(ctx), request.Marshal)
 		if causeOf(err) == Unreachable {
 			return nil, &Error{Unanswered, err.Error(), "check the login with kinit"}
 		}
@@ -93,10 +111,20 @@ func logIn(ctx context.Context, p *profile, c *credential) (*ticket, error) {
 	if reply.DecryptedEncPart.Unmarshal(plain) != nil {
 		return nil, errMalformed
 	}
-	if err := checkClock(reply.DecryptedEncPart.AuthTime, kdc.clockSkew); err != nil {
+	if _, err := kdc.setClock(reply.DecryptedEncPart.AuthTime); err != nil {
 		return nil, err
 	}
-	return newTicket(&reply.KDCRepFields, request.ReqBody.Nonce)
+	return newTicket(&reply.KDCRepFields, request.ReqBody.Nonce, kdc.clock)
+}
+
+// request returns a request for a ticket-granting ticket, with no proof yet.
+func (c *credential) request(kdc *realm, ciphers []int32) (messages.ASReq, error) {
+	options, name := requestOptions(ciphers, kdc.clock), c.user.wire()
+	if c.enterprise {
+		options.LibDefaults.Canonicalize = true
+		name = types.PrincipalName{NameType: nametype.KRB_NT_ENTERPRISE, NameString: []string{c.user.name}}
+	}
+	return messages.NewASReqForTGT(kdc.name, options, name)
 }
 
 func (c *credential) rejected() *Error {
@@ -154,7 +182,7 @@ func hasOddCost(hint types.PAData) bool {
 }
 
 // proof returns the time, encrypted in the key that the KDC asks for.
-func (c *credential) proof(hints types.PADataSequence) (types.PADataSequence, error) {
+func (c *credential) proof(hints types.PADataSequence, now time.Time) (types.PADataSequence, error) {
 	i := slices.IndexFunc(hints, func(hint types.PAData) bool { return hint.PADataType == patype.PA_ETYPE_INFO2 })
 	if i < 0 {
 		return nil, errMalformed
@@ -167,11 +195,11 @@ func (c *credential) proof(hints types.PADataSequence) (types.PADataSequence, er
 	if err != nil {
 		return nil, err
 	}
-	now, err := types.GetPAEncTSEncAsnMarshalled()
+	stamp, err := asn1.Marshal(types.PAEncTSEnc{PATimestamp: now, PAUSec: now.Nanosecond() / 1000})
 	if err != nil {
 		return nil, errMalformed
 	}
-	encrypted, err := crypto.GetEncryptedData(now, key, keyusage.AS_REQ_PA_ENC_TIMESTAMP, 0)
+	encrypted, err := crypto.GetEncryptedData(stamp, key, keyusage.AS_REQ_PA_ENC_TIMESTAMP, 0)
 	if err != nil {
 		return nil, errMalformed
 	}

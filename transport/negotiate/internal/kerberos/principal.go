@@ -18,13 +18,19 @@ func (p principal) wire() types.PrincipalName {
 	return types.NewPrincipalName(nametype.KRB_NT_PRINCIPAL, p.name)
 }
 
+// host returns the host in a service's name.
+func (p principal) host() string {
+	_, host, _ := strings.Cut(p.name, "/")
+	return host
+}
+
 // ticketGranter returns the service whose tickets a realm's KDC takes in
 // exchange for others, as the issuing realm knows it.
 func ticketGranter(realm, issuer string) principal { return principal{"krbtgt/" + realm, issuer} }
 
 // parseUser reads user, user@REALM or DOMAIN\user. The realm is empty if it
-// cannot be told. A short domain name stands only for a realm that starts with
-// it, since the default realm of a stock krb5.conf belongs to strangers.
+// cannot be told. A short domain name stands for a realm that starts with it.
+// No password goes to the realm until [Client.locate] has confirmed it.
 func parseUser(p *profile, user string) principal {
 	name, realm := user, p.setting("default_realm")
 	realms := p.realms()
@@ -47,10 +53,18 @@ func parseUser(p *profile, user string) principal {
 	return principal{name, realm}
 }
 
+// isSignInName reports whether a name has an @, and after it no realm of krb5.conf.
+// That part may be a realm that only DNS knows, or a mail domain as in Windows.
+func isSignInName(p *profile, user string) bool {
+	realm := parseUser(p, user).realm
+	return strings.Contains(user, "@") && !strings.Contains(user, `\`) &&
+		!slices.ContainsFunc(p.realms(), func(known string) bool { return strings.EqualFold(known, realm) })
+}
+
 // isUser reports whether a principal is the user of a proxy URL. Anyone is the
 // user of a URL that names none.
 func isUser(p *profile, candidate principal, user string) bool {
-	if user == "" {
+	if user == "" || strings.EqualFold(candidate.name, user) { // "kinit -E" keeps a sign-in name whole.
 		return true
 	}
 	want := parseUser(p, user)
