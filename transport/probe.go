@@ -9,6 +9,7 @@ import (
 	"net/http/httptrace"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/wayout/wayout/internal/fault"
@@ -23,6 +24,9 @@ type ProbeOptions struct {
 	// not choose: direct in place of the proxy, or the reverse. A link-local
 	// address is never tried through the proxy. With Options.PAC, only the
 	// script's routes are tried.
+	//
+	// Those on that route were not meant to see the request, so they learn only
+	// the host and port: it asks for "/", and shows no client certificate.
 	OtherRoute bool
 }
 
@@ -37,6 +41,7 @@ type ProbeReport struct {
 	Status       int           // of the target's answer
 	Certificate  *Certificate  // the target's, trusted or not; nil if none was seen
 	Interception string        // why the proxy seems to intercept TLS; empty if nothing says so
+	Via          string        // the answer's Via header, safe to print
 	ClockSkew    time.Duration // how far the target's clock is ahead of ours, to the second
 
 	Other  *ProbeReport // the other route, if it was tried; no rule chose it, so it has no Reason
@@ -72,23 +77,22 @@ func Probe(ctx context.Context, t *Transport, u *url.URL, options ProbeOptions) 
 		first, cancel = context.WithTimeout(ctx, time.Until(deadline)*2/3)
 		defer cancel()
 	}
-	report := t.probe(first, table, u)
+	report := t.probe(first, t.base, table, u)
 	if other != nil && report.Err != nil && ctx.Err() == nil {
 		// Options.Resolver may have sent a name direct that the rules alone would not.
 		other = t.otherRules(deciding, u, report.Reason == proxy.ReasonListed)
-		second := t.probe(ctx, &rules.Table{Rules: (*rules.Rules)(other)}, u)
-		second.forgetRules()
-		report.compare(&second, deciding, u)
+		second, wantsCertificate := t.probeOther(ctx, other, u)
+		report.compare(&second, wantsCertificate, deciding, u)
 	}
 	return report
 }
 
 // probe sends the request under one set of rules. It uses a copy of t that has
 // no connections, and calls send so that no Event is reported.
-func (t *Transport) probe(ctx context.Context, table *rules.Table, u *url.URL) (report ProbeReport) {
+func (t *Transport) probe(ctx context.Context, base *http.Transport, table *rules.Table, u *url.URL) (report ProbeReport) {
 	watch := &stopwatch{stage: StageRoute, since: time.Now(), spent: map[Stage]time.Duration{}}
 	fresh := &Transport{
-		router: new(rules.Router), options: t.options, base: t.base,
+		router: new(rules.Router), options: t.options, base: base,
 		ca: t.ca, caFiles: t.caFiles, authFile: t.authFile, dead: t.dead, guard: t.guard, stopwatch: watch,
 	}
 	fresh.router.SetTable(table)
@@ -105,6 +109,7 @@ func (t *Transport) probe(ctx context.Context, table *rules.Table, u *url.URL) (
 	}
 	if err == nil {
 		resp.Body.Close()
+		report.Via = redact.Line(strings.Join(resp.Header.Values("Via"), ", "), 200)
 		if !r.direct() && fault.IsRefusal(resp) {
 			err = r.refused(resp)
 		} else {

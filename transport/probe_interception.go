@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/wayout/wayout/internal/fault"
@@ -13,15 +14,18 @@ import (
 // unknownIssuer is the weakest sign of interception. The other route can disprove it.
 const unknownIssuer = "the certificate's issuer is unknown, though the target may simply have a private CA"
 
-// interceptors matches the CA names of products that inspect TLS.
+// interceptors matches the names of products that inspect TLS.
 var interceptors = regexp.MustCompile(`(?i)squid|mitmproxy|zscaler|netskope|forti(net|gate)|palo ?alto|blue ?coat|` +
 	`forcepoint|umbrella|sophos|(ssl|tls)[ -]?(inspect|decrypt|bump)`)
 
 // interception returns the evidence that the proxy, not the target, ended TLS.
 func interception(r route, report ProbeReport, resp *http.Response) string {
 	if resp != nil {
-		via := strings.ToLower(strings.Join(resp.Header.Values("Via"), ","))
-		if fault.IsRefusal(resp) || strings.Contains(via, "squid") || strings.Contains(via, " "+strings.ToLower(r.proxyURL().Hostname())) {
+		h := resp.Header
+		values := slices.Concat(h["Via"], h["X-Cache"], h["X-Cache-Lookup"], h["Proxy-Agent"], h["Server"])
+		marks := strings.ToLower(strings.Join(values, ","))
+		if fault.IsRefusal(resp) || h["X-Bluecoat-Via"] != nil || interceptors.MatchString(marks) ||
+			strings.Contains(marks, " "+strings.ToLower(r.proxyURL().Hostname())) {
 			return "the proxy's own headers arrived inside TLS"
 		}
 	}

@@ -1,6 +1,8 @@
 package transport
 
 import (
+	"cmp"
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -9,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/wayout/wayout/internal/redact"
 	"github.com/wayout/wayout/internal/rules"
@@ -34,6 +37,22 @@ func (t *Transport) otherRules(rules *proxy.Rules, u *url.URL, listed bool) *pro
 		return nil
 	}
 	return other
+}
+
+// probeOther probes u's host by the rules of otherRules, with nothing that says who
+// asks or for what. It also reports whether a verified server asked for a client certificate.
+func (t *Transport) probeOther(ctx context.Context, other *proxy.Rules, u *url.URL) (report ProbeReport, wantsCertificate bool) {
+	var asked atomic.Bool
+	base := copySettings(t.base)
+	base.TLSClientConfig = cmp.Or(t.base.TLSClientConfig, new(tls.Config)).Clone()
+	base.TLSClientConfig.ClientSessionCache = nil
+	base.TLSClientConfig.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+		asked.Store(true)
+		return new(tls.Certificate), nil
+	}
+	report = t.probe(ctx, base, &rules.Table{Rules: (*rules.Rules)(other)}, &url.URL{Scheme: u.Scheme, Host: u.Host, Path: "/"})
+	report.forgetRules()
+	return report, asked.Load()
 }
 
 // forgetRules removes what the rules of otherRules put in a report, since the
@@ -69,7 +88,7 @@ func coveringEntries(r *proxy.Rules, u *url.URL) string {
 
 // compare adds the report of the other route to r, with what it shows about
 // interception and the advice that follows from it.
-func (r *ProbeReport) compare(other *ProbeReport, rules *proxy.Rules, u *url.URL) {
+func (r *ProbeReport) compare(other *ProbeReport, wantsCertificate bool, rules *proxy.Rules, u *url.URL) {
 	r.Other = other
 	if r.Certificate != nil && other.Certificate != nil && r.Proxy != "" {
 		if r.Certificate.Issuer != other.Certificate.Issuer {
@@ -81,7 +100,11 @@ func (r *ProbeReport) compare(other *ProbeReport, rules *proxy.Rules, u *url.URL
 	// A route that gets as far as the target's certificate is better than one that
 	// does not. A proxy that refuses inside TLS has shown only its own.
 	reached := r.Certificate != nil && !slices.ContainsFunc(r.Steps, func(s Step) bool { return s.Failed && s.Stage == StageConnect })
-	if other.Err != nil && (reached || other.Certificate == nil || !errors.As(other.Err, new(*tls.CertificateVerificationError))) {
+	untrusted := other.Certificate != nil && errors.As(other.Err, new(*tls.CertificateVerificationError))
+	// A server that insists on a client certificate hangs up on a probe that has none.
+	failure := asError(other.Err)
+	hungUp := wantsCertificate && failure != nil && (failure.Stage == StageTargetTLS || failure.Stage == StageRequest)
+	if other.Err != nil && (reached || !untrusted && !hungUp) {
 		return
 	}
 	if other.Status >= 500 { // a gateway's way of saying that it has no route either
@@ -97,7 +120,7 @@ func (r *ProbeReport) compare(other *ProbeReport, rules *proxy.Rules, u *url.URL
 	default:
 		r.Advice = "only the proxy works, but the in-cluster API address is always direct: check the pod's network"
 	}
-	if other.Err != nil {
+	if untrusted {
 		r.Advice += fmt.Sprintf("; the certificate there, issued by %q, must be trusted too", other.Certificate.Issuer)
 	}
 }

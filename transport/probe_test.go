@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport"
@@ -200,6 +202,65 @@ func TestProbe(t *testing.T) {
 			}
 			if !simnet.Eventually(func() bool { return f.Open() == 0 }) || strings.Contains(fmt.Sprintf("%+v", r), "SECRET") {
 				t.Errorf("%d connections stay open after %+v", f.Open(), r)
+			}
+		})
+	}
+}
+
+func TestTheOtherRouteLearnsOnlyTheHost(t *testing.T) {
+	for name, tt := range map[string]struct {
+		scheme, port, list string
+		clientAuth         tls.ClientAuthType
+		want               []string
+	}{
+		"plain, by the proxy":     {"http", "80", ".test", tls.NoClientCert, []string{"/ 0"}},
+		"plain, direct":           {"http", "80", "", tls.NoClientCert, []string{"/ 0"}},
+		"TLS, by the proxy":       {"https", "443", ".test", tls.RequestClientCert, []string{"/ 0"}},
+		"TLS, direct":             {"https", "443", "", tls.RequestClientCert, []string{"/ 0"}},
+		"a certificate is needed": {"https", "443", ".test", tls.RequireAnyClientCert, nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f, far := newFixture(t), new(simnet.Network)
+			defer far.Close()
+			var secure *tls.Config
+			if tt.scheme == "https" {
+				secure = f.ca.Server("cloud.test")
+				secure.ClientAuth = tt.clientAuth
+			}
+			requests := make(chan string, 2)
+			record := http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+				certificates := 0
+				if r.TLS != nil {
+					certificates = len(r.TLS.PeerCertificates)
+				}
+				requests <- fmt.Sprint(r.URL.RequestURI(), r.Header.Get("Authorization"), " ", certificates)
+			})
+			if address := "cloud.test:" + tt.port; tt.list == "" {
+				f.Serve(address, secure, record)
+				f.Alias("p.test:1", "127.0.0.1:0")
+			} else {
+				far.Serve(address, secure, record)
+				f.Alias(address, "127.0.0.1:0")
+				f.Alias("p.test:1", (&simnet.Proxy{Network: far}).Start(""))
+			}
+			rules, err := proxy.Config{HTTPProxy: "p.test:1", HTTPSProxy: "p.test:1", NoProxy: tt.list, TrustedCA: f.ca.PEM}.Compile()
+			if err != nil {
+				t.Fatal(err)
+			}
+			own := &tls.Config{Certificates: []tls.Certificate{f.ca.Issue("me")}}
+			base := &http.Transport{DialContext: f.Dial, TLSClientConfig: own}
+			tr, err := transport.Wrap(base, proxy.NewRouter(rules), transport.Options{})
+			if err != nil {
+				t.Fatal(err)
+			}
+			u := &url.URL{Scheme: tt.scheme, User: url.UserPassword("u", "SECRET"), Host: "cloud.test", Path: "/SECRET", RawQuery: "SECRET"}
+			report := transport.Probe(t.Context(), tr, u, transport.ProbeOptions{OtherRoute: true})
+			var got []string
+			for len(requests) > 0 {
+				got = append(got, <-requests)
+			}
+			if diff := cmp.Diff(tt.want, got); diff != "" || !strings.Contains(report.Advice, "works") {
+				t.Errorf("the advice is %q; requests and their certificates (-want +got):\n%s", report.Advice, diff)
 			}
 		})
 	}

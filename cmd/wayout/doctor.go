@@ -57,11 +57,12 @@ through a proxy. Its output is safe to paste into a ticket.`,
 	flags.StringVar(&options.Bucket, "bucket", "", "aws: a bucket whose region to check")
 	flags.StringVar(&options.ServiceAccountDir, "service-account-dir", "/var/run/secrets/kubernetes.io/serviceaccount",
 		"where the pod's token and CA are")
-	// These three are for "kubectl wayout doctor", which runs doctor beside another container.
+	// These four are for "kubectl wayout doctor", which runs doctor beside another container.
 	flags.StringVar(&options.System.File, "system-ca-file", "", "take this bundle for the system's roots")
 	flags.StringArrayVar(&options.System.Dirs, "system-ca-dir", nil, "with --system-ca-file, a directory of the system's roots")
 	flags.BoolVar(&options.System.OwnPath, "only-installed", false, "warn only of clients that are on the PATH")
-	for _, name := range []string{"system-ca-file", "system-ca-dir", "only-installed"} {
+	flags.StringArrayVar(&options.NotChecked, "not-checked", nil, "name this in the verdict as not checked")
+	for _, name := range []string{"system-ca-file", "system-ca-dir", "only-installed", "not-checked"} {
 		flags.Lookup(name).Hidden = true
 	}
 	route := addRouteFlags(cmd)
@@ -91,6 +92,9 @@ through a proxy. Its output is safe to paste into a ticket.`,
 			if err := checkSaveCA(options); err != nil {
 				return err
 			}
+		}
+		if flags.Changed("service-account-dir") && os.Getenv("KUBERNETES_SERVICE_HOST") == "" {
+			options.NotChecked = append(options.NotChecked, "kubernetes (KUBERNETES_SERVICE_HOST is not set)")
 		}
 		options.Environ = os.Environ()
 		if err := options.System.Adopt(); err != nil {

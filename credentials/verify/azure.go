@@ -171,6 +171,7 @@ func noteAzureSignIn(report *Report, login *cloudconfig.AzureLogin, host string,
 	if !isADFS && !slices.Contains(azureSignInHosts, strings.ToLower(host)) {
 		report.add("note", "the provider must also reach login.microsoftonline.com, which its SDK first asks about %s; that is not checked",
 			host)
+		report.NotChecked = append(report.NotChecked, "login.microsoftonline.com")
 	}
 }
 

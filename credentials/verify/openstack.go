@@ -136,6 +136,7 @@ func (k *keystone) findV3(ctx context.Context) *Error {
 			}
 			k.report.add("note", "Keystone sends clients on to %s, which was not checked; end the auth URL in /v3 to keep them here",
 				k.quote(link.Href))
+			k.report.NotChecked = append(k.report.NotChecked, "the address that Keystone advertises")
 			k.login.URL = k.login.URL.JoinPath("v3")
 			return nil
 		}

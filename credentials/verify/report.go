@@ -26,6 +26,9 @@ type Report struct {
 	Endpoint string `json:"endpoint,omitempty"` // scheme and host
 	Identity string `json:"identity,omitempty"` // who the endpoint takes us for
 	Facts    []Fact `json:"facts,omitempty"`
+
+	// NotChecked names what else the credentials' consumer needs, and the check did not try.
+	NotChecked []string `json:"notChecked,omitempty"`
 }
 
 // A Fact is one detail for people, such as a token's audience.

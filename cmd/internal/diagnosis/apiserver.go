@@ -107,18 +107,34 @@ func (s APIServer) CheckTrust(seen Handshake) Result {
 	return Fail(verify.Untrusted, APIServerUntrustedCode, summary, fix)
 }
 
+// Intercepted returns the sign that something other than the API server ends TLS, or "".
+// An API server that takes client certificates asks everyone for one, and sends no Via header.
+func (h Handshake) Intercepted() string {
+	switch {
+	case len(h.Chain) == 0:
+		return ""
+	case !h.Asked:
+		return "asks for none"
+	case h.Interception != "":
+		return "is not the API server, since " + h.Interception
+	case h.Via != "":
+		return fmt.Sprintf("is not the API server, since the answer came via %q", h.Via)
+	}
+	return ""
+}
+
 // DropsCertificate reports whether the only login is a client certificate that will
-// not arrive, and gives the failure. An API server that takes them asks everyone for one.
+// not arrive, and gives the failure.
 func (s APIServer) DropsCertificate(seen Handshake) (Result, bool) {
-	if !s.CertificateOnly || len(seen.Chain) == 0 || seen.Asked {
+	if !s.CertificateOnly || seen.Intercepted() == "" {
 		return Result{}, false
 	}
 	fix := "use an address at which nothing else ends TLS"
 	if seen.Proxy != "" {
 		fix = s.AvoidInterception()
 	}
-	summary := fmt.Sprintf("the login is a client certificate, but what ends TLS, signed by %q, asks for none: "+
-		"the API server will see an anonymous user", seen.Chain[0].Issuer)
+	summary := fmt.Sprintf("the login is a client certificate, but what ends TLS, signed by %q, %s: "+
+		"the API server will see an anonymous user", seen.Chain[0].Issuer, seen.Intercepted())
 	return Fail(verify.Rejected, CertificateDroppedCode, summary, "log in with a token, or "+fix), true
 }
 

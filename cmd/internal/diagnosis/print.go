@@ -50,7 +50,8 @@ func (p Printer) Result(r Result) {
 }
 
 // Finish prints the warnings and the closing lines: the first cause, else the first
-// warning, else closing, which may be empty. If a check failed, it returns exit code 1.
+// warning, else closing, which may be empty. They name what was not checked, and then
+// never say [NoFault]. If a check failed, it returns exit code 1.
 func (p Printer) Finish(report Report, closing string) error {
 	if !p.JSON {
 		printVerdict(report, closing)
@@ -75,6 +76,13 @@ func printVerdict(report Report, closing string) {
 			cli.PrintLine("Fix: %s", fix)
 		}
 	}
+	var notChecked string
+	if report.NotChecked != nil {
+		notChecked = "Not checked: " + redact.Escape(strings.Join(report.NotChecked, ", ")) + "."
+		if closing == NoFault {
+			closing = "No check failed."
+		}
+	}
 	switch first := report.FirstCause; {
 	case first != nil:
 		verdict(paint(Failed, "First cause:"), fmt.Sprintf("%s (%s): %s", first.Name, first.Cause, first.Summary), first.Fix)
@@ -83,6 +91,10 @@ func printVerdict(report Report, closing string) {
 	case closing == NoFault:
 		fmt.Printf("\n%s\n", paint(OK, closing))
 	case closing != "":
-		fmt.Printf("\n%s\n", closing)
+		fmt.Printf("\n%s\n", strings.TrimSpace(closing+" "+notChecked))
+		return
+	}
+	if notChecked != "" {
+		fmt.Println(notChecked)
 	}
 }

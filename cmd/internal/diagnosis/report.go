@@ -33,7 +33,8 @@ type Result struct {
 	Steps        []Step        `json:"steps,omitempty"`
 	Milliseconds int64         `json:"milliseconds"`
 
-	Warnings []Warning `json:"-"` // the report gathers them
+	Warnings   []Warning `json:"-"` // the report gathers them
+	NotChecked []string  `json:"-"` // the parts that the check left out; the report gathers them too
 }
 
 // Pass returns the result of a check that found no fault.
@@ -65,6 +66,20 @@ type Report struct {
 	FirstCause *Result   `json:"firstCause,omitempty"`
 	Checks     []Result  `json:"checks"`
 	Warnings   []Warning `json:"warnings,omitempty"`
+	NotChecked []string  `json:"notChecked,omitempty"` // what OK does not speak for
+}
+
+// Conclude adds the skipped checks, and the parts that others left out, to NotChecked, and sets OK.
+func (report *Report) Conclude() {
+	for _, r := range report.Checks {
+		if r.Status == Skipped {
+			report.NotChecked = append(report.NotChecked, r.Name)
+		}
+		for _, part := range r.NotChecked {
+			report.NotChecked = append(report.NotChecked, part+" ("+r.Name+")")
+		}
+	}
+	report.OK = report.FirstCause == nil
 }
 
 // A Warning says that other clients will fail where doctor's own does not. It

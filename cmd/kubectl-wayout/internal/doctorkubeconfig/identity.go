@@ -50,8 +50,10 @@ func needsCertificate(config *rest.Config) bool {
 
 // checkIdentity asks the API server who we are, if its certificate was verified.
 func (c checker) checkIdentity(ctx context.Context, seen diagnosis.Handshake, verified bool) diagnosis.Result {
-	if r, dropped := c.server.DropsCertificate(seen); dropped {
-		return r
+	// Where a certificate is asked for, the signs may mislead, and the server has the last word.
+	loss, dropped := c.server.DropsCertificate(seen)
+	if dropped && (!seen.Asked || !verified) {
+		return loss
 	}
 	if !verified {
 		return diagnosis.Skip("no credentials were sent, because the connection is not verified", "")
@@ -65,6 +67,9 @@ func (c checker) checkIdentity(ctx context.Context, seen diagnosis.Handshake, ve
 	go func() { done <- c.review(ctx, seen, sent) }()
 	select {
 	case r := <-done:
+		if dropped && r.Status != diagnosis.OK && r.Code != expiredCode {
+			return loss
+		}
 		return r
 	case <-ctx.Done():
 	}
@@ -155,8 +160,9 @@ func (c checker) explainFailure(r diagnosis.Result, cause error, seen diagnosis.
 		r.Code, r.Summary, r.Fix = expiredCode, "the token expired at "+diagnosis.FormatTime(expiry), renewFix
 	case len(certs) > 0 && time.Now().After(certs[0].NotAfter):
 		r.Code, r.Summary, r.Fix = expiredCode, "the client certificate expired at "+diagnosis.FormatTime(certs[0].NotAfter), renewFix
-	case token == "" && c.config.ExecProvider != nil && !seen.Asked:
-		r.Code, r.Summary = diagnosis.CertificateDroppedCode, "the exec plugin gives a client certificate, but what ends TLS asks for none"
+	case token == "" && c.config.ExecProvider != nil && seen.Intercepted() != "":
+		r.Code = diagnosis.CertificateDroppedCode
+		r.Summary = "the exec plugin gives a client certificate, but what ends TLS " + seen.Intercepted()
 		r.Fix = c.server.AvoidInterception()
 	case token == "" && len(certs) == 0 && c.config.ExecProvider == nil:
 		r.Summary, r.Fix = "the kubeconfig has no credentials for this context", "give the context a user, or choose one with --user"

@@ -69,6 +69,18 @@ type checker struct {
 // Run runs the checks in order, and calls finished as each ends. It reads the
 // proxy variables of this process.
 func Run(ctx context.Context, options Options, finished func(diagnosis.Result)) diagnosis.Report {
+	report := run(ctx, options, finished)
+	for _, name := range []string{routeCheck, trustCheck, identityCheck, kubectlCheck} {
+		if !slices.ContainsFunc(report.Checks, func(r diagnosis.Result) bool { return r.Name == name }) {
+			report.NotChecked = append(report.NotChecked, name)
+		}
+	}
+	report.Conclude()
+	return report
+}
+
+// run leaves out the checks that a failure has made pointless.
+func run(ctx context.Context, options Options, finished func(diagnosis.Result)) diagnosis.Report {
 	var (
 		report  diagnosis.Report
 		secrets diagnosis.Secrets
@@ -132,7 +144,6 @@ func Run(ctx context.Context, options Options, finished func(diagnosis.Result)) 
 			`run kubectl under "wayout exec", or point it at "wayout serve"`)
 	}
 	record(kubectlCheck, kubectl)
-	report.OK = report.FirstCause == nil
 	return report
 }
 

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -45,6 +46,9 @@ func TestRun(t *testing.T) {
 	var gotCredentials atomic.Bool
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		authorization := r.Header.Get("Authorization")
+		if strings.HasPrefix(r.URL.Path, "/gateway/") {
+			w.Header().Set("Via", "1.1 gateway")
+		}
 		if authorization != "" || len(r.TLS.PeerCertificates) > 0 {
 			gotCredentials.Store(true)
 		}
@@ -94,6 +98,10 @@ func TestRun(t *testing.T) {
 		}, "ok", expiredCode, true, "token expired at 2001-09-09"},
 		{"an expired certificate", func(c *rest.Config) { c.BearerToken, c.CertData, c.KeyData = "", cert, key },
 			"ok", expiredCode, true, "certificate expired at 2001-09-09"},
+		{"a gateway that asks for the certificate", func(c *rest.Config) {
+			c.Host, c.BearerToken = c.Host+"/gateway", ""
+			c.CertData, c.KeyData = simnet.Encode(simnet.NewCA("users").Issue("me"))
+		}, "ok", diagnosis.CertificateDroppedCode, true, "1.1 gateway"},
 		{"no credentials", func(c *rest.Config) { c.BearerToken = "" }, "ok", "401", false, "has no credentials"},
 		{"an old server", func(c *rest.Config) { c.BearerToken = "old-server-secret" }, "ok", "skipped", true, "1.28"},
 		{"a missing plugin", func(c *rest.Config) {
@@ -110,7 +118,7 @@ func TestRun(t *testing.T) {
 			tt.change(config)
 			var text strings.Builder
 			got := map[string]string{}
-			Run(t.Context(), Options{Load: func() (*rest.Config, error) { return config, nil }, Timeout: time.Minute},
+			report := Run(t.Context(), Options{Load: func() (*rest.Config, error) { return config, nil }, Timeout: time.Minute},
 				func(r diagnosis.Result) {
 					fmt.Fprintln(&text, r)
 					got[r.Name] = string(r.Status)
@@ -122,6 +130,11 @@ func TestRun(t *testing.T) {
 			want := map[string]string{kubeconfigCheck: "ok", routeCheck: "ok", trustCheck: tt.trust, identityCheck: tt.identity}
 			if diff := cmp.Diff(want, got); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)
+			}
+			for name, status := range want {
+				if slices.Contains(report.NotChecked, name) != (status == "skipped") {
+					t.Errorf("%s is %s, and not checked are %v", name, status, report.NotChecked)
+				}
 			}
 			if gotCredentials.Load() != tt.sends {
 				t.Errorf("the server got credentials: %t", !tt.sends)

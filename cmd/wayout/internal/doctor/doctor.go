@@ -37,6 +37,8 @@ type Options struct {
 	OSCloud, Service  string // OpenStack: the cloud in the config, and a type to find in the catalogue
 	Bucket            string // AWS
 	ServiceAccountDir string
+
+	NotChecked []string // what the caller knows that the checks will miss
 }
 
 // The parts of a report are shared with "kubectl wayout doctor".
@@ -113,7 +115,11 @@ func Run(ctx context.Context, options Options, finished func(Result)) diagnosis.
 			report.FirstCause = &r
 		}
 	}
-	report.OK = report.FirstCause == nil
+	if report.FirstCause != nil && report.FirstCause.Name == settingsCheck {
+		report.NotChecked = []string{"anything but the settings"}
+	}
+	report.NotChecked = append(report.NotChecked, options.NotChecked...)
+	report.Conclude()
 	return report
 }
 

@@ -125,5 +125,10 @@ func (s *setup) probeCluster(ctx context.Context, cluster kubeCluster, user kube
 	if r.Status == diagnosis.Failed {
 		return warn(r.Code, "kubectl will fail at "+server.URL.Host+": "+r.Summary, r.Fix)
 	}
-	return diagnosis.Pass(fmt.Sprintf("kubectl reaches %s through %s; its login was not tried", server.URL, report.Proxy))
+	reached := diagnosis.Pass(fmt.Sprintf("kubectl reaches %s through %s; its login was not tried", server.URL, report.Proxy))
+	if r.Status == diagnosis.Skipped {
+		reached.AddFact("note", r.Summary)
+		reached.NotChecked = []string{"the server's certificate"}
+	}
+	return reached
 }

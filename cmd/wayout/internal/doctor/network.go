@@ -157,7 +157,7 @@ func (s *setup) verifyCheck(name string, own *tls.Config, run verifier) check {
 		if e, ok := errors.AsType[*verify.Error](err); ok {
 			r = s.explainFailure(ctx, t, e, r)
 		}
-		r.Facts = append(report.Facts, r.Facts...)
+		r.Facts, r.NotChecked = append(report.Facts, r.Facts...), report.NotChecked
 		if chain := chains.last(); chain != nil {
 			r.Warnings = s.trust().chainWarnings(chain, false)
 		}

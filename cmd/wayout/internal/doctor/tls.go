@@ -49,6 +49,7 @@ func (s *setup) checkWithTLS(name string, settings cloudconfig.TLS, run verifier
 		}
 		if settings.Insecure {
 			r.AddFact("note", "the config turns certificate checks off, so anyone on the way can read the credentials")
+			r.NotChecked = append(r.NotChecked, "the server's certificate")
 		}
 		return r
 	}}

@@ -66,7 +66,11 @@ func Run(ctx context.Context, options Options, args []string, messages io.Writer
 		cmd.Dir = target.dir + "/cwd"
 		cmd.Args = append(cmd.Args, "--only-installed")
 		environ, notes = chooseEnviron(environ, running)
+		if isWiped(running) {
+			cmd.Args = append(cmd.Args, "--not-checked=the variables of the container's image")
+		}
 	} else {
+		cmd.Args = append(cmd.Args, "--not-checked=the variables and files of the container's image")
 		notes = []string{fmt.Sprintf("the result may not hold for container %q: %v. Doctor had its spec's variables and volumes, "+
 			"but not its image's ENV or files, such as its CA bundle, and used the public roots in their place", options.Container, err)}
 	}
@@ -93,11 +97,16 @@ func Run(ctx context.Context, options Options, args []string, messages io.Writer
 	return err
 }
 
+// isWiped reports whether a process has written over its variables, as servers
+// that set their title do. Every container starts with a PATH.
+func isWiped(running []string) bool {
+	return !slices.ContainsFunc(running, func(variable string) bool { return strings.HasPrefix(variable, "PATH=") })
+}
+
 // chooseEnviron returns the variables of the running process, unless it has
 // wiped them, and notes on how they differ from those that the spec gives now.
 func chooseEnviron(spec, running []string) (environ, notes []string) {
-	// Every container starts with a PATH. Servers that set their title write over it.
-	if !slices.ContainsFunc(running, func(variable string) bool { return strings.HasPrefix(variable, "PATH=") }) {
+	if isWiped(running) {
 		return spec, []string{"the process has written over its variables, so doctor had those of its spec, but not its image's ENV"}
 	}
 	var changed []string
