@@ -29,8 +29,8 @@ func connectCommand() *cobra.Command {
 It takes the route of https://HOST:PORT: through https_proxy, or else all_proxy,
 unless no_proxy covers the host. It never uses http_proxy.
 
-The exit status is 0 once the far side has closed, and 1 if the connection
-could not be made or broke.`,
+The exit status is 0 once the far side has closed and has all the input that
+came, and 1 if the connection could not be made or broke.`,
 		Example: `  ssh -o ProxyCommand='wayout connect %h %p' git@example.com`,
 	}
 	carry := addCarryFlags(cmd)

@@ -1,9 +1,7 @@
-// wget and httpx leave the brackets off an IPv6 address, and the relay has to read such a URL to put them back.
-//go:debug urlstrictcolons=0
-
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 
@@ -30,14 +28,15 @@ func execCommand() *cobra.Command {
 
 The command's proxy variables point to a relay on loopback, which sends each
 request directly or through the real proxy, and says on standard error why one
-failed. The proxy's password is taken out of the command's environment. With no
-proxy set and no --pac, the command just runs.
+failed. The command's proxy variables no longer hold the proxy's password.
+With no proxy set and no --pac, the command just runs.
 
 With --trust, the command's curl, wget, git, Python, Node, Java and Go also
 trust the CAs in a file, by way of bundles that are removed when it ends.
 
 The exit status is the command's, or 127 if it is not found, 126 if it cannot
-be run, and 1 if the proxy settings, the PAC script or a file of CAs are broken.`,
+be run, and 1 if the proxy settings, the PAC script or a file of CAs are broken.
+It is 1 in place of 0 if an upload was cut after the command had sent it.`,
 		Example: `  wayout exec -- python3 src/charm.py
   wayout exec --trust proxy-ca.pem curl https://example.com/`,
 	}
@@ -64,6 +63,7 @@ be run, and 1 if the proxy settings, the PAC script or a file of CAs are broken.
 
 		env := own
 		var javaOptions []string
+		var r *relay.Relay
 		if proxied {
 			rules, err := settings.Compile()
 			if err != nil {
@@ -73,11 +73,11 @@ be run, and 1 if the proxy settings, the PAC script or a file of CAs are broken.
 			if err != nil {
 				return err
 			}
-			r, err := relay.Start(proxy.NewRouter(rules), options)
+			r, err = relay.Start(proxy.NewRouter(rules), options)
 			if err != nil {
 				return err
 			}
-			defer r.Close()
+			warnOfOldNode(cmd.Context(), argv)
 			env = r.Environ(env)
 			javaOptions = r.JavaOptions()
 			if sharePassword {
@@ -98,7 +98,11 @@ be run, and 1 if the proxy settings, the PAC script or a file of CAs are broken.
 			javaOptions = append(javaOptions, bundles.JavaOptions...)
 		}
 		env = withRecord(env.AddJavaOptions(javaOptions), own, javaOptions, sharePassword)
-		return childExit(child.Supervise(argv, env, files))
+		status, err := child.Supervise(argv, env, files)
+		if r != nil && !r.Close() {
+			status = cmp.Or(status, 1) // The command could not know that its upload was cut.
+		}
+		return childExit(status, err)
 	}
 	return cmd
 }

@@ -21,6 +21,9 @@ const (
 	// addedJavaVariable holds the options that exec added to Java's.
 	addedJavaVariable = "WAYOUT_EXEC_JAVA"
 
+	// givenListVariable holds the no_proxy that exec gave the command.
+	givenListVariable = "WAYOUT_EXEC_LIST"
+
 	// A replaced variable is saved under its name between these. The suffix keeps
 	// it from programs that take every name that ends in _proxy for a proxy.
 	savedPrefix, savedSuffix = "WAYOUT_EXEC_", "_WAS"
@@ -58,7 +61,10 @@ func outsideExec(env environ.List) (outside environ.List, ok bool) {
 	if relayed {
 		// Both lists apply: the command's in its clients, and the saved one in the relay.
 		saved := cmp.Or(env.Get(savedName("no_proxy")), env.Get(savedName("NO_PROXY")))
-		added := cmp.Or(env.Get("no_proxy"), env.Get("NO_PROXY"))
+		var added string
+		for _, name := range noProxyNames {
+			added = cmp.Or(added, strings.Trim(strings.Replace(","+env.Get(name)+",", ","+env.Get(givenListVariable)+",", ",", 1), ","))
+		}
 		outside = outside.With("no_proxy", "").With("NO_PROXY", strings.Trim(saved+","+added, ","))
 	}
 	return outside, !relayed || env.Get(recordVariable) != ""
@@ -93,8 +99,11 @@ func withRecord(inside, before environ.List, addedJava []string, sharePassword b
 	if usesRelay(inside) {
 		shared := outside
 		if !sharePassword {
-			shared = relay.WithoutPasswords(outside)
+			for _, name := range slices.Concat(proxyNames, jujuNames) {
+				shared = shared.With(name, relay.WithoutLogin(outside.Get(name)))
+			}
 		}
+		inside = inside.With(givenListVariable, inside.Get("no_proxy"))
 		for _, name := range slices.Concat(proxyNames, noProxyNames) {
 			inside = inside.With(savedName(name), shared.Get(name))
 		}

@@ -72,28 +72,24 @@ seconds to finish. A second signal ends them at once.`,
 		if err != nil {
 			return err
 		}
-		return serveUntilSignal(cmd.Context(), service, carry.route.usesProxy(router.Load().Config()))
+		serveUntilSignal(cmd.Context(), service, carry.route.usesProxy(router.Load().Config()))
+		return nil
 	}
 	return cmd
 }
 
 // serveUntilSignal runs a service, and shuts it down when the process is told to stop.
-func serveUntilSignal(ctx context.Context, service *relay.Service, usesProxy bool) error {
+func serveUntilSignal(ctx context.Context, service *relay.Service, usesProxy bool) {
 	signal.Ignore(syscall.SIGPIPE) // Losing the log's reader is no reason to drop the clients.
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	failed := make(chan error, 1)
-	go func() { failed <- service.Serve() }()
+	go service.Serve()
 	cli.PrintLine("listening on http://%s", service.Addr())
 	if !usesProxy {
 		// A service often lacks the variables that its user's shell has.
 		fmt.Fprintln(os.Stderr, "wayout: no proxy is set, so every request goes direct; set https_proxy and http_proxy, or give --pac")
 	}
-	select {
-	case err := <-failed:
-		return err
-	case <-signals:
-	}
+	<-signals
 
 	ctx, cancel := context.WithTimeout(ctx, shutdownTime)
 	defer cancel()
@@ -104,7 +100,6 @@ func serveUntilSignal(ctx context.Context, service *relay.Service, usesProxy boo
 	if !service.Shutdown(ctx) {
 		fmt.Fprintln(os.Stderr, "wayout: stopped, and cut the connections that were still open")
 	}
-	return nil
 }
 
 // accessFlags say where serve listens, and whom it admits.

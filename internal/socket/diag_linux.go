@@ -2,7 +2,6 @@ package socket
 
 import (
 	"encoding/binary"
-	"errors"
 	"net/netip"
 
 	"golang.org/x/sys/unix"
@@ -55,34 +54,11 @@ func newDiagRequest(local, remote netip.AddrPort) diagRequest {
 	return r
 }
 
+var sockets = netlink{protocol: unix.NETLINK_SOCK_DIAG}
+
 // lookUp asks the kernel for a TCP socket of this network namespace. That is one
 // look-up in a hash table, however many sockets the machine has.
 func lookUp(local, remote netip.AddrPort) (found diagSocket, err error) {
-	request, err := binary.Append(nil, binary.NativeEndian, newDiagRequest(local, remote))
-	if err != nil {
-		return found, err
-	}
-	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, unix.NETLINK_SOCK_DIAG)
-	if err != nil {
-		return found, err
-	}
-	defer unix.Close(fd)
-	// A socket that is connected to the kernel takes messages from nobody else.
-	if err := unix.Connect(fd, &unix.SockaddrNetlink{Family: unix.AF_NETLINK}); err != nil {
-		return found, err
-	}
-	// The kernel has answered by the time that the write returns.
-	if _, err := unix.Write(fd, request); err != nil {
-		return found, err
-	}
-	answer := make([]byte, binary.Size(found)) // the attributes behind it are dropped
-	n, err := unix.Read(fd, answer)
-	if err != nil {
-		return found, err
-	}
-	_, err = binary.Decode(answer[:n], binary.NativeEndian, &found)
-	if err != nil || found.Header.Type != unix.SOCK_DIAG_BY_FAMILY {
-		return diagSocket{}, errors.New("the kernel shows no such socket")
-	}
-	return found, nil
+	err = sockets.ask(newDiagRequest(local, remote), &found)
+	return found, err
 }

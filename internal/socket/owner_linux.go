@@ -14,6 +14,7 @@ import (
 // PeerUser returns the user who made the other end of a TCP connection, if that
 // is a socket on this machine that is still open. It reports false if it cannot tell.
 func PeerUser(conn net.Conn) (uid int, ok bool) {
+	namesOneUser(0) // It reads its files once, which must not wait until descriptors have run out.
 	peer, ok := peerOf(conn)
 	if !ok || !peer.isOpenConnection() {
 		return 0, false
@@ -27,6 +28,13 @@ func PeerUser(conn net.Conn) (uid int, ok bool) {
 func PeerHeld(conn net.Conn) bool {
 	peer, ok := peerOf(conn)
 	return ok && peer.Inode != 0 && peer.State != unix.BPF_TCP_LISTEN
+}
+
+// PeerClosed reports whether the other end of a TCP connection is on this machine,
+// and its process has closed it. It reports false if it cannot tell.
+func PeerClosed(conn net.Conn) bool {
+	peer, ok := peerOf(conn)
+	return ok && peer.Inode == 0
 }
 
 func peerOf(conn net.Conn) (peer diagSocket, ok bool) {

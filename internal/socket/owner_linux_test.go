@@ -120,6 +120,19 @@ func TestPeerIsHeldAfterOurOwnEnd(t *testing.T) {
 	}
 }
 
+func TestOwnUserIsFoundWithNoDescriptorLeft(t *testing.T) {
+	_, server := connect(t, "127.0.0.1", syscall.AF_INET, "127.0.0.1")
+	FromOwnUser(server) // A relay's first client comes before descriptors run out.
+	var limit syscall.Rlimit
+	check(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit))
+	check(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Max: limit.Max}))
+	found := FromOwnUser(server)
+	check(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit))
+	if !found {
+		t.Error("the peer was not recognised")
+	}
+}
+
 func TestPipeHasNoUser(t *testing.T) {
 	if conn, _ := net.Pipe(); FromOwnUser(conn) {
 		t.Error("a pipe passed")

@@ -1,5 +1,5 @@
 // Package socket reaches the TCP socket under a connection, to tell a reset from
-// a clean end, to send one, and to learn whose the other end is.
+// a clean end, to send one, and to learn whose the other end is and what has reached it.
 package socket
 
 import (
@@ -14,6 +14,13 @@ import (
 func FromOwnUser(conn net.Conn) bool {
 	uid, ok := PeerUser(conn)
 	return ok && uid == os.Geteuid()
+}
+
+// A Queue is the state of the bytes that have been written to a socket. The end of the data counts as one.
+type Queue struct {
+	Unsent         int // are held back, mostly since the peer has no room
+	Unacknowledged int // are not known to have arrived, sent or not
+	Acknowledged   uint64
 }
 
 // Of returns the innermost connection, under TLS and any other wrapper that has

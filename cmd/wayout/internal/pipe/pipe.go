@@ -5,29 +5,32 @@ import (
 	"errors"
 	"io"
 	"net"
+	"sync/atomic"
 	"time"
 
 	"github.com/wayout/wayout/internal/socket"
 )
 
-// patience is how long the input may be silent once the far side has finished.
-// A peer that has closed looks just like one that has half-closed, and an input
-// such as a terminal never ends, so only silence can tell when to stop.
+// patience is how often Join looks for a far side that has gone, once that has finished and the input is silent.
 const patience = time.Second
 
+var errUndelivered = errors.New("the far side left before it had all of the input")
+
 // Join copies in to conn and conn to out, and passes on the end of each direction
-// while the other goes on. It returns when both have ended, or one has broken. The
-// caller closes conn. A read of in may be left waiting, as it cannot be interrupted.
+// while the other goes on. It returns when both have ended, one has broken, or the far side
+// has gone. The caller closes conn. A read of in may be left waiting, as it cannot be interrupted.
 func Join(conn net.Conn, in io.Reader, out io.WriteCloser) error {
-	farEnded := make(chan struct{})
-	source := &input{reader: in, farEnded: farEnded}
+	source := &input{reader: in}
 	sent := make(chan error, 1)
 	go func() {
 		_, err := io.Copy(conn, source)
 		switch {
 		case source.failed:
 			socket.Reset(conn) // The far side must not take a part for the whole.
-		case err == nil:
+		case err != nil:
+		case !arrives(conn):
+			err = errUndelivered
+		default:
 			_ = socket.CloseWrite(conn) // It fails only once the connection has ended, and the reading side reports how.
 		}
 		sent <- err
@@ -45,38 +48,47 @@ func Join(conn net.Conn, in io.Reader, out io.WriteCloser) error {
 		socket.Reset(conn)
 		return err
 	}
-	close(farEnded)
-	return <-sent
+	// A peer that has closed looks just like one that has half-closed and still reads, so a pause in
+	// the input ends nothing. The system knows of a peer on this machine, and keep-alives find out any other.
+	for {
+		select {
+		case err := <-sent:
+			return err
+		case <-time.After(patience):
+		}
+		if socket.Connected(conn) && !socket.PeerClosed(conn) || source.busy.Load() {
+			continue
+		}
+		if !arrives(conn) {
+			return errUndelivered
+		}
+		return nil
+	}
 }
 
-// An input is a reader that also ends by staying silent after farEnded is closed.
-// It must not be read again after that, as the last read still holds its buffer.
+// arrives waits until the far side has all that was written, and reports false if the connection
+// ends first. A write succeeds even if nobody is left to read it.
+func arrives(conn net.Conn) bool {
+	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
+		connected := socket.Connected(conn)
+		if waiting := socket.QueueOf(conn).Unacknowledged; waiting == 0 || !connected {
+			return waiting == 0
+		}
+		time.Sleep(pause)
+	}
+}
+
+// An input is a reader that tells how its reads go.
 type input struct {
-	reader   io.Reader
-	farEnded <-chan struct{}
-	failed   bool // the reader gave an error other than io.EOF
+	reader io.Reader
+	busy   atomic.Bool // a read has returned, and no other has begun
+	failed bool        // the reader gave an error other than io.EOF
 }
 
 func (in *input) Read(p []byte) (int, error) {
-	type result struct {
-		n   int
-		err error
-	}
-	done := make(chan result, 1)
-	go func() {
-		n, err := in.reader.Read(p)
-		done <- result{n, err}
-	}()
-	var r result
-	select {
-	case r = <-done:
-	case <-in.farEnded:
-		select {
-		case r = <-done:
-		case <-time.After(patience):
-			r.err = io.EOF
-		}
-	}
-	in.failed = r.err != nil && !errors.Is(r.err, io.EOF)
-	return r.n, r.err
+	in.busy.Store(false)
+	n, err := in.reader.Read(p)
+	in.busy.Store(true)
+	in.failed = err != nil && !errors.Is(err, io.EOF)
+	return n, err
 }

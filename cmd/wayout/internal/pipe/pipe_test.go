@@ -4,10 +4,12 @@ import (
 	"errors"
 	"io"
 	"net"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
 	"testing/iotest"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -86,6 +88,31 @@ func TestSilentInputDoesNotOutlastTheFarSide(t *testing.T) {
 	s := start(t)
 	s.carry(s.far, s.far.Close, s.stdout)
 	s.check(<-s.ended)
+}
+
+func TestInputMayPauseAfterTheFarSideHasHalfClosed(t *testing.T) {
+	s := start(t)
+	s.carry(s.far, s.far.CloseWrite, s.stdout)
+	select {
+	case err := <-s.ended:
+		t.Fatalf("Join gave up on the input, with %v", err)
+	case <-time.After(patience + patience/2):
+	}
+	s.carry(s.stdin, s.stdin.Close, s.far)
+	s.check(<-s.ended)
+}
+
+func TestOneLastWriteToAClosedPeerIsAnError(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux tells what has arrived")
+	}
+	s := start(t)
+	s.check(s.far.Close())
+	_, err := io.WriteString(s.stdin, "last")
+	s.check(errors.Join(err, s.stdin.Close()))
+	if err := <-s.ended; err == nil {
+		t.Error("the input was lost in silence")
+	}
 }
 
 func TestResetIsAnError(t *testing.T) {

@@ -1,7 +1,9 @@
 package relay
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"net"
 	"net/netip"
 	"slices"
@@ -22,9 +24,9 @@ const errOffLimits = fault.DialRefusal("only the relay's own user may reach its 
 // name has been looked up and just before the socket connects, so neither a
 // spelling nor a name whose answer changes gets past it.
 type addressChecker struct {
-	self     netip.AddrPort // where the service listens
-	lookUp   func(ctx context.Context, network, host string) ([]netip.Addr, error)
-	ownAddrs func() ([]net.Addr, error)
+	self    netip.AddrPort // where the service listens
+	lookUp  func(ctx context.Context, network, host string) ([]netip.Addr, error)
+	isLocal func(netip.Addr) (bool, error)
 }
 
 // plain returns addr with no zone, and as IPv4 if it is that mapped into IPv6.
@@ -39,22 +41,25 @@ func isReserved(addr netip.Addr) bool {
 	return addr.IsLoopback() || addr.IsUnspecified() || addr.IsLinkLocalUnicast() || thisNetwork.Contains(addr)
 }
 
-// isOwn reports whether a plain address leads to this machine, or may do. It asks
-// the system each time, since networks come and go while a service runs.
-func (c *addressChecker) isOwn(addr netip.Addr) bool {
+// isOwn reports whether a plain address leads to this machine. It asks the system
+// each time, since networks come and go while a service runs. With an error it reports true.
+func (c *addressChecker) isOwn(addr netip.Addr) (bool, error) {
 	if addr.IsLoopback() || addr.IsUnspecified() {
-		return true
+		return true, nil
 	}
-	own, err := c.ownAddrs()
-	return err != nil || slices.ContainsFunc(own, func(a net.Addr) bool {
-		network, ok := a.(*net.IPNet)
-		return ok && network.IP.Equal(addr.AsSlice())
-	})
+	own, err := c.isLocal(addr)
+	if err != nil {
+		return true, fmt.Errorf("cannot tell whether %s is this machine: %w", addr, err)
+	}
+	return own, nil
 }
 
-// isOffLimits reports whether guests are kept from an address.
-func (c *addressChecker) isOffLimits(addr netip.Addr) bool {
-	return isReserved(plain(addr)) || c.isOwn(plain(addr))
+// isOffLimits reports whether guests are kept from an address. With an error it reports true.
+func (c *addressChecker) isOffLimits(addr netip.Addr) (bool, error) {
+	if isReserved(plain(addr)) {
+		return true, nil
+	}
+	return c.isOwn(plain(addr))
 }
 
 // isSelf reports whether a connection to an address would come back to the service.
@@ -64,7 +69,8 @@ func (c *addressChecker) isSelf(to netip.AddrPort) bool {
 	case to.Port() != c.self.Port():
 		return false
 	case self.IsUnspecified():
-		return (addr.Is4() || self.Is6()) && c.isOwn(addr)
+		own, _ := c.isOwn(addr)
+		return (addr.Is4() || self.Is6()) && own
 	}
 	return addr == self || addr.IsUnspecified() && self.IsLoopback()
 }
@@ -100,9 +106,9 @@ func (c *addressChecker) dialForGuest(ctx context.Context, network, addr string)
 // checkGuestDial judges one of the addresses that addr, a host and port, stands for.
 func (c *addressChecker) checkGuestDial(ctx context.Context, addr string, to netip.AddrPort) error {
 	target, known := ctx.Value(targetKey{}).(guestTarget)
-	switch {
-	case !c.isOffLimits(to.Addr()):
-		return nil
+	switch offLimits, err := c.isOffLimits(to.Addr()); {
+	case err != nil, !offLimits:
+		return err
 	case !known || target.mayBe(addr):
 		return errOffLimits
 	case c.isSelf(to):
@@ -110,8 +116,10 @@ func (c *addressChecker) checkGuestDial(ctx context.Context, addr string, to net
 	}
 	// The proxy runs on this machine, so its loopback is ours.
 	addrs, _ := c.lookUp(ctx, "ip", target.host) // It may know names that we do not.
-	if slices.ContainsFunc(addrs, c.isOffLimits) {
-		return errOffLimits
+	for _, addr := range addrs {
+		if offLimits, err := c.isOffLimits(addr); offLimits {
+			return cmp.Or(err, error(errOffLimits))
+		}
 	}
 	return nil
 }

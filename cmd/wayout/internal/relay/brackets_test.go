@@ -1,25 +1,30 @@
 package relay
 
 import (
-	"context"
-	"net/http"
-	"net/url"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
 )
 
 func TestRestoreBrackets(t *testing.T) {
-	for _, tt := range []struct{ method, target, read, want string }{
-		{http.MethodConnect, "fd00::1:443", "", "[fd00::1]:443"},
-		{http.MethodConnect, "[fd00::1:443]:1", "", "[fd00::1:443]:1"},
-		{http.MethodGet, "a.test:80", "", "a.test:80"},
-		{http.MethodGet, "fd00::1:10250", "", "[fd00::1]:10250"},
-		{http.MethodGet, "fd00::1:80", "\r\nHost: [fd00::1]:80\r\n", "[fd00::1]:80"},
-		{http.MethodGet, "fd00::1:80", "\r\nHost: [fd00::1]:80\r\n\r\nHost: [fd00::1:80]\r\n", "[fd00::1:80]"},
+	for _, tt := range []struct{ line, host, want string }{
+		{"CONNECT fd00::1:443", "", "CONNECT [fd00::1]:443"},
+		{"CONNECT [fd00::1:443]:1", "", "CONNECT [fd00::1:443]:1"},
+		{"GET http://a.test:80/a:b:c", "", "GET http://a.test:80/a:b:c"},
+		{"GET http://fd00::1:10250/", "", "GET http://[fd00::1]:10250/"},
+		{"GET http://fd00::1:80/", "[fd00::1]:80", "GET http://[fd00::1]:80/"},
+		{"GET http://fd00::1:80/", "[fd00::1:80]", "GET http://[fd00::1:80]/"},
+		{"GET http://::ffff:192.0.2.1:80?a", "", "GET http://[::ffff:192.0.2.1]:80?a"},
 	} {
-		req := &http.Request{Method: tt.method, URL: &url.URL{Host: tt.target}}
-		req = req.WithContext(withConn(context.Background(), &recordingConn{recent: []byte(tt.read)}))
-		if restoreBrackets(req); req.URL.Host != tt.want {
-			t.Errorf("%s %s: got %s, want %s", tt.method, tt.target, req.URL.Host, tt.want)
+		got := restoreBrackets([]byte(tt.line+" HTTP/1.1\r\n"), tt.host)
+		if diff := cmp.Diff(tt.want+" HTTP/1.1\r\n", string(got)); diff != "" {
+			t.Error(diff)
 		}
 	}
+}
+
+func TestAddressWithoutBracketsIsReached(t *testing.T) {
+	f := newFixture(t)
+	f.cannedServer("[2001:db8::1]:8080", "HTTP/1.1 204 No Content\r\n\r\n")
+	f.open("GET http://2001:db8::1:8080/ HTTP/1.1\r\nHost: [2001:db8::1]:8080\r\n" + basic("http:"+f.password) + "\r\n").response(204)
 }

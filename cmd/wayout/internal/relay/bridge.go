@@ -1,13 +1,11 @@
 package relay
 
 import (
-	"bufio"
-	"context"
 	"errors"
 	"io"
+	"math"
 	"net"
 	"os"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -50,34 +48,20 @@ type bridge struct {
 	*Relay
 	client, target side
 	ended          chan flow
-	delivered      atomic.Bool // the target has been given all of the client's data, and its end
+	conn           *clientConn // of client
 }
 
 // copyBothWays copies until both directions have ended, or one has broken.
-// buffered holds what the client sent right behind its request, and observe, unless
-// nil, sees the start of the rest. The caller closes both connections.
-func (r *Relay) copyBothWays(client net.Conn, buffered *bufio.Reader, target side, observe func([]byte)) {
-	if recording, ok := client.(*recordingConn); ok {
-		client = recording.TCPConn // io.Copy can splice only a bare TCP connection.
-	}
-	b := &bridge{Relay: r, client: side{client, client}, target: target, ended: make(chan flow, 2)}
-	r.bridges.add(b)
-	defer r.bridges.remove(b)
+// observe, unless nil, sees the start of the client's data. The caller closes both connections.
+func (r *Relay) copyBothWays(c *clientConn, target side, observe func([]byte)) {
+	client := c.conn
+	b := &bridge{Relay: r, client: side{client, client}, target: target, ended: make(chan flow, 2), conn: c}
+	c.target.Store(&b.target.conn)
+	c.delivered.Store(false)
 	// Should wayout end first, a side that has not been finished must not see a clean end.
 	socket.ResetOnClose(client, true)
 	socket.ResetOnClose(target.conn, true)
-	defer context.AfterFunc(r.running, func() {
-		// The target goes first, or the failing flows would reset it, and drop what it has yet to get.
-		socket.Of(target.conn).Close()
-		client.Close()
-	})()
-	go func() {
-		_, err := io.CopyN(target.stream, buffered, int64(buffered.Buffered()))
-		if err == nil {
-			err = copyStream(target.stream, client, observe)
-		}
-		b.ended <- flow{b.client, b.target, err}
-	}()
+	go func() { b.ended <- flow{b.client, b.target, copyStream(target.stream, c, observe)} }()
 	go func() { b.ended <- flow{b.target, b.client, copyStream(client, target.stream, nil)} }()
 	if b.wait() {
 		b.reset()
@@ -85,6 +69,10 @@ func (r *Relay) copyBothWays(client net.Conn, buffered *bufio.Reader, target sid
 }
 
 func (b *bridge) reset() {
+	// A client that has closed cleanly cannot be told.
+	if socket.QueueOf(b.target.conn).Unsent > 1 && socket.Connected(b.client.conn) && socket.PeerClosed(b.client.conn) {
+		b.lose("the tunnel ended before the server had taken all of it")
+	}
 	socket.Reset(b.client.conn)
 	socket.Reset(b.target.conn)
 }
@@ -110,7 +98,7 @@ func (b *bridge) wait() (broken bool) {
 	broken = first.to.finish()
 	var second flow
 	if first.from == b.client {
-		b.delivered.Store(true)
+		b.conn.delivered.Store(true)
 		second = b.awaitAnswer()
 	} else {
 		second = <-b.ended
@@ -140,24 +128,36 @@ func (b *bridge) interrupt(s side) flow {
 }
 
 // awaitAnswer carries the rest of the target's data after the client's has ended.
-// A client that has left looks just like one that has half-closed, so the target
-// has to keep sending. A splice would hide whether it does.
+// A client that has left looks just like one that has half-closed, so unless the system
+// shows that it is there, the target has to keep sending or taking bytes. A splice would hide whether it does.
 func (b *bridge) awaitAnswer() flow {
 	b.halfClosed.add(b.client.conn, b.reset)
 	defer b.halfClosed.remove(b.client.conn)
 	last := b.interrupt(b.target)
 	if last.interrupted() {
-		_, last.err = io.Copy(b.client.stream, answerReader{b})
+		_, last.err = io.Copy(b.client.stream, &answerReader{b, math.MaxInt})
 	}
 	return last
 }
 
-// An answerReader reads from a bridge's target for as long as it keeps sending.
-type answerReader struct{ *bridge }
+// An answerReader reads from a bridge's target for as long as an answer may be wanted.
+type answerReader struct {
+	*bridge
+	unsent int // of the client's bytes, after the last silence
+}
 
-func (a answerReader) Read(p []byte) (int, error) {
-	_ = a.target.conn.SetReadDeadline(time.Now().Add(a.limits.silence)) // the read reports a closed connection
-	n, err := a.target.stream.Read(p)
-	a.halfClosed.touch(a.client.conn)
-	return n, err
+func (a *answerReader) Read(p []byte) (int, error) {
+	for {
+		_ = a.target.conn.SetReadDeadline(time.Now().Add(a.limits.silence)) // the read reports a closed connection
+		n, err := a.target.stream.Read(p)
+		a.halfClosed.touch(a.client.conn)
+		if n > 0 || !errors.Is(err, os.ErrDeadlineExceeded) {
+			return n, err
+		}
+		before := a.unsent
+		a.unsent = socket.QueueOf(a.target.conn).Unsent
+		if moving := 0 < a.unsent && a.unsent < before; !moving && !socket.PeerHeld(a.client.conn) {
+			return 0, err
+		}
+	}
 }

@@ -1,61 +1,116 @@
 package relay
 
 import (
-	"sync"
+	"context"
+	"net"
 	"time"
 
 	"github.com/wayout/wayout/internal/socket"
 )
 
-// straggleTime is how long a client that outlives the command has to finish, as
-// ssh's ProxyCommand does if hang-ups are ignored.
-const straggleTime = 200 * time.Millisecond
+const (
+	// straggleTime is how long a client that outlives the command has to finish, as
+	// ssh's ProxyCommand does if hang-ups are ignored.
+	straggleTime = 200 * time.Millisecond
 
-// A bridgeSet holds the bridges that are open.
-type bridgeSet struct {
-	mu   sync.Mutex
-	open map[*bridge]bool
+	// connectTime is how long a request whose client has left may wait for its connection.
+	// Such a client has more often given up than meant to send and go.
+	connectTime = 2 * time.Second
+)
+
+// A delivery follows a client's bytes on their way to its target. It only looks
+// when asked, so a connection that nobody waits for pays nothing.
+type delivery struct {
+	client *clientConn
+	steps  uint64
+	moved  time.Time // when steps was last seen to change
 }
 
-func (s *bridgeSet) add(b *bridge) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.open[b] = true
-}
+// A deliveryState says what a client's last bytes are waiting for.
+type deliveryState int
 
-func (s *bridgeSet) remove(b *bridge) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.open, b)
-}
+const (
+	sent     deliveryState = iota // Nothing: they have left this machine.
+	backedUp                      // The target has yet to take them.
+	awaited                       // The target is not connected, or the client has not ended.
+)
 
-// count returns how many bridges have a client that is still there, and how many
-// have yet to deliver what a client sent before it left. Where the system cannot
-// tell, a client is taken to have left.
-func (s *bridgeSet) count() (held, undelivered int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for b := range s.open {
-		if socket.PeerHeld(b.client.conn) {
-			held++
-		} else if !b.delivered.Load() {
-			undelivered++
-		}
+// look returns the state, and for how long no byte has been seen to move.
+func (d *delivery) look() (state deliveryState, still time.Duration) {
+	delivered, target, steps := d.client.delivered.Load(), d.client.target.Load(), d.client.steps.Load()
+	var queue socket.Queue
+	if target != nil {
+		queue = socket.QueueOf(*target)
 	}
-	return held, undelivered
+	if all := steps + queue.Acknowledged; all != d.steps || d.moved.IsZero() {
+		d.steps, d.moved = all, time.Now()
+	}
+	switch {
+	case delivered && queue.Unsent == 0:
+		state = sent
+	case target != nil && (queue.Unsent > 0 || steps%2 == 0):
+		state = backedUp
+	default:
+		state = awaited
+	}
+	return state, time.Since(d.moved)
 }
 
-// drain lets the bridges carry their clients' last bytes. A command can exit as
-// soon as the system has taken them, which may be megabytes before the relay has.
+// untilLeft returns a context that ends once hasLeft says so. That is asked after a while,
+// and then ever more rarely, so that a request which is answered soon costs only a timer.
+func untilLeft(ctx context.Context, hasLeft func() bool) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	pause := 50 * time.Millisecond
+	timer := time.AfterFunc(pause, func() {
+		for ctx.Err() == nil && !hasLeft() {
+			pause = min(2*pause, time.Second)
+			select {
+			case <-ctx.Done():
+			case <-time.After(pause):
+			}
+		}
+		cancel()
+	})
+	return ctx, func() {
+		timer.Stop()
+		cancel()
+	}
+}
+
+// mayHaveLeft reports whether a client has finished sending, and is not known to be still there.
+func mayHaveLeft(conn net.Conn) bool { return socket.AtEnd(conn) && !socket.PeerHeld(conn) }
+
+// lose records that a client has left in the belief that its bytes were sent, and they were not.
+func (r *Relay) lose(why string) {
+	r.lost.Store(true)
+	r.log.Print("an upload was cut short after its client had left: ", why)
+}
+
+// drain waits while the clients' last bytes move. A command can exit as soon as
+// the system has taken them, which may be megabytes before the relay has.
 func (r *Relay) drain() {
-	for start := time.Now(); ; time.Sleep(time.Millisecond) {
-		held, undelivered := r.bridges.count()
-		switch waited := time.Since(start); {
-		case undelivered == 0 && (held == 0 || waited > straggleTime):
-			return
-		case undelivered > 0 && waited > r.limits.drain:
-			r.log.Printf("%v after the command's end, %d of its tunnels had not finished sending, and were reset",
-				r.limits.drain, undelivered)
+	deliveries := map[*clientConn]*delivery{}
+	for start := time.Now(); ; time.Sleep(min(time.Millisecond+time.Since(start)/10, 100*time.Millisecond)) {
+		waiting, stalled := false, false
+		for _, c := range r.openClients() {
+			if socket.PeerHeld(c.conn) { // It will see a reset, and so knows.
+				waiting = waiting || time.Since(start) < straggleTime
+				continue
+			}
+			if deliveries[c] == nil {
+				deliveries[c] = &delivery{client: c}
+			}
+			switch state, still := deliveries[c].look(); {
+			case state == backedUp && still > r.limits.silence:
+				stalled = true
+			case state == backedUp, state == awaited && still < connectTime:
+				waiting = true
+			}
+		}
+		if !waiting {
+			if stalled {
+				r.lose("the server took nothing for " + r.limits.silence.String())
+			}
 			return
 		}
 	}

@@ -40,16 +40,18 @@ func TestCloseDeliversWhatAClientSentBeforeItLeft(t *testing.T) {
 func TestCloseResetsAnUploadThatItCannotDeliver(t *testing.T) {
 	f := newFixture(t)
 	f.options.limits = defaultLimits()
-	f.options.limits.drain = 10 * time.Millisecond
+	f.options.limits.silence = 10 * time.Millisecond
 	f.restart(proxy.Config{})
 	c, server := f.bridged(false)
 	c.sendAndLeave()
-	f.Close()
+	if f.Close() {
+		t.Error("Close reported no loss")
+	}
 	f.expectReset(server)
 	if len(f.failures) == 0 {
 		t.Fatal("the loss was not reported")
 	}
-	if line := <-f.failures; !strings.Contains(line, "1 of its tunnels had not finished sending") {
+	if line := <-f.failures; !strings.Contains(line, "an upload was cut short") {
 		t.Errorf("got %q", line)
 	}
 }

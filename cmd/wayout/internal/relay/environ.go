@@ -1,22 +1,22 @@
 package relay
 
 import (
+	"cmp"
 	"net"
 	"regexp"
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/wayout/wayout/cmd/wayout/internal/environ"
+	"github.com/wayout/wayout/internal/redact"
+	"github.com/wayout/wayout/internal/rules"
 )
 
 // Names are compared in upper case: Python and Windows read them in any.
 var (
 	proxyVariables = []string{"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"}
 	jujuVariables  = []string{"JUJU_CHARM_HTTP_PROXY", "JUJU_CHARM_HTTPS_PROXY", "JUJU_CHARM_FTP_PROXY"}
-
-	// These hold a password only by coincidence, and nothing runs without them.
-	systemVariables = []string{
-		"PATH", "HOME", "USER", "LOGNAME", "USERNAME", "SHELL", "PWD", "OLDPWD", "TMPDIR", "TERM", "LANG", "HOSTNAME",
-	}
 )
 
 // relayURL matches the URL of any relay, whose password comes from [rand.Text].
@@ -33,66 +33,76 @@ func (r *Relay) JavaOptions() []string {
 		return nil
 	}
 	host, port, _ := net.SplitHostPort(r.addr) // It came from the listener.
-	return []string{"-Dhttp.proxyHost=" + host, "-Dhttp.proxyPort=" + port, "-Dhttps.proxyHost=" + host, "-Dhttps.proxyPort=" + port}
-}
-
-// WithoutPasswords returns environ with no proxy's password in it, and with
-// every variable still naming the real proxy.
-func WithoutPasswords(environ []string) []string {
-	logins := loginsIn(environ)
-	var out []string
-	for _, pair := range environ {
-		out = append(out, withoutPasswords(pair, logins))
+	return []string{
+		"-Daether.connector.http.useSystemProperties=true", // without it, Maven 3.9 ignores the others
+		"-Dhttp.proxyHost=" + host, "-Dhttp.proxyPort=" + port, "-Dhttps.proxyHost=" + host, "-Dhttps.proxyPort=" + port,
 	}
-	return out
 }
 
-// withoutPasswords takes the logins out of one "NAME=value" pair.
-func withoutPasswords(pair string, logins []login) string {
-	name, value, _ := strings.Cut(pair, "=")
-	cleaned := value
-	switch upper := strings.ToUpper(name); {
-	case slices.Contains(proxyVariables, upper), slices.Contains(jujuVariables, upper):
-		before, _, after := cutUserinfo(value)
-		cleaned = before + after
-	case !slices.Contains(systemVariables, upper):
-		for _, l := range logins {
-			cleaned = l.hide(name, l.cutFromURLs(cleaned))
+// Environ returns env for a program that is to send its requests to the relay. The relay takes the place
+// of the real proxy's URL wherever that has the login. Nothing else changes that the program may need.
+func (r *Relay) Environ(env environ.List) environ.List {
+	logins := loginsIn(env)
+	var out environ.List
+	var allProxy, ftpProxy, list string
+	for _, pair := range env {
+		name, value, _ := strings.Cut(pair, "=")
+		switch upper := strings.ToUpper(name); {
+		case upper == "ALL_PROXY":
+			allProxy = cmp.Or(env.Get("all_proxy"), allProxy, value)
+		case upper == "NO_PROXY":
+			list += value
+		case slices.Contains(proxyVariables, upper), name == "NODE_USE_ENV_PROXY":
+		default:
+			if upper == "FTP_PROXY" {
+				ftpProxy += value
+			}
+			out = append(out, strings.TrimSuffix(pair, value)+r.passOn(name, value, logins))
 		}
-	}
-	return strings.TrimSuffix(pair, value) + cleaned
-}
-
-// Environ returns environ for a program that is to send everything to the
-// relay, and is not to see the real proxy's password.
-func (r *Relay) Environ(environ []string) []string {
-	logins := loginsIn(environ)
-	var out []string
-	for _, pair := range environ {
-		name, _, _ := strings.Cut(pair, "=")
-		upper := strings.ToUpper(name)
-		if slices.Contains(proxyVariables, upper) || upper == "NO_PROXY" || name == "NODE_USE_ENV_PROXY" {
-			continue
-		}
-		cleaned := withoutPasswords(pair, logins)
-		// A charm may hand Juju's variables to a workload, which outlives the relay.
-		if cleaned != pair && strings.HasSuffix(upper, "_PROXY") && !slices.Contains(jujuVariables, upper) {
-			cleaned = r.proxyVariable(name) // It named the real proxy, which needs the password.
-		}
-		out = append(out, cleaned)
 	}
 	for _, name := range proxyVariables {
-		out = append(out, r.proxyVariable(strings.ToLower(name)), r.proxyVariable(name))
+		// curl would send ftp:// to all_proxy, where it went direct before.
+		if name != "ALL_PROXY" || allProxy != "" {
+			out = append(out, strings.ToLower(name)+"="+r.urlFor(name), name+"="+r.urlFor(name))
+		}
+	}
+	if ftpProxy == "" && allProxy != "" && WithoutLogin(allProxy) == allProxy {
+		out = out.With("FTP_PROXY", allProxy) // The relay cannot take FTP through SOCKS. wget reads neither name.
+	}
+	if list != "" {
+		list = clientList((*rules.Rules)(r.rules).Entries(), hasOwnProxy(env))
+		out = out.With("no_proxy", list).With("NO_PROXY", list)
 	}
 	return append(out, "NODE_USE_ENV_PROXY=1") // without it, Node ignores the others
 }
 
+// passOn returns the value that the command gets for a variable that is not one of the relay's own.
+func (r *Relay) passOn(name, value string, logins []login) string {
+	upper := strings.ToUpper(name)
+	if slices.Contains(jujuVariables, upper) {
+		return WithoutLogin(value) // A charm may hand these to a workload, which outlives the relay.
+	}
+	for _, l := range logins {
+		switch {
+		case upper == "FTP_PROXY" && l.address != r.ftpProxy: // The relay has no way to that proxy.
+		case !slices.Contains(environ.JavaVariables, name):
+			value = l.replaceURLs(value, r.urlFor(upper))
+		case r.JavaOptions() != nil: // These send Java to the relay, and every JVM prints the variable.
+			for _, secret := range l.spellings {
+				for _, key := range []string{"-Dhttp.proxyPassword=", "-Dhttps.proxyPassword="} {
+					value = strings.ReplaceAll(value, key+secret, key+redact.Hidden)
+				}
+			}
+		}
+	}
+	return value
+}
+
 // loginsIn returns the logins in every proxy variable, even one that another
-// outranks, since its password is as real. The longest password comes first,
-// because a short one may be part of it.
-func loginsIn(environ []string) []login {
+// outranks, since its password is as real.
+func loginsIn(env environ.List) []login {
 	var logins []login
-	for _, pair := range environ {
+	for _, pair := range env {
 		name, value, _ := strings.Cut(pair, "=")
 		name = strings.ToUpper(name)
 		if slices.Contains(proxyVariables, name) || slices.Contains(jujuVariables, name) {
@@ -101,16 +111,13 @@ func loginsIn(environ []string) []login {
 			}
 		}
 	}
-	slices.SortFunc(logins, func(a, b login) int { return len(b.password) - len(a.password) })
 	return logins
 }
 
-// proxyVariable returns "name=URL" with the relay's URL, whose user name
-// carries the scheme that the variable is for.
-func (r *Relay) proxyVariable(name string) string {
-	user := secureUser
-	if name := "_" + strings.ToUpper(name); strings.HasSuffix(name, "_HTTP_PROXY") || strings.HasSuffix(name, "_WS_PROXY") {
-		user = plainUser
+// urlFor returns the relay's URL for a variable, named in upper case. Its user name carries the variable's scheme.
+func (r *Relay) urlFor(name string) string {
+	if strings.HasSuffix("_"+name, "_HTTP_PROXY") || strings.HasSuffix("_"+name, "_WS_PROXY") {
+		return r.url(plainUser).String()
 	}
-	return name + "=" + r.url(user).String()
+	return r.url(secureUser).String()
 }

@@ -1,168 +1,191 @@
 package relay
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net"
 	"net/http"
 	"net/http/httptrace"
-	"net/url"
-	"regexp"
-	"sync/atomic"
-	"time"
-
-	"golang.org/x/net/http/httpguts"
+	"net/http/httputil"
+	"strconv"
+	"sync"
 
 	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/internal/socket"
 )
 
-// forward carries a request that is not a CONNECT. httputil.ReverseProxy would
-// edit the query and the Forwarded headers, and lose what a client sends right
-// behind an upgrade.
-func (r *Relay) forward(w http.ResponseWriter, req *http.Request, t http.RoundTripper) {
-	control := http.NewResponseController(w)
-	_ = control.EnableFullDuplex() // cannot fail on HTTP/1
-	var upstream net.Conn          // is set before RoundTrip returns a response
-	trace := &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) { upstream = info.Conn }}
-	out := outgoingRequest(httptrace.WithClientTrace(req.Context(), trace), req)
-	body := &upload{body: req.Body}
-	if req.ContentLength != 0 {
-		// The server closes the body. The transport would wait for the rest of
-		// it, from a client that may itself be waiting for the answer.
-		out.Body = io.NopCloser(body)
+// forward carries a request that is not a CONNECT, and reports whether another may follow.
+// httputil.ReverseProxy would edit the query and the Forwarded headers, and lose what a
+// client sends right behind an upgrade.
+func (r *Relay) forward(ctx context.Context, c *clientConn, req *http.Request, in *bufio.Reader, t http.RoundTripper) (bool, error) {
+	ctx, cancel := untilLeft(ctx, r.requestLeft(c))
+	defer cancel()
+	body := newUpload(c, req)
+	defer body.stop()
+	var upstream net.Conn // is set before RoundTrip returns a response
+	trace := &httptrace.ClientTrace{
+		GotConn: func(info httptrace.GotConnInfo) {
+			upstream = info.Conn
+			c.target.Store(&info.Conn)
+		},
+		WroteRequest: func(info httptrace.WroteRequestInfo) {
+			if info.Err == nil && body.done.Load() {
+				c.delivered.Store(true)
+			}
+		},
 	}
-	// abort drops the connection, so that half an answer never looks whole.
-	abort := func() {
-		_ = control.SetReadDeadline(time.Now())
-		req.Body.Close() // waits for the transport to stop reading it
-		panic(http.ErrAbortHandler)
-	}
-
-	resp, err := t.RoundTrip(out)
-	if req.ContentLength != 0 && !body.done.Load() {
-		w.Header().Set("Connection", "close") // The unread part of the body must not be taken for a request.
-	}
+	resp, err := roundTrip(httptrace.WithClientTrace(ctx, trace), t, req, body)
+	body.invite.Do(func() {}) // It is too late for "100 Continue".
 	switch {
-	case err != nil && req.Context().Err() != nil:
-		abort()
-	case err != nil:
-		r.writeError(w, err)
-	case resp.StatusCode == http.StatusSwitchingProtocols:
-		r.upgrade(w, out, resp, upstream)
+	case err == nil:
+	case upstream != nil && req.ContentLength != 0 && !c.delivered.Load() && !body.broken.Load() && socket.PeerClosed(c.conn) &&
+		r.running.Err() == nil:
+		r.lose(fault.Message(err))
+		return false, nil
+	case ctx.Err() != nil:
+		socket.ResetOnClose(c.conn, true)
+		return false, nil
 	default:
-		if err := r.copyResponse(w, out, resp); err != nil {
-			// A plain close shows the cut only to a client that gets a length or chunks.
-			socket.ResetOnClose(connOf(req), !errors.Is(err, io.ErrUnexpectedEOF) || !req.ProtoAtLeast(1, 1))
-			abort()
-		}
+		return false, r.report(err)
 	}
-}
-
-// writeError logs a failure and answers the client with it.
-func (r *Relay) writeError(w http.ResponseWriter, err error) {
-	status, text := r.report(err)
-	http.Error(w, text, status)
-}
-
-// An upload is a request's body that tells whether all of it has been read.
-type upload struct {
-	body io.Reader
-	done atomic.Bool
-}
-
-func (u *upload) Read(p []byte) (int, error) {
-	n, err := u.body.Read(p)
-	if errors.Is(err, io.EOF) {
-		u.done.Store(true)
-	}
-	return n, err
-}
-
-// outgoingRequest returns a client's request as it is to be sent on, with only
-// the headers of this hop changed.
-func outgoingRequest(ctx context.Context, req *http.Request) *http.Request {
-	out := req.Clone(ctx)
-	out.RequestURI = ""
-	out.Close = false
-	out.Trailer = req.Trailer // filled in as the body ends
-	out.URL.RawPath = escapable.ReplaceAllStringFunc(out.URL.RawPath, url.PathEscape)
-	stripHopByHop(out.Header)
-	if httpguts.HeaderValuesContainsToken(req.Header["Te"], "trailers") {
-		out.Header.Set("Te", "trailers")
-	}
-	// An offer of h2c is void without its hop-by-hop settings, and would turn an
-	// ordinary request into a CONNECT to port 80, which most proxies refuse.
-	protocol := req.Header.Get("Upgrade")
-	if protocol != "" && protocol != "h2c" && httpguts.HeaderValuesContainsToken(req.Header["Connection"], "Upgrade") {
-		setUpgrade(out.Header, protocol)
-	}
-	suppressDefaults(out.Header, "User-Agent")
-	return out
-}
-
-// escapable matches all of a raw path but its delimiters and escapes. One byte
-// left unescaped there, such as "|", would make net/url encode the whole path
-// afresh, and so turn its %2F into a slash.
-var escapable = regexp.MustCompile(`[^/%!$&'()*+,;=:@\[\]]+`)
-
-// copyResponse streams a response to the client, and fails unless all of it went.
-func (r *Relay) copyResponse(w http.ResponseWriter, out *http.Request, resp *http.Response) error {
 	defer resp.Body.Close()
-	stripHopByHop(resp.Header)
-	maps.Copy(w.Header(), resp.Header)
-	suppressDefaults(w.Header(), "Content-Type", "Date")
-	for name := range resp.Trailer {
-		w.Header().Add("Trailer", name)
+	switch {
+	case resp.StatusCode < 100:
+		return false, r.report(fmt.Errorf("%s answered with the status %03d, which HTTP does not have", req.URL.Host, resp.StatusCode))
+	case resp.StatusCode == http.StatusSwitchingProtocols:
+		target, ok := resp.Body.(io.ReadWriteCloser)
+		if !ok || upgradeOf(req) == "" || !body.done.Load() {
+			return false, r.report(fmt.Errorf("%s answered 101 with no upgrade agreed", req.URL.Host))
+		}
+		cancel() // The connection is ours now, and the bridge watches the client.
+		c.takeBack(in)
+		r.upgrade(c, resp, side{target, upstream})
+		return false, nil
 	}
-	w.WriteHeader(resp.StatusCode)
-	_ = http.NewResponseController(w).Flush()
-
-	// net/http ends the request's context when a write to the client fails, so
-	// with a live context the failure is the target's.
-	_, err := io.Copy(flushWriter{w}, resp.Body)
-	if err != nil && out.Context().Err() == nil {
-		r.report(fmt.Errorf("the answer from %s broke off: %s", out.URL.Host, fault.Message(err)))
+	// The unread part of a body must not be taken for a request.
+	again, err := writeResponse(c, req, resp, body.done.Load() && !req.Close)
+	_, clientFailed := errors.AsType[clientError](err)
+	switch {
+	case err != nil && !clientFailed && ctx.Err() == nil:
+		r.report(fmt.Errorf("the answer from %s broke off: %s", req.URL.Host, fault.Message(err)))
+		fallthrough
+	case err != nil:
+		// A plain close shows the cut only to a client that gets a length or chunks.
+		socket.ResetOnClose(c.conn, !errors.Is(err, io.ErrUnexpectedEOF) || !req.ProtoAtLeast(1, 1))
+		return false, nil
+	case !body.done.Load():
+		body.stop()
+		c.linger()
+	case again:
+		c.takeBack(in)
 	}
-	for name, values := range resp.Trailer {
-		w.Header()[http.TrailerPrefix+name] = values
-	}
-	return err
+	return again, nil
 }
+
+// requestLeft returns the test of whether a plain request has lost its client. One that
+// has only half-closed still wants its answer, and one that has closed wants its request sent.
+func (r *Relay) requestLeft(c *clientConn) func() bool {
+	d := &delivery{client: c}
+	return func() bool {
+		if !socket.Connected(c.conn) {
+			return true
+		}
+		if !mayHaveLeft(c.conn) {
+			return false
+		}
+		state, still := d.look()
+		return still > r.limits.silence || socket.PeerClosed(c.conn) && (state == sent || state == awaited && still > connectTime)
+	}
+}
+
+// writeHead writes a status line and headers.
+func writeHead(w *bufio.Writer, status int, header http.Header) error {
+	fmt.Fprintf(w, "HTTP/1.1 %d %s\r\n", status, http.StatusText(status))
+	return writeHeader(w, header)
+}
+
+// writeHeader ends a head or a chunked body. Flush gives the first error of the writes.
+func writeHeader(w *bufio.Writer, header http.Header) error {
+	_ = header.Write(w)
+	_, _ = w.WriteString("\r\n")
+	if err := w.Flush(); err != nil {
+		return clientError{err}
+	}
+	return nil
+}
+
+var responseBuffers = sync.Pool{New: func() any { return bufio.NewWriter(nil) }}
+
+// writeResponse streams a response to the client, and fails unless all of it went.
+// With keep, the connection is to stay open if the response can show where it ends.
+func writeResponse(c *clientConn, req *http.Request, resp *http.Response, keep bool) (kept bool, err error) {
+	w := responseBuffers.Get().(*bufio.Writer)
+	defer responseBuffers.Put(w)
+	w.Reset(c.conn)
+	header := resp.Header
+	stripHopByHop(header)
+	var chunks io.WriteCloser
+	body := io.Writer(w)
+	switch {
+	case req.Method == http.MethodHead, resp.StatusCode == http.StatusNoContent, resp.StatusCode == http.StatusNotModified:
+	case resp.ContentLength >= 0:
+		header.Set("Content-Length", strconv.FormatInt(resp.ContentLength, 10))
+	case req.ProtoAtLeast(1, 1):
+		header.Set("Transfer-Encoding", "chunked")
+		for name := range resp.Trailer {
+			header.Add("Trailer", name)
+		}
+		chunks = httputil.NewChunkedWriter(w)
+		body = chunks
+	default:
+		// Only the close ends this answer, so one that wayout's own end causes has to be a reset.
+		keep = false
+		socket.ResetOnClose(c.conn, true)
+		defer socket.ResetOnClose(c.conn, false)
+	}
+	if !keep {
+		header.Set("Connection", "close")
+	} else if !req.ProtoAtLeast(1, 1) {
+		header.Set("Connection", "keep-alive")
+	}
+	if err := writeHead(w, resp.StatusCode, header); err != nil {
+		return false, err
+	}
+	if err := copyStream(flushWriter{c, body, w}, resp.Body, nil); err != nil || chunks == nil {
+		return keep, err
+	}
+	_ = chunks.Close()
+	return keep, writeHeader(w, resp.Trailer)
+}
+
+// A clientError is a failure to write to the client, which is no fault of the target's.
+type clientError struct{ error }
 
 // A flushWriter sends each write to the client at once, as a watch needs.
-type flushWriter struct{ w http.ResponseWriter }
-
-func (f flushWriter) Write(p []byte) (int, error) {
-	n, err := f.w.Write(p)
-	return n, errors.Join(err, http.NewResponseController(f.w).Flush())
+type flushWriter struct {
+	client *clientConn
+	body   io.Writer // writes to buffer
+	buffer *bufio.Writer
 }
 
-// upgrade hands both connections over to the new protocol. upstream is the one
-// that resp came by.
-func (r *Relay) upgrade(w http.ResponseWriter, out *http.Request, resp *http.Response, upstream net.Conn) {
-	defer resp.Body.Close()
-	target, ok := resp.Body.(io.ReadWriteCloser)
-	if !ok || out.Header.Get("Upgrade") == "" {
-		r.writeError(w, fmt.Errorf("%s answered 101 with no upgrade agreed", out.URL.Host))
-		return
+func (f flushWriter) Write(p []byte) (int, error) {
+	f.client.steps.Add(2)
+	n, _ := f.body.Write(p) // Flush gives the error.
+	if err := f.buffer.Flush(); err != nil {
+		return n, clientError{err}
 	}
-	client, buffered, err := http.NewResponseController(w).Hijack()
-	if err != nil {
-		return // the client has left
-	}
-	defer client.Close()
+	return n, nil
+}
+
+// upgrade hands both connections over to the new protocol.
+func (r *Relay) upgrade(c *clientConn, resp *http.Response, target side) {
 	protocol := resp.Header.Get("Upgrade")
 	stripHopByHop(resp.Header)
 	setUpgrade(resp.Header, protocol)
-	// Flush gives the first error of these writes.
-	_, _ = buffered.WriteString("HTTP/1.1 101 Switching Protocols\r\n")
-	_ = resp.Header.Write(buffered)
-	_, _ = buffered.WriteString("\r\n")
-	if buffered.Flush() == nil {
-		r.copyBothWays(client, buffered.Reader, side{target, upstream}, nil)
+	if writeHead(bufio.NewWriter(c.conn), resp.StatusCode, resp.Header) == nil {
+		r.copyBothWays(c, target, nil)
 	}
 }

@@ -40,7 +40,7 @@ func TestOnlyHopByHopHeadersChange(t *testing.T) {
 
 	want := http.Header{
 		"Line": {"GET /a%2Fb/../c%7C?z=1;y=%zz&a=+| HTTP/1.1"},
-		"Host": {"inside.test"}, "Authorization": {"Bearer t"}, "X-Forwarded-For": {"mine"},
+		"Host": {"unused"}, "Authorization": {"Bearer t"}, "X-Forwarded-For": {"mine"},
 	}
 	if diff := cmp.Diff(want, <-heads); diff != "" {
 		t.Errorf("the request: %s", diff)

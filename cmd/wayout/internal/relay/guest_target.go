@@ -18,6 +18,9 @@ var localOrNumeric = regexp.MustCompile(`(?i)(^|\.)(localhost|\d+|0x[\da-f]*)\.*
 // parseGuestTarget refuses a target that is off limits on its face, by any route.
 // The dialer judges the others.
 func parseGuestTarget(u *url.URL, resolved bool) (guestTarget, error) {
+	if u.Scheme == "ftp" && u.Port() == "" {
+		u = &url.URL{Host: u.Host + ":21"}
+	}
 	hostPort := hostport.FromURL(u)
 	host, port, _ := net.SplitHostPort(hostPort)
 	addr, err := netip.ParseAddr(host)

@@ -28,13 +28,13 @@ type peer struct {
 }
 
 // identify says who is at the other end of conn.
-func (c *addressChecker) identify(conn net.Conn) peer {
-	p := peer{addr: plain(conn.RemoteAddr().(*net.TCPAddr).AddrPort().Addr())}
-	p.local = c.isOwn(p.addr)
+func (c *addressChecker) identify(conn net.Conn) (p peer, err error) {
+	p.addr = plain(conn.RemoteAddr().(*net.TCPAddr).AddrPort().Addr())
+	p.local, err = c.isOwn(p.addr)
 	if p.local {
 		p.uid, p.hasUID = socket.PeerUser(conn)
 	}
-	return p
+	return p, err
 }
 
 // admit returns nil for a guest, and otherwise says what would admit the client.

@@ -25,12 +25,3 @@ func setUpgrade(h http.Header, protocol string) {
 	h.Set("Connection", "Upgrade")
 	h.Set("Upgrade", protocol)
 }
-
-// suppressDefaults keeps net/http from making up the headers that the sender left out.
-func suppressDefaults(h http.Header, names ...string) {
-	for _, name := range names {
-		if _, ok := h[name]; !ok {
-			h[name] = nil
-		}
-	}
-}

@@ -9,20 +9,19 @@ import (
 // limits bound what the relay spends on connections that may be of no use.
 type limits struct {
 	unadmitted int           // connections that have had no request admitted
-	request    time.Duration // for a request's head, or the rest of a refused request
+	request    time.Duration // for the head of a connection's first request
 	halfClosed int           // tunnels whose client has nothing more to send
-	silence    time.Duration // of the target in such a tunnel
-	drain      time.Duration // for a client's last bytes, once the relay is closing
+	silence    time.Duration // of a target whose client may have left
 }
 
 // maxDescriptors is the most that the limits reckon with, to bound memory too.
 const maxDescriptors = 8192
 
-// defaultLimits leave a quarter of the descriptors free, as a tunnel takes two.
+// defaultLimits leave some descriptors free, though a tunnel takes two and the pools take theirs.
 // A burst of good clients are all unadmitted for a moment, so those get the most.
 func defaultLimits() limits {
 	n := descriptorLimit()
-	return limits{unadmitted: n / 2, request: 10 * time.Second, halfClosed: n / 8, silence: 30 * time.Second, drain: drainTime}
+	return limits{unadmitted: n / 2, request: 10 * time.Second, halfClosed: n / 8, silence: 30 * time.Second}
 }
 
 // headStart ranks a connection that has just carried data above newer ones that

@@ -69,12 +69,11 @@ func TestAbandonedTunnelsMakeRoomAndALiveOneStays(t *testing.T) {
 	}
 }
 
-func TestSilentTargetEndsAHalfClosedTunnel(t *testing.T) {
+func TestSilentTargetEndsATunnelWhoseClientHasLeft(t *testing.T) {
 	f := limitedFixture(t, time.Hour, 20*time.Millisecond)
 	for _, upgrade := range []bool{false, true} {
 		c, _ := f.bridged(upgrade)
-		f.check(c.conn.CloseWrite())
-		f.expectReset(c)
+		c.conn.Close()
 	}
 	f.expectAllClosed()
 }

@@ -1,30 +1,27 @@
 package relay
 
 import (
-	"encoding/base64"
 	"net/url"
 	"regexp"
-	"slices"
 	"strings"
-	"unicode"
 
-	"github.com/wayout/wayout/internal/redact"
 	"github.com/wayout/wayout/internal/rules"
 )
 
 // A login is the secret part of a proxy's URL, to be found in other text.
 type login struct {
-	user, password string   // decoded; a user with no password is a token
-	spellings      []string // of the password or token, longest first
+	address   string   // the proxy's host and port, as typed
+	token     bool     // the URL has a user and no password
+	spellings []string // of the password or token
 }
 
 var (
 	// scheme matches what comes before the user name in a URL. It also takes
 	// the usual slips, as in "http:/" and "http//".
 	scheme = regexp.MustCompile(`^\W*((?i:https?|socks\w*):?/+|[a-zA-Z][\w+.-]*://)|^[\s"']*`)
-	// label is what announces a proxy's password, as in PROXY_PASS=,
-	// -Dhttp.proxyPassword= and --proxy-user name:.
-	label = regexp.MustCompile(`(?i)proxy[\w.-]*((pass|pwd|secret|token|auth|cred)[\w.-]*[=: ]["']?([^\s:]+:)?|user[= ]["']?[^\s:]+:)$`)
+	// urlStart matches the scheme and user name at the end of a text, and moreAddress the rest of a longer host or port.
+	urlStart    = regexp.MustCompile(`(\w+:/+)?[^/=,;"'\s]*$`)
+	moreAddress = regexp.MustCompile(`^[\w.:-]`)
 )
 
 // cutUserinfo splits a proxy's URL around "user:password@". It parses nothing,
@@ -38,59 +35,45 @@ func cutUserinfo(text string) (before, userinfo, after string) {
 	return before, text[len(before):at], text[at+1:]
 }
 
+// WithoutLogin returns a proxy's URL with no user or password.
+func WithoutLogin(proxyURL string) string {
+	before, _, after := cutUserinfo(proxyURL)
+	return before + after
+}
+
 // loginOf returns the login in a proxy's URL, and whether it has one.
 func loginOf(proxyURL string) (l login, ok bool) {
-	_, userinfo, _ := cutUserinfo(proxyURL)
+	_, userinfo, after := cutUserinfo(proxyURL)
 	user, typed, _ := strings.Cut(userinfo, ":")
-	l = login{user: rules.Unescape(user), password: rules.Unescape(typed)}
-	if typed == "" {
+	l = login{address: strings.TrimRight(after, "/\"' \t\r\n"), token: typed == ""}
+	if l.token {
 		typed = user
 	}
 	plain := rules.Unescape(typed)
 	l.spellings = []string{typed, plain, url.User(plain).String(), strings.ReplaceAll(url.QueryEscape(plain), "+", "%20")}
-	slices.SortFunc(l.spellings, func(a, b string) int { return len(b) - len(a) })
 	return l, typed != ""
 }
 
-// cutFromURLs removes each "user:password@" that has this password.
-func (l login) cutFromURLs(text string) string {
+// replaceURLs puts another URL in place of each that has this login and this proxy's address.
+// With any other address, the password is one that another service shares.
+func (l login) replaceURLs(text, with string) string {
 	for _, secret := range l.spellings {
-		if l.password == "" {
-			text = strings.NewReplacer("//"+secret+"@", "//", "//"+secret+":@", "//").Replace(text)
-			continue
+		ends := []string{":" + secret + "@" + l.address}
+		if l.token {
+			ends = []string{secret + "@" + l.address, secret + ":@" + l.address}
 		}
-		parts := strings.Split(text, ":"+secret+"@")
-		for i, part := range parts[:len(parts)-1] {
-			parts[i] = part[:strings.LastIndexAny(part, "/=,;\"' \t\n")+1]
+		for _, end := range ends {
+			var b strings.Builder
+			before, after, found := strings.Cut(text, end)
+			for ; found; before, after, found = strings.Cut(after, end) {
+				if moreAddress.MatchString(after) || l.token && !strings.HasSuffix(before, "//") {
+					b.WriteString(before + end)
+				} else {
+					b.WriteString(before[:urlStart.FindStringIndex(before)[0]] + with)
+				}
+			}
+			text = b.String() + before
 		}
-		text = strings.Join(parts, "")
 	}
 	return text
-}
-
-// hide masks the password outside URLs, in the value of the named variable. One
-// that could be an ordinary word is masked only where a label gives it away.
-func (l login) hide(name, value string) string {
-	if l.password == "" {
-		return value
-	}
-	value = strings.ReplaceAll(value, "Basic "+base64.StdEncoding.EncodeToString([]byte(l.user+":"+l.password)), "Basic "+redact.Hidden)
-	wordLike := len(l.password) < 8 || len(l.password) < 16 && strings.TrimFunc(l.password, unicode.IsLetter) == ""
-	for _, secret := range l.spellings {
-		parts := strings.Split(value, secret)
-		var b strings.Builder
-		b.WriteString(parts[0])
-		for _, rest := range parts[1:] {
-			// A label is short, and a value may not be.
-			recent := b.String()[max(0, b.Len()-256):]
-			if !wordLike || label.MatchString(name+"="+recent) {
-				b.WriteString(redact.Hidden)
-			} else {
-				b.WriteString(secret)
-			}
-			b.WriteString(rest)
-		}
-		value = b.String()
-	}
-	return value
 }

@@ -14,7 +14,11 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
 
 	"github.com/hashicorp/go-cleanhttp"
 
@@ -45,19 +49,27 @@ type Options struct {
 // A Relay carries the requests of the clients that it admits, until it is closed.
 type Relay struct {
 	addr, password string
+	listener       *net.TCPListener
+	admit          func(conn net.Conn, head []byte) (carrier, error)
 	fromOwnUser    func(net.Conn) bool
 	transport      *transport.Transport
-	server         *http.Server
+	rules          *proxy.Rules // at the start, for the command's environment
+	ftpProxy       string       // the address of the proxy that gets ftp URLs, if that is known
 	log            *log.Logger
 	failures       *lossyWriter // under log
 	trustHint      func(addr string) string
 	hinted         sync.Once
+	lost           atomic.Bool // an upload was cut after its client had left
 
 	limits                 limits
+	idleTime               time.Duration // between a client's requests; zero for no limit
 	unadmitted, halfClosed *waitlist
-	bridges                bridgeSet
 
-	running context.Context // ends the hijacked connections, which server forgets
+	mu      sync.Mutex
+	clients map[*clientConn]bool
+	closing atomic.Bool // no more requests are taken
+
+	running context.Context // ends the requests that are under way
 	stop    context.CancelFunc
 }
 
@@ -68,19 +80,20 @@ func Start(router *proxy.Router, options Options) (*Relay, error) {
 	if err != nil {
 		return nil, err
 	}
-	listener, err := net.Listen("tcp4", "127.0.0.1:0")
+	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	if err != nil {
 		return nil, fmt.Errorf("starting the relay: %w", err)
 	}
 	r := newRelay(listener, options)
 	r.transport = t
 	r.password = rand.Text()
-	r.server.Handler = http.HandlerFunc(r.serve)
-	go func() {
-		if err := r.server.Serve(recordingListener{listener}); !errors.Is(err, http.ErrServerClosed) {
-			r.log.Print("the relay has stopped: ", err)
-		}
-	}()
+	r.rules = router.Load()
+	via := r.rules.Route(&url.URL{Scheme: "http"}).ProxyURL()
+	if via != nil && strings.HasPrefix(via.Scheme, "http") && options.Route.PAC == nil {
+		r.ftpProxy = via.Host
+	}
+	r.admit = r.admitByPassword
+	go r.accept()
 	return r, nil
 }
 
@@ -90,19 +103,23 @@ type dialFunc = func(ctx context.Context, network, addr string) (net.Conn, error
 func newTransport(router *proxy.Router, options Options, dial dialFunc) (*transport.Transport, error) {
 	base := cleanhttp.DefaultPooledTransport()
 	base.DialContext = dial
+	// The pool serves many clients, and one that is too small dials for most of their requests.
+	base.MaxIdleConns = min(descriptorLimit()/16, 256)
+	base.MaxIdleConnsPerHost = base.MaxIdleConns
 	base.DisableCompression = true // the encoding is between the client and the target
 	return transport.Wrap(base, router, options.Route)
 }
 
-// newRelay returns a relay that still lacks its transport and its server's handler.
-func newRelay(listener net.Listener, options Options) *Relay {
+// newRelay returns a relay that still lacks its transport and its rule for admission.
+func newRelay(listener *net.TCPListener, options Options) *Relay {
 	r := &Relay{
 		addr:        listener.Addr().String(),
 		fromOwnUser: options.fromOwnUser,
 		trustHint:   options.TrustHint,
 		failures:    &lossyWriter{out: cmp.Or(options.Failures, io.Discard)},
 		limits:      cmp.Or(options.limits, defaultLimits()),
-		bridges:     bridgeSet{open: map[*bridge]bool{}},
+		listener:    listener,
+		clients:     map[*clientConn]bool{},
 	}
 	if r.fromOwnUser == nil {
 		r.fromOwnUser = socket.FromOwnUser
@@ -111,39 +128,25 @@ func newRelay(listener net.Listener, options Options) *Relay {
 	r.unadmitted = newWaitlist(r.limits.unadmitted)
 	r.halfClosed = newWaitlist(r.limits.halfClosed)
 	r.running, r.stop = context.WithCancel(context.Background())
-	r.server = &http.Server{
-		ReadHeaderTimeout:            r.limits.request,
-		DisableGeneralOptionsHandler: true, // it would answer a client that is not admitted
-		ErrorLog:                     r.log,
-		ConnContext:                  withConn,
-		ConnState:                    r.trackUnadmitted,
-	}
 	return r
 }
 
-// Close waits a short time for the tunnels to deliver what their clients have sent.
-// Then it stops listening and cuts every connection.
-func (r *Relay) Close() {
+// Close waits while the last bytes of clients that have left are moving. Then it stops listening, and cuts
+// every connection. It reports false if such a client has had bytes lost, at any time, which Failures has been told.
+func (r *Relay) Close() (whole bool) {
 	r.drain()
 	r.cut()
+	return !r.lost.Load()
 }
 
 func (r *Relay) cut() {
 	r.stop()
-	r.server.Close()
+	r.stopListening()
+	for _, c := range r.openClients() {
+		c.close()
+	}
 	r.transport.CloseIdleConnections()
 	r.failures.flush()
-}
-
-// trackUnadmitted lists a connection from its start. It leaves the list when it is
-// closed, or when serve admits a request.
-func (r *Relay) trackUnadmitted(conn net.Conn, state http.ConnState) {
-	switch state {
-	case http.StateNew:
-		r.unadmitted.add(conn, func() { conn.Close() })
-	case http.StateClosed:
-		r.unadmitted.remove(conn)
-	}
 }
 
 // url returns the relay's URL, with its password, for one of the two user names.
@@ -151,39 +154,18 @@ func (r *Relay) url(user string) *url.URL {
 	return &url.URL{Scheme: "http", User: url.UserPassword(user, r.password), Host: r.addr}
 }
 
-// serve is the handler for every request of a client.
-func (r *Relay) serve(w http.ResponseWriter, req *http.Request) {
-	if !r.admits(req) {
-		r.challenge(w)
-		return
-	}
-	r.unadmitted.remove(connOf(req))
-	restoreBrackets(req)
-	r.carry(r.running, w, req, r.transport)
-}
-
-// carry sends an admitted request on its way through t. A tunnel is dialled in ctx.
-func (r *Relay) carry(ctx context.Context, w http.ResponseWriter, req *http.Request, t *transport.Transport) {
-	switch {
-	case req.Method == http.MethodConnect && carriesPlainHTTP(req):
-		r.tunnel(ctx, w, req.URL.Host, t.DialPlain)
-	case req.Method == http.MethodConnect:
-		r.tunnel(ctx, w, req.URL.Host, t.DialTCP)
-	case req.URL.Host == "":
-		http.Error(w, fault.Prefix+"this is a proxy, so a request needs a whole URL", http.StatusBadRequest)
-	default:
-		r.forward(w, req, t)
-	}
-}
-
 // report logs a failure, since most clients show only the status, and returns
 // the answer for the client.
-func (r *Relay) report(err error) (status int, text string) {
-	text = fault.Message(err)
-	if r.running.Err() == nil {
-		r.log.Print(text)
+func (r *Relay) report(err error) refusal {
+	answer := refusal{statusFor(err), fault.Message(err)}
+	if errors.Is(err, syscall.EMFILE) {
+		answer = refusal{http.StatusServiceUnavailable, "the relay has run out of file descriptors, and a tunnel takes two; " +
+			"raise its limit (ulimit -Hn, or LimitNOFILE in a unit)"}
 	}
-	return statusFor(err), fault.Prefix + text
+	if r.running.Err() == nil {
+		r.log.Print(answer.text)
+	}
+	return answer
 }
 
 // statusFor returns the status that tells a client of a failure. The real

@@ -67,7 +67,8 @@ func (f *fixture) restart(settings proxy.Config) {
 	}
 	f.Relay, err = Start(proxy.NewRouter(rules), options)
 	f.check(err)
-	f.Cleanup(f.Close)
+	r := f.Relay
+	f.Cleanup(func() { r.Close() })
 }
 
 func (f *fixture) check(err error) {
@@ -191,8 +192,9 @@ func TestFailuresAreExplained(t *testing.T) {
 		{"CONNECT outside.test:80", "hunter2", 502, "could not reach the target"},
 		{"CONNECT slow.test:80", "hunter2", 504, "slow.test:80 direct"},
 		{"GET http://slow.test/?private", "hunter2", 504, "slow.test:80 direct"},
+		{"GET gopher://outside.test/", "hunter2", 502, `unsupported protocol scheme "gopher"`},
 		{"CONNECT outside.test", "hunter2", 502, "missing port"},
-		{"GET ftp://outside.test/", "hunter2", 502, `unsupported protocol scheme "ftp"`},
+		{"GET ftp://me:private@slow.test/", "hunter2", 502, "speaks no FTP"},
 	} {
 		t.Run(tt.line, func(t *testing.T) {
 			f := newFixture(t)

@@ -2,17 +2,16 @@ package relay
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
-	"sync"
 	"time"
 
 	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/internal/hostport"
+	"github.com/wayout/wayout/internal/socket"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport"
 )
@@ -24,12 +23,10 @@ const idleTime = 5 * time.Minute
 // guests, whom it keeps away from the machine that it runs on.
 type Service struct {
 	relay     *Relay
-	listener  net.Listener
 	guests    Guests
 	addresses *addressChecker
 	forGuests *transport.Transport // has a pool of its own, so that no guest gets the owner's connections
 	resolves  bool                 // the transports have a Resolver
-	requests  sync.WaitGroup       // includes the tunnels, which the server forgets
 
 	// Each kind of line has its own quota, so that refused clients cannot hide a failure.
 	failures, refusals *quotaWriter
@@ -49,20 +46,18 @@ func Listen(ctx context.Context, addr netip.AddrPort, guests Guests, router *pro
 	r := newRelay(listener, options)
 	s := &Service{
 		relay:    r,
-		listener: listener,
 		guests:   guests,
 		resolves: options.Route.Resolver != nil,
 		addresses: &addressChecker{
-			self:     listener.Addr().(*net.TCPAddr).AddrPort(),
-			lookUp:   net.DefaultResolver.LookupNetIP,
-			ownAddrs: net.InterfaceAddrs,
+			self:    listener.Addr().(*net.TCPAddr).AddrPort(),
+			lookUp:  net.DefaultResolver.LookupNetIP,
+			isLocal: socket.IsLocal,
 		},
 		failures: &quotaWriter{out: r.failures, what: "failures"},
 		refusals: &quotaWriter{out: r.failures, what: "refused clients"},
 	}
 	r.log.SetOutput(s.failures)
-	r.server.Handler = http.HandlerFunc(s.serve)
-	r.server.IdleTimeout = idleTime
+	r.admit, r.idleTime = s.admit, idleTime
 	if err := s.openRoutes(ctx, router, options); err != nil {
 		listener.Close()
 		return nil, err
@@ -103,31 +98,17 @@ func (s *Service) openRoutes(ctx context.Context, router *proxy.Router, options 
 // Addr returns the address that the service listens on.
 func (s *Service) Addr() string { return s.relay.addr }
 
-// Serve carries requests until Shutdown is called, and then returns nil at once.
-func (s *Service) Serve() error {
-	if err := s.relay.server.Serve(recordingListener{s.listener}); !errors.Is(err, http.ErrServerClosed) {
-		return err
-	}
-	return nil
-}
+// Serve carries requests until Shutdown is called, and then returns at once.
+func (s *Service) Serve() { s.relay.accept() }
 
 // Shutdown stops listening, and lets requests and tunnels finish until ctx ends.
 // It cuts those that are left, and reports whether there were none.
 func (s *Service) Shutdown(ctx context.Context) (finished bool) {
-	if s.relay.server.Shutdown(ctx) == nil {
-		// No request can start from here on.
-		done := make(chan struct{})
-		go func() {
-			s.requests.Wait()
-			close(done)
-		}()
-		select {
-		case <-done:
-			finished = true
-		case <-ctx.Done():
-		}
+	s.relay.stopListening()
+	for len(s.relay.openClients()) > 0 && ctx.Err() == nil {
+		time.Sleep(10 * time.Millisecond)
 	}
-	s.listener.Close() // The server knows of it only once Serve has been called.
+	finished = len(s.relay.openClients()) == 0
 	s.failures.endPeriod()
 	s.refusals.endPeriod()
 	s.relay.cut()
@@ -135,30 +116,24 @@ func (s *Service) Shutdown(ctx context.Context) (finished bool) {
 	return finished
 }
 
-// serve is the handler for every request of a client.
-func (s *Service) serve(w http.ResponseWriter, req *http.Request) {
-	s.requests.Add(1)
-	defer s.requests.Done()
-	conn := connOf(req).(*recordingConn)
-	owner := s.relay.fromOwnUser(conn.TCPConn)
-	if !owner {
-		if err := s.guests.admit(s.addresses.identify(conn.TCPConn)); err != nil {
-			fmt.Fprintf(s.refusals, "%srefused a client: %v\n", fault.Prefix, err)
-			s.relay.turnAway(w, http.StatusForbidden, err.Error())
-			return
-		}
+// admit admits the service's own user, and its guests.
+func (s *Service) admit(conn net.Conn, _ []byte) (carrier, error) {
+	if s.relay.fromOwnUser(conn) {
+		return s.relay.toAnyTarget, nil
 	}
-	s.relay.unadmitted.remove(conn)
-	restoreBrackets(req)
-	if owner {
-		s.relay.carry(s.relay.running, w, req, s.relay.transport)
-		return
-	}
-	target, err := parseGuestTarget(req.URL, s.resolves)
+	client, err := s.addresses.identify(conn)
 	if err != nil {
-		s.relay.writeError(w, err)
-		return
+		return nil, s.relay.report(err)
 	}
-	req = req.WithContext(context.WithValue(req.Context(), targetKey{}, target))
-	s.relay.carry(context.WithValue(s.relay.running, targetKey{}, target), w, req, s.forGuests)
+	if err := s.guests.admit(client); err != nil {
+		fmt.Fprintf(s.refusals, "%srefused a client: %v\n", fault.Prefix, err)
+		return nil, refusal{http.StatusForbidden, err.Error()}
+	}
+	return s.toGuestTarget, nil
+}
+
+// toGuestTarget is the carrier for guests. It tells the dialer what they asked for.
+func (s *Service) toGuestTarget(ctx context.Context, u *url.URL) (context.Context, *transport.Transport, error) {
+	target, err := parseGuestTarget(u, s.resolves)
+	return context.WithValue(ctx, targetKey{}, target), s.forGuests, err
 }

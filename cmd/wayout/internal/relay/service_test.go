@@ -16,6 +16,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/proxy"
 )
 
@@ -32,7 +33,7 @@ func (f *fixture) listen(guests Guests, settings proxy.Config) (*Service, *proxy
 	f.check(err)
 	s.addresses.lookUp = madeUpChecker("127.0.0.1:1").lookUp
 	f.Relay = s.relay
-	go func() { _ = s.Serve() }()
+	go s.Serve()
 	f.Cleanup(func() { s.Shutdown(f.Context()) })
 	return s, router
 }
@@ -43,9 +44,9 @@ func bareHead(line string) string { return line + " HTTP/1.1\r\nHost: unused\r\n
 func madeUpChecker(self string) *addressChecker {
 	names := map[string][]netip.Addr{"home.test": {netip.MustParseAddr("203.0.113.1"), netip.MustParseAddr("::ffff:127.0.0.1")}}
 	return &addressChecker{
-		self:     netip.MustParseAddrPort(self),
-		lookUp:   func(_ context.Context, _, host string) ([]netip.Addr, error) { return names[host], nil },
-		ownAddrs: func() ([]net.Addr, error) { return []net.Addr{&net.IPNet{IP: net.ParseIP("192.0.2.2")}}, nil },
+		self:    netip.MustParseAddrPort(self),
+		lookUp:  func(_ context.Context, _, host string) ([]netip.Addr, error) { return names[host], nil },
+		isLocal: func(addr netip.Addr) (bool, error) { return addr.String() == "192.0.2.2", nil },
 	}
 }
 
@@ -176,10 +177,11 @@ func TestShutdownWaitsForATunnelUntilItsContextEnds(t *testing.T) {
 		c.response(http.StatusOK)
 
 		ctx, cancel := context.WithCancel(t.Context())
-		closed, finished := make(chan bool, 2), make(chan bool)
-		s.relay.server.RegisterOnShutdown(func() { closed <- true })
+		finished := make(chan bool)
 		go func() { finished <- s.Shutdown(ctx) }()
-		<-closed
+		if !simnet.Eventually(s.relay.closing.Load) {
+			t.Fatal("the service still takes requests")
+		}
 		c.send("still here")
 		f.expect(c, "still here")
 		if clientEnds {

@@ -3,40 +3,36 @@ package relay
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net"
-	"net/http"
+	"runtime"
 	"sync"
-	"time"
 
 	"github.com/wayout/wayout/internal/socket"
 )
 
-// tunnel answers a CONNECT. It hijacks before it dials, or net/http would take
-// a client that has sent everything and half-closed for one that has left.
-func (r *Relay) tunnel(ctx context.Context, w http.ResponseWriter, addr string, dial func(context.Context, string) (net.Conn, error)) {
-	client, buffered, err := http.NewResponseController(w).Hijack()
-	if err != nil {
-		return // the client has left
-	}
-	defer client.Close()
+// tunnel answers a CONNECT. It gives the dial up if the client leaves with nothing to deliver.
+func (r *Relay) tunnel(ctx context.Context, c *clientConn, addr string, dial func(context.Context, string) (net.Conn, error)) error {
+	sentNothing := len(c.unread) == 0
+	ctx, cancel := untilLeft(ctx, func() bool { return !socket.Connected(c.conn) || sentNothing && mayHaveLeft(c.conn) })
 	target, err := dial(ctx, addr)
-	if err != nil {
-		status, text := r.report(err)
-		fmt.Fprintf(client, "HTTP/1.1 %d %s\r\nContent-Type: text/plain; charset=utf-8\r\n"+
-			"Content-Length: %d\r\nConnection: close\r\n\r\n%s\n",
-			status, http.StatusText(status), len(text)+1, text)
-		// Closing with bytes unread sends a reset, which can overtake the answer.
-		_ = socket.CloseWrite(client)
-		_ = client.SetReadDeadline(time.Now().Add(time.Second))
-		_, _ = io.Copy(io.Discard, client)
-		return
+	left := ctx.Err() != nil
+	cancel()
+	switch {
+	case left && err == nil:
+		socket.Reset(target)
+		target.Close()
+		fallthrough
+	case left:
+		return nil
+	case err != nil:
+		return r.report(err)
 	}
 	defer target.Close()
-	if _, err := io.WriteString(client, "HTTP/1.1 200 Connection established\r\n\r\n"); err == nil {
-		r.copyBothWays(client, buffered.Reader, side{target, target}, r.watchHandshake(addr))
+	if _, err := io.WriteString(c.conn, "HTTP/1.1 200 Connection established\r\n\r\n"); err == nil {
+		r.copyBothWays(c, side{target, target}, r.watchHandshake(addr))
 	}
+	return nil
 }
 
 // spliceSlots limits the copies that are left to the kernel. Each holds a 1 MiB
@@ -60,7 +56,13 @@ func copyStream(dst io.Writer, src io.Reader, observe func([]byte)) error {
 	// A read of fewer bytes than this means that the next is likely to wait. TLS
 	// gives one record at a time, however much has arrived.
 	drained := smallBuffer
-	if _, ok := src.(*net.TCPConn); ok {
+	bare := src // io.Copy can splice only a bare TCP connection.
+	client, isClient := src.(*clientConn)
+	if isClient {
+		bare = client.conn
+	}
+	_, isTCP := bare.(*net.TCPConn)
+	if isTCP {
 		drained = largeBuffer
 	}
 	small := make([]byte, smallBuffer)
@@ -84,10 +86,10 @@ func copyStream(dst io.Writer, src io.Reader, observe func([]byte)) error {
 		case n < drained && len(buffer) == largeBuffer:
 			largeBuffers.Put((*[largeBuffer]byte)(buffer))
 			buffer = small
-		case n == largeBuffer:
+		case n == largeBuffer && isTCP && runtime.GOOS == "linux" && (!isClient || len(client.unread) == 0):
 			select {
 			case spliceSlots <- struct{}{}:
-				_, err := io.Copy(dst, src)
+				_, err := io.Copy(dst, bare)
 				<-spliceSlots
 				return err
 			default:

@@ -1,0 +1,155 @@
+package relay
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"regexp"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/wayout/wayout/internal/hostport"
+	"github.com/wayout/wayout/internal/redact"
+)
+
+// roundTrip sends a client's request on, with only the headers of this hop changed.
+func roundTrip(ctx context.Context, t http.RoundTripper, req *http.Request, body *upload) (*http.Response, error) {
+	out := req.Clone(ctx)
+	out.RequestURI = ""
+	out.Close = false
+	out.Trailer = req.Trailer // filled in as the body ends
+	if req.ContentLength != 0 {
+		// To close the body would wait for the rest of it, from a client that may itself be waiting for the answer.
+		out.Body = io.NopCloser(body)
+	}
+	out.URL.RawPath = escapable.ReplaceAllStringFunc(out.URL.RawPath, url.PathEscape)
+	stripHopByHop(out.Header)
+	if httpguts.HeaderValuesContainsToken(req.Header["Te"], "trailers") {
+		out.Header.Set("Te", "trailers")
+	}
+	if protocol := upgradeOf(req); protocol != "" {
+		setUpgrade(out.Header, protocol)
+	}
+	if _, ok := out.Header["User-Agent"]; !ok {
+		out.Header["User-Agent"] = nil // or net/http would make one up
+	}
+	switch {
+	case out.URL.Scheme == "ftp":
+		return fetchFTP(t, out, req.RequestURI)
+	case out.URL.Scheme == "http" && out.Host != out.URL.Host:
+		out = keepTarget(out)
+	}
+	return t.RoundTrip(out)
+}
+
+// upgradeOf returns the protocol that a request asks to change to. An offer of h2c is void without
+// its hop-by-hop settings, and would turn an ordinary request into a CONNECT to port 80, which most proxies refuse.
+func upgradeOf(req *http.Request) string {
+	if protocol := req.Header.Get("Upgrade"); protocol != "h2c" && httpguts.HeaderValuesContainsToken(req.Header["Connection"], "Upgrade") {
+		return protocol
+	}
+	return ""
+}
+
+// escapable matches all of a raw path but its delimiters and escapes. One byte
+// left unescaped there, such as "|", would make net/url encode the whole path
+// afresh, and so turn its %2F into a slash.
+var escapable = regexp.MustCompile(`[^/%!$&'()*+,;=:@\[\]]+`)
+
+// onRoute has learn told, before req is written, whether it goes to an HTTP proxy or to the server itself.
+func onRoute(req *http.Request, learn func(toProxy bool)) *http.Request {
+	target := hostport.FromURL(req.URL)
+	trace := &httptrace.ClientTrace{GetConn: func(addr string) { learn(!strings.EqualFold(addr, target)) }}
+	return req.WithContext(httptrace.WithClientTrace(req.Context(), trace))
+}
+
+// keepTarget is for a request whose Host header is not its URL's host. net/http would ask a proxy
+// for the header's host, which no rule has seen, unless the URL is spelled out. A server gets the path alone.
+func keepTarget(req *http.Request) *http.Request {
+	u := req.URL
+	whole := "//" + u.Host + cmp.Or(u.EscapedPath(), "/")
+	u.Opaque = whole
+	return onRoute(req, func(toProxy bool) {
+		if !toProxy && u.Opaque != "" {
+			u.Opaque = ""
+		} else if toProxy && u.Opaque == "" {
+			u.Opaque = whole
+		}
+	})
+}
+
+// fetchFTP hands a request for an ftp URL to the proxy of the http route, as its client would have.
+func fetchFTP(t http.RoundTripper, req *http.Request, whole string) (*http.Response, error) {
+	addr := net.JoinHostPort(req.URL.Hostname(), cmp.Or(req.URL.Port(), "21"))
+	ctx, cancel := context.WithCancel(req.Context()) //nolint:govet // It ends with the request's.
+	req = req.WithContext(ctx)
+	req.URL = &url.URL{Scheme: "http", Host: addr, Opaque: whole}
+	direct := false
+	resp, err := t.RoundTrip(onRoute(req, func(toProxy bool) {
+		if direct = !toProxy; direct {
+			cancel()
+		}
+	}))
+	if err != nil && direct {
+		err = fmt.Errorf("ftp://%s has no HTTP proxy on its route, and the relay speaks no FTP; "+
+			"have the client ask for a tunnel, as curl --proxytunnel does", redact.Line(addr, 300))
+	}
+	return resp, err
+}
+
+// An upload is a request's body, which the transport reads in a goroutine of its own.
+type upload struct {
+	client       *clientConn
+	body         io.Reader
+	invite       sync.Once // tells a client that waits for "100 Continue" to send
+	done, broken atomic.Bool
+
+	mu      sync.Mutex // held for a read
+	stopped bool
+}
+
+func newUpload(c *clientConn, req *http.Request) *upload {
+	u := &upload{client: c, body: req.Body}
+	u.done.Store(req.ContentLength == 0)
+	if !req.ProtoAtLeast(1, 1) || !httpguts.HeaderValuesContainsToken(req.Header["Expect"], "100-continue") {
+		u.invite.Do(func() {})
+	}
+	return u
+}
+
+func (u *upload) Read(p []byte) (int, error) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.stopped {
+		return 0, net.ErrClosed
+	}
+	u.invite.Do(func() { _, _ = io.WriteString(u.client.conn, "HTTP/1.1 100 Continue\r\n\r\n") }) // The read reports a failure.
+	n, err := u.body.Read(p)
+	if errors.Is(err, io.EOF) {
+		u.done.Store(true)
+	} else if err != nil {
+		u.broken.Store(true)
+	}
+	return n, err
+}
+
+// stop takes the client's connection back from the transport.
+func (u *upload) stop() {
+	if u.done.Load() {
+		return
+	}
+	_ = u.client.conn.SetReadDeadline(time.Now()) // fails only once closed, which ends a read too
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.stopped = true
+}

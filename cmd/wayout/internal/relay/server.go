@@ -1,0 +1,132 @@
+package relay
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net"
+	"net/http"
+	"net/url"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"github.com/wayout/wayout/transport"
+)
+
+// A carrier gives the transport for an admitted client's request, and the context
+// to use it in. It fails if that client may not reach the target.
+type carrier func(ctx context.Context, target *url.URL) (context.Context, *transport.Transport, error)
+
+func (r *Relay) toAnyTarget(ctx context.Context, _ *url.URL) (context.Context, *transport.Transport, error) {
+	return ctx, r.transport, nil
+}
+
+// accept serves clients until the listener is closed. Any other failure passes, as a lack of descriptors does.
+func (r *Relay) accept() {
+	for pause := time.Duration(0); ; time.Sleep(pause) {
+		conn, err := r.listener.AcceptTCP()
+		switch {
+		case errors.Is(err, net.ErrClosed):
+			return
+		case err == nil:
+			pause = 0
+			r.open(&clientConn{conn: conn})
+		case pause == 0:
+			r.report(err)
+			fallthrough
+		default:
+			pause = min(2*pause+5*time.Millisecond, time.Second)
+		}
+	}
+}
+
+// open starts to serve a client, and lists it for as long as that takes.
+func (r *Relay) open(c *clientConn) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closing.Load() {
+		c.close()
+		return
+	}
+	r.clients[c] = true
+	r.unadmitted.add(c.conn, c.close)
+	go func() {
+		defer func() {
+			if failure := recover(); failure != nil { // It is no reason to take the other clients down.
+				r.log.Printf("panic: %v\n%s", failure, debug.Stack())
+			}
+			c.conn.Close()
+			r.unadmitted.remove(c.conn)
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			delete(r.clients, c)
+		}()
+		if answer, ok := errors.AsType[refusal](r.serve(c)); ok {
+			c.refuse(answer)
+		}
+	}()
+}
+
+func (r *Relay) openClients() []*clientConn {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Collect(maps.Keys(r.clients))
+}
+
+// stopListening also closes the connections that have no request under way.
+func (r *Relay) stopListening() {
+	r.closing.Store(true)
+	r.listener.Close()
+	for _, c := range r.openClients() {
+		if !c.busy.Load() {
+			c.conn.Close()
+		}
+	}
+}
+
+// serve admits a client, and carries its requests. An error that is a refusal has yet to be sent.
+func (r *Relay) serve(c *clientConn) error {
+	_ = c.conn.SetReadDeadline(time.Now().Add(r.limits.request)) // The read reports a closed connection.
+	head, err := c.peekHead(maxUnadmittedHead)
+	if err != nil && !errors.Is(err, errLongHead) {
+		return err
+	}
+	carrier, err := r.admit(c.conn, head)
+	if err != nil {
+		return err
+	}
+	r.unadmitted.remove(c.conn)
+	for {
+		again, err := r.carry(c, carrier)
+		if c.rest(); !again || r.closing.Load() {
+			return err
+		}
+		if r.idleTime > 0 {
+			_ = c.conn.SetReadDeadline(time.Now().Add(r.idleTime))
+		}
+	}
+}
+
+// carry sends a client's next request on its way, and reports whether another may follow.
+func (r *Relay) carry(c *clientConn, carrier carrier) (again bool, err error) {
+	req, in, err := c.readRequest()
+	if err != nil {
+		return false, err
+	}
+	_ = c.conn.SetReadDeadline(time.Time{})
+	c.busy.Store(true)
+	c.delivered.Store(false)
+	ctx, t, err := carrier(r.running, req.URL)
+	switch {
+	case err != nil:
+		return false, r.report(err)
+	case req.Method != http.MethodConnect:
+		return r.forward(ctx, c, req, in, t)
+	}
+	c.takeBack(in)
+	if carriesPlainHTTP(req) {
+		return false, r.tunnel(ctx, c, req.URL.Host, t.DialPlain)
+	}
+	return false, r.tunnel(ctx, c, req.URL.Host, t.DialTCP)
+}

@@ -1,0 +1,62 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+)
+
+// nodeWord matches a command that runs Node.
+var nodeWord = regexp.MustCompile(`(?m)(^|[\s;&|(])(\S*/)?(node|nodejs|npx|npm|yarn|pnpm)(\s|$)`)
+
+// warnOfOldNode says so if a command runs a Node that ignores NODE_USE_ENV_PROXY, and so goes around the relay.
+// Asking Node takes milliseconds, so it is done only if the command, or the script that it is, names Node.
+func warnOfOldNode(ctx context.Context, argv []string) {
+	node := "node"
+	if name := filepath.Base(argv[0]); name == "node" || name == "nodejs" {
+		node = argv[0]
+	} else if !startsNode(argv) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	version, _ := exec.CommandContext(ctx, node, "--version").Output()
+	var major, minor int
+	if _, err := fmt.Sscanf(string(version), "v%d.%d", &major, &minor); err == nil && major < 24 && (major != 22 || minor < 21) {
+		fmt.Fprintf(os.Stderr, "wayout: warning: Node %d.%d reads no proxy variables, so its fetch and http go direct; "+
+			"use Node 22.21 or 24, or give the program undici's EnvHttpProxyAgent (npm needs neither)\n", major, minor)
+	}
+}
+
+// startsNode reports whether a command is a script that names Node, or is a shell or env that is told to run Node.
+func startsNode(argv []string) bool {
+	switch filepath.Base(argv[0]) {
+	case "sh", "bash", "dash", "zsh", "env", "timeout":
+		return nodeWord.MatchString(strings.Join(argv[1:], " ")) || len(argv) > 1 && scriptNamesNode(argv[1])
+	}
+	path, _ := exec.LookPath(argv[0])
+	return scriptNamesNode(path)
+}
+
+func scriptNamesNode(path string) bool {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() { // A pipe can be read only once.
+		return false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	text, _ := io.ReadAll(io.LimitReader(file, 64<<10))
+	first, _, _ := bytes.Cut(text, []byte("\n"))
+	// In a script of another language, "node" is more often a variable.
+	isShell := bytes.HasSuffix(first, []byte("sh")) || bytes.Contains(first, []byte("sh ")) || strings.HasSuffix(path, ".sh")
+	return isShell && nodeWord.Match(text) || bytes.HasPrefix(first, []byte("#!")) && nodeWord.Match(first[2:])
+}
