@@ -2,7 +2,9 @@ package socket
 
 import (
 	"encoding/binary"
+	"errors"
 	"net/netip"
+	"slices"
 
 	"golang.org/x/sys/unix"
 )
@@ -36,10 +38,10 @@ func IsLocal(addr netip.Addr) (bool, error) {
 	copy(request.Destination[:], addr.AsSlice())
 
 	var answer routeMessage
-	switch err := routes.ask(request, &answer); err { //nolint:errorlint // Only a bare number is the kernel's answer.
-	case unix.ENETUNREACH, unix.EHOSTUNREACH, unix.EACCES, unix.EINVAL: // No route, or one that refuses or discards.
+	err := routes.ask(request, &answer)
+	noWay := []unix.Errno{unix.ENETUNREACH, unix.EHOSTUNREACH, unix.EACCES, unix.EINVAL} // No route, or one that refuses or discards.
+	if r, ok := errors.AsType[refusal](err); ok && slices.Contains(noWay, r.Errno) {
 		return false, nil
-	default:
-		return answer.Route.Type == unix.RTN_LOCAL || answer.Route.Type == unix.RTN_ANYCAST, err
 	}
+	return answer.Route.Type == unix.RTN_LOCAL || answer.Route.Type == unix.RTN_ANYCAST, err
 }

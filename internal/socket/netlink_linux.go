@@ -18,8 +18,11 @@ type netlink struct {
 	open bool
 }
 
+// A refusal is the kernel's answer to a question, as against a failure to ask it.
+type refusal struct{ unix.Errno }
+
 // ask sends request, and reads the start of the answer into answer. Both begin with
-// a netlink header. A refusal by the kernel is returned as a bare [unix.Errno].
+// a netlink header. The error is a refusal if that is what the kernel answered.
 func (l *netlink) ask(request, answer any) error {
 	message, err := binary.Append(nil, binary.NativeEndian, request)
 	if err != nil {
@@ -30,12 +33,12 @@ func (l *netlink) ask(request, answer any) error {
 	if err != nil {
 		return os.NewSyscallError("netlink", err)
 	}
-	var refusal struct {
+	var failure struct {
 		Header unix.NlMsghdr
 		Code   int32
 	}
-	if _, err := binary.Decode(reply[:n], binary.NativeEndian, &refusal); err == nil && refusal.Header.Type == unix.NLMSG_ERROR {
-		return unix.Errno(-refusal.Code)
+	if _, err := binary.Decode(reply[:n], binary.NativeEndian, &failure); err == nil && failure.Header.Type == unix.NLMSG_ERROR {
+		return refusal{unix.Errno(-failure.Code)}
 	}
 	_, err = binary.Decode(reply[:n], binary.NativeEndian, answer)
 	return err

@@ -12,7 +12,9 @@ import (
 
 func TestEnviron(t *testing.T) {
 	const plain, secure = "http://http:RUN@127.0.0.1:1", "http://https:RUN@127.0.0.1:1"
-	always := []string{"http_proxy=" + plain, "HTTP_PROXY=" + plain, "https_proxy=" + secure, "HTTPS_PROXY=" + secure, "NODE_USE_ENV_PROXY=1"}
+	always := []string{
+		"http_proxy=" + plain, "HTTP_PROXY=" + plain, "https_proxy=" + secure, "HTTPS_PROXY=" + secure, "NODE_USE_ENV_PROXY=1",
+	}
 	shared := []string{
 		"PGPASSWORD=s3cr3t-pw", "PIP_INDEX_URL=https://me:s3cr3t-pw@pypi.test/simple", "MIRROR=http://me:s3cr3t-pw@p:10/",
 		"AUTH=Basic bWU6czNjcjN0LXB3", "PROXY_PASS=s3cr3t-pw", "JAVA_OPTS=-Dhttp.proxyHost=p -Dhttp.proxyPassword=s3cr3t-pw",
@@ -89,7 +91,8 @@ func TestClientList(t *testing.T) {
 		{"a.test,*", "*", "*"},
 	} {
 		entries, _ := rules.Parse(tt.list)
-		if diff := cmp.Diff([]string{tt.safe, tt.withOwnProxy}, []string{clientList(entries, false), clientList(entries, true)}); diff != "" {
+		got := []string{clientList(entries, false), clientList(entries, true)}
+		if diff := cmp.Diff([]string{tt.safe, tt.withOwnProxy}, got); diff != "" {
 			t.Errorf("%s: %s", tt.list, diff)
 		}
 	}

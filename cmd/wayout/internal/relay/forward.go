@@ -70,7 +70,7 @@ func (r *Relay) forward(ctx context.Context, c *clientConn, req *http.Request, i
 	_, clientFailed := errors.AsType[clientError](err)
 	switch {
 	case err != nil && !clientFailed && ctx.Err() == nil:
-		r.report(fmt.Errorf("the answer from %s broke off: %s", req.URL.Host, fault.Message(err)))
+		_ = r.report(fmt.Errorf("the answer from %s broke off: %s", req.URL.Host, fault.Message(err)))
 		fallthrough
 	case err != nil:
 		// A plain close shows the cut only to a client that gets a length or chunks.

@@ -91,7 +91,7 @@ func keepTarget(req *http.Request) *http.Request {
 // fetchFTP hands a request for an ftp URL to the proxy of the http route, as its client would have.
 func fetchFTP(t http.RoundTripper, req *http.Request, whole string) (*http.Response, error) {
 	addr := net.JoinHostPort(req.URL.Hostname(), cmp.Or(req.URL.Port(), "21"))
-	ctx, cancel := context.WithCancel(req.Context()) //nolint:govet // It ends with the request's.
+	ctx, cancel := context.WithCancel(req.Context()) // It ends with the request's.
 	req = req.WithContext(ctx)
 	req.URL = &url.URL{Scheme: "http", Host: addr, Opaque: whole}
 	direct := false

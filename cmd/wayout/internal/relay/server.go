@@ -33,7 +33,7 @@ func (r *Relay) accept() {
 			pause = 0
 			r.open(&clientConn{conn: conn})
 		case pause == 0:
-			r.report(err)
+			_ = r.report(err)
 			fallthrough
 		default:
 			pause = min(2*pause+5*time.Millisecond, time.Second)
