@@ -29,7 +29,7 @@ func (s *settingsFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&s.from, "from", "",
 		"read the settings from `FILE` (- for standard input): an env file, a systemd unit, /proc/PID/environ,\n"+
 			"juju model-config output, an OpenShift Proxy or install-config.yaml, a pod manifest,\n"+
-			"a ConfigMap or Secret, Helm values, or Docker's config.json or daemon.json")
+			"a ConfigMap or Secret, or Docker's config.json or daemon.json")
 	cmd.Flags().StringVar(&s.container, "container", "", "with a pod manifest: the container to read")
 }
 

@@ -47,11 +47,6 @@ func (e *environment) applySUSESwitch(in input) {
 	}
 }
 
-// isOff reports whether text is a way to switch something off.
-func isOff(text string) bool {
-	return slices.Contains([]string{"no", "false", "off", "0", ""}, strings.ToLower(text))
-}
-
 // applyContainerdPrefix accounts for k3s and RKE2, which give containerd each
 // CONTAINERD_ variable without its prefix, in place of the ordinary one. The
 // result is containerd's settings if it alone has a proxy.

@@ -121,6 +121,25 @@ func (n *node) at(path ...string) *node {
 	return nil
 }
 
+// atInAnyCase looks up one key as Go's JSON decoder does.
+func (n *node) atInAnyCase(wanted string) *node {
+	for key, field := range n.fields() {
+		if strings.EqualFold(key, wanted) {
+			return field
+		}
+	}
+	return nil
+}
+
+// keys returns the keys of a mapping, which know their lines.
+func (n *node) keys() []*node {
+	var keys []*node
+	for i := 0; n != nil && n.Kind == mapping && i < len(n.Content); i += 2 {
+		keys = append(keys, (*node)(n.Content[i]))
+	}
+	return keys
+}
+
 // has tells a key whose value is null from an absent one.
 func (n *node) has(wanted string) bool {
 	for key := range n.fields() {

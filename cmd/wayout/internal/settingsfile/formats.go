@@ -15,9 +15,8 @@ const (
 	formatInstallConfig = "install-config.yaml"
 	formatDockerDaemon  = "Docker's daemon.json"
 	formatDockerClient  = "Docker's config.json"
-	formatHelm          = "Helm values"
 
 	knownFormats = "an env file, a systemd unit, /proc/PID/environ, juju model-config output, " +
 		"an OpenShift Proxy or install-config.yaml, a pod manifest, " +
-		"a ConfigMap or Secret, Helm values, or Docker's config.json or daemon.json"
+		"a ConfigMap or Secret, or Docker's config.json or daemon.json"
 )

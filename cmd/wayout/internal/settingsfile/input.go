@@ -34,9 +34,6 @@ var (
 		`(?:juju|oc|kubectl|microk8s|helm|docker|podman|systemctl|cat|strings|tr|xargs|grep) +[^=:\s])`)
 	// chatter matches what tools and people put above the output.
 	chatter = regexp.MustCompile(`^(?:// |Defaulted container |Warning: |WARNING )`)
-	// helmHeading matches what helm get values prints above its YAML.
-	helmHeading = regexp.MustCompile(`^(?:USER-SUPPLIED|COMPUTED) VALUES:\s*$`)
-	helmCommand = regexp.MustCompile(`\bhelm\s.*\bvalues\b`)
 )
 
 // noBreakSpace is what web pages and chats make of indentation.
@@ -58,9 +55,6 @@ func cleanInput(text string) (input, error) {
 		case isComment(line):
 		case strings.HasPrefix(line, "```"), !output && chatter.MatchString(line):
 			in.lines[i] = ""
-		case helmHeading.MatchString(line) && laterPrompt == 0:
-			in.lines[i] = "---"
-			in.command = "helm get values"
 		case shown != "" && setsVariables(command):
 			in.lines[i] = command
 		case shown != "" && output:
@@ -90,8 +84,8 @@ func cleanInput(text string) (input, error) {
 // fileName returns the last part of the file's path.
 func (in input) fileName() string { return path.Base(in.path) }
 
-// isHelmValues reports whether a heading or the command says that Helm printed the text.
-func (in input) isHelmValues() bool { return helmCommand.MatchString(in.command) }
+// isJSON reports whether the text starts as a JSON object does.
+func (in input) isJSON() bool { return strings.HasPrefix(in.first, "{") }
 
 // joinedLines yields each line that is no comment, trimmed, with its number.
 // One that ends in a backslash goes on in the next, with joint between them.

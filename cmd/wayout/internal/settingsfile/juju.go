@@ -98,7 +98,7 @@ func readJujuModel(model object) (*environment, error) {
 	}
 	if !env.has(isURL) && slices.Contains(absent, "juju-http-proxy") && slices.Contains(absent, "juju-https-proxy") {
 		return nil, errors.New("cannot tell whether a proxy is set: juju-http-proxy and juju-https-proxy are missing; " +
-			"save the whole output of juju model-config")
+			"save the whole output of juju model-config, or if the file is Helm values, " + renderFirst)
 	}
 	if len(absent) > 0 {
 		env.note("Not in the file, and taken as empty: " + strings.Join(absent, ", ") + ".")

@@ -2,7 +2,6 @@ package settingsfile
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 )
 
@@ -10,8 +9,7 @@ import (
 type keyFormat struct {
 	name    string
 	matches func(object, input) bool
-	// paths lead to the mappings or env lists that hold the settings, with
-	// dots between the keys. The empty path is the top.
+	// paths lead to the mappings that hold the settings, with dots between the keys.
 	paths []string
 	// keys are all that the format's real reader takes, in any letter case. It
 	// ignores others, which is a finding. With no keys every spelling counts,
@@ -19,6 +17,7 @@ type keyFormat struct {
 	keys      []string
 	bothCases bool               // the program gets each variable in lower case too
 	implied   func(object) value // entries that the real reader adds to the list
+	check     func(object) error // why the real reader would refuse the file
 	note      string
 }
 
@@ -38,7 +37,7 @@ var keyFormats = []keyFormat{
 			"Those in the file are included; its defaults and the platform's are not.",
 	},
 	{
-		name: formatDockerDaemon, matches: isDockerDaemon, paths: []string{"proxies"}, keys: daemonKeys,
+		name: formatDockerDaemon, matches: isDockerDaemon, paths: []string{"proxies"}, keys: daemonKeys, check: checkDaemonKeys,
 		note: "These settings are the daemon's, for image pulls. Containers get theirs from the client's config.json.",
 	},
 	{
@@ -47,31 +46,14 @@ var keyFormats = []keyFormat{
 		note: "Containers and builds get these settings, unless proxies has an entry for their daemon's address. " +
 			"Image pulls use the daemon's own.",
 	},
-	{
-		name: formatHelm, matches: func(o object, _ input) bool { return !o.has("apiVersion") },
-		paths: []string{
-			"", "proxy", "env", "extraEnv", "extraEnvs", "extraEnvVars", "envVars",
-			"global", "global.proxy", "global.env", "global.extraEnv", "global.extraEnvs", "global.extraEnvVars",
-		},
-		note: "The chart decides which values reach a pod, and may add defaults. To be sure, explain the output of helm get manifest.",
-	},
 }
 
 func ofKind(kind string) func(object, input) bool {
 	return func(o object, _ input) bool { return o.kind == kind }
 }
 
-func isInstallConfig(o object, in input) bool {
-	return !in.isHelmValues() && o.kind == "" && o.has("baseDomain") && (o.has("apiVersion") || o.has("metadata"))
-}
-
-// isDockerDaemon trusts the file's name first, since people mix up Docker's two files.
-func isDockerDaemon(o object, in input) bool {
-	return in.fileName() == "daemon.json" || in.fileName() != "config.json" && slices.ContainsFunc(daemonKeys, o.at("proxies").has)
-}
-
-func isDockerClient(o object, in input) bool {
-	return !in.isHelmValues() && slices.ContainsFunc([]string{"proxies", "auths", "credsStore", "credHelpers"}, o.has)
+func isInstallConfig(o object, _ input) bool {
+	return o.kind == "" && o.has("baseDomain") && (o.has("apiVersion") || o.has("metadata"))
 }
 
 // installerEntries gives what OpenShift's installer adds to noProxy on every platform.

@@ -3,6 +3,7 @@ package settingsfile
 import "testing"
 
 const (
+	configMap     = "kind: ConfigMap\ndata: "
 	dockerDefault = `"default": {"httpProxy": "p"}`
 	installConfig = "apiVersion: v1\nbaseDomain: test\nmetadata: {name: lab}\n"
 )
@@ -40,33 +41,51 @@ var keyCases = []parseCase{
 	{name: "Docker daemon", text: `{"proxies": {"https-proxy": "p", "no-proxy": "a"}}`,
 		want: pairs("HTTPS_PROXY=p", "NO_PROXY=a"), note: "image pulls"},
 	{name: "client's keys in daemon.json", path: "/etc/docker/daemon.json", text: `{"proxies": {` + dockerDefault + `}}`,
-		findings: "key-unused HTTP_PROXY"},
+		err: "dockerd does not start with the key default"},
+	{name: "daemon's key in capitals", text: `{"proxies": {"HTTPS-PROXY": "hunter2"}}`, err: "does not start with the key HTTPS-PROXY"},
+	{name: "daemon's key misspelt", text: `{"proxies": {"http-proxy": "p",` + "\n" + `"no_proxy": "a"}}`,
+		err: "line 2: dockerd does not start with the key no_proxy"},
+	{name: "daemon's key unknown at the top", path: "daemon.json", text: `{"httpProxy": "hunter2"}`, err: "with the key httpProxy"},
+	{name: "daemon's key at the top", path: "daemon.json", text: `{"http-proxy": "hunter2"}`, findings: "key-unused HTTP_PROXY"},
+	{name: "daemon's section in capitals", text: `{"Proxies": {"http-proxy": "p"}, "userland-proxy": false}`, want: pairs("HTTP_PROXY=p")},
 	{name: "daemon's keys in config.json", path: ".docker/config.json", text: `{"proxies": {"http-proxy": "p"}}`,
 		findings: "key-unused HTTP_PROXY"},
 
-	{name: "Rancher", text: "proxy: http://p\nnoProxy: a", want: pairs("HTTPS_PROXY=http://p", "HTTP_PROXY=http://p", "NO_PROXY=a")},
-	{name: "chart spellings", text: "http_proxy: p\nglobal: {proxy: {httpsProxy: q, noProxy: [a, b]}}",
-		want: pairs("HTTPS_PROXY=q", "NO_PROXY=a,b", "http_proxy=p")},
-	{name: "schemes as keys", text: "proxy: {https: 'http://p', no_proxy: a}", want: pairs("HTTPS_PROXY=http://p", "no_proxy=a")},
-	{name: "env list and mapping", text: "env: {HTTP_PROXY: p}\nextraEnv: [{name: HTTPS_PROXY, value: q}, NO_PROXY=a]",
-		want: pairs("HTTPS_PROXY=q", "HTTP_PROXY=p", "NO_PROXY=a")},
-	{name: "env from a Secret", text: "env: [" + fromSecret + "]", err: "Secret s"},
-	{name: "placeholders", text: "httpProxy: ''\nproxy: {httpProxy: p}\nglobal: {httpProxy: null}", want: pairs("HTTP_PROXY=p")},
-	{name: "places that disagree", text: "httpProxy: p\nenv: {http_proxy: hunter2}", err: "lines 1 and 2"},
-	{name: "switched off", text: "proxy: {enabled: false, httpProxy: 'http://p'}", findings: "proxy-disabled proxy.enabled"},
-	{name: "subchart beside a proxy", text: "httpProxy: p\nagent: {httpProxy: hunter2}", want: pairs("HTTP_PROXY=p"), note: "line 2"},
-	{name: "subchart alone", text: "a: b\nagent: {env: [{name: HTTP_PROXY, value: hunter2}]}", err: "line 2"},
-	{name: "headings", text: "USER-SUPPLIED VALUES:\nhttp-proxy: p\n\nCOMPUTED VALUES:\nhttp-proxy: p\nnoProxy: a",
-		want: pairs("HTTP_PROXY=p", "NO_PROXY=a")},
-	{name: "heading with no values", text: "USER-SUPPLIED VALUES:\nnull\n", note: "sets no proxy"},
-
-	{name: "JSON in a stream", text: "kind: Service\n--- # two\n" + `{"httpProxy": "http:\/\/p", "noProxy": "\ud83d\ude00"}` + "\n---\n",
+	{name: "JSON in a stream",
+		text: "kind: Service\n--- # two\n" + `{"kind": "ConfigMap", "data": {"httpProxy": "http:\/\/p", "noProxy": "\ud83d\ude00"}}` + "\n---\n",
 		want: pairs("HTTP_PROXY=http://p", "NO_PROXY=😀")},
-	{name: "JSON before YAML", text: `{"httpProxy": "\/"}` + "\n---\nhttpProxy: q", err: "lines 1 and 3"},
-	{name: "JSON that starts with a word", text: `[null, {"httpProxy": "\/"}]`, want: pairs("HTTP_PROXY=/")},
+	{name: "JSON before YAML", text: `{"kind": "ConfigMap", "data": {"httpProxy": "\/"}}` + "\n---\n" + configMap + "{httpProxy: q}",
+		err: "lines 1 and 4"},
+	{name: "JSON that starts with a word", text: `[null, {"kind": "ConfigMap", "data": {"httpProxy": "\/"}}]`, want: pairs("HTTP_PROXY=/")},
+	{name: "placeholder", text: configMap + "{httpProxy: '', HTTP_PROXY: p, noProxy: null}", want: pairs("HTTP_PROXY=p")},
 	{name: "tabs", text: "proxy:\n\thttpProxy: hunter2", err: "line 2 is indented with a tab"},
 	{name: "tab after a value", text: "proxy:\n  noProxy: a\n\thttpProxy: hunter2", err: "line 3 is indented with a tab"},
-	{name: "value with its own name", text: "noProxy: NO_PROXY=a,b", want: pairs("NO_PROXY=NO_PROXY=a,b")},
+	{name: "value with its own name", text: configMap + "{noProxy: 'NO_PROXY=a,b'}", want: pairs("NO_PROXY=NO_PROXY=a,b")},
 }
 
 func TestSettingsUnderKeys(t *testing.T) { runCases(t, keyCases) }
+
+const (
+	pointer  = "helm template"
+	rendered = "---\n# Source: a/templates/pod.yaml\napiVersion: v1\n"
+)
+
+var helmCases = []parseCase{
+	{name: "Rancher", text: "proxy: http://u:hunter2@p\nnoProxy: a", err: pointer},
+	{name: "EBS", text: "proxy:\n  http_proxy: http://p\n  no_proxy: a", err: pointer},
+	{name: "env list", text: "extraEnv: [{name: HTTPS_PROXY, value: hunter2}]", err: pointer},
+	{name: "JSON", text: `{"global": {"httpProxy": "hunter2"}}`, err: pointer},
+	{name: "heading", text: "USER-SUPPLIED VALUES:\nhttp-proxy: p\n", err: pointer},
+	{name: "heading with no values", text: "USER-SUPPLIED VALUES:\nnull\n", err: pointer},
+	{name: "command", text: "$ helm -n a get values b -o yaml\nhttp-proxy: p\n", err: pointer},
+	{name: "shaped like Docker's", text: "proxies: {default: {httpProxy: p}}", err: pointer},
+	{name: "shaped like Juju's", path: "values-prod.yaml", text: "http-proxy: p", err: pointer},
+	{name: "shaped like a workload", path: "chart/values.yaml", text: "kind: Deployment\nspec: {containers: [{name: a}]}", err: pointer},
+
+	{name: "rendered", text: "$ helm template a -f values.yaml\n" + rendered + pod("{name: HTTP_PROXY, value: p}"),
+		want: pairs("HTTP_PROXY=p")},
+	{name: "rendered, and named like values", path: "with-values.yaml", text: rendered + pod("{name: HTTP_PROXY, value: p}"),
+		want: pairs("HTTP_PROXY=p")},
+}
+
+func TestHelmValuesAreRefused(t *testing.T) { runCases(t, helmCases) }

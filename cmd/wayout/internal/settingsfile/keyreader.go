@@ -1,10 +1,8 @@
 package settingsfile
 
 import (
-	"cmp"
 	"encoding/base64"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 )
@@ -16,7 +14,7 @@ type keyReader struct {
 	row     keyFormat
 	object  object
 	origins map[string]origin // by plainName
-	seen    map[*node]bool    // the values and lists that are accounted for
+	seen    map[*node]bool    // the values that are accounted for
 }
 
 // An origin is where a setting was first found.
@@ -35,6 +33,9 @@ func readKeys(objects []object, in input) *environment {
 			continue
 		}
 		r.row, r.object = keyFormats[i], o
+		if r.row.check != nil {
+			r.fail(r.row.check(o))
+		}
 		before := len(r.seen)
 		for _, path := range r.row.paths {
 			r.readSection(path)
@@ -44,16 +45,14 @@ func readKeys(objects []object, in input) *environment {
 		if found && len(objects) > 1 {
 			r.note(fmt.Sprintf("Settings are taken from the %s at line %d.", r.row.name, o.Line))
 		}
-		// Any YAML could be Helm values, so they must show a sign of a proxy.
-		if found || r.format == "" && r.row.name != formatHelm {
+		if found || r.format == "" {
 			r.format = r.row.name
 			r.complete()
 		}
 	}
-	if r.format == "" && !in.isHelmValues() {
+	if r.format == "" {
 		return nil
 	}
-	r.format = cmp.Or(r.format, formatHelm)
 	return r.environment
 }
 
@@ -69,90 +68,44 @@ func variableFor(key string) string {
 	return ""
 }
 
-// readSection reads the mapping, env list or lone URL at one of the row's paths.
+// readSection reads the mapping at one of the row's paths.
 func (r *keyReader) readSection(path string) {
-	section := r.object.at(strings.FieldsFunc(path, func(c rune) bool { return c == '.' })...)
-	chartProxy := r.row.name == formatHelm && strings.HasSuffix(path, "proxy")
-	switch enabled := section.at("enabled"); {
-	case section == nil:
-	case r.row.name != formatHelm && section.Kind != mapping:
-		r.fail(section.expect(mapping, path))
-	case section.Kind == sequence:
-		r.readEnvList(section)
-	case chartProxy && strings.ContainsAny(section.Value, ":."): // as in Rancher's chart
-		r.add("HTTP_PROXY", r.read(path, section), section)
-		r.add("HTTPS_PROXY", r.read(path, section), section)
-	case chartProxy && enabled != nil && isOff(enabled.Value):
-		r.seen[section] = true
-		if section.find(func(text string) bool { return strings.Contains(text, "://") }) != 0 {
-			r.report(codeDisabled, path+".enabled", enabled.Line,
-				"is off, so the chart is taken to use none of the settings beside it", "set it to true")
+	top, rest, nested := strings.Cut(path, ".")
+	section := r.object.at(top)
+	if r.row.keys != nil {
+		section = r.object.atInAnyCase(top)
+	}
+	if nested {
+		section = section.at(rest)
+	}
+	r.fail(section.expect(mapping, path))
+	for key, n := range section.fields() {
+		name := variableFor(key)
+		known := r.row.keys == nil || slices.ContainsFunc(r.row.keys, func(k string) bool { return strings.EqualFold(k, key) })
+		if name == "" || n == nil || !known {
+			continue
 		}
-	default:
-		for key, n := range section.fields() {
-			name := variableFor(key)
-			if chartProxy && (key == "http" || key == "https") && strings.Contains(n.String(), ":") {
-				name = variableFor(key + "Proxy")
-			}
-			known := r.row.keys == nil || slices.ContainsFunc(r.row.keys, func(k string) bool { return strings.EqualFold(k, key) })
-			switch {
-			case name == "" || n == nil || !known:
-			case path == "data" && r.object.at("stringData").has(key): // which replaces it
-				r.seen[n] = true
-			default:
-				r.add(name, r.read(path, n), section)
-			}
+		r.seen[n] = true
+		if path != "data" || !r.object.at("stringData").has(key) { // which replaces it
+			r.add(name, r.read(path, n), section)
 		}
 	}
 }
 
 // read gives the value of a key in the section at path.
 func (r *keyReader) read(path string, n *node) variable {
-	r.seen[n] = true
-	text := n.Value
-	switch {
-	case r.row.name == formatHelm && n.Kind == sequence: // Charts join a list with commas.
-		var entries []string
-		for _, item := range n.items() {
-			r.fail(item.expect(scalar, "an entry"))
-			entries = append(entries, item.Value)
-		}
-		text = strings.Join(entries, ",")
-	case n.Kind != scalar:
-		r.fail(n.expect(scalar, "a proxy setting"))
-	case r.row.name == formatSecret && path == "data":
-		decoded, err := base64.StdEncoding.DecodeString(text)
-		if err != nil {
-			r.fail(fmt.Errorf("line %d: a value in a Secret's data is not base64; plain text goes under stringData", n.Line))
-		}
-		text = string(decoded)
+	r.fail(n.expect(scalar, "a proxy setting"))
+	if r.row.name != formatSecret || path != "data" {
+		return variable{literal(n.Value), n.Line}
 	}
-	return variable{literal(text), n.Line}
+	decoded, err := base64.StdEncoding.DecodeString(n.Value)
+	if err != nil {
+		r.fail(fmt.Errorf("line %d: a value in a Secret's data is not base64; plain text goes under stringData", n.Line))
+	}
+	return variable{literal(string(decoded)), n.Line}
 }
 
-// readEnvList reads a list that a chart copies into a container's env.
-func (r *keyReader) readEnvList(list *node) {
-	k, env := newKubelet(nil), newEnvironment("")
-	for _, entry := range list.items() {
-		if name, text, ok := strings.Cut(entry.Value, "="); ok {
-			env.set(name, literal(text), entry.Line)
-		} else if entry.has("name") {
-			k.setOne(env, entry, "", true)
-		}
-	}
-	r.fail(k.err)
-	for _, name := range slices.Sorted(maps.Keys(env.variables)) {
-		if isProxy(name) {
-			r.seen[list] = true
-			r.add(name, env.variables[name], list)
-		}
-	}
-	for _, sentence := range env.notes {
-		r.note(sentence)
-	}
-}
-
-// add sets a variable that was found in section. An empty value is a chart's
+// add sets a variable that was found in section. An empty value is a
 // placeholder, and the two cases of a name in one section are two variables.
 func (r *keyReader) add(name string, v variable, section *node) {
 	if v.value == "" {

@@ -50,11 +50,15 @@ func readDocuments(in input) (*environment, error) {
 		return nil, err
 	}
 	objects := flatten(nil, documents, "")
+	versioned := slices.ContainsFunc(objects, func(o object) bool { return o.has("apiVersion") })
+	if !versioned && valuesFile.MatchString(in.fileName()) {
+		return nil, errHelmValues
+	}
 	var sources, workloads []object
 	for _, o := range objects {
 		if podSpec(o) != nil {
 			workloads = append(workloads, o)
-		} else if (o.kind == "Proxy" || slices.ContainsFunc(jujuKeys, o.has)) && !in.isHelmValues() {
+		} else if o.kind == "Proxy" || slices.ContainsFunc(jujuKeys, o.has) && !isDockerDaemon(o, in) {
 			sources = append(sources, o)
 		}
 	}
@@ -81,5 +85,6 @@ func readDocuments(in input) (*environment, error) {
 		return nil, fmt.Errorf("the %s at line %d is no OpenShift Proxy and has no pod template with containers",
 			printable(objects[0].kind), objects[0].Line)
 	}
-	return nil, fmt.Errorf("the YAML or JSON at line %d has no kind and no proxy key; expected %s", objects[0].Line, knownFormats)
+	return nil, fmt.Errorf("the YAML or JSON at line %d has no kind; expected %s; if it is Helm values, %s",
+		objects[0].Line, knownFormats, renderFirst)
 }

@@ -1,7 +1,7 @@
 // Package settingsfile reads proxy settings from a file that someone saved: an
 // env file, a systemd unit, /proc/PID/environ, the output of juju model-config,
 // an OpenShift Proxy object, a pod manifest, or YAML or JSON that keeps them
-// under keys, such as Helm values.
+// under keys, such as a ConfigMap.
 //
 // It runs nothing and reads nothing but its input. Errors and notes give lines
 // and names but never a value, since any value may hold a password.
@@ -77,6 +77,8 @@ func read(text, path, container string) (*environment, error) {
 	in.container = container
 	// Most formats go by the first line, since further down a manifest may embed any other.
 	switch {
+	case helmPrinted(in):
+		return nil, errHelmValues
 	case isJujuTable(in):
 		return readJujuTable(in)
 	case isSystemd(in):

@@ -68,7 +68,6 @@ var (
 		"openshift.yaml":  {Format: formatOpenShift, Environ: ordinary},
 		"openshift.json":  {Format: formatOpenShift, Environ: ordinary},
 		"deployment.yaml": {Format: formatPod, Environ: ordinary},
-		"values.txt":      {Format: formatHelm, Environ: ordinary},
 		"daemon.json":     {Format: formatDockerDaemon, Environ: ordinary},
 	}
 )
@@ -149,7 +148,7 @@ func TestUnrecognisedFilesAreRefused(t *testing.T) {
 		{name: "yum.conf", text: "[main]\nproxy=http://p:1\n", err: "no [Service]"},
 		{name: "npmrc", text: "https-proxy=http://p:1\n", err: "line 1"},
 		{name: "other YAML", text: "services:\n  a: {image: x}\n", err: "no kind"},
-		{name: "Compose", text: "services:\n  a: {environment: [HTTP_PROXY=x]}\n", err: "line 2"},
+		{name: "Compose", text: "services:\n  a: {environment: [HTTP_PROXY=x]}\n", err: "line 1 has no kind"},
 		{name: "other kind", text: "kind: Service\n", err: "Service at line 1"},
 		{name: "two commands", text: "$ env\nA=1\n$ sudo env\nA=2\n", err: "line 3"},
 		{name: "container of an env file", text: "A=1", container: "app", err: "not a pod manifest"},
@@ -197,7 +196,7 @@ func FuzzParse(f *testing.F) {
 		f.Add(sample(f, name))
 	}
 	tables := [][]parseCase{
-		envCases, printedCases, systemdCases, jujuCases, openShiftCases, podCases, keyCases, pamCases, distributionCases,
+		envCases, printedCases, systemdCases, jujuCases, openShiftCases, podCases, keyCases, helmCases, pamCases, distributionCases,
 	}
 	for _, cases := range tables {
 		for _, c := range cases {

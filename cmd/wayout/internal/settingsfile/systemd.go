@@ -9,7 +9,7 @@ import (
 
 var (
 	unitSection     = regexp.MustCompile(`^\[[A-Za-z][\w -]*\]$`)
-	unitEnvironment = regexp.MustCompile(`^\s*(?:Default)?Environment\s*=\s*["']?\w+=`)
+	unitEnvironment = regexp.MustCompile(`^\s*(?:Default)?Environment\s*=\s*(?:["']?\w+=|\[unprintable\])`)
 	// unitFileName is the comment that systemctl cat puts above each file.
 	unitFileName = regexp.MustCompile(`^# /\S+\.(?:conf|service)$`)
 	// dropInPath matches a drop-in's directory, or a name that guides and systemctl edit give one.
@@ -159,14 +159,16 @@ func (u *unit) readAssignments(text string, number int) {
 	if text == "" {
 		u.variables = map[string]variable{}
 	}
-	previous := ""
+	previous, hidden := "", false
 	for _, word := range u.words(text, number) {
 		name, content, ok := strings.Cut(word, "=")
 		switch {
+		case word == "[unprintable]": // Some versions of systemctl print this for an assignment with a space.
+			previous, hidden = "", true
 		case ok && identifier.FindString(name) == name:
 			previous = name
 			u.assign(name, content, number)
-		case isList(previous) && u.shown: // Old versions of systemctl quote nothing.
+		case isList(previous) && u.shown: // The oldest versions quote nothing.
 			list := u.variables[previous].value + literal(" "+word)
 			if !u.spend(len(list), number) {
 				return
@@ -179,6 +181,13 @@ func (u *unit) readAssignments(text string, number int) {
 		case isProxy(previous) || proxyWord.MatchString(word):
 			u.fail(fmt.Errorf("line %d has a word that is not NAME=value; put each whole assignment in quotes", number))
 		}
+	}
+	// A list is the likeliest value to have spaces, and every route depends on it.
+	if hidden && !u.has(isList) {
+		u.fail(fmt.Errorf("line %d has [unprintable] in place of a variable, which may be NO_PROXY; "+
+			"save the output of systemctl cat, or %s", number, askTheProgram))
+	} else if hidden {
+		u.blindSpot(number, "has [unprintable] in place of a variable")
 	}
 }
 
