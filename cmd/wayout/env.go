@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -12,8 +11,8 @@ import (
 	"github.com/wayout/wayout/cmd/internal/cli"
 	"github.com/wayout/wayout/cmd/wayout/internal/environ"
 	"github.com/wayout/wayout/cmd/wayout/internal/explain"
-	"github.com/wayout/wayout/internal/redact"
 	"github.com/wayout/wayout/internal/rules"
+	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/proxy/dialect"
 )
 
@@ -27,7 +26,7 @@ func envCommand() *cobra.Command {
 		budget          int
 		asJSON          bool
 	)
-	runtimes := strings.Fields(strings.Trim(fmt.Sprint(dialect.Runtimes()), "[]"))
+	runtimes := strings.Fields(strings.Trim(fmt.Sprint(explain.Runtimes()), "[]"))
 	formats := []string{"shell", "env", "json"}
 	cmd := &cobra.Command{
 		Use:   "env --for RUNTIME",
@@ -36,10 +35,12 @@ func envCommand() *cobra.Command {
 
 What the runtime cannot express is named on standard error, and goes through
 the proxy. An entry that it reads more widely, such as .svc, is kept and named.
-The output holds the proxy's password, if it has one.
+Entries that it ignores stay in the list, for other programs. The output holds
+the proxy's password, if it has one.
 
-Inside wayout exec it prints the real settings, and not the relay. With --trust
-it also names bundles, which it keeps in the user's cache directory.`,
+Inside wayout exec it prints the real settings, and not the relay. If the proxy
+has a login, that needs exec --share-password. With --trust it also names
+bundles, which it keeps in the user's cache directory.`,
 		Example: `  eval "$(wayout env --for httpx --target https://10.152.183.1)"`,
 		Args:    cobra.NoArgs,
 	}
@@ -74,126 +75,85 @@ it also names bundles, which it keeps in the user's cache directory.`,
 		if err != nil {
 			return err
 		}
-		t, err := dialect.Translate(dialect.Runtime(runtime), in.rules, dialect.Options{Targets: in.urls, Budget: budget})
+		own, _ := outsideExec(os.Environ()) // The proxy variables are not read here.
+		trustVariables, trustOptions, err := trustSettings(trusted, own)
 		if err != nil {
 			return err
 		}
-		variables, err := completeVariables(t.Environ(), trusted)
+		java := javaSettings{own: own, trust: trustOptions, inEnvFile: format == "env"}
+		options := dialect.Options{Targets: in.urls, Budget: budget, Shared: true}
+		t, err := dialect.Translate(dialect.Runtime(runtime), in.rules, options)
+		if options.JavaBytes = java.room(t.Environ()); options.JavaBytes > 0 {
+			t, err = dialect.Translate(dialect.Runtime(runtime), in.rules, options)
+		}
 		if err != nil {
 			return err
 		}
-		printWarnings(in, t.Omissions)
-		return printVariables(variables, format, source.from == "")
+		variables, err := java.join(environ.List(t.Environ()).Merge(trustVariables))
+		if err != nil {
+			return err
+		}
+		inherited := source.from == ""
+		if format == "shell" && inherited && runtime != string(dialect.Go) && listsDiffer(in.rules) {
+			variables = variables.With("NO_PROXY", "") // It is left as it is, for Go, which alone prefers it.
+		}
+		if err := printVariables(variables, format, inherited); err != nil {
+			return err
+		}
+		printWarnings(in, t)
+		return nil
 	}
 	return cmd
 }
 
-// completeVariables returns a translation's variables with those for --trust,
-// and with Java's options joined to the ones that the user has.
-func completeVariables(translated environ.List, trusted trustFlag) ([]string, error) {
+// trustSettings returns the variables and Java's options for --trust.
+func trustSettings(trusted trustFlag, own environ.List) (variables environ.List, javaOptions []string, err error) {
 	extra, err := trusted.read()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	own, _ := outsideExec(os.Environ()) // The proxy variables are not read here.
-	javaOptions := environ.SplitJavaOptions(translated.Get("JAVA_TOOL_OPTIONS"))
-	variables := translated.With("JAVA_TOOL_OPTIONS", "")
-	if len(extra) > 0 {
-		bundles, err := cachedBundles(own, extra)
-		if err != nil {
-			return nil, err
+	if len(extra) == 0 {
+		if temporaryFile.MatchString(os.Getenv("SSL_CERT_FILE")) {
+			fmt.Fprintln(os.Stderr,
+				"wayout: note: the bundles of exec --trust end with its command; give env --trust too, for lasting ones")
 		}
-		variables = variables.Merge(bundles.Variables)
-		javaOptions = append(javaOptions, bundles.JavaOptions...)
-	} else if temporaryFile.MatchString(os.Getenv("SSL_CERT_FILE")) {
-		fmt.Fprintln(os.Stderr, "wayout: note: the bundles of exec --trust end with its command; give env --trust too, for lasting ones")
+		return nil, nil, nil
 	}
-	if len(javaOptions) == 0 {
-		return variables, nil
+	bundles, err := cachedBundles(own, extra)
+	if err != nil {
+		return nil, nil, err
 	}
-	joined := own.SetJavaOptions(javaOptions)
-	for i, name := range environ.JavaVariables {
-		if i == 0 || joined.Get(name) != own.Get(name) {
-			variables = variables.With(name, joined.Get(name))
-		}
-	}
-	return variables, nil
+	return bundles.Variables, bundles.JavaOptions, nil
 }
 
-// printWarnings says on standard error where the variables may not do what the
-// settings meant.
-func printWarnings(in input, omissions []dialect.Omission) {
+// listsDiffer reports whether no_proxy outranks a NO_PROXY that has other entries.
+func listsDiffer(r *proxy.Rules) bool {
+	return slices.ContainsFunc(r.Findings(), func(f proxy.Finding) bool { return f.Code == "cases-differ" && f.Variable == "NO_PROXY" })
+}
+
+// printWarnings says on standard error, in one line for each kind, where the
+// variables may not do what the settings meant.
+func printWarnings(in input, t dialect.Translation) {
+	warn := func(label, text string) { fmt.Fprintf(os.Stderr, "wayout: %s: %s\n", label, cli.OneLine(text)) }
 	for _, note := range in.Notes {
-		fmt.Fprintln(os.Stderr, "wayout: note:", cli.OneLine(note))
+		warn("note", note)
 	}
-	config := in.rules.Config()
-	proxies := config.HTTPProxy + config.HTTPSProxy + config.AllProxy
-	if environ.List(in.Environ).Get(recordVariable) == recordNoPassword && !strings.Contains(proxies, "@") {
-		fmt.Fprintln(os.Stderr,
-			"wayout: note: the proxy's password is missing, because wayout exec withheld it; give exec --share-password")
+	if v := environ.List(t.Environ()); v.Get("NODE_USE_ENV_PROXY") != "" && v.Get("http_proxy")+v.Get("https_proxy") != "" {
+		warn("note", explain.NodeNote)
 	}
-	for _, finding := range in.Findings {
-		fmt.Fprintln(os.Stderr, "wayout: finding:", redact.Escape(finding.String()))
+	// The translation mends the rest, such as an entry that only other programs misread.
+	lost := slices.DeleteFunc(in.rules.Findings(), func(f proxy.Finding) bool {
+		return f.Code == "entry-unportable" || f.Entry == "" && f.Code != "cases-differ" && f.Code != "no-proxy-unused"
+	})
+	for _, line := range explain.FindingLines(slices.Concat(in.Findings, lost)) {
+		warn("finding", line)
 	}
-	for _, finding := range in.rules.Findings() {
-		// An entry that only other programs misread is mended by the translation.
-		if finding.Entry != "" && finding.Code != "entry-unportable" {
-			fmt.Fprintln(os.Stderr, "wayout: finding:", cli.OneLine(finding.String()))
+	for _, same := range explain.Group(t.Omissions, func(o dialect.Omission) string { return string(o.Code) }) {
+		label, example, others := "widened", same[0], same[1:]
+		if example.Code != dialect.OmissionEntryWidened && example.Code != dialect.OmissionAPIServerName {
+			label, example, others = "not expressed", same[len(same)-1], same[:len(same)-1] // Of blocks, the last is the largest.
 		}
+		likewise := explain.Likewise(others, func(o dialect.Omission) string { return o.Entry })
+		warn(label, fmt.Sprintf("%.200s: %s%s", example.Entry, example.Why, likewise))
 	}
-	for _, o := range omissions {
-		label := "not expressed"
-		if o.Code == dialect.OmissionEntryWidened || o.Code == dialect.OmissionAPIServerName {
-			label = "widened"
-		}
-		fmt.Fprintf(os.Stderr, "wayout: %s: %s: %s\n", label, cli.OneLine(o.Entry), cli.OneLine(o.Why))
-	}
-}
-
-// printVariables writes the variables in one of the formats of --format.
-// inherited says that the settings came from the calling shell: a password that
-// is already in its variable there is then referred to, and not printed.
-func printVariables(variables []string, format string, inherited bool) error {
-	for _, pair := range variables {
-		if name, _, _ := strings.Cut(pair, "="); format == "env" && strings.ContainsAny(pair, "\r\n") {
-			return fmt.Errorf("%s has a line break, which --format env cannot hold", name)
-		}
-	}
-	object := map[string]string{}
-	for _, pair := range variables {
-		name, value, _ := strings.Cut(pair, "=")
-		switch {
-		case format == "json":
-			object[name] = value
-		case format == "env":
-			fmt.Println(escapeUserinfo(name, value))
-		case value == "":
-			fmt.Println("unset", name)
-		case inherited && strings.Contains(value, "@") && strings.TrimSuffix(os.Getenv(name), "/") == value:
-			// A shell without the variable must stop, or its clients would go direct.
-			fmt.Printf("export %s=\"${%[1]s:?is not set in this shell, so export it before running wayout env}\"\n", name)
-		default:
-			fmt.Printf("export %s=%s\n", name, explain.ShellQuote(value))
-		}
-	}
-	if format == "json" {
-		return cli.PrintJSON(object)
-	}
-	return nil
-}
-
-// escapeUserinfo returns a line for an env file. Some readers take quotes
-// literally and others expand $, so the credentials get neither.
-func escapeUserinfo(name, value string) string {
-	u, err := url.Parse(value)
-	if err != nil || u.User == nil {
-		return name + "=" + value
-	}
-	escape := func(s string) string { return strings.ReplaceAll(url.QueryEscape(s), "+", "%20") }
-	user := escape(u.User.Username())
-	if password, ok := u.User.Password(); ok {
-		user += ":" + escape(password)
-	}
-	host := strings.ReplaceAll(u.Host, "%", "%25") // before an IPv6 zone
-	return fmt.Sprintf("%s=%s://%s@%s", name, u.Scheme, strings.ReplaceAll(user, "~", "%7E"), host)
 }

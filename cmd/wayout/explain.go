@@ -100,8 +100,8 @@ func printExplanation(r explain.Report) {
 	for _, note := range r.Notes {
 		cli.PrintLine("note: %v", cli.OneLine(note))
 	}
-	for _, finding := range r.Findings {
-		cli.PrintLine("finding: %s", finding)
+	for _, line := range explain.FindingLines(r.Findings) {
+		cli.PrintLine("finding: %s", cli.OneLine(line))
 	}
 	if len(r.URLs) == 0 {
 		if len(r.Findings) == 0 {

@@ -1,17 +1,20 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/wayout/wayout/cmd/internal/cli"
+	"github.com/wayout/wayout/cmd/wayout/internal/environ"
 	"github.com/wayout/wayout/cmd/wayout/internal/settingsfile"
 	"github.com/wayout/wayout/internal/redact"
 	"github.com/wayout/wayout/proxy"
@@ -50,8 +53,9 @@ func (s *settingsFlags) load(urls []string) (in input, err error) {
 	if err != nil {
 		return in, err
 	}
+	inside := environ.List(in.Environ)
 	if s.outsideExec {
-		outside, ok := outsideExec(in.Environ)
+		outside, ok := outsideExec(inside)
 		if !ok {
 			return in, errRecordLost
 		}
@@ -62,7 +66,28 @@ func (s *settingsFlags) load(urls []string) (in input, err error) {
 		config.Source = fmt.Sprintf("%s (%s)", s.from, in.Format)
 	}
 	in.rules, err = config.Compile()
+	if err == nil && s.outsideExec {
+		err = checkRestored(inside, in.Environ, in.rules)
+	}
 	return in, err
+}
+
+// checkRestored refuses settings from outside exec that lack what its relay
+// adds, since a program that was given them would reach nothing.
+func checkRestored(inside, outside environ.List, r *proxy.Rules) error {
+	if c := r.Config(); usesRelay(inside) && c.HTTPProxy+c.HTTPSProxy+c.AllProxy == "" {
+		return errors.New("wayout exec takes its proxies from a PAC script, which variables cannot hold; " +
+			"run the program under wayout exec --pac, or give the settings with --from")
+	}
+	for _, scheme := range []string{"http", "https"} {
+		d := r.Route(&url.URL{Scheme: scheme})
+		name := d.Variable()
+		restored := outside.Get(name) == inside.Get(savedName(name)) || slices.Contains(jujuNames, name) // and not the command's own
+		if via := d.ProxyURL(); via != nil && via.User == nil && restored && inside.Get(recordVariable) == recordNoPassword {
+			return errors.New("the proxy's password is missing, because wayout exec withheld it; give exec --share-password")
+		}
+	}
+	return nil
 }
 
 // read returns the variables of the file that --from names, or else the process's own.

@@ -113,3 +113,9 @@ func spellHTTPX(e *rules.Entry) (words []string, partial bool) {
 	// It compares in Unicode if the host starts with a punycode label.
 	return words, impliedPort(e) || strings.HasPrefix(e.Name, "xn--")
 }
+
+// httpxMisreads is true of an IPv6 address with anything around it, on which
+// httpx fails, and of the conditions that it drops.
+func httpxMisreads(e *rules.Entry) bool {
+	return e.Scheme != "" || isBlockWithPort(e) || e.Prefix.Addr().Is6() && (!e.Prefix.IsSingleIP() || e.Port+e.Zone != "")
+}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"net"
-	"net/netip"
 	"net/url"
 	"strings"
 
@@ -52,11 +51,8 @@ func (t *translator) addSubdomains(e rules.Entry) bool {
 // addRequestsIPv6 lists an IPv6 address that the list names. requests takes an
 // address's last group for a port, so fd00::1 covers fd00::1:5 too.
 func (t *translator) addRequestsIPv6(e rules.Entry) bool {
-	if !e.Prefix.IsSingleIP() || !e.Prefix.Addr().Is6() || e.Port != "" {
+	if !e.Prefix.IsSingleIP() || !e.Prefix.Addr().Is6() || e.Port != "" || endsLikePort(&e) {
 		return false
-	}
-	if _, err := netip.ParseAddr(trailingPort.ReplaceAllString(e.String(), "")); err == nil && trailingPort.MatchString(e.String()) {
-		return false // fd00::1:443 would cover a port of another address
 	}
 	if t.route("https", net.JoinHostPort(e.String(), anyPort)).Reason() != proxy.ReasonListed && e.Prefix.Addr().IsLoopback() {
 		return false // one of loopbackEntries

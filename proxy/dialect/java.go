@@ -18,6 +18,9 @@ const (
 	// javaVariable gives options to every JVM, which prints it as it starts.
 	javaVariable = "JAVA_TOOL_OPTIONS"
 
+	// javaLauncherVariable outranks it, but only in the java command, from 9 on.
+	javaLauncherVariable = "JDK_JAVA_OPTIONS"
+
 	// javaBuiltInList is what Java adds to every list but an empty one.
 	javaBuiltInList = "localhost|127.*|[::1]|0.0.0.0|[::0]"
 )
@@ -31,7 +34,7 @@ var (
 // predictJava models a JVM whose command line sets no proxy property.
 func predictJava(env environment, u *url.URL) Prediction {
 	properties := environment{}
-	for _, name := range []string{javaVariable, "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"} { // the last one wins
+	for _, name := range []string{javaVariable, javaLauncherVariable, "_JAVA_OPTIONS"} { // the last one wins
 		if strings.ContainsAny(javaOption.ReplaceAllString(env[name], ""), `'"`) {
 			return fails(name + " has an unmatched quote, so Java does not start")
 		}

@@ -40,11 +40,15 @@ type translator struct {
 	rules       *proxy.Rules
 	http, https url.URL // the proxies as the runtime is to be given them; zero for a scheme that is direct
 	budget      int     // how many more addresses may be spelled out
+	shared      bool    // see [Options.Shared]
+	all         string  // ALL_PROXY, if it is kept
 
 	words           []string
 	size            int // of the words, with a comma each
 	omissions       []Omission
 	listed, omitted map[string]bool // the words, and the omissions' entries
+	misread         map[string]bool // the entries that a shared list cannot keep
+	spelled         []spelling      // for Java, the words of each entry
 }
 
 // buildList translates the entries, then spells out the blocks that the runtime
@@ -115,10 +119,16 @@ const anyPort = "0"
 
 // omit records an omission. An entry gets only its first.
 func (t *translator) omit(code OmissionCode, entry, why string) {
-	if !t.omitted[entry] {
-		t.omitted[entry] = true
-		t.omissions = append(t.omissions, Omission{Code: code, Entry: entry, Why: why})
+	if t.omitted[entry] {
+		return
 	}
+	if t.misread[entry] && code != "entry-partial" {
+		code = OmissionEntryDropped
+		why = fmt.Sprintf("%s would misread it, so the other programs that get these variables lose it too; "+
+			"run %[1]s under wayout exec", t.runtime)
+	}
+	t.omitted[entry] = true
+	t.omissions = append(t.omissions, Omission{Code: code, Entry: entry, Why: why})
 }
 
 // canSpell reports whether the runtime has words for e, or for a part of it.
@@ -135,6 +145,9 @@ func (t *translator) addEntry(e *rules.Entry) {
 
 // addSpelled lists an entry's words, which cover only a part of it if partial.
 func (t *translator) addSpelled(e *rules.Entry, words []string, partial bool) {
+	if t.runtime == Java {
+		t.recordSpelling(e.Text, words)
+	}
 	if !t.addWords(maxEntryBytes, words) {
 		t.omit(OmissionListTooLong, e.Text, "the list would pass Linux's limit of 128 KiB for a variable")
 	} else if partial {

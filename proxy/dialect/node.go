@@ -3,6 +3,7 @@ package dialect
 import (
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/wayout/wayout/internal/rules"
@@ -21,7 +22,8 @@ var (
 // https_proxy is unset.
 func predictNode(env environment, u *url.URL) Prediction {
 	if env[nodeSwitch] != "1" && !strings.Contains(env["NODE_OPTIONS"], "--use-env-proxy") {
-		return Prediction{Outcome: Direct, Why: "Node ignores the proxy variables unless " + nodeSwitch + "=1"}
+		why := "Node ignores the proxy variables unless " + nodeSwitch + "=1, which needs 22.21, 24 or later"
+		return Prediction{Outcome: Direct, Why: why}
 	}
 	for _, name := range []string{"http_proxy", "https_proxy"} {
 		// Either stops Node as it starts, if it is malformed.
@@ -38,15 +40,39 @@ func predictNode(env environment, u *url.URL) Prediction {
 	if via.value == "" {
 		return noProxySet("http_proxy and https_proxy")
 	}
-	host := strings.ToLower(trailingPort.ReplaceAllString(u.Host, ""))
-	for _, entry := range nodeSeparator.Split(list.value, -1) {
-		m := nodeEntry.FindStringSubmatch(strings.ToLower(entry))
-		if list.value == "*" || entry != "" && inDomain(host, m[1]) && (m[2] == "" || m[2] == "0" || m[2] == portOf(u)) {
-			return listed(list, entry)
-		}
+	entries := nodeSeparator.Split(list.value, -1)
+	older := slices.IndexFunc(entries, func(entry string) bool { return node24Covers(entry, u) })
+	newer := slices.ContainsFunc(entries, func(entry string) bool { return node26Covers(entry, u) })
+	switch {
+	case list.value == "*":
+		return listed(list, "*")
+	case older >= 0 != newer:
+		return unknown("it depends on the version: Node 24 needs brackets around an IPv6 entry and compares a final dot, " +
+			"and 26 does neither")
+	case newer:
+		return listed(list, entries[older])
 	}
 	return via.through("Node's fetch knows only names, whole addresses and ports, and loopback only if listed")
 }
+
+// node24Covers compares an entry with the host as the URL has it.
+func node24Covers(entry string, u *url.URL) bool {
+	m := nodeEntry.FindStringSubmatch(strings.ToLower(entry))
+	host := strings.ToLower(trailingPort.ReplaceAllString(u.Host, ""))
+	return entry != "" && inDomain(host, m[1]) && (m[2] == "" || m[2] == "0" || m[2] == portOf(u))
+}
+
+// node26Covers also takes a bare IPv6 address, and drops a final dot on both sides.
+func node26Covers(entry string, u *url.URL) bool {
+	if strings.Count(entry, ":") > 1 && !strings.HasPrefix(entry, "[") {
+		entry = "[" + entry + "]"
+	}
+	undotted := &url.URL{Scheme: u.Scheme, Host: finalDot.ReplaceAllString(u.Host, "$1")}
+	return node24Covers(finalDot.ReplaceAllString(entry, "$1"), undotted)
+}
+
+// finalDot matches the dot at the end of a name, with the port after it.
+var finalDot = regexp.MustCompile(`\.(:\d+)?$`)
 
 // spellNode writes domains and single addresses. A domain is written with a
 // leading dot too, since in Node's http module only that covers subdomains.

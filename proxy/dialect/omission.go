@@ -23,6 +23,8 @@ type Omission struct {
 //   - "https-proxy-unset": the runtime sends https through the http proxy, where the rules go direct.
 //   - "http-proxy-unset": the runtime sends http through the SOCKS proxy, where the rules go direct.
 //   - "login-unsupported": the runtime cannot be given the proxy's login.
+//   - "entry-dropped": with [Options.Shared], the runtime would misread the entry or ALL_PROXY, so no program gets it.
+//   - "java-8-partial": the entry does not fit in [Options.JavaBytes], so Java 8 and embedded JVMs miss it.
 //   - "socks-partial": some of the runtime's clients ignore a SOCKS proxy.
 //
 // Only package operand reports these:
@@ -35,10 +37,11 @@ type Omission struct {
 //     settings are in JDK_JAVA_OPTIONS, which Java 8 ignores.
 type OmissionCode string
 
-// The codes that a program which writes a pod's environment has to handle.
+// The codes that a program which writes another's environment has to handle.
 const (
 	OmissionListTooLong   OmissionCode = "list-too-long"
 	OmissionAPIServerName OmissionCode = "api-server-name"
 	OmissionEntryWidened  OmissionCode = "entry-widened"
+	OmissionEntryDropped  OmissionCode = "entry-dropped"
 	OmissionTrustedCA     OmissionCode = "trusted-ca-unsupported"
 )

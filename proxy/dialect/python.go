@@ -135,3 +135,10 @@ func spellRequests(e *rules.Entry) (words []string, partial bool) {
 	// It takes an address's last group for a port, so fd00::1 would cover fd00::1:5.
 	return nil, false
 }
+
+// endsLikePort reports whether requests would take the entry for a port of
+// another address, as it takes fd00::1:443.
+func endsLikePort(e *rules.Entry) bool {
+	_, err := netip.ParseAddr(trailingPort.ReplaceAllString(e.String(), ""))
+	return err == nil && e.Port == "" && trailingPort.MatchString(e.String())
+}

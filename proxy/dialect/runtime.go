@@ -28,6 +28,10 @@ const (
 	Java     Runtime = "java"     // the JDK's own clients, which read JAVA_TOOL_OPTIONS
 )
 
+// Wget2 is what the command wget runs on Fedora. It is not among [Runtimes],
+// since the variables for [Wget] serve it too, but it reads others differently.
+const Wget2 Runtime = "wget2"
+
 // Runtimes returns every runtime. Later releases may add more.
 func Runtimes() []Runtime { return []Runtime{Curl, Wget, Go, Urllib, Requests, HTTPX, Node, Java} }
 
@@ -48,21 +52,28 @@ type dialect struct {
 	// After nil for a block, it is asked again for each address.
 	spell func(*rules.Entry) (words []string, partial bool)
 
+	// misreads, if set, reports whether the runtime would fail on an entry in its
+	// usual spelling, or cover more than it. It follows or ignores any other.
+	misreads func(*rules.Entry) bool
+
 	// schemes maps each proxy scheme that it supports to its name for it.
 	schemes map[string]string
 }
 
 var dialects = map[Runtime]dialect{
-	Curl:     {version: "8.23", predict: predictCurl, spell: spellCurl, schemes: withSOCKS("socks5h")},
-	Wget:     {version: "1.25", predict: predictWget, spell: spellWget, schemes: map[string]string{"http": "http"}},
+	Curl:     {version: "8.23", predict: predictCurl, spell: spellCurl, misreads: isBlockWithPort, schemes: withSOCKS("socks5h")},
+	Wget:     {version: "1.25", predict: predictWget, spell: spellWget, misreads: isBlockWithPort, schemes: httpOnly},
+	Wget2:    {version: "2.2", predict: predictWget2, spell: spellWget2, misreads: isBlockWithPort, schemes: httpOnly},
 	Go:       {version: "1.26", predict: predictGo, spell: spellGo, schemes: withSOCKS("socks5")},
-	Urllib:   {version: "3.13", predict: predictUrllib, spell: spellUrllib, schemes: map[string]string{"http": "http"}},
-	Requests: {version: "2.34", predict: predictRequests, spell: spellRequests, schemes: withSOCKS("socks5h")},
-	HTTPX:    {version: "0.28", predict: predictHTTPX, spell: spellHTTPX, schemes: withSOCKS("socks5")},
+	Urllib:   {version: "3.13", predict: predictUrllib, spell: spellUrllib, schemes: httpOnly},
+	Requests: {version: "2.34", predict: predictRequests, spell: spellRequests, misreads: endsLikePort, schemes: withSOCKS("socks5h")},
+	HTTPX:    {version: "0.28", predict: predictHTTPX, spell: spellHTTPX, misreads: httpxMisreads, schemes: withSOCKS("socks5")},
 	Node:     {version: "24.16", predict: predictNode, spell: spellNode, schemes: map[string]string{"http": "http", "https": "https"}},
 	Java: {version: "17", predict: predictJava, spell: spellJava,
 		schemes: map[string]string{"http": "http", "socks5": "socks5", "socks5h": "socks5"}},
 }
+
+var httpOnly = map[string]string{"http": "http"}
 
 // withSOCKS returns the schemes of a runtime that supports every kind of proxy.
 // name is the SOCKS scheme under which it lets the proxy resolve host names, as

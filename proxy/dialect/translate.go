@@ -24,6 +24,15 @@ type Options struct {
 	// CIDRs, smallest block first. Zero means 1,024, and less means none.
 	// For Java it also bounds the patterns, such as 172.16.*, that stand for blocks.
 	Budget int
+
+	// Shared says that other programs get the variables too, as in a shell. The
+	// list then keeps the entries that the runtime ignores, and ALL_PROXY stays.
+	Shared bool
+
+	// JavaBytes, if positive, bounds the value of JAVA_TOOL_OPTIONS, which Java 8
+	// ignores from 1,024 bytes on. Past it, that variable has the entries that fit,
+	// and JDK_JAVA_OPTIONS, which the java command prefers from 9 on, has them all.
+	JavaBytes int
 }
 
 // A Translation is the environment for one runtime. It prints, logs and
@@ -43,8 +52,9 @@ type Translation struct {
 // the runtime needs. An empty value means that the variable must be unset or empty.
 //
 // For Java with a proxy there is also JAVA_TOOL_OPTIONS, which never has the
-// login. Join it to the options that the program already has. The others are
-// then as for Go, for a program that takes its login from them.
+// login, and JDK_JAVA_OPTIONS if [Options.JavaBytes] calls for it. Join each to the
+// options that the program already has. The others are then as for Go, for a
+// program that takes its login from them.
 func (t Translation) Environ() []string {
 	if t.environ == nil {
 		return nil
@@ -78,7 +88,7 @@ func Translate(runtime Runtime, r *proxy.Rules, options Options) (Translation, e
 		return Translation{}, errors.New("a target is nil")
 	}
 	t := &translator{dialect: d, runtime: runtime, rules: r, budget: cmp.Or(options.Budget, rules.DefaultBudget),
-		listed: map[string]bool{}, omitted: map[string]bool{}}
+		shared: options.Shared && runtime != Java, listed: map[string]bool{}, omitted: map[string]bool{}}
 	if err := cmp.Or(t.spellProxy(&t.http, "http"), t.spellProxy(&t.https, "https")); err != nil {
 		return Translation{}, err
 	}
@@ -95,8 +105,17 @@ func Translate(runtime Runtime, r *proxy.Rules, options Options) (Translation, e
 		environ = usual.Environ()
 		t.addWords(maxEntryBytes, javaLoopback)
 	}
+	if t.shared {
+		if err := t.keepGiven(); err != nil {
+			return Translation{}, err
+		}
+	}
 	if proxied {
 		t.buildList(options.Targets)
+	}
+	if runtime == Java && options.JavaBytes > 0 && len(t.javaOptions()) > options.JavaBytes {
+		environ = append(environ, javaLauncherVariable+"="+t.javaOptions())
+		t.shortenJavaList(options.JavaBytes, options.Targets)
 	}
 	if runtime == Node && t.http.Host != "" && t.https.Host == "" {
 		t.omit("https-proxy-unset", "https_proxy", "it is unset, and Node then sends https through http_proxy")
@@ -113,6 +132,9 @@ func (t *translator) spellProxy(written *url.URL, scheme string) error {
 		return d.Err()
 	}
 	*written = url.URL{Scheme: t.schemes[u.Scheme], User: u.User, Host: hostport.FromURL(u)}
+	if t.shared && written.Scheme == "socks5" { // To others, such as curl, the h matters.
+		written.Scheme = u.Scheme
+	}
 	if written.Scheme == "" {
 		return fmt.Errorf("%s cannot use the %s:// proxy in %s; run it under wayout exec", t.runtime, u.Scheme, d.Variable())
 	}
@@ -126,7 +148,8 @@ func (t *translator) environ() []string {
 	}
 	var environ []string
 	for _, v := range []variable{
-		{"http_proxy", t.http.String()}, {"https_proxy", t.https.String()}, {"all_proxy", ""}, {"no_proxy", strings.Join(t.words, ",")},
+		{"http_proxy", t.http.String()}, {"https_proxy", t.https.String()},
+		{"all_proxy", t.all}, {"no_proxy", strings.Join(t.words, ",")},
 	} {
 		environ = append(environ, v.name+"="+v.value, strings.ToUpper(v.name)+"="+v.value)
 	}

@@ -199,12 +199,16 @@ func TestTrustServesTheRelayToo(t *testing.T) {
 func TestWorkloadOutlivesItsHook(t *testing.T) {
 	l := Join(t)
 	const hook = `"$0" env --for curl --trust "$1" --format env >workload.env`
-	for flag, want := range map[string]string{"--share-password": throughProxy, "--share-password=false": "407"} {
+	for flag, want := range map[string]string{"--share-password": throughProxy, "--share-password=false": ""} {
 		dir := t.TempDir()
 		warnings, err := runWith(dir, []string{"JUJU_CHARM_HTTPS_PROXY=" + l.Get("SQUID_BUMP")},
 			l.Wayout(), "exec", flag, "--trust", l.Path("bump-ca.crt"), "/bin/sh", "-c", hook, l.Wayout(), l.Path("bump-ca.crt"))
-		if err != nil || strings.Contains(warnings, "password is missing") != (want == "407") {
+		refused := want == ""
+		if (err != nil) != refused || strings.Contains(warnings, "password is missing") != refused {
 			t.Fatalf("the hook with %s: %v\n%s", flag, err, warnings)
+		}
+		if refused {
+			continue
 		}
 		saved, err := os.ReadFile(filepath.Join(dir, "workload.env"))
 		l.Check(err)

@@ -70,6 +70,15 @@ type Client struct {
 	Fix     string          `json:"fix,omitempty"`
 }
 
+// Runtimes returns the runtimes that the commands speak of.
+func Runtimes() []dialect.Runtime {
+	all := dialect.Runtimes()
+	return slices.Insert(all, slices.Index(all, dialect.Wget)+1, dialect.Wget2)
+}
+
+// NodeNote goes with any settings that count on Node to use a proxy.
+const NodeNote = "Node needs version 22.21, 24 or later to use a proxy; in others, fetch goes direct whatever is set."
+
 // lookupTimeout is how long a transport with the default limits waits for a name.
 const lookupTimeout = 5 * time.Second
 
@@ -87,7 +96,7 @@ func New(ctx context.Context, router Router, environ, notes []string, urls []*ur
 	for _, u := range urls {
 		item := router.Route(ctx, u)
 		byAddress := len(item.Addresses) > 0 && item.Decision.Direct()
-		for _, runtime := range dialect.Runtimes() {
+		for _, runtime := range Runtimes() {
 			p := dialect.Predict(runtime, environ, u)
 			c := Client{Name: runtime, Version: runtime.Version(), Outcome: p.Outcome, Proxy: p.Proxy, Why: p.Why}
 			if item.PAC != nil {
@@ -104,6 +113,9 @@ func New(ctx context.Context, router Router, environ, notes []string, urls []*ur
 				c.Fix = "run it under wayout exec --resolve"
 			default:
 				c.Fix = suggestFix(runtime, rules, environ, u)
+			}
+			if runtime == dialect.Node && p.Outcome == dialect.Proxied && !slices.Contains(r.Notes, NodeNote) {
+				r.Notes = append(r.Notes, NodeNote)
 			}
 			item.Clients = append(item.Clients, c)
 		}
@@ -171,12 +183,15 @@ func suggestFix(runtime dialect.Runtime, rules *proxy.Rules, environ []string, u
 	if works("NODE_USE_ENV_PROXY=1") {
 		return "set NODE_USE_ENV_PROXY=1"
 	}
-	translation, err := dialect.Translate(runtime, rules, dialect.Options{Targets: []*url.URL{u}})
+	translation, err := dialect.Translate(runtime, rules, dialect.Options{Targets: []*url.URL{u}, Shared: true})
 	if err != nil || !works(translation.Environ()...) {
 		return "run it under wayout exec"
 	}
 	if canListHost(rules, u) && works(d.ListVariable()+"="+rules.Config().NoProxy+","+u.Hostname()) {
 		return fmt.Sprintf("add %s to %s", u.Hostname(), d.ListVariable())
+	}
+	if slices.ContainsFunc(translation.Omissions, func(o dialect.Omission) bool { return o.Code == dialect.OmissionEntryDropped }) {
+		return "run it under wayout exec" // The eval would take an entry from the shell's other programs.
 	}
 	return fmt.Sprintf(`eval "$(wayout env --for %s --target %s)"`, runtime, ShellQuote(u.Scheme+"://"+u.Host))
 }

@@ -52,7 +52,8 @@ var keyCases = []parseCase{
 		findings: "key-unused HTTP_PROXY"},
 
 	{name: "JSON in a stream",
-		text: "kind: Service\n--- # two\n" + `{"kind": "ConfigMap", "data": {"httpProxy": "http:\/\/p", "noProxy": "\ud83d\ude00"}}` + "\n---\n",
+		text: "kind: Service\n--- # two\n" +
+			`{"kind": "ConfigMap", "data": {"httpProxy": "http:\/\/p", "noProxy": "\ud83d\ude00"}}` + "\n---\n",
 		want: pairs("HTTP_PROXY=http://p", "NO_PROXY=😀")},
 	{name: "JSON before YAML", text: `{"kind": "ConfigMap", "data": {"httpProxy": "\/"}}` + "\n---\n" + configMap + "{httpProxy: q}",
 		err: "lines 1 and 4"},

@@ -186,7 +186,7 @@ func checkClient(l lab.Lab, runtime dialect.Runtime) {
 		}
 		counts["exec"]++
 
-		t, err := dialect.Translate(runtime, rules, dialect.Options{Targets: []*url.URL{u}})
+		t, err := dialect.Translate(runtime, rules, dialect.Options{Targets: []*url.URL{u}, Shared: i%2 == 0})
 		named := func(entry string) bool {
 			return slices.ContainsFunc(t.Omissions, func(o dialect.Omission) bool { return o.Entry == entry })
 		}
