@@ -28,8 +28,8 @@ const (
 	Java     Runtime = "java"     // the JDK's own clients, which read JAVA_TOOL_OPTIONS
 )
 
-// Wget2 is what the command wget runs on Fedora. It is not among [Runtimes],
-// since the variables for [Wget] serve it too, but it reads others differently.
+// Wget2 is what the command wget runs on Fedora. It is another version of
+// [Wget], and so is not among [Runtimes], but it reads the list differently.
 const Wget2 Runtime = "wget2"
 
 // Runtimes returns every runtime. Later releases may add more.

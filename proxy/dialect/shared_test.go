@@ -161,7 +161,8 @@ func TestOtherVersions(t *testing.T) {
 			t.Errorf("%s, %q, %s: got %+v, want %s", tt.runtime, tt.list, tt.host, got, tt.want)
 		}
 	}
-	tr, _ := dialect.Translate(dialect.Wget, compile(proxy.Config{HTTPSProxy: "p.test:1", NoProxy: "a.test"}), dialect.Options{})
+	rules := compile(proxy.Config{HTTPSProxy: "p.test:1", NoProxy: "a.test"})
+	tr, _ := dialect.Translate(dialect.Wget, rules, dialect.Options{Shared: true})
 	if got := dialect.Predict(dialect.Wget2, tr.Environ(), https("b.a.test")); got.Outcome != dialect.Direct {
 		t.Errorf("with the variables for wget, wget2 goes by %+v", got)
 	}

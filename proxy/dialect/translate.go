@@ -27,6 +27,7 @@ type Options struct {
 
 	// Shared says that other programs get the variables too, as in a shell. The
 	// list then keeps the entries that the runtime ignores, and ALL_PROXY stays.
+	// The list for [Wget] serves [Wget2] too.
 	Shared bool
 
 	// JavaBytes, if positive, bounds the value of JAVA_TOOL_OPTIONS, which Java 8
@@ -86,6 +87,9 @@ func Translate(runtime Runtime, r *proxy.Rules, options Options) (Translation, e
 	}
 	if slices.Contains(options.Targets, nil) {
 		return Translation{}, errors.New("a target is nil")
+	}
+	if options.Shared && runtime == Wget {
+		d.spell = spellEitherWget
 	}
 	t := &translator{dialect: d, runtime: runtime, rules: r, budget: cmp.Or(options.Budget, rules.DefaultBudget),
 		shared: options.Shared && runtime != Java, listed: map[string]bool{}, omitted: map[string]bool{}}

@@ -67,21 +67,27 @@ func predictWget2(env environment, u *url.URL) Prediction {
 // looseLength matches an address with a slash after it.
 var looseLength = regexp.MustCompile(`^[0-9a-f.:]+/`)
 
-// spellWget2 is [spellWget], with blocks.
+// spellWget2 is [spellEitherWget], with blocks.
 func spellWget2(e *rules.Entry) (words []string, partial bool) {
 	if e.Kind == rules.Block && e.Port == "" {
 		return []string{e.String()}, false
 	}
+	return spellEitherWget(e)
+}
+
+// spellEitherWget is [spellWget], with a leading dot for a domain too, since in
+// wget2 only that covers subdomains.
+func spellEitherWget(e *rules.Entry) (words []string, partial bool) {
+	if e.Kind == rules.Domain && e.Port == "" {
+		return append(withAndWithoutDot(e), "."+e.String(), "."+e.DottedString()), false
+	}
 	return spellWget(e)
 }
 
-// spellWget writes names and single addresses, with no port. A domain is written
-// with a leading dot too, since in wget2 only that covers subdomains.
+// spellWget writes names and single addresses, with no port.
 func spellWget(e *rules.Entry) (words []string, partial bool) {
 	switch {
 	case e.Port != "":
-	case e.Kind == rules.Domain:
-		return append(withAndWithoutDot(e), "."+e.String(), "."+e.DottedString()), false
 	case e.Kind != rules.Block:
 		return withAndWithoutDot(e), false
 	case e.Prefix.IsSingleIP():
