@@ -147,6 +147,13 @@ func describe(err error) error {
 	if interrupted, ok := errors.AsType[*goja.InterruptedError](err); ok {
 		return interrupted.Unwrap()
 	}
+	if thrown, ok := errors.AsType[*goja.Exception](err); ok {
+		for _, frame := range thrown.Stack() { // The first may be a helper function, which has no line.
+			if at := frame.Position(); at.Line > 0 {
+				return fmt.Errorf("it threw %s at %s (%s)", printable(thrown.Value().String()), printable(frame.FuncName()), at)
+			}
+		}
+	}
 	return fmt.Errorf("it threw %s", printable(err.Error()))
 }
 
