@@ -150,3 +150,25 @@ func TestCAsUnderAnotherKeyAreReported(t *testing.T) {
 		})
 	}
 }
+
+func TestFluxsKeysGiveTheProxyAndItsLogin(t *testing.T) {
+	for _, tt := range []struct{ keys, want string }{
+		{`"address": "http://c.test:1\n", "username": "u\n", "password": "p@ss\n"`, "http://u:p%40ss@c.test:1"},
+		{`"address": "http://u@c.test:1", "password": "p"`, "http://u:p@c.test:1"},
+		{`"httpProxy": "c.test:1", "username": "u", "password": "p"`, "http://u:p@c.test:1"},
+		{`"address": "c.test:1", "username": "", "password": ""`, "http://c.test:1"},
+		{`"address": "c.test:1", "username": "u"`, "wayout: configmaps ns/settings has no key password"},
+		{`"address": "c.test:1", "password": "p"`, "wayout: configmaps ns/settings has no key username, and the proxy's URL has no user"},
+	} {
+		api := serveObjects(map[string]string{"settings": `"data": {` + tt.keys + `}`})
+		rules, err := kube.ReadRules(t.Context(), &rest.Config{Host: api.URL}, kube.WatcherOptions{ConfigMap: settingsName})
+		api.Close()
+		got := fmt.Sprint(err)
+		if err == nil {
+			got = proxyFor(rules, "cloud.test")
+		}
+		if got != tt.want {
+			t.Errorf("%s: got %s, want %s", tt.keys, got, tt.want)
+		}
+	}
+}

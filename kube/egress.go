@@ -2,8 +2,6 @@ package kube
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"reflect"
@@ -12,7 +10,8 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/wayout/wayout/internal/fault"
+	"github.com/wayout/wayout/internal/cluster"
+	"github.com/wayout/wayout/internal/rules"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport"
 )
@@ -58,9 +57,10 @@ type Egress struct {
 // server that is out of reach until ctx's deadline, or 30 seconds if it has none.
 // ctx is not used after that: [Egress.Start] follows later changes.
 //
-// It fails if it may not read an object that the options name. It does not fail
-// if it may not read OpenShift's Proxy/cluster, which nobody asked for by name:
-// the start-up rules then apply, and [Egress.Err] gives the missing RBAC rule.
+// It fails, with the missing RBAC rule, if it may not read an object that it needs.
+// It does without OpenShift's Proxy/cluster only if the settings come another way:
+// from Rules, the proxy variables or the Operator Lifecycle Manager. [Egress.Err]
+// then gives the rule.
 func NewEgress(ctx context.Context, config *rest.Config, options EgressOptions) (*Egress, error) {
 	e := &Egress{options: options, changed: make(chan struct{})}
 	if err := e.init(config); err != nil {
@@ -106,9 +106,16 @@ func (e *Egress) init(config *rest.Config) (err error) {
 		return err
 	}
 	// Nobody asked for OpenShift's settings by name, so the role may lack them.
-	read.Sources[0].Optional = watch.ConfigMap.Name == "" && watch.Secret.Name == ""
+	read.Sources[0].Optional = watch.ConfigMap.Name == "" && watch.Secret.Name == "" && supplied(rules)
 	e.watcher, err = newWatcher(config, e.router, watch, read)
 	return err
+}
+
+// supplied reports whether anyone chose these rules. An environment that is silent about
+// proxies says nothing of the cluster's, unless the Operator Lifecycle Manager made it.
+func supplied(startup *proxy.Rules) bool {
+	origin := (*rules.Rules)(startup).Settings().Origin
+	return origin == nil || origin.Declared || origin.OLM || cluster.HasProxy(startup.Config())
 }
 
 // Config returns a config for the manager and every other Kubernetes client, as
@@ -117,7 +124,7 @@ func (e *Egress) Config() *rest.Config { return rest.CopyConfig(e.config) }
 
 // HTTPClient returns a client for clouds and everything else. It is the caller's
 // own, to give a Timeout or a wrapper, and shares its connections with the others.
-func (e *Egress) HTTPClient() *http.Client { return &http.Client{Transport: egressTransport{e}} }
+func (e *Egress) HTTPClient() *http.Client { return &http.Client{Transport: e.transport} }
 
 // Transport returns what [Egress.HTTPClient] sends through, for a library that
 // takes a dialer, an *http.Transport or a *tls.Config.
@@ -172,23 +179,3 @@ func (e *Egress) onError(err error) {
 		hook(err)
 	}
 }
-
-// An egressTransport is the Transport, with errors that also say if the cluster's
-// settings could not be read. That is often why the route was wrong.
-type egressTransport struct{ egress *Egress }
-
-func (t egressTransport) RoundTrip(req *http.Request) (*http.Response, error) {
-	resp, err := t.egress.transport.RoundTrip(req)
-	if err == nil {
-		return resp, nil
-	}
-	var failure *transport.Error
-	if unread := t.egress.Err(); unread != nil && errors.As(err, &failure) && !errors.Is(err, context.Canceled) {
-		noted := *failure
-		noted.Err = fmt.Errorf("%w (and the settings may be out of date: %s)", failure.Err, fault.Message(unread))
-		return nil, &noted
-	}
-	return nil, err
-}
-
-func (t egressTransport) CloseIdleConnections() { t.egress.transport.CloseIdleConnections() }

@@ -34,6 +34,7 @@ type liveAPI struct {
 	objects   map[string]string // bodies, by name
 	watches   []*io.PipeWriter
 	requests  []*http.Request
+	denials   int
 }
 
 func (a *liveAPI) config() *rest.Config {
@@ -54,11 +55,13 @@ func (a *liveAPI) RoundTrip(r *http.Request) (*http.Response, error) {
 		Body: io.NopCloser(strings.NewReader(`{"apiVersion": "v1", "kind": "Object", "metadata": {}` + object + "}")),
 	}
 	switch {
-	case r.URL.Path == "/readyz", r.URL.Path == "/apis/config.openshift.io/v1" && a.openShift:
+	case r.URL.Path == "/readyz", r.URL.Path == "/apis":
+	case r.URL.Path == "/apis/config.openshift.io/v1" && a.openShift:
 	case r.URL.Path == "/apis/config.openshift.io/v1":
 		resp.StatusCode = http.StatusNotFound
 	case a.forbidden != nil && a.forbidden(verb):
 		resp.StatusCode = http.StatusForbidden
+		a.denials++
 	case verb == "watch":
 		body, events := io.Pipe()
 		context.AfterFunc(r.Context(), func() { events.Close() })
@@ -123,9 +126,14 @@ func TestEgressNeedsNoRoleOnAPlainCluster(t *testing.T) {
 		time.Sleep(time.Minute)
 		before := api.requestCount()
 		time.Sleep(time.Minute)
-		if n := api.requestCount() - before; n > 24 || egress.Err() != nil {
-			t.Errorf("%d requests in an idle minute, want two watches every five seconds; %v", n, egress.Err())
+		if n := api.requestCount() - before; n > 12 || egress.Err() != nil {
+			t.Errorf("%d requests in an idle minute, want a look for the CRD every five seconds; %v", n, egress.Err())
 		}
+		api.edit(func() {
+			if api.denials > 0 {
+				t.Errorf("%d requests were forbidden", api.denials)
+			}
+		})
 	})
 }
 
@@ -164,6 +172,55 @@ func TestEgressSaysWhenItMayNotReadOpenShiftsProxy(t *testing.T) {
 	})
 }
 
+func TestOpenShiftNeedsTheRoleUnlessTheSettingsComeAnotherWay(t *testing.T) {
+	for variable, starts := range map[string]bool{
+		"HOME=/": false, "KUBERNETES_SERVICE_HOST=10.96.0.1": false,
+		"HTTPS_PROXY=env.test:1": true, "HTTPS_PROXY=": true, "ALL_PROXY=env.test:1": true, "OPERATOR_CONDITION_NAME=shares.v1": true,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			api := &liveAPI{openShift: true, forbidden: forbidAll}
+			options := kube.EgressOptions{Rules: routerFor(proxy.FromEnviron([]string{variable})).Load()}
+			egress, err := kube.NewEgress(t.Context(), api.config(), options)
+			if (err == nil) != starts {
+				t.Fatalf("with %s: %v", variable, err)
+			}
+			if starts {
+				err = egress.Err()
+			}
+			if !strings.Contains(fmt.Sprint(err), `needs a ClusterRole with the rule {apiGroups: ["config.openshift.io"]`) {
+				t.Errorf("with %s, the rule is not named: %v", variable, err)
+			}
+		})
+	}
+}
+
+func TestEveryClientsFailureNamesAMissingObject(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		api := new(liveAPI)
+		refuse := func(*http.Request) (*url.URL, error) { return nil, errors.New("no way") }
+		egress := startEgress(t, api, kube.EgressOptions{
+			Watch: kube.WatcherOptions{
+				Secret:   types.NamespacedName{Namespace: "ns", Name: "proxy"},
+				CABundle: types.NamespacedName{Namespace: "ns", Name: "cas"},
+			},
+			Client: kube.Options{Transport: transport.Options{Override: refuse}},
+		})
+		expect := func(want string) {
+			t.Helper()
+			_, viaClient := egress.HTTPClient().Get("https://cloud.test")
+			_, viaDial := egress.Transport().DialTCP(t.Context(), "cloud.test:443")
+			for _, err := range []error{viaClient, viaDial} {
+				if !strings.HasSuffix(fmt.Sprint(err), want) || egress.Err() != nil {
+					t.Errorf("got %v, want %q; Err is %v", err, want, egress.Err())
+				}
+			}
+		}
+		expect("no way (and the settings may be incomplete: there is no Secret ns/proxy and no ConfigMap ns/cas)")
+		api.edit(func() { api.objects = map[string]string{"proxy": "", "cas": ""} })
+		expect("no way")
+	})
+}
+
 func TestNewEgressFails(t *testing.T) {
 	named := kube.WatcherOptions{ConfigMap: types.NamespacedName{Namespace: "ns", Name: "proxy"}}
 	unreachable := statusFunc(func(*http.Request) (int, error) { return 0, errors.New("no route to the server") })
@@ -175,7 +232,7 @@ func TestNewEgressFails(t *testing.T) {
 		"no config":                   {want: "the rest.Config is nil"},
 		"a named object is forbidden": {(&liveAPI{forbidden: forbidAll}).config(), named, "needs a Role in ns"},
 		"invalid settings": {
-			config: (&liveAPI{objects: map[string]string{"cluster": `, "status": {"httpsProxy": "htp://x"}`}}).config(),
+			config: (&liveAPI{openShift: true, objects: map[string]string{"cluster": `, "status": {"httpsProxy": "htp://x"}`}}).config(),
 			want:   "HTTPS_PROXY is not",
 		},
 		"no API server, no deadline": {
@@ -210,7 +267,7 @@ func TestEgressGivesItsOptionsToEveryClient(t *testing.T) {
 
 func TestRequeueLosesNoChange(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		api := new(liveAPI)
+		api := &liveAPI{openShift: true}
 		var reports []string
 		record := func(err error) { reports = append(reports, err.Error()) }
 		egress := startEgress(t, api, kube.EgressOptions{Watch: kube.WatcherOptions{OnError: record}})

@@ -20,7 +20,8 @@ import (
 type WatcherOptions struct {
 	// ConfigMap or Secret names the object to follow on any other cluster.
 	// Its keys are httpProxy, httpsProxy and noProxy, or the variables' names
-	// in either case, and ca-bundle.crt or ca.crt.
+	// in either case, or address for both proxies; username and password; and
+	// ca-bundle.crt or ca.crt.
 	ConfigMap, Secret types.NamespacedName
 
 	// CABundle names a ConfigMap whose ca-bundle.crt or ca.crt holds the
@@ -28,7 +29,7 @@ type WatcherOptions struct {
 	CABundle types.NamespacedName
 
 	// ProxyAuth names a Secret with the keys password and, unless the proxy's
-	// URL has one, username.
+	// URL has one, username. It outranks a login that goes with the settings.
 	ProxyAuth types.NamespacedName
 
 	// ClusterNetworks lists the cluster's own ranges, API address and DNS suffixes as
@@ -138,6 +139,7 @@ func newWatcher(config *rest.Config, router *proxy.Router, options WatcherOption
 	if w.follower, err = cluster.NewFollower(own, read, w.store, options.OnError); err != nil {
 		return nil, err
 	}
+	(*rules.Router)(router).SetDoubt(w.follower.Doubt)
 	return w, nil
 }
 

@@ -42,6 +42,7 @@ func FromEnviron(environ []string) Config {
 			o.Declared = true
 		}
 	}
+	o.OLM = env["OPERATOR_CONDITION_NAME"] != ""
 	if host := strings.Trim(env["KUBERNETES_SERVICE_HOST"], "[]"); host != "" {
 		c.APIServer = net.JoinHostPort(host, cmp.Or(env["KUBERNETES_SERVICE_PORT"], "443"))
 	}

@@ -50,6 +50,7 @@ func (t *Transport) dial(ctx context.Context, network string, target *url.URL) (
 	default:
 		err = open(r)
 	}
+	err = t.withDoubt(err)
 	t.observe(ctx, r, start, nil, err)
 	return conn, err
 }

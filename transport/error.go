@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -41,7 +42,8 @@ type Error struct {
 	Notes    string   // the end of Hint that remarks on CA settings, after a failed handshake; may be empty
 	Err      error    // the cause
 
-	how string // the route in words
+	how   string // the route in words
+	doubt string // follows the cause; see withDoubt
 }
 
 // Error gives the target, the route, the stage, the cause and the hint.
@@ -55,7 +57,7 @@ func (e *Error) Message() string {
 		// client-go retries an EOF only if it is bare, or has these words.
 		cause += " (closed, or connection reset by peer)"
 	}
-	text := fmt.Sprintf("%s %s: %s: %s", e.Target, e.how, e.Stage, cause)
+	text := fmt.Sprintf("%s %s: %s: %s%s", e.Target, e.how, e.Stage, cause, e.doubt)
 	if e.Hint != "" {
 		text += "; " + e.Hint
 	}
@@ -81,6 +83,20 @@ func (e *Error) Temporary() bool {
 func (e *Error) addNote(text string) {
 	e.Hint = strings.TrimPrefix(e.Hint+"; note "+text, "; ")
 	e.Notes = strings.TrimPrefix(e.Notes+"; note "+text, "; ")
+}
+
+// withDoubt adds to a failure why the router's settings may be wrong, if they may.
+func (t *Transport) withDoubt(err error) error {
+	if err == nil || errors.Is(err, context.Canceled) {
+		return err
+	}
+	failure, doubt := asError(err), t.router.Doubt()
+	if failure == nil || doubt == "" {
+		return err
+	}
+	noted := *failure // requests that waited for one dial share its Error
+	noted.doubt = " (and " + doubt + ")"
+	return &noted
 }
 
 // asError returns the first *Error in err's chain, or nil.

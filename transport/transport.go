@@ -95,6 +95,7 @@ func (t *Transport) init(rt http.RoundTripper) (err error) {
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	start := time.Now()
 	r, resp, err := t.send(req)
+	err = t.withDoubt(err)
 	t.observe(req.Context(), r, start, resp, err)
 	return resp, err
 }

@@ -13,7 +13,7 @@ type need int
 
 const (
 	needed   need = iota // a forbidden watch is a failure
-	awaited              // the read was forbidden too, and did without; a watch that opens tells of a new role or CRD
+	awaited              // the read was forbidden too, and did without; a watch that opens tells of a new role
 	optional             // it was read, but need not be watched
 )
 
@@ -21,20 +21,15 @@ const (
 type access struct {
 	client   *Client
 	used     map[Object]need      // by the latest read of the settings
-	allowed  map[Object]bool      // by any read so far
+	allowed  map[Object]bool      // and found, by any read so far
 	deniedAt map[Object]time.Time // of optional objects
 }
 
-// read returns what o names. A denial is a failure unless the cluster lacks the resource.
+// read returns what o names. A denial is a failure.
 func (a *access) read(ctx context.Context, o Object) ([]unstructured.Unstructured, error) {
 	a.used[o] = needed
 	items, err := a.client.read(ctx, o)
-	if err == nil {
-		a.allowed[o] = true
-	} else if a.client.isUnserved(ctx, o, err) {
-		a.used[o] = awaited
-		return nil, nil
-	}
+	a.allowed[o] = a.allowed[o] || len(items) > 0
 	return items, err
 }
 
@@ -49,7 +44,7 @@ func (a *access) readIfAllowed(ctx context.Context, o Object) ([]unstructured.Un
 		return nil, nil
 	}
 	a.used[o] = optional
-	a.allowed[o] = a.allowed[o] || err == nil
+	a.allowed[o] = a.allowed[o] || len(items) > 0
 	return items, err
 }
 

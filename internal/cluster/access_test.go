@@ -32,6 +32,8 @@ func (api *roleAPI) RoundTrip(r *http.Request) (*http.Response, error) {
 	w := httptest.NewRecorder()
 	w.Header().Set("Content-Type", "application/json")
 	switch {
+	case strings.HasPrefix(r.URL.Path, "/apis") && strings.Count(r.URL.Path, "/") <= 3: // discovery is open to all
+		api.ServeHTTP(w, r)
 	case !slices.ContainsFunc(*api.allows.Load(), func(word string) bool { return strings.Contains(r.URL.String(), word) }):
 		api.denials.Add(1)
 		w.WriteHeader(http.StatusForbidden)

@@ -30,6 +30,9 @@ func (r *reader) addCAs(ctx context.Context, got *reading) (err error) {
 		if data, err = readData(ctx, from, read); err != nil {
 			return err
 		}
+		if data == nil && from == r.options.CABundle {
+			got.missing = append(got.missing, from)
+		}
 	}
 	bundle := proxykeys.CABundle(data)
 	got.warning = cmp.Or(got.warning, checkStrayCAs(from, data, from, bundle), checkStrayCAs(got.source.Object, got.keys, from, bundle))

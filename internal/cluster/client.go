@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -23,6 +24,8 @@ const pageSize = 500
 type Client struct {
 	rest    rest.Interface
 	dynamic dynamic.Interface
+
+	hasDiscovery atomic.Bool
 }
 
 // NewClient returns a Client that has contacted nothing yet. A Timeout in config cuts watches too.
@@ -34,7 +37,7 @@ func NewClient(config *rest.Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{api, dynamic.New(api)}, nil
+	return &Client{rest: api, dynamic: dynamic.New(api)}, nil
 }
 
 // Data returns the decoded keys of a ConfigMap or Secret, or nil if it does not exist.
@@ -55,6 +58,9 @@ func readData(ctx context.Context, o Object, read readFunc) (map[string]string, 
 
 // read returns the objects that o names. There are none if they, or their whole resource, do not exist.
 func (c *Client) read(ctx context.Context, o Object) (items []unstructured.Unstructured, err error) {
+	if c.lacks(ctx, o) {
+		return nil, nil
+	}
 	api := c.dynamic.Resource(o.Resource).Namespace(o.Namespace)
 	failure := func(verb string, err error) error {
 		if apierrors.IsNotFound(err) {
@@ -81,17 +87,23 @@ func (c *Client) read(ctx context.Context, o Object) (items []unstructured.Unstr
 	}
 }
 
-// isUnserved reports whether err forbids a resource that the cluster does not have,
-// such as OpenShift's on any other cluster. The API server checks rights first, so
-// only discovery, which every account may read, tells the two apart.
-func (c *Client) isUnserved(ctx context.Context, o Object, err error) bool {
-	if !apierrors.IsForbidden(err) || o.Resource.Group == "" {
+// lacks reports whether the cluster is known not to have o's resource, such as
+// OpenShift's on any other cluster. The API server checks rights first, so asking for
+// the resource itself would be forbidden. Every account may read discovery.
+func (c *Client) lacks(ctx context.Context, o Object) bool {
+	if o.Resource.Group == "" {
 		return false
 	}
+	discover := func(path ...string) ([]byte, error) { return c.rest.Get().AbsPath(path...).MaxRetries(0).DoRaw(ctx) }
+	body, err := discover("apis", o.Resource.Group, o.Resource.Version)
+	if apierrors.IsNotFound(err) && !c.hasDiscovery.Load() {
+		// The stand-in of a user's test may serve an object, and no discovery at all.
+		_, err := discover("apis")
+		c.hasDiscovery.Store(!apierrors.IsNotFound(err))
+	}
 	var served metav1.APIResourceList
-	body, err := c.rest.Get().AbsPath("apis", o.Resource.Group, o.Resource.Version).DoRaw(ctx)
 	if err := cmp.Or(err, json.Unmarshal(body, &served)); err != nil || len(served.APIResources) == 0 {
-		return apierrors.IsNotFound(err)
+		return apierrors.IsNotFound(err) && c.hasDiscovery.Load()
 	}
 	return !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == o.Resource.Resource })
 }

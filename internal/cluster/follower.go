@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -37,6 +38,7 @@ type Follower struct {
 	onError func(error)
 	rules   atomic.Pointer[proxy.Rules]
 	lastErr atomic.Pointer[error]
+	missing atomic.Pointer[[]Object] // at the last good read
 
 	mu      sync.Mutex // held for each read, so that an older one cannot win
 	reader  *reader
@@ -66,6 +68,24 @@ func (f *Follower) Err() error {
 		return *err
 	}
 	return nil
+}
+
+// Doubt says why the rules may not be the intended ones, or returns "". Besides
+// [Follower.Err], that is a named object which does not exist.
+func (f *Follower) Doubt() string {
+	if err := f.Err(); err != nil {
+		return "the settings may be out of date: " + fault.Message(err)
+	}
+	var names []string
+	if missing := f.missing.Load(); missing != nil {
+		for _, o := range *missing {
+			names = append(names, o.title())
+		}
+	}
+	if names == nil {
+		return ""
+	}
+	return "the settings may be incomplete: there is no " + strings.Join(names, " and no ")
 }
 
 // Sync reads the settings once. It does not retry, and tells only its caller of a failure.
@@ -168,6 +188,7 @@ func (f *Follower) load(ctx context.Context) (warning, err error) {
 	if err != nil {
 		return nil, err
 	}
+	f.missing.Store(&got.missing)
 	if last := f.Rules(); last == nil || !SameSettings(last, next) {
 		f.rules.Store(next)
 	}

@@ -70,7 +70,7 @@ func Addresses(ctx context.Context, config *rest.Config) (entries []Entry, unkno
 		if errors.As(err, new(*url.Error)) || apierrors.IsUnauthorized(err) {
 			return nil, []error{err} // it would be the same for every object
 		}
-		if err != nil && !client.isUnserved(ctx, s.object, err) {
+		if err != nil {
 			found.failures = append(found.failures, err)
 		}
 		found.collect(s, items)

@@ -96,6 +96,7 @@ func TestAddresses(t *testing.T) {
 			objects{
 				systemPath + "coredns":       corefile,
 				networkPath:                  forbidden,
+				"/apis":                      `groups: []`,
 				cidrsPath:                    forbidden,
 				"/apis/networking.k8s.io/v1": `resources: [{name: ingresses}]`,
 			},

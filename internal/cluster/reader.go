@@ -94,7 +94,8 @@ type reading struct {
 	source  Source            // zero if none exists
 	keys    map[string]string // the source's; nil if it was not read
 	config  proxy.Config
-	warning error // about something that config leaves out
+	warning error    // about something that config leaves out
+	missing []Object // named in the options, and not in the cluster
 }
 
 // read returns the cluster's settings or the start-up ones, with the cluster's CAs, networks and login added.
@@ -118,6 +119,7 @@ func (r *reader) read(ctx context.Context) (reading, error) {
 
 // findSource returns the first source that exists, with its keys.
 func (r *reader) findSource(ctx context.Context) (reading, error) {
+	var missing []Object
 	for _, s := range r.options.Sources {
 		items, err := r.access.read(ctx, s.Object)
 		switch {
@@ -129,9 +131,11 @@ func (r *reader) findSource(ctx context.Context) (reading, error) {
 		case len(items) > 0:
 			keys, err := s.keys(items[0])
 			return reading{source: s, keys: keys}, err
+		case s.named:
+			missing = append(missing, s.Object)
 		}
 	}
-	return reading{}, nil
+	return reading{missing: missing}, nil
 }
 
 // chooseSettings returns the source's settings or the start-up ones. The two are never merged.
@@ -144,6 +148,9 @@ func (r *reader) chooseSettings(got reading) (proxy.Config, error) {
 	}
 	config.Source = name
 	config.APIServer, config.Strict, config.TrustedCA = startup.APIServer, startup.Strict, startup.TrustedCA
+	if proxykeys.HasLogin(got.keys) && r.options.ProxyAuth.Name == "" {
+		err = setLogin(&config, got.source.Object, got.keys)
+	}
 	return config, err
 }
 
@@ -177,16 +184,24 @@ func (r *reader) addNetworks(ctx context.Context, config *proxy.Config) error {
 	return nil
 }
 
-// addCredentials puts the Secret's credentials in the URLs, where pods get them too.
+// addCredentials gives the proxies the login in the Secret ProxyAuth.
 func (r *reader) addCredentials(ctx context.Context, config *proxy.Config) error {
 	secret := r.options.ProxyAuth
 	data, err := readData(ctx, secret, r.access.read)
 	if err != nil {
 		return err
 	}
-	password := files.TrimLineEnd(data["password"])
+	if data == nil {
+		return fmt.Errorf("%v is missing", secret)
+	}
+	return setLogin(config, secret, data)
+}
+
+// setLogin puts the login from a Secret's data in the URLs, where pods get it too.
+func setLogin(config *proxy.Config, secret Object, data map[string]string) error {
+	password := files.TrimLineEnd(data[proxykeys.Password])
 	if password == "" {
-		return fmt.Errorf("%v is missing, or has no key password", secret)
+		return fmt.Errorf("%v has no key password", secret)
 	}
 	for _, text := range []*string{&config.HTTPProxy, &config.HTTPSProxy, &config.AllProxy} {
 		// Compiling it alone reads the URL as the router would, in any spelling.
@@ -195,7 +210,7 @@ func (r *reader) addCredentials(ctx context.Context, config *proxy.Config) error
 		if u == nil {
 			continue // it is unset, or the final Compile refuses it by its name
 		}
-		user := cmp.Or(files.TrimLineEnd(data["username"]), u.User.Username())
+		user := cmp.Or(files.TrimLineEnd(data[proxykeys.Username]), u.User.Username())
 		if user == "" {
 			return fmt.Errorf("%v has no key username, and the proxy's URL has no user", secret)
 		}

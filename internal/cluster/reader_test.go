@@ -41,7 +41,7 @@ func TestRead(t *testing.T) {
 	}{
 		{"no settings", nil, settings{}},
 		{"OpenShift's bundle, where there is no Proxy", objects{bundlePath: bundle}, settings{}},
-		{"no right to a Proxy, where there can be none", objects{proxyPath: forbidden}, settings{}},
+		{"no right to a Proxy, where there can be none", objects{proxyPath: forbidden, "/apis": `groups: []`}, settings{}},
 		{"no right to the addresses, where there is no proxy", objects{servicePath: forbidden}, settings{}},
 		{
 			"OpenShift",

@@ -18,6 +18,9 @@ type Source struct {
 	// never been read. A later denial is a failure, so that it cannot drop a proxy in use.
 	Optional bool
 
+	// named says that a person chose the object, and so expects it to exist.
+	named bool
+
 	// bundle is the ConfigMap with the CAs that go with the settings. Without a name, they are among the keys.
 	bundle Object
 
@@ -26,7 +29,7 @@ type Source struct {
 }
 
 // FromKeys is the keys of a ConfigMap or Secret.
-func FromKeys(o Object) Source { return Source{Object: o, keys: o.data} }
+func FromKeys(o Object) Source { return Source{Object: o, named: true, keys: o.data} }
 
 var openShiftConfig = schema.GroupVersion{Group: "config.openshift.io", Version: "v1"}
 

@@ -79,6 +79,9 @@ func (c *Client) watchOnce(ctx context.Context, o Object, changed func()) error 
 
 // openWatch selects by name, which lets a role be limited to that name.
 func (c *Client) openWatch(ctx context.Context, o Object) (watch.Interface, error) {
+	if c.lacks(ctx, o) {
+		return nil, apierrors.NewNotFound(o.Resource.GroupResource(), o.Name)
+	}
 	options := metav1.ListOptions{TimeoutSeconds: ptr.To(int64(watchLifetime.Seconds()))}
 	if o.Name != "" {
 		options.FieldSelector = fields.OneTermEqualSelector("metadata.name", o.Name).String()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -14,6 +15,16 @@ const (
 	caKey     = "ca.crt"
 )
 
+// These keys are those of Flux's Secrets for a proxy.
+const (
+	addressKey = "address"
+	Username   = "username"
+	Password   = "password"
+)
+
+// likelyProxyKey matches the keys that other programs keep a proxy's address or login under.
+var likelyProxyKey = regexp.MustCompile(`(?i)proxy|^(address|url|server|host|endpoint|username|password)$`)
+
 // variables lists the variables whose own names serve as keys.
 var variables = []string{
 	"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY",
@@ -21,16 +32,17 @@ var variables = []string{
 }
 
 // Environ returns the proxy settings in the decoded data of a ConfigMap or
-// Secret, as NAME=value pairs in the order of their keys. A key is one of
-// [Fields], or a variable's name in either case. Errors call the object source,
-// and quote no value.
+// Secret, as NAME=value pairs. A key is one of [Fields], a variable's name in
+// either case, or address, which serves each scheme that has no key of its own.
+// Errors call the object source, and quote no value.
 //
 // Other keys are ignored, but it refuses what would send traffic direct by
-// accident: a misspelt proxy key, or data with no known key at all. Empty data
-// gives no settings.
+// accident: a misspelt proxy key, a login with no proxy, or data with no known
+// key at all. Empty data gives no settings.
 func Environ(source string, data map[string]string) ([]string, error) {
 	var environ []string
-	hasBundle := false
+	values := map[string]string{} // by upper-case variable
+	stray := ""                   // a key that may be meant for the proxy
 	for _, key := range slices.Sorted(maps.Keys(data)) {
 		name := variableFor(key)
 		switch {
@@ -38,16 +50,38 @@ func Environ(source string, data map[string]string) ([]string, error) {
 			return nil, fmt.Errorf("%s has both %s and %s, and they differ", source, key, name)
 		case slices.Contains(variables, name):
 			environ = append(environ, name+"="+data[key])
-		case key == bundleKey || key == caKey:
-			hasBundle = true
+			values[strings.ToUpper(name)] = cmp.Or(strings.TrimSpace(data[key]), values[strings.ToUpper(name)])
 		case strings.HasSuffix(strings.ToLower(key), "proxy"):
 			return nil, fmt.Errorf("%s has the key %s; expected httpProxy, httpsProxy or noProxy", source, key)
+		case key != addressKey && likelyProxyKey.MatchString(key) && !strings.Contains(data[key], "-----BEGIN"):
+			stray = cmp.Or(stray, key)
 		}
 	}
-	if len(data) > 0 && len(environ) == 0 && !hasBundle {
-		return nil, fmt.Errorf("%s has none of the keys httpProxy, httpsProxy, noProxy and %s", source, bundleKey)
+	if address, ok := data[addressKey]; ok {
+		if address, https := strings.TrimSpace(address), values["HTTPS_PROXY"]; address != "" && https != "" && address != https {
+			return nil, fmt.Errorf("%s has both address and a key for the https proxy, and they differ", source)
+		}
+		for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY"} {
+			if values[name] == "" {
+				environ, values[name] = append(environ, name+"="+address), address
+			}
+		}
+	}
+	_, hasBundle := data[bundleKey]
+	_, hasCA := data[caKey]
+	delete(values, "NO_PROXY")
+	switch {
+	case len(data) > 0 && len(environ) == 0 && !hasBundle && !hasCA:
+		return nil, fmt.Errorf("%s has none of the keys httpProxy, httpsProxy, noProxy, address and %s", source, bundleKey)
+	case len(values) == 0 && stray != "":
+		return nil, fmt.Errorf("%s has the key %s, and no proxy; expected httpProxy, httpsProxy or address", source, stray)
 	}
 	return environ, nil
+}
+
+// HasLogin reports whether decoded data has any part of a login.
+func HasLogin(data map[string]string) bool {
+	return strings.TrimSpace(data[Username]+data[Password]) != ""
 }
 
 // CABundle returns the trusted CAs in the decoded data of a ConfigMap or

@@ -38,7 +38,28 @@ func TestReadsSettingsAndRefusesSlips(t *testing.T) {
 			data{"https-proxy": "a", "noProxy": "b"},
 			result{Err: "it has the key https-proxy; expected httpProxy, httpsProxy or noProxy"},
 		},
-		"another object": {data{"url": "a"}, result{Err: "it has none of the keys httpProxy, httpsProxy, noProxy and ca-bundle.crt"}},
+		"another object": {
+			data{"url": "a"},
+			result{Err: "it has none of the keys httpProxy, httpsProxy, noProxy, address and ca-bundle.crt"},
+		},
+		"Flux's keys": {
+			data{"address": "a", "username": "u", "password": "p", "ca.crt": "c"},
+			result{Environ: []string{"HTTP_PROXY=a", "HTTPS_PROXY=a"}, Bundle: "c"},
+		},
+		"an address beside ours": {data{"address": "a", "httpProxy": "b"}, result{Environ: []string{"HTTP_PROXY=b", "HTTPS_PROXY=a"}}},
+		"two proxies for https": {
+			data{"address": "a", "https_proxy": "b"},
+			result{Err: "it has both address and a key for the https proxy, and they differ"},
+		},
+		"a proxy that is turned off": {data{"httpsProxy": "", "password": "p"}, result{Environ: []string{"HTTPS_PROXY="}}},
+		"a login with no proxy": {
+			data{"password": "p", "ca.crt": "c"},
+			result{Bundle: "c", Err: "it has the key password, and no proxy; expected httpProxy, httpsProxy or address"},
+		},
+		"another program's key": {
+			data{"proxyURL": "a", "noProxy": "b"},
+			result{Err: "it has the key proxyURL, and no proxy; expected httpProxy, httpsProxy or address"},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			environ, err := proxykeys.Environ("it", tt.data)

@@ -11,6 +11,19 @@ import (
 // A Router holds the current [Table].
 type Router struct {
 	table atomic.Pointer[Table]
+	doubt atomic.Pointer[func() string]
+}
+
+// SetDoubt lets whoever keeps the router current answer [Router.Doubt].
+func (r *Router) SetDoubt(doubt func() string) { r.doubt.Store(&doubt) }
+
+// Doubt says why the rules may not be the intended ones, or returns "". That is
+// often why a route was wrong, so failures mention it.
+func (r *Router) Doubt() string {
+	if doubt := r.doubt.Load(); doubt != nil {
+		return (*doubt)()
+	}
+	return ""
 }
 
 // Table returns the current table, which is empty until one has been set.

@@ -19,6 +19,10 @@ type Origin struct {
 	// Declared says that the environment has HTTP_PROXY, HTTPS_PROXY or
 	// NO_PROXY, in either case, even with no value.
 	Declared bool
+
+	// OLM says that the Operator Lifecycle Manager made the environment, and so
+	// would have put the cluster's proxy in it.
+	OLM bool
 }
 
 // DefaultOrigin names the settings that were filled in by hand.

@@ -34,8 +34,15 @@ func (l Lab) startEgress(config *rest.Config, environ ...string) *kube.Egress {
 
 func TestEgressWorksWithNoSettingsAndNoRoles(t *testing.T) {
 	l := Join(t)
-	_, config := l.account()
+	name, config := l.account()
+	log := l.Tail("audit.log")
 	l.Check(l.startEgress(config).Err())
+	l.eventually("a second look for the CRD", func() bool { return strings.Count(log(), "/apis/config.openshift.io/v1") > 3 })
+	for line := range strings.Lines(log()) {
+		if strings.Contains(line, name) && strings.Contains(line, `"code":403`) {
+			t.Errorf("a request was forbidden: %s", line)
+		}
+	}
 
 	laptop := l.startEgress(l.Kubeconfig("remote"), "HTTPS_PROXY="+l.Get("TINYPROXY"))
 	l.Check(laptop.Err())
@@ -50,7 +57,11 @@ func TestEgressFollowsOpenShiftOnceItMay(t *testing.T) {
 		"--from-file=ca-bundle.crt="+l.Path("lab-ca.crt"))
 	defer l.Kubectl("", "-n", "openshift-config-managed", "delete", "configmap", "trusted-ca-bundle")
 
-	egress := l.startEgress(config)
+	silent := kube.EgressOptions{Rules: l.Router(proxy.FromEnviron(nil)).Load()}
+	if _, err := kube.NewEgress(t.Context(), config, silent); !strings.Contains(fmt.Sprint(err), "needs a ClusterRole") {
+		t.Errorf("with no role and no variables: %v", err)
+	}
+	egress := l.startEgress(config, "OPERATOR_CONDITION_NAME=operator.v1")
 	if _, err := fetch(egress.HTTPClient().Transport, "https://outside.test/"); !strings.Contains(fmt.Sprint(err), "needs a ClusterRole") {
 		t.Errorf("without the role: %v", err)
 	}
