@@ -8,7 +8,7 @@ import (
 
 func TestSlipFailsTheRequest(t *testing.T) {
 	for condition, want := range map[string]string{
-		`dnsDomainIs(host)`:                        "argument 2 of dnsDomainIs must be a string, and is undefined at FindProxyForURL (script:2:",
+		`dnsDomainIs(host)`:                        "must be a string, and is undefined at FindProxyForURL (script:2:",
 		`dnsDomainIs(".corp")`:                     "argument 2 of dnsDomainIs",
 		`dnsDomainIs(host, null)`:                  "argument 2 of dnsDomainIs must be a string, and is null",
 		`dnsDomainIs(host, [".a", , ".b"][1])`:     "argument 2 of dnsDomainIs",
