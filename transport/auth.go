@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"net/url"
 )
@@ -11,27 +12,28 @@ type authError struct{ error }
 func (e authError) Error() string { return "getting the credentials: " + e.error.Error() }
 func (e authError) Unwrap() error { return e.error }
 
-// mayHaveCredentials reports whether anything could give a login for the route's proxy.
-func (t *Transport) mayHaveCredentials(r route) bool {
-	return t.authFile != nil || t.options.ProxyAuth != nil || r.proxyURL().User != nil
-}
-
-// credentials returns what to send to the route's proxy, or nil.
-func (t *Transport) credentials(ctx context.Context, r route) (*url.Userinfo, error) {
+// withCredentials returns r with the login for its proxy, if it has one. That
+// is settled before a connection is chosen, since each belongs to one login.
+func (t *Transport) withCredentials(ctx context.Context, r route) (route, error) {
+	if r.direct() {
+		return r, nil
+	}
 	via := r.proxyURL()
+	r.user = via.User
 	switch {
 	case t.authFile != nil && !r.overridden:
-		return *t.authFile.Fresh(), nil
+		r.user = *t.authFile.Fresh()
 	case t.options.ProxyAuth != nil:
+		if t.stopwatch != nil {
+			t.stopwatch.enter(StageProxyAuth)
+		}
 		ctx, cancel := context.WithTimeout(untraced(ctx), t.options.ConnectTimeout)
 		defer cancel()
 		user, err := t.options.ProxyAuth(ctx, &url.URL{Scheme: via.Scheme, Host: via.Host})
 		if err != nil {
-			return nil, authError{err}
+			return r, r.fail(StageProxyAuth, authError{err})
 		}
-		if user != nil {
-			return user, nil
-		}
+		r.user = cmp.Or(user, via.User)
 	}
-	return via.User, nil
+	return r, nil
 }

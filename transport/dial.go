@@ -39,7 +39,9 @@ func (t *Transport) dial(ctx context.Context, network string, target *url.URL) (
 		err = errors.New("the port is not a number from 1 to 65535")
 	}
 	open := func(r route) (err error) {
-		conn, err = g.newDialer(r, network).dialRoute(ctx, false)
+		if r, err = t.withCredentials(ctx, r); err == nil {
+			conn, err = g.newDialer(r, network).dialRoute(ctx, false)
+		}
 		return err
 	}
 	switch {

@@ -21,7 +21,7 @@ import (
 
 // A dialer takes one connection through the stages of its route.
 type dialer struct {
-	*Transport
+	*generation
 	route   route
 	network string // for a direct connection; a proxy is always dialled by "tcp"
 	tls     *tlsConfigs
@@ -31,7 +31,7 @@ type dialer struct {
 // newDialer reads the CA files again, so that a new connection never goes by
 // old roots. If they have changed, the next request replaces the generation.
 func (g *generation) newDialer(r route, network string) *dialer {
-	d := &dialer{Transport: g.Transport, route: r, network: network, tls: g.tls}
+	d := &dialer{generation: g, route: r, network: network, tls: g.tls}
 	d.stage.Store(StageDial)
 	for _, file := range g.caFiles {
 		file.Fresh()
@@ -44,7 +44,7 @@ func (g *generation) newDialer(r route, network string) *dialer {
 
 func (d *dialer) enter(s Stage) {
 	d.stage.Store(s)
-	if d.stopwatch != nil {
+	if d.stopwatch != nil && !d.route.isCheck() {
 		d.stopwatch.enter(s)
 	}
 }
@@ -68,14 +68,10 @@ func (d *dialer) dialRoute(ctx context.Context, stopAtProxy bool) (net.Conn, err
 		return d.dialProxy(ctx, via)
 	}
 	d.enter(StageProxyAuth)
-	user, err := d.credentials(ctx, d.route)
-	if err != nil {
-		return nil, d.route.fail(StageProxyAuth, err)
-	}
 	if isSOCKS {
-		return d.tunnelBySOCKS(ctx, user)
+		return d.tunnelBySOCKS(ctx)
 	}
-	return d.tunnelWithLogin(ctx, user)
+	return d.tunnelWithLogin(ctx)
 }
 
 // dialProxy returns a connection to the proxy, with TLS if its scheme is https.

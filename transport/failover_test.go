@@ -33,9 +33,7 @@ func listing(proxies ...string) func(context.Context, *url.URL) ([]*url.URL, err
 
 // An askingLogin waits to be asked, and then sends Basic. It stands in for package
 // negotiate, whose modules a test here would put in the go.sum of every importer.
-type askingLogin struct{ guard transport.Guard }
-
-func (l *askingLogin) Guard() *transport.Guard { return &l.guard }
+type askingLogin struct{}
 
 func (l *askingLogin) LogIn(ctx context.Context, s proxylogin.Session) error {
 	reply, err := s.Send(proxylogin.Step{Kind: proxylogin.Guess})

@@ -13,6 +13,7 @@ import (
 	"github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport"
+	"github.com/wayout/wayout/transport/internal/guard"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -33,6 +34,7 @@ var echo = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 
 func newFixture(t testing.TB) *fixture {
 	f := &fixture{TB: t, Network: new(simnet.Network), ca: simnet.NewCA("Test CA"), router: new(proxy.Router)}
+	guard.Forget()
 	t.Cleanup(f.Close)
 	f.Serve("cloud.test:443", f.ca.Server("cloud.test"), echo)
 	f.Serve("cloud.test:80", nil, echo)

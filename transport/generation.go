@@ -2,6 +2,7 @@ package transport
 
 import (
 	"maps"
+	"net/url"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -11,7 +12,7 @@ import (
 	"github.com/wayout/wayout/proxy"
 )
 
-// maxPools bounds a generation under an Override that keeps changing its answer.
+// maxPools bounds a generation under an Override or a ProxyAuth that keeps changing its answer.
 const maxPools = 64
 
 // A generation holds the connections made under one set of rules and roots.
@@ -21,6 +22,7 @@ type generation struct {
 	*Transport
 	table *rules.Table
 	tls   *tlsConfigs
+	login *url.Userinfo // from Options.ProxyAuthFile
 	names nameCache
 
 	poolsMu sync.Mutex
@@ -36,11 +38,19 @@ type generation struct {
 func (t *Transport) currentGeneration() *generation {
 	for {
 		g := t.generation.Load()
-		if g != nil && !t.caFilesChanged(g.tls) && g.table == t.router.Table() && !g.full.Load() {
+		if g != nil && !t.caFilesChanged(g.tls) && g.table == t.router.Table() && g.login == t.fileLogin() && !g.full.Load() {
 			return g
 		}
 		t.replaceGeneration(g)
 	}
+}
+
+// fileLogin returns the login that was last read from Options.ProxyAuthFile, or nil.
+func (t *Transport) fileLogin() *url.Userinfo {
+	if t.authFile == nil {
+		return nil
+	}
+	return *t.authFile.Last()
 }
 
 // replaceGeneration starts a new generation, unless another goroutine has
@@ -51,7 +61,7 @@ func (t *Transport) replaceGeneration(old *generation) {
 	if t.generation.Load() != old {
 		return
 	}
-	g := &generation{Transport: t, table: t.router.Table(), pools: map[poolKey]*pool{}}
+	g := &generation{Transport: t, table: t.router.Table(), login: t.fileLogin(), pools: map[poolKey]*pool{}}
 	g.tls = t.newTLSConfigs((*proxy.Rules)(g.table.Rules))
 	t.generation.Store(g)
 	if old != nil {

@@ -68,7 +68,7 @@ func TestHintCodes(t *testing.T) {
 		{"socks5://socks-no-method.test:1", "", "cloud.test", "proxy-auth", "proxy-credentials"},
 		{"socks5://u:p@socks-gssapi.test:1", "", "cloud.test", "proxy-auth", "proxy-credentials"},
 		{"socks5://u:p@socks-hangup.test:1", "", "cloud.test", "connect", "proxy-silent"},
-		{"socks5://u:p@socks-denies.test:1", "", "cloud.test", "connect", "tunnel-failed"},
+		{"socks5://u:right@socks-denies.test:1", "", "cloud.test", "connect", "tunnel-failed"},
 		{"socks5://deny.test:1", "", "cloud.test", "connect", "tunnel-failed"},
 		{"socks5://ssh.test:1", "", "cloud.test", "connect", "tunnel-failed"},
 		{"proxy.test:3128", "gone.test", "gone.test", "dial", "target-listed"},

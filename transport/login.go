@@ -15,8 +15,6 @@ import (
 type Login interface {
 	// LogIn gets one request past a proxy. It returns nil once the proxy's reply is final.
 	LogIn(ctx context.Context, session proxylogin.Session) error
-	// Guard returns the guard of all transports that have this Login.
-	Guard() *Guard
 }
 
 // A LoginEvent is the outcome of one login at an HTTP proxy. It holds no password.
@@ -41,52 +39,72 @@ func (e *LoginEvent) note(step proxylogin.Step, reply proxylogin.Reply) {
 	}
 }
 
-// logInWithBasic is the login of a transport that has no Options.Login.
-func logInWithBasic(ctx context.Context, s proxylogin.Session) error {
+// logInWithBasic is the login of a transport that has no Options.Login. Like net/http, it
+// does not wait to be asked, since some proxies never do. It stops once a proxy has asked for something else.
+func (t *Transport) logInWithBasic(ctx context.Context, s proxylogin.Session) error {
+	if s.SOCKS != nil {
+		return s.SOCKS(true)
+	}
 	if s.Proxy.User == nil {
 		_, err := s.Send(proxylogin.Step{Kind: proxylogin.Known})
 		return err
 	}
-	// With a password in doubt, it first asks without: the target may need none, and then costs no try.
-	ask := len(s.Account.FailedAs()) > 0
+	_, noBasic := t.noBasic.Load(s.Proxy.Host)
+	ask := s.AskFirst || noBasic
 	if ask {
-		if reply, err := s.Send(proxylogin.Step{Kind: proxylogin.Guess}); err != nil || !reply.Challenged() {
+		reply, err := s.Send(proxylogin.Step{Kind: proxylogin.Guess})
+		if err != nil || !reply.Challenged() || noBasic && !proxylogin.ParseOffer(reply.Challenges).TakesBasic() {
 			return err
 		}
+		t.noBasic.Delete(s.Proxy.Host)
 	}
-	_, err := s.SendBasic(ctx, proxylogin.Known, ask)
+	reply, err := s.SendBasic(ctx, proxylogin.Known, ask)
+	if reply.Challenged() && !proxylogin.ParseOffer(reply.Challenges).TakesBasic() {
+		t.noBasic.Store(s.Proxy.Host, true)
+	}
 	return err
 }
 
 // A sendFunc puts one step of a login to the proxy.
 type sendFunc = func(proxylogin.Step) (proxylogin.Reply, error)
 
-// logIn logs in to the route's proxy. Its errors are of type *Error.
-func (t *Transport) logIn(ctx context.Context, r route, user *url.Userinfo, send sendFunc) error {
-	via := r.proxyURL()
-	event := LoginEvent{Proxy: via.Host, User: user.Username()}
-	session := proxylogin.Session{Proxy: &url.URL{Scheme: via.Scheme, Host: via.Host, User: user}}
-	session.Account, session.AccountOf = t.guard.account(user), t.guard.account
-	session.Send = func(step proxylogin.Step) (proxylogin.Reply, error) {
-		reply, err := send(step)
-		if err == nil {
-			event.note(step, reply)
-		}
-		return reply, err
+// logIn logs in to the route's HTTP proxy. Its errors are of type *Error.
+func (g *generation) logIn(ctx context.Context, r route, send sendFunc) error {
+	event := LoginEvent{Proxy: r.proxyURL().Host, User: r.user.Username()}
+	account := g.guardFor(ctx, r, r.user)
+	event.Err = g.runLogin(ctx, r, proxylogin.Session{
+		Account:   account,
+		AccountOf: func(user *url.Userinfo) proxylogin.Account { return g.guardFor(ctx, r, user) },
+		AskFirst:  r.isCheck() || len(account.FailedAs()) > 0,
+		Send: func(step proxylogin.Step) (proxylogin.Reply, error) {
+			reply, err := send(step)
+			if err == nil {
+				event.note(step, reply)
+			}
+			return reply, err
+		},
+	})
+	if g.options.ObserveLogin != nil && !r.isCheck() {
+		g.options.ObserveLogin(event)
 	}
-	logIn := logInWithBasic
+	if event.Err != nil {
+		return event.Err
+	}
+	return nil
+}
+
+// runLogin gives a session its proxy, and hands it to the transport's login.
+func (t *Transport) runLogin(ctx context.Context, r route, session proxylogin.Session) *Error {
+	via := r.proxyURL()
+	session.Proxy = &url.URL{Scheme: via.Scheme, Host: via.Host, User: r.user}
+	logIn := t.logInWithBasic
 	if t.options.Login != nil {
 		logIn = t.options.Login.LogIn
 	}
-	err := logIn(untraced(ctx), session)
-	if err != nil {
-		event.Err = r.loginFailure(err)
-		err = event.Err
+	if err := logIn(untraced(ctx), session); err != nil {
+		return r.loginFailure(err)
 	}
-	if t.options.ObserveLogin != nil {
-		t.options.ObserveLogin(event)
-	}
-	return err
+	return nil
 }
 
 // loginFailure makes the Error for a login that failed.

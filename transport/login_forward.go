@@ -24,13 +24,10 @@ import (
 // It serves one request at a time.
 type pinnedConn struct {
 	name   string
-	owner  connOwner
+	target string // the host whose requests may use it
 	conn   net.Conn
 	proven bool // the proxy has let a request through on the strength of an earlier one's login
 }
-
-// A connOwner says which requests may use a pinned connection's login.
-type connOwner struct{ target, credentials string }
 
 // maxIdlePinned limits the logged-in connections that a pool keeps, for all targets.
 const maxIdlePinned = 100
@@ -42,12 +39,12 @@ type idlePinned struct {
 	conns []*pinnedConn
 }
 
-// take removes and returns the owner's latest pinned connection, or returns nil.
-func (s *idlePinned) take(owner connOwner) *pinnedConn {
+// take removes and returns the target's latest pinned connection, or returns nil.
+func (s *idlePinned) take(target string) *pinnedConn {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i, l := range slices.Backward(s.conns) {
-		if l.owner == owner {
+		if l.target == target {
 			s.conns = slices.Delete(s.conns, i, i+1)
 			return l
 		}
@@ -68,7 +65,7 @@ func (s *idlePinned) put(l *pinnedConn) {
 // A forwardStep tells a pool's hooks how to send one request. It travels in the
 // request's context.
 type forwardStep struct {
-	connName string // the pinned connection's name, or the credentials of a step that needs none
+	connName string // the pinned connection's name; empty for a step that needs none
 	noDial   bool   // only the pinned connection will do
 }
 
@@ -105,8 +102,7 @@ type forwardLogin struct {
 	pool   *pool
 	route  route
 	req    *http.Request
-	body   *replayBody // nil if the request has none
-	owner  connOwner
+	body   *replayBody    // nil if the request has none
 	pinned *pinnedConn    // of the latest step; nil if it needed none
 	resp   *http.Response // to the latest step
 
@@ -137,13 +133,7 @@ func (p *pool) roundTripWithLogin(req *http.Request, r route) (*http.Response, e
 
 // run tries a connection that is logged in already, and otherwise logs in.
 func (l *forwardLogin) run() error {
-	ctx, g := l.req.Context(), l.pool.generation
-	user, err := g.credentials(ctx, l.route)
-	if err != nil {
-		return err
-	}
-	l.owner = connOwner{l.req.URL.Host, user.String()}
-	if l.pinned = l.pool.pinned.take(l.owner); l.pinned != nil {
+	if l.pinned = l.pool.pinned.take(l.req.URL.Host); l.pinned != nil {
 		// A few proxies want a login with each request, so the first reuse is a guess.
 		guess := !l.pinned.proven
 		l.pinned.proven = true
@@ -155,7 +145,7 @@ func (l *forwardLogin) run() error {
 		l.discardResponse()
 		l.dropConn()
 	}
-	return g.logIn(ctx, l.route, user, l.send)
+	return l.pool.generation.logIn(l.req.Context(), l.route, l.send)
 }
 
 func (l *forwardLogin) challenged() bool {
@@ -169,7 +159,7 @@ func (l *forwardLogin) send(step proxylogin.Step) (proxylogin.Reply, error) {
 		l.dropConn()
 	}
 	if step.Kind == proxylogin.Open || step.Kind == proxylogin.Token {
-		l.pinned = &pinnedConn{name: strconv.FormatUint(l.pool.pinned.made.Add(1), 10), owner: l.owner}
+		l.pinned = &pinnedConn{name: strconv.FormatUint(l.pool.pinned.made.Add(1), 10), target: l.req.URL.Host}
 	}
 	var err error
 	if step.Kind == proxylogin.Open && l.body != nil {
@@ -238,7 +228,8 @@ func (l *forwardLogin) request(step proxylogin.Step) *http.Request {
 	req.Close = req.Close || l.pool.generation.base.DisableKeepAlives
 	if step.Kind == proxylogin.Open {
 		req.Close = false
-		req.Header.Del("Connection")
+		req.Header.Set("Connection", "keep-alive") // An HTTP/1.0 proxy closes unless it is told, in one way or the other.
+		req.Header.Set("Proxy-Connection", "keep-alive")
 	}
 	return req
 }
@@ -247,7 +238,7 @@ func (l *forwardLogin) request(step proxylogin.Step) *http.Request {
 // whose request gets through is free for others once the response has been read.
 func (l *forwardLogin) roundTrip(req *http.Request, step proxylogin.Step, last bool) (err error) {
 	ctx, current := req.Context(), l.pinned
-	via := forwardStep{connName: ":" + l.owner.credentials, noDial: step.Kind == proxylogin.Answer}
+	via := forwardStep{noDial: step.Kind == proxylogin.Answer}
 	// The connection is free once it is idle and the proxy has passed the
 	// request, which can happen in either order.
 	var idle, passed atomic.Bool

@@ -10,9 +10,10 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/textproto"
-	"net/url"
+	"os"
 	"slices"
 	"strconv"
+	"time"
 
 	"golang.org/x/net/http/httpguts"
 
@@ -23,22 +24,31 @@ import (
 // maxChallengeBody limits the page that is read past to keep a connection after a 407.
 const maxChallengeBody = 1 << 20
 
+// quietTime is the silence that ends a page of no stated length.
+const quietTime = 250 * time.Millisecond
+
 // A tunnelLogin carries the steps of a [Login] as CONNECT requests.
 type tunnelLogin struct {
 	*dialer
 	conn  net.Conn       // to the proxy; nil if none is open
 	resp  *http.Response // the head of the latest reply on conn
 	early []byte         // what was read with it
+
+	sentLogin bool // the latest request had one
 }
 
 // tunnelWithLogin opens a tunnel through an HTTP proxy.
-func (d *dialer) tunnelWithLogin(ctx context.Context, user *url.Userinfo) (net.Conn, error) {
+func (d *dialer) tunnelWithLogin(ctx context.Context) (net.Conn, error) {
 	l := &tunnelLogin{dialer: d}
-	err := d.logIn(ctx, d.route, user, func(step proxylogin.Step) (proxylogin.Reply, error) { return l.send(ctx, step) })
+	err := d.logIn(ctx, d.route, func(step proxylogin.Step) (proxylogin.Reply, error) { return l.send(ctx, step) })
 	switch {
 	case err != nil:
 	case l.resp.StatusCode/100 != 2:
-		err = d.route.refused(l.resp)
+		refusal := d.route.refused(l.resp)
+		if refusal.Status == http.StatusForbidden && d.route.user != nil && !l.sentLogin {
+			refusal.Hint += "; it asked for no login and got none, so if it wants one unasked, set the login to basic"
+		}
+		err = refusal
 	default:
 		return withPrefix(l.conn, l.early), nil
 	}
@@ -48,7 +58,14 @@ func (d *dialer) tunnelWithLogin(ctx context.Context, user *url.Userinfo) (net.C
 
 // send sends one step, on the connection of the last one if that is still open.
 func (l *tunnelLogin) send(ctx context.Context, step proxylogin.Step) (proxylogin.Reply, error) {
-	reused := l.conn != nil && l.runStage(ctx, StageConnect, l.options.ConnectTimeout, l.conn, l.skipBody) == nil
+	reused := l.conn != nil && l.runStage(ctx, StageConnect, l.options.ConnectTimeout, l.conn, func(ctx context.Context) error {
+		err := l.skipBody(ctx)
+		if errors.Is(err, errNoLength) && step.Kind == proxylogin.Answer {
+			return l.skipUntilQuiet()
+		}
+		return err
+	}) == nil
+	l.sentLogin = step.Authorization != ""
 	if !reused {
 		l.close()
 		if step.Kind == proxylogin.Answer && ctx.Err() == nil {
@@ -84,7 +101,10 @@ func (l *tunnelLogin) close() {
 	l.conn, l.resp, l.early = nil, nil, nil
 }
 
-var errNotReusable = errors.New("the connection ends with this reply")
+var (
+	errNotReusable = errors.New("the connection ends with this reply")
+	errNoLength    = errors.New("the reply does not say where it ends")
+)
 
 // skipBody reads past the body of the latest reply. It fails if the connection
 // cannot carry another request.
@@ -103,10 +123,31 @@ func (l *tunnelLogin) skipBody(context.Context) error {
 		_, err := textproto.NewReader(body).ReadMIMEHeader() // the trailer
 		return err
 	}
+	if header["Content-Length"] == nil {
+		return errNoLength
+	}
 	length, err := strconv.Atoi(header.Get("Content-Length"))
 	if err != nil || length > maxChallengeBody {
 		return errNotReusable
 	}
 	_, err = body.Discard(length)
 	return err
+}
+
+// skipUntilQuiet reads past a page of no stated length. By HTTP's rule that ends the
+// connection, but a proxy that has sent a challenge and leaves it open is waiting for the answer.
+func (l *tunnelLogin) skipUntilQuiet() error {
+	page, buffer := io.LimitReader(l.conn, maxChallengeBody), make([]byte, 4096)
+	for {
+		if err := l.conn.SetReadDeadline(time.Now().Add(quietTime)); err != nil {
+			return err
+		}
+		_, err := page.Read(buffer)
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			return l.conn.SetReadDeadline(time.Time{})
+		}
+		if err != nil {
+			return err
+		}
+	}
 }

@@ -40,13 +40,14 @@ type Options struct {
 	ProxyTLS *tls.Config
 
 	// ProxyAuth gives the credentials for a proxy, whose URL it gets without
-	// any. It is called whenever they are sent, so they can rotate. A nil
-	// result means those in the proxy's URL. Its context has the request's
-	// values, but not its httptrace hooks.
+	// any. It is called for each request or dial by a proxy, so it should be
+	// quick, and two logins never share a connection. A nil result means those
+	// in the proxy's URL. Its context has the request's values, but not its
+	// httptrace hooks.
 	ProxyAuth func(ctx context.Context, proxy *url.URL) (*url.Userinfo, error)
 
 	// ProxyAuthFile names a file with one line, "user:password", not
-	// percent-encoded. It is read whenever the credentials are sent, and
+	// percent-encoded. It is read for each request or dial by a proxy, and
 	// outranks those in the rules. Set at most one of it and ProxyAuth.
 	ProxyAuthFile string
 

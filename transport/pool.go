@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 	"net/http"
+	"net/url"
 
 	"github.com/wayout/wayout/internal/hostport"
 )
@@ -21,8 +22,9 @@ const (
 // through one proxy with one login. Direct requests name no proxy.
 type poolKey struct {
 	mode     mode
-	variable string // the setting that holds the proxy's URL
-	override string // the URL from Options.Override
+	variable string       // the setting that holds the proxy's URL
+	override string       // the URL from Options.Override
+	user     url.Userinfo // the login
 }
 
 func poolKeyFor(req *http.Request, r route) poolKey {
@@ -31,6 +33,9 @@ func poolKeyFor(req *http.Request, r route) poolKey {
 		key.mode = upgrade
 	} else if req.URL.Scheme == "http" && r.viaHTTPProxy() {
 		key.mode = forward
+	}
+	if r.user != nil {
+		key.user = *r.user
 	}
 	if r.override != nil {
 		key.override = r.override.String()

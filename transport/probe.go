@@ -93,7 +93,7 @@ func (t *Transport) probe(ctx context.Context, base *http.Transport, table *rule
 	watch := &stopwatch{stage: StageRoute, since: time.Now(), spent: map[Stage]time.Duration{}}
 	fresh := &Transport{
 		router: new(rules.Router), options: t.options, base: base,
-		ca: t.ca, caFiles: t.caFiles, authFile: t.authFile, dead: t.dead, guard: t.guard, stopwatch: watch,
+		ca: t.ca, caFiles: t.caFiles, authFile: t.authFile, dead: t.dead, guardScope: t.guardScope, stopwatch: watch,
 	}
 	fresh.router.SetTable(table)
 	defer fresh.CloseIdleConnections()

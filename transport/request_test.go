@@ -165,7 +165,7 @@ func TestRequestsOfProxyAuthStayOutOfTheTrace(t *testing.T) {
 	req, _ := http.NewRequestWithContext(ctx, http.MethodGet, "https://cloud.test", nil)
 	_, err := read(tr.RoundTrip(req))
 	_ = failure(t, err, transport.StageProxyAuth)
-	if diff := cmp.Diff([]string{"GetConn cloud.test:443", "ProxyAuth: <nil>"}, log.take()); diff != "" {
+	if diff := cmp.Diff([]string{"ProxyAuth: <nil>"}, log.take()); diff != "" {
 		t.Errorf("calls (-want +got):\n%s", diff)
 	}
 }

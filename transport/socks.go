@@ -9,31 +9,37 @@ import (
 
 	xproxy "golang.org/x/net/proxy"
 
+	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/internal/hostport"
 	"github.com/wayout/wayout/internal/proxylogin"
 )
 
-// tunnelBySOCKS opens a tunnel through a SOCKS5 proxy, under the guard if there is a password.
-func (d *dialer) tunnelBySOCKS(ctx context.Context, user *url.Userinfo) (net.Conn, error) {
+// tunnelBySOCKS opens a tunnel through a SOCKS5 proxy.
+func (d *dialer) tunnelBySOCKS(ctx context.Context) (net.Conn, error) {
 	conn := new(socksConn)
-	connect := func() (_ proxylogin.Verdict, err error) {
+	connect := func(offerPassword bool) (err error) {
 		conn.Conn, err = d.dialProxy(ctx, d.route.proxyURL())
 		if err != nil {
-			return proxylogin.Unused, err
+			return err
 		}
 		err = d.runStage(ctx, StageConnect, d.options.ConnectTimeout, conn.Conn, func(ctx context.Context) error {
-			return d.connectSOCKS(ctx, conn, user)
+			if !offerPassword || d.route.user == nil {
+				return d.connectSOCKS(ctx, conn, nil)
+			}
+			conn.beginTry = func() (endFunc, error) { return d.guardFor(ctx, d.route, d.route.user).Begin(ctx, "SOCKS5") }
+			return d.connectSOCKS(ctx, conn, d.route.user)
 		})
-		return conn.verdict(), err
+		conn.endTry(conn.verdict(err), err)
+		if heldBack, ok := errors.AsType[*proxylogin.Error](err); ok {
+			return heldBack
+		}
+		if err != nil && !offerPassword && conn.loginPending() {
+			return proxylogin.ErrNeedsPassword
+		}
+		return err
 	}
-	var err error
-	if user == nil {
-		_, err = connect()
-	} else {
-		err = d.guard.account(user).Try(ctx, "SOCKS5", connect)
-	}
-	if err != nil {
-		return nil, d.route.loginFailure(err)
+	if err := d.runLogin(ctx, d.route, proxylogin.Session{SOCKS: connect}); err != nil {
+		return nil, err
 	}
 	return conn.Conn, nil
 }
@@ -65,6 +71,29 @@ func (d *dialer) connectSOCKS(ctx context.Context, conn *socksConn, user *url.Us
 type socksConn struct {
 	net.Conn
 	replies string
+
+	// The password's try lasts from the proxy's asking to its verdict, so a slow target holds nobody up.
+	beginTry func() (endFunc, error) // nil if there is no password
+	end      endFunc                 // nil unless a try is under way
+}
+
+// An endFunc tells the guard what came of a try.
+type endFunc = func(proxylogin.Verdict, error)
+
+func (c *socksConn) endTry(verdict proxylogin.Verdict, err error) {
+	if c.end != nil {
+		c.end(verdict, err)
+		c.end = nil
+	}
+}
+
+func (c *socksConn) Write(p []byte) (_ int, err error) {
+	if c.replies == socksAsks && c.beginTry != nil {
+		if c.end, err = c.beginTry(); err != nil {
+			return 0, err
+		}
+	}
+	return c.Conn.Write(p)
 }
 
 func (c *socksConn) Dial(_, _ string) (net.Conn, error) { return c, nil }
@@ -74,6 +103,9 @@ func (c *socksConn) DialContext(context.Context, string, string) (net.Conn, erro
 func (c *socksConn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
 	c.replies += string(p[:n])
+	if c.replies == socksAccepted {
+		c.endTry(proxylogin.Accepted, nil)
+	}
 	return n, err
 }
 
@@ -87,19 +119,17 @@ const (
 
 // loginPending reports whether the proxy speaks SOCKS5 and has not let us in.
 func (c *socksConn) loginPending() bool {
-	return strings.HasPrefix(c.replies, socksVersion) && !strings.HasPrefix(c.replies, socksNoLogin) && c.verdict() != proxylogin.Accepted
+	return strings.HasPrefix(c.replies, socksVersion) &&
+		!strings.HasPrefix(c.replies, socksNoLogin) && !strings.HasPrefix(c.replies, socksAccepted)
 }
 
-func (c *socksConn) verdict() proxylogin.Verdict {
+// verdict is that on a password which was not accepted.
+func (c *socksConn) verdict(err error) proxylogin.Verdict {
 	switch {
-	case strings.HasPrefix(c.replies, socksAccepted):
-		return proxylogin.Accepted
-	case strings.HasPrefix(c.replies, socksNoLogin):
-		return proxylogin.Passed
-	case c.replies == socksAsks:
-		return proxylogin.HungUp
-	case strings.HasPrefix(c.replies, socksAsks):
+	case c.replies != socksAsks:
 		return proxylogin.Rejected
+	case fault.IsHangUp(err):
+		return proxylogin.HungUp
 	}
-	return proxylogin.Unused
+	return proxylogin.Unanswered
 }

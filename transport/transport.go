@@ -33,8 +33,10 @@ type Transport struct {
 	authFile *files.Live[*url.Userinfo]
 
 	// A probe's copy shares these.
-	dead  *deadProxies // among those of Options.PAC
-	guard *Guard
+	dead       *deadProxies  // among those of Options.PAC
+	guardScope *rules.Router // transports that have the same share their counts of failed logins, even between proxies
+
+	noBasic sync.Map // holds the host and port of each proxy that has answered Basic by asking for another scheme
 
 	stopwatch *stopwatch // set only in the copy that a probe makes
 
@@ -57,10 +59,7 @@ func New(router *proxy.Router, options Options) (*Transport, error) {
 // error, because a wrapper cannot be rebuilt around another transport: wrap
 // the innermost one, and put the wrappers around the result.
 func Wrap(rt http.RoundTripper, router *proxy.Router, options Options) (*Transport, error) {
-	t := &Transport{router: (*rules.Router)(router), options: &options, dead: new(deadProxies), guard: new(Guard)}
-	if options.Login != nil {
-		t.guard = options.Login.Guard()
-	}
+	t := &Transport{router: (*rules.Router)(router), options: &options, dead: new(deadProxies), guardScope: (*rules.Router)(router)}
 	if err := t.init(rt); err != nil {
 		return nil, fault.Errorf("%w", err)
 	}
@@ -106,9 +105,7 @@ func (t *Transport) send(req *http.Request) (route, *http.Response, error) {
 	defer g.release()
 	r, err := g.route(req)
 	if err != nil {
-		if req.Body != nil {
-			req.Body.Close()
-		}
+		closeBody(req)
 		return r, nil, r.fail(StageRoute, err)
 	}
 	if r.script != nil {
@@ -120,9 +117,14 @@ func (t *Transport) send(req *http.Request) (route, *http.Response, error) {
 
 // sendBy sends a request through the pool of one route.
 func (g *generation) sendBy(req *http.Request, r route) (*http.Response, error) {
+	r, err := g.withCredentials(req.Context(), r)
+	if err != nil {
+		closeBody(req)
+		return nil, err
+	}
 	p := g.poolFor(req, r)
 	send := p.roundTripOnce // With no login to make, there is nothing to send twice.
-	if p.mode == forward && (g.options.Login != nil || g.mayHaveCredentials(r)) {
+	if p.mode == forward && (g.options.Login != nil || r.user != nil) {
 		send = p.roundTripWithLogin
 	}
 	resp, err := send(req, r)
@@ -135,6 +137,13 @@ func (g *generation) sendBy(req *http.Request, r route) (*http.Response, error) 
 		return nil, r.refused(resp)
 	}
 	return resp, err
+}
+
+// closeBody does what a RoundTripper must, for a request that will not be sent.
+func closeBody(req *http.Request) {
+	if req.Body != nil {
+		req.Body.Close()
+	}
 }
 
 // CloseIdleConnections closes the connections that no request is using.

@@ -28,6 +28,9 @@ func (e callbackError) Unwrap() error { return e.error }
 func (d *dialer) sendConnect(ctx context.Context, conn net.Conn, authorization string) (*http.Response, []byte, error) {
 	target := hostport.FromURL(d.route.url)
 	req := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: target}, Host: target, Header: http.Header{}}
+	if d.options.Login != nil {
+		req.Header.Set("Proxy-Connection", "keep-alive") // Without it, an HTTP/1.0 proxy closes in the middle of NTLM's handshake.
+	}
 	inherited := d.base.ProxyConnectHeader
 	if get := d.base.GetProxyConnectHeader; get != nil {
 		header, err := get(untraced(ctx), d.route.proxyURL(), target)

@@ -42,6 +42,12 @@ var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){
 			ts.Fatalf("got %v, want exit status %s", err, args[0])
 		}
 	},
+	// rejectingproxy starts a proxy at $PROXY that takes no password.
+	"rejectingproxy": func(ts *testscript.TestScript, _ bool, _ []string) {
+		network := new(simnet.Network)
+		ts.Defer(network.Close)
+		ts.Setenv("PROXY", (&simnet.Proxy{Network: network, Allow: func(string) bool { return false }}).Start("proxy.test:3128"))
+	},
 	// mode OCTAL FILE checks a file's permissions.
 	"mode": func(ts *testscript.TestScript, _ bool, args []string) {
 		info, err := os.Stat(ts.MkAbs(args[1]))

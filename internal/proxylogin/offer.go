@@ -12,6 +12,7 @@ const (
 	Basic     = "Basic"
 	NTLM      = "NTLM"
 	Negotiate = "Negotiate"
+	Kerberos  = "Kerberos"
 )
 
 // An Offer lists the schemes in a 407. It holds only names that we know, so
@@ -20,7 +21,7 @@ type Offer []string
 
 var (
 	quoted = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
-	known  = []string{Negotiate, NTLM, Basic, "Kerberos", "Digest", "Bearer"}
+	known  = []string{Negotiate, NTLM, Basic, Kerberos, "Digest", "Bearer"}
 )
 
 // Find looks for a scheme in Proxy-Authenticate headers, each of which may list
@@ -44,6 +45,9 @@ func ParseOffer(headers []string) Offer {
 		if _, ok := Find(headers, scheme); ok {
 			o = append(o, scheme)
 		}
+	}
+	if len(o) == 0 && strings.TrimSpace(strings.Join(headers, "")) != "" {
+		return Offer{"an unknown scheme"}
 	}
 	return o
 }

@@ -4,6 +4,8 @@ package proxylogin
 
 import (
 	"context"
+	"crypto/sha256"
+	"errors"
 	"net/http"
 	"net/url"
 )
@@ -15,9 +17,27 @@ type Session struct {
 	Account Account                   // of those credentials
 
 	AccountOf func(*url.Userinfo) Account // finds that of another secret, such as a keytab
+
+	// AskFirst says to start with no login. The target may need none, and then
+	// costs a password in doubt no try; otherwise the verdict is a sure one.
+	AskFirst bool
+
+	// SOCKS takes the place of Send at a SOCKS5 proxy, whose one login shows the password.
+	// Without offerPassword, it returns [ErrNeedsPassword] if the proxy wants that.
+	SOCKS func(offerPassword bool) error
 }
 
-// An Account is the guard's view of one user name and password. Those of the same credentials are equal.
+// ErrNeedsPassword says that a SOCKS5 proxy lets nobody in without a password.
+var ErrNeedsPassword = errors.New("the SOCKS5 proxy asks for a password in the clear")
+
+// A Store keeps the guard's histories where other processes find them. A transport uses its Login as one, if it is one.
+type Store interface {
+	// Update calls change with what is stored under id, which is as secret as a password, and
+	// stores the result unless that is nil. If the store is of no use, it does not call change.
+	Update(id [sha256.Size]byte, change func(stored []byte) []byte)
+}
+
+// An Account is the guard's view of one user name and password.
 type Account interface {
 	// Try waits for a turn and calls use, the only place where the password may be sent.
 	// It returns use's error or, without calling it, ctx's or that of HeldBack.
@@ -53,9 +73,10 @@ func (s Session) SendBasic(ctx context.Context, kind Kind, asked bool) (reply Re
 			return Unanswered, err
 		case reply.Challenged() && ParseOffer(reply.Challenges).TakesBasic():
 			return Rejected, nil
-		case reply.Challenged(), reply.Status == http.StatusForbidden: // A proxy can refuse a target before it looks at the password.
+		// A proxy can refuse a target before it looks at the password, unless it has just asked for it.
+		case reply.Challenged(), reply.Status == http.StatusForbidden && !asked:
 			return Unused, nil
-		case asked:
+		case asked && reply.Status != http.StatusForbidden:
 			return Accepted, nil
 		}
 		return Passed, nil

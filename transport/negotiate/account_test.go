@@ -49,8 +49,8 @@ func TestOpenTargetDoesNotVouchForAPassword(t *testing.T) {
 		o.check(o.get("http://free.test/"))
 		o.expectFailure(o.get(targets["plain"]), "proxy-credentials")
 	}
-	if n := o.failedLogins(); n != 3 {
-		t.Errorf("the proxy saw %d failed logins, want 3", n)
+	if n := o.failedLogins(); n != 2 {
+		t.Errorf("the proxy saw %d failed logins, want 2", n)
 	}
 }
 

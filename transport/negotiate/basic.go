@@ -23,8 +23,17 @@ func (e *exchange) basic(ctx context.Context) error {
 	}
 	e.answered = true
 	if reply.Challenged() && proxylogin.ParseOffer(reply.Challenges).TakesBasic() {
-		e.basicRefused = e.Account
+		e.basicRefused = e.who
 		e.refusal = proxylogin.WrongPassword(nil)
 	}
 	return e.conclude(byBasic, reply)
+}
+
+// socks logs in to a SOCKS5 proxy, which gets the password only if the scheme allows one in the clear.
+func (l *Login) socks(session proxylogin.Session) error {
+	err := session.SOCKS(l.scheme == Auto || l.scheme == Basic)
+	if errors.Is(err, proxylogin.ErrNeedsPassword) {
+		return &proxylogin.Error{Code: "proxy-auth-scheme", Hint: "the login is set to " + string(l.scheme) + ", which never sends one", Err: err}
+	}
+	return err
 }

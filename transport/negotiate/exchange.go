@@ -31,6 +31,7 @@ type exchange struct {
 	proxylogin.Session
 
 	memory
+	who      identity
 	tried    []method
 	answered bool  // the proxy has replied
 	offered  bool  // the offer comes from this exchange, and is not just remembered
@@ -39,11 +40,11 @@ type exchange struct {
 
 // next returns the best method that has not been tried, or noMethod.
 func (e *exchange) next() method {
-	if len(e.tried) == 0 && len(e.Account.FailedAs()) > 0 {
-		return byNothing // The target may need no login, and then costs no try.
+	if len(e.tried) == 0 && e.AskFirst {
+		return byNothing
 	}
 	methods := e.methods()
-	if e.workedFor == e.Account && slices.Contains(methods, e.worked) {
+	if e.workedFor == e.who && slices.Contains(methods, e.worked) {
 		methods = slices.Insert(methods, 0, e.worked)
 	}
 	if !e.offered {
@@ -77,11 +78,11 @@ func (e *exchange) methods() (methods []method) {
 		add(byKerberos, negotiate || unknown)
 		add(byNTLMInside, hasPassword && (negotiate || unknown))
 	default:
-		// A user who is not a domain account starts with Basic, as without this package.
+		// A user who is not a domain account starts with Basic, once the proxy has offered it.
 		// A domain account comes to Basic only if the proxy offers neither of the others.
 		basic := user != nil && e.offer.TakesBasic()
 		ordinary := user != nil && !isDomainAccount(user)
-		add(byBasic, ordinary && (unknown || basic && e.basicRefused != e.Account))
+		add(byBasic, ordinary && basic && e.basicRefused != e.who)
 		add(byKerberos, negotiate)
 		add(byNTLM, hasPassword && ntlm)
 		add(byNTLMInside, hasPassword && negotiate && !ntlm && (!ordinary || !basic))
@@ -132,7 +133,7 @@ func (e *exchange) conclude(m method, reply proxylogin.Reply) (err error) {
 		}
 		e.worked, err = noMethod, errTryAnother
 	} else {
-		e.worked, e.workedFor = m, e.Account
+		e.worked, e.workedFor = m, e.who
 	}
 	e.login.remember(e.Proxy, e.memory)
 	return err

@@ -18,6 +18,7 @@ import (
 	"github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport"
+	"github.com/wayout/wayout/transport/internal/guard"
 	"github.com/wayout/wayout/transport/negotiate"
 )
 
@@ -47,6 +48,7 @@ type office struct {
 func newOffice(t *testing.T, scheme negotiate.Scheme, p *domainProxy) *office {
 	o := &office{T: t, domainProxy: p}
 	network, ca, via := new(simnet.Network), simnet.NewCA("Office CA"), "http://proxy.test:3128"
+	guard.Forget()
 	t.Cleanup(network.Close)
 	if p.secure != nil {
 		p.secure, via = ca.Server("proxy.test"), "https://proxy.test:3128"

@@ -6,12 +6,13 @@
 // ProxyAuthFile. A name such as DOMAIN\user or user@domain marks a domain
 // account, whose password is sent as Basic only if the proxy offers nothing
 // better. Share one [Login] between all of a program's transports, so that they
-// share its [transport.Guard] against lock-out.
+// share its tickets and what it knows of each proxy.
 package negotiate
 
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net/url"
@@ -20,7 +21,6 @@ import (
 
 	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/internal/proxylogin"
-	"github.com/wayout/wayout/transport"
 	"github.com/wayout/wayout/transport/negotiate/internal/kerberos"
 )
 
@@ -52,11 +52,10 @@ type Options struct {
 	KerberosService string
 }
 
-// A Login is a [transport.Login]. It remembers what each proxy asks for, and
-// which passwords were rejected. It is safe for concurrent use.
+// A Login is a [transport.Login]. It remembers what each proxy asks for.
+// It is safe for concurrent use.
 type Login struct {
 	scheme   Scheme
-	guard    transport.Guard
 	kerberos *kerberos.Client // nil if Kerberos is off
 
 	mu      sync.Mutex
@@ -79,7 +78,10 @@ func New(options Options) (*Login, error) {
 
 // LogIn implements [transport.Login].
 func (l *Login) LogIn(ctx context.Context, session proxylogin.Session) error {
-	e := &exchange{login: l, Session: session, memory: l.recall(session.Proxy)}
+	if session.SOCKS != nil {
+		return l.socks(session)
+	}
+	e := &exchange{login: l, Session: session, who: sha256.Sum256([]byte(session.Proxy.User.String())), memory: l.recall(session.Proxy)}
 	for m := e.next(); m != noMethod; m = e.next() {
 		e.tried = append(e.tried, m)
 		err := e.try(ctx, m)
@@ -90,18 +92,18 @@ func (l *Login) LogIn(ctx context.Context, session proxylogin.Session) error {
 	return e.failure()
 }
 
-// Guard implements [transport.Login].
-func (l *Login) Guard() *transport.Guard { return &l.guard }
-
 // Format prints the scheme alone, whatever the verb.
 func (l *Login) Format(f fmt.State, _ rune) { fmt.Fprintf(f, "negotiate.Login(%s)", l.scheme) }
 
+// An identity tells one user name and password from another.
+type identity [sha256.Size]byte
+
 // A memory is what a Login knows of one proxy.
 type memory struct {
-	offer        proxylogin.Offer   // from its latest 407
-	worked       method             // the last to be accepted
-	workedFor    proxylogin.Account // and for whom
-	basicRefused proxylogin.Account // the last that it refused as Basic
+	offer        proxylogin.Offer // from its latest 407
+	worked       method           // the last to be accepted
+	workedFor    identity         // and for whom
+	basicRefused identity         // the last that it refused as Basic
 }
 
 // maxProxies bounds the memory, under rules that keep naming new proxies.

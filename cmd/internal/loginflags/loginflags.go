@@ -18,9 +18,11 @@ import (
 )
 
 // A Login is the [transport.Login] that the flags describe. Each flag remakes it as
-// it is parsed, so that a slip is a usage error even where no proxy is set.
+// it is parsed, so that a slip is a usage error even where no proxy is set. It
+// is also the [proxylogin.Store] by which runs share the count of failed logins.
 type Login struct {
 	*negotiate.Login
+	store
 	options   negotiate.Options
 	takesFile bool // the command has --proxy-auth-file
 	file      string
@@ -92,8 +94,12 @@ func (l *Login) LogIn(ctx context.Context, session proxylogin.Session) error {
 		named.Hint += " (here, in the file of --proxy-auth-file)"
 	case refusal.Code == "kerberos-service":
 		named.Hint += " (here, with --proxy-service-name)"
-	default:
-		return err
+	}
+	if !refusal.HeldBack {
+		return &named
+	}
+	if dir := findDir(); dir != "" {
+		named.Hint += "; if the fault was the proxy's and is mended, delete " + dir + " and start again"
 	}
 	return &named
 }

@@ -128,6 +128,10 @@ var root = func() string {
 	return dir[:max(strings.LastIndex(dir, "/internal/test/lab"), 0)]
 }()
 
+// linkerFlags leave a command that has no home with nowhere to count failed logins, so
+// that tests share that count neither with each other nor with the machine's user.
+const linkerFlags = "-ldflags=-s -w -X github.com/wayout/wayout/cmd/internal/loginflags.homelessDir=" + os.DevNull
+
 var built struct {
 	sync.Once
 	output []byte
@@ -139,7 +143,7 @@ func (l Lab) Wayout() string {
 	l.Helper()
 	path := l.Path(fmt.Sprint("wayout-", os.Getpid(), "/wayout"))
 	built.Do(func() {
-		build := exec.Command("go", "build", "-C", Root(), "-trimpath", "-ldflags=-s -w", "-o", path, "./cmd/wayout")
+		build := exec.Command("go", "build", "-C", Root(), "-trimpath", linkerFlags, "-o", path, "./cmd/wayout")
 		build.Env = append(os.Environ(), "CGO_ENABLED=0")
 		built.output, built.err = build.CombinedOutput()
 	})

@@ -19,7 +19,7 @@ func (l Lab) Plugin() string {
 	l.Helper()
 	path := l.Path(fmt.Sprint("plugin-", os.Getpid(), "/kubectl-wayout"))
 	builtPlugin.Do(func() {
-		build := exec.Command("go", "build", "-C", Root(), "-trimpath", "-ldflags=-s -w", "-o", path, "./cmd/kubectl-wayout")
+		build := exec.Command("go", "build", "-C", Root(), "-trimpath", linkerFlags, "-o", path, "./cmd/kubectl-wayout")
 		build.Env = append(os.Environ(), "CGO_ENABLED=0")
 		builtPlugin.output, builtPlugin.err = build.CombinedOutput()
 	})
