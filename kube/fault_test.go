@@ -13,6 +13,7 @@ import (
 	"net/http/httptrace"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -141,6 +142,8 @@ func (c expiring) Err() error {
 	return nil
 }
 
+var passwords atomic.Int32
+
 func TestFaults(t *testing.T) {
 	ca := simnet.NewCA("Cluster CA")
 	for _, fault := range faults(ca) {
@@ -165,7 +168,8 @@ func TestFaults(t *testing.T) {
 					}
 				}
 				f.config.CAData = ca.PEM
-				f.store(proxy.Config{HTTPSProxy: cmp.Or(fault.scheme, "http") + "://u:SECRET@p.test:1"})
+				// A password of its own, since the process remembers those that were rejected.
+				f.store(proxy.Config{HTTPSProxy: fmt.Sprint(cmp.Or(fault.scheme, "http"), "://u:SECRET", passwords.Add(1), "@p.test:1")})
 				defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
 
 				// Only the context can end a stall in time for the leak check.

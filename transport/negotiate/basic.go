@@ -33,7 +33,8 @@ func (e *exchange) basic(ctx context.Context) error {
 func (l *Login) socks(session proxylogin.Session) error {
 	err := session.SOCKS(l.scheme == Auto || l.scheme == Basic)
 	if errors.Is(err, proxylogin.ErrNeedsPassword) {
-		return &proxylogin.Error{Code: "proxy-auth-scheme", Hint: "the login is set to " + string(l.scheme) + ", which never sends one", Err: err}
+		hint := "the login is set to " + string(l.scheme) + ", which never sends one"
+		return &proxylogin.Error{Code: "proxy-auth-scheme", Hint: hint, Err: err}
 	}
 	return err
 }

@@ -119,7 +119,10 @@ func eachGuard(t *testing.T, name string, proven bool, test func(*testing.T, *gu
 
 func TestGuardAllowsFiveFailuresInHalfAnHour(t *testing.T) {
 	const s = time.Second
-	for proven, first := range map[bool][]time.Duration{false: {0, 5 * s, 25 * s, 145 * s, 745 * s}, true: {0, 0, 20 * s, 120 * s, 720 * s}} {
+	for proven, first := range map[bool][]time.Duration{
+		false: {0, 5 * s, 25 * s, 145 * s, 745 * s},
+		true:  {0, 0, 20 * s, 120 * s, 720 * s},
+	} {
 		eachGuard(t, fmt.Sprint(proven), proven, func(t *testing.T, g *guardTest) {
 			for range 3 * 3600 {
 				_ = g.try(t.Context(), "old", proxylogin.Rejected, 0)
