@@ -88,6 +88,8 @@ COMMIT = $(addsuffix $(DIRTY),$(call git,rev-parse HEAD))
 TAG = $(call git,describe --tags --exact-match --match 'v[0-9]*')
 UNTAGGED = $(call git,log -1 --no-show-signature --abbrev=12 --date=format-local:%Y%m%d%H%M%S --format=v0.0.0-%cd-%h)
 VERSION = $(addsuffix $(DIRTY),$(or $(TAG),$(UNTAGGED)))
+# The commit's day, so that a commit gives the same answer on any day. Without git it is today.
+RELEASE_DAY ?= $(or $(call git,log -1 --no-show-signature --format=%cs),$(shell date -u +%F))
 RELEASE_URL ?= https://github.com/wayout/wayout/releases/download/$(VERSION)
 PLATFORMS = $(foreach os,$(SYSTEMS),$(ARCHS:%=$(os)-%))
 RELEASE_IMAGES = $(if $(filter linux,$(SYSTEMS)),$(ARCHS:%=wayout-%.tar))
@@ -108,7 +110,7 @@ image: $(ARCHS:%=static-linux-%) ## an archive of the container image IMAGE for 
 
 .PHONY: release
 release: cross $(if $(RELEASE_IMAGES),image) ## the archives, images, krew manifest and checksums of VERSION, in dist/
-	@go run ./tools/release -version "$(VERSION)" -url "$(RELEASE_URL)" -images "$(RELEASE_IMAGES)" "$(DIST)" $(PLATFORMS)
+	@go run ./tools/release -version "$(VERSION)" -url "$(RELEASE_URL)" -day "$(RELEASE_DAY)" -images "$(RELEASE_IMAGES)" "$(DIST)" $(PLATFORMS)
 
 fuzz: ## search with every fuzz target, for FUZZTIME each; make test runs their seeds
 	@set -e; grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z0-9]*' . | while IFS=': ' read -r file _ name; do \

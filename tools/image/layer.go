@@ -73,9 +73,7 @@ func newLayer(dir string) (v1.Layer, error) {
 func publicRoots() []byte {
 	var roots []byte
 	for root := range bundle.Roots() {
-		if root.Constraint == nil { // PEM cannot say that a root is trusted only in part
-			roots = append(roots, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: root.Certificate})...)
-		}
+		roots = append(roots, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: root.Certificate})...)
 	}
 	return roots
 }

@@ -1,6 +1,6 @@
 // Command release packs the programs that make has built into the files of a release.
 //
-//	release -version VERSION -url URL [-license FILE] [-images 'FILE...'] DIST OS-ARCH...
+//	release -version VERSION -url URL -day DAY [-license FILE] [-images 'FILE...'] DIST OS-ARCH...
 //
 // From each directory DIST/OS-ARCH it makes an archive in DIST. It also writes the
 // manifest for krew, and the checksums of all these and of the images' archives.
@@ -17,6 +17,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 )
 
 const (
@@ -43,12 +44,21 @@ func main() {
 	flag.StringVar(&r.url, "url", "", "where the files will be published")
 	flag.StringVar(&r.license, "license", "LICENSE", "the licence to put in each archive")
 	images := flag.String("images", "", "the images' archives in DIST, separated by spaces")
+	date := flag.String("day", "", "the day of the release, such as 2027-01-31, which the public roots must not be far behind")
 	flag.Parse()
 	if flag.NArg() < 2 {
-		log.Fatal("usage: release -version VERSION -url URL [-license FILE] [-images 'FILE...'] DIST OS-ARCH...")
+		log.Fatal("usage: release -version VERSION -url URL -day DAY [-license FILE] [-images 'FILE...'] DIST OS-ARCH...")
 	}
 	r.dist, r.platforms, r.images = flag.Arg(0), flag.Args()[1:], strings.Fields(*images)
-	var err error
+	day, err := time.Parse(time.DateOnly, *date)
+	if err != nil {
+		log.Fatal("-day: ", err)
+	}
+	for _, goMod := range goMods {
+		if err := checkRoots(goMod, day); err != nil {
+			log.Fatal(err)
+		}
+	}
 	r.modules, err = linkedModules(r.platforms)
 	if err != nil {
 		log.Fatal(err)
