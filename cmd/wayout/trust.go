@@ -1,6 +1,10 @@
+// A company's CA may have a negative serial number, and servers send it in their chains.
+//go:debug x509negativeserial=1
+
 package main
 
 import (
+	"cmp"
 	"crypto/rand"
 	"crypto/x509"
 	"fmt"
@@ -13,6 +17,7 @@ import (
 	"github.com/wayout/wayout/cmd/internal/cli"
 	"github.com/wayout/wayout/cmd/wayout/internal/bundles"
 	"github.com/wayout/wayout/cmd/wayout/internal/environ"
+	"github.com/wayout/wayout/internal/files"
 	"github.com/wayout/wayout/internal/trust"
 )
 
@@ -27,7 +32,7 @@ type trustFlag []string
 
 func (f *trustFlag) register(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar((*[]string)(f), "trust", nil,
-		"a PEM or DER `FILE` with CAs to trust beside the public ones, such as that of\na proxy that intercepts TLS; repeatable")
+		"a PEM, DER or .p7b `FILE` with more CAs to trust, such as that of\na proxy that intercepts TLS; repeatable")
 }
 
 // read returns the certificates in all the files.
@@ -37,14 +42,25 @@ func (f *trustFlag) read() ([]*x509.Certificate, error) {
 		if path == "" {
 			return nil, cli.Usagef("--trust needs the name of a file, and got an empty one")
 		}
-		certs, err := trust.ReadCAs(path)
+		bundle, err := trust.OpenCAs(path)
 		if err != nil {
 			return nil, fmt.Errorf("--trust: %w", err)
 		}
-		all = append(all, certs...)
+		if n := len(bundle.Distrusted); n > 0 {
+			printNote(fmt.Sprintf("%s: left out %d that its trust settings do not allow for TLS servers, such as %q",
+				path, n, bundle.Distrusted[0].Subject))
+		}
+		for _, cert := range bundle.Certs {
+			if err := trust.Unreadable(cert); err != nil {
+				printNote(fmt.Sprintf("%s: Go and Java will not trust %q: %v", path, cert.Subject, err))
+			}
+		}
+		all = append(all, bundle.Certs...)
 	}
 	return all, nil
 }
+
+func printNote(text string) { fmt.Fprintln(os.Stderr, "wayout: note:", cli.OneLine(text)) }
 
 // newBundles is [bundles.New], and prints the notes.
 func newBundles(dir string, env environ.List, extra []*x509.Certificate) (*bundles.Set, error) {
@@ -53,7 +69,7 @@ func newBundles(dir string, env environ.List, extra []*x509.Certificate) (*bundl
 		return nil, fmt.Errorf("--trust: %w", err)
 	}
 	for _, note := range set.Notes {
-		fmt.Fprintln(os.Stderr, "wayout: note:", cli.OneLine(note))
+		printNote(note)
 	}
 	return set, nil
 }
@@ -70,8 +86,10 @@ func cachedBundles(env environ.List, extra []*x509.Certificate) (*bundles.Set, e
 	if err != nil {
 		return nil, err
 	}
-	if err := set.Write(); err != nil {
-		return nil, fmt.Errorf("--trust cannot write its bundles: %w; %s", err, advice)
+	for path, f := range set.Files {
+		if _, err := files.Write(path, f.Data, f.Mode); err != nil {
+			return nil, fmt.Errorf("--trust cannot write its bundles: %w; %s", err, advice)
+		}
 	}
 	return set, nil
 }
@@ -94,8 +112,10 @@ func newTemporaryBundles(env environ.List, extra []*x509.Certificate) (temporary
 // as another user.
 func (b temporaryBundles) Create() error {
 	err := os.Mkdir(b.dir, 0o700)
-	if err == nil {
-		err = b.Write()
+	for path, f := range b.Files {
+		if err == nil {
+			err = b.write(path, f)
+		}
 	}
 	if err == nil {
 		err = os.Chmod(b.dir, 0o755) //nolint:gosec // Each file has a mode of its own.
@@ -104,6 +124,15 @@ func (b temporaryBundles) Create() error {
 		return fmt.Errorf("--trust cannot write its bundles: %w; set TMPDIR to a directory that you can write to", err)
 	}
 	return nil
+}
+
+// write is not [files.Write], which would wait for the disk on each of git's many files.
+func (b temporaryBundles) write(path string, f bundles.File) error {
+	var err error
+	if dir := filepath.Dir(path); filepath.Base(dir) != filepath.Base(b.dir) {
+		err = cmp.Or(os.MkdirAll(dir, 0o700), os.Chmod(dir, 0o755)) //nolint:gosec // Each file has a mode of its own.
+	}
+	return cmp.Or(err, os.WriteFile(path, f.Data, f.Mode), os.Chmod(path, f.Mode))
 }
 
 // Remove deletes the files and their directory.

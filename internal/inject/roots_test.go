@@ -52,7 +52,8 @@ func TestEverywhereMountsThePublicRootsAndTheCA(t *testing.T) {
 	want := map[string]string{
 		"https_proxy": injectProxy, "HTTPS_PROXY": injectProxy, "no_proxy": list, "NO_PROXY": list, "NODE_USE_ENV_PROXY": "1",
 		"SSL_CERT_FILE": podRoots, "CURL_CA_BUNDLE": podRoots, "REQUESTS_CA_BUNDLE": podRoots, "GIT_SSL_CAINFO": podRoots,
-		"NODE_EXTRA_CA_CERTS": podRoots, "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH": podRoots, "WGETRC": "/etc/wayout/ca/wgetrc",
+		"NODE_EXTRA_CA_CERTS": podRoots, "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH": podRoots, "HTTPLIB2_CA_CERTS": podRoots,
+		"WGETRC":            "/etc/wayout/ca/wgetrc",
 		"JAVA_TOOL_OPTIONS": javaBoth,
 	}
 	if diff := cmp.Diff(want, c.env()); diff != "" {

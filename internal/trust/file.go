@@ -1,21 +1,32 @@
 package trust
 
 import (
+	"cmp"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"regexp"
 
 	"github.com/wayout/wayout/internal/files"
 )
 
-// maxFileSize is the limit on a file of certificates. All public roots take 0.2 MiB.
-const maxFileSize = 16 << 20
+// MaxFileSize is the limit on a file of certificates. All public roots take 0.2 MiB.
+const MaxFileSize = 16 << 20
 
 var privateKeyMarker = regexp.MustCompile(`-----BEGIN [A-Z0-9 ]*PRIVATE KEY-----`)
 
-// ReadBundle returns the certificates in a PEM file, as [Parse] does.
+// Open returns the content of a file, as [Decode] does.
+func Open(path string) (Bundle, error) {
+	data, err := files.Read(path, MaxFileSize)
+	if err != nil {
+		return Bundle{}, err
+	}
+	return Decode(data)
+}
+
+// ReadBundle returns the certificates in a file, as [Parse] does.
 func ReadBundle(path string) ([]*x509.Certificate, error) {
-	data, err := files.Read(path, maxFileSize)
+	data, err := files.Read(path, MaxFileSize)
 	if err != nil {
 		return nil, err
 	}
@@ -26,32 +37,36 @@ func ReadBundle(path string) ([]*x509.Certificate, error) {
 	return certs, nil
 }
 
-// ReadCAs returns the certificates in a file that a user has asked to trust. It
-// may be PEM, or DER as Windows exports it. A file with a private key is
-// refused, since it is not the one that the CA's owner meant to hand out.
-func ReadCAs(path string) ([]*x509.Certificate, error) {
-	data, err := files.Read(path, maxFileSize)
+// OpenCAs returns the content of a file that a user has asked to trust. One with a
+// private key is refused, since it is not the one that the CA's owner meant to hand out.
+func OpenCAs(path string) (Bundle, error) {
+	data, err := files.Read(path, MaxFileSize)
 	if err != nil {
-		return nil, err
-	}
-	if certs, err := x509.ParseCertificates(data); err == nil && len(certs) > 0 {
-		return certs, nil
+		return Bundle{}, err
 	}
 	if holdsPrivateKey(data) {
-		return nil, fmt.Errorf("%s holds a private key; give a file with only the CA's certificate", path)
+		return Bundle{}, fmt.Errorf("%s holds a private key; give a file with only the CA's certificate", path)
 	}
-	certs, err := Parse(data)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w; give X.509 certificates in PEM or DER, and convert a .p7b or .pfx file first", path, err)
+	bundle, err := Decode(data)
+	if errors.Is(err, errBinary) {
+		err = fmt.Errorf("%w; from a .pfx file or a Java store, export the certificates first", err)
 	}
-	return certs, nil
+	if err = cmp.Or(err, bundle.checkTrustsAny()); err != nil {
+		return Bundle{}, fmt.Errorf("%s: %w", path, err)
+	}
+	return bundle, nil
+}
+
+// ReadCAs returns the certificates that [OpenCAs] finds to trust.
+func ReadCAs(path string) ([]*x509.Certificate, error) {
+	bundle, err := OpenCAs(path)
+	return bundle.Certs, err
 }
 
 // holdsPrivateKey reports whether data is a key in DER, or has one in PEM.
 func holdsPrivateKey(data []byte) bool {
-	text, _ := files.Decode(data) // Parse reports damaged text.
 	_, pkcs8 := x509.ParsePKCS8PrivateKey(data)
 	_, pkcs1 := x509.ParsePKCS1PrivateKey(data)
 	_, ec := x509.ParseECPrivateKey(data)
-	return privateKeyMarker.Match(text) || pkcs8 == nil || pkcs1 == nil || ec == nil
+	return privateKeyMarker.MatchString(plainText.Replace(string(data))) || pkcs8 == nil || pkcs1 == nil || ec == nil
 }

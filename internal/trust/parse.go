@@ -1,56 +1,60 @@
-// Package trust reads CA bundles.
+// Package trust reads CA bundles, in the forms that people save them in: PEM, DER
+// and PKCS #7, or several of those joined by cat.
 package trust
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/x509"
-	"encoding/asn1"
-	"encoding/pem"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"regexp"
-
-	"github.com/wayout/wayout/internal/files"
+	"slices"
+	"strings"
 )
 
-// marker also finds what pem.Decode would pass over in silence: a block that
-// is indented, or glued to the one before by cat.
-var marker = regexp.MustCompile(`-----(BEGIN|END) CERTIFICATE-----`)
+// labels are those of blocks with certificates. They do not tell the form: Windows
+// labels PKCS #7 as a CERTIFICATE.
+const labels = `(?:TRUSTED\s*|X\.?509\s*)?CERTIFICATE|PKCS ?#?7[A-Z ]*|CMS`
 
-// Parse returns the certificates in a PEM bundle. It refuses a bundle that has
-// none or was cut short, where [x509.CertPool.AppendCertsFromPEM] would keep a
-// part. A whole certificate that Go rejects, such as an old root with a
-// negative serial number, is left out, since system bundles hold those.
-func Parse(bundle []byte) ([]*x509.Certificate, error) {
-	bundle, err := files.Decode(bundle)
-	if err != nil {
+var (
+	// plainText undoes what editors, mail and JSON do to PEM. Only ASCII matters, so
+	// without its zero bytes UTF-16 is read too, even where it was appended to UTF-8.
+	plainText = strings.NewReplacer("\x00", "", "\ufeff", "", "\u200b", "", "\r", "\n", `\r`, "\n", `\n`, "\n", "–", "-", "—", "--")
+	comment   = regexp.MustCompile(`(?m)^[ \t]*#.*`)
+
+	// marker also finds what pem.Decode would pass over in silence: a block that is
+	// indented, glued to the one before, short of a dash, or cut off in its first line.
+	marker = regexp.MustCompile(`-- ?(?:(BEGIN|END)\s*(?:` + labels + `) ?-{1,5}|BEGIN[A-Z ]*-*\z)`)
+
+	// commonName is in nearly every certificate in DER, and in no text.
+	commonName = []byte{6, 3, 0x55, 4, 3}
+
+	errBinary = errors.New("no PEM certificate found in its binary part, which is cut short or is neither DER nor PKCS #7")
+)
+
+// A Bundle is the content of a file of CAs.
+type Bundle struct {
+	// Certs are the CAs to trust for TLS servers. See [Unreadable] for some of them.
+	Certs []*x509.Certificate
+
+	// Distrusted are those whose OpenSSL trust settings rule out TLS servers.
+	Distrusted []*x509.Certificate
+}
+
+// Parse returns the CAs in a bundle for a client in Go. It refuses a bundle that has
+// none that Go can use, or was cut short, where [x509.CertPool.AppendCertsFromPEM]
+// would keep a part.
+func Parse(data []byte) ([]*x509.Certificate, error) {
+	bundle, err := Decode(data)
+	if err = cmp.Or(err, bundle.checkTrustsAny()); err != nil {
 		return nil, err
 	}
-	var certs []*x509.Certificate
-	rejected := errors.New("no PEM certificate found")
-	marks := marker.FindAllIndex(bundle, -1)
-	for i := 0; i < len(marks); i += 2 {
-		var block *pem.Block
-		if i+1 < len(marks) {
-			begin, end := marks[i], marks[i+1]
-			block, _ = pem.Decode(bytes.Join([][]byte{
-				bundle[begin[0]:begin[1]], bytes.Join(bytes.Fields(bundle[begin[1]:end[0]]), nil), bundle[end[0]:end[1]], nil,
-			}, []byte("\n")))
-		}
-		if block == nil || !wholeDER(block.Bytes) {
-			return nil, fmt.Errorf("certificate %d is cut short or damaged", i/2+1)
-		}
-		cert, err := x509.ParseCertificate(block.Bytes)
-		if err != nil {
-			rejected = fmt.Errorf("certificate %d: %w", i/2+1, err)
-			continue
-		}
-		certs = append(certs, cert)
+	if !slices.ContainsFunc(bundle.Certs, func(cert *x509.Certificate) bool { return Unreadable(cert) == nil }) {
+		return nil, fmt.Errorf("the certificate %q: %w", bundle.Certs[0].Subject, Unreadable(bundle.Certs[0]))
 	}
-	if len(certs) == 0 {
-		return nil, rejected
-	}
-	return certs, nil
+	return bundle.Certs, nil
 }
 
 // Pool is [Parse] into a pool that holds nothing else.
@@ -63,7 +67,85 @@ func Pool(bundle []byte) (*x509.CertPool, error) {
 	return pool, err
 }
 
-func wholeDER(der []byte) bool {
-	rest, err := asn1.Unmarshal(der, new(asn1.RawValue))
-	return err == nil && len(rest) == 0
+// Decode returns the content of a bundle. Beside an error, that is the part which is whole.
+func Decode(data []byte) (Bundle, error) {
+	var b Bundle
+	var err error
+	for len(data) > 0 {
+		text := data[:indexDER(data)]
+		err = cmp.Or(err, b.addText(text))
+		if data = data[len(text):]; len(data) > 0 {
+			var ok bool
+			if data, ok = b.addDER(data); !ok {
+				err = cmp.Or(err, errBinary)
+				break
+			}
+		}
+	}
+	if err == nil && len(b.Certs)+len(b.Distrusted) == 0 {
+		err = errors.New("no PEM certificate found, and it is not DER or PKCS #7 either")
+	}
+	distrusted := map[string]bool{}
+	for _, cert := range b.Distrusted {
+		distrusted[string(cert.Raw)] = true
+	}
+	b.Certs = slices.DeleteFunc(b.Certs, func(cert *x509.Certificate) bool { return distrusted[string(cert.Raw)] })
+	return b, err
+}
+
+func (b Bundle) checkTrustsAny() error {
+	if len(b.Certs) == 0 && len(b.Distrusted) > 0 {
+		return fmt.Errorf("the trust settings of the certificate %q do not allow TLS servers, and there is no other to trust",
+			b.Distrusted[0].Subject)
+	}
+	return nil
+}
+
+// indexDER returns where a long ASN.1 sequence first starts the data, a line, or what
+// follows a marker, or else the data's length. No text in UTF-8 has those two bytes.
+func indexDER(data []byte) int {
+	for i := range len(data) - 1 {
+		if data[i] == 0x30 && data[i+1] >= 0x80 && data[i+1] <= 0x84 && (i == 0 || data[i-1] == '\n' || data[i-1] == '-') {
+			return i
+		}
+	}
+	return len(data)
+}
+
+// addText adds the blocks of PEM, or the base64 that a text without markers may be.
+func (b *Bundle) addText(data []byte) (err error) {
+	if bytes.Contains(data, commonName) {
+		err = errBinary
+	}
+	text := comment.ReplaceAllString(plainText.Replace(strings.ToValidUTF8(string(data), "")), "")
+	marks := marker.FindAllStringSubmatchIndex(text, -1)
+	if len(marks) == 0 {
+		b.addBase64(text)
+	}
+	is := func(i int, word string) bool {
+		return i < len(marks) && marks[i][2] >= 0 && text[marks[i][2]:marks[i][3]] == word
+	}
+	for i, number := 0, 1; i < len(marks); i, number = i+1, number+1 {
+		if is(i, "BEGIN") && is(i+1, "END") {
+			i++
+			body := strings.TrimRight(text[marks[i-1][1]:marks[i][0]], "-")
+			if strings.HasSuffix(text[:marks[i][1]], "-----") && b.addBase64(body) {
+				continue
+			}
+		}
+		err = cmp.Or(err, fmt.Errorf("certificate %d is cut short or damaged", number))
+	}
+	return err
+}
+
+// addBase64 reports whether text, without its margins, was certificates and nothing else.
+func (b *Bundle) addBase64(text string) (ok bool) {
+	text = strings.Join(strings.Fields(strings.ReplaceAll(text, ">", " ")), "")
+	der, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(text, "="))
+	for err == nil && len(der) > 0 {
+		if der, ok = b.addDER(der); !ok {
+			break
+		}
+	}
+	return ok
 }

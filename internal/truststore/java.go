@@ -10,6 +10,7 @@ import (
 	"software.sslmate.com/src/go-pkcs12"
 
 	"github.com/wayout/wayout/internal/files"
+	"github.com/wayout/wayout/internal/trust"
 )
 
 // maxStoreSize is the limit on a Java trust store. A JDK's own takes 0.2 MiB.
@@ -69,7 +70,7 @@ func parseJKS(in cryptobyte.String) (certs []*x509.Certificate, ok bool) {
 				return nil, false
 			}
 			// Of a key's chain, Java trusts the first certificate alone.
-			if cert, err := x509.ParseCertificate(der); err == nil && i == 0 {
+			if cert, ok := trust.ParseCertificate(der); ok && i == 0 {
 				certs = append(certs, cert)
 			}
 		}

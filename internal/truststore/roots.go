@@ -2,6 +2,8 @@ package truststore
 
 import (
 	"crypto/x509"
+	"runtime"
+	"slices"
 
 	"golang.org/x/crypto/x509roots/fallback/bundle"
 
@@ -18,23 +20,29 @@ var SystemFiles = []string{
 	"/etc/ssl/cert.pem",                                 // macOS, BSD
 }
 
-// PublicRoots returns this system's roots or, if it has no bundle,
-// [BuiltInRoots]. It reads no variable.
+// PublicRoots returns this system's bundle or, if it has none, [BuiltInRoots]. On
+// macOS and Windows it adds the CAs of the system's own store, which a program
+// stops asking once it is given a file.
 func PublicRoots() []*x509.Certificate {
+	own := windowsRoots()
+	if runtime.GOOS == "darwin" {
+		own = keychainRoots("/usr/bin/security")
+	}
 	for _, path := range SystemFiles {
-		if certs, err := trust.ReadBundle(path); err == nil {
-			return certs
+		if file, _ := trust.Open(path); len(file.Certs) > 0 { // One damaged block does not lose the others.
+			return slices.Concat(file.Certs, own)
 		}
 	}
-	return BuiltInRoots()
+	return slices.Concat(BuiltInRoots(), own)
 }
 
-// BuiltInRoots returns Mozilla's roots as of this build. Those that Mozilla
-// trusts only up to a date are left out, since no bundle can say that.
+// BuiltInRoots returns Mozilla's roots as of this build. They include those that
+// Mozilla trusts only for certificates issued up to a date, as the bundles of systems
+// do: no bundle can say that, and such a root is listed while it still has servers.
 func BuiltInRoots() []*x509.Certificate {
 	var certs []*x509.Certificate
 	for root := range bundle.Roots() {
-		if cert, err := x509.ParseCertificate(root.Certificate); err == nil && root.Constraint == nil {
+		if cert, ok := trust.ParseCertificate(root.Certificate); ok {
 			certs = append(certs, cert)
 		}
 	}

@@ -19,6 +19,7 @@ var Variables = []Variable{
 	{Name: "GIT_SSL_CAINFO", Readers: "git"},
 	{Name: "NODE_EXTRA_CA_CERTS", Readers: "Node and npm"},
 	{Name: "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", Readers: "gRPC outside Go"},
+	{Name: "HTTPLIB2_CA_CERTS", Readers: "httplib2"},
 	{Name: "PIP_CERT", Readers: "pip", Optional: true},
 	{Name: "npm_config_cafile", Readers: "npm", Optional: true},
 	{Name: "NPM_CONFIG_CAFILE", Readers: "npm", Optional: true},

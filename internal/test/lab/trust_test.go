@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -28,6 +29,7 @@ import (
 	"io"
 	"log"
 	"net/http"
+	"cmp"
 	"os"
 )
 
@@ -165,6 +167,37 @@ func TestExecTrust(t *testing.T) {
 		env := []string{"https_proxy=" + l.Get("SQUID"), "NODE_EXTRA_CA_CERTS=own.pem"}
 		out, err := runWith(dir, env, append(trusting, "./fetch", "https://outside.test/")...)
 		if err == nil || !strings.Contains(out, "unknown authority") {
+			t.Errorf("%v\n%s", err, out)
+		}
+	})
+	t.Run("a CA in a config file is kept, and gains the flag's", func(t *testing.T) {
+		l := Join(t)
+		repo, own := l.Get("GIT_REPO"), filepath.Join(dir, "own.pem")
+		for _, tt := range []struct{ client, file, config, command string }{
+			{"git", ".gitconfig", "[http]\nsslCAInfo = " + own, ""},
+			{"git", ".gitconfig", "[http \"" + repo + "\"]\nsslCAInfo = " + own, ""},
+			{"git", "none", "", "git init -q ~/r && cd ~/r && git config http.sslCAInfo " + own + " && git ls-remote " + repo},
+			{"Debian's pip", ".pip/pip.conf", "[global]\ncert = " + own, ""},
+			{"npm", ".npmrc", "cafile=" + own, ""},
+			{"Debian's curl", ".curlrc", "cacert = " + own, "curl -fsS https://outside.test/"},
+		} {
+			c, home := clients[slices.IndexFunc(clients, func(c defaultClient) bool { return c.name == tt.client })], t.TempDir()
+			l.Check(os.MkdirAll(filepath.Dir(filepath.Join(home, tt.file)), 0o700))
+			l.Check(os.WriteFile(filepath.Join(home, tt.file), []byte(tt.config+"\n"), 0o600))
+			for _, proxy := range []string{"SQUID", "SQUID_BUMP"} {
+				env := []string{"PATH=" + c.path + ":/usr/bin:/bin", "HOME=" + home, "https_proxy=" + l.Get(proxy)}
+				out, err := runWith(dir, env, append(trusting, "sh", "-c", cmp.Or(tt.command, c.command))...)
+				if err != nil || !strings.Contains(out, c.want) {
+					t.Errorf("%s with %q through %s: %v\n%s", tt.client, tt.config, proxy, err, out)
+				}
+			}
+		}
+	})
+	t.Run("git's CA for one URL does not reach another", func(t *testing.T) {
+		const script = `git -c http.https://other.test/.sslCAInfo=own.pem ls-remote "$0"`
+		out, err := runWith(dir, []string{"https_proxy=" + l.Get("SQUID"), "PATH=/usr/bin:/bin"},
+			append(trusting, "sh", "-c", script, l.Get("GIT_REPO"))...)
+		if err == nil || !strings.Contains(out, "certificate") {
 			t.Errorf("%v\n%s", err, out)
 		}
 	})

@@ -1,17 +1,22 @@
 // Package bundles works out the files and variables with which the programs on
-// this host trust extra CAs, beside the public roots and the user's own.
+// this host trust extra CAs, beside those that they trust now.
 //
-// Each variable gets a bundle of its own, so that a CA which the user gave to
-// one runtime does not reach the others.
+// Each setting gets a bundle of its own, so that a CA which the user gave to one
+// runtime does not reach the others, and a setting that names only some CAs gains
+// only the extra ones.
 package bundles
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"crypto/x509"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -23,156 +28,274 @@ import (
 	"github.com/wayout/wayout/internal/truststore"
 )
 
-// fallbacks give the variables, in order, that a program reads while its own is
-// unset. Setting its own would hide their bundle, so the bundle is carried over.
-var fallbacks = map[string][]string{
-	"CURL_CA_BUNDLE":     {"SSL_CERT_FILE"},
-	"REQUESTS_CA_BUNDLE": {"CURL_CA_BUNDLE", "PIP_CERT"}, // In pip, these two outrank its own.
-}
+// maxConfigSize is the limit on a program's file of settings.
+const maxConfigSize = 1 << 20
 
-// readersOfCertDir are the variables that hide SSL_CERT_DIR from httpx and curl.
-var readersOfCertDir = []string{"SSL_CERT_FILE", "CURL_CA_BUNDLE"}
+// hashedFiles matches the files that OpenSSL finds in a directory, such as 9d66eef0.0.
+const hashedFiles = "????????.[0-9]*"
 
 // A Set is some files, which are named by their content, and the settings that
 // point programs at them.
 type Set struct {
 	Variables   environ.List
-	JavaOptions []string // quoted
-	Notes       []string // about files that the user's settings name, and that are missing or empty
+	JavaOptions []string        // quoted
+	Files       map[string]File // by path
+	Notes       []string        // about files that the user's settings name, and that are missing or empty
 
-	dir   string
-	roots []*x509.Certificate // the public and the extra ones, which every file has
-	files map[string]file     // by path
+	dir    string
+	env    environ.List
+	system []*x509.Certificate // what a program trusts while no setting of its own says otherwise
+	extra  []*x509.Certificate
 }
 
-type file struct {
-	data []byte
-	mode fs.FileMode
+// A File is one to write.
+type File struct {
+	Data []byte
+	Mode fs.FileMode
 }
 
-// New reads the bundles that env names, and returns the set for the directory
-// dir. It writes nothing.
+// roots are what some program trusts now.
+type roots struct {
+	certs []*x509.Certificate
+
+	// marked are OpenSSL's TRUSTED CERTIFICATE blocks as they were, since one can reject a
+	// CA that its reader would otherwise find in the system's directory.
+	marked []byte
+}
+
+func (r roots) with(other roots) roots {
+	return roots{slices.Concat(r.certs, other.certs), slices.Concat(r.marked, other.marked)}
+}
+
+// New reads the CAs that env and the programs' own files name, and returns the set
+// for the directory dir. It writes nothing.
 func New(dir string, env environ.List, extra []*x509.Certificate) (*Set, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
 	}
-	if strings.ContainsFunc(dir, unicode.IsControl) {
-		return nil, fmt.Errorf("the directory %q has a control character, which wget's settings cannot hold", dir)
+	if strings.ContainsFunc(dir, func(r rune) bool { return unicode.IsControl(r) || r == filepath.ListSeparator }) {
+		return nil, fmt.Errorf("the directory %q has a control character or a %q, which some settings cannot hold",
+			dir, filepath.ListSeparator)
 	}
-	s := &Set{dir: dir, roots: slices.Concat(truststore.PublicRoots(), extra), files: map[string]file{}}
-	for _, v := range truststore.Variables {
-		if v.Optional && env.Get(v.Name) == "" {
-			continue
-		}
-		if err := s.addVariable(env, v.Name); err != nil {
+	s := &Set{Files: map[string]File{}, dir: dir, env: env, system: truststore.PublicRoots(), extra: extra}
+	for _, add := range []func() error{s.addVariables, s.addNpm, s.addGit, s.addCurl, s.addWget, s.addJava} {
+		if err := add(); err != nil {
 			return nil, err
 		}
 	}
-	if err := s.addWget(env); err != nil {
-		return nil, err
-	}
-	if err := s.addJava(env); err != nil {
-		return nil, err
-	}
+	s.addGoDebug()
 	return s, nil
 }
 
-// Write makes the files, and leaves alone those that are already right.
-func (s *Set) Write() error {
-	for path, f := range s.files {
-		if _, err := files.Write(path, f.data, f.mode); err != nil {
+// addVariables points the variables at bundles that have what their readers trust now.
+func (s *Set) addVariables() error {
+	for _, v := range truststore.Variables {
+		if s.env.Get(v.Name) == "" && (v.Optional || v.Name == gitFileVariable) {
+			continue
+		}
+		own, err := s.rootsOfVariable(v.Name)
+		if err != nil {
 			return err
 		}
+		s.Variables = s.Variables.With(v.Name, s.addPEM(own))
 	}
 	return nil
 }
 
-// addVariable points a variable at a bundle that has what its readers trust now.
-func (s *Set) addVariable(env environ.List, name string) error {
-	source := name
-	for _, fallback := range fallbacks[name] {
-		if env.Get(source) == "" {
-			source = fallback
+// rootsOfVariable returns what the readers of a variable trust now. While it is unset,
+// some read other settings, which ours would hide.
+func (s *Set) rootsOfVariable(name string) (roots, error) {
+	switch {
+	case s.env.Get(name) != "":
+		return s.readSetting(name, s.env.Get(name))
+	case name == "REQUESTS_CA_BUNDLE" && s.env.Get("CURL_CA_BUNDLE") != "":
+		return s.rootsOfVariable("CURL_CA_BUNDLE")
+	case name == "REQUESTS_CA_BUNDLE":
+		return s.rootsOfPython()
+	case name == "SSL_CERT_FILE", name == "CURL_CA_BUNDLE":
+		own, err := s.readSetting("SSL_CERT_FILE", s.env.Get("SSL_CERT_FILE"))
+		for _, dir := range filepath.SplitList(s.env.Get("SSL_CERT_DIR")) {
+			own = own.with(readDirectory(dir, hashedFiles))
 		}
+		return own, err
 	}
-	own, err := s.readOwn(source, env.Get(source), readPEM)
-	if err != nil {
-		return err
-	}
-	if env.Get(name) == "" && slices.Contains(readersOfCertDir, name) {
-		for _, dir := range filepath.SplitList(env.Get("SSL_CERT_DIR")) {
-			own = append(own, readDirectory(dir)...)
+	return roots{certs: s.system}, nil
+}
+
+// addGoDebug lets programs in Go read a CA with a negative serial number, which they
+// would pass over in a bundle.
+func (s *Set) addGoDebug() {
+	const setting = "x509negativeserial="
+	isNegative := func(cert *x509.Certificate) bool { return cert.SerialNumber != nil && cert.SerialNumber.Sign() < 0 }
+	if own := s.env.Get("GODEBUG"); slices.ContainsFunc(s.extra, isNegative) {
+		if !strings.Contains(own, setting) {
+			own = strings.TrimPrefix(own+","+setting+"1", ",")
 		}
+		s.Variables = s.Variables.With("GODEBUG", own)
 	}
-	s.Variables = s.Variables.With(name, s.addPEM(own))
-	return nil
 }
 
-// readOwn returns the certificates at the path that a setting gives, if it
-// gives one. A missing or empty file has none to lose, and so gets only a note.
-func (s *Set) readOwn(setting, path string, read func(string) ([]*x509.Certificate, error)) ([]*x509.Certificate, error) {
-	if path == "" {
-		return nil, nil
+// readSetting returns the CAs of the file or directory that a setting names, or the
+// system's if it names none.
+func (s *Set) readSetting(setting, path string) (roots, error) {
+	if !s.hasContent(setting, path) {
+		return roots{certs: s.system}, nil
 	}
-	certs, err := read(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		s.note(setting, path, "does not exist")
-		return nil, nil
+	if info, err := os.Stat(path); err == nil && info.IsDir() { // requests takes one
+		return readDirectory(path, hashedFiles), nil
 	}
-	if err != nil && isEmpty(path) {
-		s.note(setting, path, "is empty")
-		return nil, nil
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot keep the CAs that %s names, so mend or unset it: %w", setting, err)
-	}
-	return certs, nil
+	own, err := readFile(path)
+	return own, cannotKeep(setting, err)
 }
 
-// isEmpty reports whether path is an empty file or the null device.
-func isEmpty(path string) bool {
-	info, err := os.Stat(path)
-	return path == os.DevNull || err == nil && info.Mode().IsRegular() && info.Size() == 0
-}
-
-// note records, once, what is wrong with the file that a setting names.
-func (s *Set) note(setting, path, fault string) {
+// hasContent reports whether a setting names something to read. A missing or empty
+// file has no CA to lose, and so gets only a note.
+func (s *Set) hasContent(setting, path string) bool {
+	var fault string
+	switch info, err := os.Stat(path); {
+	case path == "":
+		return false
+	case errors.Is(err, fs.ErrNotExist):
+		fault = "does not exist"
+	case path == os.DevNull, err == nil && info.Mode().IsRegular() && info.Size() == 0:
+		fault = "is empty"
+	default:
+		return true
+	}
 	if note := fmt.Sprintf("%s names %s, which %s", setting, path, fault); !slices.Contains(s.Notes, note) {
 		s.Notes = append(s.Notes, note)
 	}
+	return false
 }
 
-// addPEM adds a bundle of the roots and own, and returns its path.
-func (s *Set) addPEM(own []*x509.Certificate) string {
-	return s.add(".pem", truststore.PEM(slices.Concat(s.roots, own)), 0o644)
-}
-
-func (s *Set) add(extension string, data []byte, mode fs.FileMode) (path string) {
-	sum := sha256.Sum256(data)
-	path = filepath.Join(s.dir, fmt.Sprintf("%x%s", sum[:16], extension))
-	s.files[path] = file{data, mode}
-	return path
-}
-
-// readPEM reads a bundle, or a directory of them, which requests also takes.
-func readPEM(path string) ([]*x509.Certificate, error) {
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return readDirectory(path), nil
+func cannotKeep(setting string, err error) error {
+	if err == nil {
+		return nil
 	}
-	return trust.ReadBundle(path)
+	return fmt.Errorf("cannot keep the CAs that %s names, so mend or unset it: %w", setting, err)
 }
 
-// readDirectory returns the certificates that OpenSSL would find in a directory,
-// which are in files such as 9d66eef0.0. It passes over any that it cannot read.
-func readDirectory(dir string) []*x509.Certificate {
-	var all []*x509.Certificate
+func readFile(path string) (roots, error) {
+	data, err := files.Read(path, trust.MaxFileSize)
+	if err != nil {
+		return roots{}, err
+	}
+	bundle, err := trust.Decode(data)
+	own := roots{certs: bundle.Certs}
+	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
+		if block.Type == "TRUSTED CERTIFICATE" {
+			own.marked = append(own.marked, pem.EncodeToMemory(block)...)
+		}
+	}
+	if err != nil {
+		return own, fmt.Errorf("%s: %w", path, err)
+	}
+	return own, nil
+}
+
+// readDirectory returns the CAs in the files whose names match. Like its other
+// readers, it passes over what it cannot read.
+func readDirectory(dir, pattern string) (all roots) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
-		if hashed, _ := filepath.Match("????????.[0-9]*", entry.Name()); hashed {
-			certs, _ := trust.ReadBundle(filepath.Join(dir, entry.Name()))
-			all = append(all, certs...)
+		if matches, _ := filepath.Match(pattern, entry.Name()); matches {
+			own, _ := readFile(filepath.Join(dir, entry.Name()))
+			all.certs, all.marked = append(all.certs, own.certs...), append(all.marked, own.marked...)
 		}
 	}
 	return all
+}
+
+// addPEM adds a bundle of own and the extra CAs, and returns its path. Of two blocks
+// with one certificate, OpenSSL keeps the first.
+func (s *Set) addPEM(own roots) string {
+	return s.add(".pem", slices.Concat(own.marked, truststore.PEM(slices.Concat(own.certs, s.extra))), 0o644)
+}
+
+func (s *Set) add(extension string, data []byte, mode fs.FileMode) (path string) {
+	path = s.pathFor(data) + extension
+	s.Files[path] = File{data, mode}
+	return path
+}
+
+// addDirectory adds a directory of files, which are given by name, and returns its path.
+func (s *Set) addDirectory(content map[string][]byte, mode fs.FileMode) (path string) {
+	var all []byte
+	for _, name := range slices.Sorted(maps.Keys(content)) {
+		all = append(append(all, name...), content[name]...)
+	}
+	path = s.pathFor(all)
+	for name, data := range content {
+		s.Files[filepath.Join(path, name)] = File{data, mode}
+	}
+	return path
+}
+
+func (s *Set) pathFor(content []byte) string {
+	sum := sha256.Sum256(content)
+	return filepath.Join(s.dir, fmt.Sprintf("%x", sum[:16]))
+}
+
+// home returns the user's directory, or "".
+func (s *Set) home() string { return cmp.Or(s.env.Get("HOME"), s.env.Get("USERPROFILE")) }
+
+// expandHome resolves a leading "~/".
+func (s *Set) expandHome(path string) string {
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		return under(s.home(), rest)
+	}
+	return path
+}
+
+// under returns a path in a directory, or "" if that comes from an unset variable.
+func under(dir, name string) string {
+	if dir == "" {
+		return ""
+	}
+	return filepath.Join(dir, name)
+}
+
+// firstFile returns the first of some paths that exists, or "".
+func firstFile(paths ...string) string {
+	for _, path := range paths {
+		if _, err := os.Stat(path); err == nil {
+			return path
+		}
+	}
+	return ""
+}
+
+// readConfig returns a program's settings, with LF for a line end. The program itself
+// passes over a file that it cannot read, or reports it.
+func readConfig(path string) string {
+	text, _ := files.ReadText(path, maxConfigSize)
+	return strings.ReplaceAll(string(text), "\r\n", "\n")
+}
+
+// unquote takes the quotes off a value that has them, and the backslashes inside them.
+func unquote(value string) string {
+	if value == "" || value[0] != '"' && value[0] != '\'' {
+		return value
+	}
+	var text []byte
+	for i := 1; i < len(value) && value[i] != value[0]; i++ {
+		if value[i] == '\\' && i+1 < len(value) {
+			i++
+		}
+		text = append(text, value[i])
+	}
+	return string(text)
+}
+
+// installRoot returns the directory whose bin holds a program of the PATH, or "".
+func installRoot(program string) string {
+	path, err := exec.LookPath(program)
+	if err == nil {
+		path, err = filepath.EvalSymlinks(path)
+	}
+	if err != nil {
+		return ""
+	}
+	return filepath.Dir(filepath.Dir(path))
 }

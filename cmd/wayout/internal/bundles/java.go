@@ -3,8 +3,6 @@ package bundles
 import (
 	"crypto/x509"
 	"errors"
-	"os/exec"
-	"path/filepath"
 	"slices"
 
 	"github.com/wayout/wayout/cmd/wayout/internal/environ"
@@ -14,24 +12,23 @@ import (
 const javaStoreProperty = "javax.net.ssl.trustStore"
 
 // addJava adds a trust store that has what the store in Java's options has or,
-// if they name none, what the JDK's own has.
-func (s *Set) addJava(env environ.List) error {
-	path := env.JavaProperty(javaStoreProperty)
-	if path == "NONE" {
+// if they name none, what the system and the JDK's own have.
+func (s *Set) addJava() error {
+	var own []*x509.Certificate
+	switch path := s.env.JavaProperty(javaStoreProperty); {
+	case path == "NONE":
 		return errors.New("cannot keep the CAs that Java trusts: " + javaStoreProperty + " is NONE, so they are in no file")
-	}
-	own, err := s.readOwn(javaStoreProperty, path, func(path string) ([]*x509.Certificate, error) {
-		return truststore.ReadJavaStore(path, env.JavaProperty(javaStoreProperty+"Password"))
-	})
-	if err != nil {
-		return err
-	}
-	if own == nil {
+	case s.hasContent(javaStoreProperty, path):
+		var err error
+		if own, err = truststore.ReadJavaStore(path, s.env.JavaProperty(javaStoreProperty+"Password")); err != nil {
+			return cannotKeep(javaStoreProperty, err)
+		}
+	default:
 		// People add their own CAs to a JDK with keytool. Build tools take the one in
 		// JAVA_HOME, and a shell takes the one on the PATH.
-		own = slices.Concat(rootsOfJDK(env.Get("JAVA_HOME")), rootsOfJDK(jdkOnPath()))
+		own = slices.Concat(truststore.SafeForJava(s.system), rootsOfJDK(s.env.Get("JAVA_HOME")), rootsOfJDK(installRoot("java")))
 	}
-	store, err := truststore.JavaStore(slices.Concat(s.roots, own))
+	store, err := truststore.JavaStore(slices.Concat(own, truststore.SafeForJava(s.extra)))
 	if err != nil {
 		return err
 	}
@@ -41,27 +38,12 @@ func (s *Set) addJava(env environ.List) error {
 	return nil
 }
 
-// jdkOnPath returns the home of the java command, or "" if there is none.
-func jdkOnPath() string {
-	java, err := exec.LookPath("java")
-	if err != nil {
-		return ""
-	}
-	java, err = filepath.EvalSymlinks(java)
-	if err != nil {
-		return ""
-	}
-	return filepath.Dir(filepath.Dir(java))
-}
-
 // rootsOfJDK returns the default roots of the JDK in home, or nil if it finds none.
 func rootsOfJDK(home string) []*x509.Certificate {
-	if home == "" {
-		return nil
-	}
 	stores := []string{"lib/security/jssecacerts", "lib/security/cacerts", "jre/lib/security/jssecacerts", "jre/lib/security/cacerts"}
 	for _, name := range stores {
-		if certs, err := truststore.ReadJavaStore(filepath.Join(home, name), ""); err == nil {
+		// keytool encrypts a PKCS #12 store that it makes, and this is the password of cacerts.
+		if certs, err := truststore.ReadJavaStore(under(home, name), "changeit"); err == nil {
 			return certs
 		}
 	}

@@ -2,42 +2,50 @@ package bundles
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 
-	"github.com/wayout/wayout/cmd/wayout/internal/environ"
 	"github.com/wayout/wayout/internal/files"
 	"github.com/wayout/wayout/internal/truststore"
 )
 
-const maxWgetrcSize = 1 << 20
+var (
+	// wgetCA matches the line that names a bundle. wget ignores case, dashes and
+	// underscores in a setting's name.
+	wgetCA = regexp.MustCompile(`(?im)^[ \t]*ca[_-]*certificate[ \t]*=[ \t]*(.*?)[ \t\r]*$\n?`)
 
-// wgetCA matches the line that names a bundle. wget ignores case, dashes and
-// underscores in a setting's name.
-var wgetCA = regexp.MustCompile(`(?im)^[ \t]*ca[_-]*certificate[ \t]*=[ \t]*(.*?)[ \t\r]*$\n?`)
+	wget2Include = regexp.MustCompile(`(?m)^[ \t]*include[ \t]+(.*?)[ \t\r]*$`)
+)
 
-// addWget adds a copy of the user's wgetrc that names our bundle. wget reads
-// the system's file and then one of the user's, which WGETRC chooses.
-func (s *Set) addWget(env environ.List) error {
-	user, err := s.readWgetrc(env)
-	if err != nil {
+// addWget serves wget, and wget2, which is Fedora's wget and has files of its own.
+func (s *Set) addWget() error {
+	if err := s.addWgetrc("WGETRC", "/etc/wgetrc", under(s.home(), ".wgetrc")); err != nil {
+		return err
+	}
+	config := cmp.Or(s.env.Get("XDG_CONFIG_HOME"), under(s.home(), ".config"))
+	return s.addWgetrc("WGET2RC", "/etc/wget2rc", under(config, "wget/wget2rc"), under(s.home(), ".wget2rc"))
+}
+
+// addWgetrc adds a copy of the user's settings that names our bundle. wget reads the
+// system's file and then one of the user's, which the variable chooses.
+func (s *Set) addWgetrc(variable, systemFile string, userFiles ...string) error {
+	path := cmp.Or(s.env.Get(variable), firstFile(userFiles...))
+	user, err := files.ReadText(path, maxConfigSize)
+	if err != nil && s.hasContent(variable, path) {
 		return fmt.Errorf("cannot keep wget's settings: %w", err)
 	}
-	system, _ := files.ReadText(cmp.Or(env.Get("SYSTEM_WGETRC"), "/etc/wgetrc"), maxWgetrcSize) // wget reports a broken one.
-
-	var bundle string
-	for _, match := range wgetCA.FindAllStringSubmatch(string(system)+"\n"+string(user), -1) {
-		bundle = match[1]
-	}
-	if rest, ok := strings.CutPrefix(bundle, "~/"); ok {
-		bundle = filepath.Join(env.Get("HOME"), rest)
-	}
-	own, err := s.readOwn("wget's ca_certificate", bundle, readPEM)
+	all := readConfig(cmp.Or(s.env.Get("SYSTEM_"+variable), systemFile)) + "\n" + string(user)
+	all = wget2Include.ReplaceAllStringFunc(all, func(line string) (included string) {
+		paths, _ := filepath.Glob(s.expandHome(lastMatch(wget2Include, line)))
+		for _, path := range paths {
+			included += readConfig(path) + "\n"
+		}
+		return included
+	})
+	own, err := s.readSetting("wget's ca_certificate", s.expandHome(unquote(lastMatch(wgetCA, all))))
 	if err != nil {
 		return err
 	}
@@ -48,23 +56,6 @@ func (s *Set) addWget(env environ.List) error {
 		mode = 0o600 // The user's settings may hold passwords.
 	}
 	text += truststore.WgetSetting(s.addPEM(own))
-	s.Variables = s.Variables.With("WGETRC", s.add(".wgetrc", []byte(text), mode))
+	s.Variables = s.Variables.With(variable, s.add(".wgetrc", []byte(text), mode))
 	return nil
-}
-
-// readWgetrc returns the user's settings for wget, if there are any.
-func (s *Set) readWgetrc(env environ.List) ([]byte, error) {
-	path := env.Get("WGETRC")
-	if path == "" {
-		path = filepath.Join(env.Get("HOME"), ".wgetrc")
-		if _, err := os.Stat(path); err != nil || env.Get("HOME") == "" {
-			return nil, nil //nolint:nilerr // wget too takes a file that it cannot see for none.
-		}
-	}
-	text, err := files.ReadText(path, maxWgetrcSize)
-	if errors.Is(err, fs.ErrNotExist) {
-		s.note("WGETRC", path, "does not exist")
-		return nil, nil
-	}
-	return text, err
 }

@@ -3,6 +3,7 @@ package doctor
 import (
 	"bytes"
 	"crypto/x509"
+	"encoding/pem"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -68,7 +69,7 @@ func readVariable(name, path string) ([]*x509.Certificate, error) {
 	return readCertFile(path)
 }
 
-// readCertFile reads a bundle as other programs do, which do not decode UTF-16.
+// readCertFile reads a bundle as other programs do, which take only PEM in ASCII.
 func readCertFile(path string) ([]*x509.Certificate, error) {
 	data, err := readNonEmpty(path)
 	if err != nil {
@@ -77,11 +78,23 @@ func readCertFile(path string) ([]*x509.Certificate, error) {
 	if bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")) {
 		return nil, fmt.Errorf("%s is saved as UTF-16, and they read only ASCII", path)
 	}
-	certs, err := trust.Parse(data)
-	if err != nil {
+	if _, err := trust.Decode(data); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return certs, nil
+	var blocks []byte
+	for block, rest := pem.Decode(bytes.TrimPrefix(data, []byte("\ufeff"))); block != nil; block, rest = pem.Decode(rest) {
+		if _, ok := trust.ParseCertificate(block.Bytes); ok || block.Type == "TRUSTED CERTIFICATE" {
+			blocks = append(blocks, pem.EncodeToMemory(block)...)
+		}
+	}
+	bundle, err := trust.Decode(blocks)
+	if err != nil {
+		return nil, fmt.Errorf("%s is DER, PKCS #7 or PEM with its lines changed, and they read only plain PEM", path)
+	}
+	if len(bundle.Certs) == 0 {
+		return nil, fmt.Errorf("the trust settings in %s allow no certificate for TLS servers", path)
+	}
+	return bundle.Certs, nil
 }
 
 // readNonEmpty reads a regular file. A pipe would block, or be used up.
