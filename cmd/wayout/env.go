@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -88,6 +89,10 @@ bundles, which it keeps in the user's cache directory.`,
 		}
 		if err != nil {
 			return err
+		}
+		isCut := func(o dialect.Omission) bool { return o.Code == dialect.OmissionListTooLong }
+		if runtime == string(dialect.Java) && slices.ContainsFunc(t.Omissions, isCut) { // The others keep every given entry.
+			return errors.New("in Java's form, NO_PROXY is past Linux's limit of 128 KiB for a variable; run it under wayout exec")
 		}
 		variables, err := java.join(environ.List(t.Environ()).Merge(trustVariables))
 		if err != nil {

@@ -2,7 +2,6 @@ package dialect
 
 import (
 	"errors"
-	"fmt"
 	"net/url"
 	"slices"
 	"strings"
@@ -22,7 +21,6 @@ func (t *translator) keepGiven() error {
 		t.words = []string{"*"} // most clients honour it only by itself
 		return nil
 	}
-	t.keepAllProxy()
 	t.misread = map[string]bool{}
 	for _, e := range entries {
 		if t.misreads != nil && t.misreads(&e) {
@@ -32,7 +30,7 @@ func (t *translator) keepGiven() error {
 				"list blocks and domains in place of single hosts")
 		}
 	}
-	return nil
+	return t.keepAllProxy()
 }
 
 // keptWords spells an entry for every program that follows it as given.
@@ -52,21 +50,19 @@ func (t *translator) keptWords(e *rules.Entry) []string {
 
 // keepAllProxy keeps ALL_PROXY for the programs and schemes that have no other
 // variable. The runtime's own variables outrank it, but httpx reads it anyway.
-func (t *translator) keepAllProxy() {
-	given := rules.Unquote(t.rules.Config().AllProxy)
-	if given == "" {
-		return
+func (t *translator) keepAllProxy() error {
+	alone, err := proxy.Config{AllProxy: t.rules.Config().AllProxy}.Compile()
+	if err != nil {
+		return err
 	}
-	u, err := url.Parse(given) // It may have a scheme that only others know, such as socks4.
-	if alone, compileErr := (proxy.Config{AllProxy: given}).Compile(); compileErr == nil {
-		u, err = alone.Route(&url.URL{Scheme: "https"}).ProxyURL(), nil
+	switch u := alone.Route(&url.URL{Scheme: "https"}).ProxyURL(); {
+	case u == nil:
+	case t.runtime == HTTPX && !slices.Contains([]string{"http", "https", t.http.Scheme, t.https.Scheme}, u.Scheme):
+		t.omit(OmissionEntryDropped, "all_proxy", "httpx does not need it, and fails on it without the package socksio, so it is unset")
+	default:
+		t.all = u.String()
 	}
-	usable := []string{"http", "https", t.http.Scheme, t.https.Scheme} // for SOCKS, httpx needs another package
-	if err != nil || u.Host == "" || t.runtime == HTTPX && !slices.Contains(usable, u.Scheme) {
-		t.omit(OmissionEntryDropped, "all_proxy", fmt.Sprintf("%s does not need it and may fail on it, so it is unset", t.runtime))
-		return
-	}
-	t.all = u.String()
+	return nil
 }
 
 // isBlockWithPort reports whether e is like 10.0.0.0/8:443. A runtime that reads
