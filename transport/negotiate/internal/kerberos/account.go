@@ -2,7 +2,6 @@ package kerberos
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -14,6 +13,8 @@ var sampleDomains = []string{
 	"mit.edu", "cmu.edu", "stanford.edu", "utoronto.ca", "ihtfp.org", "1ts.org", "dementia.org",
 	"gnu.org", "gratuitous.org", "doomcom.org", "example.com",
 }
+
+func isSample(realm string) bool { return slices.Contains(sampleDomains, ownerOf(realm)) }
 
 // locate finds the realm that may be sent a password's proof, and returns the
 // credential to use there. The proof can be guessed at offline, and the default
@@ -36,9 +37,9 @@ func (c *Client) locate(ctx context.Context, p *profile, cred *credential, login
 			return nil, noKDC
 		}
 		located.user, located.enterprise = principal{login.User, home}, true
-	case !strings.ContainsAny(login.User, `@\`):
+	case isBareName(login.User):
 		located.user.realm = c.homeRealm(ctx, p, login.Host, realm, "")
-	case !strings.Contains(login.User, "@") && slices.Contains(sampleDomains, ownerOf(realm)):
+	case !strings.Contains(login.User, "@") && isSample(realm):
 		// CS\alice is more likely a company's than Carnegie Mellon's.
 		domain, _, _ := strings.Cut(login.User, `\`)
 		if !strings.Contains(domain, ".") && c.homeRealm(ctx, p, login.Host, realm, "") != realm {
@@ -46,10 +47,7 @@ func (c *Client) locate(ctx context.Context, p *profile, cred *credential, login
 		}
 	}
 	if located.user.realm == "" {
-		return nil, &Error{
-			NoTicket, fmt.Sprintf("the proxy's user has no Kerberos ticket, and nothing says that the realm %s is the proxy's", realm),
-			adviceNoRealm,
-		}
+		return nil, &Error{NoTicket, "the proxy's user has no Kerberos ticket, and no realm is known to be the proxy's", adviceNoRealm}
 	}
 	return &located, nil
 }

@@ -70,6 +70,11 @@ func TestAPasswordGoesOnlyToARealmThatIsNamedOrTheProxys(t *testing.T) {
 		"domain_realm":              {config: own + maps, user: "alice", host: "proxy.far.test", want: "password of alice@CORP.TEST"},
 		"domain_realm over stock":   {config: stock + maps, user: "alice", host: "proxy.far.test", want: "password of alice@CORP.TEST"},
 		"the company's short name":  {config: own, user: `CORP\alice`, host: "proxy.far.test", want: "password of alice@CORP.TEST"},
+		"no default":                {config: maps, user: "alice", host: "proxy.far.test", want: "password of alice@CORP.TEST"},
+		"a label that a sample has too": {
+			config: stock + "CS.CORP.TEST = {\nkdc = kdc.test\n}\n", user: `CS\alice`, host: "p.test",
+			want: "password of alice@CS.CORP.TEST",
+		},
 		"the service's name": {
 			config: own, user: "alice", host: "192.0.2.1", service: "HTTP@p.corp.test", want: "password of alice@CORP.TEST",
 		},

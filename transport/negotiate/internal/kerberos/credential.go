@@ -64,7 +64,7 @@ func findCredential(p *profile, login Login) (*credential, error) {
 		namesake, _ = findCredential(p, Login{User: named.name}) // There may be none.
 	}
 	switch {
-	case login.Password != "" && named.name != "" && named.realm != "":
+	case login.Password != "" && named.name != "" && (named.realm != "" || isBareName(login.User)):
 		return &credential{user: named, password: login.Password, namesake: namesake}, nil
 	case namesake != nil:
 		return namesake, nil

@@ -37,12 +37,13 @@ func parseUser(p *profile, user string) principal {
 	if domain, rest, ok := strings.Cut(user, `\`); ok {
 		name, realm = rest, domain
 		if !strings.Contains(domain, ".") {
+			realm = ""
 			for _, known := range realms {
-				if first, _, _ := strings.Cut(known, "."); strings.EqualFold(first, domain) {
-					return principal{name, known}
+				if first, _, _ := strings.Cut(known, "."); strings.EqualFold(first, domain) && (realm == "" || isSample(realm)) {
+					realm = known
 				}
 			}
-			return principal{name: name}
+			return principal{name, realm}
 		}
 	} else if at := strings.LastIndexByte(user, '@'); at >= 0 {
 		name, realm = user[:at], user[at+1:]
@@ -52,6 +53,9 @@ func parseUser(p *profile, user string) principal {
 	}
 	return principal{name, realm}
 }
+
+// isBareName reports whether a user's name has no realm or domain.
+func isBareName(user string) bool { return !strings.ContainsAny(user, `@\`) }
 
 // isSignInName reports whether a name has an @, and after it no realm of krb5.conf.
 // That part may be a realm that only DNS knows, or a mail domain as in Windows.
@@ -68,7 +72,7 @@ func isUser(p *profile, candidate principal, user string) bool {
 		return true
 	}
 	want := parseUser(p, user)
-	anyRealm := want.realm == "" || !strings.ContainsAny(user, `@\`)
+	anyRealm := want.realm == "" || isBareName(user)
 	return strings.EqualFold(candidate.name, want.name) && (anyRealm || strings.EqualFold(candidate.realm, want.realm))
 }
 
