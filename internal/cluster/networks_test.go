@@ -97,6 +97,7 @@ func TestAddresses(t *testing.T) {
 				systemPath + "coredns":       corefile,
 				networkPath:                  forbidden,
 				"/apis":                      `groups: []`,
+				"/apis/discovery.k8s.io/v1":  `resources: [{name: endpointslices}]`,
 				cidrsPath:                    forbidden,
 				"/apis/networking.k8s.io/v1": `resources: [{name: ingresses}]`,
 			},

@@ -114,7 +114,8 @@ var (
 	// a name's addresses, a resolver's, a time, request and stream numbers, and whether
 	// a rejected password was sent again.
 	varyingInError = regexp.MustCompile(`\b(tcp[46]?|udp[46]?|on) (\[[^\]]+\]|\d+(\.\d+){3})` +
-		`|\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?|[0-9A-Fa-f][0-9A-Fa-f-]{15,}|(?i:stream ?ID[ =]\d+)|` + regexp.QuoteMeta(proxylogin.HeldBackNote))
+		`|\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?|[0-9A-Fa-f][0-9A-Fa-f-]{15,}|(?i:stream ?ID[ =]\d+)|` +
+		regexp.QuoteMeta(proxylogin.HeldBackNote))
 )
 
 // failureMessage returns a condition's message: the error's text and route,
