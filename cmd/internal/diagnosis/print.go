@@ -77,7 +77,7 @@ func printVerdict(report Report, closing string) {
 		}
 	}
 	var notChecked string
-	if report.NotChecked != nil {
+	if len(report.NotChecked) > 0 {
 		notChecked = "Not checked: " + redact.Escape(strings.Join(report.NotChecked, ", ")) + "."
 		if closing == NoFault {
 			closing = "No check failed."

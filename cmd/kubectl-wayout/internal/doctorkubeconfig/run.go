@@ -70,10 +70,12 @@ type checker struct {
 // proxy variables of this process.
 func Run(ctx context.Context, options Options, finished func(diagnosis.Result)) diagnosis.Report {
 	report := run(ctx, options, finished)
-	for _, name := range []string{routeCheck, trustCheck, identityCheck, kubectlCheck} {
-		if !slices.ContainsFunc(report.Checks, func(r diagnosis.Result) bool { return r.Name == name }) {
-			report.NotChecked = append(report.NotChecked, name)
-		}
+	if len(report.Checks) == 1 {
+		report.NotChecked = []string{"anything but the kubeconfig"}
+	} else {
+		report.NotChecked = slices.DeleteFunc([]string{trustCheck, identityCheck, kubectlCheck}, func(name string) bool {
+			return slices.ContainsFunc(report.Checks, func(r diagnosis.Result) bool { return r.Name == name })
+		})
 	}
 	report.Conclude()
 	return report
