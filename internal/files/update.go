@@ -13,11 +13,16 @@ var ErrStale = errors.New("something else keeps changing the file")
 
 // Update is [Write] for data that was made from the file's own content, base.
 // If the file holds anything else, it is left alone and the error is [ErrStale].
+// It always keeps its owner, whose file the caller has chosen to edit.
 //
 // Updates take turns. A writer that takes no lock, such as an editor, is
 // noticed up to the moment before the rename.
 func Update(path string, base, data []byte, mode fs.FileMode) (changed bool, err error) {
-	return writeBy(path, data, mode, func(temp, path string) error {
+	path, old, err := locate(path)
+	if err != nil {
+		return false, err
+	}
+	return writeBy(path, old, data, mode, func(temp, path string) error {
 		unlock, err := lock(filepath.Dir(path))
 		if err != nil {
 			return err

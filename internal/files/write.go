@@ -18,32 +18,46 @@ const maxLinks = 40 // as in Linux
 // Write makes path hold data with exactly this mode, whatever the umask, and
 // reports whether the content changed. It follows a symbolic link, and makes
 // missing directories.
+//
+// The file keeps its owner, unless any user could have put it there to be given the
+// data, as under /tmp. A link that is put there in the same way is refused.
 func Write(path string, data []byte, mode fs.FileMode) (changed bool, err error) {
-	return writeBy(path, data, mode, os.Rename)
+	path, old, err := locate(path)
+	if err != nil {
+		return false, err
+	}
+	if found, _ := planted(path); found && old != nil && isForeign(old) {
+		old = nil
+	}
+	return writeBy(path, old, data, mode, os.Rename)
 }
 
-// A renameFunc puts a finished temporary file in the place of path.
-type renameFunc func(temp, path string) error
-
-// writeBy is [Write] with its last step given.
-func writeBy(path string, data []byte, mode fs.FileMode, rename renameFunc) (changed bool, err error) {
+// locate returns the file that writing to path replaces, and what is there now, if anything.
+func locate(path string) (string, fs.FileInfo, error) {
+	end, err := followDangling(path)
+	if err != nil {
+		return "", nil, err
+	}
 	old, err := os.Stat(path)
 	switch {
 	case path != "" && os.IsPathSeparator(path[len(path)-1]):
 		err = errors.New("it names a directory; add the file's name")
 	case errors.Is(err, fs.ErrNotExist):
-		path, err = followDangling(path)
-		if err == nil {
-			err = os.MkdirAll(filepath.Dir(path), 0o755)
-		}
+		return end, nil, os.MkdirAll(filepath.Dir(end), 0o755)
 	case err == nil && !old.Mode().IsRegular():
 		err = errors.New("it is not a regular file")
 	case err == nil:
 		path, err = filepath.EvalSymlinks(path)
 	}
-	if err != nil {
-		return false, err
-	}
+	return path, old, err
+}
+
+// A renameFunc puts a finished temporary file in the place of path.
+type renameFunc func(temp, path string) error
+
+// writeBy is [Write] for a located path, with its last step given. If old is nil, nothing
+// is carried over from the file that is there.
+func writeBy(path string, old fs.FileInfo, data []byte, mode fs.FileMode, rename renameFunc) (changed bool, err error) {
 	removeLeftovers(path)
 	if current, err := Read(path, len(data)); err == nil && old != nil && bytes.Equal(current, data) {
 		if old.Mode().Perm() == mode {
@@ -64,6 +78,10 @@ func writeBy(path string, data []byte, mode fs.FileMode, rename renameFunc) (cha
 // a missing one, which [filepath.EvalSymlinks] does not give.
 func followDangling(path string) (string, error) {
 	for range maxLinks {
+		if _, link := planted(path); link {
+			return "", fmt.Errorf("%s leads through another user's symbolic link, in a place where anyone can make one; "+
+				"remove it, or choose another path", path)
+		}
 		target, err := os.Readlink(path)
 		if err != nil {
 			return path, nil // the path is not a link
