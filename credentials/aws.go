@@ -31,6 +31,7 @@ const awsWholeFile = "credentials"
 // Role settings stay, and a profile with a role_arn gets a warning. A profile is
 // refused if an SDK would ignore its keys: one whose source_profile names another, or
 // that has web_identity_token_file, credential_source, sso_account_id or sso_role_name.
+// So is a file with a session token in [DEFAULT], which botocore gives to every profile.
 func AWS(options AWSOptions) Cloud {
 	keys := []string{cc.AWSKeyID, cc.AWSSecretKey, cc.AWSSessionToken}
 	options.Profile = cmp.Or(options.Profile, "default")
@@ -78,6 +79,10 @@ func (o AWSOptions) plan(values Values, config edit.Document) (plan, error) {
 	if current.SourceProfile != "" && current.SourceProfile != o.Profile {
 		return p, &ConfigError{Reason: fmt.Sprintf(
 			"the profile %s takes its keys from its source_profile and would ignore the new ones; merge into that profile", profile)}
+	}
+	if current.InheritsToken {
+		return p, &ConfigError{Reason: "its section [DEFAULT] has a session token, which the AWS CLI and botocore give to " +
+			"every profile; remove it"}
 	}
 	if len(current.OtherSources) > 0 {
 		return p, &ConfigError{Reason: fmt.Sprintf(

@@ -25,8 +25,11 @@ func TestTheAWSCLIReadsTheMergedKeysToo(t *testing.T) {
 			secret:  login,
 			refusal: "has sso_account_id and sso_role_name",
 		},
-		"another profile's source": {config: file + "[b]\nweb_identity_token_file = /t\n", secret: login},
-		"a process ranks lower":    {config: file + "credential_process = p\n", secret: login},
-		"a role with no source":    {config: role, secret: login, warning: "botocore will fail unless you add source_profile = default"},
+		"an inherited token":        {config: "[DEFAULT]\naws_session_token = $2\n" + file, secret: login, refusal: "[DEFAULT] has a session token"},
+		"an inherited source":       {config: "[DEFAULT]\nsso_role_name = r\n" + file, secret: login, refusal: "has sso_role_name"},
+		"inherited keys rank lower": {config: "[DEFAULT]\naws_access_key_id = j\n" + file, secret: login},
+		"another profile's source":  {config: file + "[b]\nweb_identity_token_file = /t\n", secret: login},
+		"a process ranks lower":     {config: file + "credential_process = p\n", secret: login},
+		"a role with no source":     {config: role, secret: login, warning: "botocore will fail unless you add source_profile = default"},
 	})
 }

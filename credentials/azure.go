@@ -10,10 +10,14 @@ import (
 
 // AzureOptions adjusts [Azure]. The zero value works.
 type AzureOptions struct {
-	// DisableManagedIdentity clears useManagedIdentityExtension. The provider
-	// prefers a managed identity to a client secret, so without this option a
-	// config that has that field on gets a warning.
+	// DisableManagedIdentity clears useManagedIdentityExtension even beside a token
+	// file, which outranks it, and in spite of KeepManagedIdentity.
 	DisableManagedIdentity bool
+
+	// KeepManagedIdentity leaves useManagedIdentityExtension on beside a client secret,
+	// as OpenShift's azure-config-credentials-injector does. The provider then ignores
+	// the secret, and a warning says so.
+	KeepManagedIdentity bool
 
 	// KeepTenant leaves the config's tenantId as it is beside a client secret, as
 	// OpenShift's azure-config-credentials-injector does. A Secret that names another
@@ -38,10 +42,10 @@ const (
 //	azure_client_secret         aadClientSecret        this or the next
 //	azure_federated_token_file  aadFederatedTokenFile  a path, which is not opened
 //
-// A client secret clears aadFederatedTokenFile and
-// useFederatedWorkloadIdentityExtension, which would outrank it. A token file
-// turns the latter on and clears aadClientSecret. A Secret with both is
-// refused. Certificate fields stay, as both ways outrank them.
+// A client secret clears aadFederatedTokenFile, useFederatedWorkloadIdentityExtension
+// and useManagedIdentityExtension, which would outrank it. A token file turns
+// useFederatedWorkloadIdentityExtension on and clears aadClientSecret. A Secret with
+// both is refused. Certificate fields stay, as both ways outrank them.
 //
 // The provider matches fields in any letter case, so every spelling is edited. A
 // field of the wrong type is refused only if the merge would leave it.
@@ -89,12 +93,12 @@ func (o AzureOptions) plan(values Values, config edit.Document) (plan, error) {
 		clearAzureField(&p, config, cc.AzureUseWorkloadIdentity, false)
 	}
 	warnOfHiddenSettings(&p, config)
-	if o.DisableManagedIdentity {
+	switch {
+	case o.DisableManagedIdentity, values.has(azureClientSecret) && !o.KeepManagedIdentity:
 		clearAzureField(&p, config, cc.AzureUseManagedIdentity, false)
-	} else if current.UseManagedIdentity && values.has(azureClientSecret) {
-		p.warn("%s is true, so the provider will use the managed identity and ignore %s; to turn it off, use DisableManagedIdentity",
+	case values.has(azureClientSecret) && current.UseManagedIdentity:
+		p.warn("%s is true, so the provider will use the managed identity and ignore %s; set it to false",
 			cc.AzureUseManagedIdentity, azureClientSecret)
-		p.managedIdentityWins = true // Result promises that this warning is the last.
 	}
 	return p, nil
 }

@@ -49,12 +49,14 @@ func TestAWrongTypeIsRefusedOnlyIfItWouldStay(t *testing.T) {
 			want:   azureFields + "aadFederatedTokenFile: \"\"\n",
 		},
 		"replaced": {
+			cloud:   keepIdentity,
 			config:  "aadClientId: [1]\naadClientSecret: $\nuseManagedIdentityExtension: true\n",
 			secret:  azureLogin,
 			want:    "aadClientId: \"id\"\naadClientSecret: $\nuseManagedIdentityExtension: true\n",
 			warning: "useManagedIdentityExtension is true",
 		},
 		"a boolean that stays": {
+			cloud:   keepIdentity,
 			config:  "useManagedIdentityExtension: 'true'",
 			secret:  azureLogin,
 			refusal: "useManagedIdentityExtension to be a bool",

@@ -11,12 +11,12 @@ import (
 )
 
 // chooseSource returns the cloud's keys from the first source that has any, and that
-// source's name.
-func chooseSource(ctx context.Context, cloud Cloud, config []byte, sources []Source) (Values, string, error) {
+// source's index.
+func chooseSource(ctx context.Context, cloud Cloud, config []byte, sources []Source) (Values, int, error) {
 	var tried []string
 	for i, source := range sources {
 		if source == nil {
-			return nil, "", fmt.Errorf("credentials: source %d is nil", i+1)
+			return nil, 0, fmt.Errorf("credentials: source %d is nil", i+1)
 		}
 		name := sourceName(source, i)
 		all, err := source.Read(ctx)
@@ -25,10 +25,10 @@ func chooseSource(ctx context.Context, cloud Cloud, config []byte, sources []Sou
 			continue
 		}
 		if err != nil {
-			return nil, "", fmt.Errorf("reading credentials from %s: %w", name, err)
+			return nil, 0, fmt.Errorf("reading credentials from %s: %w", name, err)
 		}
 		if values := cloud.selectKeys(all); len(values) > 0 {
-			return values, name, nil
+			return values, i, nil
 		}
 		tried = append(tried, name)
 	}
@@ -36,7 +36,7 @@ func chooseSource(ctx context.Context, cloud Cloud, config []byte, sources []Sou
 	if cloud.hint != nil {
 		expected += cloud.hint(config)
 	}
-	return nil, "", &SecretError{
+	return nil, 0, &SecretError{
 		Source: strings.Join(tried, " or "),
 		Keys:   slices.Clone(cloud.keys),
 		Reason: fmt.Sprintf("found no key for %s; expected %s", cloud.name, expected),

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log"
-	"strings"
 
 	"github.com/wayout/wayout/credentials"
 )
@@ -85,18 +84,14 @@ func ExampleCustom() {
 }
 
 func ExampleResult_Warnings() {
-	config := []byte(`{"useManagedIdentityExtension": true}`)
-	source := credentials.Env([]string{"AZURE_CLIENT_ID=my-app", "AZURE_CLIENT_SECRET=s3cret"})
-	result, err := credentials.Merge(context.Background(), credentials.Azure(credentials.AzureOptions{}), config, source)
+	config := []byte("[VirtualCenter \"vc1\"]\n[VirtualCenter \"vc2\"]\nuser = ops\npassword = s3cret\n")
+	source := credentials.Map(map[string][]byte{"vc1.username": []byte("ops"), "vc1.password": []byte("hunter2")})
+	result, err := credentials.Merge(context.Background(), credentials.VSphere(credentials.VSphereOptions{}), config, source)
 	if err != nil {
 		log.Fatal(err)
 	}
 	for _, warning := range result.Warnings() {
-		fmt.Println(strings.ReplaceAll(warning, "; ", ";\n"))
+		fmt.Println(warning)
 	}
-	fmt.Println(result.ManagedIdentityWins())
-	// Output:
-	// useManagedIdentityExtension is true, so the provider will use the managed identity and ignore azure_client_secret;
-	// to turn it off, use DisableManagedIdentity
-	// true
+	// Output: the Secret has no credentials for the vCenter vc2, which keeps those that the config gives it
 }

@@ -13,9 +13,10 @@ import (
 )
 
 var (
-	openstack = credentials.OpenStack(credentials.OpenStackOptions{})
-	vsphere   = credentials.VSphere(credentials.VSphereOptions{})
-	aws       = credentials.AWS(credentials.AWSOptions{})
+	keepIdentity = credentials.Azure(credentials.AzureOptions{KeepManagedIdentity: true})
+	openstack    = credentials.OpenStack(credentials.OpenStackOptions{})
+	vsphere      = credentials.VSphere(credentials.VSphereOptions{})
+	aws          = credentials.AWS(credentials.AWSOptions{})
 )
 
 // A decision is a merge with its whole result, or with a part of its refusal.
@@ -61,8 +62,17 @@ func checkDecisions(t *testing.T, cloud credentials.Cloud, table map[string]deci
 
 func TestAzureDecisions(t *testing.T) {
 	checkDecisions(t, azure, map[string]decision{
-		"managed identity": {config: "{usemanagedidentityextension: yes, aadClientId: id, aadClientSecret: $}",
-			secret: id + "|" + secret, warning: "useManagedIdentityExtension is true"},
+		"managed identity": {
+			config: azureFields + "usemanagedidentityextension: yes\nUseManagedIdentityExtension: true\n",
+			secret: azureLogin,
+			want:   azureFields,
+		},
+		"managed identity, kept": {
+			cloud:   keepIdentity,
+			config:  azureFields + "usemanagedidentityextension: yes\n",
+			secret:  azureLogin,
+			warning: "useManagedIdentityExtension is true",
+		},
 	})
 }
 
@@ -95,8 +105,6 @@ func TestOpenStackDecisions(t *testing.T) {
 		"inherited auth": {config: "x: &a {username: x}\nclouds: {a: {auth: {<<: *a}}}", secret: login,
 			want: "x: &a {username: x}\nclouds: {a: {auth: {<<: *a, \"username\": \"u\", \"password\": \"$\"}}}"},
 		"name with no value": {config: "[Global]\nregion\n", secret: login, refusal: "region to have one value"},
-		"use-clouds":         {config: global + "use-clouds\n", secret: login, warning: "use-clouds"},
-		"trust":              {config: global + "trust-id=t\n", secret: login, warning: "trust"},
 
 		"numbers in the Secret stay as written": {
 			secret: "clouds.yaml=clouds: {a: {auth: {username: no, password: 0123, project_id: 'null', x: [1]}}}",

@@ -150,6 +150,28 @@ func TestWatchKeepsTheOutputWhileTheConfigIsBlank(t *testing.T) {
 	}
 }
 
+func TestWatchNeverFallsBackToALaterSource(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := filepath.Join(t.TempDir(), "secret")
+		file := profileFile(filepath.Join(t.TempDir(), "in"), "new", noHook)
+		file.Output += ".out"
+		file.Sources = []credentials.Source{credentials.Dir(dir), hookedSource(noHook)}
+		save(t, file.Config, "[old]\n")
+		makeEmpty := func() { must(t, os.Mkdir(dir, 0o700)) }
+		mount := func() {
+			makeEmpty()
+			save(t, filepath.Join(dir, "aws_access_key_id"), "mounted")
+			save(t, filepath.Join(dir, "aws_secret_access_key"), "key")
+		}
+		remove := func() { must(t, os.RemoveAll(dir)) }
+		got := watchFor(t, file, mount, remove, makeEmpty)
+		if diff := cmp.Diff([]string{"ok", "ok", "failed", "failed"}, got); diff != "" {
+			t.Error(diff)
+		}
+		expectParts(t, file.Output, "mounted")
+	})
+}
+
 func TestWatchReportsALastingFaultOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var (

@@ -39,10 +39,11 @@ func Merge(ctx context.Context, cloud Cloud, config []byte, sources ...Source) (
 	if err := ctx.Err(); err != nil {
 		return Result{}, err
 	}
-	values, source, err := chooseSource(ctx, cloud, config, sources)
+	values, chosen, err := chooseSource(ctx, cloud, config, sources)
 	if err != nil {
 		return Result{}, err
 	}
+	source := sourceName(sources[chosen], chosen)
 	result, err := cloud.merge(config, values)
 	if badSecret, ok := errors.AsType[*SecretError](err); ok {
 		badSecret.Source = source
@@ -52,7 +53,7 @@ func Merge(ctx context.Context, cloud Cloud, config []byte, sources ...Source) (
 	if err != nil {
 		return Result{}, err
 	}
-	result.source = source
+	result.source, result.sourceIndex = source, chosen
 	return result, nil
 }
 
@@ -93,8 +94,6 @@ func (c Cloud) merge(config []byte, values Values) (Result, error) {
 		merged:   merged,
 		redacted: func() string { return redact(format, old, merged, secrets) },
 		warnings: p.warnings,
-
-		managedIdentityWins: p.managedIdentityWins,
 	}
 	for i, outcome := range outcomes {
 		if outcome != edit.Unchanged {

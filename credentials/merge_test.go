@@ -59,7 +59,7 @@ func TestUnusableSecretsAreRefusedByKey(t *testing.T) {
 func TestUnusableConfigsAreRefused(t *testing.T) {
 	for name, tc := range map[string]struct{ config, want string }{
 		"syntax":     {"a: 1\nb: c: " + marker, "line 2"},
-		"wrong type": {"useManagedIdentityExtension: " + marker, "useManagedIdentityExtension to be a bool"},
+		"wrong type": {"tenantId: [" + marker + "]", "tenantId to be a string"},
 		"null key":   {"~: " + marker, "null keys"},
 		"UTF-32":     {"\xff\xfe\x00\x00", "UTF-32"},
 	} {

@@ -24,7 +24,12 @@ type OpenStackOptions struct {
 //
 // Whatever would outrank or contradict the new credentials is cleared: a token, a
 // name beside a new id and the reverse, an application credential beside a
-// password, and a password, project or trust beside an application credential.
+// password, and a password, project or trust beside an application credential. An old
+// trust is cleared beside the Secret's project, and otherwise stays for the same user.
+//
+// What would outrank them and cannot safely be cleared is refused: another user's trust,
+// a cloud.conf that has cloud or use-clouds, and a clouds.yaml with a part of the old
+// login outside the fields that are merged, as in a region's values.
 func OpenStack(options OpenStackOptions) Cloud {
 	keys := openStackKeys()
 	return Cloud{
@@ -57,6 +62,11 @@ func (o OpenStackOptions) plan(values Values, doc edit.Document) (plan, error) {
 	if err != nil {
 		return p, err
 	}
+	if config.NamesCloud || config.UseClouds {
+		// Clearing them would lose what else that file gives, such as the URL and the CA.
+		return p, &ConfigError{Reason: "cloud or use-clouds is set, so the provider would take the login, or a part of it, " +
+			"from a clouds.yaml; merge into that clouds.yaml, or copy its other settings here and remove both"}
+	}
 	m := openStackMerge{fromSecret: secret.settings, old: config.Settings, changed: settings{}, cloudConf: config.CloudConf}
 	m.take(cc.AuthURL, cc.Region)
 	m.takePairs(user, project, userDomain, projectDomain, domain)
@@ -65,8 +75,9 @@ func (o OpenStackOptions) plan(values Values, doc edit.Document) (plan, error) {
 		if m.fromSecret[cc.CredentialSecret] != "" {
 			p.warn("the Secret has a password and an application credential; the password is used")
 		}
-		if m.get(cc.TrustID) != "" && m.fromSecret[cc.TrustID] == "" {
-			p.warn("the config has a trust, which stays; it works only for the user that it was made for")
+		if m.get(cc.TrustID) != "" && m.fromSecret[cc.TrustID] == "" && !m.sameUser() {
+			return p, &ConfigError{Reason: "it has a trust, which would set the scope of the login and works only for its own user, " +
+				"but does not name the Secret's user; remove the trust, or put it or a project in the Secret"}
 		}
 	} else {
 		m.useApplicationCredential()
@@ -76,13 +87,8 @@ func (o OpenStackOptions) plan(values Values, doc edit.Document) (plan, error) {
 	}
 	m.resolveDomains()
 	m.keepTrustee()
-	switch {
-	case config.NamesCloud:
-		p.warn("cloud is set, so the provider will use the login in that entry of a clouds.yaml, and not this one; remove cloud, " +
-			"or merge into that clouds.yaml")
-	case config.UseClouds:
-		p.warn("use-clouds is true, so the provider fills empty fields from a clouds.yaml, " +
-			"where a password or a token may outrank these credentials")
+	if err := config.CheckStrays(m.changed); err != nil {
+		return p, err
 	}
 	for _, key := range manilaUnmerged {
 		if values.has(key) {

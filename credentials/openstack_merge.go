@@ -1,8 +1,9 @@
 package credentials
 
 import (
+	"cmp"
 	"maps"
-	"strings"
+	"regexp"
 
 	cc "github.com/wayout/wayout/internal/cloudconfig"
 )
@@ -77,16 +78,28 @@ func (m openStackMerge) clearPairs(pairs ...pair) {
 
 // usePassword takes the Secret's password and trust, and clears every other way of logging in.
 func (m openStackMerge) usePassword() {
-	m.take(cc.Password, cc.TrustID)
 	m.clear(cc.CredentialID, cc.CredentialName, cc.CredentialSecret, cc.Token, cc.TrusteeID, cc.TrusteePassword)
 	if project.in(m.fromSecret) {
 		m.clearPairs(tenantProject)
-		m.clear(cc.SystemScope)
+		m.clear(cc.SystemScope, cc.TrustID)
 	}
-	// Other types, such as v3oidcpassword, take a password too.
-	if kind := m.old[cc.AuthType]; strings.Contains(kind, "applicationcredential") || strings.Contains(kind, "token") {
+	m.take(cc.Password, cc.TrustID)
+	if kind := m.old[cc.AuthType]; kind != "" && !takesPassword.MatchString(kind) {
 		m.clear(cc.AuthType)
 	}
+}
+
+// takesPassword matches each auth_type that logs in with a password, such as v3oidcpassword.
+var takesPassword = regexp.MustCompile(`password|multifactor|http_basic`)
+
+// sameUser reports whether the config names the Secret's user already.
+func (m openStackMerge) sameUser() bool {
+	for _, s := range []cc.Setting{userDomain.name, userDomain.id, domain.name, domain.id} {
+		if m.old[s] != "" && m.get(s) != m.old[s] && m.get(user.id) == "" {
+			return false
+		}
+	}
+	return m.get(user.id) == cmp.Or(m.old[cc.TrusteeID], m.old[user.id]) && (m.get(user.id) != "" || m.get(user.name) == m.old[user.name])
 }
 
 // keepTrustee moves the user's id and password into the trustee's fields, if the Secret

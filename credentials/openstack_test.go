@@ -66,7 +66,7 @@ func TestOpenStackEditsOneSection(t *testing.T) {
 		"another letter case": {config: "[Global \"North\"]\n", secret: openrcLogin, refusal: `no cloud named "north"`},
 		"only a plain one":    {config: cloudConf, secret: openrcLogin},
 		"another's cloud key": {config: plain + "cloud=c\n" + north + confLogin, secret: openrcLogin},
-		"its own cloud key":   {config: north + confLogin + "cloud=c\n", secret: openrcLogin, warning: "cloud is set"},
+		"its own cloud key":   {config: north + confLogin + "cloud=c\n", secret: openrcLogin, refusal: "cloud or use-clouds is set"},
 		"unnamed, with a plain": {
 			cloud:  openstack,
 			config: plain + old + north + old,
@@ -78,16 +78,54 @@ func TestOpenStackEditsOneSection(t *testing.T) {
 	})
 }
 
-func TestOpenStackWarnsOfACloudsYAMLThatWins(t *testing.T) {
+func TestOpenStackRefusesACloudsYAMLThatWins(t *testing.T) {
+	const refusal = "cloud or use-clouds is set"
 	checkDecisions(t, openstack, map[string]decision{
-		"cloud": {
-			config:  cloudConf + "Cloud=c\n",
-			secret:  openrcLogin,
-			warning: "will use the login in that entry of a clouds.yaml",
-		},
-		"cloud and the flag":  {config: cloudConf + "cloud=c\nuse-clouds=true\n", secret: openrcLogin, warning: "cloud is set"},
+		"cloud":               {config: cloudConf + "Cloud=c\n", secret: openrcLogin, refusal: refusal},
+		"cloud and the flag":  {config: cloudConf + "cloud=c\nuse-clouds=true\n", secret: openrcLogin, refusal: refusal},
 		"cloud emptied later": {config: cloudConf + "cloud=c\ncloud=\n", secret: openrcLogin},
-		"use-clouds alone":    {config: cloudConf + "use-clouds=on\n", secret: openrcLogin, warning: "fills empty fields"},
+		"use-clouds alone":    {config: cloudConf + "use-clouds=on\n", secret: openrcLogin, refusal: refusal},
+		"use-clouds, bare":    {config: cloudConf + "use-clouds\n", secret: openrcLogin, refusal: refusal},
+		"use-clouds off":      {config: cloudConf + "use-clouds=false\n", secret: openrcLogin},
+	})
+}
+
+func TestAnOldTrustStaysOnlyAsTheSameUsersScope(t *testing.T) {
+	const trust, refusal = "trust-id=t\n", "it has a trust"
+	checkDecisions(t, openstack, map[string]decision{
+		"the same user": {config: cloudConf + trust, secret: openrcLogin},
+		"the same trustee": {
+			config: "[Global]\ntrustee-id=1\ntrustee-password=$2\n" + trust,
+			secret: "OS_USER_ID=1|OS_PASSWORD=$",
+			want:   "[Global]\n" + trust + added("user-id=1", "password=$"),
+		},
+		"a project": {config: cloudConf + trust, secret: openrcLogin + "|OS_PROJECT_ID=p", want: cloudConf + added("tenant-id=p")},
+		"a project, in a clouds.yaml": {
+			config: cloudsWith(", trust_id: t, project_id: p"),
+			secret: openrcLogin + "|OS_PROJECT_ID=p",
+			want:   cloudsWith(", project_id: p"),
+		},
+		"another user":    {config: cloudConf + trust, secret: "OS_USERNAME=v|OS_PASSWORD=$", refusal: refusal},
+		"another trustee": {config: cloudConf + trust + "trustee-id=1\n", secret: openrcLogin, refusal: refusal},
+		"another domain":  {config: cloudConf + trust + "user-domain-id=d\n", secret: openrcLogin + "|OS_USER_DOMAIN_ID=e", refusal: refusal},
+		"no user":         {config: "[Global]\n" + trust, secret: openrcLogin, refusal: refusal},
+	})
+}
+
+func TestNoOldLoginSurvivesElsewhereInACloudsYAML(t *testing.T) {
+	entry := func(fields string) string { return "clouds: {a: {" + fields + "auth: {username: u, password: $}}}" }
+	region := func(auth string) string { return entry("regions: [r, {name: s, values: {auth: {" + auth + "}}}], ") }
+	checkDecisions(t, openstack, map[string]decision{
+		"a type with no password": {config: entry("auth_type: v3oidcclientcredentials, "), secret: openrcLogin, want: entry("")},
+		"a type with a password":  {config: entry("auth_type: v3oidcpassword, "), secret: openrcLogin},
+		"a user id outside auth":  {config: entry("user_id: 1, "), secret: openrcLogin, refusal: "user_id outside auth"},
+		"a trust outside auth":    {config: entry("trust-id: t, "), secret: openrcLogin, refusal: "trust_id outside auth"},
+		"a name that auth beats":  {config: entry("username: v, "), secret: openrcLogin},
+		"a project of its own":    {config: entry("project_id: p, "), secret: openrcLogin},
+		"hyphens":                 {config: cloudsWith(", project-id: p"), secret: openrcLogin + "|OS_PROJECT_NAME=q", refusal: "project_id"},
+		"a region's password":     {config: region("password: $2"), secret: openrcLogin, refusal: "regions have password"},
+		"a region's token":        {config: region("token: $2"), secret: openrcLogin, refusal: "regions have token"},
+		"a region's URL":          {config: region("auth_url: h, username: u"), secret: openrcLogin},
 	})
 }
 

@@ -12,8 +12,6 @@ type plan struct {
 	edits    []edit.Edit
 	origins  []origin // of each edit's value; zero where the Secret does not supply it
 	warnings []string
-
-	managedIdentityWins bool // as in Result
 }
 
 // set gives a field a value, which is as in [edit.Edit].

@@ -13,9 +13,9 @@ type Result struct {
 	redacted func() string
 	changes  []Change
 	warnings []string
-	source   string
 
-	managedIdentityWins bool
+	source      string
+	sourceIndex int
 }
 
 // Bytes returns a copy of the merged config, secrets included.
@@ -25,14 +25,9 @@ func (r Result) Bytes() []byte { return []byte(r.merged.Reveal()) }
 // these credentials already.
 func (r Result) Changes() []Change { return slices.Clone(r.changes) }
 
-// Warnings returns, as sentences that hold no secret, the reasons why the
-// merged config may not use the new credentials as expected. Show or log them.
+// Warnings returns, as sentences that hold no secret, what else in the config or the
+// Secret may keep its consumer from working. Show or log them.
 func (r Result) Warnings() []string { return slices.Clone(r.warnings) }
-
-// ManagedIdentityWins reports whether an Azure config's managed identity outranks the
-// merged client secret. The last of [Result.Warnings] then says so, and
-// [AzureOptions.DisableManagedIdentity] is the cure.
-func (r Result) ManagedIdentityWins() bool { return r.managedIdentityWins }
 
 // Source names the source that supplied the credentials.
 func (r Result) Source() string { return r.source }

@@ -20,7 +20,8 @@ type VSphereOptions struct{}
 // as a key cannot hold a colon, server_<x>, username_<x> and password_<x>. The
 // pair goes into user and password of every entry for that server, which is the
 // entry's server field or else its name, matched exactly. A vCenter that only
-// the global section names gets them there.
+// the global section names gets them there. The entry's session manager, which the
+// CSI driver would use in their place, is cleared.
 //
 // A vCenter that the Secret does not cover is left as it is, with a warning. The
 // merge is refused if that one has no credentials, would inherit another's, or
@@ -159,6 +160,10 @@ func planVSphere(values Values, config edit.Document) (plan, error) {
 		}
 		p.setFromKey(values, own[0].user, append(v.Path, cloudconfig.VSphereUser)...)
 		p.setFromKey(values, own[0].password, append(v.Path, cloudconfig.VSpherePassword)...)
+		if v.SharesSession {
+			p.clear(append(v.Path, cloudconfig.VSphereSessionURL)...)
+			p.clear(append(v.Path, cloudconfig.VSphereSessionToken)...)
+		}
 		writesGlobal = writesGlobal || v.Global
 	}
 	if len(p.edits) == 0 {
@@ -168,7 +173,7 @@ func planVSphere(values Values, config edit.Document) (plan, error) {
 		switch {
 		case v.Inherits && writesGlobal:
 			return p, missingLogin(", which would inherit the global ones of another vCenter", v)
-		case !v.NamesSecret && (v.User == "" || v.Password == ""):
+		case !v.NamesSecret && !v.SharesSession && (v.User == "" || v.Password == ""):
 			detail := ", and neither has the config"
 			if v.CutPassword != "" {
 				detail += " (" + v.CutPassword + ")"

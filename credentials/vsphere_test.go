@@ -17,7 +17,13 @@ func TestVSphereMergeFollowsTheProvidersRules(t *testing.T) {
 			secret:  login,
 			refusal: "neither has the config",
 		},
-		"a directory": {config: "[Global]\nsecrets-directory=/d\n" + two, secret: login, warning: "vCenter b"},
+		"a session manager": {
+			config: "[VirtualCenter \"a\"]\nvc-session-manager-url=h\nvc-session-manager-token=$2\n",
+			secret: login,
+			want:   "[VirtualCenter \"a\"]\n" + added("user=u", "password=$"),
+		},
+		"another's session manager": {config: two + "vc-session-manager-url=h\n", secret: login, warning: "vCenter b"},
+		"a directory":               {config: "[Global]\nsecrets-directory=/d\n" + two, secret: login, warning: "vCenter b"},
 		"a directory beside a Secret": {
 			config:  "[Global]\nsecrets-directory=/d\nsecret-name=s\nsecret-namespace=n\n" + two,
 			secret:  login,

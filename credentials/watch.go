@@ -32,7 +32,8 @@ type WatchOptions struct {
 // Watch is [File.Write], and then again whenever the config or a source
 // changes, until ctx ends. It also restores an output that was changed or
 // removed. A bad update keeps the last good file, and goes to OnUpdate. A
-// config that is left with only white space and comments is a bad update.
+// config that is left with only white space and comments is a bad update. So is
+// a source that goes missing or loses its keys: a later one never takes its place.
 //
 // Watch returns an error only if the first merge fails.
 //
@@ -57,7 +58,7 @@ func (f File) Watch(ctx context.Context, options WatchOptions) error {
 	defer watches.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	for _, source := range f.Sources {
+	for _, source := range w.file.Sources {
 		if cached, ok := source.(*cachedSource); ok {
 			watches.Go(func() { cached.watch(ctx, changed) })
 		}
@@ -65,8 +66,8 @@ func (f File) Watch(ctx context.Context, options WatchOptions) error {
 
 	var failure error
 	for sleep(ctx, options.Interval, changed) {
-		if seen := f.snapshot(ctx); !seen.equal(w.merged) {
-			if !sleep(ctx, debounceTime, nil) || !f.snapshot(ctx).equal(seen) {
+		if seen := w.file.snapshot(ctx); !seen.equal(w.merged) {
+			if !sleep(ctx, debounceTime, nil) || !w.file.snapshot(ctx).equal(seen) {
 				continue
 			}
 			w.merge(ctx, seen)
@@ -122,6 +123,10 @@ func (w *watcher) merge(ctx context.Context, in inputs) {
 	default:
 		w.result, w.err = in.file.merge(ctx, in.config)
 		w.hadContent = !isBlank(in.config)
+		if w.err == nil { // The sources after this one may be another identity, such as the caller's own.
+			used := w.result.sourceIndex + 1
+			w.file.Sources, w.merged.sources = w.file.Sources[:used], in.sources[:used]
+		}
 	}
 }
 

@@ -10,16 +10,16 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/wayout/wayout/cmd/internal/cli"
-	"github.com/wayout/wayout/credentials"
 )
 
 // injectorName is the name of OpenShift's tool. Under that name, this binary takes its place.
 const injectorName = "azure-config-credentials-injector"
 
 // injectorCommand returns merge as the injector behaves: it keeps the config's tenant
-// beside a client secret, and ignores arguments that are not flags.
+// and managed identity beside a client secret, turns to the environment even from a
+// directory that was named, and ignores arguments that are not flags.
 func injectorCommand() *cobra.Command {
-	cmd := mergeCommandWith(credentials.AzureOptions{KeepTenant: true})
+	cmd := newMergeCommand(true)
 	cmd.Use = injectorName
 	cmd.Version = cli.Version(version)
 	cmd.Args = cobra.ArbitraryArgs

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"strconv"
 	"strings"
 	"syscall"
@@ -18,16 +17,12 @@ import (
 	"github.com/wayout/wayout/credentials"
 )
 
-// mergeGCPercent is how far the heap may grow between collections. By default it
-// doubles, and an init container has more time to spare than memory.
-const mergeGCPercent = 15
+func mergeCommand() *cobra.Command { return newMergeCommand(false) }
 
-func mergeCommand() *cobra.Command { return mergeCommandWith(credentials.AzureOptions{}) }
-
-// mergeCommandWith returns the merge command. azure holds the options that have no flag.
-func mergeCommandWith(azure credentials.AzureOptions) *cobra.Command {
+// newMergeCommand returns the merge command, which asInjector makes choose as OpenShift's tool does.
+func newMergeCommand(asInjector bool) *cobra.Command {
 	var (
-		clouds        = cloudFlags{azure: azure}
+		clouds        = cloudFlags{azure: credentials.AzureOptions{KeepTenant: asInjector, KeepManagedIdentity: asInjector}}
 		file          credentials.File
 		dir, mode     string
 		dryRun, watch bool
@@ -37,9 +32,11 @@ func mergeCommandWith(azure credentials.AzureOptions) *cobra.Command {
 		Short: "Merge credentials from a Secret into a cloud config",
 		Long: `Merge credentials from a Secret into a cloud config.
 
-The credentials come from the files in --creds-path or, if it has none of the
-cloud's keys, from the environment. Only the changed fields change, the output
-is replaced atomically, and no secret is printed.`,
+The credentials come from the files in --creds-path. Without that flag, they come
+from its default directory or, if that has none of the cloud's keys, from the
+environment. A setting that would outrank them is cleared, or the merge is refused.
+Only the changed fields change, the output is replaced atomically, and no secret
+is printed.`,
 		Example: `  wayout merge --cloud openstack --cloud-config-file-path cloud.conf \
       --creds-path /etc/secret --output-file-path /run/merged/cloud.conf
   wayout merge --map api_token=auth.token --clear auth.password --dry-run`,
@@ -60,6 +57,8 @@ is replaced atomically, and no secret is printed.`,
 		switch {
 		case err != nil || bits&0o400 == 0:
 			return cli.Usagef("--mode %q is not octal permissions that let the owner read, such as 0640", mode)
+		case dir == "" && !asInjector:
+			return cli.Usagef("--creds-path is empty; name a directory, or leave the flag out to use the environment")
 		case dryRun && watch:
 			return cli.Usagef("--dry-run and --watch cannot be combined")
 		}
@@ -68,11 +67,12 @@ is replaced atomically, and no secret is printed.`,
 			return cli.Usagef("%w", err)
 		}
 		file.Mode = fs.FileMode(bits)
-		file.Sources = []credentials.Source{credentials.Dir(dir), credentials.Env(os.Environ())}
-
-		if os.Getenv("GOGC") == "" {
-			debug.SetGCPercent(mergeGCPercent)
+		file.Sources = []credentials.Source{credentials.Dir(dir)}
+		// Whoever names a directory means its keys, and the environment may hold their own.
+		if asInjector || !flags.Changed("creds-path") {
+			file.Sources = append(file.Sources, credentials.Env(os.Environ()))
 		}
+
 		err = runMerge(cmd.Context(), file, dryRun, watch)
 		named := flags.Changed("cloud-config-file-path") && file.Config != ""
 		if unread, ok := errors.AsType[*fs.PathError](err); ok && !named && unread.Path == file.Config {
@@ -118,11 +118,7 @@ func printMerge(outcome string, result credentials.Result) {
 	for _, change := range result.Changes() {
 		fmt.Println(" ", change)
 	}
-	warnings := result.Warnings()
-	if result.ManagedIdentityWins() {
-		warnings[len(warnings)-1] += " (here, --disable-identity-extension-auth)"
-	}
-	for _, warning := range warnings {
+	for _, warning := range result.Warnings() {
 		fmt.Fprintln(os.Stderr, "wayout: warning:", warning)
 	}
 }

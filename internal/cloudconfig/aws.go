@@ -1,6 +1,10 @@
 package cloudconfig
 
-import "github.com/wayout/wayout/internal/edit"
+import (
+	"cmp"
+
+	"github.com/wayout/wayout/internal/edit"
+)
 
 // AWS describes the shared credentials file. Checking a login needs no more than
 // this, since the SDK reads the file itself.
@@ -36,13 +40,27 @@ type AWSProfile struct {
 	SourceProfile, RoleARN string
 	// OtherSources names the settings with which botocore ignores the keys.
 	OtherSources []string
+	// InheritsToken is set if botocore would find a session token for a profile that has none.
+	InheritsToken bool
 }
 
-// ReadAWSProfile reads one profile of a shared credentials file.
+// ReadAWSProfile reads one profile of a shared credentials file. To botocore, though not
+// to the Go SDK, a section [DEFAULT] gives its settings to every profile.
 func ReadAWSProfile(doc edit.Document, name string) AWSProfile {
-	profile := AWSProfile{SourceProfile: stringAt(doc, name, "source_profile"), RoleARN: stringAt(doc, name, "role_arn")}
+	inherited := func(setting string) string {
+		if name == "DEFAULT" {
+			return ""
+		}
+		return stringAt(doc, "DEFAULT", setting)
+	}
+	get := func(setting string) string { return cmp.Or(stringAt(doc, name, setting), inherited(setting)) }
+	profile := AWSProfile{
+		SourceProfile: get("source_profile"),
+		RoleARN:       get("role_arn"),
+		InheritsToken: inherited(AWSSessionToken)+inherited(AWSSecurityToken) != "",
+	}
 	for _, setting := range awsOtherSources {
-		if stringAt(doc, name, setting) != "" {
+		if get(setting) != "" {
 			profile.OtherSources = append(profile.OtherSources, setting)
 		}
 	}

@@ -8,7 +8,7 @@ import (
 )
 
 // secretFields are the INI fields of OpenStack and vSphere that hold a secret.
-var secretFields = []string{"password", "trustee-password", "application-credential-secret", "token"}
+var secretFields = []string{"password", "trustee-password", "application-credential-secret", "token", VSphereSessionToken}
 
 // cutSecrets returns the secrets of an INI config that a comment may have cut short.
 func cutSecrets(doc edit.Document) []edit.CutValue {

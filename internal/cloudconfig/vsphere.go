@@ -28,6 +28,13 @@ const (
 	VSpherePassword = "password"
 )
 
+// The fields of an INI entry with which the CSI driver borrows a session, and ignores
+// the user and the password.
+const (
+	VSphereSessionURL   = "vc-session-manager-url"
+	VSphereSessionToken = "vc-session-manager-token"
+)
+
 // A VCenter is one entry of a vSphere config, with what it inherits from the
 // global section filled in.
 type VCenter struct {
@@ -40,6 +47,8 @@ type VCenter struct {
 	// NamesSecret is set when the provider is told to look for credentials in a
 	// Secret, by both its name and its namespace, or in a directory.
 	NamesSecret bool
+	// SharesSession is set when the entry has [VSphereSessionURL].
+	SharesSession bool
 	// Inherits is set when the user or the password is left to the global section.
 	Inherits bool
 	// LacksServer is set for a YAML entry with no server, which makes the provider
@@ -127,6 +136,7 @@ func ReadVSphere(doc edit.Document) ([]VCenter, error) {
 		v.LacksServer = v.Server == "" && !isINI(doc)
 		v.Server = cmp.Or(v.Server, name)
 		v.CutPassword = cut[name]
+		v.SharesSession = isINI(doc) && stringAt(doc, entriesKey, name, VSphereSessionURL) != ""
 		list = append(list, v.inheriting(global))
 	}
 	if _, listed := file.Vcenter[global.Server]; global.Server != "" && !listed {
