@@ -25,7 +25,11 @@ func TestTheAWSCLIReadsTheMergedKeysToo(t *testing.T) {
 			secret:  login,
 			refusal: "has sso_account_id and sso_role_name",
 		},
-		"an inherited token":        {config: "[DEFAULT]\naws_session_token = $2\n" + file, secret: login, refusal: "[DEFAULT] has a session token"},
+		"an inherited token": {
+			config:  "[DEFAULT]\naws_session_token = $2\n" + file,
+			secret:  login,
+			refusal: "[DEFAULT] has a session token",
+		},
 		"an inherited source":       {config: "[DEFAULT]\nsso_role_name = r\n" + file, secret: login, refusal: "has sso_role_name"},
 		"inherited keys rank lower": {config: "[DEFAULT]\naws_access_key_id = j\n" + file, secret: login},
 		"another profile's source":  {config: file + "[b]\nweb_identity_token_file = /t\n", secret: login},

@@ -32,7 +32,7 @@ func BenchmarkMerge(b *testing.B) {
 		{"aws", aws, keys("aws_access_key_id=i", "aws_secret_access_key=new"), "[default]\n", "key%06d = value\n",
 			"aws_secret_access_key = old\naws_session_token = old\n"},
 	} {
-		for _, size := range []int{edit.MaxSize / 64, edit.MaxSize / 8, edit.MaxSize} {
+		for _, size := range []int{edit.MaxConfigSize / 64, edit.MaxConfigSize / 8, edit.MaxConfigSize} {
 			b.Run(fmt.Sprintf("%s/%dKiB", f.name, size>>10), func(b *testing.B) {
 				config := []byte(f.head)
 				for i := 0; len(config) < size-200; i++ {

@@ -70,9 +70,9 @@ func (f File) inPlace() bool { return files.SamePlace(f.Config, f.Output) }
 // readConfig returns the config's bytes. [Merge] applies the limit to their text,
 // so only a file that is past it in any encoding is refused here.
 func (f File) readConfig() ([]byte, error) {
-	config, err := files.Read(f.Config, files.EncodedSize(edit.MaxSize))
+	config, err := files.Read(f.Config, files.EncodedSize(edit.MaxConfigSize))
 	if errors.Is(err, files.ErrTooLarge) {
-		return nil, f.refuse(fmt.Sprintf("it is larger than the limit of %d MiB", edit.MaxSize>>20))
+		return nil, f.refuse(fmt.Sprintf("it is larger than the limit of %d MiB", edit.MaxConfigSize>>20))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("reading the cloud config: %w", err)

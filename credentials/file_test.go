@@ -211,11 +211,11 @@ func TestWatchReportsALastingFaultOnce(t *testing.T) {
 }
 
 func TestConfigPastTheLimitIsRefusedByThatLimit(t *testing.T) {
-	for _, size := range []int{4<<20 + 1, 9 << 20, 17 << 20} {
+	for _, size := range []int{1<<20 + 1, 9 << 20, 17 << 20} {
 		path := filepath.Join(t.TempDir(), "in")
 		save(t, path, strings.Repeat("#", size))
 		_, err := profileFile(path, "new", noHook).Preview(t.Context())
-		if !errors.As(err, new(*credentials.ConfigError)) || !strings.Contains(err.Error(), "limit of 4 MiB") {
+		if !errors.As(err, new(*credentials.ConfigError)) || !strings.Contains(err.Error(), "limit of 1 MiB") {
 			t.Errorf("%d bytes: got %v", size, err)
 		}
 	}

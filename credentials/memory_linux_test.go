@@ -1,58 +1,104 @@
+//go:build !race
+
 package credentials_test
 
 import (
+	"bytes"
+	"context"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
-	"path/filepath"
+	"slices"
+	"sort"
 	"strings"
-	"syscall"
 	"testing"
 
+	"github.com/wayout/wayout/credentials"
 	"github.com/wayout/wayout/internal/edit"
 )
 
-// BenchmarkPeakMemory reports the highest resident memory of the real command.
-func BenchmarkPeakMemory(b *testing.B) {
-	dir := b.TempDir()
-	program, config := filepath.Join(dir, "wayout"), filepath.Join(dir, "config")
-	if out, err := exec.Command("go", "build", "-o", program, "../cmd/wayout").CombinedOutput(); err != nil {
-		b.Fatalf("%v\n%s", err, out)
-	}
-	run := func(size int, c denseConfig) {
-		b.Run(fmt.Sprintf("%dKiB/%s", size>>10, c.name), func(b *testing.B) {
-			secret := b.TempDir()
-			files := map[string][]byte{config: c.text(size)}
-			for _, pair := range c.secret {
-				key, value, _ := strings.Cut(pair, "=")
-				files[filepath.Join(secret, key)] = []byte(value)
-			}
-			for path, content := range files {
-				if err := os.WriteFile(path, content, 0o600); err != nil {
-					b.Fatal(err)
-				}
-			}
-			var peakKiB float64
-			for b.Loop() {
-				cmd := exec.Command(program, "merge", "--cloud", c.denseCloud.name, "--creds-path", secret,
-					"--cloud-config-file-path", config, "--output-file-path", filepath.Join(dir, "merged"))
-				if err := cmd.Run(); err != nil {
-					b.Fatal(err)
-				}
-				peakKiB = max(peakKiB, float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss))
-			}
-			b.ReportMetric(peakKiB*1024/1e6, "peak-MB")
-		})
-	}
+const memoryLimit = 256e6
 
-	// The parser lets aliases supply 99% of a small document's values, and 10% of a
-	// large one's. These two come close to its limit, as yaml-aliases does at 4 MiB.
-	anchor := "m: &m " + nestedMaps(90) + "\nx: ["
-	run(11<<10, denseConfig{"yaml-most-aliases", azureYAML, anchor, "1,*m,", "1]\n", 0})
-	run(1<<20, denseConfig{"yaml-most-aliases", azureYAML, anchor, "?a,", strings.Repeat("*m,", 6400) + "1]\n", 0})
-	for _, size := range []int{1 << 20, edit.MaxSize} {
-		for _, c := range denseConfigs {
-			run(size, c)
+// largest returns the config with as many items as the limits let in, to within 1%.
+func (c denseConfig) largest() []byte {
+	format := edit.Format(edit.YAML{})
+	if strings.HasPrefix(c.head, "[") {
+		format = edit.AWS{} // it has the limits of any INI, and reads fastest
+	}
+	const step = 2 << 10
+	steps := sort.Search(edit.MaxConfigSize/step-8, func(i int) bool {
+		_, err := format.Parse(c.text((i + 2) * step))
+		return err != nil
+	})
+	return c.text(steps * step)
+}
+
+// peakOf merges in a process of its own, with the collector's default settings. It
+// returns the outcome, the peak of resident memory, and the seconds of CPU.
+func peakOf(t testing.TB, c denseConfig, config []byte) (outcome string, peak, seconds float64) {
+	cmd := exec.Command(os.Args[0], "-test.run=^TestDensestConfigsStayUnderTheMemoryLimit$")
+	cmd.Env, cmd.Stdin = []string{"MERGE_SHAPE=" + c.name}, bytes.NewReader(config)
+	out, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	outcome, status, _ := strings.Cut(string(out), "\n")
+	_, line, _ := strings.Cut(status, "VmHWM:")
+	if _, err := fmt.Sscan(line, &peak); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	return outcome, peak * 1024, (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds()
+}
+
+func denseConfigNamed(name string) denseConfig {
+	return denseConfigs[slices.IndexFunc(denseConfigs, func(c denseConfig) bool { return c.name == name })]
+}
+
+// mergeStdin is the other side of peakOf. It reports its own peak, since the one in
+// its resource usage starts at its parent's.
+func mergeStdin(t *testing.T, c denseConfig) {
+	config, err := io.ReadAll(os.Stdin)
+	must(t, err)
+	result, err := credentials.Merge(context.Background(), c.cloud, config, keys(c.secret...))
+	if err != nil {
+		fmt.Println(err)
+	} else if len(result.Redacted()) > 0 {
+		fmt.Println("merged")
+	}
+	status, err := os.ReadFile("/proc/self/status")
+	must(t, err)
+	fmt.Printf("%s", status)
+}
+
+func TestDensestConfigsStayUnderTheMemoryLimit(t *testing.T) {
+	if name := os.Getenv("MERGE_SHAPE"); name != "" {
+		mergeStdin(t, denseConfigNamed(name))
+		return
+	}
+	for _, name := range []string{"json-nested-maps", "yaml-aliases-and-comments", "ini-long-section"} { // among the benchmark's worst
+		c := denseConfigNamed(name)
+		if outcome, peak, _ := peakOf(t, c, c.largest()); outcome != "merged" || peak > memoryLimit {
+			t.Errorf("%s: %s, in %.0f MB", name, outcome, peak/1e6)
 		}
+	}
+}
+
+// BenchmarkPeakMemory measures Merge and then Redacted, on the largest config of each
+// shape that is accepted.
+func BenchmarkPeakMemory(b *testing.B) {
+	for _, c := range denseConfigs {
+		b.Run(c.name, func(b *testing.B) {
+			config := c.largest()
+			for b.Loop() {
+				outcome, peak, seconds := peakOf(b, c, config)
+				if outcome != "merged" {
+					b.Fatal(outcome)
+				}
+				b.ReportMetric(float64(len(config)>>10), "KiB")
+				b.ReportMetric(peak/1e6, "peak-MB")
+				b.ReportMetric(seconds, "CPU-s")
+			}
+		})
 	}
 }

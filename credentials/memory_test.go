@@ -52,9 +52,12 @@ type denseConfig struct {
 	open, item, end string
 	// maxLive is the most memory that a merge may hold at once, in bytes for each
 	// byte of the config. One more syntax tree, or copy of the settings, exceeds it.
-	// A config with none is slow to merge, and is only for the benchmark.
+	// A config with none is slow to merge, and is only for measuring the peak.
 	maxLive int
 }
+
+// mostAliases is short, and stands for almost as many values as a config may have.
+var mostAliases = "m: &m " + nestedMaps(29) + "\nx: [" + strings.Repeat("1,*m,", 2400) + "]\n"
 
 var denseConfigs = []denseConfig{
 	{"yaml-lines", azureYAML, "", "k%: v\n", "", 100},
@@ -65,15 +68,46 @@ var denseConfigs = []denseConfig{
 	{"yaml-aliases", azureYAML, "m: &m " + nestedMaps(4) + "\nx: [", strings.Repeat("?a,", 30) + "*m,", "a]\n", 0},
 	{"json-numbers", azureJSON, `"x":[`, "1,", "1]}", 150},
 	{"json-empty-maps", azureJSON, `"x":[`, "{},", "1]}", 0},
-	{"json-nested-lists", azureJSON, `"x":[`, strings.Repeat("[", 90) + strings.Repeat("]", 90) + ",", "1]}", 0},
-	{"json-nested-maps", azureJSON, `"x":[`, nestedMaps(90) + ",", "1]}", 245},
+	{"json-nested-lists", azureJSON, `"x":[`, strings.Repeat("[", 30) + strings.Repeat("]", 30) + ",", "1]}", 0},
+	{"json-nested-maps", azureJSON, `"x":[`, nestedMaps(29) + ",", "1]}", 245},
 	{"yaml-clouds", openStackYAML, "", " k%: {a}\n", "", 0},
-	{"yaml-vcenters", vSphereYAML, "", " k%:\n", "", 0},
 	{"ini-lines", openStackINI, "", "k%=v\n", "", 140},
 	{"ini-bare-names", openStackINI, "", "a\n", "", 0},
 	{"ini-sections", vSphereINI, "", "[k%]\na\n", "", 0},
 	{"aws-lines", awsINI, "", "k%=v\n", "", 150},
 	{"aws-empty-names", awsINI, "", "=\n", "", 0},
+	{"yaml-most-aliases", azureYAML, "m: &m " + nestedMaps(29) + "\nx: [", "1,1,*m,", "1]\n", 0},
+	{"yaml-anchors", azureYAML, "x: [", "&a% 1,", "1]\n", 0},
+	{"yaml-dates", azureYAML, "x: [", "2001-1,", "1]\n", 0},
+	{"yaml-comment-lines", azureYAML, "x:\n", "#\n\n", "", 0},
+	{"yaml-aliases-and-comments", azureYAML, mostAliases + "y:\n" + strings.Repeat("- ", 30) + "a\n", " #\n#\n", "z: 1\n", 0},
+	{"yaml-repeated-field", azureYAML, "", "aadClientSecret: older\n", "", 0},
+	{"yaml-deep-values", azureYAML, "x: " + strings.Repeat("[", 31), "1,", strings.Repeat("]", 31), 0},
+	{"yaml-escapes", azureYAML, "x: [", `"\0\0\0",`, "1]\n", 0},
+	{"yaml-like-a-manifest", openStackYAML, "kind: [", nestedMaps(29) + ",", "1]\n", 0},
+	{"yaml-most-vcenters", vSphereYAML, numbered(" k%: {server: vc}\n", 248), " kz:\n", "", 0},
+	{"ini-most-vcenters", vSphereINI, numbered("[VirtualCenter \"k%\"]\nserver=vc\n", 249), "a\n", "", 0},
+	{"ini-long-section", openStackINI, "[" + strings.Repeat("s", 512) + "]\n", "k%\n", "", 0},
+	{"ini-subsections", openStackINI, "", "[Global\"%\"]\n", "", 0},
+	{"aws-long-names", awsINI, "[" + strings.Repeat("s", 512) + "]\n" + strings.Repeat("n", 512) + "=\n", " %=\n", "", 0},
+	{"aws-profiles", awsINI, "", "[%]\n", "", 0},
+	{"secret-too", withDenseSecret(openStackYAML), "x: [", nestedMaps(29) + ",", "1]\n", 0},
+}
+
+// numbered repeats an item, with another name for its % each time.
+func numbered(item string, count int) string {
+	var text strings.Builder
+	for i := range count {
+		text.WriteString(strings.ReplaceAll(item, "%", strconv.Itoa(i)))
+	}
+	return text.String()
+}
+
+// withDenseSecret gives a cloud a Secret whose clouds.yaml is close to the limit of values.
+func withDenseSecret(c denseCloud) denseCloud {
+	filler := "x: [" + strings.Repeat(nestedMaps(29)+",", 2500) + "]"
+	c.secret = []string{"clouds.yaml=clouds: {a: {auth: {username: u, password: new}}}\n" + filler}
+	return c
 }
 
 func nestedMaps(depth int) string {

@@ -22,10 +22,12 @@ import (
 // each value, an empty value counts as missing, and unknown keys are ignored.
 //
 // The config may be UTF-8, or UTF-16 with a byte-order mark; the result is
-// UTF-8 with no mark. It may be up to 4 MiB long and nested 100 deep, and takes
-// time linear in its length. YAML anchors are kept, but a field whose value an
-// alias shares, or a merge key (<<) would override, is refused. So is a config
-// that is still in base64 or, unless the cloud is [Custom], inside a Kubernetes manifest.
+// UTF-8 with no mark. It may be up to 1 MiB long and nested 32 deep, with 150,000
+// YAML values or INI lines, and a merge then takes less than 256 MB.
+//
+// YAML anchors are kept, but a field whose value an alias shares, or a merge key (<<)
+// would override, is refused. So is a config that is still in base64 or, unless the
+// cloud is [Custom], inside a Kubernetes manifest.
 //
 // A refusal is a [*SecretError] or a [*ConfigError]. The error of a source is
 // returned wrapped.

@@ -107,8 +107,12 @@ func TestAnOldTrustStaysOnlyAsTheSameUsersScope(t *testing.T) {
 		},
 		"another user":    {config: cloudConf + trust, secret: "OS_USERNAME=v|OS_PASSWORD=$", refusal: refusal},
 		"another trustee": {config: cloudConf + trust + "trustee-id=1\n", secret: openrcLogin, refusal: refusal},
-		"another domain":  {config: cloudConf + trust + "user-domain-id=d\n", secret: openrcLogin + "|OS_USER_DOMAIN_ID=e", refusal: refusal},
-		"no user":         {config: "[Global]\n" + trust, secret: openrcLogin, refusal: refusal},
+		"another domain": {
+			config:  cloudConf + trust + "user-domain-id=d\n",
+			secret:  openrcLogin + "|OS_USER_DOMAIN_ID=e",
+			refusal: refusal,
+		},
+		"no user": {config: "[Global]\n" + trust, secret: openrcLogin, refusal: refusal},
 	})
 }
 
@@ -122,10 +126,14 @@ func TestNoOldLoginSurvivesElsewhereInACloudsYAML(t *testing.T) {
 		"a trust outside auth":    {config: entry("trust-id: t, "), secret: openrcLogin, refusal: "trust_id outside auth"},
 		"a name that auth beats":  {config: entry("username: v, "), secret: openrcLogin},
 		"a project of its own":    {config: entry("project_id: p, "), secret: openrcLogin},
-		"hyphens":                 {config: cloudsWith(", project-id: p"), secret: openrcLogin + "|OS_PROJECT_NAME=q", refusal: "project_id"},
-		"a region's password":     {config: region("password: $2"), secret: openrcLogin, refusal: "regions have password"},
-		"a region's token":        {config: region("token: $2"), secret: openrcLogin, refusal: "regions have token"},
-		"a region's URL":          {config: region("auth_url: h, username: u"), secret: openrcLogin},
+		"hyphens": {
+			config:  cloudsWith(", project-id: p"),
+			secret:  openrcLogin + "|OS_PROJECT_NAME=q",
+			refusal: "project_id",
+		},
+		"a region's password": {config: region("password: $2"), secret: openrcLogin, refusal: "regions have password"},
+		"a region's token":    {config: region("token: $2"), secret: openrcLogin, refusal: "regions have token"},
+		"a region's URL":      {config: region("auth_url: h, username: u"), secret: openrcLogin},
 	})
 }
 

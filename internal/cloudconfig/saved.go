@@ -30,7 +30,7 @@ func Decode(file []byte) ([]byte, error) {
 // isBase64 reports whether all of text is other text in base64. It may be wrapped,
 // indented, quoted or unpadded.
 func isBase64(text []byte) bool {
-	if len(text) > edit.MaxSize || bytes.ContainsAny(text, "{[:#") {
+	if len(text) > edit.MaxConfigSize || bytes.ContainsAny(text, "{[:#") {
 		return false
 	}
 	encoded := strings.Trim(strings.Join(strings.Fields(string(text)), ""), `"'`)
@@ -66,7 +66,7 @@ func isManifest(text []byte) bool {
 // topFields returns the top-level keys of the first YAML document that is not empty,
 // each with its value if that is a scalar. It returns nil for any other text.
 func topFields(text []byte) map[string]string {
-	decoder, err := edit.NewYAMLDecoder(text)
+	decoder, err := edit.NewConfigDecoder(text)
 	if err != nil {
 		return nil
 	}

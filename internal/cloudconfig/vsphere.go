@@ -20,6 +20,9 @@ var VSphere = &Cloud{
 
 const vSphereTitle = "vSphere"
 
+// maxVCenters bounds the edits of a merge, each of which is compared with every key.
+const maxVCenters = 250
+
 var vSphereFormat = edit.Detect{Blank: edit.Gcfg{}}
 
 // The fields of an entry that hold its credentials, in both formats.
@@ -114,6 +117,10 @@ func ReadVSphere(doc edit.Document) ([]VCenter, error) {
 		if last, _ := doc.Get(entriesKey).(map[any]any); len(last) != len(file.Vcenter) {
 			return nil, refuse("expected all vCenters under one vcenter key")
 		}
+	}
+
+	if len(file.Vcenter) > maxVCenters {
+		return nil, refuse("it has more than the limit of %d vCenters", maxVCenters)
 	}
 
 	global, err := readVCenter(doc, globalPath, file.Global)

@@ -77,6 +77,8 @@ func (AWS) scan(text []byte) (*iniLayout, error) {
 		name, isHeader := awsHeader(line)
 		entry := awsEntry(line, at, indented)
 		switch {
+		case len(name) > maxName:
+			return nil, errLongName
 		case isHeader:
 			profile = name
 			outer, latest = nil, nil
@@ -86,6 +88,8 @@ func (AWS) scan(text []byte) (*iniLayout, error) {
 			entry.nested = indented && outer != nil && outer.value == ""
 			layout.entries = append(layout.entries, entry)
 			switch {
+			case entry.nested && len(outer.key.name) > maxName:
+				return nil, errLongName
 			case entry.nested:
 				entry.key.subsection = outer.key.name
 				latest = entry

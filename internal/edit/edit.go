@@ -11,14 +11,6 @@ import (
 	"strings"
 )
 
-// The limits hold for the text that goes in and the text that comes out. The
-// parsers need a hundred bytes of memory or more for each byte of dense settings,
-// so the size is only a few times what a ConfigMap or a Secret can hold.
-const (
-	MaxSize  = 4 << 20 // bytes
-	MaxDepth = 100     // collections inside one another
-)
-
 // A Format parses one kind of config file, given as UTF-8 with no byte-order mark.
 type Format interface {
 	Parse(text []byte) (Document, error)
@@ -73,7 +65,8 @@ type Error struct {
 	Line   int // counted from 1; 0 when no single line is at fault
 	Reason string
 
-	syntax bool // the YAML parser failed, as opposed to a limit being passed
+	syntax bool   // the YAML parser failed
+	limit  string // describes the limit of size that was passed, if any
 }
 
 func (e *Error) Error() string {
@@ -87,11 +80,7 @@ func refuse(line int, format string, args ...any) error {
 	return &Error{Line: line, Reason: fmt.Sprintf(format, args...)}
 }
 
-var (
-	errTooLarge      = refuse(0, "it is larger than the limit of %d MiB", MaxSize>>20)
-	errGrowsTooLarge = refuse(0, "with the new values it would be larger than the limit of %d MiB", MaxSize>>20)
-	errNotText       = refuse(0, "expected text in UTF-8, or in UTF-16 with a byte-order mark, and not UTF-32 or another encoding")
-)
+var errNotText = refuse(0, "expected text in UTF-8, or in UTF-16 with a byte-order mark, and not UTF-32 or another encoding")
 
 // A ValueError says that the format cannot hold the value of an edit.
 type ValueError struct {

@@ -40,7 +40,9 @@ func (Gcfg) scan(text []byte) (*iniLayout, error) {
 		case s.atLineEnd():
 			continue
 		case s.kind == token.LBRACK:
-			section = s.header()
+			if section = s.header(); len(section.section)+len(section.subsection) > maxName {
+				return nil, errLongName
+			}
 		case s.kind == token.IDENT && section.section != "":
 			entry = s.entry(section)
 		default:

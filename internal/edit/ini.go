@@ -2,6 +2,7 @@ package edit
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"strings"
 )
@@ -69,8 +70,11 @@ type iniDocument struct {
 
 // parseINI is the Parse method of both dialects. Its Document is an [*iniDocument].
 func parseINI(dialect iniDialect, text []byte) (Document, error) {
-	if len(text) > MaxSize {
+	if len(text) > MaxConfigSize {
 		return nil, errTooLarge
+	}
+	if bytes.Count(text, []byte("\n")) > MaxValues {
+		return nil, errTooManyLines
 	}
 	if bytes.IndexByte(text, 0) >= 0 {
 		return nil, errNotText
@@ -147,6 +151,9 @@ type iniField struct {
 }
 
 func (d *iniDocument) Apply(edits []Edit) (Document, []Outcome, error) {
+	if err := checkValueSizes(edits); err != nil {
+		return nil, nil, err
+	}
 	fields := make([]*iniField, len(edits))
 	byKey := map[iniKey]*iniField{}
 	for i, e := range edits {
@@ -167,6 +174,16 @@ func (d *iniDocument) Apply(edits []Edit) (Document, []Outcome, error) {
 		}
 		fields[i] = f
 		byKey[key] = f
+	}
+
+	written := 0 // a field is written as often as it occurs
+	for _, e := range d.entries {
+		if f := byKey[e.editedKey(byKey)]; f != nil {
+			written += len(f.want)
+		}
+	}
+	if written > MaxConfigSize {
+		return nil, nil, errGrowsTooLarge
 	}
 
 	// Adding gets a fresh parse, so it need not reason about lines that are gone.
@@ -195,13 +212,9 @@ func (d *iniDocument) applySplices(splices []splice) (*iniDocument, error) {
 	if len(splices) == 0 {
 		return d, nil
 	}
-	text := spliced(d.text, splices)
-	if len(text) > MaxSize {
-		return nil, errGrowsTooLarge
-	}
-	result, err := parseINI(d.dialect, text)
+	result, err := parseINI(d.dialect, spliced(d.text, splices))
 	if err != nil {
-		return nil, errUnsafeINI
+		return nil, cmp.Or(pastLimit(err), errUnsafeINI)
 	}
 	return result.(*iniDocument), nil
 }

@@ -2,6 +2,7 @@ package edit
 
 import (
 	"bytes"
+	"cmp"
 	"strings"
 	"unicode/utf8"
 
@@ -94,6 +95,9 @@ func (d *yamlDocument) Apply(edits []Edit) (Document, []Outcome, error) {
 			return nil, nil, &ValueError{i, "JSON and YAML cannot hold text that is not UTF-8"}
 		}
 	}
+	if err := checkValueSizes(edits); err != nil {
+		return nil, nil, err
+	}
 	root, leaves, err := targetTree(edits, d.format.match)
 	if err != nil {
 		return nil, nil, err
@@ -139,13 +143,9 @@ func (d *yamlDocument) editedText(root *target) ([]byte, error) {
 		if len(pass.splices) == 0 {
 			continue
 		}
-		text := spliced(source.text, pass.splices)
-		if len(text) > MaxSize {
-			return nil, errGrowsTooLarge
-		}
-		source, err = parseYAML(text)
+		source, err = parseYAML(spliced(source.text, pass.splices))
 		if err != nil {
-			return nil, d.unsafeEdit(root)
+			return nil, cmp.Or(pastLimit(err), d.unsafeEdit(root))
 		}
 	}
 	return source.text, nil
@@ -172,10 +172,12 @@ type yamlPass struct {
 	match   matcher
 	step    yamlStep
 	splices []splice
+	added   int // the bytes in splices, which a repeated key multiplies
 }
 
 func (p *yamlPass) splice(start, end int, text string) {
 	p.splices = append(p.splices, splice{start, end, text})
+	p.added += len(text)
 }
 
 func (p *yamlPass) run(root *target) error {
@@ -191,6 +193,9 @@ func (p *yamlPass) walk(m *yaml.Node, t *target) error {
 	before := len(p.splices)
 	if err := p.step(p, m, t); err != nil {
 		return err
+	}
+	if p.added > MaxConfigSize {
+		return errGrowsTooLarge
 	}
 	for key, value := range members(m) {
 		c := p.targetOf(key, t)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"math"
 	"regexp"
 	"strconv"
 	"strings"
@@ -14,11 +15,6 @@ import (
 	yamlv2 "go.yaml.in/yaml/v2"
 	"go.yaml.in/yaml/v3"
 )
-
-// maxExpanded bounds a document with its aliases written out, counting a byte
-// for each node besides its text. The parsers count nodes only, so one long
-// string repeated by many aliases gets past them.
-const maxExpanded = 2 * MaxSize
 
 // A yamlSource is a text with its syntax tree.
 type yamlSource struct {
@@ -29,7 +25,7 @@ type yamlSource struct {
 }
 
 func parseYAML(text []byte) (*yamlSource, error) {
-	decoder, err := NewYAMLDecoder(text)
+	decoder, err := NewConfigDecoder(text)
 	if err != nil {
 		return nil, err
 	}
@@ -47,6 +43,8 @@ type YAMLDecoder struct {
 	text    []byte
 	decoder *yaml.Decoder
 
+	limits yamlLimits
+
 	expanded int                   // the size of the documents so far, with their aliases written out
 	anchored map[*yaml.Node]extent // the anchored nodes that have been measured
 	aliased  map[*yaml.Node]bool   // the nodes that an alias points to
@@ -55,9 +53,22 @@ type YAMLDecoder struct {
 
 // NewYAMLDecoder takes UTF-8 with no byte-order mark.
 func NewYAMLDecoder(text []byte) (*YAMLDecoder, error) {
+	return newYAMLDecoder(text, yamlLimits{size: MaxSize, values: math.MaxInt, depth: MaxDepth})
+}
+
+// NewConfigDecoder is [NewYAMLDecoder] with the lower limits of a config.
+func NewConfigDecoder(text []byte) (*YAMLDecoder, error) {
+	decoder, err := newYAMLDecoder(text, yamlLimits{size: MaxConfigSize, values: MaxValues, depth: maxConfigDepth})
+	if err != nil {
+		return nil, err
+	}
+	return decoder, checkYAMLCost(text)
+}
+
+func newYAMLDecoder(text []byte, limits yamlLimits) (*YAMLDecoder, error) {
 	switch {
-	case len(text) > MaxSize:
-		return nil, errTooLarge
+	case len(text) > limits.size:
+		return nil, tooLarge(limits.size)
 	case !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0:
 		return nil, errNotText
 	case bytes.HasPrefix(text, []byte("\ufeff")):
@@ -66,6 +77,7 @@ func NewYAMLDecoder(text []byte) (*YAMLDecoder, error) {
 	return &YAMLDecoder{
 		text:     text,
 		decoder:  yaml.NewDecoder(bytes.NewReader(text)),
+		limits:   limits,
 		anchored: map[*yaml.Node]extent{},
 		aliased:  map[*yaml.Node]bool{},
 	}, nil
@@ -110,8 +122,8 @@ type syntaxOnly struct{}
 
 func (*syntaxOnly) UnmarshalYAML(func(any) error) error { return nil }
 
-// extent is the size and depth of a node with its aliases written out.
-type extent struct{ size, depth int }
+// extent is the size, the number of nodes and the depth of a node with its aliases written out.
+type extent struct{ size, values, depth int }
 
 // measure enforces the limits without expanding anything, and notes aliases
 // and merge keys on the way.
@@ -125,22 +137,25 @@ func (d *YAMLDecoder) measure(n *yaml.Node) (extent, error) {
 		return b, nil
 	}
 	d.merges = d.merges || n.Tag == "!!merge"
-	b := extent{size: 1 + len(n.Value)}
+	b := extent{size: 1 + len(n.Value), values: 1}
 	for _, child := range n.Content {
 		c, err := d.measure(child)
 		if err != nil {
 			return b, err
 		}
-		b = extent{b.size + c.size, max(b.depth, c.depth)}
-		if d.expanded+b.size > maxExpanded {
-			return b, refuse(child.Line, "YAML aliases expand it past the limit of %d MiB", maxExpanded>>20)
+		b = extent{b.size + c.size, b.values + c.values, max(b.depth, c.depth)}
+		if most := 2 * d.limits.size; d.expanded+b.size > most {
+			return b, refuse(child.Line, "YAML aliases expand it past the limit of %d MiB", most>>20)
+		}
+		if b.values > d.limits.values {
+			return b, errTooManyValues
 		}
 	}
 	if n.Kind != yaml.ScalarNode {
 		b.depth++
 	}
-	if b.depth > MaxDepth {
-		return b, refuse(n.Line, "%s", tooDeep)
+	if b.depth > d.limits.depth {
+		return b, refuse(n.Line, tooDeep, d.limits.depth)
 	}
 	if n.Anchor != "" {
 		d.anchored[n] = b
@@ -148,9 +163,9 @@ func (d *YAMLDecoder) measure(n *yaml.Node) (extent, error) {
 	return b, nil
 }
 
-var (
-	tooDeep = "it is nested more than " + strconv.Itoa(MaxDepth) + " levels deep"
+const tooDeep = "it is nested more than %d levels deep"
 
+var (
 	// fixedProblem matches the scanner's and parser's messages, which are
 	// constants. The decoder's quote the text, and start with other words.
 	fixedProblem = regexp.MustCompile(`^yaml: (?:line (\d+): )?` +
@@ -181,7 +196,7 @@ func syntaxError(err error) error {
 	case strings.HasPrefix(message, "yaml: document contains excessive aliasing"):
 		return refuse(0, "YAML aliases expand it too far")
 	case strings.Contains(message, "exceeded max depth"):
-		return refuse(0, "%s", tooDeep)
+		return refuse(0, tooDeep, MaxDepth)
 	}
 	return refuse(0, invalid, "a value does not fit its tag or merge key")
 }

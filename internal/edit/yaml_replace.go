@@ -7,6 +7,8 @@ func (p *yamlPass) replace(m *yaml.Node, t *target) error {
 	for key, value := range members(m) {
 		c := p.targetOf(key, t)
 		switch {
+		case p.added > MaxConfigSize:
+			return errGrowsTooLarge
 		case c == nil || !c.sets():
 			continue
 		case c.leaf() && !holds(value, c.value):

@@ -147,13 +147,13 @@ func TestRefusals(t *testing.T) {
 		{"inherited parent", "<<: {a: {z: SECRET}}\n", setDeep, "merge key"},
 		{"neighbour would change", "z: |\n  x\nk: SECRET\n  # c\n", clearK, "without changing something else"},
 		{"alias cycle", "z: &x [*x]", setK, "contains it"},
-		{"alias bomb", bomb, setK, "aliases expand"},
+		{"alias bomb", bomb, setK, "limit of 150000 values, counting keys and all that aliases stand for"},
 		{"long string bomb", "y: &x " + strings.Repeat("x", 1<<16) + "\nz: [" + strings.Repeat("*x,", 200) + "]", setK, "aliases expand"},
-		{"too deep", "z: " + nest(MaxDepth, ""), setK, "100 levels"},
+		{"too deep", "z: " + nest(maxConfigDepth, ""), setK, "32 levels"},
 		{"too deep for the parser", "z: " + nest(20000, ""), setK, "100 levels"},
-		{"too deep by alias", "y: &x " + nest(60, "") + "\nz: " + nest(60, "*x"), setK, "100 levels"},
-		{"too large", strings.Repeat("#", MaxSize+1), setK, "4 MiB"},
-		{"too large once edited", "z: 1", []Edit{set("k", strings.Repeat("x", MaxSize))}, "4 MiB"},
+		{"too deep by alias", "y: &x " + nest(20, "") + "\nz: " + nest(20, "*x"), setK, "32 levels"},
+		{"too large", strings.Repeat("#", MaxConfigSize+1), setK, "1 MiB"},
+		{"too large once edited", "z: 1", []Edit{set("k", strings.Repeat("x", MaxConfigSize))}, "1 MiB"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			_, _, err := apply(tc.in, tc.edits...)
@@ -179,7 +179,7 @@ func BenchmarkApply(b *testing.B) {
 		{"commented", "", "# about\nf%07d: x # note\n", ""},
 		{"repeated", "{", `"k":%07d,"old":1,`, `"z":1}`},
 	} {
-		for _, size := range []int{MaxSize / 64, MaxSize / 8, MaxSize - 100} {
+		for _, size := range []int{MaxConfigSize / 64, MaxConfigSize / 8, MaxConfigSize - 100} {
 			text := []byte(shape.open)
 			for i := 0; len(text) < size; i++ {
 				text = fmt.Appendf(text, shape.member, i)
