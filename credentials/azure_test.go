@@ -76,6 +76,17 @@ func TestAnAzureConfigThatLostItsSettingsIsRefused(t *testing.T) {
 	})
 }
 
+func TestPaddingInASecretsValueIsWrittenAndNamed(t *testing.T) {
+	const warning = "azure_client_secret has a byte-order mark, a space or a line break at one end"
+	config := func(value string) string { return "aadClientId: id\naadClientSecret: \"" + value + "\"\n" }
+	checkDecisions(t, azure, map[string]decision{
+		"a byte-order mark": {config: config(`\ufeff$`), secret: id + "|azure_client_secret=\ufeff$\r\n", warning: warning},
+		"a space":           {config: config("$ "), secret: azureLogin + " \n", warning: warning},
+		"a blank line":      {config: config(`$\n`), secret: azureLogin + "\n\n", warning: warning},
+		"a space inside":    {config: config("$ 2"), secret: azureLogin + " 2\r\n"},
+	})
+}
+
 func TestPastedTextInAnAzureConfigIsNamed(t *testing.T) {
 	const fields = "{aadClientId: id, aadClientSecret: $,\n"
 	checkDecisions(t, azure, map[string]decision{

@@ -73,6 +73,7 @@ func (c Cloud) merge(config []byte, values Values) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
+	p.warnOfPadding()
 	// A document can be a hundred times the size of its text, so what is needed
 	// of each is taken early, and it can be collected during the next step.
 	format, old, secrets := before.Format(), NewSecret(string(before.Text())), c.secretValues(before)

@@ -2,6 +2,7 @@ package credentials
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/wayout/wayout/internal/edit"
 )
@@ -30,6 +31,21 @@ func (p *plan) clear(path ...string) { p.set(origin{}, nil, path...) }
 
 func (p *plan) warn(format string, args ...any) {
 	p.warnings = append(p.warnings, fmt.Sprintf(format, args...))
+}
+
+// warnOfPadding warns once of each value with what an editor may have added to it. That is
+// written all the same, since a password may hold anything.
+func (p *plan) warnOfPadding() {
+	warned := map[origin]bool{}
+	for i, e := range p.edits {
+		value, _ := e.Value.(string)
+		from := p.origins[i]
+		if from.key != "" && !warned[from] && value != strings.TrimSpace(strings.TrimPrefix(value, "\ufeff")) {
+			warned[from] = true
+			p.warn("%s has a byte-order mark, a space or a line break at one end, which is written as part of the value; "+
+				"if that is not meant, remove it from the Secret", from)
+		}
+	}
 }
 
 // An origin is the place in a Secret that a value comes from.

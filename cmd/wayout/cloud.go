@@ -27,7 +27,7 @@ func (c *cloudFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&c.name, "cloud", "azure", "one of "+strings.Join(cloudconfig.Names(), ", "))
 	flags.BoolVar(&c.azure.DisableManagedIdentity, "disable-identity-extension-auth", false,
-		"azure: turn off the managed identity, which wayout merge does anyway beside a client secret")
+		"azure: turn off the managed identity, even where it would otherwise stay")
 	flags.StringVar(&c.openStack.Cloud, "os-cloud", "",
 		`openstack: the entry of clouds.yaml, or the [Global "name"] of cloud.conf `+
 			`(default: [Global], else "openstack", else the only one)`)
