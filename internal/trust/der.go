@@ -163,3 +163,8 @@ func Unreadable(cert *x509.Certificate) error {
 	_, err := x509.ParseCertificate(cert.Raw)
 	return err
 }
+
+// Readable returns the certificates that are not [Unreadable].
+func Readable(certs []*x509.Certificate) []*x509.Certificate {
+	return slices.DeleteFunc(slices.Clone(certs), func(cert *x509.Certificate) bool { return Unreadable(cert) != nil })
+}

@@ -113,10 +113,33 @@ func TestEveryFormGivesTheSameCAs(t *testing.T) {
 		"DER cut short":            {slices.Concat(a, b[:len(b)-1]), "binary part"},
 		"DER inside another file":  {slices.Concat(pemA, []byte("header"), b), "binary part"},
 		"PKCS #7 cut short":        {p7b[:len(p7b)-2], "binary part"},
+		"PEM in base64":            {base64.StdEncoding.AppendEncode(nil, both), "base64 once more"},
+		"base64 cut short":         {base64.StdEncoding.AppendEncode(nil, slices.Concat(a, b[:99])), "base64 is cut short"},
 		"endless nesting":          {bytes.Repeat([]byte{0x30, 0x80}, 1<<20), "binary part"},
 	} {
 		if _, err := Parse(tt.data); err == nil || !strings.Contains(err.Error(), tt.refusal) {
 			t.Errorf("%s: got %v, want %q", name, err, tt.refusal)
+		}
+	}
+}
+
+func TestOtherProgramsReadOnlyPlainPEM(t *testing.T) {
+	der := derOf(simnet.NewCA("a"))
+	plain := labelled("CERTIFICATE", der)
+	for name, tt := range map[string]struct {
+		data []byte
+		read bool
+	}{
+		"PEM":      {plain, true},
+		"CRLF":     {bytes.ReplaceAll(plain, []byte("\n"), []byte("\r\n")), true},
+		"DER":      {der, false},
+		"PKCS #7":  {labelled("CERTIFICATE", pkcs7(definite, der)), false},
+		"indented": {bytes.ReplaceAll(plain, []byte("\n"), []byte("\n  ")), false},
+	} {
+		certs, err := ParsePlain(tt.data)
+		_, poolErr := Pool(tt.data)
+		if (len(certs) == 1) != tt.read || (err == nil) != tt.read || (poolErr == nil) != tt.read {
+			t.Errorf("%s: got %d certificates, %v, and for a pool %v", name, len(certs), err, poolErr)
 		}
 	}
 }
@@ -138,7 +161,7 @@ func TestANegativeSerialVerifiesInGo(t *testing.T) {
 	if err != nil || !bytes.Equal(certs[0].Raw, der) || certs[0].SerialNumber.Sign() >= 0 {
 		t.Fatalf("it is not read as it is: %v", err)
 	}
-	pool, _ := Pool(der)
+	pool, _ := Pool(labelled("CERTIFICATE", der))
 	if _, err := ca.Issue("leaf").Leaf.Verify(x509.VerifyOptions{Roots: pool}); err != nil {
 		t.Error(err)
 	}

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"crypto/x509"
 	"encoding/base64"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"regexp"
@@ -51,20 +52,43 @@ func Parse(data []byte) ([]*x509.Certificate, error) {
 	if err = cmp.Or(err, bundle.checkTrustsAny()); err != nil {
 		return nil, err
 	}
-	if !slices.ContainsFunc(bundle.Certs, func(cert *x509.Certificate) bool { return Unreadable(cert) == nil }) {
+	if len(Readable(bundle.Certs)) == 0 {
 		return nil, fmt.Errorf("the certificate %q: %w", bundle.Certs[0].Subject, Unreadable(bundle.Certs[0]))
 	}
 	return bundle.Certs, nil
 }
 
-// Pool is [Parse] into a pool that holds nothing else.
+// Pool is [Parse] into a pool that holds nothing else. It is for a file that another
+// library reads too, such as a kubeconfig's, and so refuses what [ParsePlain] does.
 func Pool(bundle []byte) (*x509.CertPool, error) {
 	certs, err := Parse(bundle)
+	if err == nil {
+		_, err = ParsePlain(bundle)
+	}
 	pool := x509.NewCertPool()
 	for _, cert := range certs {
 		pool.AddCert(cert)
 	}
 	return pool, err
+}
+
+// ParsePlain returns the CAs that other programs find in a bundle, who take only PEM
+// as it was first written.
+func ParsePlain(data []byte) ([]*x509.Certificate, error) {
+	if _, err := Decode(data); err != nil {
+		return nil, err
+	}
+	var blocks []byte
+	for block, rest := pem.Decode(bytes.TrimPrefix(data, []byte("\ufeff"))); block != nil; block, rest = pem.Decode(rest) {
+		if isCertificate(block.Bytes) {
+			blocks = append(blocks, pem.EncodeToMemory(block)...)
+		}
+	}
+	bundle, err := Decode(blocks)
+	if err != nil {
+		return nil, errors.New("it is DER, PKCS #7, UTF-16 or PEM with its lines changed, and its readers take only plain PEM")
+	}
+	return bundle.Certs, bundle.checkTrustsAny()
 }
 
 // Decode returns the content of a bundle. Beside an error, that is the part which is whole.
@@ -119,8 +143,12 @@ func (b *Bundle) addText(data []byte) (err error) {
 	}
 	text := comment.ReplaceAllString(plainText.Replace(strings.ToValidUTF8(string(data), "")), "")
 	marks := marker.FindAllStringSubmatchIndex(text, -1)
-	if len(marks) == 0 {
-		b.addBase64(text)
+	switch had := len(b.Certs); {
+	case len(marks) > 0:
+	case strings.HasPrefix(strings.TrimSpace(text), "LS0tLS1CRUdJTi"): // as in a kubeconfig
+		return errors.New("it is PEM that was encoded in base64 once more; decode it first")
+	case !b.addBase64(text) && len(b.Certs) > had:
+		return errors.New("its base64 is cut short or damaged")
 	}
 	is := func(i int, word string) bool {
 		return i < len(marks) && marks[i][2] >= 0 && text[marks[i][2]:marks[i][3]] == word

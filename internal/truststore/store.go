@@ -27,7 +27,7 @@ const (
 // file name. The same certificates, in any order and with any repeats, give the
 // same bytes.
 func Files(certs []*x509.Certificate) (map[string][]byte, error) {
-	store, err := JavaStore(SafeForJava(certs))
+	store, err := JavaStore(trust.Readable(certs)) // Java may refuse what Go does, and then the whole store.
 	if err != nil {
 		return nil, err
 	}
@@ -41,12 +41,6 @@ func PEM(certs []*x509.Certificate) []byte {
 		bundle = append(bundle, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert.Raw})...)
 	}
 	return bundle
-}
-
-// SafeForJava returns the certificates that Go can read. Java may refuse another too,
-// and then the whole store.
-func SafeForJava(certs []*x509.Certificate) []*x509.Certificate {
-	return slices.DeleteFunc(slices.Clone(certs), func(cert *x509.Certificate) bool { return trust.Unreadable(cert) != nil })
 }
 
 // JavaStore returns the [JavaFile] of [Files].

@@ -29,7 +29,6 @@ import (
 	"io"
 	"log"
 	"net/http"
-	"cmp"
 	"os"
 )
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/wayout/wayout/cmd/wayout/internal/environ"
+	"github.com/wayout/wayout/internal/trust"
 	"github.com/wayout/wayout/internal/truststore"
 )
 
@@ -26,9 +27,10 @@ func (s *Set) addJava() error {
 	default:
 		// People add their own CAs to a JDK with keytool. Build tools take the one in
 		// JAVA_HOME, and a shell takes the one on the PATH.
-		own = slices.Concat(truststore.SafeForJava(s.system), rootsOfJDK(s.env.Get("JAVA_HOME")), rootsOfJDK(installRoot("java")))
+		own = slices.Concat(trust.Readable(s.system), rootsOfJDK(s.env.Get("JAVA_HOME")), rootsOfJDK(installRoot("java")))
 	}
-	store, err := truststore.JavaStore(slices.Concat(own, truststore.SafeForJava(s.extra)))
+	// Java may refuse a certificate that Go cannot read, and then the whole store.
+	store, err := truststore.JavaStore(slices.Concat(own, trust.Readable(s.extra)))
 	if err != nil {
 		return err
 	}

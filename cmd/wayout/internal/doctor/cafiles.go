@@ -3,7 +3,6 @@ package doctor
 import (
 	"bytes"
 	"crypto/x509"
-	"encoding/pem"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -78,23 +77,11 @@ func readCertFile(path string) ([]*x509.Certificate, error) {
 	if bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")) {
 		return nil, fmt.Errorf("%s is saved as UTF-16, and they read only ASCII", path)
 	}
-	if _, err := trust.Decode(data); err != nil {
+	certs, err := trust.ParsePlain(data)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	var blocks []byte
-	for block, rest := pem.Decode(bytes.TrimPrefix(data, []byte("\ufeff"))); block != nil; block, rest = pem.Decode(rest) {
-		if _, ok := trust.ParseCertificate(block.Bytes); ok || block.Type == "TRUSTED CERTIFICATE" {
-			blocks = append(blocks, pem.EncodeToMemory(block)...)
-		}
-	}
-	bundle, err := trust.Decode(blocks)
-	if err != nil {
-		return nil, fmt.Errorf("%s is DER, PKCS #7 or PEM with its lines changed, and they read only plain PEM", path)
-	}
-	if len(bundle.Certs) == 0 {
-		return nil, fmt.Errorf("the trust settings in %s allow no certificate for TLS servers", path)
-	}
-	return bundle.Certs, nil
+	return certs, nil
 }
 
 // readNonEmpty reads a regular file. A pipe would block, or be used up.
