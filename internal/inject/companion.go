@@ -28,6 +28,12 @@ func (p *Plan) Data() map[string][]byte {
 	return data
 }
 
+// IsRetiredWithSettings reports whether a companion's key must go once the plan
+// lacks it, whoever wrote it last, so that no password outlives its setting.
+func IsRetiredWithSettings(key string) bool {
+	return key == "http_proxy" || key == "https_proxy" || key == UnusedKey
+}
+
 // Key returns the revision's key in a companion's data, or else a new one.
 func Key(data map[string][]byte) []byte {
 	key := bytes.Clone(data[RevisionKey])

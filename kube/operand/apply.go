@@ -45,9 +45,10 @@ var (
 // Every field that object sets gets its value, and one that an earlier apply
 // set and this one does not is removed. What others have added stays, but for
 // [ClientOptions.UndoAdditions] and items in lists that the API treats as one
-// value. Status, nulls and metadata that the server sets are ignored. Apply
-// never deletes an object, and writes nothing if neither object nor the cluster's
-// copy, its status aside, has changed since this Client last applied it.
+// value. So a key that someone adds to a Secret or a ConfigMap stays. Status, nulls
+// and metadata that the server sets are ignored. Apply never deletes an object, and
+// writes nothing if neither object nor the cluster's copy, its status aside, has
+// changed since this Client last applied it.
 func (c *Client) Apply(ctx context.Context, object runtime.Object) (Outcome, error) {
 	result, err := c.apply(ctx, "applying", object, c.ownerID)
 	return result.outcome, err
@@ -134,6 +135,9 @@ func (c *Client) update(
 		return applyResult{}, ErrTerminating
 	}
 	result, claimed, err := c.claimAdditions(ctx, target, desired, live)
+	if err == nil {
+		err = c.keepOthersKeys(desired, result)
+	}
 	if err == nil && !c.isApplied(target, desired, result) {
 		// Force is safe only against the very object whose owner was checked.
 		desired.SetUID(result.GetUID())

@@ -45,7 +45,8 @@ type ClientOptions struct {
 	// UndoAdditions reports whether Apply removes what a field manager has
 	// added to our object, outside metadata and status. The default says yes
 	// to kubectl and oc, except for their rollout command, and to a web
-	// browser, and no to controllers.
+	// browser, and no to controllers. It leaves whatever anyone has added to a
+	// Secret or a ConfigMap; a function of your own decides for those too.
 	UndoAdditions func(manager string) bool
 
 	// Dynamic, if set, makes every request, and the rest.Config is unused and
@@ -85,9 +86,6 @@ func NewClient(config *rest.Config, owner Owner, options ClientOptions) (*Client
 		return nil, fault.Errorf("ClientOptions.Dynamic needs a Mapper")
 	}
 	options.Scheme = cmp.Or(options.Scheme, clientscheme.Scheme)
-	if options.UndoAdditions == nil {
-		options.UndoAdditions = isHandEdit
-	}
 	return &Client{owner: owner, ownerID: owner.id(), options: options, applied: new(sync.Map)}, nil
 }
 

@@ -90,13 +90,17 @@ var metadataAndStatus = fieldpath.NewSet(fieldpath.MakePathOrDie("metadata"), fi
 func (c *Client) claimedEntries(desired, live *unstructured.Unstructured) ([]metav1.ManagedFieldsEntry, error) {
 	ours := c.ourEntry(live)
 	adopting := ownerIDOf(live) != c.ownerID
+	undoAdditions, keepKeys := c.options.UndoAdditions, false
+	if undoAdditions == nil {
+		undoAdditions, keepKeys = isHandEdit, refOf(live).holdsKeys()
+	}
 	claimed := fieldpath.NewSet()
 	var others []metav1.ManagedFieldsEntry
 	for _, entry := range slices.DeleteFunc(live.GetManagedFields(), c.isOurEntry) {
 		formerOwner := strings.HasPrefix(entry.Manager, ownerManagerPrefix)
 		// In another version, the same path may mean another field.
 		samePaths := entry.Subresource == "" && entry.APIVersion == ours.APIVersion
-		undo := samePaths && (formerOwner || c.options.UndoAdditions(entry.Manager))
+		undo := samePaths && (formerOwner || undoAdditions(entry.Manager))
 		if !samePaths || !undo && !adopting {
 			others = append(others, entry)
 			continue
@@ -109,6 +113,12 @@ func (c *Client) claimedEntries(desired, live *unstructured.Unstructured) ([]met
 		switch {
 		case formerOwner:
 			unwanted = fields
+		case undo && keepKeys:
+			dropped, err := droppedKeys(desired, live)
+			if err != nil {
+				return nil, err
+			}
+			unwanted = fields.Intersection(dropped)
 		case undo:
 			unwanted = fields.RecursiveDifference(metadataAndStatus)
 		default:

@@ -51,8 +51,7 @@ func foldStringData(secret *unstructured.Unstructured) error {
 // lets its reader test guesses.
 func withoutSecretValues(secret *unstructured.Unstructured) map[string]any {
 	public := maps.Clone(secret.Object)
-	data, _ := public["data"].(map[string]any)
-	public["data"] = slices.Sorted(maps.Keys(data))
+	public["data"] = slices.Sorted(maps.Keys(keysIn(secret, "data")))
 	return public
 }
 
@@ -62,8 +61,7 @@ func (c *Client) rotatesSecret(desired, live *unstructured.Unstructured) bool {
 	if !refOf(desired).isSecret() {
 		return false
 	}
-	want, _ := desired.Object["data"].(map[string]any)
-	have, _ := live.Object["data"].(map[string]any)
+	want, have := keysIn(desired, "data"), keysIn(live, "data")
 	ours, err := decodeFields(c.ourEntry(live))
 	return err == nil && slices.ContainsFunc(slices.Collect(maps.Keys(want)), func(key string) bool {
 		return want[key] != have[key] && ours.Has(fieldpath.MakePathOrDie("data", key))

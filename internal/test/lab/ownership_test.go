@@ -242,7 +242,7 @@ func TestApplyASecret(t *testing.T) {
 	l.applies(client, secret, operand.Updated)
 	l.byHand(ns, "patch", "secret/s", "-p", `{"stringData":{"password":"edited","extra":"x"}}`)
 	l.applies(client, secret, operand.Repaired)
-	l.shows(ns, "secret/s", "{.data}", `{"password":"aHVudGVyMw=="}`)
+	l.shows(ns, "secret/s", "{.data}", `{"extra":"eA==","password":"aHVudGVyMw=="}`)
 
 	uid := l.byHand(ns, "get", "secret/s", "-o", "jsonpath={.metadata.uid}")
 	secret.Type = corev1.SecretTypeBasicAuth
@@ -281,7 +281,7 @@ func TestAdoptionIsExplicit(t *testing.T) {
 		if got, err := client.Adopt(ctx, settings(key), from); got != operand.Adopted {
 			t.Fatalf("got %q, %v", got, err)
 		}
-		l.shows(ns, "cm/c", "{.data}{.metadata.labels.a}{.metadata.labels.b}", `{"`+key+`":"x"}x`)
+		l.shows(ns, "cm/c", "{.data}{.metadata.labels.a}{.metadata.labels.b}", `{"`+key+`":"x","hand":"x"}x`)
 		l.applies(client, settings(key), operand.Unchanged)
 	}
 	l.byHand(ns, "create", "configmap", "c", "--from-literal=hand=x")

@@ -12,6 +12,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
@@ -61,6 +62,7 @@ func TestEveryOutcomeAndItsDryRun(t *testing.T) {
 				found, _ := object.(*corev1.ConfigMap)
 				return found
 			}
+			added := map[string]string{}
 			applies := func(client *operand.Client, level string, want operand.Outcome) {
 				t.Helper()
 				before := stored()
@@ -74,7 +76,7 @@ func TestEveryOutcomeAndItsDryRun(t *testing.T) {
 					t.Fatalf("got %q, %v; want %s", got, err, want)
 				}
 				after := stored()
-				if diff := cmp.Diff(map[string]string{"level": level}, after.Data); diff != "" {
+				if diff := cmp.Diff(map[string]string(labels.Merge(added, labels.Set{"level": level})), after.Data); diff != "" {
 					t.Error(diff)
 				}
 				if before != nil &&
@@ -96,7 +98,9 @@ func TestEveryOutcomeAndItsDryRun(t *testing.T) {
 			edit("level")
 			applies(client, "debug", operand.Repaired)
 			edit("added")
-			applies(client, "debug", operand.Repaired)
+			added["added"] = "by hand"
+			applies(client, "debug", operand.Unchanged)
+			clear(added)
 			must(t, tracker.Delete(configMaps, "prod", "a"))
 			applies(client, "debug", operand.Restored)
 		})

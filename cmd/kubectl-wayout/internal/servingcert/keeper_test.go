@@ -355,3 +355,17 @@ func (k *Keeper) Sync(ctx context.Context) error {
 		}
 	}
 }
+
+func TestRenewalKeepsAKeyThatSomeoneAdded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newAPIServer()
+		r := s.start(t)
+		first := r.leaf()
+		s.editSecret(func(secret *corev1.Secret) { secret.Data = map[string][]byte{"note": []byte("mine")} })
+		time.Sleep(overlapTime + 2*checkInterval)
+		s.expectSettled(t, r)
+		if got := string(s.secretData()["note"]); got != "mine" || r.leaf().Equal(first) {
+			t.Errorf("the note is %q, and whether it was renewed is %v", got, !r.leaf().Equal(first))
+		}
+	})
+}

@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -35,15 +36,23 @@ func (k *Keeper) newest(ctx context.Context) (*certificate, error) {
 	if unusable != nil && len(secret.Data) > 0 {
 		k.onError(fmt.Errorf("replacing the certificate in Secret %s/%s: %w", secret.Namespace, secret.Name, unusable))
 	}
-	secret.Data, err = issue()
+	issued, err := issue()
 	if err != nil {
 		return nil, err
 	}
+	secret.Data = withValues(secret.Data, issued)
 	_, err = k.secrets.Update(ctx, secret, metav1.UpdateOptions{FieldManager: manifests.Name})
 	if err != nil {
 		return nil, err
 	}
 	return parse(secret.Data)
+}
+
+// withValues returns data with some keys set. Those that others have added stay.
+func withValues(data, values map[string][]byte) map[string][]byte {
+	all := maps.Collect(maps.All(data))
+	maps.Copy(all, values)
+	return all
 }
 
 // getOrCreateSecret creates by server-side apply, since RBAC can limit only
