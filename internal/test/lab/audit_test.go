@@ -123,9 +123,10 @@ func checkAuditRequests(l Lab, pods int) {
 			l.Errorf("%s was asked for %d times", uri, count)
 		}
 	}
+	// Each workload has two objects, and each namespace is asked for a Service named kubernetes.
 	workloads := pods / auditReplicas
 	const ownerRequests = 3 // discovery, ReplicaSets and Deployments
-	if found != workloads || pages < (pods+499)/500 || len(objects) != 2*workloads+ownerRequests {
+	if found != workloads || pages < (pods+499)/500 || len(objects) != 2*workloads+ownerRequests+auditNamespaces {
 		l.Errorf("%d pods of %d workloads gave %d findings, from %d pages and %d other requests",
 			pods, workloads, found, pages, len(objects))
 	}

@@ -26,6 +26,8 @@ import (
 // that are in flight.
 const concurrency = 16
 
+const apiServiceName = "kubernetes"
+
 // Options choose the pods. The zero value chooses all.
 type Options struct {
 	Namespace string // empty for every namespace
@@ -39,7 +41,7 @@ type Result struct {
 }
 
 // Run audits the pods that have neither finished nor opted out. It fails if it
-// cannot list them. Whatever else it cannot read is a finding, with the code
+// can list none. Whatever else it cannot read is a finding, with the code
 // [Unknown].
 func Run(ctx context.Context, config *rest.Config, options Options) (Result, error) {
 	a, err := newAuditor(ctx, config, options)
@@ -66,8 +68,13 @@ func Run(ctx context.Context, config *rest.Config, options Options) (Result, err
 		})
 	})
 	_ = workers.Wait() // they report findings, never errors
-	if err != nil {
+	if err != nil && checked == 0 {
 		return Result{}, fmt.Errorf("listing pods: %w", err)
+	}
+	if err != nil {
+		f := unreadable("the list of pods broke off in the namespace "+current.name+", so later ones are not checked", err)
+		f.Severity, f.Fix = Error, "run the audit again, or for one namespace at a time"
+		a.report.addForCluster("pods", f)
 	}
 	a.settings() // a fault in them is reported even if no pod needed them
 	return Result{Findings: a.report.sorted(), Pods: checked}, ctx.Err()
@@ -87,7 +94,7 @@ type auditor struct {
 
 	settings   func() *settings // nil if they could not be read
 	addresses  func() []reader.Entry
-	apiService func() (*corev1.Service, error)
+	apiService func() (*corev1.Service, error) // default/kubernetes
 }
 
 func newAuditor(ctx context.Context, config *rest.Config, options Options) (*auditor, error) {
@@ -105,7 +112,7 @@ func newAuditor(ctx context.Context, config *rest.Config, options Options) (*aud
 	a.settings = sync.OnceValue(func() *settings { return readSettings(ctx, config, a.report) })
 	a.addresses = sync.OnceValue(func() []reader.Entry { return readAddresses(ctx, config, a.report) })
 	a.apiService = sync.OnceValues(func() (*corev1.Service, error) {
-		return core.Services(metav1.NamespaceDefault).Get(ctx, "kubernetes", metav1.GetOptions{})
+		return core.Services(metav1.NamespaceDefault).Get(ctx, apiServiceName, metav1.GetOptions{})
 	})
 	return a, nil
 }

@@ -58,7 +58,7 @@ func (e *environment) serviceVariable(name string) (*value, error) {
 		return nil, nil
 	}
 	if strings.HasPrefix(name, "KUBERNETES_") {
-		service, err := e.namespace.apiService()
+		service, err := e.apiService()
 		if err != nil {
 			return nil, fmt.Errorf("reading Service default/kubernetes: %w", err)
 		}
@@ -66,7 +66,7 @@ func (e *environment) serviceVariable(name string) (*value, error) {
 			return literal(text), nil
 		}
 	}
-	if !ptr.Deref(e.pod.Spec.EnableServiceLinks, true) {
+	if !e.hasServiceLinks() {
 		return nil, nil
 	}
 	services, err := e.namespace.services()
@@ -79,6 +79,17 @@ func (e *environment) serviceVariable(name string) (*value, error) {
 		}
 	}
 	return nil, err
+}
+
+func (e *environment) hasServiceLinks() bool { return ptr.Deref(e.pod.Spec.EnableServiceLinks, true) }
+
+// apiService returns the Service that in-cluster clients take for the API
+// server's. One of that name in the pod's own namespace wins.
+func (e *environment) apiService() (*corev1.Service, error) {
+	if e.hasServiceLinks() && e.namespace.namesake() != nil {
+		return e.namespace.namesake(), nil
+	}
+	return e.namespace.apiService()
 }
 
 // serviceVariables returns a Service's variables. A headless one has none.

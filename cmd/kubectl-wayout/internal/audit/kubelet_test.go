@@ -2,9 +2,12 @@ package audit
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 func TestVariablesAreWorkedOutAsByTheKubelet(t *testing.T) {
@@ -118,6 +121,33 @@ func TestVariablesAreWorkedOutAsByTheKubelet(t *testing.T) {
 			}
 			if diff := cmp.Diff(test.want, got); diff != "" {
 				t.Error(diff)
+			}
+		})
+	}
+}
+
+func TestOwnServiceNamedKubernetesStandsForTheAPIServer(t *testing.T) {
+	for _, test := range []struct{ name, address, pod, forbidden, want string }{
+		{name: "it has an address", address: "172.30.0.9", want: "error api-server-proxied"},
+		{name: "it has a public address", address: "198.51.100.9", want: "error api-server-proxied"},
+		{name: "it is headless", address: "None"},
+		{name: "it is an external name"},
+		{name: "links are off", address: "172.30.0.9", pod: `spec: {enableServiceLinks: false}`},
+		{name: "it cannot be read", address: "172.30.0.9", forbidden: "shop/services", want: "info unknown"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			service := &corev1.Service{
+				TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Service"},
+				ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "kubernetes"},
+				Spec:       corev1.ServiceSpec{ClusterIP: test.address, Ports: []corev1.ServicePort{{Port: 6443, Protocol: "TCP"}}},
+			}
+			p := with(pod("HTTPS_PROXY="+openProxy, "NO_PROXY="+goodList), test.pod, "")
+			findings := run(t, serve(t, test.forbidden, p, service))
+			if got := codes(findings); got != test.want {
+				t.Fatalf("got %q, want %q", got, test.want)
+			}
+			if strings.HasPrefix(test.want, "error") && !strings.Contains(findings[0].Problem, test.address+":6443") {
+				t.Errorf("another address is judged: %s", findings[0].Problem)
 			}
 		})
 	}

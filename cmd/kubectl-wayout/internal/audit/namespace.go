@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
@@ -18,6 +19,7 @@ type namespace struct {
 
 	optedIn  func() (bool, error)
 	services func() (map[string]*corev1.Service, error) // by name
+	namesake func() *corev1.Service                     // its own Service named as the API server's, if that has an address
 	revision func() (string, error)
 	read     func(source) (*contents, error)
 
@@ -46,6 +48,7 @@ func newNamespace(ctx context.Context, a *auditor, name string) *namespace {
 		return err == nil && object.Labels[cluster.InjectLabel] == cluster.Enabled, err
 	})
 	n.services = sync.OnceValues(func() (map[string]*corev1.Service, error) { return n.listServices(ctx) })
+	n.namesake = sync.OnceValue(func() *corev1.Service { return n.fetchNamesake(ctx) })
 	n.revision = sync.OnceValues(n.currentRevision)
 	var sources memo[source, *contents]
 	n.read = func(s source) (*contents, error) {
@@ -75,6 +78,22 @@ func (n *namespace) fetch(ctx context.Context, s source) (*contents, error) {
 		data[key] = []byte(text)
 	}
 	return &contents{data: data, binary: object.BinaryData}, nil
+}
+
+func (n *namespace) fetchNamesake(ctx context.Context) *corev1.Service {
+	if n.name == metav1.NamespaceDefault {
+		return nil
+	}
+	service, err := n.core.Services(n.name).Get(ctx, apiServiceName, metav1.GetOptions{})
+	if err != nil && !apierrors.IsNotFound(err) {
+		f := unreadable("a namespace is taken to have no Service "+apiServiceName+", which would stand for the API server", err)
+		f.Severity = Info // few have one
+		n.report.addForCluster("services", f)
+	}
+	if err != nil || serviceVariables(service) == nil {
+		return nil
+	}
+	return service
 }
 
 func (n *namespace) listServices(ctx context.Context) (map[string]*corev1.Service, error) {

@@ -63,7 +63,7 @@ func (c *container) isRemote(address string) bool {
 	if addr.IsPrivate() || addr.IsLoopback() {
 		return false
 	}
-	service, err := c.namespace.apiService() // some clusters take Services from a public range
+	service, err := c.apiService() // some clusters take Services from a public range
 	return err != nil || service.Spec.ClusterIP != host
 }
 
