@@ -7,6 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/wayout/wayout/internal/truststore"
 )
 
 // These are the kinds of a [Source].
@@ -25,7 +27,8 @@ type Source struct {
 // keys are read, so no value can be revealed.
 type KeyReader func(Source) (keys []string, known bool)
 
-func sourceOf(from corev1.EnvFromSource) Source {
+// SourceOf returns the object that an entry of envFrom names.
+func SourceOf(from corev1.EnvFromSource) Source {
 	switch {
 	case from.ConfigMapRef != nil:
 		return Source{ConfigMap, from.ConfigMapRef.Name, ptr.Deref(from.ConfigMapRef.Optional, false)}
@@ -40,22 +43,63 @@ func mayGive(from corev1.EnvFromSource, name string) bool {
 	return strings.HasPrefix(name, from.Prefix)
 }
 
+// sourceKeys are a source's keys that may bear on the plan.
+type sourceKeys struct {
+	keys  []string
+	known bool
+}
+
+// keysOf reads each source once. It keeps only the keys that end the name of a
+// proxy or CA variable, since every container may take the same large ConfigMap.
+func (e *editor) keysOf(source Source) sourceKeys {
+	found, ok := e.sources[source]
+	if ok {
+		return found
+	}
+	names := []string{
+		"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_DIR", javaToolVariable, javaLauncherVariable, javaLastVariable,
+	}
+	for _, v := range truststore.Variables {
+		names = append(names, strings.ToUpper(v.Name))
+	}
+	for _, v := range e.env {
+		names = append(names, strings.ToUpper(v.Name))
+	}
+	keys, known := e.read(source)
+	found.known = known
+	for _, key := range keys {
+		upper := strings.ToUpper(key)
+		if slices.ContainsFunc(names, func(name string) bool { return strings.HasSuffix(name, upper) }) {
+			found.keys = append(found.keys, key)
+		}
+	}
+	e.sources[source] = found
+	return found
+}
+
 // ownVariables returns the variables that a container has from its author, and
 // the entries of envFrom whose keys are not known. A variable of envFrom has an
 // empty ValueFrom, since like any with a ValueFrom, its value is not at hand.
-func (e *editor) ownVariables(c *corev1.Container, before containerRecord) (own []corev1.EnvVar, unread []corev1.EnvFromSource) {
+func (e *editor) ownVariables(c *corev1.Container, before containerRecord) (own []corev1.EnvVar, unread []corev1.EnvFromSource, err error) {
 	own = slices.DeleteFunc(slices.Clone(c.Env), before.hasVariable)
 	if e.read == nil {
-		return own, c.EnvFrom
+		return own, c.EnvFrom, nil
 	}
 	names := map[string]bool{}
 	for _, from := range c.EnvFrom {
-		keys, known := e.read(sourceOf(from))
-		if !known {
+		source := e.keysOf(SourceOf(from))
+		if !source.known {
 			unread = append(unread, from)
 			e.unread = append(e.unread, unreadSource{c.Name, from})
 		}
-		for _, key := range keys {
+		e.imported += len(source.keys)
+		if e.imported > maxImported {
+			return nil, nil, errTooManyImported
+		}
+		if len(from.Prefix) > maxName {
+			continue // it starts no name that matters
+		}
+		for _, key := range source.keys {
 			names[from.Prefix+key] = true
 		}
 	}
@@ -65,7 +109,7 @@ func (e *editor) ownVariables(c *corev1.Container, before containerRecord) (own 
 	for _, name := range slices.Sorted(maps.Keys(names)) {
 		own = append(own, corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{}})
 	}
-	return own, unread
+	return own, unread, nil
 }
 
 // An unreadSource is an entry of a container's envFrom whose keys are not known.
@@ -78,7 +122,7 @@ type unreadSource struct {
 func (e *editor) reportUnread(after podRecord) {
 	for _, u := range e.unread {
 		injected := slices.Collect(maps.Keys(after.Containers[u.container].Env))
-		if source := sourceOf(u.from); slices.ContainsFunc(injected, func(name string) bool { return mayGive(u.from, name) }) {
+		if source := SourceOf(u.from); slices.ContainsFunc(injected, func(name string) bool { return mayGive(u.from, name) }) {
 			e.omit("env-from-unread", u.container, "name such a variable in env",
 				"the %s %q of its envFrom is not at hand, so any proxy or CA variable there is overridden", source.Kind, source.Name)
 		}

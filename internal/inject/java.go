@@ -22,6 +22,9 @@ const (
 	javaToolVariable     = "JAVA_TOOL_OPTIONS"
 	javaLauncherVariable = "JDK_JAVA_OPTIONS"
 
+	// HotSpot reads this one after both. We never set it.
+	javaLastVariable = "_JAVA_OPTIONS"
+
 	// These two properties mean nothing to Java. They enclose our options, so
 	// that we find them again whatever is added around them, and are stored in
 	// clusters.
@@ -134,7 +137,7 @@ func (e *editor) editJavaOptions(c *corev1.Container, own []corev1.EnvVar, unrea
 		return []corev1.EnvVar{{Name: name, Value: value}}, nil
 	}
 	c.Env[i].Value = value // it keeps its place, since it may refer to earlier variables
-	return nil, nil
+	return nil, e.grow(c.Env[i])
 }
 
 // javaOptionsBeside returns the options that suit a container's own variables.
@@ -176,7 +179,7 @@ func (e *editor) chooseJavaVariable(container string, own []corev1.EnvVar, unrea
 // reportOwnJavaOptions adds an omission for each variable whose options take
 // the place of ours.
 func (e *editor) reportOwnJavaOptions(container string, own []corev1.EnvVar, ours javaOptions) {
-	for _, name := range []string{javaToolVariable, javaLauncherVariable, "_JAVA_OPTIONS"} {
+	for _, name := range []string{javaToolVariable, javaLauncherVariable, javaLastVariable} {
 		i := lastOwnVariable(own, name)
 		if i < 0 {
 			continue

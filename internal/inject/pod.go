@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // A Result is what goes with an injected template.
@@ -23,6 +24,9 @@ type Result struct {
 func (p *Plan) Apply(template *corev1.PodTemplateSpec, companion *corev1.Secret, read KeyReader) (Result, error) {
 	secret, err := p.newCompanion(companion)
 	if err != nil {
+		return Result{}, err
+	}
+	if err := checkLimits(&template.Spec); err != nil {
 		return Result{}, err
 	}
 	before, err := readRecord(template.Annotations)
@@ -51,12 +55,15 @@ type editor struct {
 	Plan
 	companion string
 	read      KeyReader
+	sources   map[Source]sourceKeys // what read gave
 	unread    []unreadSource
+	imported  int // keys of sources, counted for each use
+	added     int // bytes; see [editor.grow]
 }
 
 func (p *Plan) newEditor(companion string, read KeyReader) *editor {
 	own := (&corev1.PodSpec{Volumes: p.volumes, InitContainers: p.inits, Containers: []corev1.Container{{Env: p.env}}}).DeepCopy()
-	e := &editor{Plan: *p, companion: companion, read: read}
+	e := &editor{Plan: *p, companion: companion, read: read, sources: map[Source]sourceKeys{}}
 	e.env, e.volumes, e.inits, e.omissions = own.Containers[0].Env, own.Volumes, own.InitContainers, slices.Clone(p.omissions)
 	for _, v := range e.env {
 		if v.ValueFrom != nil && v.ValueFrom.SecretKeyRef != nil {
@@ -81,7 +88,8 @@ func (e *editor) editPod(pod *corev1.PodSpec, before podRecord) (podRecord, erro
 	for _, v := range e.volumes {
 		after.Volumes = append(after.Volumes, v.Name)
 	}
-	ourVolume := func(v corev1.Volume) bool { return slices.Contains(before.Volumes, v.Name) }
+	oldVolumes, oldInits := sets.New(before.Volumes...), sets.New(before.InitContainers...)
+	ourVolume := func(v corev1.Volume) bool { return oldVolumes.Has(v.Name) }
 	for _, v := range pod.Volumes {
 		if !ourVolume(v) && slices.Contains(after.Volumes, v.Name) {
 			return after, fmt.Errorf("it has a volume %q of its own; rename that", v.Name)
@@ -89,8 +97,8 @@ func (e *editor) editPod(pod *corev1.PodSpec, before podRecord) (podRecord, erro
 	}
 	pod.Volumes = splice(pod.Volumes, e.volumes, ourVolume, func(v corev1.Volume) string { return v.Name })
 
-	ourContainer := func(c corev1.Container) bool { return slices.Contains(before.InitContainers, c.Name) }
-	reserved := slices.Concat(before.Volumes, after.Volumes)
+	ourContainer := func(c corev1.Container) bool { return oldInits.Has(c.Name) }
+	reserved := oldVolumes.Clone().Insert(after.Volumes...)
 	var names []string
 	for _, list := range [][]corev1.Container{pod.InitContainers, pod.Containers} {
 		for i := range list {
@@ -142,7 +150,10 @@ func (e *editor) editEnv(c *corev1.Container, before containerRecord) (record ma
 		if e.options.TakeOver {
 			c.Env = slices.DeleteFunc(c.Env, func(v corev1.EnvVar) bool { return IsProxyVariable(v.Name) && !before.hasVariable(v) })
 		}
-		own, unread := e.ownVariables(c, before)
+		own, unread, err := e.ownVariables(c, before)
+		if err != nil {
+			return nil, err
+		}
 		e.reportOwnVariables(c.Name, own)
 		java, err := e.editJavaOptions(c, own, unread)
 		if err != nil {
@@ -155,7 +166,7 @@ func (e *editor) editEnv(c *corev1.Container, before containerRecord) (record ma
 		record[v.Name] = fingerprint(v)
 	}
 	c.Env = splice(c.Env, wanted, before.hasVariable, func(v corev1.EnvVar) string { return v.Name })
-	return record, nil
+	return record, e.grow(wanted...)
 }
 
 // variablesBeside returns the planned variables that leave a container's own in
@@ -173,13 +184,13 @@ func (e *editor) variablesBeside(own []corev1.EnvVar) []corev1.EnvVar {
 
 // editMounts gives a container the plan's mounts, and returns their paths by
 // volume. The container may have no mount of its own of a reserved volume.
-func (e *editor) editMounts(c *corev1.Container, before containerRecord, reserved []string) (record map[string]string, err error) {
+func (e *editor) editMounts(c *corev1.Container, before containerRecord, reserved sets.Set[string]) (record map[string]string, err error) {
 	var taken []string
 	for _, m := range c.VolumeMounts {
 		if before.hasMount(m) {
 			continue
 		}
-		if slices.Contains(reserved, m.Name) {
+		if reserved.Has(m.Name) {
 			return nil, fmt.Errorf("container %q has its own mount of the injected volume %q; remove that", c.Name, m.Name)
 		}
 		taken = append(taken, m.MountPath)
@@ -215,7 +226,7 @@ func (e *editor) editMounts(c *corev1.Container, before containerRecord, reserve
 // the merge runs before the user's init containers.
 func splice[T any](list, wanted []T, ours func(T) bool, name func(T) string) []T {
 	var places []int
-	var theirs []T
+	theirs := make([]T, 0, len(list))
 	for i, item := range list {
 		if ours(item) {
 			places = append(places, i)

@@ -39,6 +39,9 @@ func readRecord(annotations map[string]string) (podRecord, error) {
 	if !ok {
 		return record, nil
 	}
+	if len(text) > maxRecord {
+		return record, errRecordTooLong
+	}
 	// Unmarshal fills in the version even if a later format's other fields do not fit.
 	err := json.Unmarshal([]byte(text), &record)
 	switch {
@@ -76,6 +79,9 @@ func (r podRecord) annotate(template *corev1.PodTemplateSpec, revision string) e
 	text, err := json.Marshal(r)
 	if err != nil {
 		return err
+	}
+	if len(text) > maxRecord {
+		return errRecordTooLong
 	}
 	metav1.SetMetaDataAnnotation(&template.ObjectMeta, RecordAnnotation, string(text))
 	delete(template.Annotations, RevisionAnnotation)

@@ -37,8 +37,12 @@ func (e *editor) recoverContainer(c corev1.Container, volumes []string) containe
 	if len(ours.Mounts) == 0 && !slices.ContainsFunc(c.Env, e.readsCompanion) && !slices.ContainsFunc(c.Env, isInjectedJavaVariable) {
 		return ours // nothing shows that it was ever injected
 	}
+	asPlanned := map[string]bool{}
+	for _, v := range e.env {
+		asPlanned[v.Name] = e.isAsPlanned(v.Name, c.Env)
+	}
 	for _, v := range c.Env {
-		if e.readsCompanion(v) || pointsToCA(v, ours.Mounts[caVolume]) || e.isAsPlanned(v.Name, c.Env) {
+		if e.readsCompanion(v) || pointsToCA(v, ours.Mounts[caVolume]) || asPlanned[v.Name] {
 			ours.Env[v.Name] = fingerprint(v)
 		}
 	}

@@ -1,12 +1,12 @@
 package operand
 
 import (
+	"encoding/json"
 	"errors"
 	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -91,8 +91,16 @@ func InjectConfiguration(
 // keepUnchanged returns injected, with the caller's original in place of each
 // item that did not change. before and after are the typed forms of the two lists.
 func keepUnchanged[C, T any](original, injected []C, before, after []T) []C {
+	encode := func(item T) string {
+		text, _ := json.Marshal(item) // it was decoded from JSON
+		return string(text)
+	}
+	places := map[string]int{}
+	for j, item := range slices.Backward(before) {
+		places[encode(item)] = j
+	}
 	for i, item := range after {
-		if j := slices.IndexFunc(before, func(old T) bool { return equality.Semantic.DeepEqual(old, item) }); j >= 0 {
+		if j, ok := places[encode(item)]; ok {
 			injected[i] = original[j]
 		}
 	}

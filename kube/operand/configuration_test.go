@@ -2,6 +2,7 @@ package operand_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -112,6 +113,36 @@ func TestInjectConfigurationRefuses(t *testing.T) {
 		_, err := operand.InjectConfiguration(configuration, nil, rules, operand.InjectOptions{})
 		if after, _ := configurationJSON(t, configuration); err == nil || !strings.Contains(err.Error(), want) || after != before {
 			t.Errorf("got %v and %s, want %q", err, after, want)
+		}
+	}
+}
+
+func TestALargeTemplateIsInjectedOrToldItsLimit(t *testing.T) {
+	rules, err := proxy.Config{HTTPSProxy: injectProxy}.Compile()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, test := range []struct {
+		containers, variables int
+		want                  string
+	}{
+		{1, 20_000, "<nil>"},
+		{1000, 1, "<nil>"},
+		{1001, 1, "injecting the pod template: it has 1001 containers, and the limit is 1000"},
+	} {
+		spec := corev1ac.PodSpec()
+		for i := range test.containers {
+			c := corev1ac.Container().WithName(fmt.Sprint("c", i))
+			for j := range test.variables {
+				c.WithEnv(corev1ac.EnvVar().WithName(fmt.Sprint("V", j)).WithValue(""))
+			}
+			spec.WithContainers(c)
+		}
+		template := corev1ac.PodTemplateSpec().WithSpec(spec)
+		_, err := operand.InjectConfiguration(template, nil, rules, operand.InjectOptions{})
+		env := template.Spec.Containers[test.containers-1].Env
+		if injected := len(env) > test.variables; fmt.Sprint(err) != test.want || injected != (err == nil) || env[len(env)-1].Value == nil {
+			t.Errorf("%+v: got %d variables, and %v", test, len(env), err)
 		}
 	}
 }

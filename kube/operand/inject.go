@@ -164,6 +164,9 @@ func (i Injection) MarshalText() ([]byte, error) { return []byte(i.String()), ni
 // that someone else has set or edited is left alone, in both letter cases, and
 // is an omission if its value differs, unless [InjectOptions.TakeOver] is set.
 // The pods restart when the settings, CAs or credentials change.
+//
+// A template with more than 1,000 containers is an error, as is one whose injected
+// variables or record would be too large for the API server.
 // docs/injection.md in the repository lists all that is stored.
 func Inject(template *corev1.PodTemplateSpec, companion *corev1.Secret, rules *proxy.Rules, options InjectOptions) (Injection, error) {
 	if template == nil {

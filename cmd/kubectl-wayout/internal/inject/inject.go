@@ -4,9 +4,9 @@
 package inject
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
-	"slices"
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/podinject"
 	engine "github.com/wayout/wayout/internal/inject"
@@ -48,6 +48,8 @@ type Result struct {
 
 	// RootCopies counts the Secrets that hold the public roots.
 	RootCopies int
+
+	omissionIndex map[dialect.Omission]int
 }
 
 // An Omission is a setting that the containers of some workloads cannot be told.
@@ -67,7 +69,7 @@ func Inject(files []File, rules *proxy.Rules, options Options) (Result, error) {
 		}
 	}
 
-	result := Result{Passed: found.passed}
+	result := Result{Passed: found.passed, omissionIndex: map[dialect.Omission]int{}}
 	plan, err := podinject.Plan(rules)
 	if err != nil {
 		return Result{}, err
@@ -76,8 +78,9 @@ func Inject(files []File, rules *proxy.Rules, options Options) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
+	keys := found.sourceKeys(options.Namespace)
 	for _, w := range found.workloads {
-		if err := result.injectWorkload(w, plan, found.keyReader(w, options.Namespace)); err != nil {
+		if err := result.injectWorkload(w, plan, keys.reader(cmp.Or(w.GetNamespace(), options.Namespace))); err != nil {
 			return Result{}, w.fault(err)
 		}
 	}
@@ -118,9 +121,10 @@ func (r *Result) injectWorkload(w *workload, plan *engine.Plan, read engine.KeyR
 }
 
 func (r *Result) addOmission(omission dialect.Omission, w *workload) {
-	i := slices.IndexFunc(r.Omissions, func(o Omission) bool { return o.Omission == omission })
-	if i < 0 {
+	i, seen := r.omissionIndex[omission]
+	if !seen {
 		i = len(r.Omissions)
+		r.omissionIndex[omission] = i
 		r.Omissions = append(r.Omissions, Omission{Omission: omission})
 	}
 	r.Omissions[i].Workloads = append(r.Omissions[i].Workloads, w.String())

@@ -86,19 +86,30 @@ func (w *workload) refersTo(secret string) bool {
 	return strings.Contains(string(w.template), `:"`+secret+`"`)
 }
 
-// keyReader returns the reader of a workload's envFrom. A source that is not in
-// the stream is unknown even if it is optional, since the cluster may have it.
-func (in *inventory) keyReader(w *workload, defaultNamespace string) engine.KeyReader {
-	namespace := cmp.Or(w.GetNamespace(), defaultNamespace)
-	return func(source engine.Source) ([]string, bool) {
-		for _, o := range slices.Backward(in.sources[source.Kind]) { // the last to be applied wins
-			if o.GetName() == source.Name && cmp.Or(o.GetNamespace(), defaultNamespace) == namespace {
-				data, _ := o.Object["data"].(map[string]any)
-				stringData, _ := o.Object["stringData"].(map[string]any)
-				return slices.AppendSeq(slices.Collect(maps.Keys(data)), maps.Keys(stringData)), true
-			}
+// sourceKeys are the keys of a stream's ConfigMaps and Secrets.
+type sourceKeys map[sourceName][]string
+
+type sourceName struct{ kind, namespace, name string }
+
+func (in *inventory) sourceKeys(defaultNamespace string) sourceKeys {
+	keys := sourceKeys{}
+	for kind, objects := range in.sources {
+		for _, o := range objects { // the last to be applied wins
+			data, _ := o.Object["data"].(map[string]any)
+			stringData, _ := o.Object["stringData"].(map[string]any)
+			name := sourceName{kind, cmp.Or(o.GetNamespace(), defaultNamespace), o.GetName()}
+			keys[name] = slices.AppendSeq(slices.Collect(maps.Keys(data)), maps.Keys(stringData))
 		}
-		return nil, false
+	}
+	return keys
+}
+
+// reader returns the reader of envFrom in a namespace. A source that is not in
+// the stream is unknown even if it is optional, since the cluster may have it.
+func (k sourceKeys) reader(namespace string) engine.KeyReader {
+	return func(source engine.Source) ([]string, bool) {
+		keys, known := k[sourceName{source.Kind, namespace, source.Name}]
+		return keys, known
 	}
 }
 

@@ -54,6 +54,7 @@ func Write(w io.Writer, image string) error {
 		"HealthPort":     HealthPort,
 		"LivePath":       LivePath,
 		"ReadyPath":      ReadyPath,
+		"MemoryLimitMiB": MemoryLimit >> 20,
 		"ClusterRules":   clusterRules,
 		"NamespaceRules": namespaceRules,
 	})

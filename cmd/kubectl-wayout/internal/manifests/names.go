@@ -21,6 +21,13 @@ const (
 	ServiceHost = Name + "." + cluster.Namespace + ".svc"
 )
 
+// The server's bounds keep it under MemoryLimit, which the manifests set, provided
+// that its garbage collector aims for MemoryTarget.
+const (
+	MemoryLimit  = 512 << 20
+	MemoryTarget = 200 << 20
+)
+
 // The server listens where the manifests expect it.
 const (
 	// Port serves MutatePath over TLS.

@@ -104,8 +104,14 @@ func diffList[T any](p *Patch, path string, before, after []T, name func(T) stri
 			p.append(Remove, index(path, end-1), nil)
 		}
 	}
+	places := map[string][]int{} // by name, which may repeat in a list
+	for i, item := range before {
+		places[name(item)] = append(places[name(item)], i)
+	}
 	for _, item := range slices.Backward(after) {
-		i := counterpart(before[:end], item, name)
+		namesakes := places[name(item)]
+		left, _ := slices.BinarySearch(namesakes, end)
+		i := counterpart(before, namesakes[:left], item)
 		if i < 0 {
 			p.append(Add, index(path, end), item)
 			continue
@@ -117,20 +123,19 @@ func diffList[T any](p *Patch, path string, before, after []T, name func(T) stri
 	removeFrom(0)
 }
 
-// counterpart returns the index of the last item that equals this one, or else
-// of the last with its name, or else -1. Names may repeat in a list.
-func counterpart[T any](list []T, item T, name func(T) string) int {
-	found := -1
-	for i, other := range slices.Backward(list) {
-		if name(other) != name(item) {
-			continue
-		}
-		if reflect.DeepEqual(other, item) {
+// counterpart returns the last of some places in list that holds item, or else the
+// last place, or else -1. It looks only so far back, as any of them gives a right patch.
+func counterpart[T any](list []T, places []int, item T) int {
+	const reach = 8
+	for _, i := range slices.Backward(places[max(len(places)-reach, 0):]) {
+		if reflect.DeepEqual(list[i], item) {
 			return i
 		}
-		found = max(found, i)
 	}
-	return found
+	if len(places) == 0 {
+		return -1
+	}
+	return places[len(places)-1]
 }
 
 // diffItem replaces an item that has changed. Of a plain variable it sets only

@@ -11,13 +11,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/utils/ptr"
 
-	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
 	"github.com/wayout/wayout/internal/inject"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/proxy/dialect"
 )
 
-// A Result is what [Inject] would change.
+// A Result is what [Pod.Inject] would change.
 type Result struct {
 	// Patch is relative to the template. It is empty if nothing changes.
 	Patch Patch
@@ -39,52 +38,47 @@ func Plan(rules *proxy.Rules) (*inject.Plan, error) {
 	return inject.NewPlan(rules, inject.Options{CA: inject.CAEverywhere})
 }
 
-// Inject is [Read] and [Pod.Inject], with the [Plan] of rules.
-func Inject(template []byte, companion *corev1.Secret, rules *proxy.Rules, read inject.KeyReader) (Result, error) {
-	pod, err := Read(template)
-	if err != nil {
-		return Result{}, err
-	}
-	plan, err := Plan(rules)
-	if err != nil {
-		return Result{}, err
-	}
-	return pod.Inject(plan, companion, read)
-}
-
 // A Pod is what injection reads of a pod or a pod template.
 type Pod struct {
 	Metadata *metadata      `json:"metadata"`
 	Spec     corev1.PodSpec `json:"spec"`
+
+	OptedOut bool `json:"-"` // nothing else is then read
 }
 
 // Read reads the JSON of a Pod or of a pod template.
 func Read(template []byte) (*Pod, error) {
+	size := Measure(template)
+	if size.optedOut {
+		return &Pod{OptedOut: true}, nil
+	}
+	if err := size.check(); err != nil {
+		return nil, fmt.Errorf("reading the pod template: %w", err)
+	}
 	var p Pod
 	// Unlike encoding/json, and like the API server, this minds the case of keys.
 	if err := json.Unmarshal(template, &p); err != nil {
 		return nil, fmt.Errorf("reading the pod template: %w", err)
 	}
-	if len(p.Spec.Containers) == 0 && !p.optedOut() {
+	if len(p.Spec.Containers) == 0 {
 		return nil, errors.New("the pod template has no containers")
 	}
 	return &p, nil
 }
 
-func (p *Pod) optedOut() bool {
-	return p.Metadata != nil && p.Metadata.Labels[cluster.InjectLabel] == cluster.Disabled
-}
+// Annotations returns the pod's annotations, which the caller must not change.
+func (p *Pod) Annotations() map[string]string { return ptr.Deref(p.Metadata, metadata{}).Annotations }
 
 func (p *Pod) template() *corev1.PodTemplateSpec {
 	template := &corev1.PodTemplateSpec{Spec: p.Spec}
-	template.Annotations = ptr.Deref(p.Metadata, metadata{}).Annotations
+	template.Annotations = p.Annotations()
 	return template
 }
 
 // LeftAlone reports whether the pod is never injected, and why unless it opted out.
 func (p *Pod) LeftAlone() (why []inject.Omission, alone bool) {
 	switch {
-	case p.optedOut():
+	case p.OptedOut:
 		return nil, true
 	case IsWindows(&p.Spec):
 		return Skipped("it is for Windows, and the injected paths are for Linux"), true
@@ -113,7 +107,6 @@ func (p *Pod) Inject(plan *inject.Plan, companion *corev1.Secret, read inject.Ke
 
 // metadata is the part of a pod's metadata that injection reads.
 type metadata struct {
-	Labels      map[string]string `json:"labels"`
 	Annotations map[string]string `json:"annotations"`
 }
 

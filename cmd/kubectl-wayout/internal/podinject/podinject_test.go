@@ -136,3 +136,16 @@ func BenchmarkInject(b *testing.B) {
 		must(Inject([]byte(futurePod), companion, rules, nil))
 	}
 }
+
+// Inject is [Read] and [Pod.Inject], with the [Plan] of rules.
+func Inject(template []byte, companion *corev1.Secret, rules *proxy.Rules, read inject.KeyReader) (Result, error) {
+	pod, err := Read(template)
+	if err != nil {
+		return Result{}, err
+	}
+	plan, err := Plan(rules)
+	if err != nil {
+		return Result{}, err
+	}
+	return pod.Inject(plan, companion, read)
+}

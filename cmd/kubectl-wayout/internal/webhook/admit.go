@@ -1,6 +1,7 @@
 package webhook
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,9 +11,7 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/utils/ptr"
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/podinject"
@@ -62,42 +61,51 @@ func skipped(why string) verdict {
 }
 
 // admit decides on one request.
-func (w *Webhook) admit(ctx context.Context, request *admissionv1.AdmissionRequest) verdict {
+func (w *Webhook) admit(ctx context.Context, request *request) verdict {
 	switch {
 	case request.Operation != admissionv1.Create || request.SubResource != "":
 		return verdict{outcome: outcomeSkipped} // to refuse would let a wide registration block updates
 	case request.Kind != podKind:
-		return malformed("the review is of the kind %q, and this webhook takes only v1 Pods", request.Kind.Kind)
+		return malformed("the review is of the kind %.100q, and this webhook takes only v1 Pods", request.Kind.Kind)
 	case len(validation.IsDNS1123Label(request.Namespace)) > 0:
 		return malformed("the review has no valid namespace")
 	}
-	var pod corev1.Pod
-	if err := json.Unmarshal(request.Object.Raw, &pod); err != nil {
-		return malformed("the review's object is not a pod: %w", err)
+	current := w.snapshots.current()
+	pod, err := podinject.Read(request.Object.Raw)
+	tooLarge, isTooLarge := errors.AsType[podinject.TooLargeError](err)
+	if isTooLarge {
+		pod = new(podinject.Pod) // it is refused only if there is something to give it
+	} else if err != nil {
+		return malformed("the review's object is not a pod: %w", cmp.Or(errors.Unwrap(err), err))
 	}
 
-	_, isMirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	_, isInjected := pod.Annotations[inject.RecordAnnotation]
-	injectedHere := isInjected && pod.Annotations[cluster.InjectorAnnotation] == cluster.WebhookName
-	current := w.snapshots.current()
+	_, isMirror := pod.Annotations()[corev1.MirrorPodAnnotationKey]
+	_, isInjected := pod.Annotations()[inject.RecordAnnotation]
+	injectedHere := isInjected && isMarked(pod)
 	switch {
-	case isMirror, request.Namespace == cluster.Namespace, pod.Labels[cluster.InjectLabel] == cluster.Disabled:
+	case isMirror, request.Namespace == cluster.Namespace, pod.OptedOut:
 		return verdict{outcome: outcomeSkipped}
 	case current == nil:
 		return verdict{outcome: outcomeFailed, code: http.StatusServiceUnavailable, err: errNoSettings}
-	case !injectedHere && current.empty:
+	case !injectedHere && current.plan.Empty():
 		return verdict{outcome: outcomeUnchanged}
 	case !injectedHere && isInjected:
 		return skipped("an operator or kubectl wayout inject has given it settings")
+	case isTooLarge:
+		return refused(fmt.Errorf("the pod is too large to inject: %w", tooLarge))
 	}
-	return w.inject(ctx, request, &pod)
+	return w.inject(ctx, request, pod)
+}
+
+func isMarked(pod *podinject.Pod) bool {
+	return pod.Annotations()[cluster.InjectorAnnotation] == cluster.WebhookName
 }
 
 // inject works out the pod's patch, and sees to the Secret that it refers to.
 // The patch comes first, so that a pod that gets nothing causes no write.
-func (w *Webhook) inject(ctx context.Context, request *admissionv1.AdmissionRequest, pod *corev1.Pod) verdict {
+func (w *Webhook) inject(ctx context.Context, request *request, pod *podinject.Pod) verdict {
 	injectFrom := func(in inputs, read inject.KeyReader) (podinject.Result, error) {
-		return podinject.Inject(request.Object.Raw, companionWithKey(request.Namespace, in.hmacKey), in.snapshot.rules, read)
+		return pod.Inject(in.snapshot.plan, companionWithKey(request.Namespace, in.hmacKey), read)
 	}
 	expected := w.companions.expected(request.Namespace)
 	result, err := injectFrom(expected, nil)
@@ -108,8 +116,13 @@ func (w *Webhook) inject(ctx context.Context, request *admissionv1.AdmissionRequ
 		return admitted(pod, result)
 	}
 
+	sources := envFromSources(&pod.Spec)
+	if sources > maxSources {
+		return refused(fmt.Errorf("its envFrom names %d objects, and the limit is %d", sources, maxSources))
+	}
+
 	mode := writeOrCreate
-	if ptr.Deref(request.DryRun, false) {
+	if request.DryRun {
 		mode = writeNothing
 	}
 	actual, err := w.companions.ensure(ctx, request.Namespace, mode)
@@ -118,11 +131,14 @@ func (w *Webhook) inject(ctx context.Context, request *admissionv1.AdmissionRequ
 	}
 	// ConfigMaps are read only now, so that no answer tells of those in a
 	// namespace that never opted in.
-	hasEnvFrom := func(c corev1.Container) bool { return len(c.EnvFrom) > 0 }
-	if !actual.equal(expected) || slices.ContainsFunc(slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers), hasEnvFrom) {
+	if !actual.equal(expected) || sources > 0 {
 		result, err = injectFrom(actual, w.keyReader(ctx, request.Namespace))
 		if err != nil {
 			return refused(err)
+		}
+		if ctx.Err() != nil { // or the pod's own variables would be overridden
+			err = fmt.Errorf("reading the ConfigMaps of its envFrom: %w", ctx.Err())
+			return verdict{outcome: outcomeFailed, code: http.StatusInternalServerError, err: err}
 		}
 	}
 	return admitted(pod, result)
@@ -142,12 +158,17 @@ func withoutCompanion(namespace string, err error) verdict {
 
 // admitted turns an injection into a verdict, and marks the pod as the
 // webhook's for as long as it has a revision.
-func admitted(pod *corev1.Pod, result podinject.Result) verdict {
+func admitted(pod *podinject.Pod, result podinject.Result) verdict {
 	// A widened entry is not left out, and the cluster's own ranges would put
 	// that warning on every pod.
 	omissions := slices.DeleteFunc(result.Omissions, func(o inject.Omission) bool { return o.Code == dialect.OmissionEntryWidened })
+	for i, o := range omissions {
+		if o.Code == "login-unsupported" {
+			omissions[i].Why = javaLogin
+		}
+	}
 	v := verdict{outcome: outcomeInjected, patch: result.Patch, omissions: omissions}
-	marked := pod.Annotations[cluster.InjectorAnnotation] == cluster.WebhookName
+	marked := isMarked(pod)
 	switch {
 	case result.Secret == nil:
 		v.outcome = outcomeSkipped

@@ -47,7 +47,7 @@ func TestBurstOfFirstPodsWritesOnce(t *testing.T) {
 	var wg sync.WaitGroup
 	for range 20 {
 		wg.Go(func() {
-			if v := r.admit(t.Context(), podRequest("shop", plainPod)); v.err != nil {
+			if v := r.admit(t.Context(), parsedRequest(t, plainPod)); v.err != nil {
 				t.Error(v.err)
 			}
 		})

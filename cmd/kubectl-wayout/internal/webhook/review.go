@@ -1,36 +1,47 @@
 package webhook
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
-	"mime"
 	"net/http"
-	"slices"
+	"strings"
 	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	kubejson "k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/wayout/wayout/internal/inject"
+	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/podinject"
 	"github.com/wayout/wayout/internal/redact"
 )
 
 const (
-	// maxReview has room for two objects of the API server's largest size, 3 MiB,
-	// as the review of an update has.
-	maxReview = 7 << 20
-
-	// The API server cuts warnings to the first length, and drops those past the second.
-	maxWarning  = 256
-	maxWarnings = 4096
+	// An ordinary review takes 2 MB at most, and mostly waits for the API server.
+	// Any other can take 100 MB, so those go one at a time.
+	ordinaryTurns  = 64
+	ordinaryValues = 2000
+	ordinaryPatch  = 128 << 10
 
 	maxMessage = 600
 )
 
 var reviewType = metav1.TypeMeta{APIVersion: admissionv1.SchemeGroupVersion.String(), Kind: "AdmissionReview"}
+
+// A request is what the webhook reads of an AdmissionRequest. The rest has lists
+// and maps, which could take many times their length to decode.
+type request struct {
+	UID         types.UID               `json:"uid"`
+	Kind        metav1.GroupVersionKind `json:"kind"`
+	SubResource string                  `json:"subResource"`
+	Namespace   string                  `json:"namespace"`
+	Operation   admissionv1.Operation   `json:"operation"`
+	Object      runtime.RawExtension    `json:"object"`
+	DryRun      bool                    `json:"dryRun"`
+}
 
 // serveReview answers one AdmissionReview.
 func (w *Webhook) serveReview(rw http.ResponseWriter, r *http.Request) {
@@ -39,92 +50,120 @@ func (w *Webhook) serveReview(rw http.ResponseWriter, r *http.Request) {
 		// The API server's next request then opens a connection to another replica.
 		rw.Header().Set("Connection", "close")
 	}
-	request, status, err := readReview(rw, r)
-	if err != nil {
-		w.metrics.observe(outcomeMalformed, time.Since(began))
-		w.log.Warn("refused a request", "from", r.RemoteAddr, "error", message(err))
-		http.Error(rw, message(err), status)
-		return
-	}
-
 	ctx, cancel := context.WithTimeout(r.Context(), reviewTimeout)
 	defer cancel()
-	v := w.admit(ctx, request)
-	w.metrics.observe(v.outcome, time.Since(began))
-	if v.err != nil {
-		w.log.Warn("refused a pod", "namespace", redact.Line(request.Namespace, maxWarning), "result", v.outcome, "error", message(v.err))
-	}
-	body, err := v.encode(request)
+	c := &call{rw: rw, request: r, peer: peerOf(r.RemoteAddr), held: w.held, cancel: cancel}
+	defer c.release()
+
+	answer, result, err := w.answer(ctx, c)
+	w.metrics.observe(result, time.Since(began))
 	if err != nil {
-		http.Error(rw, message(err), http.StatusInternalServerError)
+		w.log.Warn("refused a request", "from", r.RemoteAddr, "error", message(err))
+		c.fail(err)
 		return
 	}
-	rw.Header().Set("Content-Type", "application/json")
-	_, _ = rw.Write(body) // the API server reports an answer that it does not get
+	c.write(answer)
 }
 
-// readReview returns the request of a review, or else an HTTP status and what
-// is wrong.
-func readReview(rw http.ResponseWriter, r *http.Request) (*admissionv1.AdmissionRequest, int, error) {
-	if mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); mediaType != "application/json" {
-		return nil, http.StatusUnsupportedMediaType, fmt.Errorf("the Content-Type is %q, and must be application/json", mediaType)
+// answer reads a call's review, and decides on it when its turn comes.
+func (w *Webhook) answer(ctx context.Context, c *call) (answer *bytes.Buffer, result outcome, err error) {
+	body, err := c.read(ctx)
+	if errors.Is(err, errBusy) {
+		return nil, outcomeFailed, err
+	} else if err != nil {
+		return nil, outcomeMalformed, err
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(rw, r.Body, maxReview))
-	if errors.As(err, new(*http.MaxBytesError)) {
-		return nil, http.StatusRequestEntityTooLarge, fmt.Errorf("the review is too large: the limit is %d MiB", maxReview>>20)
+	waitErr := w.laneFor(body).run(ctx, c.peer, func() {
+		c.release() // the lane bounds it now
+		answer, result, err = w.decide(ctx, body)
+	})
+	if waitErr != nil || errors.Is(ctx.Err(), context.Canceled) {
+		return nil, outcomeFailed, errBusy
 	}
-	if err != nil {
-		return nil, http.StatusBadRequest, fmt.Errorf("reading the review: %w", err)
-	}
+	return answer, result, err
+}
 
-	var review admissionv1.AdmissionReview
-	err = json.Unmarshal(body, &review)
+// laneFor chooses by what a review can cost.
+func (w *Webhook) laneFor(body []byte) *lane {
+	if len(body) >= ordinaryLength {
+		return w.large
+	}
+	request, err := parseReview(body)
+	current := w.snapshots.current()
+	if err != nil || current == nil {
+		return w.ordinary
+	}
+	if size := podinject.Measure(request.Object.Raw); size.Values > ordinaryValues ||
+		size.Containers*current.plan.ContainerSize() > ordinaryPatch {
+		return w.large
+	}
+	return w.ordinary
+}
+
+func (w *Webhook) decide(ctx context.Context, body []byte) (*bytes.Buffer, outcome, error) {
+	request, err := parseReview(body)
+	if err != nil {
+		return nil, outcomeMalformed, err
+	}
+	v := w.admit(ctx, request)
+	if v.err != nil {
+		w.log.Warn("refused a pod", "namespace", safeLine(request.Namespace, maxMessage), "result", v.outcome, "error", message(v.err))
+	}
+	answer, err := v.encode(request)
+	return answer, v.outcome, err
+}
+
+func parseReview(body []byte) (*request, error) {
+	var review struct {
+		metav1.TypeMeta
+		Request *request `json:"request"`
+	}
+	err := kubejson.Unmarshal(body, &review)
 	switch {
 	case err != nil:
-		return nil, http.StatusBadRequest, fmt.Errorf("the body is not an AdmissionReview in JSON: %w", err)
+		return nil, badRequest("the body is not an AdmissionReview in JSON: %w", err)
 	case review.TypeMeta != reviewType:
-		return nil, http.StatusBadRequest, fmt.Errorf("the body has the kind %q of %q, and must be an AdmissionReview of %s",
+		return nil, badRequest("the body has the kind %.100q of %.100q, and must be an AdmissionReview of %s",
 			review.Kind, review.APIVersion, reviewType.APIVersion)
 	case review.Request == nil || review.Request.UID == "" || review.Request.Operation == "":
-		return nil, http.StatusBadRequest, errors.New("the review has no request with a uid and an operation")
+		return nil, badRequest("the review has no request with a uid and an operation")
 	}
-	return review.Request, http.StatusOK, nil
+	return review.Request, nil
 }
 
 // encode returns the AdmissionReview that answers request.
-func (v verdict) encode(request *admissionv1.AdmissionRequest) ([]byte, error) {
+func (v verdict) encode(request *request) (*bytes.Buffer, error) {
 	response := &admissionv1.AdmissionResponse{UID: request.UID, Allowed: v.err == nil, Warnings: warnings(v.omissions)}
 	if v.err != nil {
 		response.Result = &metav1.Status{Status: metav1.StatusFailure, Code: v.code, Message: message(v.err)}
 	}
 	if len(v.patch) > 0 {
-		patch, err := json.Marshal(v.patch)
+		patch, err := encodeJSON(v.patch)
 		if err != nil {
 			return nil, err
 		}
-		response.Patch, response.PatchType = patch, new(admissionv1.PatchTypeJSONPatch)
+		response.Patch, response.PatchType = patch.Bytes(), new(admissionv1.PatchTypeJSONPatch)
 	}
-	return json.Marshal(admissionv1.AdmissionReview{TypeMeta: reviewType, Response: response})
+	return encodeJSON(admissionv1.AdmissionReview{TypeMeta: reviewType, Response: response})
 }
 
-// warnings gives a line for each omission, as far as the API server passes them
-// on. Those about the pod itself are found last and matter most, so the order
-// is reversed. The advice is left out, as it is for an operator's author.
-func warnings(omissions []inject.Omission) []string {
-	var lines []string
-	room := maxWarnings - maxWarning
-	for i, omission := range slices.Backward(omissions) {
-		line := safeLine(fmt.Sprintf("wayout: %s (%s): %s", omission.Code, omission.Entry, omission.Why), maxWarning-len("..."))
-		room -= len(line)
-		if room < 0 {
-			return append(lines, fmt.Sprintf("wayout: %d more omissions do not fit here", i+1))
-		}
-		lines = append(lines, line)
-	}
-	return lines
+// encodeJSON does not spell "<" in six bytes, as json.Marshal does.
+func encodeJSON(value any) (*bytes.Buffer, error) {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	return &text, encoder.Encode(value)
 }
 
 // message returns an error as it may be logged, or shown to a pod's author.
 func message(err error) string { return safeLine(err.Error(), maxMessage) }
 
-func safeLine(text string, limit int) string { return redact.Line(redact.Userinfo(text), limit) }
+// safeLine returns the start of a text, with no login. Of a very long one it looks
+// only at the first whole words, since part of a login would not be recognised.
+func safeLine(text string, limit int) string {
+	const looked = 16 << 10
+	if len(text) > looked {
+		text = text[:strings.LastIndexByte(text[:looked], ' ')+1] + "..."
+	}
+	return redact.Line(redact.Userinfo(text), limit)
+}

@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
+
+	"github.com/google/go-cmp/cmp"
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/manifests"
 	"github.com/wayout/wayout/internal/inject"
@@ -55,8 +58,45 @@ func TestWarningsFitTheAPIServersLimits(t *testing.T) {
 		strings.Contains(all, "-password") {
 		t.Errorf("got %q", lines)
 	}
-	if got, want := lines[len(lines)-1], fmt.Sprintf("wayout: %d more omissions do not fit here", 101-len(lines)); got != want {
+	shown := (len(lines) - 1) / len(warningLines(inject.Omission{Omission: long}))
+	if got, want := lines[len(lines)-1], fmt.Sprintf("wayout: %d more omissions do not fit here", 100-shown); got != want {
 		t.Errorf("the last warning is %q, want %q", got, want)
+	}
+}
+
+func TestWarningsLoseNothingOfAReason(t *testing.T) {
+	name := strings.Repeat("n", 63)
+	pod := `{"spec": {"containers": [{"name": "` + name + `", "envFrom": [{"secretRef": {"name": "` + strings.Repeat("é", 126) + `"}}],
+		"env": [{"name": "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "value": "/own"}, {"name": "HTTPS_PROXY", "value": "http://own.test"}]}]}}`
+	for _, proxyURL := range []string{oldProxy, "socks5://app:old-password@proxy.test:1080", "https://proxy.test"} {
+		r := newReplica(t, newFakeStore(), compile(t, proxyURL, testCA))
+		request := podRequest("shop", pod)
+		var got, want []string
+		last := ""
+		for _, line := range r.review(request).Warnings {
+			if len(line) > maxWarning || !utf8.ValidString(line) {
+				t.Errorf("this has %d bytes: %q", len(line), line)
+			}
+			head, why, _ := strings.Cut(line, "): ")
+			if head != last {
+				got = append(got, head)
+			}
+			got[len(got)-1] += strings.ReplaceAll(why, " ", "")
+			last = head
+		}
+		for _, o := range slices.Backward(r.admit(t.Context(), parsedRequest(t, pod)).omissions) {
+			want = append(want, fmt.Sprintf("wayout: %s (%s%s", o.Code, o.Entry, strings.ReplaceAll(o.Why, " ", "")))
+		}
+		if diff := cmp.Diff(want, got); diff != "" || len(want) < 4 {
+			t.Errorf("with %s, of %d omissions (-want +got):\n%s", proxyURL, len(want), diff)
+		}
+	}
+}
+
+func TestALoginGivesAPlainPodOneWholeWarning(t *testing.T) {
+	got := newReplica(t, newFakeStore(), compile(t, oldProxy, nil)).review(podRequest("shop", plainPod)).Warnings
+	if diff := cmp.Diff([]string{"wayout: login-unsupported (the proxy's login): " + javaLogin}, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
 
@@ -82,7 +122,7 @@ func TestReadiness(t *testing.T) {
 					t.Errorf("%s gave %d, want %d", path, got.Code, want)
 				}
 			}
-			if got := r.post("", "").Header().Get("Connection"); got != test.connection {
+			if got := r.post("application/json", reviewOf(t, plainPod)).Header().Get("Connection"); got != test.connection {
 				t.Errorf("got Connection: %q", got)
 			}
 		})

@@ -40,7 +40,7 @@ type settingsSource interface {
 // snapshot, and with it one copy of the public roots.
 type snapshot struct {
 	rules *proxy.Rules
-	empty bool // there is no proxy and no CA
+	plan  *inject.Plan
 
 	// required are the values that every companion must have.
 	required map[string][]byte
@@ -58,7 +58,7 @@ func newSnapshot(rules *proxy.Rules) (*snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &snapshot{rules: rules, empty: plan.Empty(), required: plan.Data()}
+	s := &snapshot{rules: rules, plan: plan, required: plan.Data()}
 	s.retired, err = retiredValues(rules, s.required)
 	if err != nil {
 		return nil, err

@@ -1,9 +1,9 @@
 // Package webhook is the admission server that gives new pods the cluster's
 // proxy and CAs. docs/webhook.md says what pods get.
 //
-// A request is read in review.go and decided in admit.go. companion.go makes
-// sure of the Secret that the pod will refer to, and sweep.go updates those
-// Secrets when the settings change.
+// A request is read in call.go, waits for its turn in review.go, and is decided
+// in admit.go. companion.go makes sure of the Secret that the pod will refer to,
+// and sweep.go updates those Secrets when the settings change.
 package webhook
 
 import (
@@ -19,6 +19,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"k8s.io/client-go/rest"
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
@@ -38,6 +39,12 @@ const (
 	// idleTimeout is over the API server's own, so that it never sends a review
 	// on a connection that is being closed.
 	idleTimeout = 2 * time.Minute
+
+	// An API server opens a connection for each review in flight, and sends a head
+	// of some 300 bytes, or with a token 2 KiB. net/http allows 4 KiB more than it is told.
+	maxReviewConns = 1024
+	maxHealthConns = 128
+	maxHead        = 2 << 10
 )
 
 // A certificateSource has the serving certificate, as a [servingcert.Keeper] does.
@@ -56,6 +63,10 @@ type Webhook struct {
 	snapshots   *snapshots
 	companions  *companions
 	draining    atomic.Bool
+
+	ordinary, large *lane
+	held            *room[*call]
+	reading         *semaphore.Weighted // of ConfigMaps
 }
 
 // New returns a Webhook that has contacted nothing yet.
@@ -77,12 +88,15 @@ func New(config *rest.Config, log *slog.Logger) (*Webhook, error) {
 	return w, nil
 }
 
-// connect gives the webhook its three views of the cluster.
+// connect gives the webhook its three views of the cluster, and its bounds.
 func (w *Webhook) connect(settings settingsSource, certificate certificateSource, store secretStore) {
 	w.certificate = certificate
 	w.store = store
 	w.snapshots = &snapshots{source: settings, log: w.log, onError: w.reporter(taskSettings)}
 	w.companions = newCompanions(store, w.snapshots, w.metrics, w.log)
+	w.ordinary, w.large = newLane(ordinaryTurns, ordinaryTurns/2), newLane(1, 1)
+	w.held = &room[*call]{capacity: maxHeld}
+	w.reading = semaphore.NewWeighted(configMapReads)
 }
 
 // reporter returns a function that logs and counts a task's failures.
@@ -103,7 +117,7 @@ func (w *Webhook) Serve(ctx context.Context, reviews, health net.Listener, drain
 	tasksCtx, stopTasks := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopTasks()
 
-	reviewServer, healthServer := w.newServer(w.reviewHandler()), w.newServer(w.healthHandler())
+	reviewServer, healthServer := w.newServer(w.reviewHandler(), maxReviewConns), w.newServer(w.healthHandler(), maxHealthConns)
 	reviewServer.TLSConfig = &tls.Config{GetCertificate: w.certificate.GetCertificate}
 	jobs := []func() error{
 		func() error { return reviewServer.ServeTLS(reviews, "", "") },
@@ -131,19 +145,37 @@ func (w *Webhook) Serve(ctx context.Context, reviews, health net.Listener, drain
 	return errors.Join(err, reviewServer.Shutdown(shutdownCtx), healthServer.Close())
 }
 
-// newServer returns a server with time limits. It speaks only HTTP/1.1, which
+// newServer returns a server with limits. It speaks only HTTP/1.1, which
 // is what an API server uses for a Service.
-func (w *Webhook) newServer(handler http.Handler) *http.Server {
+func (w *Webhook) newServer(handler http.Handler, maxConns int) *http.Server {
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
 	return &http.Server{
 		Handler:           handler,
 		Protocols:         &protocols,
+		ConnState:         limitConns(maxConns),
+		MaxHeaderBytes:    maxHead,
 		ReadHeaderTimeout: headerTimeout,
 		ReadTimeout:       requestTimeout,
 		WriteTimeout:      requestTimeout,
 		IdleTimeout:       idleTimeout,
 		ErrorLog:          slog.NewLogLogger(w.log.Handler(), slog.LevelWarn),
+	}
+}
+
+// limitConns returns a server's hook that closes connections past a limit, as a [room] chooses.
+func limitConns(limit int) func(net.Conn, http.ConnState) {
+	open := &room[net.Conn]{capacity: limit}
+	return func(conn net.Conn, state http.ConnState) {
+		if state == http.StateClosed {
+			open.remove(conn)
+			return
+		}
+		raw := conn
+		if secure, ok := conn.(*tls.Conn); ok {
+			raw = secure.NetConn() // to close TLS is to write, which can block
+		}
+		open.put(holder[net.Conn]{conn, peerOf(conn.RemoteAddr().String()), 1, func() { _ = raw.Close() }})
 	}
 }
 
