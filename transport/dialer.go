@@ -44,7 +44,7 @@ func (g *generation) newDialer(r route, network string) *dialer {
 
 func (d *dialer) enter(s Stage) {
 	d.stage.Store(s)
-	if d.stopwatch != nil && !d.route.isCheck() {
+	if d.stopwatch != nil && !d.route.isCheck {
 		d.stopwatch.enter(s)
 	}
 }

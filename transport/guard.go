@@ -23,7 +23,7 @@ func (g *generation) guardFor(ctx context.Context, r route, user *url.Userinfo) 
 	if user != nil {
 		options.Store, _ = g.options.Login.(proxylogin.Store)
 	}
-	if r.viaHTTPProxy() && !r.isCheck() {
+	if r.viaHTTPProxy() && !r.isCheck {
 		options.Check = func() { g.checkLogin(ctx, r) }
 	}
 	return routeGuard{guard.New(options)}
@@ -42,11 +42,11 @@ func (g routeGuard) Try(ctx context.Context, scheme string, use func() (proxylog
 
 func beforeProxy(s Stage) bool { return s == StageResolve || s == StageDial || s == StageProxyTLS }
 
-// checkLogin logs in as on r, but for a target that does not exist. Only the guard hears the outcome.
+// checkLogin logs in as on r, but for a target that fails at once. Only the guard hears the outcome.
 func (g *generation) checkLogin(ctx context.Context, r route) {
 	ctx, cancel := context.WithTimeout(untraced(context.WithoutCancel(ctx)), g.options.ConnectTimeout)
 	defer cancel()
-	r.url = &url.URL{Scheme: "https", Host: guard.CheckTarget}
+	r.url, r.isCheck = &url.URL{Scheme: "https", Host: guard.CheckTarget}, true
 	d := g.newDialer(r, "tcp")
 	unreached := time.AfterFunc(checkDialTime, func() {
 		if beforeProxy(d.currentStage()) {
@@ -58,6 +58,3 @@ func (g *generation) checkLogin(ctx context.Context, r route) {
 		conn.Close()
 	}
 }
-
-// isCheck reports whether the route is that of checkLogin.
-func (r route) isCheck() bool { return r.url.Host == guard.CheckTarget }

@@ -75,7 +75,7 @@ func (g *generation) logIn(ctx context.Context, r route, send sendFunc) error {
 	event.Err = g.runLogin(ctx, r, proxylogin.Session{
 		Account:   account,
 		AccountOf: func(user *url.Userinfo) proxylogin.Account { return g.guardFor(ctx, r, user) },
-		AskFirst:  r.isCheck() || len(account.FailedAs()) > 0,
+		AskFirst:  r.isCheck || len(account.FailedAs()) > 0,
 		Send: func(step proxylogin.Step) (proxylogin.Reply, error) {
 			reply, err := send(step)
 			if err == nil {
@@ -84,7 +84,7 @@ func (g *generation) logIn(ctx context.Context, r route, send sendFunc) error {
 			return reply, err
 		},
 	})
-	if g.options.ObserveLogin != nil && !r.isCheck() {
+	if g.options.ObserveLogin != nil && !r.isCheck {
 		g.options.ObserveLogin(event)
 	}
 	if event.Err != nil {

@@ -41,6 +41,7 @@ type route struct {
 	override   *url.URL      // the proxy that it or Options.PAC chose; nil for direct
 	script     *scriptRoutes // set if Options.PAC chose, so decision only names the list
 	user       *url.Userinfo // the login for the proxy, from withCredentials; nil for none
+	isCheck    bool          // it is that of checkLogin
 }
 
 // rulesFor returns the rules that decide for u now.

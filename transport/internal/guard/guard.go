@@ -13,8 +13,9 @@ import (
 	"github.com/wayout/wayout/internal/rules"
 )
 
-// CheckTarget is the target of a check. No such name exists (RFC 6761), so a proxy has only the login to look at.
-const CheckTarget = "wayout-login-check.invalid:443"
+// CheckTarget is the target of a check: a multicast address that is kept for documentation (RFC 6676). No system opens
+// a TCP connection to one, so the proxy answers at once and sends nothing on. A name would wait for the proxy's DNS.
+const CheckTarget = "233.252.0.1:443"
 
 // After a check that shows nothing, as at a proxy that refuses its target unseen, there is
 // none for blindSpell. Meanwhile a try counts as not rejected once blindVerdict has passed.
