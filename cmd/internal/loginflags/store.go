@@ -50,7 +50,7 @@ func (s *store) Update(id [sha256.Size]byte, change func(stored []byte) []byte) 
 }
 
 func (s *store) update(id [sha256.Size]byte, change func([]byte) []byte) error {
-	if !isPrivate(s.dir) { // A cleaner may have removed it, and someone else made it again.
+	if !isOwnDir(s.dir) { // A cleaner may have removed it, and someone else made it again.
 		s.dir = findDir()
 		if s.dir == "" {
 			return os.ErrNotExist
@@ -134,15 +134,16 @@ func findDir() string {
 // makePrivate reports whether dir is now a folder for this user alone, which can be written.
 func makePrivate(dir string) bool {
 	_ = os.Mkdir(dir, 0o700) // Mostly it exists.
-	info, err := os.Lstat(dir)
-	return err == nil && info.IsDir() && ownedByUs(info) && os.Chmod(dir, 0o700) == nil
+	return isOwnDir(dir) && os.Chmod(dir, 0o700) == nil
 }
 
-func isPrivate(dir string) bool {
+// isOwnDir reports whether dir is this user's folder, and no link.
+func isOwnDir(dir string) bool {
 	info, err := os.Lstat(dir)
 	return err == nil && info.IsDir() && ownedByUs(info)
 }
 
+// isOwn reports whether what dir leads to is this user's.
 func isOwn(dir string) bool {
 	info, err := os.Stat(dir)
 	return err == nil && ownedByUs(info)

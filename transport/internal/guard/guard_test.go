@@ -78,6 +78,13 @@ func (g *guardTest) try(ctx context.Context, password string, verdict proxylogin
 	return g.tryAt(ctx, usual, password, verdict, after)
 }
 
+// count returns the number of tries, those of checks included.
+func (g *guardTest) count() int {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return len(g.tries)
+}
+
 // checksGet sets what comes of each check.
 func (g *guardTest) checksGet(verdict proxylogin.Verdict, after time.Duration) {
 	g.check = func() { _ = g.tryAt(context.Background(), Place{usual.Proxy, CheckTarget}, "old", verdict, after) }
@@ -166,10 +173,10 @@ func TestGuardLimitsABurst(t *testing.T) {
 		eachGuard(t, name, tt.proven, func(t *testing.T, g *guardTest) {
 			g.checksGet(tt.verdict, tt.after)
 			g.burstAt(12, tt.place, tt.verdict, tt.after)()
-			if len(g.tries) == 0 || len(g.tries) > tt.want {
-				t.Errorf("%d tries, want at most %d", len(g.tries), tt.want)
-			}
 			time.Sleep(time.Minute)
+			if n := g.count(); n == 0 || n > tt.want {
+				t.Errorf("%d tries, want at most %d", n, tt.want)
+			}
 			if err := g.try(t.Context(), "old", proxylogin.Accepted, 0); err != nil {
 				t.Errorf("a minute after the outage: %v", err)
 			}
@@ -241,8 +248,8 @@ func TestCallersWhoLeaveBeforeTheRejectionAreCounted(t *testing.T) {
 			cancel()
 			time.Sleep(time.Second)
 		}
-		if len(g.tries) != maxFailures {
-			t.Errorf("tries at %v", g.tries)
+		if n := g.count(); n != maxFailures {
+			t.Errorf("%d tries", n)
 		}
 	})
 }
