@@ -89,6 +89,7 @@ func (a *liveAPI) setProxy(host string) {
 }
 
 func (a *liveAPI) requestCount() int {
+	synctest.Wait() // for a request that is due at this instant
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return len(a.requests)
