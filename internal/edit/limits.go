@@ -1,7 +1,6 @@
 package edit
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"regexp"
@@ -70,11 +69,8 @@ func checkYAMLCost(text []byte) error {
 			}
 		}
 	}
-	switch {
-	case indicators > maxIndicators:
+	if indicators > maxIndicators {
 		return errTooDense
-	case bytes.Contains(text, []byte("%TAG")) && tagDirective.Match(text):
-		return refuse(0, "it has a %%TAG directive; remove it, and write each tag out")
 	}
 	return nil
 }

@@ -51,7 +51,7 @@ type YAMLDecoder struct {
 	merges   bool                  // whether there is a merge key anywhere
 }
 
-// NewYAMLDecoder takes UTF-8 with no byte-order mark.
+// NewYAMLDecoder takes UTF-8 with no byte-order mark, and no %TAG directive.
 func NewYAMLDecoder(text []byte) (*YAMLDecoder, error) {
 	return newYAMLDecoder(text, yamlLimits{size: MaxSize, values: math.MaxInt, depth: MaxDepth})
 }
@@ -73,6 +73,8 @@ func newYAMLDecoder(text []byte, limits yamlLimits) (*YAMLDecoder, error) {
 		return nil, errNotText
 	case bytes.HasPrefix(text, []byte("\ufeff")):
 		return nil, refuse(1, "it starts with more than one byte-order mark")
+	case bytes.Contains(text, []byte("%TAG")) && tagDirective.Match(text):
+		return nil, refuse(0, "it has a %%TAG directive; remove it, and write each tag out")
 	}
 	return &YAMLDecoder{
 		text:     text,
