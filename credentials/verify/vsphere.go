@@ -31,8 +31,8 @@ type VSphereOptions struct {
 // retries. The logout is given two seconds even if ctx has ended.
 //
 // The config's TLS settings are left to the client. For credentials that the
-// config leaves to a Secret, and for a login by certificate, it checks nothing,
-// and the error matches [errors.ErrUnsupported].
+// config leaves to a Secret or a session manager, and for a login by certificate, it
+// checks nothing, and the error matches [errors.ErrUnsupported].
 func VSphere(ctx context.Context, client *http.Client, config []byte, options VSphereOptions) (Report, error) {
 	v, e := chooseVCenter(config, options.Server)
 	if e != nil {
@@ -143,6 +143,9 @@ func checkVCenter(v cloudconfig.VCenter) *Error {
 			"remove any scheme, brackets or path; the port has a setting of its own")
 	case portErr != nil || port == 0:
 		return refuse("has a port that is not a number from 1 to 65535", "correct it, or remove it for 443")
+	case v.SharesSession:
+		return unsupported("the vSphere config has "+cloudconfig.VSphereSessionURL+
+			", so the CSI driver borrows a session and ignores any password, and no login was tried", "")
 	case (v.User == "" || v.Password == "") && v.NamesSecret:
 		return unsupported("the vSphere config leaves the credentials to a Secret, so no login was tried",
 			"check a copy that has them, as wayout merge writes")

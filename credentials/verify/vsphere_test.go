@@ -116,6 +116,8 @@ func TestVSphereTriesOneLoginAtMost(t *testing.T) {
 		"not merged":            {"[Global]\npassword = \"\"", "", nil, verify.Misconfigured, "wayout merge", ""},
 		"left to a Secret":      {"secret-name = creds\nsecret-namespace = n", "", nil, "skipped", "Secret", ""},
 		"a Secret's name alone": {"secret-name = creds", "", nil, "", "a&b", logout},
+		"a shared session":      {"vc-session-manager-url = https://m.test\npassword = SECRET", "", nil, "skipped", "borrows", ""},
+		"a session alone":       {"vc-session-manager-url = https://m.test\n[Global]\nuser = \"\"", "", nil, "skipped", "borrows", ""},
 		"user with no domain":   {"user = csi", "", nil, "", "the CSI driver stops", logout},
 		"domain before user":    {`user = "d\\u"`, "", nil, "", `d\u [{product`, logout},
 		"cut password":          {"password = SECRET#SECRET", "", nil, verify.Rejected, "needs double quotes; otherwise check", login},

@@ -13,6 +13,10 @@ func vSphereLogins(config []byte, _ LoginOptions) ([]Login, *LoginProblem) {
 	first := map[account]string{}
 	var logins []Login
 	for _, v := range vcenters {
+		if v.SharesSession { // its password is never tried
+			logins = append(logins, Login{Entry: v.Name(), TLS: v.tls()})
+			continue
+		}
 		key := account{strings.ToLower(v.Server), v.Port, v.User, v.Password}
 		logins = append(logins, Login{Entry: v.Name(), Repeats: first[key], TLS: v.tls()})
 		first[key] = cmp.Or(first[key], v.Name())
