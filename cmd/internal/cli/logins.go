@@ -19,11 +19,14 @@ func HideTypedLogins(text string) string { return typedLogins().Replace(text) }
 var typedLogins = sync.OnceValue(func() *strings.Replacer { return loginHider(os.Args[1:]) })
 
 var (
-	// portOrPath is what follows the colon in an address, a URL or a Windows path.
-	portOrPath = regexp.MustCompile(`^(\d{1,5}([/?#][^@]*)?|\\.*|)$`)
+	// portOrPath is what follows the colon in an address or a URL.
+	portOrPath = regexp.MustCompile(`^(\d{1,5}([/?#][^@]*)?|)$`)
+
+	// filePath matches the start of a path. CORP/alice is left to be a user.
+	filePath = regexp.MustCompile(`^([/.~]|[A-Za-z]:[\\/])`)
 
 	// colonFlags take names that often have a colon.
-	colonFlags = []string{"--as", "--as-group", "--cluster", "--context", "--image", "--map"}
+	colonFlags = []string{"--as", "--as-group", "--cluster", "--context", "--image"}
 )
 
 func loginHider(args []string) *strings.Replacer {
@@ -33,7 +36,7 @@ func loginHider(args []string) *strings.Replacer {
 		if !joined || !strings.HasPrefix(flag, "-") || strings.Contains(flag, ":") {
 			flag, value = args[max(i-1, 0)], arg
 		}
-		if !slices.Contains(colonFlags, flag) {
+		if isMapping := strings.HasPrefix(flag, "--map") && strings.Contains(value, "="); !isMapping && !slices.Contains(colonFlags, flag) {
 			secrets = append(secrets, secretsIn(value, strings.HasPrefix(flag, "--proxy-auth"))...)
 		}
 	}
@@ -62,7 +65,7 @@ func secretsIn(arg string, expected bool) []string {
 	address, _, _ := strings.Cut(rest, "/")
 	_, notAddress := netip.ParseAddr(address)
 	switch {
-	case strings.ContainsAny(user, "/["), notAddress == nil:
+	case strings.Contains(user, "["), isURL && strings.Contains(user, "/"), filePath.MatchString(rest), notAddress == nil:
 		return nil
 	case isURL && at > len(user):
 		password = rest[len(user)+1 : at]
