@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -17,7 +18,8 @@ const injectorName = "azure-config-credentials-injector"
 
 // injectorCommand returns merge as the injector behaves: it keeps the config's tenant
 // and managed identity beside a client secret, turns to the environment even from a
-// directory that was named, and ignores arguments that are not flags.
+// directory that was named, lets other users read the output, and ignores
+// arguments that are not flags.
 func injectorCommand() *cobra.Command {
 	cmd := newMergeCommand(true)
 	cmd.Use = injectorName
@@ -25,6 +27,15 @@ func injectorCommand() *cobra.Command {
 	cmd.Args = cobra.ArbitraryArgs
 	cmd.PreRun = func(cmd *cobra.Command, _ []string) { warnOfIgnoredFalse(cmd.Flags(), os.Args[1:]) }
 	return cmd
+}
+
+// injectorMode returns the mode that the injector's os.WriteFile leaves, on which a
+// manifest relies if its containers have different users.
+func injectorMode(output string) fs.FileMode {
+	if old, err := os.Stat(output); err == nil {
+		return old.Mode()&0o664 | 0o400
+	}
+	return 0o644&^umask() | 0o400
 }
 
 // warnOfIgnoredFalse warns of each "--flag false", which turns a boolean flag on.

@@ -50,6 +50,9 @@ is printed.`,
 	flags.BoolVar(&dryRun, "dry-run", false, "print the fields that would change, and write nothing")
 	flags.BoolVar(&watch, "watch", false, "keep running, and merge again when the Secret or the config changes")
 	clouds.register(cmd)
+	if asInjector {
+		flags.Lookup("mode").DefValue = "those that it has, or else 0644 less the umask"
+	}
 	acceptInjectorFlags(flags)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -67,6 +70,9 @@ is printed.`,
 			return cli.Usagef("%w", err)
 		}
 		file.Mode = fs.FileMode(bits)
+		if asInjector && !flags.Changed("mode") {
+			file.Mode = injectorMode(file.Output)
+		}
 		file.Sources = []credentials.Source{credentials.Dir(dir)}
 		// Whoever names a directory means its keys, and the environment may hold their own.
 		if asInjector || !flags.Changed("creds-path") {
