@@ -57,7 +57,7 @@ through a proxy. Its output is safe to paste into a ticket.`,
 	flags.StringVar(&options.Bucket, "bucket", "", "aws: a bucket whose region to check")
 	flags.StringVar(&options.ServiceAccountDir, "service-account-dir", "/var/run/secrets/kubernetes.io/serviceaccount",
 		"where the pod's token and CA are")
-	// These four are for "kubectl wayout doctor", which runs doctor beside another container.
+	// These are for "kubectl wayout doctor", which runs doctor beside another container.
 	flags.StringVar(&options.System.File, "system-ca-file", "", "take this bundle for the system's roots")
 	flags.StringArrayVar(&options.System.Dirs, "system-ca-dir", nil, "with --system-ca-file, a directory of the system's roots")
 	flags.BoolVar(&options.System.OwnPath, "only-installed", false, "warn only of clients that are on the PATH")
@@ -65,6 +65,7 @@ through a proxy. Its output is safe to paste into a ticket.`,
 	for _, name := range []string{"system-ca-file", "system-ca-dir", "only-installed", "not-checked"} {
 		flags.Lookup(name).Hidden = true
 	}
+	options.System.Files.AddFlags(flags)
 	route := addRouteFlags(cmd)
 	login := loginflags.Add(cmd)
 	complete(cmd, "cloud", cloudconfig.Names()...)

@@ -67,16 +67,18 @@ func newContainer(pod *corev1.Pod, t target, seen *user, options Options) (corev
 	}
 
 	for i, mount := range from.VolumeMounts {
+		there := escape(path.Join("/", mount.MountPath))
+		here := there
 		if why := cannotCopy(mount); why != "" {
 			dir := path.Join(movedDir, fmt.Sprint(i))
 			// The kubelet expands a subPathExpr in a command as it would in the mount.
-			content := path.Join(dir, escape(mount.SubPath), mount.SubPathExpr)
-			c.Command = append(c.Command, "--moved="+escape(path.Join("/", mount.MountPath))+":"+content)
+			here = path.Join(dir, escape(mount.SubPath), mount.SubPathExpr)
 			notes = append(notes,
 				fmt.Sprintf("the mount at %s cannot be copied, as %s; doctor finds it where a variable, "+
-					"an argument or the system's roots name it, but not where a file does", mount.MountPath, why))
+					"an argument, a config's TLS settings or the system's roots name it", mount.MountPath, why))
 			mount = corev1.VolumeMount{Name: mount.Name, MountPath: dir, ReadOnly: true}
 		}
+		c.Command = append(c.Command, "--moved="+there+":"+here)
 		c.VolumeMounts = append(c.VolumeMounts, mount)
 	}
 

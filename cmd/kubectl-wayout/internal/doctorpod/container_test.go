@@ -42,7 +42,7 @@ status:
 image: wayout
 targetContainerName: app
 terminationMessagePath: /dev/termination-log
-command: [/kubectl-wayout, doctor-launcher, --pod-uid=u, --target=app, --check-user,
+command: [/kubectl-wayout, doctor-launcher, --pod-uid=u, --target=app, --check-user, "--moved=/wayout-data:/wayout-data",
   "--moved=/ca.pem:/.wayout-mounts/1/$$ca", "--moved=/logs:/.wayout-mounts/2/$(POD)", "--moved=/wayout:/.wayout-mounts/3", --]
 args: [$$(KEY)]
 securityContext: {runAsNonRoot: true, runAsUser: 7, runAsGroup: 8}

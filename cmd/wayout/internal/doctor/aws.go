@@ -48,6 +48,6 @@ func isAWSFile(path string) bool {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return false // a pipe can be read once, and configChecks needs it
 	}
-	config, err := files.ReadText(path, edit.MaxSize)
+	config, err := files.ReadText(path, edit.MaxConfigSize)
 	return err == nil && cloudconfig.Detect(config) == cloudconfig.AWS
 }

@@ -43,7 +43,7 @@ func (s *setup) configChecks() []check {
 		return checks
 	}
 	const name = "cloud config"
-	config, err := files.ReadText(s.ConfigPath, edit.MaxSize)
+	config, err := files.ReadText(s.ConfigPath, edit.MaxConfigSize)
 	if errors.Is(err, files.ErrTooLarge) {
 		return []check{misconfigured(name, err.Error(), "check that this is the cloud config, and not another file")}
 	}

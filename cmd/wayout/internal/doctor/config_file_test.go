@@ -8,13 +8,13 @@ import (
 )
 
 func TestConfigPastTheLimitIsRefusedByThatLimit(t *testing.T) {
-	for _, size := range []int{4<<20 + 1, 17 << 20} {
+	for _, size := range []int{1<<20 + 1, 17 << 20} {
 		s := new(setup)
 		s.ConfigPath = filepath.Join(t.TempDir(), "config")
 		if err := os.WriteFile(s.ConfigPath, []byte(strings.Repeat("#", size)), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if got := s.configChecks()[0].run(t.Context()).Summary; !strings.Contains(got, "limit of 4 MiB") {
+		if got := s.configChecks()[0].run(t.Context()).Summary; !strings.Contains(got, "limit of 1 MiB") {
 			t.Errorf("%d bytes: got %q", size, got)
 		}
 	}

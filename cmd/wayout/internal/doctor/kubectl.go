@@ -88,6 +88,7 @@ func (s *setup) kubeconfigChecks() []check {
 
 // probeCluster sends one request, with no credentials, and judges the handshake.
 func (s *setup) probeCluster(ctx context.Context, cluster kubeCluster, user kubeUser, rules *proxy.Rules, route transport.Options) Result {
+	cluster.CAFile = s.System.Files.Locate(cluster.CAFile)
 	roots, unusableCA := cluster.roots()
 	server := diagnosis.APIServer{
 		URL: cluster.url(), ServerName: cluster.ServerName, Roots: roots, Insecure: cluster.Insecure,

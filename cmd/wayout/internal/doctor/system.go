@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/wayout/wayout/cmd/internal/containerfiles"
 	"github.com/wayout/wayout/internal/trust"
 	"github.com/wayout/wayout/internal/truststore"
 )
@@ -17,6 +18,9 @@ import (
 type System struct {
 	File string   // its bundle of roots, which may be empty
 	Dirs []string // its directories of roots
+
+	// Files finds what a config names. The paths in variables and flags lead there already.
+	Files containerfiles.View
 
 	// OwnPath says that PATH leads to that container's programs, so that a
 	// client which is not on it needs no warning.

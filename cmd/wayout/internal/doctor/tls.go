@@ -9,6 +9,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"net/url"
 	"strings"
@@ -25,7 +26,11 @@ import (
 // checkWithTLS runs a verifier with the TLS settings of its config, and adds to
 // the result what only those settings can tell.
 func (s *setup) checkWithTLS(name string, settings cloudconfig.TLS, run verifier) check {
-	own, err := loadTLS(settings)
+	own, err := s.loadTLS(settings)
+	if unread, ok := errors.AsType[*fs.PathError](err); ok && errors.Is(err, fs.ErrNotExist) && s.System.Files.OutOfSight(unread.Path) {
+		summary := "the config names " + unread.Path + ", which no volume has, and the container's image cannot be seen"
+		return decided(name, diagnosis.Skip(summary, "check that the image has that file"))
+	}
 	if err != nil {
 		return misconfigured(name, err.Error(), "check that the file is mounted at that path, holds PEM, and may be read by this user")
 	}
@@ -62,19 +67,19 @@ func (s *setup) goesDirect(ctx context.Context, addr string) bool {
 }
 
 // loadTLS reads the files that a config's TLS settings name.
-func loadTLS(settings cloudconfig.TLS) (*tls.Config, error) {
+func (s *setup) loadTLS(settings cloudconfig.TLS) (*tls.Config, error) {
 	own := &tls.Config{InsecureSkipVerify: settings.Insecure}
 	for _, ca := range settings.CAs {
 		own.RootCAs = cmp.Or(own.RootCAs, x509.NewCertPool())
-		if err := addCAs(own.RootCAs, ca); err != nil {
+		if err := s.addCAs(own.RootCAs, ca); err != nil {
 			return nil, fmt.Errorf("the config's CA file: %w", err)
 		}
 	}
 	if unset := (cloudconfig.PEM{}); settings.Cert == unset || settings.Key == unset {
 		return own, nil
 	}
-	cert, certErr := readPEM(settings.Cert)
-	key, keyErr := readPEM(settings.Key)
+	cert, certErr := s.readPEM(settings.Cert)
+	key, keyErr := s.readPEM(settings.Key)
 	if keyErr != nil {
 		keyErr = errors.New("its key cannot be read") // the "path" could be the key itself
 	}
@@ -86,16 +91,16 @@ func loadTLS(settings cloudconfig.TLS) (*tls.Config, error) {
 	return own, nil
 }
 
-func readPEM(source cloudconfig.PEM) ([]byte, error) {
+func (s *setup) readPEM(source cloudconfig.PEM) ([]byte, error) {
 	if source.Text != "" {
 		return []byte(source.Text), nil
 	}
-	return files.Read(source.Path, maxFileSize)
+	return files.Read(s.System.Files.Locate(source.Path), maxFileSize)
 }
 
 // addCAs adds every certificate of a bundle to pool.
-func addCAs(pool *x509.CertPool, source cloudconfig.PEM) error {
-	bundle, err := readPEM(source)
+func (s *setup) addCAs(pool *x509.CertPool, source cloudconfig.PEM) error {
+	bundle, err := s.readPEM(source)
 	if err != nil {
 		return err
 	}
@@ -127,7 +132,7 @@ func (s *setup) acceptThumbprint(own *tls.Config, settings cloudconfig.TLS, used
 		system, _ := x509.SystemCertPool() // it is nil on a system that has none
 		roots = cmp.Or(system, x509.NewCertPool())
 		for _, path := range s.CAFiles {
-			_ = addCAs(roots, cloudconfig.PEM{Path: path}) // plan has read it once already
+			_ = s.addCAs(roots, cloudconfig.PEM{Path: path}) // plan has read it once already
 		}
 	}
 	own.InsecureSkipVerify = true // VerifyConnection does it instead

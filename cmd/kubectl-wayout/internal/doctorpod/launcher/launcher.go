@@ -18,6 +18,7 @@ import (
 	"strings"
 
 	"github.com/wayout/wayout/cmd/internal/cli"
+	"github.com/wayout/wayout/cmd/internal/containerfiles"
 )
 
 // Doctor is where the image has the wayout command.
@@ -37,8 +38,8 @@ const (
 type Options struct {
 	PodUID, Container string
 
-	// Moved maps the path of each mount that could not be copied to where its
-	// content is in this container.
+	// Moved maps the path of each mount to where its content is in this container,
+	// which is elsewhere if the mount could not be copied.
 	Moved map[string]string
 
 	// CheckUser ends the run with ExitOtherUser if the target has another user.
@@ -53,16 +54,31 @@ func Run(ctx context.Context, options Options, args []string, messages io.Writer
 		fmt.Fprintf(messages, UserFormat, target.uid, target.gid)
 		return cli.ExitCode(ExitOtherUser)
 	}
+	cmd, notes := doctorCommand(ctx, options, args, target, err)
+	for _, note := range notes {
+		fmt.Fprintln(messages, "wayout: note:", note)
+	}
+	cmd.Stdout, cmd.Stderr = os.Stdout, messages
+	err = cmd.Run()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
+		return cli.ExitCode(exit.ExitCode())
+	}
+	return err
+}
+
+// doctorCommand returns doctor's command for the target, or for the spec alone if
+// finding the target ended in err, and notes on what doctor cannot be shown.
+func doctorCommand(ctx context.Context, options Options, args []string, target process, err error) (*exec.Cmd, []string) {
 	var running []string
 	if err == nil {
 		running, err = target.environ()
 	}
 
 	cmd := exec.CommandContext(ctx, Doctor, "doctor")
-	files, environ := view{moved: options.Moved}, os.Environ()
+	files, environ := view{containerfiles.View{NoImage: true, Mounts: options.Moved}}, os.Environ()
 	var notes []string
 	if err == nil {
-		files = view{root: target.dir + "/root"}
+		files = view{containerfiles.View{Root: target.dir + "/root"}}
 		cmd.Dir = target.dir + "/cwd"
 		cmd.Args = append(cmd.Args, "--only-installed")
 		environ, notes = chooseEnviron(environ, running)
@@ -74,27 +90,19 @@ func Run(ctx context.Context, options Options, args []string, messages io.Writer
 		notes = []string{fmt.Sprintf("the result may not hold for container %q: %v. Doctor had its spec's variables and volumes, "+
 			"but not its image's ENV or files, such as its CA bundle, and used the public roots in their place", options.Container, err)}
 	}
-	for _, note := range notes {
-		fmt.Fprintln(messages, "wayout: note:", note)
-	}
 
-	cmd.Args = append(cmd.Args, files.rootFlags()...)
+	cmd.Args = slices.Concat(cmd.Args, files.rootFlags(), files.Args())
 	for _, arg := range args {
 		cmd.Args = append(cmd.Args, files.rewrite(arg))
 	}
 	for _, variable := range environ {
 		name, value, _ := strings.Cut(variable, "=")
-		if name == "PATH" && files.root != "" {
+		if name == "PATH" && files.Root != "" {
 			value = files.widenPath(value, target.program())
 		}
 		cmd.Env = append(cmd.Env, name+"="+files.rewrite(value))
 	}
-	cmd.Stdout, cmd.Stderr = os.Stdout, messages
-	err = cmd.Run()
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
-		return cli.ExitCode(exit.ExitCode())
-	}
-	return err
+	return cmd, notes
 }
 
 // isWiped reports whether a process has written over its variables, as servers

@@ -1,12 +1,16 @@
 package launcher
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/spf13/pflag"
+
+	"github.com/wayout/wayout/cmd/internal/containerfiles"
 )
 
 // tree makes a directory of files. A content of "-> TARGET" makes a link.
@@ -45,7 +49,7 @@ func TestRewriteLeadsToTheTargetsFiles(t *testing.T) {
 		"http://proxy:3128":                  "http://proxy:3128",
 		"https://example.com/?file=/proxy":   "https://example.com/?file=/proxy",
 	} {
-		if got := strings.ReplaceAll(view{root: root}.rewrite(text), root, "ROOT"); got != want {
+		if got := strings.ReplaceAll(view{containerfiles.View{Root: root}}.rewrite(text), root, "ROOT"); got != want {
 			t.Errorf("%s: got %s, want %s", text, got, want)
 		}
 	}
@@ -53,7 +57,7 @@ func TestRewriteLeadsToTheTargetsFiles(t *testing.T) {
 
 func TestRewriteFindsMovedMounts(t *testing.T) {
 	root := tree(t, map[string]string{"0/conf/a": "", "0/conf/ca.pem": "", "1/key": ""})
-	v := view{moved: map[string]string{"/app": root + "/0/conf", "/app/ca.pem": root + "/1/key"}}
+	v := view{containerfiles.View{Mounts: map[string]string{"/app": root + "/0/conf", "/app/ca.pem": root + "/1/key"}}}
 	for text, want := range map[string]string{
 		"/app/a":      root + "/0/conf/a",
 		"/app/ca.pem": root + "/1/key",
@@ -69,7 +73,7 @@ func TestRewriteFindsMovedMounts(t *testing.T) {
 func TestRootFlagsNameTheTargetsBundleOrNone(t *testing.T) {
 	redHat := tree(t, map[string]string{"etc/pki/tls/certs/ca-bundle.crt": "-> /etc/pki/all.pem", "etc/pki/all.pem": ""})
 	for root, want := range map[string]string{redHat: redHat + "/etc/pki/all.pem", t.TempDir(): os.DevNull} {
-		if got := (view{root: root}).rootFlags()[0]; got != "--system-ca-file="+want {
+		if got := (view{containerfiles.View{Root: root}}).rootFlags()[0]; got != "--system-ca-file="+want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}
@@ -81,7 +85,8 @@ func TestWidenPathFindsAClientBehindLinks(t *testing.T) {
 		"etc/alternatives/java": "-> /jvm/bin/java",
 		"jvm/bin/java":          "",
 	})
-	if got, want := (view{root: root}).widenPath("/bin:/usr/bin", "/app/run"), "/bin:/usr/bin:/jvm/bin:/app"; got != want {
+	v := view{containerfiles.View{Root: root}}
+	if got, want := v.widenPath("/bin:/usr/bin", "/app/run"), "/bin:/usr/bin:/jvm/bin:/app"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
@@ -117,6 +122,40 @@ func TestChooseEnviron(t *testing.T) {
 		}
 		if (len(notes) == 0) != (tt.note == "") || !strings.Contains(strings.Join(notes, ""), tt.note) {
 			t.Errorf("got notes %q, want %q", notes, tt.note)
+		}
+	}
+}
+
+func TestDoctorIsToldWhatItCanAndCannotSee(t *testing.T) {
+	proc := tree(t, map[string]string{"1/environ": "PATH=/bin\x00", "2/environ": "nginx: master\x00"})
+	options := Options{Moved: map[string]string{"/ca.pem": "/moved/ca", "/data": "/data"}}
+	specOnly := containerfiles.View{NoImage: true, Mounts: options.Moved}
+	const all = "the variables and files of the container's image"
+	for name, tt := range map[string]struct {
+		pid        string
+		err        error
+		notChecked string
+		files      containerfiles.View
+	}{
+		"running":     {"1", nil, "", containerfiles.View{Root: proc + "/1/root"}},
+		"wiped":       {"2", nil, "the variables of the container's image", containerfiles.View{Root: proc + "/2/root"}},
+		"unreadable":  {"3", nil, all, specOnly},
+		"not running": {"1", errors.New("it is not running"), all, specOnly},
+	} {
+		cmd, notes := doctorCommand(t.Context(), options, nil, process{dir: proc + "/" + tt.pid}, tt.err)
+		flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+		flags.ParseErrorsAllowlist.UnknownFlags = true
+		notChecked := flags.String("not-checked", "", "")
+		var files containerfiles.View
+		files.AddFlags(flags)
+		if err := flags.Parse(cmd.Args); err != nil {
+			t.Fatal(err)
+		}
+		if *notChecked != tt.notChecked || (len(notes) == 0) != (tt.notChecked == "") {
+			t.Errorf("%s: not checked: %q, with notes %q; want %q", name, *notChecked, notes, tt.notChecked)
+		}
+		if diff := cmp.Diff(tt.files, files); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
 	}
 }
