@@ -1,7 +1,6 @@
 package truststore
 
 import (
-	"bytes"
 	"crypto/x509"
 	"encoding/asn1"
 	"fmt"
@@ -47,7 +46,7 @@ func TestDirectoryHasOpenSSLsNames(t *testing.T) {
 	for _, value := range []asn1.RawValue{
 		{Tag: asn1.TagUTF8String, Bytes: []byte(" é  Corp\tCA ")},
 		{Tag: asn1.TagT61String, Bytes: []byte("\xe9 CORP ca")},
-		{Tag: asn1.TagBMPString, Bytes: append([]byte{0}, bytes.Join(bytes.Split([]byte("\xe9 corp CA"), nil), []byte{0})...)},
+		{Tag: asn1.TagBMPString, Bytes: []byte{0, 0xe9, 0, ' ', 0, 'c', 0, 'o', 0, 'r', 0, 'p', 0, ' ', 0, 'C', 0, 'A'}},
 	} {
 		subject, err := asn1.Marshal([]nameSET{{{asn1.ObjectIdentifier{2, 5, 4, 3}, value}}})
 		if err != nil {

@@ -184,8 +184,8 @@ func TestExecTrust(t *testing.T) {
 			l.Check(os.MkdirAll(filepath.Dir(filepath.Join(home, tt.file)), 0o700))
 			l.Check(os.WriteFile(filepath.Join(home, tt.file), []byte(tt.config+"\n"), 0o600))
 			for _, proxy := range []string{"SQUID", "SQUID_BUMP"} {
-				env := []string{"PATH=" + c.path + ":/usr/bin:/bin", "HOME=" + home, "https_proxy=" + l.Get(proxy)}
-				out, err := runWith(dir, env, append(trusting, "sh", "-c", cmp.Or(tt.command, c.command))...)
+				env := []string{"PATH=" + c.path + ":/usr/bin:/bin", "https_proxy=" + l.Get(proxy)}
+				out, err := runWith(home, env, append(trusting, "sh", "-c", cmp.Or(tt.command, c.command))...)
 				if err != nil || !strings.Contains(out, c.want) {
 					t.Errorf("%s with %q through %s: %v\n%s", tt.client, tt.config, proxy, err, out)
 				}
