@@ -172,3 +172,12 @@ func TestFluxsKeysGiveTheProxyAndItsLogin(t *testing.T) {
 		}
 	}
 }
+
+func TestOneSecretMayHoldTheCAsAndTheLoginForTheStartUpProxy(t *testing.T) {
+	objects := map[string]string{"settings": `"data": {"ca.crt": "", "username": "dQ==", "password": "cA=="}`}
+	options := kube.WatcherOptions{Secret: settingsName, ProxyAuth: settingsName}
+	rules, _ := syncedRules(t, []string{"HTTP_PROXY=env.test:1"}, options, objects)
+	if got, want := proxyFor(rules, "cloud.test"), "http://u:p@env.test:1"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

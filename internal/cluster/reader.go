@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"net"
 	"net/url"
 	"slices"
@@ -141,7 +142,12 @@ func (r *reader) findSource(ctx context.Context) (reading, error) {
 // chooseSettings returns the source's settings or the start-up ones. The two are never merged.
 func (r *reader) chooseSettings(got reading) (proxy.Config, error) {
 	name, startup := got.source.Object.String(), r.options.Startup
-	environ, err := proxykeys.Environ(name, got.keys)
+	keys := maps.Clone(got.keys)
+	if got.source.Object == r.options.ProxyAuth && HasProxy(startup) { // its login needs no proxy beside it
+		delete(keys, proxykeys.Username)
+		delete(keys, proxykeys.Password)
+	}
+	environ, err := proxykeys.Environ(name, keys)
 	config := proxy.FromEnviron(environ)
 	if !HasProxy(config) || r.options.PreferStartup {
 		return startup, err
