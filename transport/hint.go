@@ -9,11 +9,10 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"regexp"
 	"slices"
-	"strings"
 	"syscall"
 
+	"github.com/wayout/wayout/internal/proxylogin"
 	"github.com/wayout/wayout/internal/redact"
 	"github.com/wayout/wayout/proxy"
 )
@@ -183,10 +182,6 @@ func issuedBy(cert *x509.Certificate) string {
 	return fmt.Sprintf("the certificate was issued by %q", redact.Line(cert.Issuer.String(), 200))
 }
 
-// authScheme finds the kinds of login in a Proxy-Authenticate header. It takes
-// only known names, so that no text of the proxy's own reaches a hint.
-var authScheme = regexp.MustCompile(`(?i)(?:^|,)\s*(Basic|NTLM|Negotiate|Kerberos|Digest)\b`)
-
 // refusalHint is the hint for a proxy that answered with an error status.
 func (r route) refusalHint(e *Error, header http.Header) (HintCode, string) {
 	switch {
@@ -195,21 +190,16 @@ func (r route) refusalHint(e *Error, header http.Header) (HintCode, string) {
 	case e.Status != http.StatusProxyAuthRequired:
 		return "proxy-denied", r.bypassHint(e) + "; otherwise the proxy has to allow it"
 	}
-	offered := authScheme.FindAllStringSubmatch(strings.Join(header.Values("Proxy-Authenticate"), ","), 8)
-	var others []string // than Basic
-	for _, m := range offered {
-		if !strings.EqualFold(m[1], "basic") {
-			others = append(others, m[1])
-		}
-	}
+	offered := proxylogin.ParseOffer(header.Values("Proxy-Authenticate"))
+	others := slices.DeleteFunc(slices.Clone(offered), func(scheme string) bool { return scheme == proxylogin.Basic })
 	if len(others) == 0 {
 		return "proxy-credentials", checkCredentials
 	}
-	unsupported := strings.Join(others, " or ") + ", which is not supported"
-	if slices.ContainsFunc(others, func(s string) bool { return strings.EqualFold(s, "NTLM") || strings.EqualFold(s, "Negotiate") }) {
-		unsupported = strings.Join(others, " or ") + ", which needs Options.Login from the package wayout/transport/negotiate"
+	unsupported := others.String() + ", which is not supported"
+	if others.Has(proxylogin.NTLM) || others.Has(proxylogin.Negotiate) {
+		unsupported = others.String() + ", which needs Options.Login from the package wayout/transport/negotiate"
 	}
-	if len(others) < len(offered) {
+	if offered.Has(proxylogin.Basic) {
 		return "proxy-credentials", checkCredentials + "; it also offers " + unsupported
 	}
 	return "proxy-auth-scheme", "the proxy asks for " + unsupported
