@@ -1,12 +1,17 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"net"
 	"net/http"
 	"net/http/httptrace"
+	"net/url"
+	"strings"
 	"sync/atomic"
+
+	"github.com/wayout/wayout/internal/hostport"
 )
 
 // A requestState links a request to the dials that net/http starts for it.
@@ -32,7 +37,11 @@ type requestStateKey struct{}
 func (p *pool) roundTripOnce(req *http.Request, r route) (*http.Response, error) {
 	state := &requestState{route: r}
 	state.failed, state.fail = context.WithCancel(context.Background())
-	resp, err := p.RoundTrip(req.WithContext(state.attach(req.Context())))
+	out := req.WithContext(state.attach(req.Context()))
+	if p.mode == forward && req.Host != "" && req.Host != req.URL.Host {
+		out.URL = spelledOut(req.URL)
+	}
+	resp, err := p.RoundTrip(out)
 	if err == nil {
 		resp.Request = req
 		return resp, nil
@@ -43,6 +52,16 @@ func (p *pool) roundTripOnce(req *http.Request, r route) (*http.Response, error)
 	}
 	state.fail()
 	return nil, r.fail(stage, err)
+}
+
+// spelledOut returns u in a form that net/http gives a proxy as it stands. Otherwise it
+// asks for the host of the Host header, which no rule has seen and no other route would reach.
+func spelledOut(u *url.URL) *url.URL {
+	whole := *u
+	if u.Opaque == "" {
+		whole.Opaque = "//" + strings.TrimSuffix(hostport.FromURL(u), ":80") + cmp.Or(u.EscapedPath(), "/")
+	}
+	return &whole
 }
 
 // attach returns ctx with the state and its trace.
