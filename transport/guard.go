@@ -46,7 +46,7 @@ func beforeProxy(s Stage) bool { return s == StageResolve || s == StageDial || s
 func (g *generation) checkLogin(ctx context.Context, r route) {
 	ctx, cancel := context.WithTimeout(untraced(context.WithoutCancel(ctx)), g.options.ConnectTimeout)
 	defer cancel()
-	r.url, r.isCheck = &url.URL{Scheme: "https", Host: guard.CheckTarget}, true
+	r.url, r.isCheck = &url.URL{Scheme: "https", Host: proxylogin.CheckTarget}, true
 	d := g.newDialer(r, "tcp")
 	unreached := time.AfterFunc(checkDialTime, func() {
 		if beforeProxy(d.currentStage()) {

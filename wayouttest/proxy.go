@@ -17,6 +17,9 @@ import (
 // lost [Proxy.Dial] fails without sending a packet. 10.96.0.1 may be a real cluster's.
 var apiServer = netip.MustParseAddrPort("233.252.0.1:443")
 
+// loginCheck is the target for which a transport tests its password when servers are slow. That is no client's mistake.
+const loginCheck = "233.252.0.2:443"
+
 // Options adjust a [Proxy]. The zero value is an open proxy that leaves TLS alone.
 type Options struct {
 	// RequirePassword makes the proxy answer 407 to a client without its Basic
@@ -96,6 +99,8 @@ func (p *Proxy) screen(target, userPassword string) int {
 			server.challenged = true
 		}
 		return http.StatusProxyAuthRequired
+	case target == loginCheck:
+		return http.StatusBadGateway
 	case inCluster(host):
 		p.noteMistake("a client sent %s to the proxy, but it is inside the cluster and must go direct", target)
 		return http.StatusForbidden

@@ -30,6 +30,10 @@ type Session struct {
 // ErrNeedsPassword says that a SOCKS5 proxy lets nobody in without a password.
 var ErrNeedsPassword = errors.New("the SOCKS5 proxy asks for a password in the clear")
 
+// CheckTarget is the target of a login that only tests a password: a multicast address that is kept for documentation (RFC 6676).
+// No system opens a TCP connection to one, so the proxy answers at once and sends nothing on. A name would wait for the proxy's DNS.
+const CheckTarget = "233.252.0.2:443"
+
 // A Store keeps the guard's histories where other processes find them. A transport uses its Login as one, if it is one.
 type Store interface {
 	// Update calls change with what is stored under id, which is as secret as a password, and

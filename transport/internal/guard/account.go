@@ -4,7 +4,8 @@
 // Even a password that has just worked may have been changed since, so a few requests
 // take a turn, and the rest follow on the first success. An HTTP proxy replies only once
 // the target has, so a slow target looks like a slow rejection. When requests stall, a
-// check tells the two apart: a login for a target that cannot be slow.
+// check tells the two apart: a login for a target that cannot be slow. It also tells
+// a changed password from targets that the proxy forbids with a 407.
 package guard
 
 import (

@@ -13,10 +13,6 @@ import (
 	"github.com/wayout/wayout/internal/rules"
 )
 
-// CheckTarget is the target of a check: a multicast address that is kept for documentation (RFC 6676). No system opens
-// a TCP connection to one, so the proxy answers at once and sends nothing on. A name would wait for the proxy's DNS.
-const CheckTarget = "233.252.0.1:443"
-
 // After a check that shows nothing, as at a proxy that refuses its target unseen, there is
 // none for blindSpell. Meanwhile a try counts as not rejected once blindVerdict has passed.
 const (
@@ -31,7 +27,7 @@ type Options struct {
 	Router *rules.Router    // of the transport
 	Store  proxylogin.Store // nil unless other processes share the count
 
-	// Check logs in at the same proxy for [CheckTarget]. It is nil for a login
+	// Check logs in at the same proxy for [proxylogin.CheckTarget]. It is nil for a login
 	// whose own verdict waits for no target.
 	Check func()
 }
@@ -122,20 +118,24 @@ func (g *Guard) await(ctx context.Context, t *try) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	defer delete(a.waiting, wake)
-	for ctx.Err() == nil {
+	for held := false; ctx.Err() == nil; {
 		a.refresh(g.Store)
 		t.At = time.Now()
-		if err := g.refusal(); err != nil {
-			return err
+		if held {
+			arrived = t.At // Its target may be forbidden too, so the check's success lets no burst through.
 		}
-		blind := a.checks[g.Proxy].blind()
-		if a.vouchesFor(g.Place, arrived, blind) || blind && a.trusted(g.Proxy) && time.Since(arrived) >= blindVerdict {
+		blind, refusal := a.checks[g.Proxy].blind(), g.refusal()
+		held = refusal != nil
+		switch {
+		case held:
+			if t.Prompt || blind || !a.wantsCheck(g.Proxy) || !g.startCheck() {
+				return refusal
+			}
+		case a.vouchesFor(g.Place, arrived, blind), blind && a.trusted(g.Proxy) && time.Since(arrived) >= blindVerdict:
 			return nil
-		}
-		if g.takeTurn(*t, arrived, blind) {
+		case g.takeTurn(*t, arrived, blind):
 			return nil
-		}
-		if !t.Prompt && !blind && a.stalled(arrived) {
+		case !t.Prompt && !blind && a.stalled(arrived):
 			g.startCheck()
 		}
 		a.waiting[wake] = true
@@ -177,13 +177,15 @@ type check struct {
 
 func (c *check) blind() bool { return c != nil && time.Now().Before(c.blindUntil) }
 
-// startCheck starts one, unless one is running or has been rejected. It outlives the request
-// that it is for, or callers who are quicker to leave than the proxy to reject would never find out.
-func (g *Guard) startCheck() {
-	a, place := g.account, Place{g.Proxy, CheckTarget}
-	rejected := func() bool { return slices.ContainsFunc(a.Failures, func(f try) bool { return f.Place == place }) }
-	if last := a.checks[g.Proxy]; last != nil && last.running || rejected() || a.heldBack(place) {
-		return
+// startCheck starts one, unless one is running or has been rejected, and reports whether one runs. It outlives
+// the request that it is for, or callers who are quicker to leave than the proxy to reject would never find out.
+func (g *Guard) startCheck() bool {
+	a, place := g.account, Place{g.Proxy, proxylogin.CheckTarget}
+	if last := a.checks[g.Proxy]; last != nil && last.running {
+		return true
+	}
+	if a.hasFailedAt(place) || a.heldBack(place) {
+		return false
 	}
 	c, began := &check{running: true}, time.Now()
 	a.checks[g.Proxy] = c
@@ -192,10 +194,11 @@ func (g *Guard) startCheck() {
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		c.running = false
-		if a.Proofs[g.Proxy].Began.Before(began) && !rejected() {
+		if a.Proofs[g.Proxy].Began.Before(began) && !a.hasFailedAt(place) {
 			c.blindUntil = time.Now().Add(blindSpell)
 		}
 	}()
+	return true
 }
 
 // record ends a try.

@@ -47,7 +47,7 @@ func numbered(i int) Place { return Place{usual.Proxy, fmt.Sprint("host", i, ".t
 
 func (g *guardTest) guard(place Place, password string) *Guard {
 	options := Options{Place: place, User: url.UserPassword("alice", password), Router: g.router}
-	if place.Target != CheckTarget {
+	if place.Target != proxylogin.CheckTarget {
 		options.Check = func() {
 			if g.check != nil {
 				g.check()
@@ -87,7 +87,9 @@ func (g *guardTest) count() int {
 
 // checksGet sets what comes of each check.
 func (g *guardTest) checksGet(verdict proxylogin.Verdict, after time.Duration) {
-	g.check = func() { _ = g.tryAt(context.Background(), Place{usual.Proxy, CheckTarget}, "old", verdict, after) }
+	g.check = func() {
+		_ = g.tryAt(context.Background(), Place{usual.Proxy, proxylogin.CheckTarget}, "old", verdict, after)
+	}
 }
 
 // burstAt starts n tries, and returns a function that waits for them.
@@ -264,6 +266,67 @@ func TestADeniedTargetHoldsBackNoOther(t *testing.T) {
 			t.Error(err)
 		}
 	})
+}
+
+func TestDeniedTargetsHoldBackNoOther(t *testing.T) {
+	for name, tt := range map[string]struct {
+		check proxylogin.Verdict
+		next  Place
+	}{
+		"a new target": {proxylogin.Accepted, numbered(9)},
+		"one that has worked, if a check shows nothing": {proxylogin.Unused, usual},
+	} {
+		for _, rounds := range []int{2, 3, 25 * 60} {
+			eachGuard(t, fmt.Sprint(name, "/", rounds), true, func(t *testing.T, g *guardTest) {
+				g.checksGet(tt.check, time.Millisecond)
+				_ = g.tryAt(t.Context(), numbered(8), "old", proxylogin.Accepted, 0)
+				for i := range rounds {
+					time.Sleep(time.Second)
+					_ = g.tryAt(t.Context(), numbered(i%3), "old", proxylogin.Rejected, 0)
+				}
+				if err := g.tryAt(t.Context(), tt.next, "old", proxylogin.Accepted, 0); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+	}
+}
+
+func TestABurstForADeniedTargetHoldsBackNoOther(t *testing.T) {
+	eachGuard(t, "", true, func(t *testing.T, g *guardTest) {
+		g.checksGet(proxylogin.Accepted, time.Millisecond)
+		defer g.burst(provenTries, proxylogin.Accepted, time.Millisecond)()
+		g.burstAt(10, func(int) Place { return numbered(0) }, proxylogin.Rejected, 100*time.Millisecond)()
+		if n := g.count(); n != provenTries+10 {
+			t.Fatalf("only %d tries were let through", n)
+		}
+		if err := g.try(t.Context(), "old", proxylogin.Accepted, 0); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
+func TestAChangedPasswordFailsFiveTimesForAnyTargets(t *testing.T) {
+	for name, place := range map[string]func(int) Place{
+		"new ones": numbered,
+		"then one that has worked": func(i int) Place {
+			if i%10 == 9 {
+				return usual
+			}
+			return numbered(i % 10)
+		},
+	} {
+		eachGuard(t, name, true, func(t *testing.T, g *guardTest) {
+			g.checksGet(proxylogin.Rejected, time.Millisecond)
+			for i := range 29 * 60 {
+				_ = g.tryAt(t.Context(), place(i), "old", proxylogin.Rejected, 0)
+				time.Sleep(time.Second)
+			}
+			if n := g.count(); n != maxFailures {
+				t.Errorf("%d tries", n)
+			}
+		})
+	}
 }
 
 func TestSuccessAtOneProxyClearsNothingAtAnother(t *testing.T) {

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/wayout/wayout/internal/proxylogin"
 )
 
 const (
@@ -24,6 +26,9 @@ const (
 
 	// burstPause is the longest pause after failures that came all at once.
 	burstPause = 30 * time.Second
+
+	// maxWorked is how many targets a proof remembers.
+	maxWorked = 16
 )
 
 // pauses is the wait after each failure in the window. The first are short, so that an outage heals.
@@ -46,7 +51,8 @@ type history struct {
 type proof struct {
 	Target       string
 	Began, Ended time.Time
-	Asked        bool // the proxy has once demanded the password and taken it; until then, targets may just be open
+	Asked        bool     // the proxy has once demanded the password and taken it; until then, targets may just be open
+	Worked       []string // the targets of this try and of earlier ones, oldest first
 }
 
 // A try is one sending of a password.
@@ -99,20 +105,44 @@ func solePlace(tries []try) (Place, bool) {
 	return tries[0].Place, !slices.ContainsFunc(tries, func(t try) bool { return t.Place != tries[0].Place })
 }
 
+// blamesTargets reports whether the password has worked at a proxy, and has since failed only for targets that never
+// have, and in no check. A proxy may answer 407 for a target that the user may not reach, so it may still be right.
+func (h *history) blamesTargets(proxy string) bool {
+	proof, proven := h.Proofs[proxy]
+	return proven && !slices.ContainsFunc(h.failures(proxy), func(f try) bool {
+		return f.Proxy != proxy || f.Target == proxylogin.CheckTarget || slices.Contains(proof.Worked, f.Target)
+	})
+}
+
+// wantsCheck reports whether a check should judge a password that is held back. One target's few failures need none.
+func (h *history) wantsCheck(proxy string) bool {
+	failures := h.failures(proxy)
+	_, sole := solePlace(failures)
+	return h.blamesTargets(proxy) && (!sole || len(failures) > maxFailures)
+}
+
+func (h *history) hasFailedAt(place Place) bool {
+	return slices.ContainsFunc(h.Failures, func(f try) bool { return f.Place == place })
+}
+
 // heldBack reports whether the failures forbid a try at a place for now.
 func (h *history) heldBack(place Place) bool {
 	failures := h.failures(place.Proxy)
 	n := len(failures)
 	proof, proven := h.Proofs[place.Proxy]
-	// A proxy may answer 407 for a target that the user may not reach. So one
-	// target's failures hold back no other, and leave a try for one that has worked.
+	// Failures that may be their targets' fault leave a try for a check, and the last for a target that has worked.
 	failedAt, sole := solePlace(failures)
+	forbidden := h.blamesTargets(place.Proxy)
 	switch {
+	case n > maxFailures && forbidden && place.Target == proxylogin.CheckTarget:
+		return false // Only a burst that a success has just let through gets so far, which speaks for the password.
 	case n >= maxFailures:
 		return true
-	case n == 0, proven && n < provenTries, sole && failedAt != place:
+	case n == 0, proven && n < provenTries, sole && failedAt != place, forbidden && slices.Contains(proof.Worked, place.Target):
 		return false
-	case n == maxFailures-1 && sole && proven && proof.Target != place.Target:
+	case n < maxFailures-1 && forbidden && place.Target == proxylogin.CheckTarget:
+		return false
+	case n == maxFailures-1 && (forbidden || sole && proven && proof.Target != place.Target):
 		return true
 	}
 	last := failures[n-1].At
@@ -182,6 +212,8 @@ func (h *history) pass(t try, asked bool) {
 	if h.Proofs == nil {
 		h.Proofs = map[string]proof{}
 	}
-	h.Proofs[t.Proxy] = proof{Target: t.Target, Began: t.At, Ended: time.Now(), Asked: asked}
+	worked := append(slices.DeleteFunc(last.Worked, func(target string) bool { return target == t.Target }), t.Target)
+	worked = worked[max(0, len(worked)-maxWorked):]
+	h.Proofs[t.Proxy] = proof{Target: t.Target, Began: t.At, Ended: time.Now(), Asked: asked, Worked: worked}
 	h.Turns = slices.DeleteFunc(h.Turns, func(other try) bool { return other.At.Before(t.At) && (asked || other.Place == t.Place) })
 }

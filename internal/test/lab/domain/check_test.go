@@ -27,7 +27,7 @@ func TestSquidJudgesALoginForTheAddressOfACheck(t *testing.T) {
 		options.ObserveLogin = func(e transport.LoginEvent) { login = e }
 		rt, err := transport.New(l.Router(proxy.Config{HTTPSProxy: tt.via}), options)
 		l.Check(err)
-		_, err = rt.DialTCP(t.Context(), "233.252.0.1:443")
+		_, err = rt.DialTCP(t.Context(), "233.252.0.2:443")
 		if hintCodeOf(err) != tt.code || login.Accepted != tt.accepted {
 			t.Errorf("got %+v and %v, want %q and %s", login, err, tt.accepted, tt.code)
 		}
