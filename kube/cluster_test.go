@@ -1,6 +1,8 @@
 package kube_test
 
 import (
+	"encoding/base64"
+	"encoding/pem"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -11,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
+	"github.com/wayout/wayout/internal/trust"
 	"github.com/wayout/wayout/kube"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/proxy/dialect"
@@ -179,5 +182,22 @@ func TestOneSecretMayHoldTheCAsAndTheLoginForTheStartUpProxy(t *testing.T) {
 	rules, _ := syncedRules(t, []string{"HTTP_PROXY=env.test:1"}, options, objects)
 	if got, want := proxyFor(rules, "cloud.test"), "http://u:p@env.test:1"; got != want {
 		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestAClustersBundleMayBeDER(t *testing.T) {
+	block, _ := pem.Decode(wayouttest.NewCA("Saved by Windows").PEM)
+	api := serveObjects(map[string]string{"settings": `"binaryData": {"ca.crt": "` + base64.StdEncoding.EncodeToString(block.Bytes) + `"}`})
+	defer api.Close()
+	router := routerFor(proxy.Config{TrustedCA: wayouttest.NewCA("From the start").PEM})
+	watcher, err := kube.NewWatcher(&rest.Config{Host: api.URL}, router, kube.WatcherOptions{ConfigMap: settingsName})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := watcher.Sync(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	if certs, err := trust.Parse(router.Load().Config().TrustedCA); len(certs) != 2 {
+		t.Errorf("got %d CAs, %v", len(certs), err)
 	}
 }

@@ -18,10 +18,10 @@ import (
 
 // Options adjust a [Transport]. The zero value works.
 type Options struct {
-	// CA and CAFiles hold extra roots, in PEM. They are added to the system's
-	// roots, or to a wrapped transport's own. The files are read again for each
-	// new connection, and otherwise at most once a second; a broken one keeps
-	// its last good content.
+	// CA and CAFiles hold extra roots, as PEM, DER or PKCS #7. They are added to
+	// the system's roots, or to a wrapped transport's own. The files are read
+	// again for each new connection, and otherwise at most once a second; a
+	// broken one keeps its last good content.
 	CA      []byte
 	CAFiles []string
 

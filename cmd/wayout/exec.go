@@ -110,7 +110,7 @@ It is 1 in place of 0 if an upload was cut after the command had sent it.`,
 // childExit reports a command that could not start, and passes on the exit status.
 func childExit(status int, err error) error {
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "wayout:", err)
+		fmt.Fprintln(os.Stderr, "wayout:", cli.HideTypedLogins(err.Error()))
 	}
 	return cli.ExitCode(status)
 }

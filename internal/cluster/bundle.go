@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/wayout/wayout/internal/files"
 	"github.com/wayout/wayout/internal/proxykeys"
 	"github.com/wayout/wayout/internal/trust"
 )
@@ -40,17 +39,14 @@ func (r *reader) addCAs(ctx context.Context, got *reading) (err error) {
 		return nil
 	}
 	// It is checked alone, so that the start-up CAs cannot make a broken bundle pass.
-	pem, err := files.Decode([]byte(bundle))
-	if err == nil {
-		_, err = trust.Parse(pem)
-	}
-	if err != nil {
+	cas := []byte(bundle)
+	if _, err := trust.Parse(cas); err != nil {
 		return fmt.Errorf("the CA bundle in %v: %w", from, err)
 	}
 	if len(got.config.TrustedCA) > 0 {
-		pem = slices.Concat(got.config.TrustedCA, []byte("\n"), pem)
+		cas = slices.Concat(got.config.TrustedCA, []byte("\n"), cas)
 	}
-	got.config.TrustedCA = pem
+	got.config.TrustedCA = cas
 	return nil
 }
 

@@ -104,7 +104,7 @@ func (s *setup) addCAs(pool *x509.CertPool, source cloudconfig.PEM) error {
 	if err != nil {
 		return err
 	}
-	certs, err := trust.Parse(bundle)
+	certs, err := trust.ParsePlain(bundle) // as the cloud's own client reads it
 	if err != nil && source.Path != "" {
 		return fmt.Errorf("%s: %w", source.Path, err)
 	}
