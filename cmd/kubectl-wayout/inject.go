@@ -54,7 +54,8 @@ cluster is contacted, unless you ask for its settings with --from-cluster.`,
 	}
 	cmd.Flags().StringArrayVarP(&flags.files, "filename", "f", nil,
 		"a `FILE` of manifests in YAML or JSON, or - for standard input, which is the default; repeatable")
-	cmd.Flags().StringArrayVar(&flags.trust, "trust", nil, "a PEM or DER `FILE` with CAs to trust beside the public ones; repeatable")
+	cmd.Flags().StringArrayVar(&flags.trust, "trust", nil,
+		"a PEM, DER or .p7b `FILE` with CAs to trust beside the public ones; repeatable")
 	cmd.Flags().BoolVar(&flags.fromCluster, "from-cluster", false, "take the settings, and the cluster's own addresses, from the cluster")
 	cmd.Flags().StringVar(&flags.secretName, "secret-name", "",
 		"the `NAME` of the Secret that is added; by default it is named after a workload")
@@ -115,11 +116,14 @@ func (f injectFlags) rules(ctx context.Context, k kubeconfig) (*proxy.Rules, err
 		return nil, err
 	}
 	for _, path := range f.trust {
-		certs, err := trust.ReadCAs(path)
+		bundle, err := trust.OpenCAs(path)
 		if err != nil {
 			return nil, fmt.Errorf("--trust: %w", err)
 		}
-		config.TrustedCA = slices.Concat(config.TrustedCA, []byte("\n"), truststore.PEM(certs))
+		for _, note := range bundle.Notes() {
+			printWarning(path + ": " + note)
+		}
+		config.TrustedCA = slices.Concat(config.TrustedCA, []byte("\n"), truststore.PEM(bundle.Certs))
 	}
 	switch {
 	case config.HTTPProxy+config.HTTPSProxy+config.AllProxy != "", len(config.TrustedCA) > 0, config.NoProxy == "*":

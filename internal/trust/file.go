@@ -57,10 +57,18 @@ func OpenCAs(path string) (Bundle, error) {
 	return bundle, nil
 }
 
-// ReadCAs returns the certificates that [OpenCAs] finds to trust.
-func ReadCAs(path string) ([]*x509.Certificate, error) {
-	bundle, err := OpenCAs(path)
-	return bundle.Certs, err
+// Notes returns a sentence for each way in which a user gets less than the file holds.
+func (b Bundle) Notes() (notes []string) {
+	if n := len(b.Distrusted); n > 0 {
+		notes = append(notes,
+			fmt.Sprintf("left out %d that its trust settings do not allow for TLS servers, such as %q", n, b.Distrusted[0].Subject))
+	}
+	for _, cert := range b.Certs {
+		if err := Unreadable(cert); err != nil {
+			notes = append(notes, fmt.Sprintf("Go and Java will not trust %q: %v", cert.Subject, err))
+		}
+	}
+	return notes
 }
 
 // holdsPrivateKey reports whether data is a key in DER, or has one in PEM.
@@ -68,5 +76,6 @@ func holdsPrivateKey(data []byte) bool {
 	_, pkcs8 := x509.ParsePKCS8PrivateKey(data)
 	_, pkcs1 := x509.ParsePKCS1PrivateKey(data)
 	_, ec := x509.ParseECPrivateKey(data)
-	return privateKeyMarker.MatchString(plainText.Replace(string(data))) || pkcs8 == nil || pkcs1 == nil || ec == nil
+	text, _ := files.Decode(data) // The bundle is refused for that too.
+	return privateKeyMarker.Match(text) || pkcs8 == nil || pkcs1 == nil || ec == nil
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/wayout/wayout/internal/simnet"
 )
 
-func TestReadCAs(t *testing.T) {
+func TestOpenCAs(t *testing.T) {
 	ca := simnet.NewCA("corp")
 	cert, _ := pem.Decode(ca.PEM)
 	_, key := simnet.Encode(ca.Issue("leaf"))
@@ -43,7 +43,8 @@ func TestReadCAs(t *testing.T) {
 			if err := os.WriteFile(path, test.data, 0o600); err != nil {
 				t.Fatal(err)
 			}
-			certs, err := ReadCAs(path)
+			bundle, err := OpenCAs(path)
+			certs := bundle.Certs
 			if test.refusal != "" {
 				if err == nil || !strings.Contains(err.Error(), test.refusal) || !strings.Contains(err.Error(), path) {
 					t.Fatalf("got %v, want the path and %q", err, test.refusal)

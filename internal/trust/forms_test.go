@@ -61,6 +61,7 @@ func TestEveryFormGivesTheSameCAs(t *testing.T) {
 		encoded, _ := unicode.UTF16(order, mark).NewEncoder().Bytes(text)
 		return encoded
 	}
+	wide := func(text []byte) []byte { return utf16(unicode.LittleEndian, unicode.UseBOM, text) }
 	for name, data := range map[string][]byte{
 		"DER":                         slices.Concat(a, b, []byte("\r\n")),
 		"DER between PEM":             slices.Concat([]byte("# a\n"), a, pemB),
@@ -78,9 +79,9 @@ func TestEveryFormGivesTheSameCAs(t *testing.T) {
 		"JSON":                        replace(both, "\n", `\r\n`),
 		"quoted in mail":              replace(both, "\n", "\n> "),
 		"a margin from a web page":    replace(both, "\n", "\u200b\n\u00a0\u00a0"),
-		"UTF-16 with no mark":         utf16(unicode.BigEndian, unicode.IgnoreBOM, both),
-		"UTF-16 after UTF-8":          slices.Concat(pemA, utf16(unicode.LittleEndian, unicode.UseBOM, pemB)),
-		"UTF-8 after UTF-16":          slices.Concat(utf16(unicode.LittleEndian, unicode.UseBOM, pemA), pemB),
+		"two files in UTF-16":         slices.Concat(wide(pemA), wide(pemB)),
+		"UTF-16 with a title":         wide(slices.Concat([]byte("# 《送信用》\n"), both)),
+		"a comment in Latin-1":        slices.Concat([]byte("# \xe9\n"), both, []byte{0}),
 		"one commented out":           slices.Concat(both, []byte("#"), replace(pemC, "\n", "\n#")),
 		"no trust settings":           slices.Concat(labelled("TRUSTED CERTIFICATE", a), withSettings(b, definite(0x0c, []byte("alias")))),
 		"trusted for servers":         slices.Concat(withSettings(a, uses(trusts, serverAuth)), withSettings(b, uses(trusts, anyUsage))),
@@ -115,6 +116,10 @@ func TestEveryFormGivesTheSameCAs(t *testing.T) {
 		"PKCS #7 cut short":        {p7b[:len(p7b)-2], "binary part"},
 		"PEM in base64":            {base64.StdEncoding.AppendEncode(nil, both), "base64 once more"},
 		"base64 cut short":         {base64.StdEncoding.AppendEncode(nil, slices.Concat(a, b[:99])), "base64 is cut short"},
+		"UTF-16 with no mark":      {utf16(unicode.BigEndian, unicode.IgnoreBOM, both), "UTF-16"},
+		"UTF-16 after UTF-8":       {slices.Concat(pemA, wide(pemB)), "UTF-16"},
+		"UTF-8 after UTF-16":       {slices.Concat(wide(pemA), pemB), "UTF-16"},
+		"one byte more of it":      {slices.Concat(wide(pemA), pemB, []byte("\n")), "UTF-16"},
 		"endless nesting":          {bytes.Repeat([]byte{0x30, 0x80}, 1<<20), "binary part"},
 	} {
 		if _, err := Parse(tt.data); err == nil || !strings.Contains(err.Error(), tt.refusal) {

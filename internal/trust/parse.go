@@ -13,6 +13,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/wayout/wayout/internal/files"
 )
 
 // labels are those of blocks with certificates. They do not tell the form: Windows
@@ -20,14 +22,16 @@ import (
 const labels = `(?:TRUSTED\s*|X\.?509\s*)?CERTIFICATE|PKCS ?#?7[A-Z ]*|CMS`
 
 var (
-	// plainText undoes what editors, mail and JSON do to PEM. Only ASCII matters, so
-	// without its zero bytes UTF-16 is read too, even where it was appended to UTF-8.
-	plainText = strings.NewReplacer("\x00", "", "\ufeff", "", "\u200b", "", "\r", "\n", `\r`, "\n", `\n`, "\n", "–", "-", "—", "--")
+	// plainText undoes what editors, mail and JSON do to PEM.
+	plainText = strings.NewReplacer("\ufeff", "", "\u200b", "", "\r", "\n", `\r`, "\n", `\n`, "\n", "–", "-", "—", "--")
 	comment   = regexp.MustCompile(`(?m)^[ \t]*#.*`)
 
 	// marker also finds what pem.Decode would pass over in silence: a block that is
 	// indented, glued to the one before, short of a dash, or cut off in its first line.
 	marker = regexp.MustCompile(`-- ?(?:(BEGIN|END)\s*(?:` + labels + `) ?-{1,5}|BEGIN[A-Z ]*-*\z)`)
+
+	// garbledMarker is a marker's dashes in UTF-16 read as UTF-8, or the other way round.
+	garbledMarker = regexp.MustCompile(`-\x00-\x00-|\x{2d2d}{2}`)
 
 	// commonName is in nearly every certificate in DER, and in no text.
 	commonName = []byte{6, 3, 0x55, 4, 3}
@@ -94,7 +98,7 @@ func ParsePlain(data []byte) ([]*x509.Certificate, error) {
 // Decode returns the content of a bundle. Beside an error, that is the part which is whole.
 func Decode(data []byte) (Bundle, error) {
 	var b Bundle
-	var err error
+	data, err := files.Decode(data)
 	for len(data) > 0 {
 		text := data[:indexDER(data)]
 		err = cmp.Or(err, b.addText(text))
@@ -141,7 +145,10 @@ func (b *Bundle) addText(data []byte) (err error) {
 	if bytes.Contains(data, commonName) {
 		err = errBinary
 	}
-	text := comment.ReplaceAllString(plainText.Replace(strings.ToValidUTF8(string(data), "")), "")
+	if garbledMarker.Match(data) {
+		err = errors.New("it mixes UTF-16 with UTF-8, or is UTF-16 with no byte-order mark; save all of it as UTF-8")
+	}
+	text := comment.ReplaceAllString(plainText.Replace(string(data)), "")
 	marks := marker.FindAllStringSubmatchIndex(text, -1)
 	switch had := len(b.Certs); {
 	case len(marks) > 0:
