@@ -25,8 +25,8 @@ type Config struct {
 	// AllProxy serves a scheme that has no proxy of its own.
 	AllProxy string
 
-	// TrustedCA holds extra root certificates, in PEM. It is here so that
-	// routes and trust change together.
+	// TrustedCA holds extra root certificates, as PEM, DER or PKCS #7. It is
+	// here so that routes and trust change together.
 	TrustedCA []byte
 
 	// APIServer is the in-cluster API address, as host:port. It goes direct

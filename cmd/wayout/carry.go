@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wayout/wayout/cmd/internal/loginflags"
+	"github.com/wayout/wayout/internal/trust"
 	"github.com/wayout/wayout/internal/truststore"
 	"github.com/wayout/wayout/transport"
 )
@@ -20,7 +21,7 @@ type carryFlags struct {
 
 func addCarryFlags(cmd *cobra.Command) *carryFlags {
 	f := &carryFlags{route: addRouteFlags(cmd), login: loginflags.Add(cmd)}
-	cmd.Flags().StringArrayVar(&f.caFiles, "ca-file", nil, "a PEM `file` with the CA of an https:// proxy; may be repeated")
+	cmd.Flags().StringArrayVar(&f.caFiles, "ca-file", nil, "a PEM, DER or .p7b `FILE` with the CA of an https:// proxy; may be repeated")
 	return f
 }
 
@@ -28,6 +29,6 @@ func addCarryFlags(cmd *cobra.Command) *carryFlags {
 func (f *carryFlags) options(ctx context.Context, extra ...*x509.Certificate) (transport.Options, error) {
 	options, err := f.route.options(ctx, f.caFiles, extra...)
 	f.login.Apply(&options)
-	options.CAFiles, options.CA = f.caFiles, truststore.PEM(extra)
+	options.CAFiles, options.CA = f.caFiles, truststore.PEM(trust.Readable(extra))
 	return options, err
 }

@@ -46,14 +46,8 @@ func (f *trustFlag) read() ([]*x509.Certificate, error) {
 		if err != nil {
 			return nil, fmt.Errorf("--trust: %w", err)
 		}
-		if n := len(bundle.Distrusted); n > 0 {
-			printNote(fmt.Sprintf("%s: left out %d that its trust settings do not allow for TLS servers, such as %q",
-				path, n, bundle.Distrusted[0].Subject))
-		}
-		for _, cert := range bundle.Certs {
-			if err := trust.Unreadable(cert); err != nil {
-				printNote(fmt.Sprintf("%s: Go and Java will not trust %q: %v", path, cert.Subject, err))
-			}
+		for _, note := range bundle.Notes() {
+			printNote(path + ": " + note)
 		}
 		all = append(all, bundle.Certs...)
 	}
@@ -63,8 +57,8 @@ func (f *trustFlag) read() ([]*x509.Certificate, error) {
 func printNote(text string) { fmt.Fprintln(os.Stderr, "wayout: note:", cli.OneLine(text)) }
 
 // newBundles is [bundles.New], and prints the notes.
-func newBundles(dir string, env environ.List, extra []*x509.Certificate) (*bundles.Set, error) {
-	set, err := bundles.New(dir, env, extra)
+func newBundles(dir string, env environ.List, command []string, extra []*x509.Certificate) (*bundles.Set, error) {
+	set, err := bundles.New(dir, env, command, extra)
 	if err != nil {
 		return nil, fmt.Errorf("--trust: %w", err)
 	}
@@ -82,7 +76,7 @@ func cachedBundles(env environ.List, extra []*x509.Certificate) (*bundles.Set, e
 	if err != nil {
 		return nil, fmt.Errorf("--trust has no cache directory for its bundles: %w; %s", err, advice)
 	}
-	set, err := newBundles(filepath.Join(cache, "wayout", "trust"), env, extra)
+	set, err := newBundles(filepath.Join(cache, "wayout", "trust"), env, nil, extra)
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +98,7 @@ type temporaryBundles struct {
 // that would leave it behind are caught.
 func newTemporaryBundles(env environ.List, extra []*x509.Certificate) (temporaryBundles, error) {
 	dir := filepath.Join(os.TempDir(), temporaryPrefix+rand.Text())
-	set, err := newBundles(dir, env, extra)
+	set, err := newBundles(dir, env, os.Args, extra) // They end with the command.
 	return temporaryBundles{set, dir}, err
 }
 

@@ -42,10 +42,11 @@ type Set struct {
 	Files       map[string]File // by path
 	Notes       []string        // about files that the user's settings name, and that are missing or empty
 
-	dir    string
-	env    environ.List
-	system []*x509.Certificate // what a program trusts while no setting of its own says otherwise
-	extra  []*x509.Certificate
+	dir     string
+	env     environ.List
+	command []string
+	system  []*x509.Certificate // what a program trusts while no setting of its own says otherwise
+	extra   []*x509.Certificate
 }
 
 // A File is one to write.
@@ -68,8 +69,8 @@ func (r roots) with(other roots) roots {
 }
 
 // New reads the CAs that env and the programs' own files name, and returns the set
-// for the directory dir. It writes nothing.
-func New(dir string, env environ.List, extra []*x509.Certificate) (*Set, error) {
+// for the directory dir. command is the command line that it is for, or nil. It writes nothing.
+func New(dir string, env environ.List, command []string, extra []*x509.Certificate) (*Set, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
@@ -78,7 +79,7 @@ func New(dir string, env environ.List, extra []*x509.Certificate) (*Set, error) 
 		return nil, fmt.Errorf("the directory %q has a control character or a %q, which some settings cannot hold",
 			dir, filepath.ListSeparator)
 	}
-	s := &Set{Files: map[string]File{}, dir: dir, env: env, system: truststore.PublicRoots(), extra: extra}
+	s := &Set{Files: map[string]File{}, dir: dir, env: env, command: command, system: truststore.PublicRoots(), extra: extra}
 	for _, add := range []func() error{s.addVariables, s.addNpm, s.addGit, s.addCurl, s.addWget, s.addJava} {
 		if err := add(); err != nil {
 			return nil, err

@@ -16,6 +16,9 @@ var (
 	// pipLine matches the head of a section, or a cert.
 	pipLine = regexp.MustCompile(`(?im)^[ \t]*(?:\[(.+)\]|(?:--)?cert[ \t]*[=:][ \t]*(.*?)[ \t]*$)`)
 
+	// pipOption matches pip's --cert in a command line with a zero byte before each word.
+	pipOption = regexp.MustCompile(`[\x00/\\](?:-m)?pip[\d.]*(?:\.exe)?(?:\x00.*)?\x00--cert[=\x00]([^\x00]+)`)
+
 	condaCA = regexp.MustCompile(`(?m)^(?:ssl_verify|verify_ssl):[ \t]*(.*[/\\].*?)(?:[ \t]+#.*)?[ \t]*$`)
 )
 
@@ -27,6 +30,7 @@ func (s *Set) rootsOfPython() (roots, error) {
 		name  string
 		paths []string
 	}{
+		{"pip's --cert", []string{lastMatch(pipOption, "\x00"+strings.Join(s.command, "\x00"))}},
 		{"PIP_CERT", []string{s.env.Get("PIP_CERT")}},
 		{"pip's cert", s.pipCerts()},
 		{"conda's ssl_verify", []string{s.condaCert()}},
