@@ -45,7 +45,7 @@ func setTrap(l lab.Lab, cases []proxycases.Case) trap {
 		u := parse(l, c.URL)
 		name, _ := hostport.ASCIIName(u.Hostname())
 		if _, err := netip.ParseAddr(name); err != nil && name != "localhost" {
-			hosts += fmt.Sprintln("198.18.0.1", strings.TrimSuffix(name, "."), name)
+			hosts += fmt.Sprintln("198.18.0.1", strings.TrimSuffix(name, "."), name, u.Hostname()) // the last for a client without IDN
 		}
 		if u.Port() != "" {
 			ports[u.Port()] = true
@@ -73,8 +73,12 @@ func setTrap(l lab.Lab, cases []proxycases.Case) trap {
 		l.Cleanup(func() { listener.Close() })
 		go func() {
 			for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-				t <- classify(conn)
-				fmt.Fprint(conn, "HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")
+				route, status := classify(conn), "403 Forbidden"
+				if strings.HasPrefix(route, "http://") && !strings.Contains(route, "@") { // wayout sends a login only when asked
+					status = "407 Proxy Authentication Required\r\nProxy-Authenticate: Basic realm=trap"
+				}
+				t <- route
+				fmt.Fprintf(conn, "HTTP/1.1 %s\r\nContent-Length: 0\r\nConnection: close\r\n\r\n", status)
 				conn.Close()
 			}
 		}()
@@ -109,7 +113,8 @@ func classify(conn net.Conn) string {
 	return via.String()
 }
 
-// run returns where a command first connected to, or "error".
+// run returns where a command first connected to, with the login that it then
+// gave there, or "error".
 func (t trap) run(environ, command []string) (route, output string) {
 	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Env = append([]string{"LANG=C.UTF-8", "HOME=/nonexistent"}, environ...)
@@ -119,7 +124,10 @@ func (t trap) run(environ, command []string) (route, output string) {
 		route = <-t
 	}
 	for len(t) > 0 {
-		<-t
+		next := <-t
+		if _, proxy, hasLogin := strings.Cut(next, "@"); hasLogin && route == "http://"+proxy {
+			route = next
+		}
 	}
 	return route, string(out)
 }
