@@ -14,6 +14,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/wayout/wayout/internal/truststore"
 )
 
 // ErrCompanionNeeded is operand.ErrCompanionNeeded.
@@ -28,10 +30,17 @@ func (p *Plan) Data() map[string][]byte {
 	return data
 }
 
+// IsCompanionKey reports whether a key is one that some plan writes, or wrote.
+// Any other key in a companion is someone else's.
+func IsCompanionKey(key string) bool {
+	return IsRetiredWithSettings(key) ||
+		slices.Contains([]string{RevisionKey, CAKey, wgetKey, truststore.PEMFile, truststore.JavaFile}, key)
+}
+
 // IsRetiredWithSettings reports whether a companion's key must go once the plan
 // lacks it, whoever wrote it last, so that no password outlives its setting.
 func IsRetiredWithSettings(key string) bool {
-	return key == "http_proxy" || key == "https_proxy" || key == UnusedKey
+	return key == "http_proxy" || key == "https_proxy" || key == "all_proxy" || key == UnusedKey
 }
 
 // Key returns the revision's key in a companion's data, or else a new one.

@@ -3,6 +3,7 @@ package operand
 import (
 	"errors"
 	"fmt"
+	"maps"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -136,6 +137,19 @@ type Injection struct {
 	//   - "java-options-moved": Java's options are in JDK_JAVA_OPTIONS, which
 	//     Java 8 ignores. Entry is "container/JAVA_TOOL_OPTIONS".
 	Omissions []dialect.Omission
+}
+
+// UpdateCompanion gives the stored companion the data of [Injection.Secret], for a
+// client that updates whole objects. It removes the keys that injection no longer
+// needs, and keeps those that others have added. An apply needs no such step.
+func (i Injection) UpdateCompanion(companion *corev1.Secret) {
+	if i.Secret == nil {
+		return // there is no companion
+	}
+	data := maps.Collect(maps.All(companion.Data))
+	maps.DeleteFunc(data, func(key string, _ []byte) bool { return inject.IsCompanionKey(key) })
+	maps.Copy(data, i.Secret.Data)
+	companion.Data = data
 }
 
 // String names the Secret and the omissions.

@@ -36,18 +36,32 @@ func droppedKeys(desired, live *unstructured.Unstructured) (*fieldpath.Set, erro
 			written = written.Union(fields)
 		}
 	}
-	isCompanion := refOf(desired).isSecret() && keysIn(desired, "data")[inject.RevisionKey] != nil
 	dropped := fieldpath.NewSet()
 	for field, other := range keyFields {
 		for key := range keysIn(live, field) {
 			path := fieldpath.MakePathOrDie(field, key)
-			ours := written.Has(path) || keysIn(desired, other)[key] != nil || isCompanion && inject.IsRetiredWithSettings(key)
+			ours := written.Has(path) || keysIn(desired, other)[key] != nil
 			if ours && keysIn(desired, field)[key] == nil {
 				dropped.Insert(path)
 			}
 		}
 	}
 	return dropped, nil
+}
+
+// retiredKeys returns the keys of a companion Secret that go whoever wrote them, even
+// the client that an operator used before it adopted the Secret.
+func retiredKeys(desired, live *unstructured.Unstructured) *fieldpath.Set {
+	retired, wanted := fieldpath.NewSet(), keysIn(desired, "data")
+	if !refOf(desired).isSecret() || wanted[inject.RevisionKey] == nil {
+		return retired
+	}
+	for key := range keysIn(live, "data") {
+		if inject.IsRetiredWithSettings(key) && wanted[key] == nil {
+			retired.Insert(fieldpath.MakePathOrDie("data", key))
+		}
+	}
+	return retired
 }
 
 // keepOthersKeys gives desired an empty map where it has none and live has keys of

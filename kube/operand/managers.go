@@ -84,9 +84,9 @@ var metadataAndStatus = fieldpath.NewSet(fieldpath.MakePathOrDie("metadata"), fi
 
 // claimedEntries returns live's managedFields with the unwanted fields moved to
 // our entry, or nil if there are none. They are all that a former owner applied,
-// what [ClientOptions.UndoAdditions] chooses, and in an adoption the proxy
-// variables. client-go's csaupgrade cannot do this: it moves whole entries, and
-// only those of updates.
+// what [ClientOptions.UndoAdditions] chooses, a companion's [retiredKeys], and in
+// an adoption the proxy variables. client-go's csaupgrade cannot do this: it moves
+// whole entries, and only those of updates.
 func (c *Client) claimedEntries(desired, live *unstructured.Unstructured) ([]metav1.ManagedFieldsEntry, error) {
 	ours := c.ourEntry(live)
 	adopting := ownerIDOf(live) != c.ownerID
@@ -94,14 +94,14 @@ func (c *Client) claimedEntries(desired, live *unstructured.Unstructured) ([]met
 	if undoAdditions == nil {
 		undoAdditions, keepKeys = isHandEdit, refOf(live).holdsKeys()
 	}
-	claimed := fieldpath.NewSet()
+	retired, claimed := retiredKeys(desired, live), fieldpath.NewSet()
 	var others []metav1.ManagedFieldsEntry
 	for _, entry := range slices.DeleteFunc(live.GetManagedFields(), c.isOurEntry) {
 		formerOwner := strings.HasPrefix(entry.Manager, ownerManagerPrefix)
 		// In another version, the same path may mean another field.
 		samePaths := entry.Subresource == "" && entry.APIVersion == ours.APIVersion
 		undo := samePaths && (formerOwner || undoAdditions(entry.Manager))
-		if !samePaths || !undo && !adopting {
+		if !samePaths || !undo && !adopting && retired.Empty() {
 			others = append(others, entry)
 			continue
 		}
@@ -109,7 +109,7 @@ func (c *Client) claimedEntries(desired, live *unstructured.Unstructured) ([]met
 		if err != nil {
 			return nil, err
 		}
-		var unwanted *fieldpath.Set
+		unwanted := fieldpath.NewSet()
 		switch {
 		case formerOwner:
 			unwanted = fields
@@ -121,21 +121,26 @@ func (c *Client) claimedEntries(desired, live *unstructured.Unstructured) ([]met
 			unwanted = fields.Intersection(dropped)
 		case undo:
 			unwanted = fields.RecursiveDifference(metadataAndStatus)
-		default:
+		case adopting:
 			unwanted = injectedProxyFields(desired, fields)
 		}
+		unwanted = unwanted.Union(fields.Intersection(retired))
 		claimed = claimed.Union(unwanted)
 		others, err = appendEntry(others, entry, fields.Difference(unwanted))
 		if err != nil {
 			return nil, err
 		}
 	}
-	if claimed.Empty() {
+	if claimed.Empty() && retired.Empty() {
 		return nil, nil
 	}
 	applied, err := decodeFields(ours)
 	if err != nil {
 		return nil, err
+	}
+	// A key that was applied as stringData has no manager.
+	if claimed = claimed.Union(retired.Difference(applied)); claimed.Empty() {
+		return nil, nil
 	}
 	return appendEntry(others, ours, applied.Union(claimed))
 }

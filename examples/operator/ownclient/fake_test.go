@@ -1,6 +1,8 @@
 package ownclient
 
 import (
+	"maps"
+	"slices"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -15,6 +17,8 @@ import (
 
 	"github.com/wayout/wayout/kube/operand"
 	"github.com/wayout/wayout/kube/operand/operandtest"
+	"github.com/wayout/wayout/proxy"
+	"github.com/wayout/wayout/wayouttest"
 )
 
 func TestOperandClientSharesATrackerWithTheFake(t *testing.T) {
@@ -54,4 +58,35 @@ func TestOperandClientSharesATrackerWithTheFake(t *testing.T) {
 			applies(operand.Repaired)
 		})
 	}
+}
+
+func TestCreateOrUpdateKeepsAnAddedKeyAndNoOldOne(t *testing.T) {
+	companion := &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "driver-proxy"},
+		Data:       map[string][]byte{"note": []byte("mine")},
+	}
+	api := fake.NewClientBuilder().WithObjects(companion).Build()
+	follows := func(config proxy.Config, want ...string) {
+		t.Helper()
+		rules, err := config.Compile()
+		if err != nil {
+			t.Fatal(err)
+		}
+		deployment := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "driver"}}
+		mutate := func() { deployment.Spec.Template.Spec.Containers = []corev1.Container{{Name: "driver"}} }
+		_, err = CreateOrUpdate(t.Context(), api, deployment, mutate, rules, operand.InjectOptions{CA: operand.CAEverywhere})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := api.Get(t.Context(), client.ObjectKeyFromObject(companion), companion); err != nil {
+			t.Fatal(err)
+		}
+		if got := slices.Sorted(maps.Keys(companion.Data)); !slices.Equal(want, got) {
+			t.Errorf("got the keys %q, want %q", got, want)
+		}
+	}
+	const login = "http://me:secret@proxy.test:3128"
+	follows(proxy.Config{HTTPProxy: login, HTTPSProxy: login, TrustedCA: wayouttest.NewCA("proxy").PEM},
+		"ca-bundle.crt", "hmac-key", "http_proxy", "https_proxy", "note", "roots.p12", "roots.pem", "wgetrc")
+	follows(proxy.Config{HTTPSProxy: "http://proxy.test:3128"}, "hmac-key", "note")
 }

@@ -35,7 +35,7 @@ func CreateOrUpdate(
 				return err
 			}
 			logOmissions(ctx, injection)
-			companion.Data = injection.Secret.Data
+			injection.UpdateCompanion(companion)
 			return nil
 		})
 		return err

@@ -143,3 +143,25 @@ func TestCompanionLosesAPasswordThatWasEditedByHand(t *testing.T) {
 	follow("http://proxy.test:3128", operand.Updated)
 	l.hasKeys("Secret", ns, "hmac-key", "note")
 }
+
+func TestAdoptedCompanionLosesAPasswordThatAnotherProgramWrote(t *testing.T) {
+	const stored = `{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "keys"},
+		"stringData": {"https_proxy": "http://app:old@proxy.test:3128", "note": "mine"}}`
+	for _, verb := range []string{"create", "apply --server-side"} {
+		t.Run(verb, func(t *testing.T) {
+			l := Join(t)
+			ns := l.ownNamespace()
+			l.Kubectl(stored, append(strings.Fields(verb), "--field-manager=manager", "-n", ns, "-f-")...)
+			rules, err := proxy.Config{HTTPSProxy: "http://proxy.test:3128"}.Compile()
+			l.Check(err)
+			companion := withKeys("Secret", ns).(*corev1.Secret)
+			injection, err := operand.Inject(&corev1.PodTemplateSpec{Spec: hookPod().Spec}, companion, rules, operand.InjectOptions{})
+			l.Check(err)
+			client := l.ownerClient(l.Kubeconfig("direct"), "a")
+			_, err = client.Adopt(t.Context(), injection.Secret, operand.Owner{})
+			l.Check(err)
+			l.hasKeys("Secret", ns, "hmac-key", "note")
+			l.applies(client, injection.Secret, operand.Unchanged)
+		})
+	}
+}
