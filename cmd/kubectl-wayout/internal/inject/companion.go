@@ -178,7 +178,7 @@ func (r *Result) writeCompanion(c *companion) error {
 	if c.existing == nil {
 		d := c.workloads[first].document
 		d.secrets = append(d.secrets, secret)
-	} else if !c.isUpToDate() {
+	} else {
 		c.patchExisting(c.data)
 	}
 	return r.checkSize(describe(secret.Kind, c.namespace, c.name), secret)
@@ -193,27 +193,50 @@ type newSecret struct {
 	Data       map[string][]byte `json:"data"`
 }
 
-// isUpToDate reports whether the existing Secret has the data that it should.
-func (c *companion) isUpToDate() bool {
-	old, _ := c.existing.Object["data"].(map[string]any)
-	return maps.EqualFunc(old, c.data, func(text any, value []byte) bool { return text == base64.StdEncoding.EncodeToString(value) })
-}
-
 // removeExisting takes out a Secret that no pod needs any longer, so that no
-// password outlives its setting. In a list it is only emptied, since the patches
-// of the other items go by their places.
+// password outlives its setting. It loses only our keys if it has others, or is in
+// a list, since the patches of the other items go by their places.
 func (c *companion) removeExisting() {
 	switch {
 	case c.existing == nil:
-	case c.existing.path == "":
+	case c.existing.path == "" && !hasOthersKeys(c.existing, "data") && !hasOthersKeys(c.existing, "stringData"):
 		c.existing.document.removed = true
 	default:
 		c.patchExisting(map[string][]byte{})
 	}
 }
 
-// patchExisting replaces the data, and keeps whatever else the Secret has gained.
+func hasOthersKeys(secret *object, field string) bool {
+	return slices.ContainsFunc(secret.keys(field), func(key string) bool { return !engine.IsCompanionKey(key) })
+}
+
+// patchExisting makes data the Secret's keys of ours, and keeps whatever else it has gained.
 func (c *companion) patchExisting(data map[string][]byte) {
-	d := c.existing.document
-	d.patch = append(d.patch, podinject.Operation{Op: podinject.Add, Path: c.existing.path + "/data", Value: data})
+	secret := c.existing
+	patch := func(op, path string, value any) {
+		secret.document.patch = append(secret.document.patch, podinject.Operation{Op: op, Path: secret.path + path, Value: value})
+	}
+	for _, key := range secret.keys("stringData") {
+		if engine.IsCompanionKey(key) { // it would win over the one in data
+			patch(podinject.Remove, "/stringData/"+key, nil)
+		}
+	}
+	old, _ := secret.Object["data"].(map[string]any)
+	same := func(text any, value []byte) bool { return text == base64.StdEncoding.EncodeToString(value) }
+	if !hasOthersKeys(secret, "data") {
+		if !maps.EqualFunc(old, data, same) {
+			patch(podinject.Add, "/data", data)
+		}
+		return
+	}
+	for _, key := range secret.keys("data") {
+		if engine.IsCompanionKey(key) && data[key] == nil {
+			patch(podinject.Remove, "/data/"+key, nil)
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(data)) {
+		if !same(old[key], data[key]) {
+			patch(podinject.Add, "/data/"+key, data[key])
+		}
+	}
 }

@@ -342,3 +342,49 @@ func TestEarlierOutputLosesTheKeyRendering(t *testing.T) {
 		t.Errorf("(-want +got):\n%.2000s", diff)
 	}
 }
+
+func TestKeysAddedToTheSecretStay(t *testing.T) {
+	fresh := deployment("name: a")
+	earlier := inject(t, fresh, withCA, Options{})
+	const note = "  # Not wayout's.\n  note: bWluZQ==\n"
+	for field, added := range map[string]string{
+		"data":       "\ndata:\n" + note + "  https_proxy: b2xk\n",
+		"stringData": "\nstringData:\n" + note + "  https_proxy: old\ndata:\n",
+	} {
+		for name, config := range map[string]proxy.Config{
+			"the same CA": withCA,
+			"another CA":  {HTTPSProxy: plain.HTTPSProxy, TrustedCA: wayouttest.NewCA("other").PEM},
+			"no CA":       plain,
+		} {
+			t.Run(field+"/"+name, func(t *testing.T) {
+				want := read(t, earlier)[0].Object
+				want["data"] = map[string]any{}
+				if config.TrustedCA != nil {
+					want = read(t, inject(t, fresh, config, Options{}))[0].Object
+				}
+				if err := unstructured.SetNestedField(want, "bWluZQ==", field, "note"); err != nil {
+					t.Fatal(err)
+				}
+				output := inject(t, strings.Replace(earlier, "\ndata:\n", added, 1), config, Options{})
+				if diff := cmp.Diff(want, read(t, output)[0].Object); diff != "" || !strings.Contains(output, note) {
+					t.Errorf("the note or its comment is lost, or (-want +got):\n%.2000s", diff)
+				}
+			})
+		}
+	}
+}
+
+func TestAListMayLoseOnlySoManyItems(t *testing.T) {
+	withCopies := func(n int) string {
+		const ours = "{name: JAVA_TOOL_OPTIONS, value: -Dwayout.begin a -Dwayout.end},"
+		return strings.Replace(deployment("name: a"), "name: main", "name: main, env: ["+strings.Repeat(ours, n)+"{name: OWN}]", 1)
+	}
+	output := inject(t, withCopies(1000), proxy.Config{}, Options{})
+	if strings.Contains(output, "JAVA") || !strings.Contains(output, "OWN") {
+		t.Errorf("got %.2000s", output)
+	}
+	const want = "its list /spec/containers/0/env has more than 1000 injected items to remove"
+	if _, err := tryInject(t, withCopies(1001), proxy.Config{}, Options{}); err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("got %v, want %q", err, want)
+	}
+}

@@ -62,6 +62,12 @@ func (o *object) name() string {
 	return cmp.Or(o.GetName(), strings.TrimRight(o.GetGenerateName(), "-."))
 }
 
+// keys returns the keys of a field such as a Secret's data, in order.
+func (o *object) keys(field string) []string {
+	values, _ := o.Object[field].(map[string]any)
+	return slices.Sorted(maps.Keys(values))
+}
+
 func (o *object) String() string { return describe(o.kind, o.GetNamespace(), o.name()) }
 
 func describe(kind, namespace, name string) string {
@@ -95,10 +101,8 @@ func (in *inventory) sourceKeys(defaultNamespace string) sourceKeys {
 	keys := sourceKeys{}
 	for kind, objects := range in.sources {
 		for _, o := range objects { // the last to be applied wins
-			data, _ := o.Object["data"].(map[string]any)
-			stringData, _ := o.Object["stringData"].(map[string]any)
 			name := sourceName{kind, cmp.Or(o.GetNamespace(), defaultNamespace), o.GetName()}
-			keys[name] = slices.AppendSeq(slices.Collect(maps.Keys(data)), maps.Keys(stringData))
+			keys[name] = append(o.keys("data"), o.keys("stringData")...)
 		}
 	}
 	return keys

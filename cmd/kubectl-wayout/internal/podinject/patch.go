@@ -1,7 +1,9 @@
 package podinject
 
 import (
+	"fmt"
 	"maps"
+	"path"
 	"reflect"
 	"slices"
 	"strconv"
@@ -31,6 +33,26 @@ var pointerEscaper = strings.NewReplacer("~", "~0", "/", "~1")
 
 func (p *Patch) append(op, path string, value any) {
 	*p = append(*p, Operation{Op: op, Path: path, Value: value})
+}
+
+// maxRemovals is for one list, which the API server's patcher and ours copy for
+// each removal. An injection leaves some 20 items in one.
+const maxRemovals = 1000
+
+// check refuses a patch that would take long to apply.
+func (p Patch) check() error {
+	removals := map[string]int{}
+	for _, operation := range p {
+		if operation.Op != Remove {
+			continue
+		}
+		list := path.Dir(operation.Path)
+		removals[list]++
+		if removals[list] > maxRemovals {
+			return fmt.Errorf("its list %s has more than %d injected items to remove; start from a fresh template", list, maxRemovals)
+		}
+	}
+	return nil
 }
 
 // diffAnnotations adds the operations that give a pod the annotations after.

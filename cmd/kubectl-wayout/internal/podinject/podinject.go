@@ -102,6 +102,9 @@ func (p *Pod) Inject(plan *inject.Plan, companion *corev1.Secret, read inject.Ke
 	var patch Patch
 	patch.diffAnnotations(p.Metadata, after.Annotations)
 	patch.diffSpec(&p.Spec, &after.Spec)
+	if err := patch.check(); err != nil {
+		return Result{}, fmt.Errorf("injecting the pod template: %w", err)
+	}
 	return Result{patch, result.Secret, result.Omissions, after.Annotations[inject.RevisionAnnotation]}, nil
 }
 
