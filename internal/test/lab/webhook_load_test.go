@@ -4,13 +4,18 @@ import (
 	"crypto/tls"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"os/exec"
 	"regexp"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -159,4 +164,44 @@ func TestWebhookRefusesAPodPastItsBounds(t *testing.T) {
 	}
 	pod.Labels = map[string]string{"wayout.dev/inject": "disabled"}
 	r.create(namespace, pod)
+}
+
+// The webhook answers 429 when it is busy, and counts on being asked again. Here a
+// server in front of it gives that answer, since a real overload cannot be timed.
+func TestWebhookIsAskedAgainAfterStatus429(t *testing.T) {
+	r := installHook(t, hookSettings(t))
+	replica, namespace := r.start(), r.namespace(true)
+	secret, err := r.admin.CoreV1().Secrets(hookNamespace).Get(t.Context(), "wayout-webhook-tls", metav1.GetOptions{})
+	r.Check(err)
+	certificate, err := tls.X509KeyPair(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])
+	r.Check(err)
+	listener, err := net.Listen("tcp", hookHost+":0")
+	r.Check(err)
+
+	forward := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "https", Host: replica.reviews})
+	forward.Transport = r.client().Transport
+	var busy atomic.Bool
+	front := &httptest.Server{Listener: listener, TLS: &tls.Config{Certificates: []tls.Certificate{certificate}}}
+	front.Config = &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if !busy.Swap(false) {
+			forward.ServeHTTP(w, request)
+			return
+		}
+		w.Header().Set("Retry-After", "1")
+		w.Header().Set("Connection", "close")
+		http.Error(w, "busy", http.StatusTooManyRequests)
+	})}
+	front.StartTLS()
+	defer front.Close()
+	replica.reviews = listener.Addr().String()
+	replica.register()
+
+	busy.Store(true)
+	var pod corev1.Pod
+	once := r.admin.CoreV1().RESTClient().Post().MaxRetries(0) // or this client might be the one to ask again
+	r.Check(once.Namespace(namespace).Resource("pods").Body(hookPod()).Do(t.Context()).Into(&pod))
+	r.checkStartable(&pod)
+	if busy.Load() {
+		t.Error("the API server never got the 429")
+	}
 }
