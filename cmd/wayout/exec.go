@@ -78,7 +78,7 @@ It is 1 in place of 0 if an upload was cut after the command had sent it.`,
 				return err
 			}
 			warnOfOldNode(cmd.Context(), argv)
-			env = r.Environ(env)
+			env = r.Environ(env, argv...)
 			javaOptions = r.JavaOptions()
 			if sharePassword {
 				// env prints Java's options too, and they may have the password.

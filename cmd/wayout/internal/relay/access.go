@@ -4,6 +4,8 @@ import (
 	"crypto/subtle"
 	"net"
 	"net/http"
+
+	"github.com/wayout/wayout/internal/socket"
 )
 
 // CONNECT does not say which scheme it is for, but a client picks its proxy
@@ -14,13 +16,16 @@ const (
 )
 
 // admitByPassword admits a client that has the relay's login, or runs as the relay's
-// own user, who could read the password anyway. It logs no refusal: git, for one,
+// own user, who could read the password anyway. It logs no refusal that is read: git, for one,
 // always asks without credentials first.
 func (r *Relay) admitByPassword(conn net.Conn, head []byte) (carrier, error) {
 	user, password := parseBasic(headerIn(head, "Proxy-Authorization"))
 	hasLogin := subtle.ConstantTimeCompare([]byte(password), []byte(r.password)) == 1 && (user == plainUser || user == secureUser)
 	if hasLogin || r.fromOwnUser(conn) {
 		return r.toAnyTarget, nil
+	}
+	if password == "" && socket.PeerClosed(conn) { // Nobody will read the answer.
+		r.log.Print("a request was dropped: its client sent no password, and left before the relay could tell whose it was")
 	}
 	return nil, refusal{http.StatusProxyAuthRequired, "this relay needs the user name and password in http_proxy or https_proxy"}
 }

@@ -95,12 +95,15 @@ func (c *clientConn) readRequest() (*http.Request, *bufio.Reader, error) {
 		return nil, nil, errLongHead
 	}
 	host := headerIn(head, "Host")
-	c.unread = restoreBrackets(c.unread, host)
+	coded := headerIn(head, "Transfer-Encoding") != ""
+	c.unread = escapePercents(restoreBrackets(c.unread, host))
 	in := bufio.NewReader(c)
 	req, err := http.ReadRequest(in)
 	switch {
 	case err != nil: // Its text may quote a password.
 		return nil, nil, refusal{http.StatusBadRequest, "the request is not valid HTTP/1"}
+	case coded && !req.ProtoAtLeast(1, 1): // net/http ignores the header, and the body would pass for a request.
+		return nil, nil, refusal{http.StatusBadRequest, "HTTP/1.0 has no Transfer-Encoding"}
 	case req.URL.Host == "":
 		return nil, nil, refusal{http.StatusBadRequest, "this is a proxy, so a request needs a whole URL"}
 	case host != "":

@@ -13,8 +13,8 @@ const (
 	// ssh's ProxyCommand does if hang-ups are ignored.
 	straggleTime = 200 * time.Millisecond
 
-	// connectTime is how long a request whose client has left may wait for its connection.
-	// Such a client has more often given up than meant to send and go.
+	// connectTime is how long a request may wait for its connection once its client has
+	// given up. Delivered much later, it could repeat or undo what the client has done since.
 	connectTime = 2 * time.Second
 )
 
@@ -36,14 +36,14 @@ const (
 )
 
 // look returns the state, and for how long no byte has been seen to move.
-func (d *delivery) look() (state deliveryState, still time.Duration) {
+func (d *delivery) look(now time.Time) (state deliveryState, still time.Duration) {
 	delivered, target, steps := d.client.delivered.Load(), d.client.target.Load(), d.client.steps.Load()
 	var queue socket.Queue
 	if target != nil {
 		queue = socket.QueueOf(*target)
 	}
 	if all := steps + queue.Acknowledged; all != d.steps || d.moved.IsZero() {
-		d.steps, d.moved = all, time.Now()
+		d.steps, d.moved = all, now
 	}
 	switch {
 	case delivered && queue.Unsent == 0:
@@ -53,7 +53,31 @@ func (d *delivery) look() (state deliveryState, still time.Duration) {
 	default:
 		state = awaited
 	}
-	return state, time.Since(d.moved)
+	return state, now.Sub(d.moved)
+}
+
+// A departure tells whether a plain request has lost its client. One that has only
+// half-closed still wants its answer, and one that has closed wants its request sent.
+type departure struct {
+	*Relay
+	delivery
+	fetches bool // the request brings the server nothing, so it is for its answer alone
+	waited  bool // the client stayed for an answer, so if it leaves it has given up
+}
+
+func (d *departure) check() (left bool) {
+	conn := d.client.conn
+	if !socket.Connected(conn) {
+		return true
+	}
+	unsent := !d.client.delivered.Load()
+	if !mayHaveLeft(conn) && (!unsent || !socket.PeerClosed(conn)) {
+		d.waited = true
+		return false
+	}
+	state, still := d.look(time.Now())
+	return still > d.limits.silence ||
+		socket.PeerClosed(conn) && (state == sent || state == awaited && (d.waited || d.fetches) && still > connectTime)
 }
 
 // untilLeft returns a context that ends once hasLeft says so. That is asked after a while,
@@ -80,15 +104,30 @@ func untilLeft(ctx context.Context, hasLeft func() bool) (context.Context, conte
 // mayHaveLeft reports whether a client has finished sending, and is not known to be still there.
 func mayHaveLeft(conn net.Conn) bool { return socket.AtEnd(conn) && !socket.PeerHeld(conn) }
 
-// lose records that a client has left in the belief that its bytes were sent, and they were not.
+// lose records that a client believes that its bytes were sent, and they were not.
 func (r *Relay) lose(why string) {
 	r.lost.Store(true)
-	r.log.Print("an upload was cut short after its client had left: ", why)
+	r.log.Print("an upload was cut short after its client had sent it: ", why)
+}
+
+// awaitAccepted returns once every client that has connected so far is listed. They are
+// accepted in order, so that is when the relay hangs up on one more.
+func (r *Relay) awaitAccepted() {
+	if r.closing.Load() {
+		return
+	}
+	if conn, err := net.DialTimeout("tcp", r.addr, drainTime); err == nil {
+		defer conn.Close()
+		_ = socket.CloseWrite(conn) // The read reports a failure.
+		_ = conn.SetReadDeadline(time.Now().Add(drainTime))
+		_, _ = conn.Read(make([]byte, 1))
+	}
 }
 
 // drain waits while the clients' last bytes move. A command can exit as soon as
 // the system has taken them, which may be megabytes before the relay has.
 func (r *Relay) drain() {
+	r.awaitAccepted()
 	deliveries := map[*clientConn]*delivery{}
 	for start := time.Now(); ; time.Sleep(min(time.Millisecond+time.Since(start)/10, 100*time.Millisecond)) {
 		waiting, stalled := false, false
@@ -100,10 +139,12 @@ func (r *Relay) drain() {
 			if deliveries[c] == nil {
 				deliveries[c] = &delivery{client: c}
 			}
-			switch state, still := deliveries[c].look(); {
+			switch state, still := deliveries[c].look(r.now()); {
 			case state == backedUp && still > r.limits.silence:
 				stalled = true
 			case state == backedUp, state == awaited && still < connectTime:
+				waiting = true
+			case c.target.Load() == nil && socket.PeerClosed(c.conn): // Its last request is yet to be read, or connected.
 				waiting = true
 			}
 		}

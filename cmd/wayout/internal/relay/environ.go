@@ -39,9 +39,9 @@ func (r *Relay) JavaOptions() []string {
 	}
 }
 
-// Environ returns env for a program that is to send its requests to the relay. The relay takes the place
+// Environ returns env for a program, argv, that is to send its requests to the relay. The relay takes the place
 // of the real proxy's URL wherever that has the login. Nothing else changes that the program may need.
-func (r *Relay) Environ(env environ.List) environ.List {
+func (r *Relay) Environ(env environ.List, argv ...string) environ.List {
 	logins := loginsIn(env)
 	var out environ.List
 	var allProxy, ftpProxy, list string
@@ -70,7 +70,7 @@ func (r *Relay) Environ(env environ.List) environ.List {
 		out = out.With("FTP_PROXY", allProxy) // The relay cannot take FTP through SOCKS. wget reads neither name.
 	}
 	if list != "" {
-		list = clientList((*rules.Rules)(r.rules).Entries(), hasOwnProxy(env))
+		list = clientList((*rules.Rules)(r.rules).Entries(), hasOwnProxy(env) || isGivenProxy(env, argv))
 		out = out.With("no_proxy", list).With("NO_PROXY", list)
 	}
 	return append(out, "NODE_USE_ENV_PROXY=1") // without it, Node ignores the others

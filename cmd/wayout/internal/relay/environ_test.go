@@ -1,7 +1,10 @@
 package relay
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -111,6 +114,39 @@ func TestProxySettingIsFoundInEachFormat(t *testing.T) {
 	} {
 		if got := proxySetting.MatchString(text); got != want {
 			t.Errorf("%q: got %v, want %v", text, got, want)
+		}
+	}
+}
+
+func TestProxyGivenToTheCommandIsFound(t *testing.T) {
+	script := filepath.Join(t.TempDir(), "fetch.sh")
+	if err := os.WriteFile(script, []byte("#!/bin/sh\ncurl -f \\\n  -x p:1 a.test\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	list, err := proxy.Config{HTTPProxy: "p:1", NoProxy: ".corp.test"}.Compile()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, tt := range []struct{ variable, line, want string }{
+		{"A=1", "curl -x p:1 a.test", ".corp.test"},
+		{"A=1", "curl -sSxp:1 a.test", ".corp.test"},
+		{"A=1", "pip install --proxy=p:1 a", ".corp.test"},
+		{"A=1", "git -c http.proxy=p:1 fetch", ".corp.test"},
+		{"A=1", "wget -e http_proxy=p:1 a.test", ".corp.test"},
+		{"A=1", "sh " + script, ".corp.test"},
+		{"GIT_CONFIG_KEY_0=http.proxy", "make", ".corp.test"},
+		{"PIP_PROXY=p:1", "make", ".corp.test"},
+		{"A=1", "sh -x curl -X PUT --proxy-user me --max-time 1 a.test", ""},
+		{"A=1", "sh -c curl -s a.test | tar -xz", ""},
+		{"JAVA_OPTS=-Dhttp.proxyHost=p", "make", ""},
+	} {
+		r := &Relay{addr: "127.0.0.1:1", rules: list}
+		env := []string{"no_proxy=.corp.test", tt.variable}
+		if hasOwnProxy(env) {
+			t.Skip("this machine's own files name a proxy")
+		}
+		if got := r.Environ(env, strings.Fields(tt.line)...).Get("no_proxy"); got != tt.want {
+			t.Errorf("%s %s: got %q, want %q", tt.variable, tt.line, got, tt.want)
 		}
 	}
 }

@@ -6,12 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptrace"
 	"net/http/httputil"
 	"strconv"
+	"strings"
 	"sync"
+
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/internal/socket"
@@ -21,28 +23,29 @@ import (
 // httputil.ReverseProxy would edit the query and the Forwarded headers, and lose what a
 // client sends right behind an upgrade.
 func (r *Relay) forward(ctx context.Context, c *clientConn, req *http.Request, in *bufio.Reader, t http.RoundTripper) (bool, error) {
-	ctx, cancel := untilLeft(ctx, r.requestLeft(c))
+	left := &departure{Relay: r, delivery: delivery{client: c}}
+	left.fetches = req.ContentLength == 0 && (req.Method == http.MethodGet || req.Method == http.MethodHead)
+	ctx, cancel := untilLeft(context.WithValue(ctx, plainKey{}, true), left.check)
 	defer cancel()
 	body := newUpload(c, req)
 	defer body.stop()
-	var upstream net.Conn // is set before RoundTrip returns a response
-	trace := &httptrace.ClientTrace{
-		GotConn: func(info httptrace.GotConnInfo) {
-			upstream = info.Conn
-			c.target.Store(&info.Conn)
-		},
-		WroteRequest: func(info httptrace.WroteRequestInfo) {
-			if info.Err == nil && body.done.Load() {
-				c.delivered.Store(true)
-			}
-		},
-	}
-	resp, err := roundTrip(httptrace.WithClientTrace(ctx, trace), t, req, body)
+	defer context.AfterFunc(ctx, body.release)() // The transport waits for its write to fail.
+	resp, err := roundTrip(httptrace.WithClientTrace(ctx, body.trace()), t, req, body)
 	body.invite.Do(func() {}) // It is too late for "100 Continue".
+	// A server that has accepted a request may still be reading it.
+	accepted, undelivered := err == nil && resp.StatusCode/100 == 2, !c.delivered.Load()
+	if !accepted {
+		body.release()
+	}
 	switch {
 	case err == nil:
-	case upstream != nil && req.ContentLength != 0 && !c.delivered.Load() && !body.broken.Load() && socket.PeerClosed(c.conn) &&
-		r.running.Err() == nil:
+	case undelivered && !body.broken.Load() && r.running.Err() == nil && socket.PeerClosed(c.conn):
+		if ctx.Err() != nil {
+			err = fmt.Errorf("the client left before %s had its request", req.URL.Host)
+		}
+		if left.fetches {
+			return false, r.report(err)
+		}
 		r.lose(fault.Message(err))
 		return false, nil
 	case ctx.Err() != nil:
@@ -62,11 +65,11 @@ func (r *Relay) forward(ctx context.Context, c *clientConn, req *http.Request, i
 		}
 		cancel() // The connection is ours now, and the bridge watches the client.
 		c.takeBack(in)
-		r.upgrade(c, resp, side{target, upstream})
+		r.upgrade(c, resp, side{target, *c.target.Load()})
 		return false, nil
 	}
-	// The unread part of a body must not be taken for a request.
-	again, err := writeResponse(c, req, resp, body.done.Load() && !req.Close)
+	// Told of a close, curl stops its upload.
+	again, err := writeResponse(c, req, resp, !req.Close && (body.done.Load() || accepted && !resp.Close))
 	_, clientFailed := errors.AsType[clientError](err)
 	switch {
 	case err != nil && !clientFailed && ctx.Err() == nil:
@@ -76,35 +79,28 @@ func (r *Relay) forward(ctx context.Context, c *clientConn, req *http.Request, i
 		// A plain close shows the cut only to a client that gets a length or chunks.
 		socket.ResetOnClose(c.conn, !errors.Is(err, io.ErrUnexpectedEOF) || !req.ProtoAtLeast(1, 1))
 		return false, nil
-	case !body.done.Load():
+	case accepted && undelivered && !body.finish(ctx) && r.running.Err() == nil:
+		r.lose(req.URL.Host + " answered first, and did not get the rest")
+		socket.ResetOnClose(c.conn, true)
+		return false, nil
+	case !body.done.Load(): // The unread part must not be taken for a request.
 		body.stop()
 		c.linger()
+		return false, nil
 	case again:
 		c.takeBack(in)
 	}
 	return again, nil
 }
 
-// requestLeft returns the test of whether a plain request has lost its client. One that
-// has only half-closed still wants its answer, and one that has closed wants its request sent.
-func (r *Relay) requestLeft(c *clientConn) func() bool {
-	d := &delivery{client: c}
-	return func() bool {
-		if !socket.Connected(c.conn) {
-			return true
-		}
-		if !mayHaveLeft(c.conn) {
-			return false
-		}
-		state, still := d.look()
-		return still > r.limits.silence || socket.PeerClosed(c.conn) && (state == sent || state == awaited && still > connectTime)
+// writeHead writes a status line and headers. The reason is kept, since some servers explain a refusal only there.
+func writeHead(w *bufio.Writer, resp *http.Response) error {
+	_, reason, _ := strings.Cut(resp.Status, " ")
+	if !httpguts.ValidHeaderFieldValue(reason) {
+		reason = ""
 	}
-}
-
-// writeHead writes a status line and headers.
-func writeHead(w *bufio.Writer, status int, header http.Header) error {
-	fmt.Fprintf(w, "HTTP/1.1 %d %s\r\n", status, http.StatusText(status))
-	return writeHeader(w, header)
+	fmt.Fprintf(w, "HTTP/1.1 %d %s\r\n", resp.StatusCode, reason)
+	return writeHeader(w, resp.Header)
 }
 
 // writeHeader ends a head or a chunked body. Flush gives the first error of the writes.
@@ -151,7 +147,7 @@ func writeResponse(c *clientConn, req *http.Request, resp *http.Response, keep b
 	} else if !req.ProtoAtLeast(1, 1) {
 		header.Set("Connection", "keep-alive")
 	}
-	if err := writeHead(w, resp.StatusCode, header); err != nil {
+	if err := writeHead(w, resp); err != nil {
 		return false, err
 	}
 	if err := copyStream(flushWriter{c, body, w}, resp.Body, nil); err != nil || chunks == nil {
@@ -185,7 +181,7 @@ func (r *Relay) upgrade(c *clientConn, resp *http.Response, target side) {
 	protocol := resp.Header.Get("Upgrade")
 	stripHopByHop(resp.Header)
 	setUpgrade(resp.Header, protocol)
-	if writeHead(bufio.NewWriter(c.conn), resp.StatusCode, resp.Header) == nil {
+	if writeHead(bufio.NewWriter(c.conn), resp) == nil {
 		r.copyBothWays(c, target, nil)
 	}
 }

@@ -33,13 +33,13 @@ func TestOnlyHopByHopHeadersChange(t *testing.T) {
 	f := newFixture(t)
 	heads := f.cannedServer("inside.test:80", "HTTP/1.1 200 OK\r\nConnection: x-hop\r\nX-Hop: 1\r\nKeep-Alive: timeout=5\r\n"+
 		"Proxy-Authenticate: Basic\r\nSet-Cookie: a\r\nSet-Cookie: b\r\nContent-Encoding: gzip\r\nContent-Length: 6\r\n\r\n<html>")
-	resp := f.open(f.head("http", "GET http://inside.test/a%2Fb/../c|?z=1;y=%zz&a=+|",
+	resp := f.open(f.head("http", "GET http://inside.test/a%2Fb/../c|%.%?z=1;y=%zz&a=+|",
 		"Connection: x-one, Upgrade", "Connection: X-Two", "X-One: 1", "X-Two: 2", "Upgrade: h2c", "Keep-Alive: 5",
 		"Proxy-Connection: keep-alive",
 		"TE: gzip", "Authorization: Bearer t", "X-Forwarded-For: mine")).response(200)
 
 	want := http.Header{
-		"Line": {"GET /a%2Fb/../c%7C?z=1;y=%zz&a=+| HTTP/1.1"},
+		"Line": {"GET /a%2Fb/../c%7C%25.%25?z=1;y=%zz&a=+| HTTP/1.1"},
 		"Host": {"unused"}, "Authorization": {"Bearer t"}, "X-Forwarded-For": {"mine"},
 	}
 	if diff := cmp.Diff(want, <-heads); diff != "" {
@@ -162,5 +162,15 @@ func TestWebSocket(t *testing.T) {
 			t.Errorf("%s, by upgrade: got %v", host, head)
 		}
 		f.expect(c, unmasked)
+	}
+}
+
+func TestReasonIsKept(t *testing.T) {
+	for status, want := range map[string]string{"400 No redeploy": "400 No redeploy", "400 a\rB: c": "400 "} {
+		f := newFixture(t)
+		f.cannedServer("inside.test:80", "HTTP/1.1 "+status+"\r\nContent-Length: 0\r\n\r\n")
+		if got := f.open(f.head("http", "GET http://inside.test/")).response(400).Status; got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
 	}
 }

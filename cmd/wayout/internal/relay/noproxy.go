@@ -70,11 +70,25 @@ func hasOwnProxy(env environ.List) bool {
 		home + "/.curlrc", env.Get("WGETRC"), home + "/.wgetrc", "/etc/wgetrc",
 		home + "/.npmrc", env.Get("PIP_CONFIG_FILE"), config + "/pip/pip.conf", home + "/.pip/pip.conf", "/etc/pip.conf",
 	}
-	return env.Get("ftp_proxy") != "" || env.Get("FTP_PROXY") != "" || slices.ContainsFunc(paths, func(path string) bool {
-		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() { // A pipe can be read only once.
-			return false
-		}
-		text, _ := os.ReadFile(path) // If we cannot read it, neither can the client.
-		return proxySetting.Match(text)
-	})
+	return env.Get("ftp_proxy") != "" || env.Get("FTP_PROXY") != "" ||
+		slices.ContainsFunc(paths, func(path string) bool { return fileMatches(path, proxySetting) })
+}
+
+// proxyArgument matches a command line that gives a proxy to curl, git, wget, npm or pip, and a variable that does.
+var proxyArgument = regexp.MustCompile(`curl\b([^|;&\n]|\\\n)*\s-[a-zA-Z]*x|\s--((https-|pre)?proxy|socks[\w-]+)[ =]|` +
+	`\bhttp\.(\S+\.)?proxy\b|\s-e ?https?_proxy|(?im:^(npm_config_(https_)?|pip_)proxy=.)`)
+
+// isGivenProxy reports whether the command's line, a script that it names, or its environment gives a client a proxy.
+func isGivenProxy(env environ.List, argv []string) bool {
+	return proxyArgument.MatchString(strings.Join(argv, " ")) || slices.ContainsFunc(env, proxyArgument.MatchString) ||
+		slices.ContainsFunc(argv[:min(len(argv), 3)], func(path string) bool { return fileMatches(path, proxyArgument) })
+}
+
+// fileMatches reports whether path is a small file with a match.
+func fileMatches(path string, pattern *regexp.Regexp) bool {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > 1<<20 { // A pipe can be read only once.
+		return false
+	}
+	text, _ := os.ReadFile(path) // If we cannot read it, neither can the client.
+	return pattern.Match(text)
 }

@@ -59,11 +59,12 @@ type Relay struct {
 	failures       *lossyWriter // under log
 	trustHint      func(addr string) string
 	hinted         sync.Once
-	lost           atomic.Bool // an upload was cut after its client had left
+	lost           atomic.Bool // an upload was cut, and its client could not know
 
 	limits                 limits
 	idleTime               time.Duration // between a client's requests; zero for no limit
 	unadmitted, halfClosed *waitlist
+	now                    func() time.Time // drain's clock
 
 	mu      sync.Mutex
 	clients map[*clientConn]bool
@@ -102,7 +103,10 @@ type dialFunc = func(ctx context.Context, network, addr string) (net.Conn, error
 
 func newTransport(router *proxy.Router, options Options, dial dialFunc) (*transport.Transport, error) {
 	base := cleanhttp.DefaultPooledTransport()
-	base.DialContext = dial
+	if dial == nil {
+		dial = (&net.Dialer{KeepAlive: 30 * time.Second}).DialContext
+	}
+	base.DialContext = holdable(dial)
 	// The pool serves many clients, and one that is too small dials for most of their requests.
 	base.MaxIdleConns = min(descriptorLimit()/16, 256)
 	base.MaxIdleConnsPerHost = base.MaxIdleConns
@@ -118,6 +122,7 @@ func newRelay(listener *net.TCPListener, options Options) *Relay {
 		trustHint:   options.TrustHint,
 		failures:    &lossyWriter{out: cmp.Or(options.Failures, io.Discard)},
 		limits:      cmp.Or(options.limits, defaultLimits()),
+		now:         time.Now,
 		listener:    listener,
 		clients:     map[*clientConn]bool{},
 	}

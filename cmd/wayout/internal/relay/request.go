@@ -3,7 +3,6 @@ package relay
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -12,9 +11,6 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
-	"sync"
-	"sync/atomic"
-	"time"
 
 	"golang.org/x/net/http/httpguts"
 
@@ -105,51 +101,4 @@ func fetchFTP(t http.RoundTripper, req *http.Request, whole string) (*http.Respo
 			"have the client ask for a tunnel, as curl --proxytunnel does", redact.Line(addr, 300))
 	}
 	return resp, err
-}
-
-// An upload is a request's body, which the transport reads in a goroutine of its own.
-type upload struct {
-	client       *clientConn
-	body         io.Reader
-	invite       sync.Once // tells a client that waits for "100 Continue" to send
-	done, broken atomic.Bool
-
-	mu      sync.Mutex // held for a read
-	stopped bool
-}
-
-func newUpload(c *clientConn, req *http.Request) *upload {
-	u := &upload{client: c, body: req.Body}
-	u.done.Store(req.ContentLength == 0)
-	if !req.ProtoAtLeast(1, 1) || !httpguts.HeaderValuesContainsToken(req.Header["Expect"], "100-continue") {
-		u.invite.Do(func() {})
-	}
-	return u
-}
-
-func (u *upload) Read(p []byte) (int, error) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	if u.stopped {
-		return 0, net.ErrClosed
-	}
-	u.invite.Do(func() { _, _ = io.WriteString(u.client.conn, "HTTP/1.1 100 Continue\r\n\r\n") }) // The read reports a failure.
-	n, err := u.body.Read(p)
-	if errors.Is(err, io.EOF) {
-		u.done.Store(true)
-	} else if err != nil {
-		u.broken.Store(true)
-	}
-	return n, err
-}
-
-// stop takes the client's connection back from the transport.
-func (u *upload) stop() {
-	if u.done.Load() {
-		return
-	}
-	_ = u.client.conn.SetReadDeadline(time.Now()) // fails only once closed, which ends a read too
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	u.stopped = true
 }

@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"sync"
 
+	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/internal/socket"
 )
 
@@ -24,6 +25,9 @@ func (r *Relay) tunnel(ctx context.Context, c *clientConn, addr string, dial fun
 		target.Close()
 		fallthrough
 	case left:
+		return nil
+	case err != nil && !sentNothing && socket.PeerClosed(c.conn):
+		r.lose(fault.Message(err))
 		return nil
 	case err != nil:
 		return r.report(err)

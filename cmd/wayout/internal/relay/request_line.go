@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"bytes"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -28,4 +29,28 @@ func restoreBrackets(request []byte, hostHeader string) []byte {
 		bracketed = "[" + host + "]"
 	}
 	return slices.Concat(request[:start], []byte(bracketed), request[end:])
+}
+
+// percentInPath matches a request line as far as the end of its path, and percent a % with the digits of its escape, if it has them.
+var (
+	percentInPath = regexp.MustCompile(`^\S+ \w+://[^/\s]*/[^?%\s]*(%[^?\s]*)`)
+	percent       = regexp.MustCompile(`%([[:xdigit:]]{2})?`)
+)
+
+// escapePercents corrects a path such as /100%.txt, which clients send as it was typed and net/url refuses.
+func escapePercents(request []byte) []byte {
+	if line, _, _ := bytes.Cut(request, []byte("\n")); bytes.IndexByte(line, '%') < 0 {
+		return request
+	}
+	match := percentInPath.FindSubmatchIndex(request)
+	if match == nil {
+		return request
+	}
+	escaped := percent.ReplaceAllFunc(request[match[2]:match[3]], func(found []byte) []byte {
+		if len(found) == 1 {
+			return []byte("%25")
+		}
+		return found
+	})
+	return slices.Concat(request[:match[2]], escaped, request[match[3]:])
 }
