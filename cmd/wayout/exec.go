@@ -98,6 +98,9 @@ It is 1 in place of 0 if an upload was cut after the command had sent it.`,
 			javaOptions = append(javaOptions, bundles.JavaOptions...)
 		}
 		env = withRecord(env.AddJavaOptions(javaOptions), own, javaOptions, sharePassword)
+		if options.Route.ProxyAuthFile != "" || own.Get(loginVariable) != "" {
+			env = env.With(loginVariable, "file")
+		}
 		status, err := child.Supervise(argv, env, files)
 		if r != nil && !r.Close() {
 			status = cmp.Or(status, 1) // The command could not know that its upload was cut.

@@ -24,6 +24,9 @@ const (
 	// givenListVariable holds the no_proxy that exec gave the command.
 	givenListVariable = "WAYOUT_EXEC_LIST"
 
+	// loginVariable is set if the relay has its login from a file, which the record does not hold.
+	loginVariable = "WAYOUT_EXEC_LOGIN"
+
 	// A replaced variable is saved under its name between these. The suffix keeps
 	// it from programs that take every name that ends in _proxy for a proxy.
 	savedPrefix, savedSuffix = "WAYOUT_EXEC_", "_WAS"

@@ -83,7 +83,12 @@ func checkRestored(inside, outside environ.List, r *proxy.Rules) error {
 		d := r.Route(&url.URL{Scheme: scheme})
 		name := d.Variable()
 		restored := outside.Get(name) == inside.Get(savedName(name)) || slices.Contains(jujuNames, name) // and not the command's own
-		if via := d.ProxyURL(); via != nil && via.User == nil && restored && inside.Get(recordVariable) == recordNoPassword {
+		switch via := d.ProxyURL(); {
+		case via == nil || via.User != nil || !restored:
+		case inside.Get(loginVariable) != "":
+			return errors.New("the proxy's login is missing, because wayout exec has it from --proxy-auth-file; " +
+				"put it in the proxy's URL and give exec --share-password, or give the settings with --from")
+		case inside.Get(recordVariable) == recordNoPassword:
 			return errors.New("the proxy's password is missing, because wayout exec withheld it; give exec --share-password")
 		}
 	}
