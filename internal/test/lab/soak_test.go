@@ -34,6 +34,7 @@ import (
 	"github.com/wayout/wayout/wayouttest"
 )
 
+// A closed HTTP/2 connection stays in the heap for up to 30 seconds, so in a run of under four minutes the heap seems to grow.
 var soakTime = flag.Duration("soak", 10*time.Minute, "how long the soak lasts")
 
 // soakProxies take turns. The rules have no credentials; a file supplies those.
