@@ -1,9 +1,12 @@
 package relay
 
 import (
+	"bytes"
 	"crypto/subtle"
+	"errors"
 	"net"
 	"net/http"
+	"slices"
 
 	"github.com/wayout/wayout/internal/socket"
 )
@@ -15,6 +18,9 @@ const (
 	secureUser = "https"
 )
 
+// The kernel forgets who made a socket once it is closed.
+var errLeftUnknown = errors.New("a request was dropped: its client sent no password, and left before the relay could tell whose it was")
+
 // admitByPassword admits a client that has the relay's login, or runs as the relay's
 // own user, who could read the password anyway. It logs no refusal that is read: git, for one,
 // always asks without credentials first.
@@ -25,7 +31,7 @@ func (r *Relay) admitByPassword(conn net.Conn, head []byte) (carrier, error) {
 		return r.toAnyTarget, nil
 	}
 	if password == "" && socket.PeerClosed(conn) { // Nobody will read the answer.
-		r.log.Print("a request was dropped: its client sent no password, and left before the relay could tell whose it was")
+		return nil, errLeftUnknown
 	}
 	return nil, refusal{http.StatusProxyAuthRequired, "this relay needs the user name and password in http_proxy or https_proxy"}
 }
@@ -43,4 +49,15 @@ func parseBasic(value string) (user, password string) {
 	req := http.Request{Header: http.Header{"Authorization": {value}}}
 	user, password, _ = req.BasicAuth()
 	return user, password
+}
+
+// dropUnknown reports errLeftUnknown. The client may well have been the command, so it counts
+// as a loss unless it only wanted an answer. It was not admitted, so its head is not parsed.
+func (r *Relay) dropUnknown(c *clientConn, head []byte) {
+	method, _, _ := bytes.Cut(head, []byte(" "))
+	asks := slices.Contains([]string{http.MethodGet, http.MethodHead, http.MethodConnect}, string(method))
+	if !asks || len(c.unread) > len(head) || !socket.AtEnd(c.conn) {
+		r.lost.Store(true)
+	}
+	r.log.Print(errLeftUnknown)
 }

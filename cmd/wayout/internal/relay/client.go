@@ -3,6 +3,7 @@ package relay
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"fmt"
 	"io"
 	"net"
@@ -33,6 +34,9 @@ var errLongHead = refusal{http.StatusRequestHeaderFieldsTooLarge, "the request h
 type clientConn struct {
 	conn   *net.TCPConn
 	unread []byte // has come from conn, and Read has yet to give it
+
+	answered bool                               // an earlier request has had its answer
+	giveUp   atomic.Pointer[context.CancelFunc] // ends the latest plain request; nil in a tunnel
 
 	busy      atomic.Bool              // a request is being carried
 	target    atomic.Pointer[net.Conn] // where the request goes, once that is connected

@@ -1,8 +1,10 @@
 package relay
 
 import (
+	"bufio"
 	"context"
 	"net"
+	"net/http"
 	"time"
 
 	"github.com/wayout/wayout/internal/socket"
@@ -104,6 +106,29 @@ func untilLeft(ctx context.Context, hasLeft func() bool) (context.Context, conte
 // mayHaveLeft reports whether a client has finished sending, and is not known to be still there.
 func mayHaveLeft(conn net.Conn) bool { return socket.AtEnd(conn) && !socket.PeerHeld(conn) }
 
+// hasClosed reports whether a client is known to have closed or reset its connection. A write turns the first into the second.
+func hasClosed(conn net.Conn) bool { return socket.PeerClosed(conn) || !socket.Connected(conn) }
+
+// fetches reports whether a request brings the server nothing.
+func fetches(req *http.Request) bool {
+	return req.ContentLength == 0 && (req.Method == http.MethodGet || req.Method == http.MethodHead)
+}
+
+// dropPipelined reads the requests that a client which has left sent behind the one in hand, for any that is a loss.
+func (r *Relay) dropPipelined(c *clientConn, in *bufio.Reader) {
+	for {
+		c.takeBack(in)
+		req, next, err := c.readRequest()
+		if err != nil {
+			return
+		}
+		if in = next; !fetches(req) {
+			r.lose("the client left with a request for " + req.URL.Host + " waiting behind another")
+			return
+		}
+	}
+}
+
 // lose records that a client believes that its bytes were sent, and they were not.
 func (r *Relay) lose(why string) {
 	r.lost.Store(true)
@@ -139,12 +164,16 @@ func (r *Relay) drain() {
 			if deliveries[c] == nil {
 				deliveries[c] = &delivery{client: c}
 			}
+			unconnected, giveUp := c.target.Load() == nil, c.giveUp.Load()
 			switch state, still := deliveries[c].look(r.now()); {
 			case state == backedUp && still > r.limits.silence:
 				stalled = true
 			case state == backedUp, state == awaited && still < connectTime:
 				waiting = true
-			case c.target.Load() == nil && socket.PeerClosed(c.conn): // Its last request is yet to be read, or connected.
+			case unconnected && hasClosed(c.conn): // Its last request is yet to be read, or connected.
+				waiting = true
+			case state == sent && giveUp != nil && hasClosed(c.conn): // Nobody wants the answer, and more requests may be behind it.
+				(*giveUp)()
 				waiting = true
 			}
 		}

@@ -22,12 +22,19 @@ import (
 // forward carries a request that is not a CONNECT, and reports whether another may follow.
 // httputil.ReverseProxy would edit the query and the Forwarded headers, and lose what a
 // client sends right behind an upgrade.
-func (r *Relay) forward(ctx context.Context, c *clientConn, req *http.Request, in *bufio.Reader, t http.RoundTripper) (bool, error) {
-	left := &departure{Relay: r, delivery: delivery{client: c}}
-	left.fetches = req.ContentLength == 0 && (req.Method == http.MethodGet || req.Method == http.MethodHead)
+func (r *Relay) forward(
+	ctx context.Context, c *clientConn, req *http.Request, in *bufio.Reader, t http.RoundTripper,
+) (again bool, _ error) {
+	left := &departure{Relay: r, delivery: delivery{client: c}, fetches: fetches(req)}
 	ctx, cancel := untilLeft(context.WithValue(ctx, plainKey{}, true), left.check)
 	defer cancel()
+	c.giveUp.Store(&cancel)
 	body := newUpload(c, req)
+	defer func() {
+		if !again && body.done.Load() && c.giveUp.Load() != nil && r.running.Err() == nil && hasClosed(c.conn) {
+			r.dropPipelined(c, in)
+		}
+	}()
 	defer body.stop()
 	defer context.AfterFunc(ctx, body.release)() // The transport waits for its write to fail.
 	resp, err := roundTrip(httptrace.WithClientTrace(ctx, body.trace()), t, req, body)
@@ -39,7 +46,9 @@ func (r *Relay) forward(ctx context.Context, c *clientConn, req *http.Request, i
 	}
 	switch {
 	case err == nil:
-	case undelivered && !body.broken.Load() && r.running.Err() == nil && socket.PeerClosed(c.conn):
+	case undelivered && r.running.Err() == nil &&
+		// A client that closes with an earlier answer unread sends a reset, without meaning one.
+		(!body.broken.Load() && socket.PeerClosed(c.conn) || c.answered && !socket.Connected(c.conn)):
 		if ctx.Err() != nil {
 			err = fmt.Errorf("the client left before %s had its request", req.URL.Host)
 		}
@@ -64,12 +73,13 @@ func (r *Relay) forward(ctx context.Context, c *clientConn, req *http.Request, i
 			return false, r.report(fmt.Errorf("%s answered 101 with no upgrade agreed", req.URL.Host))
 		}
 		cancel() // The connection is ours now, and the bridge watches the client.
+		c.giveUp.Store(nil)
 		c.takeBack(in)
 		r.upgrade(c, resp, side{target, *c.target.Load()})
 		return false, nil
 	}
 	// Told of a close, curl stops its upload.
-	again, err := writeResponse(c, req, resp, !req.Close && (body.done.Load() || accepted && !resp.Close))
+	again, err = writeResponse(c, req, resp, !req.Close && (body.done.Load() || accepted && !resp.Close))
 	_, clientFailed := errors.AsType[clientError](err)
 	switch {
 	case err != nil && !clientFailed && ctx.Err() == nil:

@@ -93,6 +93,9 @@ func (r *Relay) serve(c *clientConn) error {
 		return err
 	}
 	carrier, err := r.admit(c.conn, head)
+	if errors.Is(err, errLeftUnknown) {
+		r.dropUnknown(c, head)
+	}
 	if err != nil {
 		return err
 	}
@@ -102,6 +105,7 @@ func (r *Relay) serve(c *clientConn) error {
 		if c.rest(); !again || r.closing.Load() {
 			return err
 		}
+		c.answered = true
 		if r.idleTime > 0 {
 			_ = c.conn.SetReadDeadline(time.Now().Add(r.idleTime))
 		}
@@ -124,6 +128,7 @@ func (r *Relay) carry(c *clientConn, carrier carrier) (again bool, err error) {
 	case req.Method != http.MethodConnect:
 		return r.forward(ctx, c, req, in, t)
 	}
+	c.giveUp.Store(nil)
 	c.takeBack(in)
 	if carriesPlainHTTP(req) {
 		return false, r.tunnel(ctx, c, req.URL.Host, t.DialPlain)

@@ -74,15 +74,56 @@ func TestRequestThatIsNeverConnectedIsReported(t *testing.T) {
 	}
 }
 
-func TestClientThatLeavesUnknownIsLogged(t *testing.T) {
+func TestClientThatLeavesUnknownIsReported(t *testing.T) {
 	needLinux(t)
-	f, left := newFixture(t), make(chan bool)
-	f.options.fromOwnUser = func(net.Conn) bool { return <-left }
-	f.restart(f.settings)
-	f.open(bareHead("GET http://inside.test/")).conn.Close()
-	close(left)
-	if line := <-f.failures; !strings.Contains(line, "a request was dropped") {
-		t.Errorf("logged %q", line)
+	for request, loss := range map[string]bool{
+		bareHead("GET http://inside.test/"):         false,
+		bareHead("CONNECT inside.test:80"):          false,
+		bareHead("CONNECT inside.test:80") + "data": true,
+		bareHead("DELETE http://inside.test/"):      true,
+	} {
+		f, left := newFixture(t), make(chan bool)
+		f.options.fromOwnUser = func(net.Conn) bool { return <-left }
+		f.restart(f.settings)
+		f.open(request).conn.Close()
+		close(left)
+		if whole, line := f.Close(), <-f.failures; whole == loss || !strings.Contains(line, "a request was dropped") {
+			t.Errorf("%q: Close reported %v, and logged %q", request, whole, line)
+		}
+	}
+}
+
+// The server never takes the last request, so only a fetch may go without a report.
+func TestPipelinedRequestsOfAClientThatLeaves(t *testing.T) {
+	needLinux(t)
+	const ok = "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"
+	for _, tt := range []struct {
+		name, answer, last string
+		loss               bool
+	}{
+		{"behind one with no answer", "", "DELETE", true},
+		{"behind an answer", ok, "DELETE", true},
+		{"only fetches", "", "GET", false},
+		{"only fetches, behind an answer", ok, "GET", false},
+	} {
+		f, asked, left := newFixture(t), make(chan bool, 2), make(chan bool)
+		f.network.Listen("inside.test:80", func(conn net.Conn) {
+			for in := bufio.NewReader(conn); ; fmt.Fprint(conn, tt.answer) {
+				if _, err := http.ReadRequest(in); err != nil {
+					return
+				}
+				asked <- true
+				<-left
+			}
+		})
+		fetch := f.head("http", "GET http://inside.test/", "Cookie: "+strings.Repeat("x", 5000)) // more than is read ahead
+		c := f.open(fetch + fetch + f.head("http", tt.last+" http://slow.test/"))
+		<-asked
+		c.conn.Close()
+		close(left)
+		if whole := f.Close(); whole == tt.loss {
+			t.Errorf("%s: Close reported %v", tt.name, whole)
+		}
 	}
 }
 
