@@ -62,7 +62,12 @@ func TestEveryFormGivesTheSameCAs(t *testing.T) {
 		return encoded
 	}
 	wide := func(text []byte) []byte { return utf16(unicode.LittleEndian, unicode.UseBOM, text) }
+	bare := func(der []byte) []byte { return append(base64.StdEncoding.AppendEncode(nil, der), '\n') }
+	bareB := replace(replace(pemB, "-----BEGIN CERTIFICATE-----", ""), "-----END CERTIFICATE-----", "")
 	for name, data := range map[string][]byte{
+		"base64 after PEM":            slices.Concat(pemA, labelled("X509 CRL", c), bareB),
+		"base64 before PEM":           slices.Concat(bare(pkcs7(indefinite, a)), pemB),
+		"base64 twice, with a title":  slices.Concat([]byte("Our CAs:\n"), bare(a), bareB),
 		"DER":                         slices.Concat(a, b, []byte("\r\n")),
 		"DER between PEM":             slices.Concat([]byte("# a\n"), a, pemB),
 		"DER after PEM":               slices.Concat(pemA, b),
@@ -116,6 +121,8 @@ func TestEveryFormGivesTheSameCAs(t *testing.T) {
 		"PKCS #7 cut short":        {p7b[:len(p7b)-2], "binary part"},
 		"PEM in base64":            {base64.StdEncoding.AppendEncode(nil, both), "base64 once more"},
 		"base64 cut short":         {base64.StdEncoding.AppendEncode(nil, slices.Concat(a, b[:99])), "base64 is cut short"},
+		"the same after PEM":       {slices.Concat(pemA, bare(b[:99])), "base64 is cut short"},
+		"PEM in base64 after PEM":  {slices.Concat(pemA, bare(pemB)), "base64 once more"},
 		"UTF-16 with no mark":      {utf16(unicode.BigEndian, unicode.IgnoreBOM, both), "UTF-16"},
 		"UTF-16 after UTF-8":       {slices.Concat(pemA, wide(pemB)), "UTF-16"},
 		"UTF-8 after UTF-16":       {slices.Concat(wide(pemA), pemB), "UTF-16"},

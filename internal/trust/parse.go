@@ -21,17 +21,21 @@ import (
 // labels PKCS #7 as a CERTIFICATE.
 const labels = `(?:TRUSTED\s*|X\.?509\s*)?CERTIFICATE|PKCS ?#?7[A-Z ]*|CMS`
 
+// encodedPEM is how PEM starts once it is in base64 again, as in a kubeconfig.
+const encodedPEM = "LS0tLS1CRUdJTi"
+
 var (
 	// plainText undoes what editors, mail and JSON do to PEM.
 	plainText = strings.NewReplacer("\ufeff", "", "\u200b", "", "\r", "\n", `\r`, "\n", `\n`, "\n", "–", "-", "—", "--")
-	comment   = regexp.MustCompile(`(?m)^[ \t]*#.*`)
 
 	// marker also finds what pem.Decode would pass over in silence: a block that is
 	// indented, glued to the one before, short of a dash, or cut off in its first line.
 	marker = regexp.MustCompile(`-- ?(?:(BEGIN|END)\s*(?:` + labels + `) ?-{1,5}|BEGIN[A-Z ]*-*\z)`)
 
-	// garbledMarker is a marker's dashes in UTF-16 read as UTF-8, or the other way round.
-	garbledMarker = regexp.MustCompile(`-\x00-\x00-|\x{2d2d}{2}`)
+	// unmarked finds base64 that starts a line as a certificate, PKCS #7 or PEM does. It
+	// passes over blocks of other kinds, since a request or a CRL starts in the same way.
+	unmarked = regexp.MustCompile(`(?ms)-BEGIN .*?(?:-END |\z)|^[\pZ\t>]*` +
+		`((?:MII..[DTjz]C[BC]|MI[GH].MI[GH]|MII..[AQgw]YJ|MIAGCSqG|` + encodedPEM + `)[\pZ\s>A-Za-z0-9+/]*=*)`)
 
 	// commonName is in nearly every certificate in DER, and in no text.
 	commonName = []byte{6, 3, 0x55, 4, 3}
@@ -140,37 +144,59 @@ func indexDER(data []byte) int {
 	return len(data)
 }
 
-// addText adds the blocks of PEM, or the base64 that a text without markers may be.
+// addText adds the blocks of PEM, and any base64 without markers around them.
 func (b *Bundle) addText(data []byte) (err error) {
 	if bytes.Contains(data, commonName) {
 		err = errBinary
 	}
-	if garbledMarker.Match(data) {
+	// These are a marker's dashes in UTF-16 read as UTF-8, and the other way round.
+	if bytes.Contains(data, []byte("-\x00-\x00-")) || bytes.Contains(data, []byte("\u2d2d\u2d2d")) {
 		err = errors.New("it mixes UTF-16 with UTF-8, or is UTF-16 with no byte-order mark; save all of it as UTF-8")
 	}
-	text := comment.ReplaceAllString(plainText.Replace(string(data)), "")
+	text := withoutComments(plainText.Replace(string(data)))
 	marks := marker.FindAllStringSubmatchIndex(text, -1)
-	switch had := len(b.Certs); {
-	case len(marks) > 0:
-	case strings.HasPrefix(strings.TrimSpace(text), "LS0tLS1CRUdJTi"): // as in a kubeconfig
-		return errors.New("it is PEM that was encoded in base64 once more; decode it first")
-	case !b.addBase64(text) && len(b.Certs) > had:
-		return errors.New("its base64 is cut short or damaged")
-	}
 	is := func(i int, word string) bool {
 		return i < len(marks) && marks[i][2] >= 0 && text[marks[i][2]:marks[i][3]] == word
 	}
+	end := 0 // of the last block
 	for i, number := 0, 1; i < len(marks); i, number = i+1, number+1 {
 		if is(i, "BEGIN") && is(i+1, "END") {
+			err = cmp.Or(err, b.addUnmarked(text[end:marks[i][0]]))
 			i++
+			end = marks[i][1]
 			body := strings.TrimRight(text[marks[i-1][1]:marks[i][0]], "-")
 			if strings.HasSuffix(text[:marks[i][1]], "-----") && b.addBase64(body) {
 				continue
 			}
 		}
 		err = cmp.Or(err, fmt.Errorf("certificate %d is cut short or damaged", number))
+		end = marks[i][1]
 	}
-	return err
+	return cmp.Or(err, b.addUnmarked(text[end:]))
+}
+
+func withoutComments(text string) string {
+	var kept strings.Builder
+	kept.Grow(len(text))
+	for line := range strings.Lines(text) {
+		if !strings.HasPrefix(strings.TrimLeft(line, " \t"), "#") {
+			kept.WriteString(line)
+		}
+	}
+	return kept.String()
+}
+
+// addUnmarked adds the certificates in a text that has no markers of theirs.
+func (b *Bundle) addUnmarked(text string) error {
+	for _, match := range unmarked.FindAllStringSubmatch(text, -1) {
+		switch found := match[1]; {
+		case strings.HasPrefix(found, encodedPEM):
+			return errors.New("it is PEM that was encoded in base64 once more; decode it first")
+		case found != "" && !b.addBase64(found):
+			return errors.New("its base64 is cut short or damaged, or lacks the BEGIN and END lines that would part it from other text")
+		}
+	}
+	return nil
 }
 
 // addBase64 reports whether text, without its margins, was certificates and nothing else.
