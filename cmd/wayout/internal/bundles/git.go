@@ -1,6 +1,7 @@
 package bundles
 
 import (
+	"maps"
 	"os/exec"
 	"runtime"
 	"slices"
@@ -16,6 +17,9 @@ const (
 	gitDirVariable  = "GIT_SSL_CAPATH"
 )
 
+// gitDirKey names the directory for the URLs that have none of their own.
+const gitDirKey = "http.sslcapath"
+
 // defaultCertDir is the directory that git reads unless it is given another.
 const defaultCertDir = "/etc/ssl/certs"
 
@@ -25,34 +29,58 @@ func (s *Set) addGit() error {
 	if s.env.Get(gitFileVariable) != "" {
 		return nil // It has a bundle like any other variable.
 	}
-	var dirs []string
+	dirs := map[string]string{} // by key, whose last value counts
 	hasFile, hasFileForAll := false, false
 	for entry := range strings.SplitSeq(s.gitConfig(), "\x00") {
 		if key, path, _ := strings.Cut(entry, "\n"); strings.HasSuffix(key, ".sslcapath") {
-			dirs = append(dirs, path)
+			dirs[key] = path
 		} else if key != "" {
 			hasFile, hasFileForAll = true, hasFileForAll || key == "http.sslcainfo"
 		}
 	}
-
-	var own roots
-	switch dir := s.env.Get(gitDirVariable); {
-	case dir != "":
-		dirs = []string{dir}
-	case len(dirs) > 0 && !hasFile: // Here it is the directory that the config has chosen.
+	if dir := s.env.Get(gitDirVariable); dir != "" {
+		dirs = map[string]string{gitDirKey: dir}
+	} else if len(dirs) > 0 && !hasFile { // Here it is the directory that the config has chosen.
 		s.Variables = s.Variables.With(gitFileVariable, s.addPEM(roots{certs: s.system}))
 		return nil
-	case len(dirs) == 0:
-		own = readDirectory(defaultCertDir, hashedFiles)
+	}
+
+	add := func(own roots) string {
+		return s.addDirectory(truststore.Directory(slices.Concat(own.certs, s.extra)), 0o644)
+	}
+	for key, dir := range dirs {
+		dirs[key] = add(readDirectory(dir, "*")) // as GnuTLS does
+	}
+	if dirs[gitDirKey] == "" {
+		own := readDirectory(defaultCertDir, hashedFiles)
 		if !hasFileForAll { // git-lfs takes the directory in place of the system's roots.
 			own.certs = append(own.certs, s.system...)
 		}
+		dirs[gitDirKey] = add(own)
 	}
-	for _, dir := range dirs {
-		own = own.with(readDirectory(dir, "*")) // as GnuTLS does
+	if len(dirs) == 1 {
+		s.Variables = s.Variables.With(gitDirVariable, dirs[gitDirKey])
+	} else { // That variable would give every URL the same directory.
+		s.setGitConfig(dirs)
 	}
-	s.Variables = s.Variables.With(gitDirVariable, s.addDirectory(truststore.Directory(slices.Concat(own.certs, s.extra)), 0o644))
 	return nil
+}
+
+// setGitConfig overrides keys of git's config, by the variable in which "git -c" does.
+func (s *Set) setGitConfig(values map[string]string) {
+	const variable = "GIT_CONFIG_PARAMETERS"
+	quote := func(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+	all := s.env.Get(variable)
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		word := quote(key + "=" + values[key])
+		if strings.Contains(key, "=") {
+			word = quote(key) + "=" + quote(values[key]) // Before 2.31, git cannot read this form.
+		}
+		if !strings.Contains(all, word) {
+			all += " " + word
+		}
+	}
+	s.Variables = s.Variables.With(variable, strings.TrimSpace(all))
 }
 
 // gitConfig returns git's settings about CAs as they are in this directory. Each is a
