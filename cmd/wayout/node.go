@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 )
@@ -35,14 +37,19 @@ func warnOfOldNode(ctx context.Context, argv []string) {
 	}
 }
 
-// startsNode reports whether a command is a script that names Node, or is a shell or env that is told to run Node.
+// startsNode reports whether a command is one of Node's, or a script that names one.
+// It looks through shells, and programs that only start another.
 func startsNode(argv []string) bool {
+	words := argv[:1]
 	switch filepath.Base(argv[0]) {
-	case "sh", "bash", "dash", "zsh", "env", "timeout":
-		return nodeWord.MatchString(strings.Join(argv[1:], " ")) || len(argv) > 1 && scriptNamesNode(argv[1])
+	case "sh", "bash", "dash", "zsh", "env", "timeout", "nice", "nohup", "setsid", "stdbuf", "sudo", "time", "xargs", "tini", "dumb-init":
+		separates := func(r rune) bool { return strings.ContainsRune(" \t\n;&|()\"'", r) }
+		words = slices.Concat(argv[1:], strings.FieldsFunc(strings.Join(argv[1:], " "), separates))
 	}
-	path, _ := exec.LookPath(argv[0])
-	return scriptNamesNode(path)
+	return slices.ContainsFunc(words[:min(len(words), 100)], func(word string) bool {
+		path, _ := exec.LookPath(word)
+		return nodeWord.MatchString(word) || scriptNamesNode(cmp.Or(path, word))
+	})
 }
 
 func scriptNamesNode(path string) bool {
