@@ -76,6 +76,12 @@ bundles, which it keeps in the user's cache directory.`,
 		if err != nil {
 			return err
 		}
+		if err := checkScheme(in.Environ, in.rules); err != nil {
+			return err
+		}
+		if source.from == "" && len(trusted) == 0 && temporaryFile.MatchString(os.Getenv("SSL_CERT_FILE")) {
+			return errors.New("the bundles of exec --trust end with its command; give env --trust too, for lasting ones")
+		}
 		own, _ := outsideExec(os.Environ()) // The proxy variables are not read here.
 		trustVariables, trustOptions, err := trustSettings(trusted, own)
 		if err != nil {
@@ -114,15 +120,8 @@ bundles, which it keeps in the user's cache directory.`,
 // trustSettings returns the variables and Java's options for --trust.
 func trustSettings(trusted trustFlag, own environ.List) (variables environ.List, javaOptions []string, err error) {
 	extra, err := trusted.read()
-	if err != nil {
+	if err != nil || len(extra) == 0 {
 		return nil, nil, err
-	}
-	if len(extra) == 0 {
-		if temporaryFile.MatchString(os.Getenv("SSL_CERT_FILE")) {
-			fmt.Fprintln(os.Stderr,
-				"wayout: note: the bundles of exec --trust end with its command; give env --trust too, for lasting ones")
-		}
-		return nil, nil, nil
 	}
 	bundles, err := cachedBundles(own, extra)
 	if err != nil {

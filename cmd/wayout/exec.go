@@ -101,6 +101,9 @@ It is 1 in place of 0 if an upload was cut after the command had sent it.`,
 		if options.Route.ProxyAuthFile != "" || own.Get(loginVariable) != "" {
 			env = env.With(loginVariable, "file")
 		}
+		if proxied { // An outer exec is the one that logs in.
+			env = env.With(schemeVariable, cmp.Or(own.Get(schemeVariable), string(carry.scheme.name)))
+		}
 		status, err := child.Supervise(argv, env, files)
 		if r != nil && !r.Close() {
 			status = cmp.Or(status, 1) // The command could not know that its upload was cut.

@@ -3,11 +3,16 @@ package main
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"net/url"
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/wayout/wayout/cmd/wayout/internal/environ"
 	"github.com/wayout/wayout/cmd/wayout/internal/relay"
+	"github.com/wayout/wayout/proxy"
+	"github.com/wayout/wayout/transport/negotiate"
 )
 
 // exec's relay and bundles end with its command, so env must not print them.
@@ -26,6 +31,9 @@ const (
 
 	// loginVariable is set if the relay has its login from a file, which the record does not hold.
 	loginVariable = "WAYOUT_EXEC_LOGIN"
+
+	// schemeVariable holds the relay's --proxy-auth.
+	schemeVariable = "WAYOUT_EXEC_SCHEME"
 
 	// A replaced variable is saved under its name between these. The suffix keeps
 	// it from programs that take every name that ends in _proxy for a proxy.
@@ -71,6 +79,33 @@ func outsideExec(env environ.List) (outside environ.List, ok bool) {
 		outside = outside.With("no_proxy", "").With("NO_PROXY", strings.Trim(saved+","+added, ","))
 	}
 	return outside, !relayed || env.Get(recordVariable) != ""
+}
+
+// checkScheme refuses settings from outside exec if its relay logs in by Kerberos or NTLM, which no
+// variable can ask of a program. Under auto only the proxy knows, so having the means counts.
+func checkScheme(outside environ.List, r *proxy.Rules) error {
+	const advice = "by Kerberos or NTLM, which variables cannot hold; run the program under wayout exec, or behind wayout serve"
+	for _, route := range []string{"http", "https"} {
+		d := r.Route(&url.URL{Scheme: route})
+		via, name := d.ProxyURL(), d.Variable()
+		if via == nil || outside.Get(name) != outside.Get(savedName(name)) && !slices.Contains(jujuNames, name) {
+			continue // It is the command's own.
+		}
+		switch scheme := negotiate.Scheme(outside.Get(schemeVariable)); {
+		case scheme == negotiate.NTLM, scheme == negotiate.Negotiate:
+			return errors.New("wayout exec logs in to the proxy " + advice)
+		case scheme == negotiate.Auto && (strings.Contains(via.User.Username(), `\`) || via.User == nil && hasKerberos(outside)):
+			return errors.New("wayout exec may log in to the proxy " + advice +
+				"; if the proxy needs neither, give exec --proxy-auth basic")
+		}
+	}
+	return nil
+}
+
+// hasKerberos reports whether env names tickets or a keytab, or kinit has left tickets in its usual file.
+func hasKerberos(env environ.List) bool {
+	_, err := os.Stat(fmt.Sprint("/tmp/krb5cc_", os.Getuid()))
+	return err == nil || env.Get("KRB5CCNAME")+env.Get("KRB5_CLIENT_KTNAME") != ""
 }
 
 // isTemporaryPath reports whether a variable names one of exec's bundles, and
