@@ -74,7 +74,7 @@ func (e *editor) readsCompanion(v corev1.EnvVar) bool {
 		return false
 	}
 	ref := v.ValueFrom.SecretKeyRef
-	return ref.Name == e.companion && ref.Key == strings.ToLower(v.Name) && (ref.Key == "http_proxy" || ref.Key == "https_proxy")
+	return ref.Name == e.companion && ref.Key == strings.ToLower(v.Name) && IsRetiredWithSettings(ref.Key) && ref.Key != UnusedKey
 }
 
 // pointsToCA reports whether v is one of our variables for a bundle that is
