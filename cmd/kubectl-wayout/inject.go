@@ -184,10 +184,7 @@ var addressBlock = regexp.MustCompile(`[\d:]/\d|\d\.\*`)
 
 // injectSettingsWarnings says where settings that suit a workstation will not suit a pod.
 func injectSettingsWarnings(rules *proxy.Rules) []string {
-	var warnings []string
-	for _, finding := range rules.Findings() {
-		warnings = append(warnings, finding.String())
-	}
+	warnings := cli.FindingLines(rules.Findings())
 	proxiesFor := func(host string) (proxies []*url.URL) {
 		for _, scheme := range []string{"http", "https"} {
 			if via := rules.Route(&url.URL{Scheme: scheme, Host: host}).ProxyURL(); via != nil {
@@ -231,12 +228,16 @@ func isOnLoopback(u *url.URL) bool {
 
 func injectResultWarnings(result inject.Result) []string {
 	var warnings []string
-	for _, o := range result.Omissions {
+	kind := func(o inject.Omission) string { return fmt.Sprint(o.Code, o.Workloads) }
+	for _, same := range cli.Group(result.Omissions, kind) {
+		o := same[0]
 		who := o.Workloads[0]
 		if others := len(o.Workloads) - 1; others > 0 {
 			who += fmt.Sprintf(" and %d more", others)
 		}
-		warnings = append(warnings, fmt.Sprintf("%s: %s: %s: %s", who, o.Code, o.Entry, o.Why))
+		entries := cli.Group(same, func(o inject.Omission) string { return o.Entry }) // Go and Java may each miss one.
+		likewise := cli.Likewise(entries[1:], func(of []inject.Omission) string { return of[0].Entry })
+		warnings = append(warnings, fmt.Sprintf("%s: %s: %s: %s%s", who, o.Code, o.Entry, o.Why, likewise))
 	}
 	for _, name := range result.Passed {
 		warnings = append(warnings, name+" is not injected: it is not a built-in workload with a pod template")
