@@ -28,6 +28,10 @@ type AzureOptions struct {
 
 	// AllowMetadata lets a managed identity be checked, at the metadata service.
 	AllowMetadata bool
+
+	// Locate, if set, turns the path of a token file into the one to read, for a
+	// check that runs outside the consumer's container.
+	Locate func(path string) string
 }
 
 // Azure gets a token from Entra ID, or from Stack Hub's ADFS, with a merged
@@ -89,6 +93,9 @@ func azureCredentials(login *cloudconfig.AzureLogin, options AzureOptions, repor
 	secret = login.ClientSecret
 	switch {
 	case login.UseWorkloadIdentity:
+		if options.Locate != nil {
+			login.TokenFile = options.Locate(login.TokenFile)
+		}
 		if !jwt.Resembles(login.TokenFile) {
 			report.add("method", "workload identity, with the token in %s", login.TokenFile)
 		}

@@ -71,7 +71,9 @@ func azureCloudFromFile(path string) (azureCloud, *Error) {
 	var env struct{ ActiveDirectoryEndpoint, TokenAudience string }
 	data, err := files.ReadText(path, check.MaxFileSize)
 	if err != nil {
-		return azureCloud{}, misconfigured("AZURE_ENVIRONMENT_FILEPATH: "+err.Error(), "")
+		e := misconfigured("AZURE_ENVIRONMENT_FILEPATH: "+err.Error(), "")
+		e.Err = err
+		return azureCloud{}, e
 	}
 	if json.Unmarshal(data, &env) != nil {
 		return azureCloud{}, misconfigured(path+" is not JSON with activeDirectoryEndpoint and tokenAudience", "")

@@ -2,9 +2,12 @@
 package containerfiles
 
 import (
+	"errors"
+	"io/fs"
 	"maps"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -50,14 +53,18 @@ func (v View) Args() []string {
 	return args
 }
 
-// OutOfSight reports whether a file that is missing here may yet be in the target's image.
-func (v View) OutOfSight(name string) bool {
+// Unseen returns the file that err says is missing here, if it may yet be in the target's image.
+func (v View) Unseen(err error) (name string, ok bool) {
+	missing, ok := errors.AsType[*fs.PathError](err)
+	if !ok || !errors.Is(missing, fs.ErrNotExist) {
+		return "", false
+	}
 	for mount := range v.Mounts {
-		if _, ok := under(mount, name); ok {
-			return false
+		if _, ok := under(mount, missing.Path); ok {
+			return "", false
 		}
 	}
-	return v.NoImage
+	return missing.Path, v.NoImage
 }
 
 // under returns the part of name that is below dir.
@@ -93,6 +100,14 @@ func (v View) locateInMounts(name string) string {
 		}
 	}
 	return name
+}
+
+// EvalSymlinks is [filepath.EvalSymlinks] for a path that has been located.
+func (v View) EvalSymlinks(name string) (string, error) {
+	if v.Root == "" {
+		return filepath.EvalSymlinks(name)
+	}
+	return v.Root + v.Resolve(strings.TrimPrefix(name, v.Root)), nil
 }
 
 // Resolve follows the symbolic links of name as the target would.

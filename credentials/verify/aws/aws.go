@@ -31,6 +31,10 @@ type Options struct {
 	// AllowMetadata lets the instance metadata service and a container's
 	// credentials endpoint be contacted.
 	AllowMetadata bool
+
+	// Locate, if set, turns the path of a token file into the one to read, for a
+	// check that runs outside the consumer's container.
+	Locate func(path string) string
 }
 
 // Check gets credentials from the source that the SDK for Go v2 picks, and asks

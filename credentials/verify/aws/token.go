@@ -33,9 +33,14 @@ func (t *token) GetIdentityToken() ([]byte, error) { return t.raw, nil }
 // good.
 func (c *checker) readToken(path string) *check.Failure {
 	c.add("role", "%s", c.source.role)
+	if c.Locate != nil {
+		path = c.Locate(path)
+	}
 	text, raw, e := check.ReadTokenFile(path)
 	if e != nil {
-		return c.fail(e.Kind, "", e.Problem, e.Fix)
+		failure := c.fail(e.Kind, "", e.Problem, e.Fix)
+		failure.Err = e.Err
+		return failure
 	}
 	t := &c.token
 	t.raw = raw                                                      // the SDK sends the file as it is

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/wayout/wayout/cmd/internal/containerfiles"
 	"github.com/wayout/wayout/cmd/wayout/internal/environ"
 	"github.com/wayout/wayout/internal/files"
 	"github.com/wayout/wayout/internal/trust"
@@ -26,9 +27,12 @@ var (
 )
 
 // caFileWarnings warns of each variable that names CAs where there are none.
-func caFileWarnings(env environ.List) []Warning {
+func caFileWarnings(env environ.List, view containerfiles.View) []Warning {
 	var warnings []Warning
 	warn := func(setting string, clients []string, err error, fix string) {
+		if _, unseen := view.Unseen(err); unseen {
+			return // The verdict names the image's files as not checked.
+		}
 		warnings = append(warnings, Warning{
 			Code: caFileUnusableCode, Clients: clients,
 			Summary: fmt.Sprintf("%s gives its readers no CA: %v", setting, err),
@@ -37,7 +41,7 @@ func caFileWarnings(env environ.List) []Warning {
 	}
 	for _, v := range truststore.Variables {
 		if path := env.Get(v.Name); path != "" {
-			if _, err := readVariable(v.Name, path); err != nil {
+			if _, err := readVariable(view, v.Name, path); err != nil {
 				warn(v.Name, splitWords(v.Readers), err, "make "+v.Name+" name a PEM file of certificates")
 			}
 		}
@@ -47,7 +51,7 @@ func caFileWarnings(env environ.List) []Warning {
 		if dir == "" || len(dirs) > 1 && slices.Contains(systemCertDirs, dir) {
 			continue
 		}
-		if _, err := readCertDir(dir, anyName); err != nil {
+		if _, err := readCertDir(view, dir, anyName); err != nil {
 			warn("SSL_CERT_DIR", []string{"Go", "curl", "Python"}, err, "make SSL_CERT_DIR list directories of PEM certificates")
 		}
 	}
@@ -60,10 +64,10 @@ func caFileWarnings(env environ.List) []Warning {
 }
 
 // readVariable returns the certificates at the path that a variable names.
-func readVariable(name, path string) ([]*x509.Certificate, error) {
+func readVariable(view containerfiles.View, name, path string) ([]*x509.Certificate, error) {
 	takesDir := slices.Contains([]string{"REQUESTS_CA_BUNDLE", "PIP_CERT"}, name)
 	if info, err := os.Stat(path); err == nil && info.IsDir() && takesDir {
-		return readCertDir(path, hashedName)
+		return readCertDir(view, path, hashedName)
 	}
 	return readCertFile(path)
 }
@@ -101,7 +105,7 @@ func readNonEmpty(path string) ([]byte, error) {
 }
 
 // readCertDir returns the certificates in those files of a directory whose names match.
-func readCertDir(dir string, names *regexp.Regexp) ([]*x509.Certificate, error) {
+func readCertDir(view containerfiles.View, dir string, names *regexp.Regexp) ([]*x509.Certificate, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return nil, err
@@ -109,7 +113,7 @@ func readCertDir(dir string, names *regexp.Regexp) ([]*x509.Certificate, error) 
 	var certs []*x509.Certificate
 	for _, entry := range entries {
 		if names.MatchString(entry.Name()) {
-			found, _ := readCertFile(filepath.Join(dir, entry.Name())) // Clients pass over other files too.
+			found, _ := readCertFile(view.Locate(filepath.Join(dir, entry.Name()))) // Clients pass over other files too.
 			certs = append(certs, found...)
 		}
 	}
@@ -120,10 +124,10 @@ func readCertDir(dir string, names *regexp.Regexp) ([]*x509.Certificate, error) 
 }
 
 // readCertDirs is readCertDir for a list, as in SSL_CERT_DIR. It passes over faults.
-func readCertDirs(list string, names *regexp.Regexp) []*x509.Certificate {
+func readCertDirs(view containerfiles.View, list string, names *regexp.Regexp) []*x509.Certificate {
 	var certs []*x509.Certificate
 	for _, dir := range filepath.SplitList(list) {
-		found, _ := readCertDir(dir, names)
+		found, _ := readCertDir(view, dir, names)
 		certs = append(certs, found...)
 	}
 	return certs

@@ -21,7 +21,8 @@ func (s *setup) verifyLogin(
 ) (verify.Report, error) {
 	switch cloud {
 	case cloudconfig.Azure:
-		return verify.Azure(ctx, client, config, verify.AzureOptions{Environ: s.Environ, AllowMetadata: s.Metadata})
+		options := verify.AzureOptions{Environ: s.Environ, AllowMetadata: s.Metadata, Locate: s.System.Files.Locate}
+		return verify.Azure(ctx, client, config, options)
 	case cloudconfig.OpenStack:
 		return verify.OpenStack(ctx, client, config, verify.OpenStackOptions{Cloud: s.OSCloud, Service: s.Service})
 	case cloudconfig.VSphere:

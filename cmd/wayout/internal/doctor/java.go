@@ -10,6 +10,7 @@ import (
 
 	"software.sslmate.com/src/go-pkcs12"
 
+	"github.com/wayout/wayout/cmd/internal/containerfiles"
 	"github.com/wayout/wayout/cmd/wayout/internal/environ"
 	"github.com/wayout/wayout/internal/truststore"
 )
@@ -17,10 +18,12 @@ import (
 const javaStoreProperty = "javax.net.ssl.trustStore"
 
 // javaRoots returns what a JVM trusts, unless its command line names a store.
-func javaRoots(env environ.List) roots {
+func javaRoots(env environ.List, view containerfiles.View) roots {
 	paths := []string{env.JavaProperty(javaStoreProperty)}
-	if home := javaHome(env); home != "" {
-		paths = append(paths, filepath.Join(home, "lib/security/jssecacerts"), filepath.Join(home, "lib/security/cacerts"))
+	if home := javaHome(env, view); home != "" {
+		for _, name := range []string{"jssecacerts", "cacerts"} {
+			paths = append(paths, view.Locate(filepath.Join(home, "lib/security", name)))
+		}
 	}
 	// Java takes the first that exists, and says nothing of the others.
 	for _, path := range paths {
@@ -33,9 +36,9 @@ func javaRoots(env environ.List) roots {
 }
 
 // javaHome returns the directory of the Java on the PATH, or else JAVA_HOME.
-func javaHome(env environ.List) string {
+func javaHome(env environ.List, view containerfiles.View) string {
 	if java := findProgram(env.Get("PATH"), "java"); java != "" {
-		if target, err := filepath.EvalSymlinks(java); err == nil {
+		if target, err := view.EvalSymlinks(java); err == nil {
 			return filepath.Dir(filepath.Dir(target))
 		}
 	}

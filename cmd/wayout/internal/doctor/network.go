@@ -33,7 +33,7 @@ func (s *setup) urlCheck(u *url.URL) check {
 		report := transport.Probe(ctx, t, u, transport.ProbeOptions{OtherRoute: s.OtherRoute})
 		r := s.fromProbe(report, u)
 		if chain := chains.last(); chain != nil && report.Err == nil {
-			r.Warnings = s.trust().chainWarnings(chain, report.Interception != "")
+			s.trust().judgeChain(&r, chain, report.Interception != "")
 		}
 		r.Warnings = append(r.Warnings, s.login.warnings(report.Proxy)...)
 		switch {
@@ -159,7 +159,7 @@ func (s *setup) verifyCheck(name string, own *tls.Config, run verifier) check {
 		}
 		r.Facts, r.NotChecked = append(report.Facts, r.Facts...), report.NotChecked
 		if chain := chains.last(); chain != nil {
-			r.Warnings = s.trust().chainWarnings(chain, false)
+			s.trust().judgeChain(&r, chain, false)
 		}
 		return r
 	}}
@@ -169,6 +169,9 @@ func (s *setup) verifyCheck(name string, own *tls.Config, run verifier) check {
 func (s *setup) explainFailure(ctx context.Context, t *transport.Transport, e *verify.Error, r Result) Result {
 	if errors.Is(e, errors.ErrUnsupported) {
 		return diagnosis.Skip(e.Problem, e.Fix)
+	}
+	if skipped, ok := s.skipUnseen(e.Err); ok {
+		return skipped
 	}
 	switch e.Kind {
 	case verify.Absent:

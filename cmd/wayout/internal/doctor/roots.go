@@ -2,15 +2,14 @@ package doctor
 
 import (
 	"bytes"
-	"cmp"
 	"crypto/x509"
 	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
 
+	"github.com/wayout/wayout/cmd/internal/containerfiles"
 	"github.com/wayout/wayout/cmd/wayout/internal/environ"
 	"github.com/wayout/wayout/internal/truststore"
 )
@@ -39,9 +38,13 @@ type client struct {
 // A trustView is who trusts what, in one environment.
 type trustView struct {
 	public  roots
-	system  roots
+	bundled roots // by the system's bundle
 	golang  roots
 	clients []client
+
+	// unsure are the clients that fall back to a certifi that was not found. A
+	// distribution's reads the system's bundle, and PyPI's only the public roots.
+	unsure []string
 
 	noPython bool // Python is known not to be installed
 
@@ -56,48 +59,68 @@ func readTrust(env environ.List, own System) trustView {
 	bundle := func(fallback []*x509.Certificate, names ...string) []*x509.Certificate {
 		for _, name := range names {
 			if path := env.Get(name); path != "" {
-				certs, _ := readVariable(name, path) // caFileWarnings reports a fault.
+				certs, _ := readVariable(own.Files, name, path) // caFileWarnings reports a fault.
 				return certs
 			}
 		}
 		return fallback
 	}
-	systemDirs := strings.Join(own.dirs(), string(filepath.ListSeparator))
-	dirs := cmp.Or(env.Get("SSL_CERT_DIR"), systemDirs)
-	hashed := readCertDirs(dirs, hashedName)
+	systemDirs, dirs := own.certDirs(nil), own.certDirs(env)
+	hashed := readCertDirs(own.Files, dirs, hashedName)
 	curlHashed := hashed
 	if env.Get("CURL_CA_BUNDLE") != "" {
-		curlHashed = readCertDirs(own.dirs()[0], hashedName)
+		curlHashed = readCertDirs(own.Files, own.dirs()[0], hashedName)
 	}
 	python := []string{"python3", "python"}
+	certifi := readCertifi(own.Files, findProgram(env.Get("PATH"), python...))
+	httpxCerts := certifi
+	if dirs := env.Get("SSL_CERT_DIR"); dirs != "" {
+		httpxCerts = readCertDirs(own.Files, dirs, hashedName)
+	}
 	clients := []client{
 		{"curl", []string{"curl"}, "CURL_CA_BUNDLE", rootsOf(bundle(system, "CURL_CA_BUNDLE", "SSL_CERT_FILE"), curlHashed)},
 		{"urllib", python, "SSL_CERT_FILE", rootsOf(bundle(system, "SSL_CERT_FILE"), hashed)},
-		// These two fall back to certifi, which has only the public roots.
-		{"requests", python, "REQUESTS_CA_BUNDLE", rootsOf(bundle(nil, "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"))},
-		{"httpx", python, "SSL_CERT_FILE", rootsOf(bundle(readCertDirs(env.Get("SSL_CERT_DIR"), hashedName), "SSL_CERT_FILE"))},
-		{"Java", []string{"java"}, "-D" + javaStoreProperty, javaRoots(env)},
+		{"requests", python, "REQUESTS_CA_BUNDLE", rootsOf(bundle(certifi, "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"))},
+		{"httpx", python, "SSL_CERT_FILE", rootsOf(bundle(httpxCerts, "SSL_CERT_FILE"))},
+		{"Java", []string{"java"}, "-D" + javaStoreProperty, javaRoots(env, own.Files)},
 	}
 	if runtime.GOOS != "linux" {
 		clients = clients[2:] // curl and urllib may ask the system, whose roots are in no file.
 	}
 
-	goCerts := slices.Concat(bundle(system, "SSL_CERT_FILE"), readCertDirs(dirs, anyName))
+	goCerts := slices.Concat(bundle(system, "SSL_CERT_FILE"), readCertDirs(own.Files, dirs, anyName))
 	view := trustView{
 		public:  rootsOf(truststore.BuiltInRoots()),
+		bundled: rootsOf(system),
 		golang:  rootsOf(goCerts),
 		clients: installed(clients, env.Get("PATH"), own.OwnPath),
 	}
 	view.noPython = own.OwnPath && findProgram(env.Get("PATH"), python...) == ""
+	if certifi == nil && env.Get("REQUESTS_CA_BUNDLE")+env.Get("CURL_CA_BUNDLE") == "" {
+		view.unsure = append(view.unsure, "requests")
+	}
+	if certifi == nil && env.Get("SSL_CERT_FILE")+env.Get("SSL_CERT_DIR") == "" {
+		view.unsure = append(view.unsure, "httpx")
+	}
 	// A system's own roots may be there for any reason, so only a chain tells
 	// that one of them matters.
-	view.system = rootsOf(system, readCertDirs(systemDirs, anyName))
+	inSystem := rootsOf(system, readCertDirs(own.Files, systemDirs, anyName))
 	for _, cert := range goCerts {
-		if cert.IsCA && !view.public(cert) && !view.system(cert) && !slices.ContainsFunc(view.added, cert.Equal) {
+		if cert.IsCA && !view.public(cert) && !inSystem(cert) && !slices.ContainsFunc(view.added, cert.Equal) {
 			view.added = append(view.added, cert)
 		}
 	}
 	return view
+}
+
+// readCertifi returns the roots of the certifi that pip has put beside a Python, or nil.
+func readCertifi(view containerfiles.View, python string) []*x509.Certificate {
+	found, _ := filepath.Glob(filepath.Join(python, "../../lib/python3*/site-packages/certifi/cacert.pem"))
+	if python == "" || len(found) != 1 {
+		return nil
+	}
+	certs, _ := readCertFile(view.Locate(found[0]))
+	return certs
 }
 
 // installed returns the clients that are on a PATH. If none is, doctor may be in
@@ -140,28 +163,36 @@ func (v trustView) addedCAWarnings() []Warning {
 	return warnings
 }
 
-// chainWarnings warns of the clients that will refuse a chain that doctor has
+// judgeChain makes r warn of the clients that will refuse a chain that doctor has
 // verified. A CA that only --ca-file gave is the user's own business, unless
 // the proxy is seen to sign with it.
-func (v trustView) chainWarnings(chain []*x509.Certificate, intercepted bool) []Warning {
+func (v trustView) judgeChain(r *Result, chain []*x509.Certificate, intercepted bool) {
 	if slices.ContainsFunc(chain, v.public) {
-		return nil
+		return
 	}
-	var warnings []Warning
 	if intercepted || slices.ContainsFunc(chain, v.golang) {
-		warnings = v.unsharedWarnings(chain)
+		r.Warnings = v.unsharedWarnings(chain)
+		for _, c := range v.clients {
+			if v.cannotTell(c, chain) {
+				r.NotChecked = append(r.NotChecked, "whether "+c.name+" reads the system's CAs or needs "+c.reads)
+			}
+		}
 	}
-	if v.noPython {
-		return warnings
+	if !v.noPython {
+		r.Warnings = append(r.Warnings, strictWarnings(chain)...)
 	}
-	return append(warnings, strictWarnings(chain)...)
+}
+
+// cannotTell reports whether a client's trust in a chain depends on who packaged it.
+func (v trustView) cannotTell(c client, chain []*x509.Certificate) bool {
+	return slices.Contains(v.unsure, c.name) && slices.ContainsFunc(chain, v.bundled)
 }
 
 // unsharedWarnings warns of the clients that trust no certificate of a chain.
 func (v trustView) unsharedWarnings(chain []*x509.Certificate) []Warning {
 	var names, settings []string
 	for _, c := range v.clients {
-		if slices.ContainsFunc(chain, c.trusts) {
+		if slices.ContainsFunc(chain, c.trusts) || v.cannotTell(c, chain) {
 			continue
 		}
 		names = append(names, c.name)
@@ -178,9 +209,6 @@ func (v trustView) unsharedWarnings(chain []*x509.Certificate) []Warning {
 		names = append([]string{"Go"}, names...)
 	}
 	summary := fmt.Sprintf("%s trusts the CA %q, but %s will refuse what it signs", trusting, chain[len(chain)-1].Subject, inWords(names))
-	if slices.ContainsFunc(chain, v.system) && slices.Contains(names, "requests") {
-		summary += "; a distribution's own Python packages may read the system's roots, which have it"
-	}
 	return []Warning{{
 		Code: caNotSharedCode, Clients: names, Summary: summary,
 		Fix: `run them under "wayout exec --trust FILE", or inject the pod with operand.CAEverywhere; ` +

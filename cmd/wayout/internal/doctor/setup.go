@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/wayout/wayout/cmd/internal/cli"
 	"github.com/wayout/wayout/cmd/internal/diagnosis"
 	"github.com/wayout/wayout/cmd/wayout/internal/environ"
 	"github.com/wayout/wayout/internal/fault"
@@ -53,6 +54,7 @@ func (s *setup) plan(ctx context.Context) []check {
 		s.Route.PAC = s.script.Proxies
 	}
 	s.watchLogins()
+	s.Route.CA = s.System.linkedRoots(s.Environ)
 	plain, err := s.transport(nil)
 	if err != nil {
 		fix := "correct --ca-file"
@@ -71,12 +73,12 @@ func (s *setup) plan(ctx context.Context) []check {
 	for _, u := range s.URLs {
 		checks = append(checks, s.urlCheck(u))
 	}
-	return slices.Concat(checks, s.kubernetesChecks(), s.kubeconfigChecks(), s.awsChecks(), s.configChecks())
+	return slices.Concat(checks, s.kubernetesChecks(), s.kubeconfigChecks(), s.awsChecks(ctx), s.configChecks())
 }
 
 // settingsWarnings returns the warnings that need no connection.
 func (s *setup) settingsWarnings(rules *proxy.Rules) []Warning {
-	warnings := caFileWarnings(s.Environ)
+	warnings := caFileWarnings(s.Environ, s.System.Files)
 	config := rules.Config()
 	if config.APIServer != "" {
 		warnings = append(warnings, s.apiServerWarnings(&url.URL{Scheme: "https", Host: config.APIServer})...)
@@ -110,21 +112,18 @@ func (s *setup) describeSettings(rules *proxy.Rules) Result {
 		r.Summary = `everything goes to the relay of "wayout exec", which chooses the route`
 		return r
 	}
-	for _, finding := range rules.Findings() {
-		if !isOwnSpelling(finding, rules.Config().NoProxy) {
-			r.AddFact("finding", finding.String())
-		}
+	findings := rules.Findings()
+	if entries := strings.Split(rules.Config().NoProxy, ","); slices.Contains(entries, "localhost.") && slices.Contains(entries, "[::1]") {
+		// This spelling of loopback marks a list that wayout wrote. It gives an
+		// IPv6 address brackets, since urllib and Node need them.
+		findings = slices.DeleteFunc(findings, func(f proxy.Finding) bool {
+			return f.Code == "entry-unportable" && strings.HasPrefix(f.Entry, "[")
+		})
+	}
+	for _, line := range cli.FindingLines(findings) {
+		r.AddFact("finding", line)
 	}
 	return r
-}
-
-// isOwnSpelling reports whether a finding is about the brackets that wayout
-// itself gives an IPv6 address, since urllib and Node need them. Such a list is
-// known by the way that it spells loopback.
-func isOwnSpelling(finding proxy.Finding, list string) bool {
-	entries := strings.Split(list, ",")
-	return finding.Code == "entry-unportable" && strings.HasPrefix(finding.Entry, "[") &&
-		slices.Contains(entries, "localhost.") && slices.Contains(entries, "[::1]")
 }
 
 // transport returns a routed transport whose stages all fit the time limit.

@@ -9,7 +9,6 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"net/url"
 	"strings"
@@ -27,9 +26,8 @@ import (
 // the result what only those settings can tell.
 func (s *setup) checkWithTLS(name string, settings cloudconfig.TLS, run verifier) check {
 	own, err := s.loadTLS(settings)
-	if unread, ok := errors.AsType[*fs.PathError](err); ok && errors.Is(err, fs.ErrNotExist) && s.System.Files.OutOfSight(unread.Path) {
-		summary := "the config names " + unread.Path + ", which no volume has, and the container's image cannot be seen"
-		return decided(name, diagnosis.Skip(summary, "check that the image has that file"))
+	if r, ok := s.skipUnseen(err); ok {
+		return decided(name, r)
 	}
 	if err != nil {
 		return misconfigured(name, err.Error(), "check that the file is mounted at that path, holds PEM, and may be read by this user")

@@ -20,6 +20,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/wayout/wayout/cmd/internal/containerfiles"
 	"github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/internal/trust"
 	"github.com/wayout/wayout/internal/truststore"
@@ -72,7 +73,7 @@ func TestUnusableCAFilesAreNamed(t *testing.T) {
 		java + good:   "neither a JKS",
 		java + tempFile(t, "\xfe\xed\xfe\xed\x00\x00\x00\x02\x00\x00\x00\x00"): "holds no certificate",
 	} {
-		got := caFileWarnings([]string{variable})
+		got := caFileWarnings([]string{variable}, containerfiles.View{})
 		if len(got) != min(len(want), 1) || want != "" && !strings.Contains(got[0].Summary, want) {
 			t.Errorf("%s: got %v, want %q", variable, got, want)
 		}

@@ -45,7 +45,9 @@ func ReadFile(what, path string) ([]byte, *Failure) {
 		return nil, misconfigured(fmt.Sprintf("uid %d may not read %s %s (%s)", os.Geteuid(), what, path, FileAccess(path)),
 			"set securityContext.fsGroup on the pod, which makes its volumes readable to that group; running as root is not needed")
 	case err != nil:
-		return nil, misconfigured(what+": "+err.Error(), "check the path, and that its volume is mounted in this container")
+		e := misconfigured(what+": "+err.Error(), "check the path, and that its volume is mounted in this container")
+		e.Err = err
+		return nil, e
 	}
 	return data, nil
 }
