@@ -39,11 +39,8 @@ func roundTrip(ctx context.Context, t http.RoundTripper, req *http.Request, body
 	if _, ok := out.Header["User-Agent"]; !ok {
 		out.Header["User-Agent"] = nil // or net/http would make one up
 	}
-	switch {
-	case out.URL.Scheme == "ftp":
+	if out.URL.Scheme == "ftp" {
 		return fetchFTP(t, out, req.RequestURI)
-	case out.URL.Scheme == "http" && out.Host != out.URL.Host:
-		out = keepTarget(out)
 	}
 	return t.RoundTrip(out)
 }
@@ -67,21 +64,6 @@ func onRoute(req *http.Request, learn func(toProxy bool)) *http.Request {
 	target := hostport.FromURL(req.URL)
 	trace := &httptrace.ClientTrace{GetConn: func(addr string) { learn(!strings.EqualFold(addr, target)) }}
 	return req.WithContext(httptrace.WithClientTrace(req.Context(), trace))
-}
-
-// keepTarget is for a request whose Host header is not its URL's host. net/http would ask a proxy
-// for the header's host, which no rule has seen, unless the URL is spelled out. A server gets the path alone.
-func keepTarget(req *http.Request) *http.Request {
-	u := req.URL
-	whole := "//" + u.Host + cmp.Or(u.EscapedPath(), "/")
-	u.Opaque = whole
-	return onRoute(req, func(toProxy bool) {
-		if !toProxy && u.Opaque != "" {
-			u.Opaque = ""
-		} else if toProxy && u.Opaque == "" {
-			u.Opaque = whole
-		}
-	})
 }
 
 // fetchFTP hands a request for an ftp URL to the proxy of the http route, as its client would have.
