@@ -149,15 +149,15 @@ func printWarnings(in input, t dialect.Translation) {
 	lost := slices.DeleteFunc(in.rules.Findings(), func(f proxy.Finding) bool {
 		return f.Code == "entry-unportable" || f.Entry == "" && f.Code != "cases-differ" && f.Code != "no-proxy-unused"
 	})
-	for _, line := range explain.FindingLines(slices.Concat(in.Findings, lost)) {
+	for _, line := range cli.FindingLines(slices.Concat(in.Findings, lost)) {
 		warn("finding", line)
 	}
-	for _, same := range explain.Group(t.Omissions, func(o dialect.Omission) string { return string(o.Code) }) {
+	for _, same := range cli.Group(t.Omissions, func(o dialect.Omission) string { return string(o.Code) }) {
 		label, example, others := "widened", same[0], same[1:]
 		if example.Code != dialect.OmissionEntryWidened && example.Code != dialect.OmissionAPIServerName {
 			label, example, others = "not expressed", same[len(same)-1], same[:len(same)-1] // Of blocks, the last is the largest.
 		}
-		likewise := explain.Likewise(others, func(o dialect.Omission) string { return o.Entry })
+		likewise := cli.Likewise(others, func(o dialect.Omission) string { return o.Entry })
 		warn(label, fmt.Sprintf("%.200s: %s%s", example.Entry, example.Why, likewise))
 	}
 }

@@ -100,7 +100,7 @@ func printExplanation(r explain.Report) {
 	for _, note := range r.Notes {
 		cli.PrintLine("note: %v", cli.OneLine(note))
 	}
-	for _, line := range explain.FindingLines(r.Findings) {
+	for _, line := range cli.FindingLines(r.Findings) {
 		cli.PrintLine("finding: %s", cli.OneLine(line))
 	}
 	if len(r.URLs) == 0 {
