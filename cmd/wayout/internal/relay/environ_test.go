@@ -123,6 +123,10 @@ func TestProxyGivenToTheCommandIsFound(t *testing.T) {
 	if err := os.WriteFile(script, []byte("#!/bin/sh\ncurl -f \\\n  -x p:1 a.test\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
+	binary := filepath.Join(t.TempDir(), "curl")
+	if err := os.WriteFile(binary, []byte("\x7fELF\x00 -x, --proxy [protocol://]host"), 0o600); err != nil {
+		t.Fatal(err)
+	}
 	list, err := proxy.Config{HTTPProxy: "p:1", NoProxy: ".corp.test"}.Compile()
 	if err != nil {
 		t.Fatal(err)
@@ -137,6 +141,7 @@ func TestProxyGivenToTheCommandIsFound(t *testing.T) {
 		{"GIT_CONFIG_KEY_0=http.proxy", "make", ".corp.test"},
 		{"PIP_PROXY=p:1", "make", ".corp.test"},
 		{"A=1", "sh -x curl -X PUT --proxy-user me --max-time 1 a.test", ""},
+		{"A=1", binary + " a.test", ""},
 		{"A=1", "sh -c curl -s a.test | tar -xz", ""},
 		{"JAVA_OPTS=-Dhttp.proxyHost=p", "make", ""},
 	} {

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"bytes"
 	"cmp"
 	"net/netip"
 	"os"
@@ -84,11 +85,12 @@ func isGivenProxy(env environ.List, argv []string) bool {
 		slices.ContainsFunc(argv[:min(len(argv), 3)], func(path string) bool { return fileMatches(path, proxyArgument) })
 }
 
-// fileMatches reports whether path is a small file with a match.
+// fileMatches reports whether path is a small text file with a match. A program's
+// binary does not count: curl's has every option in its help.
 func fileMatches(path string, pattern *regexp.Regexp) bool {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > 1<<20 { // A pipe can be read only once.
 		return false
 	}
 	text, _ := os.ReadFile(path) // If we cannot read it, neither can the client.
-	return pattern.Match(text)
+	return bytes.IndexByte(text, 0) < 0 && pattern.Match(text)
 }
