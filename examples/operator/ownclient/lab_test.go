@@ -117,7 +117,7 @@ func (c *cluster) expect(generation int64, https string) {
 		if v.ValueFrom != nil {
 			v.Value = string(companion.Data[v.ValueFrom.SecretKeyRef.Key])
 		}
-		if strings.HasPrefix(strings.ToLower(v.Name), "http") {
+		if name := strings.ToLower(v.Name); name == "http_proxy" || name == "https_proxy" {
 			got = append(got, v.Name+"="+v.Value)
 		}
 	}
