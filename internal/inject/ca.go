@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/wayout/wayout/internal/sidecar"
 	"github.com/wayout/wayout/internal/trust"
 	"github.com/wayout/wayout/proxy/dialect"
 )
@@ -16,9 +17,9 @@ import (
 // A CAMode is one of operand's, which describes each.
 type CAMode string
 
-// The ways to pass on the rules' TrustedCA.
+// The ways to pass on the rules' TrustedCA. With none, the runtime decides.
 const (
-	CAAdd        CAMode = ""
+	CAAdd        CAMode = "add"
 	CAEverywhere CAMode = "everywhere"
 	CAReplace    CAMode = "replace"
 	CASkip       CAMode = "skip"
@@ -27,7 +28,7 @@ const (
 const (
 	caVolume = "wayout-ca"
 
-	addedCADir    = "/etc/wayout/ca"
+	addedCADir    = sidecar.MountDir
 	replacedCADir = "/etc/pki/ca-trust/extracted/pem"
 
 	// SSL_CERT_DIR takes the place of the default directories, so they are repeated.
@@ -36,9 +37,9 @@ const (
 
 // addCA plans the volume that holds the bundle, and the variables that point to
 // it.
-func (p *Plan) addCA(bundle []byte) error {
-	options := p.options
-	if !slices.Contains([]CAMode{CAAdd, CAEverywhere, CAReplace, CASkip}, options.CA) {
+func (p *Plan) addCA() error {
+	options, bundle := p.options, p.rules.Config().TrustedCA
+	if !slices.Contains([]CAMode{"", CAAdd, CAEverywhere, CAReplace, CASkip}, options.CA) {
 		return fmt.Errorf("the CA mode %q is not CAAdd, CAEverywhere, CAReplace or CASkip", options.CA)
 	}
 	if len(bundle) == 0 || options.CA == CASkip {
@@ -48,16 +49,12 @@ func (p *Plan) addCA(bundle []byte) error {
 	if err != nil {
 		return fmt.Errorf("the trusted CA bundle: %w", err)
 	}
-	bundle = canonicalPodBundle(certs)
+	if options.CA == CAEverywhere {
+		return p.addRoots(certs)
+	}
 
 	dir, file := addedCADir, CAKey
-	var roots []corev1.KeyToPath
 	switch {
-	case options.CA == CAEverywhere:
-		roots, err = p.addRoots(bundle, certs)
-		if err != nil {
-			return fmt.Errorf("the trusted CA bundle: %w", err)
-		}
 	case options.CA == CAReplace:
 		dir, file = replacedCADir, "tls-ca-bundle.pem"
 		p.addVariable("SSL_CERT_FILE", dir+"/"+file)
@@ -74,23 +71,24 @@ func (p *Plan) addCA(bundle []byte) error {
 		p.addVariable("SSL_CERT_DIR", dir+":"+imageCertDirs)
 		if options.Runtime == "" {
 			p.omitCA("only Go and Node will trust it, and curl, wget, git, Python and Java will not",
-				"use CAEverywhere, or set Runtime if the containers run only Go or Node")
+				"leave out CAAdd, or set Runtime if the containers run only Go or Node")
 		}
 	case options.Runtime != dialect.Node:
 		p.omitCA(string(options.Runtime)+" cannot be told to add roots to its own",
 			"load "+dir+"/"+file+" in the program, or use CAEverywhere")
 	}
-	if options.CA != CAEverywhere {
-		p.addVariable("NODE_EXTRA_CA_CERTS", dir+"/"+file)
-	}
-
-	p.data[CAKey] = bundle
-	p.watched["ca"] = bundle
-	// Only these keys are mounted: the others are the proxy's password and the HMAC key.
-	items := append([]corev1.KeyToPath{{Key: CAKey, Path: file}}, roots...)
-	p.volumes = append(p.volumes, secretVolume(caVolume, "", items...))
-	p.mounts = append(p.mounts, plannedMount{caVolume, dir, options.Containers})
+	p.addVariable("NODE_EXTRA_CA_CERTS", dir+"/"+file)
+	p.addBundle(certs, dir)
+	p.volumes = append(p.volumes, secretVolume(caVolume, "", corev1.KeyToPath{Key: CAKey, Path: file}))
 	return nil
+}
+
+// addBundle stores the CAs, and plans the mount of the volume that shows them. That
+// must list its keys, since the Secret has the proxy's password too.
+func (p *Plan) addBundle(certs []*x509.Certificate, dir string) {
+	p.data[CAKey] = canonicalPodBundle(certs)
+	p.watched["ca"] = p.data[CAKey]
+	p.mounts = append(p.mounts, plannedMount{caVolume, dir, p.options.Containers})
 }
 
 // omitCA reports a client that will not trust the mounted bundle.

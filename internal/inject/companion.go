@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/wayout/wayout/internal/sidecar"
 	"github.com/wayout/wayout/internal/truststore"
 )
 
@@ -30,17 +31,24 @@ func (p *Plan) Data() map[string][]byte {
 	return data
 }
 
+// fileKeys are the keys of an operator's companion that are no variables.
+var fileKeys = []string{RevisionKey, CAKey, wgetKey, truststore.PEMFile, truststore.JavaFile, sidecar.SettingsKey}
+
 // IsCompanionKey reports whether a key is one that some plan writes, or wrote.
 // Any other key in a companion is someone else's.
 func IsCompanionKey(key string) bool {
-	return IsRetiredWithSettings(key) ||
-		slices.Contains([]string{RevisionKey, CAKey, wgetKey, truststore.PEMFile, truststore.JavaFile}, key)
+	others := []string{nodeProxySwitch, sidecar.Krb5ConfKey}
+	return IsRetiredWithSettings(key) || isCAVariable(key) || slices.Contains(slices.Concat(fileKeys, joinedVariables, others), key)
 }
 
 // IsRetiredWithSettings reports whether a companion's key must go once the plan
 // lacks it, whoever wrote it last, so that no password outlives its setting.
 func IsRetiredWithSettings(key string) bool {
-	return key == "http_proxy" || key == "https_proxy" || key == "all_proxy" || key == UnusedKey
+	return isProxyURL(key) || key == sidecar.SettingsKey || key == sidecar.KeytabKey || key == UnusedKey
+}
+
+func isProxyURL(name string) bool {
+	return slices.Contains([]string{"http_proxy", "https_proxy", "all_proxy"}, strings.ToLower(name))
 }
 
 // Key returns the revision's key in a companion's data, or else a new one.
@@ -64,14 +72,22 @@ func (p *Plan) newCompanion(current *corev1.Secret) (*corev1.Secret, error) {
 			return nil, err
 		}
 	}
+	if relay := p.options.Relay; relay != nil && relay.LoginSecret == current.Name {
+		return nil, fmt.Errorf("the relay's login is in the Secret %q, which the companion Secret would overwrite; "+
+			"give the companion another name", current.Name)
+	}
 	data := p.Data()
 	data[RevisionKey] = Key(current.Data)
+	return newSecret(current.Namespace, current.Name, data), nil
+}
+
+func newSecret(namespace, name string, data map[string][]byte) *corev1.Secret {
 	return &corev1.Secret{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"},
-		ObjectMeta: metav1.ObjectMeta{Namespace: current.Namespace, Name: current.Name},
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
 		Type:       corev1.SecretTypeOpaque,
 		Data:       data,
-	}, nil
+	}
 }
 
 // checkSize refuses a plan whose data, with the key, fits in no Secret.
@@ -93,6 +109,9 @@ func (p *Plan) checkNeedsNoCompanion() error {
 	var needs []string
 	if slices.ContainsFunc(p.env, func(v corev1.EnvVar) bool { return v.ValueFrom != nil }) {
 		needs = append(needs, "the proxy's login")
+	}
+	if p.HasRelay() {
+		needs = append(needs, "the relay's settings")
 	}
 	if p.data[CAKey] != nil {
 		needs = append(needs, "the trusted CAs")

@@ -6,6 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/wayout/wayout/internal/sidecar"
 )
 
 // fallbackUser runs our containers in a pod that runs as root. It is "nonroot"
@@ -39,14 +41,30 @@ func (e *editor) editInits(pod *corev1.PodSpec, ours func(corev1.Container) bool
 		if asRoot && c.SecurityContext.RunAsUser == nil {
 			c.SecurityContext.RunAsUser = new(fallbackUser)
 		}
+		var old *corev1.Container
 		if j := slices.IndexFunc(pod.InitContainers, func(old corev1.Container) bool { return old.Name == c.Name }); j >= 0 {
-			// The other fields are the API server's defaults, or the caller's resources.
-			old := pod.InitContainers[j]
-			old.Image, old.Args, old.VolumeMounts, old.SecurityContext = c.Image, c.Args, c.VolumeMounts, c.SecurityContext
-			e.inits[i] = old
+			old = &pod.InitContainers[j]
+		}
+		if c.Name == sidecar.Name {
+			e.fitRelay(&e.inits[i], pod, old)
+		} else if old != nil { // The other fields are the API server's defaults, or the caller's resources.
+			e.inits[i] = *old
+			kept := &e.inits[i]
+			kept.Image, kept.Args, kept.VolumeMounts, kept.SecurityContext = c.Image, c.Args, c.VolumeMounts, c.SecurityContext
 		}
 		names = append(names, c.Name)
 	}
 	pod.InitContainers = splice(pod.InitContainers, e.inits, ours, func(c corev1.Container) string { return c.Name })
+	if i := slices.IndexFunc(pod.InitContainers, IsRelay); e.HasRelay() && i > 0 {
+		// Another webhook has put its container first, and that needs the relay too.
+		relay := pod.InitContainers[i]
+		pod.InitContainers = slices.Insert(slices.Delete(pod.InitContainers, i, i+1), 0, relay)
+	}
 	return names, nil
+}
+
+// memoryVolume returns an empty volume that needs no disk, and keeps no autoscaler from moving the pod.
+func memoryVolume(name string) corev1.Volume {
+	memory := &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory}
+	return corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{EmptyDir: memory}}
 }

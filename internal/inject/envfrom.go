@@ -23,8 +23,8 @@ type Source struct {
 	Optional   bool
 }
 
-// A KeyReader returns the keys of a source, and whether they are known. Only
-// keys are read, so no value can be revealed.
+// A KeyReader returns those keys of a source whose values are not blank, and whether
+// they are known. It gives no value, so none can be revealed.
 type KeyReader func(Source) (keys []string, known bool)
 
 // SourceOf returns the object that an entry of envFrom names.
@@ -90,7 +90,6 @@ func (e *editor) ownVariables(c *corev1.Container, before containerRecord) (own 
 		source := e.keysOf(SourceOf(from))
 		if !source.known {
 			unread = append(unread, from)
-			e.unread = append(e.unread, unreadSource{c.Name, from})
 		}
 		e.imported += len(source.keys)
 		if e.imported > maxImported {
@@ -112,19 +111,23 @@ func (e *editor) ownVariables(c *corev1.Container, before containerRecord) (own 
 	return own, unread, nil
 }
 
-// An unreadSource is an entry of a container's envFrom whose keys are not known.
-type unreadSource struct {
+// unreadSources are the entries of a container's envFrom whose keys are not known.
+type unreadSources struct {
 	container string
-	from      corev1.EnvFromSource
+	entries   []corev1.EnvFromSource
 }
 
-// reportUnread reports each unread source that may have an injected variable.
+// reportUnread reports each unread source that may have an injected variable, in the
+// containers that could not take the defaults.
 func (e *editor) reportUnread(after podRecord) {
 	for _, u := range e.unread {
 		injected := slices.Collect(maps.Keys(after.Containers[u.container].Env))
-		if source := SourceOf(u.from); slices.ContainsFunc(injected, func(name string) bool { return mayGive(u.from, name) }) {
-			e.omit("env-from-unread", u.container, "name such a variable in env",
-				"the %s %q of its envFrom is not at hand, so any proxy or CA variable there is overridden", source.Kind, source.Name)
+		for _, from := range u.entries {
+			mayHave := func(name string) bool { return mayGive(from, name) && !strings.HasPrefix(name, "WAYOUT_") }
+			if source := SourceOf(from); !e.options.TakeOver && slices.ContainsFunc(injected, mayHave) {
+				e.omit("env-from-unread", u.container, "name such a variable in env",
+					"the %s %q of its envFrom is not at hand, so any proxy or CA variable there is overridden", source.Kind, source.Name)
+			}
 		}
 	}
 }

@@ -2,6 +2,7 @@ package inject
 
 import (
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/validation"
@@ -48,11 +49,11 @@ func checkLimits(pod *corev1.PodSpec) error {
 	return CheckContainers(len(pod.InitContainers) + len(pod.Containers))
 }
 
-// ContainerSize returns about how many bytes the plan adds to each container.
+// ContainerSize returns about how many bytes the plan adds to each container, without the Services.
 func (p *Plan) ContainerSize() int {
 	size := variablesSize(p.env)
-	for _, option := range p.java.route {
-		size += len(option)
+	for _, word := range slices.Concat(p.list.words, p.list.words, p.java.route, p.java.hosts) {
+		size += len(word) + 1
 	}
 	return size
 }
@@ -65,8 +66,14 @@ func variablesSize(env []corev1.EnvVar) (size int) {
 	return size
 }
 
-// grow counts variables that the pod gains, and refuses them past the limit.
-func (e *editor) grow(env ...corev1.EnvVar) error {
+// grow counts variables that a container gains, and refuses them past the limits.
+func (e *editor) grow(container string, env ...corev1.EnvVar) error {
+	for _, v := range env {
+		if len(v.Name)+1+expandedSize(v.Value) > maxPodVariable {
+			return fmt.Errorf("%s of container %q would have %d bytes, and Linux's limit for a variable is 128 KiB",
+				v.Name, container, len(v.Value))
+		}
+	}
 	e.added += variablesSize(env)
 	if e.added > maxAdded {
 		return errTooMuchAdded

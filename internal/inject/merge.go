@@ -59,9 +59,7 @@ func (p *Plan) addMerge() error {
 	for key, value := range secretData(m.Credentials) {
 		p.watched["credentials/"+key] = value
 	}
-	memory := corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory}}
-	output := corev1.Volume{Name: mergeOutputVolume, VolumeSource: memory}
-	p.volumes = append(p.volumes, configVolume, secretVolume(mergeCredentialsVolume, m.Credentials.Name), output)
+	p.volumes = append(p.volumes, configVolume, secretVolume(mergeCredentialsVolume, m.Credentials.Name), memoryVolume(mergeOutputVolume))
 	p.mounts = append(p.mounts, plannedMount{mergeOutputVolume, m.MountPath, m.Containers})
 	p.inits = append(p.inits, corev1.Container{
 		Name:            mergeContainerName,

@@ -40,6 +40,9 @@ func (e *editor) overrideEffect(own corev1.EnvVar) string {
 		}
 		return "so it does not get the value that the settings give"
 	}
+	if listsAll(own) && e.list.words != nil {
+		return "which turns the proxy off"
+	}
 	if e.namesOtherRoots(own) {
 		return cmp.Or(hiddenRoots[own.Name], "so the clients that read it may not trust the CAs")
 	}
@@ -50,6 +53,11 @@ func (e *editor) overrideEffect(own corev1.EnvVar) string {
 		return "so it uses a proxy where the settings have none"
 	}
 	return ""
+}
+
+// followsRoute reports whether a container's own variables leave it on the planned route.
+func (e *editor) followsRoute(own []corev1.EnvVar) bool {
+	return !slices.ContainsFunc(own, func(v corev1.EnvVar) bool { return IsProxyVariable(v.Name) && e.overrideEffect(v) != "" })
 }
 
 // variableIndex returns the index of the variable with this name, in any letter
@@ -64,5 +72,5 @@ func (e *editor) sameValue(own, planned corev1.EnvVar) bool {
 	if own.ValueFrom != nil {
 		return fingerprint(own) == fingerprint(planned)
 	}
-	return strings.TrimSuffix(own.Value, "/") == string(e.watched["env/"+planned.Name])
+	return strings.TrimSuffix(own.Value, "/") == escapeForKubelet(string(e.watched["env/"+planned.Name]))
 }

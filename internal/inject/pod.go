@@ -11,29 +11,43 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
+// Surroundings are what is known of the place where a pod will run. All may be unknown.
+type Surroundings struct {
+	Namespace string
+	Services  []Service // of any namespace; one that names none is in the pod's
+
+	// Read gives the variables of envFrom, which then count as a container's own.
+	Read KeyReader
+}
+
 // A Result is what goes with an injected template.
 type Result struct {
 	Secret    *corev1.Secret // the companion as it should now be, or nil if none was given
+	Defaults  *corev1.Secret // a second Secret that the template refers to, or nil; see defaults.go
 	Omissions []Omission
 }
 
-// Apply makes a template follow the plan, or on an error leaves it as it was.
-// Of the companion, which may be nil, it reads the names and the key. With a
-// KeyReader, the variables of envFrom count as a container's own, and a source
-// that it does not know is an omission.
-func (p *Plan) Apply(template *corev1.PodTemplateSpec, companion *corev1.Secret, read KeyReader) (Result, error) {
-	secret, err := p.newCompanion(companion)
+// Apply makes a template follow its plan, which [Plan.For] gives, or on an error leaves
+// it as it was. Of the companion, which may be nil, it reads the names and the key.
+func (p *Plan) Apply(template *corev1.PodTemplateSpec, companion *corev1.Secret, around Surroundings) (Result, error) {
+	if err := checkLimits(&template.Spec); err != nil {
+		return Result{}, err
+	}
+	p, err := p.For(template)
 	if err != nil {
 		return Result{}, err
 	}
-	if err := checkLimits(&template.Spec); err != nil {
+	secret, err := p.newCompanion(companion)
+	if err != nil {
 		return Result{}, err
 	}
 	before, err := readRecord(template.Annotations)
 	if err != nil {
 		return Result{}, err
 	}
-	e, draft := p.newEditor(SecretName(secret), read), template.DeepCopy()
+	e, draft := p.newEditor(SecretName(secret), around.Read), template.DeepCopy()
+	e.skipped = SkippedContainers(template.Annotations)
+	e.findNames(template, around)
 	if before.Version == 0 {
 		before = e.recoverRecord(&draft.Spec)
 	}
@@ -46,7 +60,14 @@ func (p *Plan) Apply(template *corev1.PodTemplateSpec, companion *corev1.Secret,
 	}
 	e.reportUnread(after)
 	*template = *draft
-	return Result{secret, e.omissions}, nil
+	result := Result{Secret: secret, Omissions: e.omissions}
+	e.storeDefaults(&result, companion)
+	return result, nil
+}
+
+// SkippedContainers returns the names in a pod's [SkipAnnotation].
+func SkippedContainers(annotations map[string]string) sets.Set[string] {
+	return sets.New(strings.Fields(strings.ReplaceAll(annotations[SkipAnnotation], ",", " "))...)
 }
 
 // An editor fits a plan into one pod. Its copy of the plan has the companion's
@@ -54,20 +75,26 @@ func (p *Plan) Apply(template *corev1.PodTemplateSpec, companion *corev1.Secret,
 type editor struct {
 	Plan
 	companion string
+	skipped   sets.Set[string]
+	pod       podNames
+	trustDirs map[string][]string // see [sidecar.Pod]
+
 	read      KeyReader
 	sources   map[Source]sourceKeys // what read gave
-	unread    []unreadSource
-	imported  int // keys of sources, counted for each use
-	added     int // bytes; see [editor.grow]
+	unread    []unreadSources
+	defaulted bool // some container takes the defaults
+
+	imported int // keys of sources, counted for each use
+	added    int // bytes; see [editor.grow]
 }
 
 func (p *Plan) newEditor(companion string, read KeyReader) *editor {
-	own := (&corev1.PodSpec{Volumes: p.volumes, InitContainers: p.inits, Containers: []corev1.Container{{Env: p.env}}}).DeepCopy()
-	e := &editor{Plan: *p, companion: companion, read: read, sources: map[Source]sourceKeys{}}
-	e.env, e.volumes, e.inits, e.omissions = own.Containers[0].Env, own.Volumes, own.InitContainers, slices.Clone(p.omissions)
+	own := (&corev1.PodSpec{Volumes: p.volumes, InitContainers: p.inits}).DeepCopy()
+	e := &editor{Plan: *p, companion: companion, read: read, sources: map[Source]sourceKeys{}, trustDirs: map[string][]string{}}
+	e.env, e.volumes, e.inits, e.omissions = cloneVariables(p.env), own.Volumes, own.InitContainers, slices.Clone(p.omissions)
 	for _, v := range e.env {
-		if v.ValueFrom != nil && v.ValueFrom.SecretKeyRef != nil {
-			v.ValueFrom.SecretKeyRef.Name = cmp.Or(v.ValueFrom.SecretKeyRef.Name, companion)
+		if v.ValueFrom != nil {
+			v.ValueFrom.SecretKeyRef.Name = companion
 		}
 	}
 	for _, v := range e.volumes {
@@ -78,8 +105,13 @@ func (p *Plan) newEditor(companion string, read KeyReader) *editor {
 	return e
 }
 
-// selects reports whether a list of containers includes name. An empty list includes all.
-func selects(list []string, name string) bool { return len(list) == 0 || slices.Contains(list, name) }
+// includes reports whether a list of containers has name. An empty list has all.
+func includes(list []string, name string) bool { return len(list) == 0 || slices.Contains(list, name) }
+
+// selects reports whether a container is to get the proxy and the CAs.
+func (e *editor) selects(name string) bool {
+	return includes(e.options.Containers, name) && !e.skipped.Has(name)
+}
 
 // editPod replaces what before records with what the plan has, and returns the
 // new record. After an error the pod is half edited.
@@ -90,7 +122,9 @@ func (e *editor) editPod(pod *corev1.PodSpec, before podRecord) (podRecord, erro
 	}
 	oldVolumes, oldInits := sets.New(before.Volumes...), sets.New(before.InitContainers...)
 	ourVolume := func(v corev1.Volume) bool { return oldVolumes.Has(v.Name) }
+	volumes := map[string]corev1.VolumeSource{}
 	for _, v := range pod.Volumes {
+		volumes[v.Name] = v.VolumeSource
 		if !ourVolume(v) && slices.Contains(after.Volumes, v.Name) {
 			return after, fmt.Errorf("it has a volume %q of its own; rename that", v.Name)
 		}
@@ -107,16 +141,16 @@ func (e *editor) editPod(pod *corev1.PodSpec, before podRecord) (podRecord, erro
 				continue
 			}
 			names = append(names, c.Name)
-			mounts, err := e.editMounts(c, before.Containers[c.Name], reserved)
-			if err != nil {
+			old, record, roots := before.Containers[c.Name], containerRecord{}, e.findOwnRoots(c, volumes)
+			var err error
+			if record.Mounts, err = e.editMounts(c, roots, old, reserved); err != nil {
 				return after, err
 			}
-			env, err := e.editEnv(c, before.Containers[c.Name])
-			if err != nil {
+			if err := e.editEnv(c, roots, old, &record); err != nil {
 				return after, err
 			}
-			if len(env)+len(mounts) > 0 {
-				after.Containers[c.Name] = containerRecord{Env: env, Mounts: mounts}
+			if len(record.Env)+len(record.Mounts)+len(record.EnvFrom) > 0 {
+				after.Containers[c.Name] = record
 			}
 		}
 	}
@@ -141,50 +175,11 @@ func (e *editor) checkContainerNames(names []string) error {
 	return nil
 }
 
-// editEnv gives a container the plan's variables, and returns their
-// fingerprints by name.
-func (e *editor) editEnv(c *corev1.Container, before containerRecord) (record map[string]string, err error) {
-	restoreJavaOptions(c)
-	var wanted []corev1.EnvVar
-	if selects(e.options.Containers, c.Name) {
-		if e.options.TakeOver {
-			c.Env = slices.DeleteFunc(c.Env, func(v corev1.EnvVar) bool { return IsProxyVariable(v.Name) && !before.hasVariable(v) })
-		}
-		own, unread, err := e.ownVariables(c, before)
-		if err != nil {
-			return nil, err
-		}
-		e.reportOwnVariables(c.Name, own)
-		java, err := e.editJavaOptions(c, own, unread)
-		if err != nil {
-			return nil, err
-		}
-		wanted = append(e.variablesBeside(own), java...)
-	}
-	record = map[string]string{}
-	for _, v := range wanted {
-		record[v.Name] = fingerprint(v)
-	}
-	c.Env = splice(c.Env, wanted, before.hasVariable, func(v corev1.EnvVar) string { return v.Name })
-	return record, e.grow(wanted...)
-}
-
-// variablesBeside returns the planned variables that leave a container's own in
-// force.
-func (e *editor) variablesBeside(own []corev1.EnvVar) []corev1.EnvVar {
-	var wanted []corev1.EnvVar
-	for _, v := range e.env {
-		// Clients differ on which letter case wins, so a user's variable claims both.
-		if variableIndex(own, v.Name) < 0 && !e.hidesOwnRoots(v.Name, own) {
-			wanted = append(wanted, *v.DeepCopy())
-		}
-	}
-	return wanted
-}
-
 // editMounts gives a container the plan's mounts, and returns their paths by
 // volume. The container may have no mount of its own of a reserved volume.
-func (e *editor) editMounts(c *corev1.Container, before containerRecord, reserved sets.Set[string]) (record map[string]string, err error) {
+func (e *editor) editMounts(
+	c *corev1.Container, roots ownRoots, before containerRecord, reserved sets.Set[string],
+) (map[string]string, error) {
 	var taken []string
 	for _, m := range c.VolumeMounts {
 		if before.hasMount(m) {
@@ -199,10 +194,11 @@ func (e *editor) editMounts(c *corev1.Container, before containerRecord, reserve
 		taken = append(taken, d.DevicePath)
 	}
 
-	record = map[string]string{}
+	record := map[string]string{}
 	var wanted []corev1.VolumeMount
 	for _, m := range e.mounts {
-		if !selects(m.containers, c.Name) {
+		// A container that opts out of the proxy still needs its merged config.
+		if !includes(m.containers, c.Name) || m.volume == caVolume && e.skipped.Has(c.Name) {
 			continue
 		}
 		for _, other := range taken {
@@ -214,7 +210,11 @@ func (e *editor) editMounts(c *corev1.Container, before containerRecord, reserve
 		}
 		taken = append(taken, m.path)
 		record[m.volume] = m.path
-		wanted = append(wanted, corev1.VolumeMount{Name: m.volume, MountPath: m.path, ReadOnly: true})
+		mount := corev1.VolumeMount{Name: m.volume, MountPath: m.path, ReadOnly: true}
+		if m.volume == caVolume {
+			mount.SubPath = roots.dir
+		}
+		wanted = append(wanted, mount)
 	}
 	c.VolumeMounts = splice(c.VolumeMounts, wanted, before.hasMount, func(m corev1.VolumeMount) string { return m.Name })
 	return record, nil

@@ -27,8 +27,9 @@ type podRecord struct {
 // A containerRecord says which variables and mounts of one container are
 // ours.
 type containerRecord struct {
-	Env    map[string]string `json:"env,omitempty"`    // name to fingerprint
-	Mounts map[string]string `json:"mounts,omitempty"` // volume to path
+	Env     map[string]string `json:"env,omitempty"`     // name to fingerprint
+	EnvFrom string            `json:"envFrom,omitempty"` // the Secret of defaults
+	Mounts  map[string]string `json:"mounts,omitempty"`  // volume to path
 }
 
 // readRecord returns a template's record, which is empty if it was never
@@ -111,12 +112,14 @@ func (c containerRecord) hasMount(m corev1.VolumeMount) bool {
 // template. It is "" for a form that we never write.
 func fingerprint(v corev1.EnvVar) string {
 	text := "value:" + v.Value
-	if v.ValueFrom != nil {
-		ref := v.ValueFrom.SecretKeyRef
-		if ref == nil {
-			return ""
-		}
-		text = "secret:" + ref.Name + "/" + ref.Key
+	switch from := v.ValueFrom; {
+	case from == nil:
+	case from.SecretKeyRef != nil:
+		text = "secret:" + from.SecretKeyRef.Name + "/" + from.SecretKeyRef.Key
+	case from.FieldRef != nil:
+		text = "field:" + from.FieldRef.FieldPath
+	default:
+		return ""
 	}
 	sum := sha256.Sum256([]byte(text))
 	return hex.EncodeToString(sum[:8])

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/wayout/wayout/internal/sidecar"
 )
 
 // recoverRecord returns the record of a template that has none, as after its
@@ -15,8 +17,12 @@ func (e *editor) recoverRecord(pod *corev1.PodSpec) podRecord {
 	if slices.ContainsFunc(pod.Volumes, e.isCAVolume) {
 		record.Volumes = []string{caVolume}
 	}
+	if slices.ContainsFunc(pod.InitContainers, IsRelay) {
+		record.InitContainers = []string{sidecar.Name}
+		record.Volumes = []string{caVolume, relaySettingsVolume, relayLoginVolume, relayStateVolume, relayClusterVolume}
+	}
 	if slices.ContainsFunc(pod.InitContainers, IsMergeContainer) {
-		record.InitContainers = []string{mergeContainerName}
+		record.InitContainers = append(record.InitContainers, mergeContainerName)
 		record.Volumes = append(record.Volumes, mergeConfigVolume, mergeCredentialsVolume, mergeOutputVolume)
 	}
 	for _, c := range slices.Concat(pod.InitContainers, pod.Containers) {
@@ -30,11 +36,25 @@ func (e *editor) recoverContainer(c corev1.Container, volumes []string) containe
 	ours := containerRecord{Env: map[string]string{}, Mounts: map[string]string{}}
 	for _, m := range c.VolumeMounts {
 		forContainers := m.Name == caVolume || m.Name == mergeOutputVolume
-		if forContainers && slices.Contains(volumes, m.Name) && m.ReadOnly && m.SubPath == "" {
+		asPlanned := m.ReadOnly && (m.SubPath == "" || slices.Contains(volumes, relayStateVolume))
+		if forContainers && asPlanned && slices.Contains(volumes, m.Name) {
 			ours.Mounts[m.Name] = m.MountPath
 		}
 	}
-	if len(ours.Mounts) == 0 && !slices.ContainsFunc(c.Env, e.readsCompanion) && !slices.ContainsFunc(c.Env, isInjectedJavaVariable) {
+	if len(c.EnvFrom) > 0 && SourceOf(c.EnvFrom[0]).Kind == Secret {
+		name := SourceOf(c.EnvFrom[0]).Name
+		if suffix, ok := strings.CutPrefix(name, e.companion); ok && (suffix == "" || slices.Contains(DefaultsSuffixes, suffix)) {
+			ours.EnvFrom = name
+		}
+	}
+	isOurs := func(v corev1.EnvVar) bool {
+		isPodField := strings.HasPrefix(v.Name, "WAYOUT_") && v.ValueFrom != nil && v.ValueFrom.FieldRef != nil
+		isOurList := isList(v) && (refersTo(v, podIPVariable) || ours.EnvFrom != "" && refersTo(v, lowerList))
+		isMask := ours.EnvFrom != "" && slices.Contains(fileKeys, v.Name)
+		isRelays := isProxyURL(v.Name) && slices.Contains(volumes, relayStateVolume) && strings.HasPrefix(v.Value, relayAddress)
+		return isPodField || isOurList || isMask || isRelays || e.readsCompanion(v) || pointsToCA(v, ours.Mounts[caVolume])
+	}
+	if len(ours.Mounts) == 0 && !slices.ContainsFunc(c.Env, isOurs) && !slices.ContainsFunc(c.Env, isInjectedJavaVariable) {
 		return ours // nothing shows that it was ever injected
 	}
 	asPlanned := map[string]bool{}
@@ -42,7 +62,7 @@ func (e *editor) recoverContainer(c corev1.Container, volumes []string) containe
 		asPlanned[v.Name] = e.isAsPlanned(v.Name, c.Env)
 	}
 	for _, v := range c.Env {
-		if e.readsCompanion(v) || pointsToCA(v, ours.Mounts[caVolume]) || asPlanned[v.Name] {
+		if isOurs(v) || asPlanned[v.Name] {
 			ours.Env[v.Name] = fingerprint(v)
 		}
 	}
@@ -74,24 +94,13 @@ func (e *editor) readsCompanion(v corev1.EnvVar) bool {
 		return false
 	}
 	ref := v.ValueFrom.SecretKeyRef
-	return ref.Name == e.companion && ref.Key == strings.ToLower(v.Name) && IsRetiredWithSettings(ref.Key) && ref.Key != UnusedKey
+	return ref.Name == e.companion && ref.Key == strings.ToLower(v.Name) && isProxyURL(ref.Key)
 }
 
 // pointsToCA reports whether v is one of our variables for a bundle that is
 // mounted at dir.
 func pointsToCA(v corev1.EnvVar, dir string) bool {
-	if dir == addedCADir && slices.Contains(rootsVariables(), v) {
-		return true
-	}
-	switch v.Name {
-	case "SSL_CERT_DIR":
-		return dir != "" && v.Value == dir+":"+imageCertDirs
-	case "NODE_EXTRA_CA_CERTS":
-		return dir != "" && strings.HasPrefix(v.Value, dir+"/")
-	case "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO":
-		return dir == replacedCADir && strings.HasPrefix(v.Value, dir+"/")
-	}
-	return false
+	return dir != "" && isCAVariable(v.Name) && strings.HasPrefix(v.Value, dir)
 }
 
 // isAsPlanned reports whether env has a variable just as the plan does, in the

@@ -2,61 +2,92 @@ package inject
 
 import (
 	"crypto/x509"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/wayout/wayout/internal/sidecar"
 	"github.com/wayout/wayout/internal/truststore"
 )
 
 // This file has the files and variables of CAEverywhere. Java's options are in
-// java.go.
+// java.go. Wherever a client has a setting that adds to its image's roots, that is
+// the one used. The others get the public roots and the extra CAs in one file.
 
-const podRootsFile = addedCADir + "/" + truststore.PEMFile
+const (
+	podRootsFile = addedCADir + "/" + sidecar.RootsFile
+
+	// podCertDirs is read by OpenSSL, and so by curl and Python, and by Go. Each also keeps
+	// its default bundle, but for httpx, which on Red Hat's images needs the last directory.
+	podCertDirs = addedCADir + ":" + imageCertDirs + ":/etc/pki/ca-trust/extracted/pem/directory-hash"
+
+	// maxHashed bounds the CAs that a Secret's volume shows under their hashed names.
+	// Each such file is the whole bundle, so that it needs no key of its own.
+	maxHashed = 24
+)
 
 // publicRoots are those of this build and not of this host, so that every
 // replica of an operator writes the same Secret.
 var publicRoots = sync.OnceValue(truststore.BuiltInRoots)
 
-// outranks gives, for a CA variable, those that some client stops reading once
-// it is set: requests falls back to curl's variable, and curl to OpenSSL's.
-var outranks = map[string][]string{
-	"REQUESTS_CA_BUNDLE": {"CURL_CA_BUNDLE"},
-	"CURL_CA_BUNDLE":     {"SSL_CERT_FILE", "SSL_CERT_DIR"},
-}
+// replacingVariables name a bundle that takes the place of the system's.
+var replacingVariables = []string{"REQUESTS_CA_BUNDLE", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "HTTPLIB2_CA_CERTS", "SSL_CERT_FILE"}
 
 // hiddenRoots says what becomes of the CA variables that ours outrank all the
 // same. To withhold ours for their sake would leave other clients without the CAs.
 var hiddenRoots = map[string]string{
-	"PIP_CERT":     "which pip ignores beside REQUESTS_CA_BUNDLE, so its CAs belong in TrustedCA",
-	"SSL_CERT_DIR": "which httpx ignores beside SSL_CERT_FILE, so its CAs belong in TrustedCA",
+	"PIP_CERT": "which pip ignores beside REQUESTS_CA_BUNDLE, so its CAs belong in TrustedCA",
 }
 
-// addRoots plans the public roots together with a canonical bundle's certs, in
-// each form that a runtime reads. It returns the Secret's keys to mount.
+// addRoots plans the public roots together with the extra CAs, in each form that a
+// runtime reads. The relay makes the files; without it, they are in the Secret.
 //
-// The revision does not cover these files. The public roots change with
-// releases of this package, and an upgrade alone restarts no pod.
-func (p *Plan) addRoots(bundle []byte, certs []*x509.Certificate) ([]corev1.KeyToPath, error) {
-	files, err := rootsFiles(bundle, certs)
-	if err != nil {
-		return nil, err
+// The revision does not cover the public roots. They change with releases of this
+// package, and an upgrade alone restarts no pod.
+func (p *Plan) addRoots(certs []*x509.Certificate) error {
+	// OpenShift's bundle has the public roots too.
+	certs = slices.DeleteFunc(certs, func(cert *x509.Certificate) bool { return slices.ContainsFunc(publicRoots(), cert.Equal) })
+	if len(certs) == 0 {
+		return nil
 	}
-	for _, v := range rootsVariables() {
-		p.addVariable(v.Name, v.Value)
+	p.addBundle(certs, addedCADir)
+	p.hasRoots, p.java.trust = true, truststore.JavaOptions(addedCADir+"/"+sidecar.JavaFile)
+	p.addVariable("SSL_CERT_DIR", podCertDirs)
+	p.addVariable("GIT_SSL_CAPATH", addedCADir)
+	p.addVariable("NODE_EXTRA_CA_CERTS", addedCADir+"/"+sidecar.ExtraFile)
+	p.addVariable("WGETRC", addedCADir+"/"+sidecar.WgetFile)
+	p.addVariable("GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", podRootsFile)
+	p.addVariable("HTTPLIB2_CA_CERTS", podRootsFile)
+	if p.HasRelay() {
+		p.addVariable("REQUESTS_CA_BUNDLE", addedCADir+"/"+sidecar.RequestsFile)
+		p.addRelayVolume(memoryVolume(caVolume), sidecar.TrustDir)
+		return nil
 	}
-	p.java.trust = truststore.JavaOptions(addedCADir + "/" + truststore.JavaFile)
-	p.hasRoots = true
+	p.addVariable("REQUESTS_CA_BUNDLE", podRootsFile)
 
-	var items []corev1.KeyToPath
+	files, err := rootsFiles(p.data[CAKey], certs)
+	if err != nil {
+		return fmt.Errorf("the trusted CA bundle: %w", err)
+	}
+	maps.Copy(p.data, files)
+	items := []corev1.KeyToPath{{Key: CAKey, Path: CAKey}}
 	for _, key := range slices.Sorted(maps.Keys(files)) {
-		p.data[key] = files[key]
 		items = append(items, corev1.KeyToPath{Key: key, Path: key})
 	}
-	return items, nil
+	if hashed := truststore.Directory(certs); len(hashed) > maxHashed {
+		p.addVariable("SSL_CERT_FILE", podRootsFile)
+	} else {
+		for _, name := range slices.Sorted(maps.Keys(hashed)) {
+			items = append(items, corev1.KeyToPath{Key: CAKey, Path: name})
+		}
+	}
+	p.volumes = append(p.volumes, secretVolume(caVolume, "", items...))
+	return nil
 }
 
 // lastRoots keeps the latest result of rootsFiles. Encoding the public roots
@@ -83,29 +114,21 @@ func rootsFiles(bundle []byte, extra []*x509.Certificate) (map[string][]byte, er
 	return files, nil
 }
 
-// rootsVariables returns the variables that point to the mounted roots.
-func rootsVariables() []corev1.EnvVar {
-	var env []corev1.EnvVar
-	for _, v := range truststore.Variables {
-		if !v.Optional {
-			env = append(env, corev1.EnvVar{Name: v.Name, Value: podRootsFile})
-		}
-	}
-	return append(env, corev1.EnvVar{Name: "WGETRC", Value: addedCADir + "/" + wgetKey})
+// isCAVariable reports whether a variable tells some client which CAs to trust.
+func isCAVariable(name string) bool {
+	return name == "SSL_CERT_DIR" || name == "GIT_SSL_CAPATH" || name == "WGETRC" ||
+		slices.ContainsFunc(truststore.Variables, func(v truststore.Variable) bool { return v.Name == name })
 }
 
-// hidesOwnRoots reports whether the planned variable with this name would make
-// a client pass over one of a container's own.
-func (p *Plan) hidesOwnRoots(name string, own []corev1.EnvVar) bool {
-	return slices.ContainsFunc(own, func(v corev1.EnvVar) bool {
-		return slices.Contains(outranks[name], v.Name) && p.namesOtherRoots(v)
-	})
+// hidesOwnRoots reports whether the planned variable with this name would make a client
+// pass over CAs that a container mounts, or names. requests falls back to curl's variable.
+func (p *Plan) hidesOwnRoots(name string, own []corev1.EnvVar, roots ownRoots) bool {
+	isCurls := func(v corev1.EnvVar) bool { return v.Name == "CURL_CA_BUNDLE" && p.namesOtherRoots(v) }
+	return roots.pem && slices.Contains(replacingVariables, name) || name == "REQUESTS_CA_BUNDLE" && slices.ContainsFunc(own, isCurls)
 }
 
 // namesOtherRoots reports whether a container's own variable gives some client
 // other roots than the ones that the plan mounts.
 func (p *Plan) namesOtherRoots(own corev1.EnvVar) bool {
-	isCAVariable := own.Name == "SSL_CERT_DIR" ||
-		slices.ContainsFunc(truststore.Variables, func(v truststore.Variable) bool { return v.Name == own.Name })
-	return p.hasRoots && isCAVariable && (own.ValueFrom != nil || own.Value != "" && own.Value != podRootsFile)
+	return p.hasRoots && isCAVariable(own.Name) && (own.ValueFrom != nil || own.Value != "" && !strings.HasPrefix(own.Value, addedCADir))
 }

@@ -114,12 +114,15 @@ type containerConfigurations = []corev1ac.ContainerApplyConfiguration
 func carryContainers(original, injected containerConfigurations, before, after []corev1.Container) containerConfigurations {
 	for i, typed := range after {
 		j := slices.IndexFunc(before, func(old corev1.Container) bool { return old.Name == typed.Name })
-		if j < 0 { // the merge's container is new
-			injected[i].Resources = nil
+		if j < 0 || inject.IsRelay(typed) { // it is all ours
+			if len(typed.Resources.Requests)+len(typed.Resources.Limits) == 0 {
+				injected[i].Resources = nil
+			}
 			continue
 		}
 		c := original[j]
 		c.Env = keepUnchanged(c.Env, injected[i].Env, before[j].Env, typed.Env)
+		c.EnvFrom = keepUnchanged(c.EnvFrom, injected[i].EnvFrom, before[j].EnvFrom, typed.EnvFrom)
 		c.VolumeMounts = keepUnchanged(c.VolumeMounts, injected[i].VolumeMounts, before[j].VolumeMounts, typed.VolumeMounts)
 		if inject.IsMergeContainer(typed) {
 			c.Image, c.Args, c.SecurityContext = injected[i].Image, injected[i].Args, injected[i].SecurityContext

@@ -12,23 +12,32 @@ import (
 	"github.com/wayout/wayout/proxy/dialect"
 )
 
-// InjectOptions adjust [Inject]. The zero value gives every container the
-// proxy variables and the extra CAs.
+// InjectOptions adjust [Inject]. The zero value gives every container the proxy and
+// the extra CAs, in the variables that each common runtime reads.
 type InjectOptions struct {
+	// Relay, if set, adds a sidecar that carries every call by the right route, with
+	// any login. Variables alone cannot say as much, so set it where you can.
+	Relay *RelayOptions
+
 	// Containers names the containers and init containers to inject. Empty
 	// means all of them.
 	Containers []string
 
-	// Runtime is the client that the variables are written for. Empty gives
-	// the usual syntax of names, addresses and CIDRs, which Go reads in full.
+	// Runtime names the one client that the containers run, and gives them only
+	// what that reads. Empty serves them all.
 	Runtime dialect.Runtime
 
 	// Dialect gives the targets that matter, for a runtime that cannot
 	// express every entry. The API server is always one of them.
 	Dialect dialect.Options
 
-	// CA says how the rules' TrustedCA reaches the containers. Use
-	// [CAEverywhere] unless they run only Go or Node.
+	// Services are those that the containers call as NAME or NAME.NAMESPACE, which
+	// no suffix covers. One with no namespace is in the companion's. The relay
+	// needs none, since it asks the cluster's DNS.
+	Services []corev1.Service
+
+	// CA says how the rules' TrustedCA reaches the containers. Empty means
+	// [CAEverywhere], or [CAAdd] if there is a Runtime.
 	CA CAMode
 
 	// Merge, if set, adds an init container that runs "wayout merge".
@@ -45,16 +54,15 @@ type InjectOptions struct {
 type CAMode string
 
 const (
-	// CAAdd is the default, and trusts the bundle beside the image's roots. Of
-	// the known runtimes only Go and Node can be told so; for the others, the
-	// bundle is mounted and is reported as an omission.
-	CAAdd CAMode = ""
+	// CAAdd is the small form, and trusts the bundle beside the image's roots. It
+	// serves Go and Node; for the others, the bundle is mounted and is reported
+	// as an omission.
+	CAAdd CAMode = "add"
 
-	// CAEverywhere makes every common runtime trust the bundle and the public
-	// roots, which are Mozilla's and take the place of the image's. With or
-	// without a bundle, it also gives the route to Java and Node, which ignore
-	// the proxy variables. Java's options go before a container's own
-	// JAVA_TOOL_OPTIONS, and never have the proxy's password.
+	// CAEverywhere makes every common runtime trust the bundle. A client that
+	// can add it to the image's roots does so; requests and Java get Mozilla's in
+	// their place. With or without a bundle, it also gives the route to Java and
+	// Node, which ignore the proxy variables.
 	CAEverywhere CAMode = "everywhere"
 
 	// CAReplace trusts the bundle in place of the image's roots, and mounts it
@@ -65,6 +73,34 @@ const (
 	// CASkip leaves the containers' trust alone.
 	CASkip CAMode = "skip"
 )
+
+// RelayOptions describe the sidecar that a pod's clients use as their proxy. It logs
+// in by Basic, NTLM or Kerberos, so that they hold no password, and sends direct
+// whatever the cluster's DNS or the pod's hosts file knows. A new password, proxy or
+// list reaches it with no restart.
+//
+// It needs Kubernetes 1.29 or later. A pod with hostNetwork, or with the label
+// wayout.dev/relay=disabled, gets variables alone.
+type RelayOptions struct {
+	// Image is wayout's own, which has the command at /wayout. It is required.
+	Image string
+
+	// LoginSecret names a Secret in the pod's namespace, whose login outranks the
+	// one in the proxy's URL. It has the keys username and password, or for
+	// Kerberos krb5.conf, and krb5.keytab or those two.
+	LoginSecret string
+
+	// Direct are entries for the clients' own list, such as the cluster's ranges, whose
+	// traffic then passes the relay by. A change to them restarts the pods.
+	Direct []string
+
+	// Resources are the sidecar's. Nil means requests of 10m and 32Mi and limits of 250m
+	// and 64Mi, or 100m and 64Mi for both in a pod of the class Guaranteed.
+	Resources *corev1.ResourceRequirements
+
+	// RunAsUser is the sidecar's user, as in [MergeOptions].
+	RunAsUser int64
+}
 
 // MergeOptions describe the init container that merges credentials into a
 // cloud config. Its objects are given with their data, so that a change
@@ -114,7 +150,7 @@ func (m MergeOptions) String() string {
 func (m MergeOptions) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
 
 // ErrCompanionNeeded is wrapped when [Inject] is given no companion Secret, and
-// there is a proxy's login, a CA or a merge.
+// there is a relay, a proxy's login, a CA or a merge.
 var ErrCompanionNeeded = inject.ErrCompanionNeeded
 
 // An Injection is what goes with an injected template. It prints, logs and
@@ -189,14 +225,18 @@ func Inject(template *corev1.PodTemplateSpec, companion *corev1.Secret, rules *p
 	if companion != nil && (companion.Name == "" || companion.Namespace == "") {
 		return Injection{}, injectError(errors.New("the companion Secret needs a namespace and a name"))
 	}
-	plan, err := inject.NewPlan(rules, inject.Options{
-		Containers: options.Containers, Runtime: options.Runtime, Dialect: options.Dialect,
-		CA: inject.CAMode(options.CA), Merge: (*inject.Merge)(options.Merge), TakeOver: options.TakeOver,
-	})
+	plan, err := inject.NewPlan(rules, options.forEngine())
 	if err != nil {
 		return Injection{}, injectError(err)
 	}
-	result, err := plan.Apply(template, companion, nil)
+	around := inject.Surroundings{Namespace: template.Namespace}
+	if companion != nil {
+		around.Namespace = companion.Namespace
+	}
+	for i := range options.Services {
+		around.Services = append(around.Services, inject.ServiceOf(&options.Services[i]))
+	}
+	result, err := plan.Apply(template, companion, around)
 	if err != nil {
 		return Injection{}, injectError(err)
 	}
@@ -205,6 +245,19 @@ func Inject(template *corev1.PodTemplateSpec, companion *corev1.Secret, rules *p
 		injection.Omissions = append(injection.Omissions, omission.WithAdvice())
 	}
 	return injection, nil
+}
+
+func (o InjectOptions) forEngine() inject.Options {
+	options := inject.Options{
+		Containers: o.Containers, Runtime: o.Runtime, Dialect: o.Dialect,
+		CA: inject.CAMode(o.CA), Merge: (*inject.Merge)(o.Merge), TakeOver: o.TakeOver,
+	}
+	if r := o.Relay; r != nil {
+		options.Relay = &inject.Relay{
+			Image: r.Image, LoginSecret: r.LoginSecret, Direct: r.Direct, Resources: r.Resources, RunAsUser: r.RunAsUser,
+		}
+	}
+	return options
 }
 
 func injectError(err error) error { return fmt.Errorf("injecting the pod template: %w", err) }

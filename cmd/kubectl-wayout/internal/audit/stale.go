@@ -150,7 +150,7 @@ func (n *namespace) currentRevision() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	plan, err := podinject.Plan(n.settings().rules)
+	plan, err := podinject.Plan(n.settings().rules, nil)
 	if err != nil {
 		return "", err
 	}

@@ -70,7 +70,7 @@ func Inject(files []File, rules *proxy.Rules, options Options) (Result, error) {
 	}
 
 	result := Result{Passed: found.passed, omissionIndex: map[dialect.Omission]int{}}
-	plan, err := podinject.Plan(rules)
+	plan, err := podinject.Plan(rules, nil)
 	if err != nil {
 		return Result{}, err
 	}
@@ -95,7 +95,7 @@ func Inject(files []File, rules *proxy.Rules, options Options) (Result, error) {
 
 // injectWorkload adds a workload's changes to its document's patch.
 func (r *Result) injectWorkload(w *workload, plan *engine.Plan, read engine.KeyReader) error {
-	injection, err := w.pod.Inject(plan, w.companion.input(), read)
+	injection, err := w.pod.Inject(plan, w.companion.input(), engine.Surroundings{Read: read})
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/wayout/wayout/internal/inject"
 )
 
 // A Patch is a JSON patch, as in RFC 6902. Pass it to json.Marshal.
@@ -85,22 +87,23 @@ func (p *Patch) diffAnnotations(before *metadata, after map[string]string) {
 	}
 }
 
-// diffSpec adds the operations for the lists that injection changes. Both specs
-// have the same containers.
+// diffSpec adds the operations for the lists that injection changes.
 func (p *Patch) diffSpec(before, after *corev1.PodSpec) {
-	p.diffContainers("/spec/initContainers", before.InitContainers, after.InitContainers)
-	p.diffContainers("/spec/containers", before.Containers, after.Containers)
+	name := func(c corev1.Container) string { return c.Name }
+	diffList(p, "/spec/initContainers", before.InitContainers, after.InitContainers, name)
+	diffList(p, "/spec/containers", before.Containers, after.Containers, name)
 	diffList(p, "/spec/volumes", before.Volumes, after.Volumes, func(v corev1.Volume) string { return v.Name })
 }
 
-func (p *Patch) diffContainers(path string, before, after []corev1.Container) {
-	for i := range before {
-		container := index(path, i)
-		diffList(p, container+"/env", before[i].Env, after[i].Env, func(v corev1.EnvVar) string { return v.Name })
-		diffList(p, container+"/volumeMounts", before[i].VolumeMounts, after[i].VolumeMounts, func(m corev1.VolumeMount) string {
-			return m.Name
-		})
+// diffContainer changes a container's lists. The relay is ours, and is replaced whole.
+func (p *Patch) diffContainer(path string, before, after corev1.Container) {
+	if inject.IsRelay(after) {
+		p.append(Replace, path, after)
+		return
 	}
+	diffList(p, path+"/env", before.Env, after.Env, func(v corev1.EnvVar) string { return v.Name })
+	diffList(p, path+"/envFrom", before.EnvFrom, after.EnvFrom, func(f corev1.EnvFromSource) string { return inject.SourceOf(f).Name })
+	diffList(p, path+"/volumeMounts", before.VolumeMounts, after.VolumeMounts, func(m corev1.VolumeMount) string { return m.Name })
 }
 
 // diffList adds the operations that turn one list into another, and leaves
@@ -165,8 +168,11 @@ func counterpart[T any](list []T, places []int, item T) int {
 func (p *Patch) diffItem(path string, before, after any) {
 	old, isVariable := before.(corev1.EnvVar)
 	updated, _ := after.(corev1.EnvVar)
+	container, isContainer := before.(corev1.Container)
 	switch {
 	case reflect.DeepEqual(before, after):
+	case isContainer:
+		p.diffContainer(path, container, after.(corev1.Container))
 	case isVariable && old.ValueFrom == nil && updated.ValueFrom == nil:
 		p.append(Add, path+"/value", updated.Value)
 	default:

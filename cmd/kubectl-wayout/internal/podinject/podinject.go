@@ -25,6 +25,9 @@ type Result struct {
 	// out or was skipped.
 	Secret *corev1.Secret
 
+	// Defaults is a second Secret that the pod refers to, or nil.
+	Defaults *corev1.Secret
+
 	// Omissions are the settings that the containers cannot be told.
 	Omissions []inject.Omission
 
@@ -33,9 +36,9 @@ type Result struct {
 	Revision string
 }
 
-// Plan returns what rules give a pod whose runtimes are not known.
-func Plan(rules *proxy.Rules) (*inject.Plan, error) {
-	return inject.NewPlan(rules, inject.Options{CA: inject.CAEverywhere})
+// Plan returns what rules give a pod whose runtimes are not known. With no relay, that is variables alone.
+func Plan(rules *proxy.Rules, relay *inject.Relay) (*inject.Plan, error) {
+	return inject.NewPlan(rules, inject.Options{Relay: relay, Foreign: true})
 }
 
 // A Pod is what injection reads of a pod or a pod template.
@@ -71,7 +74,9 @@ func (p *Pod) Annotations() map[string]string { return ptr.Deref(p.Metadata, met
 
 func (p *Pod) template() *corev1.PodTemplateSpec {
 	template := &corev1.PodTemplateSpec{Spec: p.Spec}
-	template.Annotations = p.Annotations()
+	if m := p.Metadata; m != nil {
+		template.Name, template.Labels, template.Annotations = m.Name, m.Labels, m.Annotations
+	}
 	return template
 }
 
@@ -89,13 +94,13 @@ func (p *Pod) LeftAlone() (why []inject.Omission, alone bool) {
 }
 
 // Inject returns the patch that makes the pod follow a plan. It changes neither
-// the pod nor the companion, which with read is as for [inject.Plan.Apply].
-func (p *Pod) Inject(plan *inject.Plan, companion *corev1.Secret, read inject.KeyReader) (Result, error) {
+// the pod nor the companion, which with around is as for [inject.Plan.Apply].
+func (p *Pod) Inject(plan *inject.Plan, companion *corev1.Secret, around inject.Surroundings) (Result, error) {
 	if why, alone := p.LeftAlone(); alone {
 		return Result{Omissions: why}, nil
 	}
 	after := p.template()
-	result, err := plan.Apply(after, companion, read)
+	result, err := plan.Apply(after, companion, around)
 	if err != nil {
 		return Result{}, fmt.Errorf("injecting the pod template: %w", err)
 	}
@@ -105,11 +110,13 @@ func (p *Pod) Inject(plan *inject.Plan, companion *corev1.Secret, read inject.Ke
 	if err := patch.check(); err != nil {
 		return Result{}, fmt.Errorf("injecting the pod template: %w", err)
 	}
-	return Result{patch, result.Secret, result.Omissions, after.Annotations[inject.RevisionAnnotation]}, nil
+	return Result{patch, result.Secret, result.Defaults, result.Omissions, after.Annotations[inject.RevisionAnnotation]}, nil
 }
 
 // metadata is the part of a pod's metadata that injection reads.
 type metadata struct {
+	Name        string            `json:"name"`
+	Labels      map[string]string `json:"labels"`
 	Annotations map[string]string `json:"annotations"`
 }
 

@@ -105,7 +105,7 @@ func isMarked(pod *podinject.Pod) bool {
 // The patch comes first, so that a pod that gets nothing causes no write.
 func (w *Webhook) inject(ctx context.Context, request *request, pod *podinject.Pod) verdict {
 	injectFrom := func(in inputs, read inject.KeyReader) (podinject.Result, error) {
-		return pod.Inject(in.snapshot.plan, companionWithKey(request.Namespace, in.hmacKey), read)
+		return pod.Inject(in.snapshot.plan, companionWithKey(request.Namespace, in.hmacKey), inject.Surroundings{Read: read})
 	}
 	expected := w.companions.expected(request.Namespace)
 	result, err := injectFrom(expected, nil)

@@ -54,7 +54,7 @@ type snapshot struct {
 }
 
 func newSnapshot(rules *proxy.Rules) (*snapshot, error) {
-	plan, err := podinject.Plan(rules)
+	plan, err := podinject.Plan(rules, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,178 @@
+package inject
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/wayout/wayout/internal/sidecar"
+	"github.com/wayout/wayout/proxy"
+)
+
+// Relay is operand.RelayOptions, which describes all but the last field.
+type Relay struct {
+	Image, LoginSecret string
+	Direct             []string
+	Resources          *corev1.ResourceRequirements
+	RunAsUser          int64
+
+	// Kerberos holds sidecar.Krb5ConfKey and sidecar.KeytabKey, for the companion.
+	Kerberos map[string][]byte
+}
+
+const (
+	relayAddress = "http://127.0.0.1:" // and the port
+
+	relaySettingsVolume = "wayout-settings"
+	relayLoginVolume    = "wayout-login"
+	relayStateVolume    = "wayout-state"
+	relayClusterVolume  = "wayout-cluster"
+)
+
+// RelaySettings returns the value of sidecar.SettingsKey for rules, which may have no proxy.
+func RelaySettings(rules *proxy.Rules) []byte {
+	direct := entryTexts(rules)
+	if api := podAPIServer(rules); api != nil {
+		direct = append(direct, api.Host)
+	}
+	settings := sidecar.Settings{Format: sidecar.Format, NoProxy: strings.Join(direct, ",")}
+	for scheme, field := range map[string]*string{"http": &settings.HTTPProxy, "https": &settings.HTTPSProxy} {
+		if via := proxyFor(rules, scheme); via != nil {
+			*field = via.String()
+		}
+	}
+	data, _ := json.Marshal(settings) // it has only text and a number
+	return data
+}
+
+// addRelay plans the relay that follows route, and returns the route of its clients.
+// Their list has only what never changes, so that a new one needs no restart.
+func (p *Plan) addRelay(route *proxy.Rules) (*proxy.Rules, error) {
+	relay := p.options.Relay
+	switch {
+	case relay.Image == "":
+		return nil, errors.New("the relay needs an Image")
+	case route.Config().Strict, proxyFor(route, "http") == nil && proxyFor(route, "https") == nil:
+		p.port = 0
+		return route, nil
+	}
+	maps.Copy(p.data, relay.Kerberos)
+	p.data[sidecar.SettingsKey] = RelaySettings(route)
+
+	cluster := &corev1.ConfigMapVolumeSource{
+		LocalObjectReference: corev1.LocalObjectReference{Name: "kube-root-ca.crt"},
+		Optional:             new(true), DefaultMode: new(corev1.ConfigMapVolumeSourceDefaultMode),
+	}
+	p.inits = append(p.inits, corev1.Container{
+		Name:          sidecar.Name,
+		Image:         relay.Image,
+		Args:          []string{sidecar.Command},
+		RestartPolicy: new(corev1.ContainerRestartPolicyAlways),
+		// The kubelet starts the next container once this ends. A probe would take a second more,
+		// and one by TCP would need a port that other pods can reach.
+		Lifecycle: &corev1.Lifecycle{PostStart: &corev1.LifecycleHandler{
+			Exec: &corev1.ExecAction{Command: []string{sidecar.Program, sidecar.Command, sidecar.WaitFlag}},
+		}},
+		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+		SecurityContext:          restricted(relay.RunAsUser),
+	})
+	p.addRelayVolume(secretVolume(relaySettingsVolume, ""), sidecar.SettingsDir)
+	if relay.LoginSecret != "" {
+		p.addRelayVolume(secretVolume(relayLoginVolume, relay.LoginSecret), sidecar.LoginDir)
+	}
+	p.addRelayVolume(memoryVolume(relayStateVolume), sidecar.StateDir)
+	p.addRelayVolume(corev1.Volume{Name: relayClusterVolume, VolumeSource: corev1.VolumeSource{ConfigMap: cluster}}, sidecar.ClusterDir)
+
+	address := fmt.Sprint(relayAddress, p.port)
+	return proxy.Config{
+		HTTPProxy: address, HTTPSProxy: address, APIServer: route.Config().APIServer,
+		NoProxy: strings.Join(slices.Concat(alwaysDirect, relay.Direct), ","),
+	}.Compile()
+}
+
+// addRelayVolume plans a volume, and its mount in the relay.
+func (p *Plan) addRelayVolume(volume corev1.Volume, path string) {
+	p.volumes = append(p.volumes, volume)
+	mount := corev1.VolumeMount{Name: volume.Name, MountPath: path, ReadOnly: volume.EmptyDir == nil}
+	p.inits[0].VolumeMounts = append(p.inits[0].VolumeMounts, mount)
+}
+
+// For returns the plan that a template gets. That has variables alone if the pod opts
+// out of the relay, or if its loopback is the node's, where any process could use the login.
+func (p *Plan) For(template *corev1.PodTemplateSpec) (*Plan, error) {
+	if !p.HasRelay() || template.Spec.HostNetwork || template.Labels[RelayLabel] == RelayDisabled {
+		return p.Alone()
+	}
+	declared := map[int]bool{}
+	for _, list := range [][]corev1.Container{template.Spec.InitContainers, template.Spec.Containers} {
+		for i := range list {
+			for _, port := range list[i].Ports {
+				declared[int(port.ContainerPort)] = true
+			}
+		}
+	}
+	port := sidecar.DefaultPort
+	for declared[port] {
+		port++
+	}
+	if port == p.port {
+		return p, nil
+	}
+	return newPlan(p.rules, p.options, port)
+}
+
+// IsRelay reports whether c is the relay.
+func IsRelay(c corev1.Container) bool {
+	return c.Name == sidecar.Name && slices.ContainsFunc(c.Env, hasName(sidecar.PodVariable))
+}
+
+// fitRelay completes the planned relay for a pod. old is the pod's relay, or nil.
+func (e *editor) fitRelay(relay *corev1.Container, pod *corev1.PodSpec, old *corev1.Container) {
+	text, _ := json.Marshal(sidecar.Pod{Format: sidecar.Format, Port: e.port, Trust: e.trustDirs}) // it has only text and numbers
+	relay.Env = []corev1.EnvVar{{Name: sidecar.PodVariable, Value: escapeForKubelet(string(text))}}
+	options := e.options.Relay
+	relay.Resources = *cmp.Or(options.Resources, relayResources(pod)).DeepCopy()
+	if old == nil {
+		return
+	}
+	// The rest is the API server's defaults, or what the platform and other webhooks gave it.
+	planned := *relay
+	*relay = *old
+	relay.Image, relay.Args, relay.RestartPolicy, relay.Lifecycle = planned.Image, planned.Args, planned.RestartPolicy, planned.Lifecycle
+	relay.Env = splice(old.Env, planned.Env, hasName(sidecar.PodVariable), func(v corev1.EnvVar) string { return v.Name })
+	relay.VolumeMounts = splice(old.VolumeMounts, planned.VolumeMounts, func(m corev1.VolumeMount) bool {
+		return strings.HasPrefix(m.Name, "wayout-") || strings.HasPrefix(m.MountPath, ownRootsDir)
+	}, func(m corev1.VolumeMount) string { return m.MountPath })
+	if !e.options.Foreign {
+		relay.SecurityContext, relay.Resources = planned.SecurityContext, planned.Resources
+	}
+}
+
+// relayResources returns requests and limits, since a ResourceQuota may ask for both.
+// A pod of the class Guaranteed stays in it.
+func relayResources(pod *corev1.PodSpec) *corev1.ResourceRequirements {
+	list := func(cpu, memory string) corev1.ResourceList {
+		return corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu), corev1.ResourceMemory: resource.MustParse(memory)}
+	}
+	isBurstable := func(c corev1.Container) bool {
+		return slices.ContainsFunc([]corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory}, func(name corev1.ResourceName) bool {
+			limit := c.Resources.Limits[name]
+			request, given := c.Resources.Requests[name]
+			return limit.IsZero() || given && !request.Equal(limit)
+		})
+	}
+	switch {
+	case pod.Resources != nil: // the pod's cover it, and a container's may not exceed those
+		return new(corev1.ResourceRequirements)
+	case slices.ContainsFunc(pod.Containers, isBurstable):
+		return &corev1.ResourceRequirements{Requests: list("10m", "32Mi"), Limits: list("250m", "64Mi")}
+	}
+	return &corev1.ResourceRequirements{Requests: list("100m", "64Mi"), Limits: list("100m", "64Mi")}
+}
