@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/doctorpod/launcher"
+	"github.com/wayout/wayout/internal/sidecar"
 )
 
 const (
@@ -73,9 +74,11 @@ func newContainer(pod *corev1.Pod, t target, seen *user, options Options) (corev
 			dir := path.Join(movedDir, fmt.Sprint(i))
 			// The kubelet expands a subPathExpr in a command as it would in the mount.
 			here = path.Join(dir, escape(mount.SubPath), mount.SubPathExpr)
-			notes = append(notes,
-				fmt.Sprintf("the mount at %s cannot be copied, as %s; doctor finds it where a variable, "+
-					"an argument, a config's TLS settings or the system's roots name it", mount.MountPath, why))
+			if mount.MountPath != sidecar.MountDir { // which only variables name
+				notes = append(notes,
+					fmt.Sprintf("the mount at %s cannot be copied, as %s; doctor finds it where a variable, "+
+						"an argument, a config's TLS settings or the system's roots name it", mount.MountPath, why))
+			}
 			mount = corev1.VolumeMount{Name: mount.Name, MountPath: dir, ReadOnly: true}
 		}
 		c.Command = append(c.Command, "--moved="+there+":"+here)

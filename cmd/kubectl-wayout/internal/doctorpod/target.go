@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/wayout/wayout/internal/sidecar"
 )
 
 const defaultContainerAnnotation = "kubectl.kubernetes.io/default-container"
@@ -64,7 +66,8 @@ func defaultContainer(pod *corev1.Pod) string {
 		status := findStatus(pod, container.Name)
 		succeeded := status.State.Terminated != nil && status.State.Terminated.ExitCode == 0
 		sidecarStarted := container.RestartPolicy != nil && status.Started != nil && *status.Started
-		if pod.Status.Phase == corev1.PodPending && !succeeded && !sidecarStarted {
+		// The relay is judged from one of its clients.
+		if pod.Status.Phase == corev1.PodPending && !succeeded && !sidecarStarted && container.Name != sidecar.Name {
 			return container.Name
 		}
 	}

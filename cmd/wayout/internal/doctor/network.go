@@ -13,6 +13,7 @@ import (
 
 	"github.com/wayout/wayout/cmd/internal/diagnosis"
 	"github.com/wayout/wayout/credentials/verify"
+	"github.com/wayout/wayout/internal/sidecar"
 	"github.com/wayout/wayout/transport"
 )
 
@@ -30,8 +31,7 @@ func (s *setup) urlCheck(u *url.URL) check {
 		if err != nil {
 			return diagnosis.Fail(verify.Misconfigured, "", err.Error(), "")
 		}
-		report := transport.Probe(ctx, t, u, transport.ProbeOptions{OtherRoute: s.OtherRoute})
-		r := s.fromProbe(report, u)
+		report, r := s.probe(ctx, t, u)
 		if chain := chains.last(); chain != nil && report.Err == nil {
 			s.trust().judgeChain(&r, chain, report.Interception != "")
 		}
@@ -91,6 +91,9 @@ func (s *setup) describeRoute(taken transport.Route, u *url.URL) string {
 	decision := s.router.Load().Route(u)
 	if taken.Rule != "" && !decision.Direct() {
 		return fmt.Sprintf("direct (%s entry %q covers its address)", decision.ListVariable(), taken.Rule)
+	}
+	if _, inPod := sidecar.Address(decision.Proxy()); inPod {
+		return "by the route that the pod's relay chose"
 	}
 	return decision.String()
 }
@@ -182,7 +185,7 @@ func (s *setup) explainFailure(ctx context.Context, t *transport.Transport, e *v
 		}
 		if u, err := url.Parse(e.Endpoint); err == nil && u.Host != "" && ctx.Err() == nil {
 			// The probe knows more, unless time ran out before it got as far.
-			probed := s.fromProbe(transport.Probe(ctx, t, u, transport.ProbeOptions{OtherRoute: s.OtherRoute}), u)
+			_, probed := s.probe(ctx, t, u)
 			if probed.Status == diagnosis.Failed && (ctx.Err() == nil || probed.Code == r.Code) {
 				r = probed
 			}

@@ -211,7 +211,7 @@ func (v trustView) unsharedWarnings(chain []*x509.Certificate) []Warning {
 	summary := fmt.Sprintf("%s trusts the CA %q, but %s will refuse what it signs", trusting, chain[len(chain)-1].Subject, inWords(names))
 	return []Warning{{
 		Code: caNotSharedCode, Clients: names, Summary: summary,
-		Fix: `run them under "wayout exec --trust FILE", or inject the pod with operand.CAEverywhere; ` +
+		Fix: `run them under "wayout exec --trust FILE", or have wayout inject the pod with the CA; ` +
 			"by hand, give the CA and the public roots in " + inWords(settings),
 	}}
 }

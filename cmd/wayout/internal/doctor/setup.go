@@ -16,6 +16,7 @@ import (
 	"github.com/wayout/wayout/cmd/internal/diagnosis"
 	"github.com/wayout/wayout/cmd/wayout/internal/environ"
 	"github.com/wayout/wayout/internal/fault"
+	"github.com/wayout/wayout/internal/sidecar"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/proxy/pac"
 	"github.com/wayout/wayout/transport"
@@ -111,6 +112,8 @@ func (s *setup) describeSettings(rules *proxy.Rules) Result {
 		// exec wrote the variables, and its relay has the real ones and their list.
 		r.Summary = `everything goes to the relay of "wayout exec", which chooses the route`
 		return r
+	} else if _, inPod := sidecar.Address(config.HTTPSProxy); inPod {
+		r.Summary = "what the list does not cover goes to the pod's relay, which chooses the route and logs in"
 	}
 	findings := rules.Findings()
 	if entries := strings.Split(rules.Config().NoProxy, ","); slices.Contains(entries, "localhost.") && slices.Contains(entries, "[::1]") {

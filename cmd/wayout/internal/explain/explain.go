@@ -15,6 +15,7 @@ import (
 
 	"github.com/wayout/wayout/internal/hostport"
 	"github.com/wayout/wayout/internal/rules"
+	"github.com/wayout/wayout/internal/sidecar"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/proxy/dialect"
 	"github.com/wayout/wayout/proxy/pac"
@@ -114,14 +115,31 @@ func New(ctx context.Context, router Router, environ, notes []string, urls []*ur
 			default:
 				c.Fix = suggestFix(runtime, rules, environ, u)
 			}
-			if runtime == dialect.Node && p.Outcome == dialect.Proxied && !slices.Contains(r.Notes, NodeNote) {
-				r.Notes = append(r.Notes, NodeNote)
+			if note := noteOn(c, environ, u); note != "" && !slices.Contains(r.Notes, note) {
+				r.Notes = append(r.Notes, note)
 			}
 			item.Clients = append(item.Clients, c)
 		}
 		r.URLs = append(r.URLs, item)
 	}
 	return r
+}
+
+// noteOn returns what a client's line cannot say, or "".
+func noteOn(c Client, environ []string, u *url.URL) string {
+	_, toRelay := sidecar.Address(c.Proxy)
+	switch {
+	case toRelay && c.Name == dialect.Go:
+		return "That proxy is the pod's relay. It sends the cluster's names direct, and follows its own settings for the rest."
+	case c.Name == dialect.Node && c.Outcome == dialect.Proxied:
+		return NodeNote
+	case c.Name == dialect.Wget && c.Outcome == dialect.Direct:
+		unlisted := dialect.Predict(dialect.Wget, slices.Concat(environ, []string{"no_proxy="}), u)
+		if _, toRelay := sidecar.Address(unlisted.Proxy); unlisted.Outcome == dialect.Proxied && !toRelay {
+			return "BusyBox's wget, as in Alpine, reads no list, and takes the proxy where GNU's goes direct."
+		}
+	}
+	return ""
 }
 
 // Route returns the decision for u, with no clients.
