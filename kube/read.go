@@ -31,9 +31,12 @@ func ReadRules(ctx context.Context, config *rest.Config, options WatcherOptions)
 	if err != nil {
 		return nil, err
 	}
-	rules, found, err := cluster.Read(ctx, config, read, options.OnError)
-	if object := read.Sources[0].Object; err == nil && !found {
+	settings, found, err := cluster.Read(ctx, config, read, options.OnError)
+	if err != nil {
+		return nil, err
+	}
+	if object := read.Sources[0].Object; !found {
 		return nil, apierrors.NewNotFound(object.Resource.GroupResource(), object.Name)
 	}
-	return rules, err
+	return settings.Rules, nil
 }

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -33,12 +32,12 @@ const (
 
 // A Follower keeps the result of [Read] current.
 type Follower struct {
-	client  *Client
-	onRead  func(*proxy.Rules)
-	onError func(error)
-	rules   atomic.Pointer[proxy.Rules]
-	lastErr atomic.Pointer[error]
-	missing atomic.Pointer[[]Object] // at the last good read
+	client   *Client
+	onRead   func(*proxy.Rules)
+	onError  func(error)
+	settings atomic.Pointer[Settings]
+	lastErr  atomic.Pointer[error]
+	missing  atomic.Pointer[[]Object] // at the last good read
 
 	mu      sync.Mutex // held for each read, so that an older one cannot win
 	reader  *reader
@@ -58,9 +57,17 @@ func NewFollower(config *rest.Config, options Options, onRead func(*proxy.Rules)
 	return &Follower{client: r.access.client, reader: r, onRead: onRead, onError: onError}, nil
 }
 
-// Rules returns the last good rules, or nil until a read has succeeded. The
-// pointer changes only when the settings do.
-func (f *Follower) Rules() *proxy.Rules { return f.rules.Load() }
+// Settings returns the last good settings, or nil until a read has succeeded. The
+// pointer changes only when they do.
+func (f *Follower) Settings() *Settings { return f.settings.Load() }
+
+// Rules returns those of [Follower.Settings], or nil.
+func (f *Follower) Rules() *proxy.Rules {
+	if s := f.Settings(); s != nil {
+		return s.Rules
+	}
+	return nil
+}
 
 // Err returns the last failure or warning, or nil once it has passed.
 func (f *Follower) Err() error {
@@ -184,16 +191,16 @@ func (f *Follower) load(ctx context.Context) (warning, err error) {
 	if err != nil {
 		return nil, err
 	}
-	next, err := got.config.Compile()
+	next, err := got.settings()
 	if err != nil {
 		return nil, err
 	}
 	f.missing.Store(&got.missing)
-	if last := f.Rules(); last == nil || !SameSettings(last, next) {
-		f.rules.Store(next)
+	if last := f.Settings(); last == nil || !last.equal(next) {
+		f.settings.Store(next)
 	}
 	if f.onRead != nil {
-		f.onRead(next)
+		f.onRead(next.Rules)
 	}
 	return got.warning, nil
 }
@@ -225,12 +232,4 @@ func (f *Follower) report(err error) {
 func isDropped(err error) bool {
 	return errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE) ||
 		errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
-}
-
-// SameSettings compares the fields that a cluster can set. It keeps an
-// irrelevant edit from replacing every connection.
-func SameSettings(x, y *proxy.Rules) bool {
-	a, b := x.Config(), y.Config()
-	return a.HTTPProxy == b.HTTPProxy && a.HTTPSProxy == b.HTTPSProxy && a.AllProxy == b.AllProxy && a.NoProxy == b.NoProxy &&
-		a.APIServer == b.APIServer && a.Source == b.Source && bytes.Equal(a.TrustedCA, b.TrustedCA)
 }

@@ -26,6 +26,7 @@ type Options struct {
 	CABundle  Object   // a ConfigMap with the CAs, in place of the source's
 	ProxyAuth Object   // a Secret with the proxy's login
 	Networks  Networks
+	Kerberos  bool // read a login for relays from the source too
 
 	// Startup applies while the cluster names no proxy, or always if PreferStartup is set.
 	Startup       proxy.Config
@@ -60,7 +61,7 @@ func (o Options) Objects() []Object {
 
 // Read returns the settings that should apply, and whether any source exists. It needs
 // only get and list, and does not retry. Warn, if not nil, hears of what the settings leave out.
-func Read(ctx context.Context, config *rest.Config, options Options, warn func(error)) (_ *proxy.Rules, found bool, _ error) {
+func Read(ctx context.Context, config *rest.Config, options Options, warn func(error)) (_ *Settings, found bool, _ error) {
 	r, err := newReader(config, options)
 	if err != nil {
 		return nil, false, err
@@ -72,8 +73,8 @@ func Read(ctx context.Context, config *rest.Config, options Options, warn func(e
 	if got.warning != nil && warn != nil {
 		warn(fault.Errorf("%w", got.warning))
 	}
-	compiled, err := got.config.Compile()
-	return compiled, got.keys != nil, err
+	settings, err := got.settings()
+	return settings, got.keys != nil, err
 }
 
 // A reader puts the settings together from their objects. It serves one goroutine at a time.
@@ -92,11 +93,21 @@ func newReader(config *rest.Config, options Options) (*reader, error) {
 
 // A reading is the result of one read.
 type reading struct {
-	source  Source            // zero if none exists
-	keys    map[string]string // the source's; nil if it was not read
-	config  proxy.Config
-	warning error    // about something that config leaves out
-	missing []Object // named in the options, and not in the cluster
+	source   Source            // zero if none exists
+	keys     map[string]string // the source's; nil if it was not read
+	config   proxy.Config
+	networks []Entry
+	kerberos map[string][]byte
+	warning  error    // about something that config leaves out
+	missing  []Object // named in the options, and not in the cluster
+}
+
+func (r reading) settings() (*Settings, error) {
+	compiled, err := r.config.Compile()
+	if err != nil {
+		return nil, err
+	}
+	return &Settings{Rules: compiled, Networks: r.networks, Kerberos: r.kerberos}, nil
 }
 
 // read returns the cluster's settings or the start-up ones, with the cluster's CAs, networks and login added.
@@ -110,7 +121,10 @@ func (r *reader) read(ctx context.Context) (reading, error) {
 		err = r.addCAs(ctx, &got)
 	}
 	if err == nil && HasProxy(got.config) && r.options.Networks != NoNetworks {
-		err = r.addNetworks(ctx, &got.config)
+		err = r.addNetworks(ctx, &got)
+	}
+	if err == nil && HasProxy(got.config) && r.options.Kerberos {
+		got.kerberos, err = proxykeys.Kerberos(got.source.Object.String(), got.keys)
 	}
 	if err == nil && HasProxy(got.config) && r.options.ProxyAuth.Name != "" {
 		err = r.addCredentials(ctx, &got.config)
@@ -166,7 +180,7 @@ func HasProxy(c proxy.Config) bool {
 }
 
 // addNetworks puts the cluster's own addresses before the list.
-func (r *reader) addNetworks(ctx context.Context, config *proxy.Config) error {
+func (r *reader) addNetworks(ctx context.Context, got *reading) error {
 	var found collector
 	for _, s := range networkSources {
 		if s.perNode {
@@ -182,7 +196,9 @@ func (r *reader) addNetworks(ctx context.Context, config *proxy.Config) error {
 			return err
 		}
 	}
-	config.NoProxy = rules.Prepend(Texts(tidy(withDefaults(found.entries))), config.NoProxy)
+	config := &got.config
+	got.networks = tidy(withDefaults(found.entries))
+	config.NoProxy = rules.Prepend(Texts(got.networks), config.NoProxy)
 	// The first address of the kubernetes Service is the one that pods are given.
 	if i := slices.IndexFunc(found.entries, func(e Entry) bool { return e.Source == apiService.title() }); i >= 0 {
 		config.APIServer = cmp.Or(config.APIServer, net.JoinHostPort(found.entries[i].Text, "443"))

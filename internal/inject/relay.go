@@ -16,7 +16,7 @@ import (
 	"github.com/wayout/wayout/proxy"
 )
 
-// Relay is operand.RelayOptions, which describes all but the last field.
+// Relay is operand.RelayOptions, which describes all but the last fields.
 type Relay struct {
 	Image, LoginSecret string
 	Direct             []string
@@ -25,6 +25,9 @@ type Relay struct {
 
 	// Kerberos holds sidecar.Krb5ConfKey and sidecar.KeytabKey, for the companion.
 	Kerberos map[string][]byte
+
+	// Ranges go direct too. They may change at any time, so only the relay's own list has them.
+	Ranges []string
 }
 
 const (
@@ -37,8 +40,8 @@ const (
 )
 
 // RelaySettings returns the value of sidecar.SettingsKey for rules, which may have no proxy.
-func RelaySettings(rules *proxy.Rules) []byte {
-	direct := entryTexts(rules)
+func RelaySettings(rules *proxy.Rules, ranges ...string) []byte {
+	direct := append(entryTexts(rules), ranges...)
 	if api := podAPIServer(rules); api != nil {
 		direct = append(direct, api.Host)
 	}
@@ -64,7 +67,7 @@ func (p *Plan) addRelay(route *proxy.Rules) (*proxy.Rules, error) {
 		return route, nil
 	}
 	maps.Copy(p.data, relay.Kerberos)
-	p.data[sidecar.SettingsKey] = RelaySettings(route)
+	p.data[sidecar.SettingsKey] = RelaySettings(route, relay.Ranges...)
 
 	cluster := &corev1.ConfigMapVolumeSource{
 		LocalObjectReference: corev1.LocalObjectReference{Name: "kube-root-ca.crt"},

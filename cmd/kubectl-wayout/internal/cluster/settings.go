@@ -4,39 +4,93 @@ import (
 	"context"
 
 	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
 	reader "github.com/wayout/wayout/internal/cluster"
+	"github.com/wayout/wayout/internal/fault"
+	"github.com/wayout/wayout/internal/inject"
 	"github.com/wayout/wayout/proxy"
 )
 
-// settings are those of [SettingsSecret] if it exists, or else OpenShift's, or else no
+// options choose the settings of [SettingsSecret] if it exists, or else OpenShift's, or else no
 // proxy. This process's environment plays no part. Every source of networks must be
 // readable, so that inject and audit, whoever runs them, agree with the webhook.
-var settings = reader.Options{
+var options = reader.Options{
 	Sources:  []reader.Source{reader.FromKeys(reader.Secret(Namespace, SettingsSecret)), reader.FromOpenShift()},
 	Networks: reader.AllNetworks,
+	Kerberos: true,
 }
 
-// Read returns the cluster's settings. It needs only get and list. It tells warn,
-// if that is not nil, of CAs that it left out because they are under a key that is not read.
-func Read(ctx context.Context, config *rest.Config, warn func(error)) (*proxy.Rules, error) {
-	rules, _, err := reader.Read(ctx, config, settings, warn)
-	return rules, err
+// Settings are what a cluster gives its pods. They are never changed once made.
+type Settings struct {
+	Rules *proxy.Rules
+
+	// Networks are the cluster's DNS domain and ranges, which stay as nodes come and go.
+	Networks []string
+
+	// NodeRanges are the nodes' pod ranges outside Networks. On k3s, GKE and others,
+	// nothing else tells of pods' addresses. Only relays get them, since those need no restart.
+	NodeRanges []string
+
+	// Kerberos has the files of the relay's login, by key, or is nil.
+	Kerberos map[string][]byte
+
+	// NativeSidecars says that the API server and every kubelet can run the relay.
+	NativeSidecars bool
 }
 
-// NewFollower returns what keeps the result of [Read] current. onError hears once of each new failure.
-func NewFollower(config *rest.Config, onError func(error)) (*reader.Follower, error) {
-	return reader.NewFollower(config, settings, nil, onError)
+func newSettings(read *reader.Settings, nodes *nodes) *Settings {
+	all, _ := nodes.values()
+	s := &Settings{Rules: read.Rules, Kerberos: read.Kerberos, NativeSidecars: nativeSidecars(uint(nodes.serverRelease.Load()), all)}
+	for _, e := range read.Networks {
+		if e.Kind == reader.DNSSuffix || e.Kind == reader.ServiceRange || e.Kind == reader.PodRange {
+			s.Networks = append(s.Networks, e.Text)
+		}
+	}
+	if reader.HasProxy(read.Rules.Config()) {
+		s.NodeRanges = podRanges(all, s.Networks)
+	}
+	return s
 }
 
-// FollowerRules returns the least rights that [NewFollower] needs: rules for a
-// ClusterRole, and for a Role in each of some namespaces. Those are [Namespace]
-// and ones that every cluster has. OpenShift's bundle is in a namespace that
-// other clusters lack, so the ClusterRole allows it by name.
+// Relay returns the relay that runs image, or nil if image is "" or the cluster cannot run one.
+func (s Settings) Relay(image string) *inject.Relay {
+	if image == "" || !s.NativeSidecars {
+		return nil
+	}
+	return &inject.Relay{Image: image, Direct: s.Networks, Ranges: s.NodeRanges, Kerberos: s.Kerberos}
+}
+
+// ReadSettings returns the cluster's settings. It needs only get and list. It tells warn, if
+// that is not nil, of what they leave out: CAs under a key that is not read, and forbidden Nodes.
+func ReadSettings(ctx context.Context, config *rest.Config, warn func(error)) (*Settings, error) {
+	read, _, err := reader.Read(ctx, config, options, warn)
+	if err != nil {
+		return nil, err
+	}
+	nodes, err := newNodes(config)
+	if err != nil {
+		return nil, err
+	}
+	if reader.HasProxy(read.Rules.Config()) {
+		switch _, err := nodes.load(ctx); {
+		case err != nil && !apierrors.IsForbidden(err):
+			return nil, fault.Errorf("%w", err)
+		case err != nil && warn != nil:
+			warn(fault.Errorf("the nodes' pod ranges and releases are unknown: %w", err))
+		}
+	}
+	return newSettings(read, nodes), nil
+}
+
+// FollowerRules returns the least rights that a [Follower] needs: rules for a
+// ClusterRole, and for a Role in each of some namespaces. Other ConfigMaps than ours
+// are allowed by name in the ClusterRole: GKE Autopilot refuses a Role in
+// kube-system, and only OpenShift has the namespace of its bundle.
 func FollowerRules() (cluster []rbacv1.PolicyRule, namespaced map[string][]rbacv1.PolicyRule) {
 	namespaced = map[string][]rbacv1.PolicyRule{}
-	for _, o := range settings.Objects() {
+	for _, o := range options.Objects() {
 		rule := rbacv1.PolicyRule{
 			APIGroups: []string{o.Resource.Group},
 			Resources: []string{o.Resource.Resource},
@@ -45,11 +99,21 @@ func FollowerRules() (cluster []rbacv1.PolicyRule, namespaced map[string][]rbacv
 		if o.Name != "" {
 			rule.ResourceNames, rule.Verbs = []string{o.Name}, []string{"get", "watch"}
 		}
-		if o.Namespace == "" || o == reader.OpenShiftBundle {
+		if o.Namespace != Namespace {
 			cluster = append(cluster, rule)
 		} else {
 			namespaced[o.Namespace] = append(namespaced[o.Namespace], rule)
 		}
 	}
-	return cluster, namespaced
+	nodes := rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"nodes"}, Verbs: []string{"list", "watch"}}
+	return append(cluster, nodes), namespaced
+}
+
+// Read returns the rules of [ReadSettings].
+func Read(ctx context.Context, config *rest.Config, warn func(error)) (*proxy.Rules, error) {
+	read, _, err := reader.Read(ctx, config, options, warn)
+	if err != nil {
+		return nil, err
+	}
+	return read.Rules, nil
 }

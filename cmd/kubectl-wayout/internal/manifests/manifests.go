@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
+	"github.com/wayout/wayout/internal/inject"
 )
 
 //go:embed manifests.yaml.tmpl
@@ -64,11 +65,16 @@ func Write(w io.Writer, image string) error {
 // single namespaces. RBAC can limit create to a name only because the server
 // creates by server-side apply, and list and watch because it selects by name.
 func rules() (clusterWide []rbacv1.PolicyRule, namespaced map[string][]rbacv1.PolicyRule) {
+	injected := rule(corev1.GroupName, "secrets", cluster.CompanionSecret, "get", "list", "create", "patch")
+	for _, suffix := range inject.DefaultsSuffixes {
+		injected.ResourceNames = append(injected.ResourceNames, cluster.CompanionSecret+suffix)
+	}
 	clusterWide, namespaced = cluster.FollowerRules()
 	clusterWide = append(clusterWide,
-		rule(corev1.GroupName, "secrets", cluster.CompanionSecret, "get", "list", "create", "patch"),
-		// The server checks a namespace's label before it writes a Secret there.
-		rbacv1.PolicyRule{APIGroups: []string{corev1.GroupName}, Resources: []string{"namespaces"}, Verbs: []string{"get"}},
+		injected,
+		// It reads a namespace's labels before it writes a Secret there, and lists Services' names in NO_PROXY.
+		rbacv1.PolicyRule{APIGroups: []string{corev1.GroupName}, Resources: []string{"namespaces"}, Verbs: []string{"get", "list", "watch"}},
+		rbacv1.PolicyRule{APIGroups: []string{corev1.GroupName}, Resources: []string{"services"}, Verbs: []string{"list", "watch"}},
 		// It reads the ConfigMaps that a pod's envFrom names, to leave their variables in force.
 		rbacv1.PolicyRule{APIGroups: []string{corev1.GroupName}, Resources: []string{"configmaps"}, Verbs: []string{"get"}},
 		rule(admissionv1.GroupName, "mutatingwebhookconfigurations", Name, "get", "watch", "patch"))
