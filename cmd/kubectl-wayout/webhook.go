@@ -20,6 +20,7 @@ import (
 
 type webhookOptions struct {
 	listen, healthListen string
+	relayImage           string
 	shutdownDelay        time.Duration
 }
 
@@ -41,6 +42,7 @@ This is the command that the webhook's own pods run. To install those, use
 	flags.StringVar(&options.listen, "listen", fmt.Sprint(":", manifests.Port), "`address` for admission reviews, over TLS")
 	flags.StringVar(&options.healthListen, "health-listen", fmt.Sprint(":", manifests.HealthPort),
 		"`address` for /healthz, /readyz and /metrics")
+	flags.StringVar(&options.relayImage, "relay-image", "", "`image` of the relay that pods get; without it they get variables alone")
 	flags.DurationVar(&options.shutdownDelay, "shutdown-delay", 5*time.Second, "how long to keep serving after SIGTERM")
 	return cmd
 }
@@ -49,11 +51,16 @@ func (o webhookOptions) run(ctx context.Context, k kubeconfig) error {
 	if o.shutdownDelay < 0 {
 		return cli.Usagef("--shutdown-delay is %v, and must not be negative", o.shutdownDelay)
 	}
+	if o.relayImage != "" {
+		if err := manifests.CheckImage(o.relayImage); err != nil {
+			return cli.Usagef("--relay-image: %v", err)
+		}
+	}
 	config, err := k.restConfig()
 	if err != nil {
 		return err
 	}
-	server, err := webhook.New(config, slog.New(slog.NewTextHandler(os.Stderr, nil)))
+	server, err := webhook.New(config, o.relayImage, slog.New(slog.NewTextHandler(os.Stderr, nil)))
 	if err != nil {
 		return err
 	}

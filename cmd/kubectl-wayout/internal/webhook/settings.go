@@ -53,12 +53,21 @@ type snapshot struct {
 	digest [sha256.Size]byte // of required and retired
 }
 
-func newSnapshot(rules *proxy.Rules) (*snapshot, error) {
-	plan, err := podinject.Plan(rules, nil)
+func newSnapshot(rules *proxy.Rules, relayImage string) (*snapshot, error) {
+	var relay *inject.Relay
+	if relayImage != "" {
+		relay = &inject.Relay{Image: relayImage}
+	}
+	plan, err := podinject.Plan(rules, relay)
 	if err != nil {
 		return nil, err
 	}
 	s := &snapshot{rules: rules, plan: plan, required: plan.Data()}
+	alone, err := plan.Alone()
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(s.required, alone.Data())
 	s.retired, err = retiredValues(rules, s.required)
 	if err != nil {
 		return nil, err
@@ -117,6 +126,8 @@ type snapshots struct {
 	log     *slog.Logger
 	onError func(error)
 
+	relayImage string
+
 	mu       sync.Mutex
 	good     *snapshot
 	lastSeen *proxy.Rules // good's rules, or newer ones that pods cannot be given
@@ -132,7 +143,7 @@ func (s *snapshots) current() *snapshot {
 		return s.good
 	}
 	s.lastSeen = rules
-	next, err := newSnapshot(rules)
+	next, err := newSnapshot(rules, s.relayImage)
 	if err != nil {
 		s.onError(fmt.Errorf("pods cannot be given the cluster's settings: %w", err))
 		return s.good

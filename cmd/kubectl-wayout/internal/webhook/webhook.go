@@ -69,8 +69,8 @@ type Webhook struct {
 	reading         *semaphore.Weighted // of ConfigMaps
 }
 
-// New returns a Webhook that has contacted nothing yet.
-func New(config *rest.Config, log *slog.Logger) (*Webhook, error) {
+// New returns a Webhook that has contacted nothing yet. With no relayImage, pods get variables alone.
+func New(config *rest.Config, relayImage string, log *slog.Logger) (*Webhook, error) {
 	w := &Webhook{log: log, metrics: newMetrics()}
 	settings, err := cluster.NewFollower(config, w.reporter(taskSettings))
 	if err != nil {
@@ -85,6 +85,7 @@ func New(config *rest.Config, log *slog.Logger) (*Webhook, error) {
 		return nil, err
 	}
 	w.connect(settings, certificate, store)
+	w.snapshots.relayImage = relayImage
 	return w, nil
 }
 
