@@ -65,18 +65,17 @@ func Write(w io.Writer, image string) error {
 // single namespaces. RBAC can limit create to a name only because the server
 // creates by server-side apply, and list and watch because it selects by name.
 func rules() (clusterWide []rbacv1.PolicyRule, namespaced map[string][]rbacv1.PolicyRule) {
-	injected := rule(corev1.GroupName, "secrets", cluster.CompanionSecret, "get", "list", "create", "patch")
+	injected := rule(corev1.GroupName, "secrets", cluster.CompanionSecret, "get", "list", "watch", "create", "patch", "delete")
 	for _, suffix := range inject.DefaultsSuffixes {
 		injected.ResourceNames = append(injected.ResourceNames, cluster.CompanionSecret+suffix)
 	}
 	clusterWide, namespaced = cluster.FollowerRules()
 	clusterWide = append(clusterWide,
 		injected,
-		// It reads a namespace's labels before it writes a Secret there, and lists Services' names in NO_PROXY.
-		rbacv1.PolicyRule{APIGroups: []string{corev1.GroupName}, Resources: []string{"namespaces"}, Verbs: []string{"get", "list", "watch"}},
-		rbacv1.PolicyRule{APIGroups: []string{corev1.GroupName}, Resources: []string{"services"}, Verbs: []string{"list", "watch"}},
-		// It reads the ConfigMaps that a pod's envFrom names, to leave their variables in force.
-		rbacv1.PolicyRule{APIGroups: []string{corev1.GroupName}, Resources: []string{"configmaps"}, Verbs: []string{"get"}},
+		ruleForAll("namespaces", "get", "list", "watch"), // their labels say who opted in
+		ruleForAll("services", "list", "watch"),          // their names go in NO_PROXY
+		ruleForAll("pods", "list"),                       // a Secret's keys stay while a pod needs them
+		ruleForAll("configmaps", "get"),                  // the variables of a pod's envFrom stay in force
 		rule(admissionv1.GroupName, "mutatingwebhookconfigurations", Name, "get", "watch", "patch"))
 	namespaced[cluster.Namespace] = append(namespaced[cluster.Namespace],
 		rule(corev1.GroupName, "secrets", CertificateSecret, "get", "watch", "create", "patch", "update"))
@@ -85,6 +84,10 @@ func rules() (clusterWide []rbacv1.PolicyRule, namespaced map[string][]rbacv1.Po
 
 func rule(group, resource, name string, verbs ...string) rbacv1.PolicyRule {
 	return rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{resource}, ResourceNames: []string{name}, Verbs: verbs}
+}
+
+func ruleForAll(resource string, verbs ...string) rbacv1.PolicyRule {
+	return rbacv1.PolicyRule{APIGroups: []string{corev1.GroupName}, Resources: []string{resource}, Verbs: verbs}
 }
 
 func rulesYAML(rules []rbacv1.PolicyRule) (string, error) {
