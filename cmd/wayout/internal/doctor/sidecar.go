@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/wayout/wayout/cmd/internal/diagnosis"
+	"github.com/wayout/wayout/cmd/wayout/internal/relay"
 	"github.com/wayout/wayout/credentials/verify"
 	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/internal/sidecar"
@@ -23,15 +24,15 @@ const relayLog = `"kubectl logs POD -c ` + sidecar.Name + `"`
 
 // probe tries a URL, and gives the result beside the report.
 func (s *setup) probe(ctx context.Context, t *transport.Transport, u *url.URL) (transport.ProbeReport, Result) {
-	relay, inPod := sidecar.Address(s.router.Load().Route(u).Proxy())
+	addr, inPod := sidecar.Address(s.router.Load().Route(u).Proxy())
 	report := transport.Probe(ctx, t, u, transport.ProbeOptions{OtherRoute: s.OtherRoute && !inPod})
 	r := s.fromProbe(report, u)
 	switch {
 	case !inPod:
 	case r.Code == string(transport.StageDial):
-		r.Summary, r.Fix = "the pod's relay does not listen at "+relay, relayLog+" says why it is not running"
+		r.Summary, r.Fix = "the pod's relay does not listen at "+addr, relayLog+" says why it is not running"
 	case r.Code == string(transport.StageConnect), r.Code == string(transport.StageProxyAuth), report.Status >= 400:
-		if stage, cause := askRelay(ctx, relay, report.Target, u.Scheme); cause != "" {
+		if stage, cause := askRelay(ctx, addr, report.Target, u.Scheme); cause != "" {
 			steps := r.Steps
 			r = diagnosis.Fail(verify.Unreachable, stage, "the pod's relay reports: "+cause,
 				"mend the settings that the pod was injected with; its relay follows them with no restart")
@@ -42,8 +43,8 @@ func (s *setup) probe(ctx context.Context, t *transport.Transport, u *url.URL) (
 }
 
 // askRelay asks for a target again, and returns the relay's own account if that fails.
-func askRelay(ctx context.Context, relay, target, scheme string) (stage, cause string) {
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", relay)
+func askRelay(ctx context.Context, addr, target, scheme string) (stage, cause string) {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
 	if err != nil {
 		return "", ""
 	}
@@ -57,9 +58,9 @@ func askRelay(ctx context.Context, relay, target, scheme string) (stage, cause s
 		return "", ""
 	}
 	answer, err := http.ReadResponse(bufio.NewReader(conn), request) //nolint:bodyclose // That would wait for a tunnel's end.
-	if err != nil || answer.Header.Get("Wayout-Stage") == "" {
+	if err != nil || answer.Header.Get(relay.StageHeader) == "" {
 		return "", ""
 	}
 	text, _ := io.ReadAll(io.LimitReader(answer.Body, 4<<10)) // A part of it is better than none.
-	return answer.Header.Get("Wayout-Stage"), strings.TrimPrefix(strings.TrimSpace(string(text)), fault.Prefix)
+	return answer.Header.Get(relay.StageHeader), strings.TrimPrefix(strings.TrimSpace(string(text)), fault.Prefix)
 }

@@ -3,6 +3,7 @@ package relay
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/internal/socket"
+	"github.com/wayout/wayout/transport"
 )
 
 // A request's head is held as plain bytes until its client is admitted, because
@@ -25,7 +27,7 @@ const (
 	maxHeadLines      = 2000
 )
 
-var errLongHead = refusal{http.StatusRequestHeaderFieldsTooLarge, "the request has over 1 MiB or 2,000 lines of headers"}
+var errLongHead = refusal{status: http.StatusRequestHeaderFieldsTooLarge, text: "the request has over 1 MiB or 2,000 lines of headers"}
 
 // A clientConn is a connection to the relay.
 //
@@ -105,11 +107,11 @@ func (c *clientConn) readRequest() (*http.Request, *bufio.Reader, error) {
 	req, err := http.ReadRequest(in)
 	switch {
 	case err != nil: // Its text may quote a password.
-		return nil, nil, refusal{http.StatusBadRequest, "the request is not valid HTTP/1"}
+		return nil, nil, refusal{status: http.StatusBadRequest, text: "the request is not valid HTTP/1"}
 	case coded && !req.ProtoAtLeast(1, 1): // net/http ignores the header, and the body would pass for a request.
-		return nil, nil, refusal{http.StatusBadRequest, "HTTP/1.0 has no Transfer-Encoding"}
+		return nil, nil, refusal{status: http.StatusBadRequest, text: "HTTP/1.0 has no Transfer-Encoding"}
 	case req.URL.Host == "":
-		return nil, nil, refusal{http.StatusBadRequest, "this is a proxy, so a request needs a whole URL"}
+		return nil, nil, refusal{status: http.StatusBadRequest, text: "this is a proxy, so a request needs a whole URL"}
 	case host != "":
 		req.Host = host
 	}
@@ -126,23 +128,28 @@ func headerIn(head []byte, name string) string {
 	return ""
 }
 
+// StageHeader marks an error answer as the relay's own. Its value is the
+// [transport.Stage] that failed, or "relay" for a request that was never sent on.
+const StageHeader = "Wayout-Stage"
+
 // A refusal is an answer of the relay's own.
 type refusal struct {
 	status int
 	text   string
+	stage  transport.Stage
 }
 
 func (r refusal) Error() string { return r.text }
 
 // refuse sends the last answer of a connection.
 func (c *clientConn) refuse(r refusal) {
-	challenge := ""
+	headers := StageHeader + ": " + string(cmp.Or(r.stage, "relay")) + "\r\n"
 	if r.status == http.StatusProxyAuthRequired {
-		challenge = "Proxy-Authenticate: Basic realm=\"wayout\"\r\n"
+		headers += "Proxy-Authenticate: Basic realm=\"wayout\"\r\n"
 	}
 	body := fault.Prefix + r.text + "\n"
 	fmt.Fprintf(c.conn, "HTTP/1.1 %d %s\r\n%sContent-Type: text/plain; charset=utf-8\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s",
-		r.status, http.StatusText(r.status), challenge, len(body), body)
+		r.status, http.StatusText(r.status), headers, len(body), body)
 	c.linger()
 }
 

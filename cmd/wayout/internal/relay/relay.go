@@ -33,6 +33,10 @@ type Options struct {
 	// Route holds the options of the transport that carries the requests.
 	Route transport.Options
 
+	// InPod makes a [Service] a pod's sidecar. It listens on loopback, and serves all
+	// the pod's containers as its own user.
+	InPod bool
+
 	// TrustHint, if set, gives a line for Failures, the first time that a client
 	// refuses the certificate of the server at addr.
 	TrustHint func(addr string) string
@@ -162,10 +166,13 @@ func (r *Relay) url(user string) *url.URL {
 // report logs a failure, since most clients show only the status, and returns
 // the answer for the client.
 func (r *Relay) report(err error) refusal {
-	answer := refusal{statusFor(err), fault.Message(err)}
+	answer := refusal{status: statusFor(err), text: fault.Message(err)}
 	if errors.Is(err, syscall.EMFILE) {
-		answer = refusal{http.StatusServiceUnavailable, "the relay has run out of file descriptors, and a tunnel takes two; " +
+		answer = refusal{status: http.StatusServiceUnavailable, text: "the relay has run out of file descriptors, and a tunnel takes two; " +
 			"raise its limit (ulimit -Hn, or LimitNOFILE in a unit)"}
+	}
+	if e, ok := errors.AsType[*transport.Error](err); ok {
+		answer.stage = e.Stage
 	}
 	if r.running.Err() == nil {
 		r.log.Print(answer.text)

@@ -35,6 +35,9 @@ type Service struct {
 // Listen binds addr for a service. It refuses settings whose proxy is that
 // address with [ErrLoop].
 func Listen(ctx context.Context, addr netip.AddrPort, guests Guests, router *proxy.Router, options Options) (*Service, error) {
+	if options.InPod && !addr.Addr().IsLoopback() {
+		return nil, fmt.Errorf("a pod's relay listens on loopback, since other pods could reach %s", addr.Addr())
+	}
 	network := "tcp"
 	if addr.Addr().Is4() {
 		network = "tcp4" // Go would take 0.0.0.0 to mean IPv6 as well.
@@ -58,6 +61,9 @@ func Listen(ctx context.Context, addr netip.AddrPort, guests Guests, router *pro
 	}
 	r.log.SetOutput(s.failures)
 	r.admit, r.idleTime = s.admit, idleTime
+	if options.InPod {
+		r.admit = s.admitPod
+	}
 	if err := s.openRoutes(ctx, router, options); err != nil {
 		listener.Close()
 		return nil, err
@@ -127,7 +133,7 @@ func (s *Service) admit(conn net.Conn, _ []byte) (carrier, error) {
 	}
 	if err := s.guests.admit(client); err != nil {
 		fmt.Fprintf(s.refusals, "%srefused a client: %v\n", fault.Prefix, err)
-		return nil, refusal{http.StatusForbidden, err.Error()}
+		return nil, refusal{status: http.StatusForbidden, text: err.Error()}
 	}
 	return s.toGuestTarget, nil
 }
@@ -136,4 +142,13 @@ func (s *Service) admit(conn net.Conn, _ []byte) (carrier, error) {
 func (s *Service) toGuestTarget(ctx context.Context, u *url.URL) (context.Context, *transport.Transport, error) {
 	target, err := parseGuestTarget(u, s.resolves)
 	return context.WithValue(ctx, targetKey{}, target), s.forGuests, err
+}
+
+// admitPod admits every client in the pod's network namespace, whatever its user.
+func (s *Service) admitPod(conn net.Conn, _ []byte) (carrier, error) {
+	from := plain(conn.RemoteAddr().(*net.TCPAddr).AddrPort().Addr())
+	if own, err := s.addresses.isOwn(from); !own || err != nil { // With route_localnet, a neighbour can reach loopback.
+		return nil, refusal{status: http.StatusForbidden, text: "this relay serves only its own pod"}
+	}
+	return s.relay.toAnyTarget, nil
 }
