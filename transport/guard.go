@@ -22,6 +22,7 @@ func (g *generation) guardFor(ctx context.Context, r route, user *url.Userinfo) 
 	options.Proxy, options.Target = hostport.FromURL(r.proxyURL()), hostport.FromURL(r.url)
 	if user != nil {
 		options.Store, _ = g.options.Login.(proxylogin.Store)
+		_, options.Replicated = g.options.Login.(proxylogin.Replicated)
 	}
 	if r.viaHTTPProxy() && !r.isCheck {
 		options.Check = func() { g.checkLogin(ctx, r) }

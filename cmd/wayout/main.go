@@ -35,6 +35,7 @@ func rootCommand() *cobra.Command {
 	for _, cmd := range root.Commands() {
 		namePACFlag(cmd)
 	}
+	root.AddCommand(sidecarCommand())
 	cli.AddVersion(root, version)
 	return root
 }

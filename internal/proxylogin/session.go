@@ -41,6 +41,10 @@ type Store interface {
 	Update(id [sha256.Size]byte, change func(stored []byte) []byte)
 }
 
+// Replicated marks a Login whose account is also used on other hosts, as by a workload's pods.
+// They cannot share a count of failures, so the guard allows each as few as it can.
+type Replicated interface{ HasReplicas() }
+
 // An Account is the guard's view of one user name and password.
 type Account interface {
 	// Try waits for a turn and calls use, the only place where the password may be sent.
@@ -50,6 +54,8 @@ type Account interface {
 	HeldBack() error
 	// FailedAs lists the schemes of the failures that still count.
 	FailedAs() []string
+	// Forgive drops the failures, for a caller who has learnt that the password may have become right.
+	Forgive()
 }
 
 // A Verdict is what came of one try of a password.

@@ -47,6 +47,15 @@ func newKerberos(options Options) (*kerberos.Client, error) {
 	return nil, nil
 }
 
+// CheckKerberosFiles returns why the krb5.conf or the client keytab that getenv leads to, as
+// [Options.KerberosEnv] does, cannot be read. A missing file is no error, and no KDC is asked.
+func CheckKerberosFiles(getenv func(name string) string) error {
+	if err := kerberos.CheckFiles(getenv); err != nil {
+		return fault.Errorf("%w", err)
+	}
+	return nil
+}
+
 // kerberos logs in with a ticket. If that fails, the cause is kept, and another
 // method may be tried.
 func (e *exchange) kerberos(ctx context.Context) error {

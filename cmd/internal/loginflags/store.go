@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/wayout/wayout/internal/files"
+	"github.com/wayout/wayout/internal/proxylogin"
 	"github.com/wayout/wayout/internal/rules"
 	"github.com/wayout/wayout/proxy"
 )
@@ -34,8 +35,12 @@ const (
 type store struct {
 	mu        sync.Mutex
 	dir       string // empty until it is first needed, and if there is none
+	only      string // if set, the folder to use in place of the usual ones
 	restUntil time.Time
 }
+
+// StoreIn returns a store that is in dir, which it makes.
+func StoreIn(dir string) proxylogin.Store { return &store{only: dir} }
 
 // Update implements [proxylogin.Store].
 func (s *store) Update(id [sha256.Size]byte, change func(stored []byte) []byte) {
@@ -51,7 +56,7 @@ func (s *store) Update(id [sha256.Size]byte, change func(stored []byte) []byte) 
 
 func (s *store) update(id [sha256.Size]byte, change func([]byte) []byte) error {
 	if !isOwnDir(s.dir) { // A cleaner may have removed it, and someone else made it again.
-		s.dir = findDir()
+		s.dir = s.find()
 		if s.dir == "" {
 			return os.ErrNotExist
 		}
@@ -77,6 +82,17 @@ func (s *store) update(id [sha256.Size]byte, change func([]byte) []byte) error {
 	name := hmac.New(sha256.New, key)
 	name.Write(id[:])
 	return rewrite(filepath.Join(s.dir, hex.EncodeToString(name.Sum(nil)[:16])), change)
+}
+
+// find makes the store's folder, or returns "".
+func (s *store) find() string {
+	switch {
+	case s.only == "":
+		return findDir()
+	case makePrivate(s.only):
+		return s.only
+	}
+	return ""
 }
 
 // rewrite gives a file's content to change, and writes the result unless that is nil. It

@@ -92,7 +92,7 @@ func (a *account) refresh(store proxylogin.Store) {
 
 // load takes a stored history, unless this process knows a later one, as it does if the disk is full.
 func (a *account) load(stored []byte) {
-	var h history
+	h := history{replicated: a.replicated}
 	if json.Unmarshal(stored, &h) == nil && h.Revision > a.Revision {
 		a.history = h
 	}

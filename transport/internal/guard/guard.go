@@ -27,6 +27,9 @@ type Options struct {
 	Router *rules.Router    // of the transport
 	Store  proxylogin.Store // nil unless other processes share the count
 
+	// Replicated is set for a [proxylogin.Replicated] login.
+	Replicated bool
+
 	// Check logs in at the same proxy for [proxylogin.CheckTarget]. It is nil for a login
 	// whose own verdict waits for no target.
 	Check func()
@@ -40,7 +43,20 @@ type Guard struct {
 
 // New returns the guard of one login.
 func New(options Options) *Guard {
-	return &Guard{options, findAccount(options.User, options.Proxy, options.Router)}
+	a := findAccount(options.User, options.Proxy, options.Router)
+	if options.Replicated {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		a.replicated = true
+	}
+	return &Guard{options, a}
+}
+
+// Forgive implements [proxylogin.Account].
+func (g *Guard) Forgive() {
+	g.account.mu.Lock()
+	defer g.account.mu.Unlock()
+	g.account.update(g.Store, func() { g.account.Failures = nil })
 }
 
 // FailedAs implements [proxylogin.Account].

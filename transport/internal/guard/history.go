@@ -27,6 +27,10 @@ const (
 	// burstPause is the longest pause after failures that came all at once.
 	burstPause = 30 * time.Second
 
+	// A replicated account pauses for four times as long as it has been failing, within these
+	// bounds. The shortest is the kubelet's period for bringing a pod its changed Secret.
+	minReplicaPause, maxReplicaPause = time.Minute, 10 * time.Minute
+
 	// maxWorked is how many targets a proof remembers.
 	maxWorked = 16
 )
@@ -45,6 +49,10 @@ type history struct {
 	Turns     []try            // the tries that have no verdict yet, oldest first
 	Failures  []try            // within the window, oldest first
 	Rejection struct{ Code, Hint, Cause string }
+
+	// replicated says that other hosts add their failures to these unseen. A password
+	// then gets one try at a time, and a second at once only if a target may be to blame.
+	replicated bool
 }
 
 // A proof is the latest try that a proxy has let through.
@@ -138,15 +146,35 @@ func (h *history) heldBack(place Place) bool {
 		return false // Only a burst that a success has just let through gets so far, which speaks for the password.
 	case n >= maxFailures:
 		return true
-	case n == 0, proven && n < provenTries, sole && failedAt != place, forbidden && slices.Contains(proof.Worked, place.Target):
+	case h.replicated && h.blamesPassword(place.Proxy):
+		return h.pausing(failures)
+	case n == 0, proven && n < provenTries && !h.replicated:
+		return false
+	case sole && failedAt != place, forbidden && slices.Contains(proof.Worked, place.Target):
 		return false
 	case n < maxFailures-1 && forbidden && place.Target == proxylogin.CheckTarget:
 		return false
 	case n == maxFailures-1 && (forbidden || sole && proven && proof.Target != place.Target):
 		return true
 	}
-	last := failures[n-1].At
-	return time.Since(last) < min(pauses[n-1], max(burstPause, 5*last.Sub(failures[0].At)))
+	return h.pausing(failures)
+}
+
+// pausing reports whether the wait after some failures, fewer than maxFailures, is still on.
+func (h *history) pausing(failures []try) bool {
+	last := failures[len(failures)-1].At
+	spell := last.Sub(failures[0].At)
+	if h.replicated {
+		return time.Since(last) < min(max(minReplicaPause, 4*spell), maxReplicaPause)
+	}
+	return time.Since(last) < min(pauses[len(failures)-1], max(burstPause, 5*spell))
+}
+
+// blamesPassword reports whether a failure cannot be its target's fault: the target has worked, or a KDC gave the verdict.
+func (h *history) blamesPassword(proxy string) bool {
+	return slices.ContainsFunc(h.failures(proxy), func(f try) bool {
+		return f.Scheme == proxylogin.Kerberos || f.Proxy == proxy && slices.Contains(h.Proofs[proxy].Worked, f.Target)
+	})
 }
 
 // vouchesFor reports whether a success has shown the password to be right for a request
@@ -169,9 +197,9 @@ func (h *history) hasTurnFor(t try, arrived time.Time) bool {
 	_, proven := h.Proofs[t.Proxy]
 	atRisk := len(h.failures(t.Proxy)) + len(h.Turns)
 	switch {
-	case len(h.Turns) == 0, proven && atRisk < provenTries:
+	case len(h.Turns) == 0, proven && atRisk < provenTries && !h.replicated:
 		return true
-	case atRisk >= maxFailures-1, !h.stalled(arrived):
+	case atRisk >= maxFailures-1, !h.stalled(arrived), h.replicated && !t.Prompt:
 		return false
 	case t.Prompt:
 		return !slices.ContainsFunc(h.Turns, func(other try) bool { return other.Prompt && time.Since(other.At) < patience })

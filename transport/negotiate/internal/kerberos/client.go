@@ -81,6 +81,18 @@ func NewClient(getenv func(string) string, service string) *Client {
 	}
 }
 
+// CheckFiles returns why the configuration or the client keytab cannot be read, if it exists.
+func CheckFiles(getenv func(string) string) error {
+	p, err := loadProfile(getenv)
+	if err == nil {
+		_, err = readKeytab(p, "")
+	}
+	if causeOf(err) == NoTicket {
+		return nil
+	}
+	return err
+}
+
 // Token returns a token for one connection. Its error is an [*Error], or comes
 // from the context or the guard.
 func (c *Client) Token(ctx context.Context, login Login, guard Guard) ([]byte, error) {

@@ -1,0 +1,49 @@
+package sidecar
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"strconv"
+	"strings"
+)
+
+// LimitMemory keeps the garbage collector's goal under the container's limit, which Go
+// does not read. The rest is for sockets' buffers and the volumes, which count too.
+func LimitMemory() {
+	for _, path := range []string{"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"} {
+		text, _ := os.ReadFile(path) // A system has one of them at most.
+		limit, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64)
+		if err == nil && os.Getenv("GOMEMLIMIT") == "" {
+			debug.SetMemoryLimit(limit / 2)
+		}
+	}
+}
+
+// A trimmer gives memory back to the system after a spell of work. Left alone,
+// Go keeps megabytes for minutes, and each pod of a node has a relay.
+type trimmer struct {
+	allocated  uint64 // bytes, by the last call
+	trimmedAt  uint64 // the same, by the last trim
+	goroutines int    // the most since the last trim
+}
+
+// trimIfQuiet is to be called at intervals.
+func (t *trimmer) trimIfQuiet() {
+	const (
+		quiet       = 64 << 10 // bytes allocated in an interval
+		worthwhile  = 1 << 20  // bytes allocated since the last trim
+		connections = 32       // goroutines that have ended, which frees memory and allocates none
+	)
+	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	metrics.Read(sample)
+	before, running := t.allocated, runtime.NumGoroutine()
+	t.allocated, t.goroutines = sample[0].Value.Uint64(), max(t.goroutines, running)
+	if before > 0 && t.allocated-before > quiet || t.allocated-t.trimmedAt < worthwhile && t.goroutines-running < connections {
+		return
+	}
+	runtime.GC() // Pooled buffers outlast one collection.
+	debug.FreeOSMemory()
+	t.trimmedAt, t.goroutines = t.allocated, running
+}
