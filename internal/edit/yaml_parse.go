@@ -165,7 +165,10 @@ func (d *YAMLDecoder) measure(n *yaml.Node) (extent, error) {
 	return b, nil
 }
 
-const tooDeep = "it is nested more than %d levels deep"
+const (
+	tooDeep  = "it is nested more than %d levels deep"
+	noAnchor = "an alias has no anchor (a value that starts with * needs quotes)"
+)
 
 var (
 	// fixedProblem matches the scanner's and parser's messages, which are
@@ -192,7 +195,7 @@ func syntaxError(err error) error {
 	}
 	switch {
 	case strings.HasPrefix(message, "yaml: unknown anchor"):
-		return refuse(0, invalid, "an alias has no anchor (a value that starts with * needs quotes)")
+		return refuse(0, invalid, noAnchor)
 	case strings.HasPrefix(message, "yaml: invalid map key"):
 		return refuse(0, invalid, "a key is a list or a mapping (is a {{ template }} left unfilled?)")
 	case strings.HasPrefix(message, "yaml: document contains excessive aliasing"):

@@ -28,6 +28,7 @@ type document struct {
 	file         string
 	number, line int // counted from 1; line is that of body
 	startsFile   bool
+	isOurs       bool // it is a Secret of an earlier run
 
 	patch   podinject.Patch
 	secrets []any // new objects that go before it
@@ -89,14 +90,14 @@ func (d *document) parse() (*yaml.Node, error) {
 		return nil, nil
 	}
 	if err != nil {
-		return nil, err
+		return nil, edit.Locate(err, string(d.source()))
 	}
 	_, err = decoder.Next()
 	switch {
 	case err == nil:
 		return nil, errLineEnds
 	case !errors.Is(err, io.EOF):
-		return nil, err
+		return nil, edit.Locate(err, string(d.source()))
 	}
 	return root, nil
 }

@@ -8,10 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/podinject"
 	engine "github.com/wayout/wayout/internal/inject"
-	"github.com/wayout/wayout/proxy"
-	"github.com/wayout/wayout/proxy/dialect"
 )
 
 // A File holds manifests in YAML or JSON, as UTF-8.
@@ -29,6 +26,12 @@ type Options struct {
 	// SecretName names new companion Secrets. By default each is named after
 	// one of its workloads.
 	SecretName string
+
+	// Services are those that the cluster has, beside the stream's.
+	Services []engine.Service
+
+	// NoRelay names the cluster's namespaces that opt out of the relay. A Namespace in the stream outranks it.
+	NoRelay []string
 }
 
 // A Result is the injected stream, and what its user should know about it.
@@ -38,9 +41,8 @@ type Result struct {
 	// Omissions are the settings that some containers cannot be told, each once.
 	Omissions []Omission
 
-	// Passed names the objects that seem to make pods, but are left as they are:
-	// custom resources, and workloads that have no template.
-	Passed []string
+	// Passed are the objects that seem to make pods, but are left as they are, each once.
+	Passed []Passed
 
 	// Large names the objects written here that are too large for the annotation
 	// into which a client-side apply copies them.
@@ -49,78 +51,91 @@ type Result struct {
 	// RootCopies counts the Secrets that hold the public roots.
 	RootCopies int
 
-	omissionIndex map[dialect.Omission]int
+	// Helm is set if there are such Secrets.
+	Helm HelmRecord
+
+	omissionIndex map[engine.Omission]int
 }
 
 // An Omission is a setting that the containers of some workloads cannot be told.
 type Omission struct {
-	dialect.Omission
+	engine.Omission
 	Workloads []string
 }
 
-// Inject joins files into one stream in which every workload follows rules. A
-// document that needs no change keeps its bytes.
-func Inject(files []File, rules *proxy.Rules, options Options) (Result, error) {
+// Passed is an object that is not injected.
+type Passed struct{ Name, Why string }
+
+// Inject joins files into one stream in which every workload follows a plan of
+// [podinject.Plan]. A document that needs no change keeps its bytes.
+func Inject(files []File, plan *engine.Plan, options Options) (Result, error) {
 	documents := splitFiles(files)
-	found := inventory{sources: map[string][]*object{}}
+	in := newInventory(options)
 	for _, d := range documents {
-		if err := found.addDocument(d); err != nil {
+		if err := in.addDocument(d); err != nil {
 			return Result{}, err
 		}
 	}
-
-	result := Result{Passed: found.passed, omissionIndex: map[dialect.Omission]int{}}
-	plan, err := podinject.Plan(rules, nil)
-	if err != nil {
-		return Result{}, err
-	}
-	companions, err := assignCompanions(found, plan, options)
-	if err != nil {
-		return Result{}, err
-	}
-	keys := found.sourceKeys(options.Namespace)
-	for _, w := range found.workloads {
-		if err := result.injectWorkload(w, plan, keys.reader(cmp.Or(w.GetNamespace(), options.Namespace))); err != nil {
+	for _, w := range in.workloads {
+		if err := in.prepare(w, plan); err != nil {
 			return Result{}, w.fault(err)
 		}
 	}
-	for _, c := range companions {
-		if err := result.writeCompanion(c); err != nil {
-			return Result{}, err
+	companions := in.assignCompanions(options.SecretName)
+
+	result := Result{Passed: in.passed, omissionIndex: map[engine.Omission]int{}}
+	keys := revisionKeys{}
+	for _, w := range in.workloads {
+		if w.plan == nil {
+			continue
+		}
+		if err := result.injectWorkload(w, keys, in.surroundings(w)); err != nil {
+			return Result{}, w.fault(err)
 		}
 	}
-	result.Text, err = join(documents)
-	return result, err
+	err := result.writeSecrets(in, companions)
+	if err != nil {
+		return Result{}, err
+	}
+	if result.Text, err = join(documents); err != nil {
+		return Result{}, err
+	}
+	if result.RootCopies > 0 {
+		result.Helm = measureForHelm(documents, result.Text)
+	}
+	return result, nil
 }
 
 // injectWorkload adds a workload's changes to its document's patch.
-func (r *Result) injectWorkload(w *workload, plan *engine.Plan, read engine.KeyReader) error {
-	injection, err := w.pod.Inject(plan, w.companion.input(), engine.Surroundings{Read: read})
+func (r *Result) injectWorkload(w *workload, keys revisionKeys, around engine.Surroundings) error {
+	input, err := keys.input(w)
+	if err != nil {
+		return err
+	}
+	injection, err := w.pod.Inject(w.plan, input, around)
 	if err != nil {
 		return err
 	}
 	for _, omission := range injection.Omissions {
-		r.addOmission(omission.WithAdvice(), w)
+		r.addOmission(omission, w)
 	}
-	if injection.Secret != nil {
-		w.companion.data = injection.Secret.Data
-	}
+	w.companion.secret, w.companion.defaults = injection.Secret, cmp.Or(injection.Defaults, w.companion.defaults)
 	if len(injection.Patch) == 0 {
 		return nil
 	}
-	w.template, err = applyPatch(w.template, injection.Patch)
+	template, err := applyPatch(w.template, injection.Patch)
 	if err != nil {
 		return err
 	}
+	w.setTemplate(template)
 	for _, operation := range injection.Patch {
-		operation.Path = w.path + w.templatePath + operation.Path
-		w.document.patch = append(w.document.patch, operation)
+		w.patch(operation.Op, w.templatePath+operation.Path, operation.Value)
 	}
 	// The patch stands in for what it adds, and is a little larger.
 	return r.checkSize(w.String(), w.Object, injection.Patch)
 }
 
-func (r *Result) addOmission(omission dialect.Omission, w *workload) {
+func (r *Result) addOmission(omission engine.Omission, w *workload) {
 	i, seen := r.omissionIndex[omission]
 	if !seen {
 		i = len(r.Omissions)

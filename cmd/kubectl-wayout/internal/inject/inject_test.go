@@ -12,14 +12,17 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kubeyaml "k8s.io/apimachinery/pkg/util/yaml"
 
+	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/podinject"
+	engine "github.com/wayout/wayout/internal/inject"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/wayouttest"
 )
 
 // Only the tests that need a password have one, since its key is slow to derive.
 var (
-	plain  = proxy.Config{HTTPSProxy: "http://proxy.test:3128"}
-	withCA = proxy.Config{HTTPSProxy: "http://proxy.test:3128", TrustedCA: wayouttest.NewCA("proxy").PEM}
+	plain   = settings{Config: proxy.Config{HTTPSProxy: "http://proxy.test:3128"}}
+	withCA  = settings{Config: proxy.Config{HTTPSProxy: "http://proxy.test:3128", TrustedCA: wayouttest.NewCA("proxy").PEM}}
+	otherCA = settings{Config: proxy.Config{HTTPSProxy: "http://other.test", TrustedCA: wayouttest.NewCA("other").PEM}}
 )
 
 const podSpec = `{containers: [{name: main}]}`
@@ -32,17 +35,34 @@ func job(metadata string) string {
 	return strings.NewReplacer("apps/v1", "batch/v1", "Deployment", "Job").Replace(deployment(metadata))
 }
 
-func tryInject(t *testing.T, input string, config proxy.Config, options Options) (Result, error) {
+// settings are what a plan is made of.
+type settings struct {
+	proxy.Config
+	relay *engine.Relay
+}
+
+func (s settings) withRelay() settings { return settings{s.Config, &engine.Relay{Image: "wayout:1"}} }
+
+func (s settings) plan(t testing.TB) *engine.Plan {
 	t.Helper()
-	rules, err := config.Compile()
+	rules, err := s.Compile()
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Inject([]File{{Name: "app.yaml", Text: []byte(input)}}, rules, options)
+	plan, err := podinject.Plan(rules, s.relay)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return plan
+}
+
+func tryInject(t *testing.T, input string, config settings, options Options) (Result, error) {
+	t.Helper()
+	return Inject([]File{{Name: "app.yaml", Text: []byte(input)}}, config.plan(t), options)
 }
 
 // inject also checks that injecting the output changes nothing.
-func inject(t *testing.T, input string, config proxy.Config, options Options) string {
+func inject(t *testing.T, input string, config settings, options Options) string {
 	t.Helper()
 	first, err := tryInject(t, input, config, options)
 	if err != nil {
@@ -166,7 +186,7 @@ spec:
 		if objects := read(t, injected); objects[0].GetKind() != "Secret" || !strings.Contains(injected, "HTTPS_PROXY") {
 			t.Errorf("%s is not injected", name)
 		}
-		got := strings.Replace(inject(t, injected, proxy.Config{}, Options{}), "---\n", "", 1)
+		got := strings.Replace(inject(t, injected, settings{}, Options{}), "---\n", "", 1)
 		if diff := cmp.Diff(input, strings.Replace(got, `"-Xmx1g"`, "-Xmx1g", 1)); diff != "" {
 			t.Errorf("%s: %s", name, diff)
 		}
@@ -245,7 +265,7 @@ func TestCompanions(t *testing.T) {
 		},
 		"a long name": {
 			input: job("name: " + long),
-			want:  []string{"Secret " + long[:226] + "32859a3ab65ac529-job-wayout", "Job " + long},
+			want:  []string{"Secret " + long[:MaxSecretName-27] + "32859a3ab65ac529-job-wayout", "Job " + long},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -253,7 +273,7 @@ func TestCompanions(t *testing.T) {
 			for _, o := range read(t, inject(t, test.input, withCA, test.options)) {
 				line := describe(o.GetKind(), o.GetNamespace(), o.GetName())
 				if notes := o.GetAnnotations(); o.GetKind() == "Secret" && notes != nil {
-					line += fmt.Sprint(" ", notes[hookAnnotation], " ", notes[hookWeightAnnotation])
+					line += fmt.Sprint(" ", notes[helmHook], " ", notes[helmWeight])
 				}
 				got = append(got, line)
 			}
@@ -265,14 +285,10 @@ func TestCompanions(t *testing.T) {
 }
 
 func TestFilesAreJoinedSoThatKubectlReadsThem(t *testing.T) {
-	rules, err := plain.Compile()
-	if err != nil {
-		t.Fatal(err)
-	}
 	texts := []string{`{"kind": "A"}{"kind": "A"}`, "kind: A\n---\nkind: A # end", "---\nkind: A\n---\n{\"kind\": \"A\"}\n...\n"}
 	for _, first := range texts {
 		for _, second := range texts {
-			result, err := Inject([]File{{Text: []byte(first)}, {}, {Text: []byte(second)}}, rules, Options{})
+			result, err := Inject([]File{{Text: []byte(first)}, {}, {Text: []byte(second)}}, plain.plan(t), Options{})
 			if err != nil || len(read(t, string(result.Text))) != 4 {
 				t.Errorf("got %v and\n%s", err, result.Text)
 			}
@@ -283,7 +299,7 @@ func TestFilesAreJoinedSoThatKubectlReadsThem(t *testing.T) {
 func TestNewSettingsReplaceTheOld(t *testing.T) {
 	input := deployment("name: web")
 	old := inject(t, input, withCA, Options{})
-	for _, config := range []proxy.Config{plain, {HTTPSProxy: "http://other.test", TrustedCA: wayouttest.NewCA("other").PEM}} {
+	for _, config := range []settings{plain, otherCA, withCA.withRelay()} {
 		want := read(t, inject(t, input, config, Options{}))
 		if diff := cmp.Diff(want, read(t, inject(t, old, config, Options{}))); diff != "" {
 			t.Errorf("with %v: %.2000s", config, diff)
@@ -351,9 +367,9 @@ func TestKeysAddedToTheSecretStay(t *testing.T) {
 		"data":       "\ndata:\n" + note + "  https_proxy: b2xk\n",
 		"stringData": "\nstringData:\n" + note + "  https_proxy: old\ndata:\n",
 	} {
-		for name, config := range map[string]proxy.Config{
+		for name, config := range map[string]settings{
 			"the same CA": withCA,
-			"another CA":  {HTTPSProxy: plain.HTTPSProxy, TrustedCA: wayouttest.NewCA("other").PEM},
+			"another CA":  otherCA,
 			"no CA":       plain,
 		} {
 			t.Run(field+"/"+name, func(t *testing.T) {
@@ -379,12 +395,12 @@ func TestAListMayLoseOnlySoManyItems(t *testing.T) {
 		const ours = "{name: JAVA_TOOL_OPTIONS, value: -Dwayout.begin a -Dwayout.end},"
 		return strings.Replace(deployment("name: a"), "name: main", "name: main, env: ["+strings.Repeat(ours, n)+"{name: OWN}]", 1)
 	}
-	output := inject(t, withCopies(1000), proxy.Config{}, Options{})
+	output := inject(t, withCopies(1000), settings{}, Options{})
 	if strings.Contains(output, "JAVA") || !strings.Contains(output, "OWN") {
 		t.Errorf("got %.2000s", output)
 	}
 	const want = "its list /spec/containers/0/env has more than 1000 injected items to remove"
-	if _, err := tryInject(t, withCopies(1001), proxy.Config{}, Options{}); err == nil || !strings.Contains(err.Error(), want) {
+	if _, err := tryInject(t, withCopies(1001), settings{}, Options{}); err == nil || !strings.Contains(err.Error(), want) {
 		t.Errorf("got %v, want %q", err, want)
 	}
 }

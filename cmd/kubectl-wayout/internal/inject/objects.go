@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	kubejson "k8s.io/apimachinery/pkg/util/json"
@@ -38,23 +40,54 @@ var templatePaths = map[schema.GroupKind]string{
 var (
 	configMapKind = schema.GroupKind{Kind: "ConfigMap"}
 	secretKind    = schema.GroupKind{Kind: "Secret"}
+	serviceKind   = schema.GroupKind{Kind: "Service"}
+	namespaceKind = schema.GroupKind{Kind: "Namespace"}
 	listKind      = schema.GroupKind{Kind: "List"}
 )
 
 // An inventory lists the objects of a stream that matter to injection.
 type inventory struct {
+	options   Options
 	workloads []*workload
-	sources   map[string][]*object // the ConfigMaps and Secrets, by kind
-	passed    []string             // see Result.Passed
+	sources   map[objectName]*object // the ConfigMaps and Secrets; the last to be applied wins
+	services  []engine.Service
+	noRelay   map[string]bool // for each Namespace in the stream
+	passed    []Passed
+	isPassed  map[Passed]bool
+}
+
+func newInventory(options Options) *inventory {
+	return &inventory{options: options, sources: map[objectName]*object{}, noRelay: map[string]bool{}, isPassed: map[Passed]bool{}}
+}
+
+// pass notes an object that is not injected.
+func (in *inventory) pass(name, why string) {
+	if p := (Passed{name, why}); !in.isPassed[p] {
+		in.passed, in.isPassed[p] = append(in.passed, p), true
+	}
 }
 
 // An object is a document, or an item of a list.
 type object struct {
 	unstructured.Unstructured
-	kind     string // an item of a typed list need not state it
-	document *document
-	path     string // a JSON pointer into the document
-	line     int
+	kind        string // an item of a typed list need not state it
+	namespace   string // where it will be applied, or "" if that is not known
+	annotations annotations
+	document    *document
+	path        string // a JSON pointer into the document
+	line        int
+
+	filled    []string // see [filledKeys]; nil until a pod asks
+	isWritten bool     // it is a Secret that this run has brought up to date
+}
+
+type objectName struct{ kind, namespace, name string }
+
+func (o *object) id() objectName { return objectName{o.kind, o.namespace, o.GetName()} }
+
+// patch adds a change to the object's document.
+func (o *object) patch(op, path string, value any) {
+	o.document.patch = append(o.document.patch, podinject.Operation{Op: op, Path: o.path + path, Value: value})
 }
 
 // name returns the object's name, or the start of the one that it will be given.
@@ -66,6 +99,23 @@ func (o *object) name() string {
 func (o *object) keys(field string) []string {
 	values, _ := o.Object[field].(map[string]any)
 	return slices.Sorted(maps.Keys(values))
+}
+
+// texts returns the scalars of a mapping as text. Unlike GetAnnotations, it does not
+// drop them all for one that is null, or a number that lacks its quotes.
+func (o *object) texts(path ...string) map[string]string {
+	field, _, _ := unstructured.NestedFieldNoCopy(o.Object, path...)
+	values, _ := field.(map[string]any)
+	texts := make(map[string]string, len(values))
+	for key, value := range values {
+		switch value.(type) {
+		case nil:
+			texts[key] = ""
+		case string, bool, int64, float64:
+			texts[key] = fmt.Sprint(value)
+		}
+	}
+	return texts
 }
 
 func (o *object) String() string { return describe(o.kind, o.GetNamespace(), o.name()) }
@@ -83,39 +133,28 @@ type workload struct {
 	*object
 	templatePath string
 	template     []byte         // JSON
+	secrets      []string       // those that template refers to, in order
 	pod          *podinject.Pod // the template before it is injected
-	companion    *companion
+
+	plan      *engine.Plan // in the form that suits the pod; nil if it is left alone
+	earlier   []*object    // the Secrets of an earlier run that it refers to
+	companion *companion
 }
 
-// refersTo reports whether the template has a Secret's name as a value.
-func (w *workload) refersTo(secret string) bool {
-	return strings.Contains(string(w.template), `:"`+secret+`"`)
-}
+// secretReference matches a volume, a variable or an entry of envFrom that names a Secret.
+var secretReference = regexp.MustCompile(`(?:"secretName"|"secret(?:Ref|KeyRef)":\{[^{}]*"name"):"([^"]+)"`)
 
-// sourceKeys are the keys of a stream's ConfigMaps and Secrets.
-type sourceKeys map[sourceName][]string
-
-type sourceName struct{ kind, namespace, name string }
-
-func (in *inventory) sourceKeys(defaultNamespace string) sourceKeys {
-	keys := sourceKeys{}
-	for kind, objects := range in.sources {
-		for _, o := range objects { // the last to be applied wins
-			name := sourceName{kind, cmp.Or(o.GetNamespace(), defaultNamespace), o.GetName()}
-			keys[name] = append(o.keys("data"), o.keys("stringData")...)
-		}
+// setTemplate takes compact JSON.
+func (w *workload) setTemplate(template []byte) {
+	var secrets []string
+	for _, match := range secretReference.FindAllSubmatch(template, -1) {
+		secrets = append(secrets, string(match[1]))
 	}
-	return keys
+	slices.Sort(secrets)
+	w.template, w.secrets = template, slices.Compact(secrets)
 }
 
-// reader returns the reader of envFrom in a namespace. A source that is not in
-// the stream is unknown even if it is optional, since the cluster may have it.
-func (k sourceKeys) reader(namespace string) engine.KeyReader {
-	return func(source engine.Source) ([]string, bool) {
-		keys, known := k[sourceName{source.Kind, namespace, source.Name}]
-		return keys, known
-	}
-}
+func (w *workload) refersTo(secret string) bool { return slices.Contains(w.secrets, secret) }
 
 // addDocument checks a document's syntax, and adds its objects.
 func (in *inventory) addDocument(d *document) error {
@@ -137,7 +176,7 @@ func (in *inventory) addDocument(d *document) error {
 
 	fields, err := d.fields()
 	switch {
-	case err != nil && kind == configMapKind:
+	case err != nil && (kind == configMapKind || kind == serviceKind || kind == namespaceKind):
 		return nil // it is never changed, so it passes through unread
 	case err != nil:
 		return d.fault(0, err)
@@ -160,12 +199,22 @@ func (d *document) fields() (map[string]any, error) {
 
 // add adds an object, whose syntax is node, or else the items of a list.
 func (in *inventory) add(o *object, node *yaml.Node, kind schema.GroupKind) error {
-	o.kind, o.line = kind.Kind, node.Line
+	o.kind, o.line, o.namespace = kind.Kind, node.Line, cmp.Or(o.GetNamespace(), in.options.Namespace)
 	if implied, isList := itemKind(kind); isList {
 		return in.addItems(o, resolve(lookup(node, "items")), implied)
 	}
-	if kind == secretKind || kind == configMapKind {
-		in.sources[kind.Kind] = append(in.sources[kind.Kind], o)
+	o.annotations = o.texts("metadata", "annotations")
+	switch kind {
+	case secretKind, configMapKind:
+		in.sources[o.id()] = o
+		o.document.isOurs = o.path == "" && isOurs(o)
+		return nil
+	case serviceKind:
+		isHeadless := o.texts("spec")["clusterIP"] == corev1.ClusterIPNone
+		in.services = append(in.services, engine.Service{Namespace: o.namespace, Name: o.GetName(), Headless: isHeadless})
+		return nil
+	case namespaceKind:
+		in.noRelay[o.GetName()] = o.texts("metadata", "labels")[engine.RelayLabel] == engine.RelayDisabled
 		return nil
 	}
 	templatePath, isWorkload := templatePaths[kind]
@@ -178,7 +227,7 @@ func (in *inventory) add(o *object, node *yaml.Node, kind schema.GroupKind) erro
 		return o.fault(errors.New("its spec is not a mapping"))
 	}
 	if template == nil {
-		in.passed = append(in.passed, o.String())
+		in.pass(o.String(), "there is no pod template")
 		return nil
 	}
 	encoded, err := json.Marshal(template)
@@ -189,7 +238,9 @@ func (in *inventory) add(o *object, node *yaml.Node, kind schema.GroupKind) erro
 	if err != nil {
 		return o.fault(err)
 	}
-	in.workloads = append(in.workloads, &workload{object: o, templatePath: templatePath, template: encoded, pod: pod})
+	w := &workload{object: o, templatePath: templatePath, pod: pod}
+	w.setTemplate(encoded)
+	in.workloads = append(in.workloads, w)
 	return nil
 }
 
@@ -220,10 +271,28 @@ func (in *inventory) addItems(list *object, nodes *yaml.Node, implied schema.Gro
 
 // noteCustomResource notes an object of another kind that looks like a workload.
 func (in *inventory) noteCustomResource(node *yaml.Node, kind schema.GroupKind) {
-	if lookup(node, "spec", "template", "spec", "containers") != nil || lookup(node, "spec", "containers") != nil {
+	// Definitions and policies speak of containers, and run none.
+	if kind.Group != "apiextensions.k8s.io" && !strings.HasSuffix(kind.Kind, "Policy") && namesContainer(node) {
 		metadata := lookup(node, "metadata")
-		in.passed = append(in.passed, describe(kind.String(), scalarAt(metadata, "namespace"), scalarAt(metadata, "name")))
+		in.pass(describe(kind.String(), scalarAt(metadata, "namespace"), scalarAt(metadata, "name")),
+			"only built-in kinds are changed; the webhook reaches the pods of others")
 	}
+}
+
+// namesContainer reports whether there is an image, or a list of containers, at any depth.
+func namesContainer(n *yaml.Node) bool {
+	n = resolve(n)
+	for i, child := range n.Content {
+		value, key := resolve(child), ""
+		if n.Kind == yaml.MappingNode && i%2 == 1 {
+			key = n.Content[i-1].Value
+		}
+		isList := value.Kind == yaml.SequenceNode && len(value.Content) > 0 && resolve(value.Content[0]).Kind == yaml.MappingNode
+		if key == "image" && value.Value != "" || key == "containers" && isList || key != "metadata" && namesContainer(value) {
+			return true
+		}
+	}
+	return false
 }
 
 // kindOf returns the kind that an object states, or else the one that its list implies.
@@ -245,5 +314,5 @@ func itemKind(kind schema.GroupKind) (schema.GroupKind, bool) {
 
 func matters(kind schema.GroupKind) bool {
 	_, isWorkload := templatePaths[kind]
-	return isWorkload || kind == secretKind || kind == configMapKind
+	return isWorkload || slices.Contains([]schema.GroupKind{secretKind, configMapKind, serviceKind, namespaceKind}, kind)
 }

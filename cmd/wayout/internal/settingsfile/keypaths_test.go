@@ -59,8 +59,8 @@ var keyCases = []parseCase{
 		err: "lines 1 and 4"},
 	{name: "JSON that starts with a word", text: `[null, {"kind": "ConfigMap", "data": {"httpProxy": "\/"}}]`, want: pairs("HTTP_PROXY=/")},
 	{name: "placeholder", text: configMap + "{httpProxy: '', HTTP_PROXY: p, noProxy: null}", want: pairs("HTTP_PROXY=p")},
-	{name: "tabs", text: "proxy:\n\thttpProxy: hunter2", err: "line 2 is indented with a tab"},
-	{name: "tab after a value", text: "proxy:\n  noProxy: a\n\thttpProxy: hunter2", err: "line 3 is indented with a tab"},
+	{name: "tabs", text: "proxy:\n\thttpProxy: hunter2", err: "line 2: it is indented with a tab"},
+	{name: "tab after a value", text: "proxy:\n  noProxy: a\n\thttpProxy: hunter2", err: "line 3: it is indented with a tab"},
 	{name: "value with its own name", text: configMap + "{noProxy: 'NO_PROXY=a,b'}", want: pairs("NO_PROXY=NO_PROXY=a,b")},
 }
 

@@ -4,19 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/wayout/wayout/internal/edit"
-)
-
-var (
-	// bareStar matches a value that YAML takes for an alias.
-	bareStar  = regexp.MustCompile(`[:-] +\*`)
-	tabIndent = regexp.MustCompile(`^[ -]*\t\s*\S`)
 )
 
 // parseYAML returns the documents that are not empty. The decoder enforces the
@@ -33,33 +26,13 @@ func parseYAML(text string) ([]*node, error) {
 			return all.items(), nil
 		}
 		if err != nil {
-			return nil, locate(err, text)
+			return nil, edit.Locate(err, text)
 		}
 		if err := normalize(root); err != nil {
 			return nil, err
 		}
 		all.Content = append(all.Content, root)
 	}
-}
-
-// locate mends the place in a decoder's error. The decoder puts an unclosed
-// quote after the last line, and gives no line for an alias with no anchor.
-// It does not name a tab as the cause, and may blame the line before one.
-func locate(err error, text string) error {
-	refusal, ok := errors.AsType[*edit.Error](err)
-	if !ok {
-		return err
-	}
-	if at := bareStar.FindStringIndex(text); at != nil && refusal.Line == 0 {
-		return fmt.Errorf("%w; line %d has a value that starts with *", err, 1+strings.Count(text[:at[0]], "\n"))
-	}
-	for i, line := range strings.Split(text, "\n") {
-		if number := i + 1; (number == refusal.Line || number == refusal.Line+1) && tabIndent.MatchString(line) {
-			return fmt.Errorf("line %d is indented with a tab, which YAML forbids; use spaces", number)
-		}
-	}
-	lastLine := 1 + strings.Count(strings.TrimRight(text, "\n"), "\n")
-	return &edit.Error{Line: min(refusal.Line, lastLine), Reason: refusal.Reason}
 }
 
 // normalize replaces each alias under n by what it points to, and each merge

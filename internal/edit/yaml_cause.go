@@ -1,0 +1,48 @@
+package edit
+
+import (
+	"errors"
+	"regexp"
+	"strings"
+)
+
+var (
+	// bareStar matches a value that YAML takes for an alias.
+	bareStar = regexp.MustCompile(`[:-] +\*`)
+
+	tabIndent      = regexp.MustCompile(`^[ -]*\t\s*\S`)
+	startsLikeJSON = regexp.MustCompile(`^\s*(\{\s*"|\[)`) // in which tabs are fine
+
+	// slips are what people leave in a file, and the parser names only by its symptom.
+	slips = []struct {
+		line   *regexp.Regexp
+		reason string
+	}{
+		{tabIndent, "it is indented with a tab, which YAML forbids; use spaces"},
+		{regexp.MustCompile(`^ *\x{A0}`), "it is indented with a no-break space, as text from a web page may be; use plain spaces"},
+		{regexp.MustCompile(`^(<{7}|={7}|>{7})(\s|$)`), "it has the marker of a merge conflict"},
+		{regexp.MustCompile(`^\s*\{\{`), "it has an unfilled {{ template }}; render it first"},
+	}
+)
+
+// Locate mends the place and the cause in an error of [YAMLDecoder.Next]. The parser
+// puts an unclosed quote after the last line, gives no line for an alias with
+// no anchor, and may blame a line next to the one with a slip.
+func Locate(err error, text string) error {
+	refusal, ok := errors.AsType[*Error](err)
+	if !ok {
+		return err
+	}
+	if at := bareStar.FindStringIndex(text); at != nil && refusal.Line == 0 && strings.Contains(refusal.Reason, noAnchor) {
+		return refuse(1+strings.Count(text[:at[0]], "\n"), "%s", refusal.Reason)
+	}
+	lines := strings.Split(strings.TrimRight(text, "\n"), "\n")
+	for i := max(refusal.Line-2, 0); refusal.syntax && i <= refusal.Line && i < len(lines); i++ {
+		for _, slip := range slips {
+			if slip.line.MatchString(lines[i]) && (slip.line != tabIndent || !startsLikeJSON.MatchString(text)) {
+				return refuse(i+1, "%s", slip.reason)
+			}
+		}
+	}
+	return refuse(min(refusal.Line, len(lines)), "%s", refusal.Reason)
+}
