@@ -42,14 +42,18 @@ func (p *Plan) addCA() error {
 	if !slices.Contains([]CAMode{"", CAAdd, CAEverywhere, CAReplace, CASkip}, options.CA) {
 		return fmt.Errorf("the CA mode %q is not CAAdd, CAEverywhere, CAReplace or CASkip", options.CA)
 	}
-	if len(bundle) == 0 || options.CA == CASkip {
+	if len(bundle) == 0 || options.CA == CASkip && !p.HasRelay() {
 		return nil
 	}
 	certs, err := trust.Parse(bundle)
 	if err != nil {
 		return fmt.Errorf("the trusted CA bundle: %w", err)
 	}
-	if options.CA == CAEverywhere {
+	switch options.CA {
+	case CASkip: // The relay still has to trust an https:// proxy.
+		p.data[CAKey] = canonicalPodBundle(certs)
+		return nil
+	case CAEverywhere:
 		return p.addRoots(certs)
 	}
 

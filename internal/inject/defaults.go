@@ -21,7 +21,9 @@ var joinedVariables = []string{lowerList, upperList, javaLauncherVariable, javaL
 func (p *Plan) Defaults() map[string][]byte {
 	data := map[string][]byte{}
 	for _, name := range joinedVariables {
-		data[name] = []byte{}
+		if p.servesJava() || !slices.Contains(javaVariables, name) {
+			data[name] = []byte{}
+		}
 	}
 	for _, v := range p.env {
 		data[v.Name] = slices.Clone(p.watched["env/"+v.Name])
@@ -32,18 +34,21 @@ func (p *Plan) Defaults() map[string][]byte {
 // DefaultsSuffixes end the names of the Secrets of defaults, which start as the
 // companion's does. There is one for each set of variables, so that a container
 // which restarts never gets a variable whose file or relay its pod lacks.
-var DefaultsSuffixes = []string{"-env", "-ca-env", "-relay-env", "-relay-ca-env"}
+var DefaultsSuffixes = []string{"-env", "-ca-env", "-relay-env", "-relay-ca-env", "-ca-only-env"}
 
 // DefaultsSuffix returns the plan's own among [DefaultsSuffixes].
 func (p *Plan) DefaultsSuffix() string {
-	i := 0
-	if p.data[CAKey] != nil {
-		i++
+	suffix := "-env"
+	switch {
+	case p.data[CAKey] != nil && p.list.words == nil:
+		suffix = "-ca-only-env"
+	case p.data[CAKey] != nil:
+		suffix = "-ca-env"
 	}
 	if p.HasRelay() {
-		i += 2
+		return "-relay" + suffix
 	}
-	return DefaultsSuffixes[i]
+	return suffix
 }
 
 // defaultsName names the Secret of defaults. An operator writes one Secret, so its
@@ -63,8 +68,10 @@ func (e *editor) canDefault(unread []corev1.EnvFromSource, own, wanted []corev1.
 	isWithheld := func(v corev1.EnvVar) bool {
 		return !slices.ContainsFunc(wanted, hasName(v.Name)) && !slices.ContainsFunc(own, hasName(v.Name))
 	}
+	isExtra := func(v corev1.EnvVar) bool { return !slices.Contains(e.env, v) && v.ValueFrom == nil }
 	isShared := e.port == 0 || e.port == sidecar.DefaultPort
-	return e.companion != "" && isShared && !e.options.TakeOver && !slices.ContainsFunc(e.env, isWithheld) &&
+	return e.companion != "" && isShared && !e.options.TakeOver &&
+		!slices.ContainsFunc(e.env, isWithheld) && !slices.ContainsFunc(wanted, isExtra) &&
 		(slices.ContainsFunc(e.env, mayBeOwn) || len(e.env) > 0 && mayBeOwn(corev1.EnvVar{Name: upperList}))
 }
 

@@ -30,7 +30,7 @@ func (e *editor) editEnv(c *corev1.Container, roots ownRoots, before containerRe
 	} else {
 		e.unread = append(e.unread, unreadSources{c.Name, unread})
 	}
-	java, err := e.editJavaOptions(c, own, roots, defaulted)
+	java, err := e.editJavaOptions(javaContainer{c, own, unread, defaulted}, roots)
 	if err != nil {
 		return err
 	}
@@ -49,6 +49,7 @@ func (e *editor) editEnv(c *corev1.Container, roots ownRoots, before containerRe
 		wanted = slices.Concat(cloneVariables(e.pod.env), wanted)
 	}
 	wanted = append(wanted, java...)
+	e.reportBusyBox(c)
 	c.Env = splice(c.Env, wanted, before.hasVariable, byName)
 	if needsList && hasList {
 		wanted = append(wanted, e.joinLists(c, imported)...)
@@ -113,11 +114,11 @@ func (e *editor) variablesBeside(own []corev1.EnvVar, roots ownRoots) []corev1.E
 	var wanted []corev1.EnvVar
 	for _, v := range e.env {
 		// Clients differ on which letter case wins, so a user's variable claims both.
-		if variableIndex(own, v.Name) < 0 && !e.hidesOwnRoots(v.Name, own, roots) {
+		if variableIndex(own, v.Name) < 0 {
 			wanted = append(wanted, *v.DeepCopy())
 		}
 	}
-	return wanted
+	return e.besideOwnRoots(wanted, own, roots)
 }
 
 // needsList reports whether a container gets the list. All do, but for one whose

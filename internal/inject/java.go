@@ -16,10 +16,11 @@ import (
 // Java reads neither the proxy variables nor the CA variables. It takes both settings
 // as options, and a variable that we set hides the image's of that name.
 //
-// Images often have JAVA_TOOL_OPTIONS, so our options join that only where the
-// template has hidden it already. Otherwise they go in JDK_JAVA_OPTIONS, which yields
-// to the command line too. Java 8 reads no such variable, so _JAVA_OPTIONS gives it the
-// route. That one outranks the command line, and so never gets the trust store.
+// Images often have JAVA_TOOL_OPTIONS, so our options join that only where the template
+// has hidden it already, or the caller asks. Otherwise they go in JDK_JAVA_OPTIONS, which
+// yields to the command line too. Java 8 reads no such variable, so _JAVA_OPTIONS gives it
+// the route. That one outranks everything in every JVM, so it gets a shortened list, or
+// the trust store, only where the image's name shows Java 8.
 
 const (
 	javaToolVariable     = "JAVA_TOOL_OPTIONS" // every JVM reads it first
@@ -45,7 +46,9 @@ var (
 
 	javaRouteProperty = regexp.MustCompile(`-D(https?\.proxy(Host|Port)|http\.nonProxyHosts|socksProxy(Host|Port))=`)
 	javaTrustProperty = regexp.MustCompile(`-Djavax\.net\.ssl\.trustStore=`)
-	signOfJava        = regexp.MustCompile(`(?i)java|jdk|jre|jvm|\.jar\b`)
+	signOfJava        = regexp.MustCompile(`(?i)java|jdk|jre|jvm|temurin|corretto|\.jar\b`)
+	signOfJava8       = regexp.MustCompile(`(?i)(java|jdk|jre|temurin|corretto)[-:]?(1\.)?8(\D|$)`)
+	signOfLaterJava   = regexp.MustCompile(`(?i)(java|jdk|jre|temurin|corretto)[-:]?[1-9]\d(\D|$)`)
 )
 
 // javaOptions are the planned options, escaped for the kubelet.
@@ -54,6 +57,10 @@ type javaOptions struct {
 	hosts     []string // those that matter most come first
 	trust     []string
 	omissions []Omission
+}
+
+func (p *Plan) servesJava() bool {
+	return p.options.CA == CAEverywhere || p.options.Runtime == dialect.Java
 }
 
 // addJavaRoute plans the options that send Java through the proxy. If Java
@@ -155,20 +162,20 @@ func expandedSize(value string) int {
 }
 
 // shortText is text with the hosts that leave it within room bytes, or "" if it cannot be.
-func (o javaOptions) shortText(hosts []string, room int) string {
+func (o javaOptions) shortText(hosts []string, room int, more ...string) string {
 	lists := 0
 	for _, option := range o.route {
 		if strings.HasSuffix(option, "=") {
 			lists++
 		}
 	}
-	if room -= len(o.text(nil)); room < 0 {
+	if room -= len(o.text(nil, more...)); room < 0 {
 		return ""
 	}
 	for i, host := range hosts {
 		if room -= lists * (expandedSize(host) + 1); room < 0 {
-			return o.text(hosts[:i])
+			return o.text(hosts[:i], more...)
 		}
 	}
-	return o.text(hosts)
+	return o.text(hosts, more...)
 }

@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-
-	"github.com/wayout/wayout/proxy/dialect"
 )
 
 // holdsJavaOptions reports whether v is a literal that may have our options.
@@ -31,16 +29,39 @@ func restoreJavaOptions(c *corev1.Container) {
 	}
 }
 
+// A javaContainer is a container with what is known of its own variables.
+type javaContainer struct {
+	*corev1.Container
+	own       []corev1.EnvVar
+	unread    []corev1.EnvFromSource
+	defaulted bool // each joined variable has some value from envFrom
+}
+
+// variable returns the container's own variable that counts.
+func (c javaContainer) variable(name string) (v corev1.EnvVar, has bool) {
+	if i := lastOwnVariable(c.own, name); i >= 0 {
+		return c.own[i], true
+	}
+	return v, false
+}
+
+// imported returns the reference by which our value of a variable includes that of envFrom, if it can.
+func (c javaContainer) imported(name string) []string {
+	if _, has := c.variable(name); c.defaulted && !has {
+		return []string{"$(" + name + ")"}
+	}
+	return nil
+}
+
 // editJavaOptions gives a container the planned options. It puts them before those in
 // a variable of the container's own, which then win, and returns the variables to add.
-// defaulted says that each variable has some value from envFrom.
-func (e *editor) editJavaOptions(c *corev1.Container, own []corev1.EnvVar, roots ownRoots, defaulted bool) ([]corev1.EnvVar, error) {
-	options := e.javaOptionsBeside(c, own, roots)
-	if len(options.route)+len(options.trust) == 0 {
+func (e *editor) editJavaOptions(c javaContainer, roots ownRoots) ([]corev1.EnvVar, error) {
+	options := e.javaOptionsBeside(c.Container, c.own, roots)
+	if options.empty() {
 		return nil, nil
 	}
 	var added []corev1.EnvVar
-	values := e.javaValues(c, own, options, defaulted)
+	values := e.javaValues(c, options)
 	for _, name := range javaVariables {
 		switch i := lastOwnVariable(c.Env, name); {
 		case values[name] == "":
@@ -57,67 +78,81 @@ func (e *editor) editJavaOptions(c *corev1.Container, own []corev1.EnvVar, roots
 }
 
 // javaValues returns our options for each variable that is to have some.
-func (e *editor) javaValues(c *corev1.Container, own []corev1.EnvVar, options javaOptions, defaulted bool) map[string]string {
-	variable := func(name string) (v corev1.EnvVar, has bool) {
-		if i := lastOwnVariable(own, name); i >= 0 {
-			return own[i], true
-		}
-		return v, false
-	}
-	tool, hasTool := variable(javaToolVariable)
-	launcher, _ := variable(javaLauncherVariable)
-	hosts, values := e.javaHosts(own), map[string]string{}
-	whole := func(o javaOptions, name string, hosts []string) string {
-		if _, has := variable(name); defaulted && !has {
-			return o.text(hosts, "$("+name+")")
-		}
-		return o.text(hosts)
-	}
+func (e *editor) javaValues(c javaContainer, options javaOptions) map[string]string {
+	tool, hasTool := c.variable(javaToolVariable)
+	launcher, _ := c.variable(javaLauncherVariable)
+	mayHaveTool := slices.ContainsFunc(c.unread, func(from corev1.EnvFromSource) bool { return mayGive(from, javaToolVariable) })
+	hosts, values := e.javaHosts(c.own), map[string]string{}
 
 	// A value that is not in the template cannot be joined, and to set the variable would hide it.
-	useTool := tool.ValueFrom == nil && (hasTool || !defaulted && (e.options.Runtime == dialect.Java || launcher.ValueFrom != nil))
 	switch {
-	case useTool:
-		values[javaToolVariable] = options.shortText(hosts, maxJava8Bytes-len(tool.Value)-1)
-		if values[javaToolVariable] == options.text(hosts) {
+	case tool.ValueFrom == nil && (hasTool || !mayHaveTool && (e.options.asksForJava || launcher.ValueFrom != nil)):
+		values[javaToolVariable] = e.forJava8(c, options, hosts, tool)
+		if values[javaToolVariable] == options.text(hosts) || launcher.ValueFrom != nil {
 			return values
 		}
-		e.omitJava(c, omission("java-8-partial", c.Name, "shorten the list, or use the relay",
-			"Java 8 reads 1,023 bytes of options, so in container %q it sends some hosts of the list to the proxy", c.Name))
-		if launcher.ValueFrom == nil { // It outranks the container's own options, so those must not be in it.
-			values[javaLauncherVariable] = whole(options.without(tool.Value), javaLauncherVariable, hosts)
-		}
-		return values
+		options = options.without(tool.Value) // The next variable outranks the container's own options.
 	case launcher.ValueFrom != nil:
-		e.omitJava(c, omission(omissionOverridden, c.Name+"/"+javaToolVariable, "give one of them as a value in env",
+		e.omitJava(c.Container, omission(omissionOverridden, c.Name+"/"+javaToolVariable, "give one of them as a value in env",
 			"container %q may take both %s and %s from other objects, so Java is told nothing",
 			c.Name, javaToolVariable, javaLauncherVariable))
 		return nil
+	default:
+		values[javaLastVariable] = e.lastJavaValue(c, options, hosts)
 	}
-	values[javaLauncherVariable] = whole(options, javaLauncherVariable, hosts)
-
-	old := javaOptions{route: options.route}
-	if e.HasRelay() { // These yield to the usual properties, and the relay needs no list.
-		old.route = []string{"-DproxyHost=127.0.0.1", fmt.Sprint("-DproxyPort=", e.port)}
-	}
-	last, _ := variable(javaLastVariable)
-	text := whole(old, javaLastVariable, hosts)
-	missing := "the CAs"
-	if last.ValueFrom != nil || expandedSize(text)+1+len(last.Value) > maxJava8Bytes || setsJavaProperty(c, javaRouteProperty) {
-		text, missing = "", "the proxy"
-	}
-	if len(options.route) > 0 {
-		values[javaLastVariable] = text
-	}
-	if len(options.trust) > 0 || text == "" {
-		if showsJava(c) { // An image that is not Java's has nothing to miss.
-			e.omit("java-options-moved", c.Name, "for those, give it "+javaToolVariable+" in env, even an empty one",
-				"Java 8 and embedded JVMs in container %q are not given %s, since that could hide the image's %s",
-				c.Name, missing, javaToolVariable)
-		}
+	if !options.empty() {
+		values[javaLauncherVariable] = options.text(hosts, c.imported(javaLauncherVariable)...)
 	}
 	return values
 }
+
+// forJava8 returns as much of the options as Java 8 can read beside a container's own.
+func (e *editor) forJava8(c javaContainer, options javaOptions, hosts []string, own corev1.EnvVar, more ...string) string {
+	text := options.shortText(hosts, maxJava8Bytes-len(own.Value)-1, more...)
+	if text == "" || text != options.text(hosts, more...) && !e.HasRelay() { // which routes the rest
+		e.omitJava(c.Container, omission("java-8-partial", c.Name, "shorten the list, or use the relay",
+			"Java 8 reads 1,023 bytes of options, so in container %q it gets only a part of the settings", c.Name))
+	}
+	return text
+}
+
+// lastJavaValue returns our options for _JAVA_OPTIONS, or "", and reports what Java 8 then lacks.
+func (e *editor) lastJavaValue(c javaContainer, all javaOptions, hosts []string) (text string) {
+	last, _ := c.variable(javaLastVariable)
+	isJava8, more := signOfJava8.MatchString(c.Image), c.imported(javaLastVariable)
+	options := all
+	if e.HasRelay() && len(all.route) > 0 { // These yield to the usual properties, and the relay needs no list.
+		options.route = []string{"-DproxyHost=127.0.0.1", fmt.Sprint("-DproxyPort=", e.port)}
+	}
+	if setsJavaProperty(c.Container, javaRouteProperty) {
+		options.route, all.route = nil, nil
+	}
+	if setsJavaProperty(c.Container, javaTrustProperty) {
+		options.trust, all.trust = nil, nil
+	}
+	if !isJava8 {
+		options.trust = nil
+	}
+	switch whole := options.text(hosts, more...); {
+	case last.ValueFrom != nil, options.empty():
+	case isJava8:
+		return e.forJava8(c, options, hosts, last, more...)
+	case expandedSize(whole)+1+len(last.Value) <= maxJava8Bytes:
+		text, all.route = whole, nil
+	}
+	missing := "the proxy"
+	if len(all.route) == 0 {
+		missing = "the CAs"
+	}
+	if !all.empty() && showsJava(c.Container) && !signOfLaterJava.MatchString(c.Image) {
+		e.omit("java-options-moved", c.Name, "for those, give it "+javaToolVariable+" in env, even an empty one",
+			"Java 8 and embedded JVMs in container %q are not given %s, since that could hide the image's %s",
+			c.Name, missing, javaToolVariable)
+	}
+	return text
+}
+
+func (o javaOptions) empty() bool { return len(o.route)+len(o.trust) == 0 }
 
 // without returns the options but for the settings that own makes.
 func (o javaOptions) without(own string) javaOptions {

@@ -2,7 +2,9 @@ package inject
 
 import (
 	"cmp"
+	"net/netip"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -48,6 +50,12 @@ func (p *Plan) addList(list string, api *url.URL) {
 		if api != nil {
 			words = append(words, api.Hostname())
 		}
+		for _, word := range words {
+			// In wget2 and Node's http module, only a leading dot covers subdomains.
+			if _, err := netip.ParseAddr(word); err != nil && isDomain(word) && !slices.Contains(alwaysDirect, word) {
+				words = append(words, "."+word)
+			}
+		}
 	}
 	slices.Sort(words)
 	for _, word := range slices.Compact(words) {
@@ -64,6 +72,32 @@ func (p *Plan) addList(list string, api *url.URL) {
 		p.watched["list"] = []byte(strings.Join(slices.Concat(p.list.words, p.list.upperOnly), ","))
 	}
 }
+
+func isDomain(word string) bool {
+	return podnet.IsName(word) && strings.Contains(word, ".") && !strings.HasSuffix(word, ".")
+}
+
+// reportBusyBox reports a container that runs BusyBox's wget, which follows http_proxy and reads no list.
+func (e *editor) reportBusyBox(c *corev1.Container) {
+	if e.HasRelay() || variableIndex(e.env, "http_proxy") < 0 || !signOfBusyBox.MatchString(c.Image) {
+		return
+	}
+	words := slices.Concat(c.Command, c.Args)
+	for _, probe := range []*corev1.Probe{c.StartupProbe, c.ReadinessProbe, c.LivenessProbe} {
+		if probe != nil && probe.Exec != nil {
+			words = append(words, probe.Exec.Command...)
+		}
+	}
+	if command := strings.Join(words, " "); strings.Contains(command, "wget ") && !wgetWithoutProxy.MatchString(command) {
+		e.omit("list-unread", c.Name, "give it -Y off for calls inside the cluster, or use the relay",
+			"container %q runs BusyBox's wget, which reads no list and sends even localhost to the proxy", c.Name)
+	}
+}
+
+var (
+	signOfBusyBox    = regexp.MustCompile(`busybox|alpine`)
+	wgetWithoutProxy = regexp.MustCompile(`-Y ?off|--proxy[= ]off|--no-proxy`)
+)
 
 // A Service is one that pods may call by a short name.
 type Service struct {
@@ -144,7 +178,10 @@ func (e *editor) addServices(around Surroundings) {
 	}
 	slices.SortFunc(near, byName)
 	slices.SortFunc(far, byName)
-	size := 0
+	room := MaxServiceBytes
+	if e.HasRelay() {
+		room /= 16
+	}
 	for _, s := range slices.Compact(slices.Concat(near, far)) {
 		var names []string
 		if s.Namespace == around.Namespace {
@@ -154,15 +191,19 @@ func (e *editor) addServices(around Surroundings) {
 			names = append(names, s.Name+"."+s.Namespace)
 		}
 		for _, name := range names {
-			if size += len(name) + 1; size > MaxServiceBytes {
+			if room -= len(name) + 1; room < 0 {
 				e.omitService(name, "this Service and those after it do not fit the list, so their short names go to the proxy")
 				return
 			}
-			if !e.pod.addName(name) && s.Namespace == around.Namespace {
+			listed := e.pod.addName(name)
+			if !listed && s.Namespace == around.Namespace {
 				e.omitService(name, "as an entry, this Service's name would cover public hosts too, so calls to it go to the proxy")
 			}
 			if s.Headless {
 				e.pod.javaNames = append(e.pod.javaNames, "*."+name)
+			}
+			if s.Headless && listed { // for wget2 and Node's http module
+				e.pod.names, room = append(e.pod.names, "."+name), room-len(name)-2
 			}
 		}
 	}

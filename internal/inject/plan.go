@@ -23,7 +23,7 @@ import (
 	"github.com/wayout/wayout/proxy/dialect"
 )
 
-// Options are operand.InjectOptions, which describes all but the last field.
+// Options are operand.InjectOptions, which describes all but the last two fields.
 type Options struct {
 	Containers []string
 	Runtime    dialect.Runtime
@@ -37,6 +37,10 @@ type Options struct {
 	// a chart's way to leave it unset, the defaults get a Secret of their own, and
 	// what only Java would miss is reported only where Java shows.
 	Foreign bool
+
+	// asksForJava says that the options name Java, or name every runtime, for an image of
+	// the caller's own. Every JVM is then served, at the price of the image's JAVA_TOOL_OPTIONS.
+	asksForJava bool
 }
 
 // A Plan is what a template should have, whatever it has now. It does not change
@@ -68,6 +72,7 @@ type plannedMount struct {
 
 // NewPlan works out what rules and options give a pod.
 func NewPlan(rules *proxy.Rules, options Options) (*Plan, error) {
+	options.asksForJava = options.Runtime == dialect.Java || options.CA == CAEverywhere && !options.Foreign
 	if options.CA == "" && options.Runtime == "" {
 		options.CA = CAEverywhere
 	}

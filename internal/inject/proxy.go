@@ -32,7 +32,11 @@ func escapeForKubelet(s string) string { return strings.ReplaceAll(s, "$", "$$")
 // addProxy plans the route: to the relay if the plan has one, or else to the proxy.
 func (p *Plan) addProxy() error {
 	settings := p.rules.Config()
-	settings.TrustedCA, settings.NoProxy = nil, strings.Join(slices.Concat(alwaysDirect, entryTexts(p.rules)), ",")
+	direct := slices.Concat(alwaysDirect, entryTexts(p.rules))
+	if relay := p.options.Relay; relay != nil {
+		direct = append(direct, relay.Direct...)
+	}
+	settings.TrustedCA, settings.NoProxy = nil, strings.Join(direct, ",")
 	route, err := settings.Compile()
 	if err != nil {
 		return err
@@ -93,7 +97,7 @@ func (p *Plan) addRoute(route *proxy.Rules) error {
 			p.addVariable(name, value)
 		}
 	}
-	if options.CA == CAEverywhere || options.Runtime == dialect.Java {
+	if p.servesJava() {
 		p.addJavaRoute(route, api)
 	}
 	if options.CA == CAEverywhere && options.Runtime != dialect.Node { // whose translation has it
@@ -139,7 +143,8 @@ func (p *Plan) reportDomainLogin(route *proxy.Rules) {
 	}
 	advice := useRelay
 	if relay != nil {
-		advice = "the relay is for pods without hostNetwork or the label " + RelayLabel + "=" + RelayDisabled + ", from Kubernetes 1.29 on"
+		advice = "the relay is for Linux pods without hostNetwork or the label " + RelayLabel + "=" + RelayDisabled +
+			", from Kubernetes 1.29 on"
 	}
 	p.omit(OmissionDomainLogin, "the proxy's login", advice, "%s", why)
 }

@@ -48,7 +48,7 @@ func (e *editor) recoverContainer(c corev1.Container, volumes []string) containe
 		}
 	}
 	isOurs := func(v corev1.EnvVar) bool {
-		isPodField := strings.HasPrefix(v.Name, "WAYOUT_") && v.ValueFrom != nil && v.ValueFrom.FieldRef != nil
+		isPodField := strings.HasPrefix(v.Name, "WAYOUT_") && !isSetAside(v) && v.ValueFrom != nil && v.ValueFrom.FieldRef != nil
 		isOurList := isList(v) && (refersTo(v, podIPVariable) || ours.EnvFrom != "" && refersTo(v, lowerList))
 		isMask := ours.EnvFrom != "" && slices.Contains(fileKeys, v.Name)
 		isRelays := isProxyURL(v.Name) && slices.Contains(volumes, relayStateVolume) && strings.HasPrefix(v.Value, relayAddress)

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/wayout/wayout/internal/sidecar"
 	"github.com/wayout/wayout/proxy"
@@ -108,13 +107,15 @@ func (p *Plan) addRelayVolume(volume corev1.Volume, path string) {
 }
 
 // For returns the plan that a template gets. That has variables alone if the pod opts
-// out of the relay, or if its loopback is the node's, where any process could use the login.
+// out of the relay, runs on Windows, or has the node's loopback, where any process could use the login.
 func (p *Plan) For(template *corev1.PodTemplateSpec) (*Plan, error) {
-	if !p.HasRelay() || template.Spec.HostNetwork || template.Labels[RelayLabel] == RelayDisabled {
+	pod := &template.Spec
+	onWindows := pod.OS != nil && pod.OS.Name == corev1.Windows || pod.NodeSelector[corev1.LabelOSStable] == string(corev1.Windows)
+	if !p.HasRelay() || pod.HostNetwork || onWindows || template.Labels[RelayLabel] == RelayDisabled {
 		return p.Alone()
 	}
 	declared := map[int]bool{}
-	for _, list := range [][]corev1.Container{template.Spec.InitContainers, template.Spec.Containers} {
+	for _, list := range [][]corev1.Container{pod.InitContainers, pod.Containers} {
 		for i := range list {
 			for _, port := range list[i].Ports {
 				declared[int(port.ContainerPort)] = true
@@ -156,26 +157,4 @@ func (e *editor) fitRelay(relay *corev1.Container, pod *corev1.PodSpec, old *cor
 	if !e.options.Foreign {
 		relay.SecurityContext, relay.Resources = planned.SecurityContext, planned.Resources
 	}
-}
-
-// relayResources returns requests and limits, since a ResourceQuota may ask for both.
-// A pod of the class Guaranteed stays in it.
-func relayResources(pod *corev1.PodSpec) *corev1.ResourceRequirements {
-	list := func(cpu, memory string) corev1.ResourceList {
-		return corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu), corev1.ResourceMemory: resource.MustParse(memory)}
-	}
-	isBurstable := func(c corev1.Container) bool {
-		return slices.ContainsFunc([]corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory}, func(name corev1.ResourceName) bool {
-			limit := c.Resources.Limits[name]
-			request, given := c.Resources.Requests[name]
-			return limit.IsZero() || given && !request.Equal(limit)
-		})
-	}
-	switch {
-	case pod.Resources != nil: // the pod's cover it, and a container's may not exceed those
-		return new(corev1.ResourceRequirements)
-	case slices.ContainsFunc(pod.Containers, isBurstable):
-		return &corev1.ResourceRequirements{Requests: list("10m", "32Mi"), Limits: list("250m", "64Mi")}
-	}
-	return &corev1.ResourceRequirements{Requests: list("100m", "64Mi"), Limits: list("100m", "64Mi")}
 }

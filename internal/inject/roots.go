@@ -23,8 +23,8 @@ const (
 	podRootsFile = addedCADir + "/" + sidecar.RootsFile
 
 	// podCertDirs is read by OpenSSL, and so by curl and Python, and by Go. Each also keeps
-	// its default bundle, but for httpx, which on Red Hat's images needs the last directory.
-	podCertDirs = addedCADir + ":" + imageCertDirs + ":/etc/pki/ca-trust/extracted/pem/directory-hash"
+	// its default bundle, but for httpx, which finds the image's roots in the other directories.
+	podCertDirs = addedCADir + "/" + sidecar.SystemDirs
 
 	// maxHashed bounds the CAs that a Secret's volume shows under their hashed names.
 	// Each such file is the whole bundle, so that it needs no key of its own.
@@ -36,12 +36,15 @@ const (
 var publicRoots = sync.OnceValue(truststore.BuiltInRoots)
 
 // replacingVariables name a bundle that takes the place of the system's.
-var replacingVariables = []string{"REQUESTS_CA_BUNDLE", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "HTTPLIB2_CA_CERTS", "SSL_CERT_FILE"}
+var replacingVariables = []string{
+	"REQUESTS_CA_BUNDLE", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "HTTPLIB2_CA_CERTS", "SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO",
+}
 
 // hiddenRoots says what becomes of the CA variables that ours outrank all the
 // same. To withhold ours for their sake would leave other clients without the CAs.
 var hiddenRoots = map[string]string{
-	"PIP_CERT": "which pip ignores beside REQUESTS_CA_BUNDLE, so its CAs belong in TrustedCA",
+	"SSL_CERT_DIR": "which httpx ignores beside SSL_CERT_FILE, so its CAs belong in TrustedCA",
+	"PIP_CERT":     "which pip ignores beside REQUESTS_CA_BUNDLE, so its CAs belong in TrustedCA",
 }
 
 // addRoots plans the public roots together with the extra CAs, in each form that a
@@ -56,7 +59,8 @@ func (p *Plan) addRoots(certs []*x509.Certificate) error {
 		return nil
 	}
 	p.addBundle(certs, addedCADir)
-	p.hasRoots, p.java.trust = true, truststore.JavaOptions(addedCADir+"/"+sidecar.JavaFile)
+	// Java finds a store's type by itself. If told ours, Java 8 could not open a program's own JKS.
+	p.hasRoots, p.java.trust = true, []string{"-Djavax.net.ssl.trustStore=" + addedCADir + "/" + sidecar.JavaFile}
 	p.addVariable("SSL_CERT_DIR", podCertDirs)
 	p.addVariable("GIT_SSL_CAPATH", addedCADir)
 	p.addVariable("NODE_EXTRA_CA_CERTS", addedCADir+"/"+sidecar.ExtraFile)
@@ -75,12 +79,14 @@ func (p *Plan) addRoots(certs []*x509.Certificate) error {
 		return fmt.Errorf("the trusted CA bundle: %w", err)
 	}
 	maps.Copy(p.data, files)
-	items := []corev1.KeyToPath{{Key: CAKey, Path: CAKey}}
+	items := []corev1.KeyToPath{{Key: CAKey, Path: CAKey}, {Key: CAKey, Path: sidecar.SystemDirs + "/" + CAKey}}
 	for _, key := range slices.Sorted(maps.Keys(files)) {
 		items = append(items, corev1.KeyToPath{Key: key, Path: key})
 	}
 	if hashed := truststore.Directory(certs); len(hashed) > maxHashed {
-		p.addVariable("SSL_CERT_FILE", podRootsFile)
+		for _, name := range []string{"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO"} {
+			p.addVariable(name, podRootsFile)
+		}
 	} else {
 		for _, name := range slices.Sorted(maps.Keys(hashed)) {
 			items = append(items, corev1.KeyToPath{Key: CAKey, Path: name})
@@ -120,11 +126,42 @@ func isCAVariable(name string) bool {
 		slices.ContainsFunc(truststore.Variables, func(v truststore.Variable) bool { return v.Name == name })
 }
 
-// hidesOwnRoots reports whether the planned variable with this name would make a client
-// pass over CAs that a container mounts, or names. requests falls back to curl's variable.
-func (p *Plan) hidesOwnRoots(name string, own []corev1.EnvVar, roots ownRoots) bool {
-	isCurls := func(v corev1.EnvVar) bool { return v.Name == "CURL_CA_BUNDLE" && p.namesOtherRoots(v) }
-	return roots.pem && slices.Contains(replacingVariables, name) || name == "REQUESTS_CA_BUNDLE" && slices.ContainsFunc(own, isCurls)
+// besideOwnRoots changes the wanted variables so that no client passes over the CAs that a
+// container mounts or names, and as many as can be still get ours.
+func (p *Plan) besideOwnRoots(wanted, own []corev1.EnvVar, roots ownRoots) []corev1.EnvVar {
+	find := func(name string) (corev1.EnvVar, bool) {
+		if i := lastOwnVariable(own, name); i >= 0 && p.namesOtherRoots(own[i]) {
+			return own[i], true
+		}
+		return corev1.EnvVar{}, false
+	}
+	remove := func(names ...string) {
+		wanted = slices.DeleteFunc(wanted, func(v corev1.EnvVar) bool { return slices.Contains(names, v.Name) })
+	}
+	add := func(name, value string) {
+		if remove(name); !slices.ContainsFunc(own, hasName(name)) {
+			wanted = append(wanted, corev1.EnvVar{Name: name, Value: value})
+		}
+	}
+	if roots.pem {
+		remove(replacingVariables...)
+	}
+	file, hasFile := find("SSL_CERT_FILE")
+	_, hasDirs := find("SSL_CERT_DIR")
+	switch _, hasCurls := find("CURL_CA_BUNDLE"); {
+	case hasCurls: // to which requests falls back
+		remove("REQUESTS_CA_BUNDLE")
+	case hasDirs:
+		remove("CURL_CA_BUNDLE")
+	case hasFile && !roots.pem && file.ValueFrom == nil && !strings.Contains(file.Value, "$"):
+		add("CURL_CA_BUNDLE", file.Value) // curl passes over SSL_CERT_FILE beside SSL_CERT_DIR
+	case hasFile:
+		remove("CURL_CA_BUNDLE", "SSL_CERT_DIR")
+	}
+	if hasDirs && !roots.pem { // only a bundle can bring our CAs
+		add("SSL_CERT_FILE", podRootsFile)
+	}
+	return wanted
 }
 
 // namesOtherRoots reports whether a container's own variable gives some client

@@ -92,6 +92,11 @@ const (
 
 	// MountDir is where a container finds its directory.
 	MountDir = "/etc/wayout/ca"
+
+	// SystemDirs follows MountDir and a slash in SSL_CERT_DIR, where it lists the directories of
+	// systems' roots. It is also a subdirectory, since httpx before 0.28 passes the variable
+	// on to OpenSSL only if all of it, taken as one path, exists.
+	SystemDirs = ":/etc/ssl/certs:/etc/pki/tls/certs:/etc/pki/ca-trust/extracted/pem/directory-hash"
 )
 
 // Decode reads Settings or a Pod. Its errors quote nothing, since there may be a password.

@@ -16,7 +16,8 @@ import (
 // the extra CAs, in the variables that each common runtime reads.
 type InjectOptions struct {
 	// Relay, if set, adds a sidecar that carries every call by the right route, with
-	// any login. Variables alone cannot say as much, so set it where you can.
+	// any login. Variables alone cannot say as much, so set it where you can;
+	// see [RelayFor].
 	Relay *RelayOptions
 
 	// Containers names the containers and init containers to inject. Empty
@@ -63,6 +64,9 @@ const (
 	// can add it to the image's roots does so; requests and Java get Mozilla's in
 	// their place. With or without a bundle, it also gives the route to Java and
 	// Node, which ignore the proxy variables.
+	//
+	// It is the default. To name it also serves Java 8 in full, by JAVA_TOOL_OPTIONS,
+	// which hides the image's variable of that name.
 	CAEverywhere CAMode = "everywhere"
 
 	// CAReplace trusts the bundle in place of the image's roots, and mounts it
@@ -73,34 +77,6 @@ const (
 	// CASkip leaves the containers' trust alone.
 	CASkip CAMode = "skip"
 )
-
-// RelayOptions describe the sidecar that a pod's clients use as their proxy. It logs
-// in by Basic, NTLM or Kerberos, so that they hold no password, and sends direct
-// whatever the cluster's DNS or the pod's hosts file knows. A new password, proxy or
-// list reaches it with no restart.
-//
-// It needs Kubernetes 1.29 or later. A pod with hostNetwork, or with the label
-// wayout.dev/relay=disabled, gets variables alone.
-type RelayOptions struct {
-	// Image is wayout's own, which has the command at /wayout. It is required.
-	Image string
-
-	// LoginSecret names a Secret in the pod's namespace, whose login outranks the
-	// one in the proxy's URL. It has the keys username and password, or for
-	// Kerberos krb5.conf, and krb5.keytab or those two.
-	LoginSecret string
-
-	// Direct are entries for the clients' own list, such as the cluster's ranges, whose
-	// traffic then passes the relay by. A change to them restarts the pods.
-	Direct []string
-
-	// Resources are the sidecar's. Nil means requests of 10m and 32Mi and limits of 250m
-	// and 64Mi, or 100m and 64Mi for both in a pod of the class Guaranteed.
-	Resources *corev1.ResourceRequirements
-
-	// RunAsUser is the sidecar's user, as in [MergeOptions].
-	RunAsUser int64
-}
 
 // MergeOptions describe the init container that merges credentials into a
 // cloud config. Its objects are given with their data, so that a change
@@ -170,8 +146,14 @@ type Injection struct {
 	//   - "proxy-unsupported": Java cannot use this kind of proxy.
 	//   - "java-route-withheld": Java gets no proxy in the container that Entry
 	//     names, which has proxy variables of its own.
-	//   - "java-options-moved": Java's options are in JDK_JAVA_OPTIONS, which
-	//     Java 8 ignores. Entry is "container/JAVA_TOOL_OPTIONS".
+	//   - "java-options-moved", "java-8-partial": Java 8 lacks some settings in the
+	//     container that Entry names.
+	//   - "login-unsupported", "login-needs-relay": only the relay can log in for
+	//     Java, or for any client.
+	//   - "service-unlisted": a Service's short name goes to the proxy.
+	//   - "list-unread": the container runs BusyBox's wget, which reads no list.
+	//   - "own-roots-kept": some clients keep to the CAs that the container mounts.
+	//   - "env-from-unread": the container's envFrom may be overridden.
 	Omissions []dialect.Omission
 }
 
@@ -203,16 +185,17 @@ func (i Injection) MarshalText() ([]byte, error) { return []byte(i.String()), ni
 // in the cluster, or with just a namespace and a name if it does not exist yet.
 // It is not changed. Without its data a new random key is made, which restarts
 // the pods, so do not read it from a cache. Give each template its own, except
-// that those injected with [CAEverywhere] and the same rules and Runtime may
-// share one.
+// that those with the same rules and options may share one, if they have no merge
+// or envFrom and all or none get the relay.
 //
-// The companion may be nil while the proxy has no login, and there is no CA to
-// pass on and no merge. Otherwise the error wraps [ErrCompanionNeeded].
+// The companion may be nil while the proxy has no login, and there is no relay, CA
+// or merge. Otherwise the error wraps [ErrCompanionNeeded].
 //
 // The template may be fresh or already injected. Injecting twice changes
 // nothing, and what rules and options no longer ask for is removed. A variable
 // that someone else has set or edited is left alone, in both letter cases, and
 // is an omission if its value differs, unless [InjectOptions.TakeOver] is set.
+// A container's own NO_PROXY is joined to the list, and its envFrom wins.
 // The pods restart when the settings, CAs or credentials change.
 //
 // A template with more than 1,000 containers is an error, as is one whose injected

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/wayout/wayout/internal/files"
 	contract "github.com/wayout/wayout/internal/sidecar"
@@ -133,7 +134,13 @@ func (s *sidecar) writeTrust() error {
 // writeDir makes dir hold just these files, for any user. It replaces each
 // file in one step, and never the directory, which containers have mounted.
 func writeDir(dir string, all map[string][]byte) error {
-	for _, path := range []string{dir, filepath.Join(dir, filepath.Dir(contract.RequestsFile))} {
+	paths := []string{dir, filepath.Join(dir, filepath.Dir(contract.RequestsFile))}
+	parent := dir
+	for name := range strings.SplitSeq(contract.SystemDirs, "/") { // each level, for the sake of its mode
+		parent = filepath.Join(parent, name)
+		paths = append(paths, parent)
+	}
+	for _, path := range paths {
 		if err := os.MkdirAll(path, 0o755); err != nil {
 			return err
 		}
