@@ -46,6 +46,8 @@ func routerFor(c proxy.Config) *proxy.Router {
 func TestSync(t *testing.T) {
 	named := func(name string) types.NamespacedName { return types.NamespacedName{Namespace: "ns", Name: name} }
 	const fromEnvironment = "http://env.test:1 .env.test"
+	const metadata = "metadata.google.internal,100.100.100.200,168.63.129.16,169.254.169.252,169.254.169.254,169.254.170.2," +
+		"169.254.170.23,fd00:ec2::23,fd00:ec2::254,fd20:ce::254"
 	for _, tt := range []struct {
 		name, settings string
 		options        kube.WatcherOptions
@@ -74,13 +76,13 @@ func TestSync(t *testing.T) {
 			name:     "kubeadm",
 			settings: `"httpsProxy": "c.test:1"`,
 			options:  kube.WatcherOptions{ClusterNetworks: true},
-			want:     "http://c.test:1 localhost,127.0.0.1,::1,.k8s.test,.svc,10.96.0.0/12,fd00::/108,10.244.0.0/16",
+			want:     "http://c.test:1 localhost,127.0.0.1,::1,.k8s.test,.svc,10.96.0.0/12,fd00::/108,10.244.0.0/16," + metadata,
 		},
 		{
 			name:     "kubeadm and a JSON list",
 			settings: `"httpsProxy": "c.test:1", "noProxy": "[\"10.0.0.0\\/8\"]"`,
 			options:  kube.WatcherOptions{ClusterNetworks: true},
-			want:     "http://c.test:1 localhost,127.0.0.1,::1,.k8s.test,.svc,10.96.0.0/12,fd00::/108,10.244.0.0/16,10.0.0.0/8",
+			want:     "http://c.test:1 localhost,127.0.0.1,::1,.k8s.test,.svc,10.96.0.0/12,fd00::/108,10.244.0.0/16," + metadata + ",10.0.0.0/8",
 		},
 		{
 			name:     "no user",

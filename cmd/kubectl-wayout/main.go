@@ -44,7 +44,7 @@ func rootCommand() *cobra.Command {
 	config := newKubeconfig(root)
 	root.AddCommand(auditCommand(config))
 	root.AddCommand(injectCommand(config))
-	root.AddCommand(manifestsCommand())
+	root.AddCommand(manifestsCommand(config))
 	root.AddCommand(noProxyCommand(config))
 	root.AddCommand(webhookCommand(config))
 	root.AddCommand(doctorCommand(config), launcherCommand())

@@ -14,27 +14,16 @@ rules:
     resources: [networks]
     resourceNames: [cluster]
     verbs: [get, watch]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata: {name: my-operator-networks}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: my-operator-networks}
-subjects:
-  - {kind: ServiceAccount, namespace: my-namespace, name: my-operator}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata: {name: my-operator-networks, namespace: kube-system}
-rules:
+  # These are in kube-system. A Role there is narrower, but GKE Autopilot refuses one.
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [kubeadm-config, kube-proxy, coredns, cilium-config]
     verbs: [get, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata: {name: my-operator-networks, namespace: kube-system}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: my-operator-networks}
+kind: ClusterRoleBinding
+metadata: {name: my-operator-networks}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: my-operator-networks}
 subjects:
   - {kind: ServiceAccount, namespace: my-namespace, name: my-operator}
 ---

@@ -75,14 +75,15 @@ func TestANarrowRoleGivesTheNetworksThatItAllows(t *testing.T) {
 			}
 		}
 
-		expect(time.Hour, "localhost,127.0.0.1,.cluster.local,.svc,10.96.0.0/16", "")
+		expect(time.Hour, "localhost,127.0.0.1,.cluster.local,.svc,10.96.0.0/16,"+metadata, "")
 		if n := api.denials.Load(); n > 6*13 {
 			t.Errorf("%d forbidden requests in an hour, want one for each of six objects every five minutes", n)
 		}
+		all := strings.Replace(ownList, metadata, "10.42.0.0/16,"+metadata, 1)
 		api.allow("/")
-		expect(watchLifetime+optionalRetry, ownList+",10.42.0.0/16", "")
+		expect(watchLifetime+optionalRetry, all, "")
 		api.allow(narrow...)
-		expect(watchLifetime+optionalRetry, ownList+",10.42.0.0/16", "needs a Role in default")
+		expect(watchLifetime+optionalRetry, all, "needs a Role in default")
 	})
 }
 
@@ -108,7 +109,7 @@ func TestTheShippedRoleAllowsEveryNetworkSource(t *testing.T) {
 			return read && slices.Contains(rule.Verbs, "watch") &&
 				slices.Contains(rule.APIGroups, o.Resource.Group) && slices.Contains(rule.Resources, o.Resource.Resource)
 		}
-		if !slices.ContainsFunc(rules[o.Namespace], allows) {
+		if !slices.ContainsFunc(slices.Concat(rules[""], rules[o.Namespace]), allows) {
 			t.Errorf("no rule allows %v", o)
 		}
 	}

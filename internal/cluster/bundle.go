@@ -13,6 +13,10 @@ import (
 	"github.com/wayout/wayout/internal/trust"
 )
 
+// OpenShift fills its bundle with its public roots, well over a hundred, even when no trustedCA
+// is named. Those are no CA of the cluster's. A far shorter bundle is not that one, and applies.
+const fewestPublicRoots = 32
+
 // addCAs adds the cluster's CAs to the start-up ones. They come from a bundle object if
 // there is one, and otherwise from the source's own keys. CAs elsewhere get a warning.
 func (r *reader) addCAs(ctx context.Context, got *reading) (err error) {
@@ -20,9 +24,10 @@ func (r *reader) addCAs(ctx context.Context, got *reading) (err error) {
 	if got.keys == nil && r.options.CABundle.Name == "" {
 		read = r.access.readIfAllowed // a role that lacks the source may well lack its bundle
 	}
-	if r.options.CABundle.Name != "" {
+	switch {
+	case r.options.CABundle.Name != "":
 		from = r.options.CABundle
-	} else if got.source.bundle.Name != "" {
+	case got.source.bundle.Name != "":
 		from = got.source.bundle
 	}
 	if from != got.source.Object {
@@ -40,8 +45,12 @@ func (r *reader) addCAs(ctx context.Context, got *reading) (err error) {
 	}
 	// It is checked alone, so that the start-up CAs cannot make a broken bundle pass.
 	cas := []byte(bundle)
-	if _, err := trust.Parse(cas); err != nil {
+	certs, err := trust.Parse(cas)
+	if err != nil {
 		return fmt.Errorf("the CA bundle in %v: %w", from, err)
+	}
+	if from == got.source.bundle && got.keys != nil && got.keys[trustedCAKey] == "" && len(certs) >= fewestPublicRoots {
+		return nil
 	}
 	if len(got.config.TrustedCA) > 0 {
 		cas = slices.Concat(got.config.TrustedCA, []byte("\n"), cas)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"net/http"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -26,6 +27,7 @@ type Client struct {
 	dynamic dynamic.Interface
 
 	hasDiscovery atomic.Bool
+	serverNames  atomic.Pointer[[]string] // in its certificate
 }
 
 // NewClient returns a Client that has contacted nothing yet. A Timeout in config cuts watches too.
@@ -33,11 +35,14 @@ func NewClient(config *rest.Config) (*Client, error) {
 	config = dynamic.ConfigFor(config)
 	config.QPS = -1 // it makes a few requests, one at a time; a RateLimiter still applies
 	config.WarningHandler = rest.NoWarnings{}
+	c := new(Client)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return certificateReader{next, &c.serverNames} })
 	api, err := rest.UnversionedRESTClientFor(config)
 	if err != nil {
 		return nil, err
 	}
-	return &Client{rest: api, dynamic: dynamic.New(api)}, nil
+	c.rest, c.dynamic = api, dynamic.New(api)
+	return c, nil
 }
 
 // Data returns the decoded keys of a ConfigMap or Secret, or nil if it does not exist.

@@ -19,7 +19,7 @@ import (
 )
 
 // A state is where an attempt to refresh the settings leaves a [Follower].
-// In all but the first, the last good rules stay.
+// Where no read succeeded, the last good rules stay.
 type state int
 
 const (
@@ -28,6 +28,7 @@ const (
 	unreachable         // the API server failed, or did not answer
 	brieflyDenied       // access is denied, perhaps by a starting server; not reported yet
 	denied              // the denial has lasted
+	unwatched           // the settings were read, but a watch stays denied
 )
 
 // A Follower keeps the result of [Read] current.
@@ -132,8 +133,11 @@ func (f *Follower) Start(ctx context.Context) error {
 		state, _ := f.refresh(ctx, watches.denial)
 		watches.add(ctx, f.used())
 		delay := slowestRetry
-		if state == current || state == invalid {
+		switch state {
+		case current, invalid:
 			delay = watchLifetime // for optional objects, which may have no watch
+		case unwatched:
+			delay = optionalRetry // the other watches still tell of changes, and so does this one once it opens
 		}
 		select {
 		case <-ctx.Done():
@@ -159,6 +163,7 @@ func (f *Follower) refresh(ctx context.Context, checkWatch func(context.Context,
 	defer cancel()
 
 	warning, err := f.load(limited)
+	loaded := err == nil
 	for _, o := range f.reader.options.Objects() {
 		if need, ok := f.reader.access.used[o]; ok && need == needed && err == nil {
 			err = checkWatch(limited, o)
@@ -177,6 +182,8 @@ func (f *Follower) refresh(ctx context.Context, checkWatch func(context.Context,
 	switch {
 	case err == nil:
 		return current, nil
+	case IsDenied(err) && loaded:
+		return unwatched, problem
 	case IsDenied(err):
 		return denied, problem
 	case errors.As(err, new(ReadError)):

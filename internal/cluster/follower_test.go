@@ -15,9 +15,15 @@ import (
 )
 
 // A denier is an empty cluster that, while it is set, forbids watches of Secrets and seems to be starting.
-type denier struct{ atomic.Bool }
+type denier struct {
+	atomic.Bool
+	reads atomic.Int64 // of the Secret
+}
 
 func (d *denier) RoundTrip(r *http.Request) (*http.Response, error) {
+	if r.URL.Path == secretPath {
+		d.reads.Add(1)
+	}
 	status := http.StatusNotFound
 	if d.Load() && (r.URL.Path == "/readyz" || r.URL.Query().Has("watch") && strings.HasSuffix(r.URL.Path, "/secrets")) {
 		status = http.StatusForbidden
@@ -54,6 +60,24 @@ func TestFollowerReportsOnlyADenialThatLasts(t *testing.T) {
 		stop()
 		if err := <-done; err != nil {
 			t.Error(err)
+		}
+	})
+}
+
+func TestAForbiddenWatchCostsOneReadAMinute(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var api denier
+		api.Store(true)
+		follower, err := NewFollower(&rest.Config{Host: "http://cluster.test", Transport: &api}, asPlugin, nil, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		go func() { _ = follower.Start(t.Context()) }() // it returns only nil
+		time.Sleep(time.Minute)
+		api.reads.Store(0)
+		time.Sleep(10 * time.Minute)
+		if reads := api.reads.Load(); reads != 10 || !IsDenied(follower.Err()) {
+			t.Errorf("got %d reads in ten minutes, and the error %v", reads, follower.Err())
 		}
 	})
 }

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/wayout/wayout/internal/hostport"
+	"github.com/wayout/wayout/internal/podnet"
 )
 
 // An Entry is something that a cluster's pods must reach directly.
@@ -39,10 +40,11 @@ const (
 	ServiceRange
 	PodRange
 	Node
+	Metadata
 )
 
 func (k Kind) String() string {
-	return [...]string{"loopback", "DNS suffix", "API server", "service range", "pod range", "node"}[k]
+	return [...]string{"loopback", "DNS suffix", "API server", "service range", "pod range", "node", "cloud metadata"}[k]
 }
 
 // Texts returns the entries as NO_PROXY has them.
@@ -75,6 +77,7 @@ func Addresses(ctx context.Context, config *rest.Config) (entries []Entry, unkno
 		}
 		found.collect(s, items)
 	}
+	found.collectDomain(client)
 	entries, unknown = found.entries, found.failures
 	for _, kind := range []Kind{DNSSuffix, APIServer, ServiceRange, PodRange, Node} {
 		if !hasKind(entries, kind) {
@@ -177,6 +180,9 @@ func withDefaults(entries []Entry) []Entry {
 	if slices.ContainsFunc(entries, func(e Entry) bool { return e.block().Addr().Is6() }) {
 		defaults = append(defaults, Entry{Text: "::1", Kind: Loopback, Source: "every cluster with IPv6"})
 	}
+	for _, text := range podnet.Metadata {
+		defaults = append(defaults, Entry{Text: text, Kind: Metadata, Source: always})
+	}
 	return append(defaults, entries...)
 }
 
@@ -199,8 +205,9 @@ func tidy(entries []Entry) []Entry {
 	return slices.DeleteFunc(entries, func(e Entry) bool {
 		repeated := seen[e.Text]
 		seen[e.Text] = true
-		// The API server's address stays inside its range, for clients that read no CIDR.
-		return repeated || e.Kind != APIServer && slices.ContainsFunc(e.wider(), func(text string) bool { return listed[text] })
+		// These addresses stay inside a range, for clients that read no CIDR.
+		stays := e.Kind == APIServer || e.Kind == Metadata
+		return repeated || !stays && slices.ContainsFunc(e.wider(), func(text string) bool { return listed[text] })
 	})
 }
 

@@ -1,9 +1,12 @@
 package cluster
 
 import (
+	"crypto/tls"
+	"crypto/x509"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 
@@ -106,7 +109,8 @@ func TestAddresses(t *testing.T) {
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			entries, unknown := Addresses(t.Context(), serve(t, plainCluster(tt.cluster)).config)
-			if diff := cmp.Diff(strings.Fields("localhost 127.0.0.1 "+tt.want), Texts(entries)); diff != "" {
+			want := append(strings.Fields("localhost 127.0.0.1 "+tt.want), strings.Split(metadata, ",")...)
+			if diff := cmp.Diff(want, Texts(entries)); diff != "" {
 				t.Errorf("entries (-want +got):\n%s", diff)
 			}
 			var got []string
@@ -136,6 +140,9 @@ func TestAddressesSayWhereTheyCameFrom(t *testing.T) {
 		{"10.42.0.0/24", PodRange, "Node a", true},
 		{"10.0.0.2", Node, "Node a", true},
 	}
+	for text := range strings.SplitSeq(metadata, ",") {
+		want = append(want, Entry{text, Metadata, "every cluster", false})
+	}
 	if diff := cmp.Diff(want, entries); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
@@ -150,5 +157,48 @@ func TestRefusedLoginGivesOneErrorAndNoGuess(t *testing.T) {
 	entries, unknown := Addresses(t.Context(), &rest.Config{Host: server.URL})
 	if len(entries) > 0 || len(unknown) != 1 || !apierrors.IsUnauthorized(unknown[0]) {
 		t.Errorf("got %v and %v", entries, unknown)
+	}
+}
+
+// A certified transport says that its answers came over TLS, from a server with these names.
+type certified []string
+
+func (names certified) RoundTrip(r *http.Request) (*http.Response, error) {
+	response, err := http.DefaultTransport.RoundTrip(r)
+	if err == nil {
+		response.TLS = &tls.ConnectionState{PeerCertificates: []*x509.Certificate{{DNSNames: names}}}
+	}
+	return response, err
+}
+
+func TestDomainFromTheServersCertificate(t *testing.T) {
+	const service = "kubernetes.default.svc"
+	for _, tt := range []struct {
+		name    string
+		names   certified
+		cluster objects
+		want    string
+	}{
+		{"a domain of its own", certified{"api.corp", service, service + ".k8s.corp"}, nil, ".k8s.corp"},
+		{"a name cut short", certified{service + ".cluster", service + ".cluster.local"}, nil, ".cluster.local"},
+		{"a public suffix", certified{service + ".com"}, nil, ".cluster.local"},
+		{"CoreDNS knows better", certified{service + ".old"}, objects{systemPath + "coredns": `data: {Corefile: kubernetes k8s}`}, ".k8s"},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			api := serve(t, plainCluster(tt.cluster))
+			api.set(secretPath, secret("address", "p.test:1"))
+			api.config.Transport = tt.names
+			listed, _ := Addresses(t.Context(), api.config)
+			read, _, err := Read(t.Context(), api.config, asPlugin, nil)
+			if err != nil {
+				t.Fatal(err)
+			}
+			for _, entries := range [][]Entry{listed, read.Networks} {
+				suffixes := slices.DeleteFunc(entries, func(e Entry) bool { return e.Kind != DNSSuffix })
+				if diff := cmp.Diff([]string{tt.want, ".svc"}, Texts(suffixes)); diff != "" {
+					t.Errorf("(-want +got):\n%s", diff)
+				}
+			}
+		})
 	}
 }

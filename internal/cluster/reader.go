@@ -196,6 +196,7 @@ func (r *reader) addNetworks(ctx context.Context, got *reading) error {
 			return err
 		}
 	}
+	found.collectDomain(r.access.client)
 	config := &got.config
 	got.networks = tidy(withDefaults(found.entries))
 	config.NoProxy = rules.Prepend(Texts(got.networks), config.NoProxy)

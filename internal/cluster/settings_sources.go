@@ -36,6 +36,9 @@ var openShiftConfig = schema.GroupVersion{Group: "config.openshift.io", Version:
 // OpenShiftBundle has the CAs that go with OpenShift's proxy.
 var OpenShiftBundle = ConfigMap("openshift-config-managed", "trusted-ca-bundle")
 
+// trustedCAKey names a ConfigMap that OpenShift copies into its bundle.
+const trustedCAKey = "trustedCA"
+
 // FromOpenShift is OpenShift's Proxy/cluster, with its CA bundle.
 func FromOpenShift() Source {
 	o := Object{"Proxy", openShiftConfig.WithResource("proxies"), "", "cluster"}
@@ -49,8 +52,7 @@ func FromOpenShift() Source {
 			}
 			data[field.Key] = value
 		}
-		// This names a ConfigMap that OpenShift copies into its bundle, so that should not be empty.
-		data["trustedCA"], _, _ = unstructured.NestedString(item.Object, "spec", "trustedCA", "name")
+		data[trustedCAKey], _, _ = unstructured.NestedString(item.Object, "spec", "trustedCA", "name")
 		return data, nil
 	}}
 }

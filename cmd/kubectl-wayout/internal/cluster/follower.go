@@ -13,13 +13,13 @@ import (
 // A Follower keeps the result of [ReadSettings] current.
 type Follower struct {
 	*reader.Follower
-	nodes   *nodes
-	onError func(error)
+	topology *topology
+	onError  func(error)
 
 	mu         sync.Mutex
 	settings   *Settings
 	read       *reader.Settings // what settings were made from,
-	generation int              // with this one of the nodes
+	generation int              // with this one of the topology
 }
 
 // NewFollower returns a Follower that has contacted nothing yet. onError, if not
@@ -29,18 +29,18 @@ func NewFollower(config *rest.Config, onError func(error)) (*Follower, error) {
 	if err != nil {
 		return nil, err
 	}
-	nodes, err := newNodes(config)
+	topology, err := newTopology(config)
 	if err != nil {
 		return nil, err
 	}
-	return &Follower{Follower: follower, nodes: nodes, onError: onError}, nil
+	return &Follower{Follower: follower, topology: topology, onError: onError}, nil
 }
 
 // Start follows the cluster until ctx ends, and then returns nil.
 func (f *Follower) Start(ctx context.Context) error {
 	var running sync.WaitGroup
 	defer running.Wait()
-	running.Go(func() { f.nodes.run(ctx, f.onError) })
+	running.Go(func() { f.topology.run(ctx, f.onError) })
 	return f.Follower.Start(ctx)
 }
 
@@ -50,12 +50,12 @@ func (f *Follower) Settings() *Settings {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	read := f.Follower.Settings()
-	if read == nil || f.settings == nil && !f.nodes.settled() {
+	if read == nil || f.settings == nil && !f.topology.settled() {
 		return nil
 	}
-	if _, generation := f.nodes.values(); read != f.read || generation != f.generation {
-		// Most changes of the nodes change nothing here.
-		if next := newSettings(read, f.nodes); read != f.read || !reflect.DeepEqual(next, f.settings) {
+	if generation := f.topology.generation(); read != f.read || generation != f.generation {
+		// Most changes of the topology change nothing here.
+		if next := newSettings(read, f.topology); read != f.read || !reflect.DeepEqual(next, f.settings) {
 			f.settings = next
 		}
 		f.read, f.generation = read, generation

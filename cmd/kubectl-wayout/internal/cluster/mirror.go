@@ -21,7 +21,7 @@ import (
 const (
 	pageSize      = 250
 	firstRetry    = 250 * time.Millisecond
-	slowestRetry  = 30 * time.Second
+	slowestRetry  = 10 * time.Second
 	watchLifetime = 5 * time.Minute
 )
 
@@ -32,12 +32,14 @@ type mirror[T comparable] struct {
 	list      func(context.Context, metav1.ListOptions) (runtime.Object, error)
 	watch     func(context.Context, metav1.ListOptions) (watch.Interface, error)
 	summarize func(runtime.Object) T
+	compare   func(a, b T) int // may be nil
 
-	mu      sync.Mutex
-	items   map[string]T // by key; nil until a list has succeeded
-	sorted  []T          // the items, or nil if they have changed
-	changes int
-	denied  bool // the latest list was forbidden
+	mu         sync.Mutex
+	items      map[string]T // by key; nil until a list has succeeded
+	counts     map[T]int    // how many items have each summary
+	distinct   []T          // the keys of counts, or nil if they have changed
+	generation int          // rises when they do
+	denied     bool         // the latest list was forbidden
 }
 
 // key tells an object from the others of its resource.
@@ -46,17 +48,18 @@ func key(object runtime.Object) string {
 	return o.GetNamespace() + "/" + o.GetName()
 }
 
-// values returns the summaries by namespace and name, and a number that changes when they do.
+// values returns each distinct summary, and a number that rises when they change.
 // The caller must not change the slice.
 func (m *mirror[T]) values() (_ []T, generation int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.sorted == nil {
-		for _, key := range slices.Sorted(maps.Keys(m.items)) {
-			m.sorted = append(m.sorted, m.items[key])
+	if m.distinct == nil {
+		m.distinct = slices.Clip(slices.Collect(maps.Keys(m.counts)))
+		if m.compare != nil {
+			slices.SortFunc(m.distinct, m.compare)
 		}
 	}
-	return slices.Clip(m.sorted), m.changes
+	return m.distinct, m.generation
 }
 
 // settled reports whether a list has succeeded, or is forbidden, so that waiting is no use.
@@ -83,8 +86,11 @@ func (m *mirror[T]) load(ctx context.Context) (version string, err error) {
 	if m.denied = apierrors.IsForbidden(err); err != nil {
 		return "", fmt.Errorf("listing %s: %w", m.name, err)
 	}
-	m.items, m.sorted = items, nil
-	m.changes++
+	m.items, m.counts, m.distinct = items, map[T]int{}, nil
+	for _, summary := range items {
+		m.counts[summary]++
+	}
+	m.generation++
 	return version, nil
 }
 
@@ -92,6 +98,9 @@ func (m *mirror[T]) loadPage(ctx context.Context, options metav1.ListOptions, it
 	ctx, cancel := context.WithTimeout(ctx, reader.ReadTimeout)
 	defer cancel()
 	page, err := m.list(ctx, options)
+	if apierrors.IsNotFound(err) { // the server has no such resource
+		return new(metav1.List), nil
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -101,15 +110,18 @@ func (m *mirror[T]) loadPage(ctx context.Context, options metav1.ListOptions, it
 	})
 }
 
-// run keeps the summaries current until ctx ends. onError, if not nil, hears once of each new failure.
-func (m *mirror[T]) run(ctx context.Context, onError func(error)) {
+// run keeps the summaries current until ctx ends. onLoad follows each list that
+// succeeds, and onError hears once of each new failure. Either may be nil.
+func (m *mirror[T]) run(ctx context.Context, onLoad func(), onError func(error)) {
 	var version string
 	var last error
 	for delay := firstRetry; ; delay = min(2*delay, slowestRetry) {
 		var err error
 		began := time.Now()
 		if version == "" {
-			version, err = m.load(ctx)
+			if version, err = m.load(ctx); err == nil && onLoad != nil {
+				onLoad()
+			}
 		}
 		if err == nil {
 			version, err = m.follow(ctx, version)
@@ -160,14 +172,24 @@ func (m *mirror[T]) apply(event watch.Event) {
 	key, summary := key(event.Object), m.summarize(event.Object)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	switch old, had := m.items[key]; {
-	case event.Type == watch.Deleted:
-		delete(m.items, key)
-	case had && old == summary:
-		return
-	default:
+	old, had := m.items[key]
+	delete(m.items, key)
+	if event.Type != watch.Deleted {
 		m.items[key] = summary
+		m.count(summary, +1)
 	}
-	m.sorted = nil
-	m.changes++
+	if had {
+		m.count(old, -1)
+	}
+}
+
+func (m *mirror[T]) count(summary T, change int) {
+	before := m.counts[summary]
+	if m.counts[summary] += change; m.counts[summary] == 0 {
+		delete(m.counts, summary)
+	}
+	if before == 0 || before+change == 0 {
+		m.distinct = nil
+		m.generation++
+	}
 }

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
@@ -33,12 +34,15 @@ func NewServiceWatcher(client corev1client.ServicesGetter, namespace string, onE
 		list:      func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) { return api.List(ctx, o) },
 		watch:     api.Watch,
 		summarize: func(o runtime.Object) inject.Service { return inject.ServiceOf(o.(*corev1.Service)) },
+		compare: func(a, b inject.Service) int {
+			return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+		},
 	}}
 }
 
 // Start follows the cluster until ctx ends, and then returns nil.
 func (w *ServiceWatcher) Start(ctx context.Context) error {
-	w.services.run(ctx, w.onError)
+	w.services.run(ctx, nil, w.onError)
 	return nil
 }
 

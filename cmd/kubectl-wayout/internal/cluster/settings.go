@@ -29,8 +29,8 @@ type Settings struct {
 	// Networks are the cluster's DNS domain and ranges, which stay as nodes come and go.
 	Networks []string
 
-	// NodeRanges are the nodes' pod ranges outside Networks. On k3s, GKE and others,
-	// nothing else tells of pods' addresses. Only relays get them, since those need no restart.
+	// NodeRanges are the pod ranges outside Networks: the nodes' own, or else the subnets that
+	// pods are in. They change as a cluster grows, so only relays get them, which need no restart.
 	NodeRanges []string
 
 	// Kerberos has the files of the relay's login, by key, or is nil.
@@ -40,16 +40,16 @@ type Settings struct {
 	NativeSidecars bool
 }
 
-func newSettings(read *reader.Settings, nodes *nodes) *Settings {
-	all, _ := nodes.values()
-	s := &Settings{Rules: read.Rules, Kerberos: read.Kerberos, NativeSidecars: nativeSidecars(uint(nodes.serverRelease.Load()), all)}
+func newSettings(read *reader.Settings, t *topology) *Settings {
+	nodes, _ := t.nodes.values()
+	s := &Settings{Rules: read.Rules, Kerberos: read.Kerberos, NativeSidecars: nativeSidecars(uint(t.serverRelease.Load()), nodes)}
 	for _, e := range read.Networks {
 		if e.Kind == reader.DNSSuffix || e.Kind == reader.ServiceRange || e.Kind == reader.PodRange {
 			s.Networks = append(s.Networks, e.Text)
 		}
 	}
 	if reader.HasProxy(read.Rules.Config()) {
-		s.NodeRanges = podRanges(all, s.Networks)
+		s.NodeRanges = t.podRanges(s.Networks)
 	}
 	return s
 }
@@ -63,25 +63,25 @@ func (s Settings) Relay(image string) *inject.Relay {
 }
 
 // ReadSettings returns the cluster's settings. It needs only get and list. It tells warn, if
-// that is not nil, of what they leave out: CAs under a key that is not read, and forbidden Nodes.
+// that is not nil, of what they leave out: CAs under a key that is not read, and forbidden Nodes or Pods.
 func ReadSettings(ctx context.Context, config *rest.Config, warn func(error)) (*Settings, error) {
 	read, _, err := reader.Read(ctx, config, options, warn)
 	if err != nil {
 		return nil, err
 	}
-	nodes, err := newNodes(config)
+	topology, err := newTopology(config)
 	if err != nil {
 		return nil, err
 	}
 	if reader.HasProxy(read.Rules.Config()) {
-		switch _, err := nodes.load(ctx); {
+		switch err := topology.load(ctx); {
 		case err != nil && !apierrors.IsForbidden(err):
 			return nil, fault.Errorf("%w", err)
 		case err != nil && warn != nil:
-			warn(fault.Errorf("the nodes' pod ranges and releases are unknown: %w", err))
+			warn(fault.Errorf("the relay may not know the pods' addresses, or that a kubelet is too old for it: %w", err))
 		}
 	}
-	return newSettings(read, nodes), nil
+	return newSettings(read, topology), nil
 }
 
 // FollowerRules returns the least rights that a [Follower] needs: rules for a
@@ -105,8 +105,8 @@ func FollowerRules() (cluster []rbacv1.PolicyRule, namespaced map[string][]rbacv
 			namespaced[o.Namespace] = append(namespaced[o.Namespace], rule)
 		}
 	}
-	nodes := rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"nodes"}, Verbs: []string{"list", "watch"}}
-	return append(cluster, nodes), namespaced
+	topology := rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"nodes", "pods"}, Verbs: []string{"list", "watch"}}
+	return append(cluster, topology), namespaced
 }
 
 // Read returns the rules of [ReadSettings].

@@ -35,7 +35,7 @@ func TestAnOperatorGetsTheWebhooksList(t *testing.T) {
 	defer server.Close()
 	config := &rest.Config{Host: server.URL}
 
-	webhook, err := Read(t.Context(), config, nil)
+	webhook, err := ReadSettings(t.Context(), config, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -44,19 +44,21 @@ func TestAnOperatorGetsTheWebhooksList(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	const want = "localhost,127.0.0.1,.k8s.test,.svc,10.96.0.1,10.96.0.0/16,10.42.0.0/16"
-	if diff := cmp.Diff([]string{want, want}, []string{webhook.Config().NoProxy, operator.Config().NoProxy}); diff != "" {
-		t.Errorf("the webhook's list and the operator's (-want +got):\n%s", diff)
+	if diff := cmp.Diff(webhook.Rules.Config().NoProxy, operator.Config().NoProxy); diff != "" {
+		t.Errorf("the list (-webhook +operator):\n%s", diff)
+	}
+	if diff := cmp.Diff([]string{".k8s.test", ".svc", "10.96.0.0/16", "10.42.0.0/16"}, webhook.Networks); diff != "" {
+		t.Errorf("the networks (-want +got):\n%s", diff)
 	}
 }
 
 func TestFollowerRulesAreNarrow(t *testing.T) {
 	cluster, namespaced := FollowerRules()
-	if diff := cmp.Diff([]string{"default", "kube-system", Namespace}, slices.Sorted(maps.Keys(namespaced))); diff != "" {
+	if diff := cmp.Diff([]string{Namespace}, slices.Sorted(maps.Keys(namespaced))); diff != "" {
 		t.Errorf("namespaces (-want +got):\n%s", diff)
 	}
-	for _, rule := range slices.Concat(cluster, namespaced["default"], namespaced["kube-system"], namespaced[Namespace]) {
-		if rule.APIGroups[0] == "" && len(rule.ResourceNames) != 1 {
+	for _, rule := range slices.Concat(cluster, namespaced[Namespace]) {
+		if rule.APIGroups[0] == "" && !slices.Equal(rule.Resources, []string{"nodes", "pods"}) && len(rule.ResourceNames) != 1 {
 			t.Errorf("%v is not limited to one object", rule)
 		}
 	}

@@ -1,6 +1,7 @@
 package manifests
 
 import (
+	"cmp"
 	_ "embed"
 	"errors"
 	"fmt"
@@ -35,29 +36,47 @@ func CheckImage(image string) error {
 	return nil
 }
 
+// Options say what [Write] writes.
+type Options struct {
+	Image      string // the webhook's
+	RelayImage string // or "", for variables alone
+
+	// OmitNamespace leaves the namespace out. See [NeedsNamespace].
+	OmitNamespace bool
+}
+
+// systemPod is a CEL expression for the pods that the webhook may itself depend on:
+// those of the network, DNS and storage, known by their namespace or their priority.
+const systemPod = `request.namespace in ['kube-system', 'kube-flannel', 'calico-system', 'tigera-operator', 'cilium'] || ` +
+	`has(object.spec.priorityClassName) && object.spec.priorityClassName in ['system-node-critical', 'system-cluster-critical']`
+
 // Write writes every object that the webhook needs, as YAML. The same
-// image always gives the same bytes, and none of them is secret.
-func Write(w io.Writer, image string) error {
-	if err := CheckImage(image); err != nil {
+// options always give the same bytes, and none of them is secret.
+func Write(w io.Writer, o Options) error {
+	if err := cmp.Or(CheckImage(o.Image), CheckImage(cmp.Or(o.RelayImage, o.Image))); err != nil {
 		return err
 	}
 	clusterRules, namespaceRules := rules()
 	return parsed.Execute(w, map[string]any{
-		"Image":          image,
-		"Name":           Name,
-		"WebhookName":    WebhookName,
-		"Namespace":      cluster.Namespace,
-		"InjectLabel":    cluster.InjectLabel,
-		"Enabled":        cluster.Enabled,
-		"Disabled":       cluster.Disabled,
-		"Port":           Port,
-		"MutatePath":     MutatePath,
-		"HealthPort":     HealthPort,
-		"LivePath":       LivePath,
-		"ReadyPath":      ReadyPath,
-		"MemoryLimitMiB": MemoryLimit >> 20,
-		"ClusterRules":   clusterRules,
-		"NamespaceRules": namespaceRules,
+		"Options":           o,
+		"SystemPod":         systemPod,
+		"SystemWebhookName": SystemWebhookName,
+		"KeepWebhookName":   KeepWebhookName,
+		"KeepPath":          KeepPath,
+		"Name":              Name,
+		"WebhookName":       WebhookName,
+		"Namespace":         cluster.Namespace,
+		"InjectLabel":       cluster.InjectLabel,
+		"Enabled":           cluster.Enabled,
+		"Disabled":          cluster.Disabled,
+		"Port":              Port,
+		"MutatePath":        MutatePath,
+		"HealthPort":        HealthPort,
+		"LivePath":          LivePath,
+		"ReadyPath":         ReadyPath,
+		"MemoryLimitMiB":    MemoryLimit >> 20,
+		"ClusterRules":      clusterRules,
+		"NamespaceRules":    namespaceRules,
 	})
 }
 

@@ -17,10 +17,10 @@ import (
 )
 
 // objects decodes the manifests, and fails on a field that Kubernetes lacks.
-func objects(t *testing.T, image string) []runtime.Object {
+func objects(t *testing.T, options Options) []runtime.Object {
 	t.Helper()
 	var text strings.Builder
-	if err := Write(&text, image); err != nil {
+	if err := Write(&text, options); err != nil {
 		t.Fatal(err)
 	}
 	decoder := serializer.NewCodecFactory(scheme.Scheme, serializer.EnableStrict).UniversalDeserializer()
@@ -35,9 +35,9 @@ func objects(t *testing.T, image string) []runtime.Object {
 	return all
 }
 
-func find[T runtime.Object](t *testing.T, image string) (found T) {
+func find[T runtime.Object](t *testing.T, options Options) (found T) {
 	t.Helper()
-	for _, object := range objects(t, image) {
+	for _, object := range objects(t, options) {
 		if match, ok := object.(T); ok {
 			return match
 		}
@@ -46,31 +46,32 @@ func find[T runtime.Object](t *testing.T, image string) (found T) {
 	return found
 }
 
-// Clusters hold these names, and every namespace here but ours is in every cluster.
+// Clusters hold these names. GKE Autopilot refuses a Role in kube-system.
 func TestObjectsAndTheirOrder(t *testing.T) {
-	var got []string
-	for _, object := range objects(t, "wayout") {
-		meta := object.(metav1.Object)
-		got = append(got, fmt.Sprintf("%s %s/%s", object.GetObjectKind().GroupVersionKind().Kind, meta.GetNamespace(), meta.GetName()))
+	names := func(options Options) (got []string) {
+		for _, object := range objects(t, options) {
+			meta := object.(metav1.Object)
+			got = append(got, fmt.Sprintf("%s %s/%s", object.GetObjectKind().GroupVersionKind().Kind, meta.GetNamespace(), meta.GetName()))
+		}
+		return got
 	}
 	want := []string{
-		"MutatingWebhookConfiguration /wayout-webhook",
 		"Namespace /wayout-system",
+		"MutatingWebhookConfiguration /wayout-webhook",
 		"ServiceAccount wayout-system/wayout-webhook",
 		"ClusterRole /wayout-webhook",
 		"ClusterRoleBinding /wayout-webhook",
-		"Role default/wayout-webhook",
-		"RoleBinding default/wayout-webhook",
-		"Role kube-system/wayout-webhook",
-		"RoleBinding kube-system/wayout-webhook",
 		"Role wayout-system/wayout-webhook",
 		"RoleBinding wayout-system/wayout-webhook",
 		"Service wayout-system/wayout-webhook",
 		"Deployment wayout-system/wayout-webhook",
 		"PodDisruptionBudget wayout-system/wayout-webhook",
 	}
-	if diff := cmp.Diff(want, got); diff != "" {
+	if diff := cmp.Diff(want, names(Options{Image: "wayout"})); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
+	}
+	if diff := cmp.Diff(want[1:], names(Options{Image: "wayout", OmitNamespace: true})); diff != "" {
+		t.Errorf("without the namespace (-want +got):\n%s", diff)
 	}
 }
 
@@ -79,8 +80,9 @@ func TestImageStaysText(t *testing.T) {
 		"registry.example.com:5000/team/wayout@sha256:" + strings.Repeat("0", 64),
 		"[::1]:5000/wayout", "null", "1e3", "no", "*a", "#a", `a","b`, `a\nb`, "{{.Name}}", "---",
 	} {
-		if got := find[*appsv1.Deployment](t, image).Spec.Template.Spec.Containers[0].Image; got != image {
-			t.Errorf("%q became %q", image, got)
+		c := find[*appsv1.Deployment](t, Options{Image: image, RelayImage: image}).Spec.Template.Spec.Containers[0]
+		if diff := cmp.Diff([]string{"--relay-image", image, image}, append(c.Args, c.Image)); diff != "" {
+			t.Errorf("(-want +got):\n%s", diff)
 		}
 	}
 }
@@ -94,14 +96,14 @@ func TestImpossibleImageIsRefused(t *testing.T) {
 		"\ufeffwayout":     `an image's name cannot hold '\ufeff'`,
 	} {
 		var text strings.Builder
-		if err := Write(&text, image); err == nil || err.Error() != want || text.Len() > 0 {
+		if err := Write(&text, Options{Image: image}); err == nil || err.Error() != want || text.Len() > 0 {
 			t.Errorf("%q: wrote %d bytes and got %v, want %s", image, text.Len(), err, want)
 		}
 	}
 }
 
-func TestWhichPodsAreSent(t *testing.T) {
-	webhook := find[*admissionv1.MutatingWebhookConfiguration](t, "wayout").Webhooks[0]
+func TestWhichPodsWaitForTheWebhook(t *testing.T) {
+	webhook := find[*admissionv1.MutatingWebhookConfiguration](t, Options{Image: "wayout"}).Webhooks[0]
 	matches := func(s *metav1.LabelSelector, list string) bool {
 		selector, err := metav1.LabelSelectorAsSelector(s)
 		if err != nil {
@@ -123,6 +125,7 @@ func TestWhichPodsAreSent(t *testing.T) {
 		{"wayout.dev/inject=disabled", "", false},
 		{"", "wayout.dev/inject=enabled", false},
 		{"wayout.dev/inject=enabled,kubernetes.io/metadata.name=wayout-system", "", false},
+		{"wayout.dev/inject=enabled,kubernetes.io/metadata.name=kube-system", "", false},
 	} {
 		if got := matches(webhook.NamespaceSelector, test.namespace) && matches(webhook.ObjectSelector, test.pod); got != test.want {
 			t.Errorf("namespace %q, pod %q: got %v", test.namespace, test.pod, got)

@@ -9,9 +9,11 @@ const (
 	// Service, account and roles, and the MutatingWebhookConfiguration.
 	Name = cluster.WebhookName
 
-	// WebhookName is the one entry of the MutatingWebhookConfiguration. The API
-	// server quotes it in errors and metrics.
-	WebhookName = "inject.wayout.dev"
+	// These are the entries of the MutatingWebhookConfiguration. The API server
+	// quotes them in errors and metrics.
+	WebhookName       = "inject.wayout.dev"
+	SystemWebhookName = "inject-system.wayout.dev" // for the pods that a cluster cannot start without
+	KeepWebhookName   = "keep-namespace.wayout.dev"
 
 	// CertificateSecret holds the serving certificate. The webhook makes it, in
 	// cluster.Namespace.
@@ -30,9 +32,10 @@ const (
 
 // The server listens where the manifests expect it.
 const (
-	// Port serves MutatePath over TLS.
+	// Port serves these paths over TLS.
 	Port       = 9443
 	MutatePath = "/mutate"
+	KeepPath   = "/keep-namespace"
 
 	// HealthPort serves the other paths over plain HTTP.
 	HealthPort  = 8080

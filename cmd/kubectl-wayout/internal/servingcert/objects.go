@@ -70,7 +70,8 @@ func (k *Keeper) getOrCreateSecret(ctx context.Context) (*corev1.Secret, error) 
 // A bundle is the webhook's caBundle, as it was at one resourceVersion.
 type bundle struct {
 	resourceVersion string
-	pem             []byte
+	webhooks        []string            // the configuration's entries that call this server
+	pem             []byte              // nil if theirs differ
 	cas             []*x509.Certificate // those in pem that have not expired
 }
 
@@ -83,16 +84,23 @@ func (k *Keeper) readBundle(ctx context.Context) (*bundle, error) {
 	if err != nil {
 		return nil, err
 	}
+	var b *bundle
 	for _, webhook := range config.Webhooks {
-		if webhook.Name != manifests.WebhookName {
+		pem := webhook.ClientConfig.CABundle
+		switch {
+		case !slices.Contains([]string{manifests.WebhookName, manifests.SystemWebhookName, manifests.KeepWebhookName}, webhook.Name):
 			continue
+		case b == nil:
+			// A bundle that does not parse counts as empty, and so gets rewritten.
+			cas, _ := cert.ParseCertsPEM(pem)
+			cas = slices.DeleteFunc(cas, func(ca *x509.Certificate) bool { return time.Now().After(ca.NotAfter) })
+			b = &bundle{resourceVersion: config.ResourceVersion, pem: pem, cas: cas}
+		case !bytes.Equal(pem, b.pem):
+			b.pem = nil
 		}
-		// A bundle that does not parse counts as empty, and so gets rewritten.
-		cas, _ := cert.ParseCertsPEM(webhook.ClientConfig.CABundle)
-		cas = slices.DeleteFunc(cas, func(ca *x509.Certificate) bool { return time.Now().After(ca.NotAfter) })
-		return &bundle{config.ResourceVersion, webhook.ClientConfig.CABundle, cas}, nil
+		b.webhooks = append(b.webhooks, webhook.Name)
 	}
-	return nil, nil
+	return b, nil
 }
 
 // trusts reports whether an API server with this bundle accepts c.
@@ -110,11 +118,13 @@ func (k *Keeper) writeBundle(ctx context.Context, old *bundle, cas []*x509.Certi
 	if bytes.Equal(encoded, old.pem) {
 		return nil
 	}
-	patch, err := json.Marshal(admissionapply.MutatingWebhookConfiguration(manifests.Name).
-		WithResourceVersion(old.resourceVersion).
-		WithWebhooks(admissionapply.MutatingWebhook().
-			WithName(manifests.WebhookName).
-			WithClientConfig(admissionapply.WebhookClientConfig().WithCABundle(encoded...))))
+	config := admissionapply.MutatingWebhookConfiguration(manifests.Name).WithResourceVersion(old.resourceVersion)
+	for _, name := range old.webhooks {
+		config.WithWebhooks(admissionapply.MutatingWebhook().
+			WithName(name).
+			WithClientConfig(admissionapply.WebhookClientConfig().WithCABundle(encoded...)))
+	}
+	patch, err := json.Marshal(config)
 	if err != nil {
 		return err
 	}

@@ -183,6 +183,7 @@ func limitConns(limit int) func(net.Conn, http.ConnState) {
 func (w *Webhook) reviewHandler() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST "+manifests.MutatePath, w.serveReview)
+	mux.HandleFunc("POST "+manifests.KeepPath, manifests.KeepNamespace)
 	return mux
 }
 
