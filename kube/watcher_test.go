@@ -82,7 +82,8 @@ func TestSync(t *testing.T) {
 			name:     "kubeadm and a JSON list",
 			settings: `"httpsProxy": "c.test:1", "noProxy": "[\"10.0.0.0\\/8\"]"`,
 			options:  kube.WatcherOptions{ClusterNetworks: true},
-			want:     "http://c.test:1 localhost,127.0.0.1,::1,.k8s.test,.svc,10.96.0.0/12,fd00::/108,10.244.0.0/16," + metadata + ",10.0.0.0/8",
+			want: "http://c.test:1 localhost,127.0.0.1,::1,.k8s.test,.svc,10.96.0.0/12,fd00::/108,10.244.0.0/16," +
+				metadata + ",10.0.0.0/8",
 		},
 		{
 			name:     "no user",

@@ -126,7 +126,7 @@ func TestWatcherFollowsAConfigMapAndASecret(t *testing.T) {
 		ProxyAuth:       auth,
 		ClusterNetworks: true,
 	})
-	if got := router.Load().Config().NoProxy; got != "localhost,127.0.0.1,.cluster.local,.svc,10.96.0.1,10.96.0.0/16" {
+	if got := router.Load().Config().NoProxy; !strings.HasPrefix(got, "localhost,127.0.0.1,.cluster.local,.svc,10.96.0.1,10.96.0.0/16,") {
 		t.Errorf("the list is %q", got)
 	}
 

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"net"
 	"slices"
@@ -45,13 +46,13 @@ func TestInstalledWebhook(t *testing.T) {
 	config := l.Kubeconfig("direct")
 	config.WarningHandler = rest.NoWarnings{} // each pod is told that Java cannot log in
 	in := installation{*newInjectShell(l), l.Namespace().Name, "kubectl wayout manifests --image " + l.WayoutImage(), l.Clientset(config)}
-	l.Kubectl("", "delete", "namespace", systemNamespace, "--ignore-not-found")
+	in.remove()
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Log(in.try("kubectl -n wayout-system get pods,events; " +
 				"kubectl -n wayout-system logs -l app.kubernetes.io/name --prefix --tail=40"))
 		}
-		in.run(in.manifests + " | kubectl delete --ignore-not-found -f -")
+		in.remove()
 	})
 	for i, step := range []struct {
 		name string
@@ -60,12 +61,13 @@ func TestInstalledWebhook(t *testing.T) {
 		{"a few commands mend an unchanged Deployment", installation.install},
 		{"other pods are untouched", installation.leaveOthers},
 		{"applying again changes nothing", installation.applyAgain},
+		{"neither pruning nor a saved file deletes the Secret", installation.refuseDeletion},
 		{"settings are followed live", installation.followSettings},
 		{"renewing the certificate fails no creation", installation.renew},
 		{"deleting either replica fails no creation", installation.deleteReplicas},
 		{"killing either replica loses no pod", installation.killReplicas},
 		{"with no replica only opted-in pods wait", installation.loseBothReplicas},
-		{"uninstalling breaks no running pod", installation.uninstall},
+		{"uninstalling keeps the Secret and breaks no running pod", installation.uninstall},
 	} {
 		passed := t.Run(step.name, func(t *testing.T) {
 			in := in
@@ -79,6 +81,22 @@ func TestInstalledWebhook(t *testing.T) {
 	}
 }
 
+// remove leaves no trace of an installation, or of its settings.
+func (in installation) remove() {
+	in.Helper()
+	in.run(in.manifests + " | kubectl delete --ignore-not-found -f -\nkubectl delete namespace wayout-system --ignore-not-found")
+}
+
+// relayList returns the list that the namespace's relays follow.
+func (in installation) relayList() []string {
+	in.Helper()
+	secret, err := in.client.CoreV1().Secrets(in.ns.Name).Get(in.Context(), "wayout-injected", metav1.GetOptions{})
+	in.Check(err)
+	var settings struct{ NoProxy string }
+	in.Check(json.Unmarshal(secret.Data["relay.json"], &settings))
+	return strings.Split(settings.NoProxy, ",")
+}
+
 func (in installation) install() {
 	out := in.run(in.manifests + ` | kubectl apply -f -
 kubectl -n wayout-system create secret generic wayout-proxy \
@@ -90,18 +108,24 @@ kubectl label namespace $NS wayout.dev/inject=enabled`)
 	}
 	in.ns.Kubectl(in.deployment("curl", 1), "apply", "-f-")
 	in.expectRoutes(in.ns.AwaitDeployment("curl")[0])
+	// The Secret has no list, and no object of the lab's names the pod range.
+	for _, entry := range []string{"10.96.0.0/16", "10.244.0.0/24"} {
+		if list := in.relayList(); !slices.Contains(list, entry) {
+			in.Errorf("the relay's list lacks %s: %v", entry, list)
+		}
+	}
 	logs := in.Kubectl("", "-n", systemNamespace, "logs", "-l", "app.kubernetes.io/name", "--tail=-1")
 	if strings.Contains(logs, "forbidden") {
 		in.Errorf("the roles lack something:\n%s", logs)
 	}
 }
 
-// expectRoutes checks that curl, told nothing, reaches the outside through the
+// expectRoutes checks that curl, told nothing, reaches the outside through its relay and the
 // intercepting Squid. Squid refuses the API server, so reaching that is direct.
 func (in installation) expectRoutes(pod lab.Pod) {
 	in.Helper()
 	out, err := pod.Exec("sh", "-c", outsideClients["curl"]+" -w 'proxy port %{remote_port}'")
-	if err != nil || !strings.Contains(out, "outside.test") || !strings.Contains(out, "proxy port 3130") {
+	if err != nil || !strings.Contains(out, "outside.test") || !strings.Contains(out, "proxy port 28128") {
 		in.Errorf("the outside: %v\n%s", err, out)
 	}
 	for _, url := range []string{apiByIP, apiByName} {
@@ -128,7 +152,7 @@ func hasProxyAndCA(pod *corev1.Pod) bool {
 	has := func(name string) bool {
 		return slices.ContainsFunc(pod.Spec.Containers[0].Env, func(v corev1.EnvVar) bool { return v.Name == name })
 	}
-	return has("HTTPS_PROXY") && has("NO_PROXY") && has("SSL_CERT_FILE")
+	return has("HTTPS_PROXY") && has("NO_PROXY") && has("SSL_CERT_DIR")
 }
 
 func (in installation) await(what string, done func() bool) {
@@ -196,11 +220,25 @@ func (in installation) applyAgain() {
 	in.awaitInjection()
 }
 
+// The webhook refuses what reaches the namespace.
+func (in installation) refuseDeletion() {
+	for _, script := range []string{
+		in.manifests + " | kubectl apply --prune -l app.kubernetes.io/name=wayout-webhook --prune-allowlist=core/v1/Namespace -f -",
+		in.manifests + " > saved.yaml; kubectl delete --dry-run=server -f saved.yaml",
+	} {
+		if out, err := in.try(script); err == nil || !strings.Contains(out, "is kept, for your Secret wayout-proxy") {
+			in.Errorf("%s: %v\n%s", script, err, out)
+		}
+	}
+	in.run("kubectl -n wayout-system get secret wayout-proxy")
+}
+
 func (in installation) followSettings() {
 	before := in.containers()
 	in.Kubectl("", "-n", systemNamespace, "patch", "secret/wayout-proxy", "-p", `{"stringData": {"noProxy": ".added.example"}}`)
-	in.await("a new pod to get the new list", func() bool {
-		pod, err := in.admit(gatedPod(in.ns.Name, nil))
+	in.await("the relays to get the new list", func() bool { return slices.Contains(in.relayList(), ".added.example") })
+	in.await("a new pod without a relay to get it", func() bool {
+		pod, err := in.admit(gatedPod(in.ns.Name, map[string]string{"wayout.dev/relay": "disabled"}))
 		in.Check(err)
 		return slices.ContainsFunc(pod.Spec.Containers[0].Env, func(v corev1.EnvVar) bool {
 			return v.Name == "NO_PROXY" && strings.Contains(v.Value, ".added.example")
@@ -332,8 +370,23 @@ func (in installation) killReplicas() {
 }
 
 // A cordon holds both replicas down. Their replacements must be created with no
-// webhook to ask, although wayout-system has the label by now.
+// webhook to ask, although wayout-system has the label by now. So must those of the network and DNS.
 func (in installation) loseBothReplicas() {
+	in.Kubectl("", "label", "namespace", "kube-system", "wayout.dev/inject=enabled")
+	in.Cleanup(func() {
+		in.run("kubectl label namespace kube-system wayout.dev/inject-\n" +
+			"kubectl -n kube-system delete secret wayout-injected --ignore-not-found")
+	})
+	critical := gatedPod(in.ns.Name, nil)
+	critical.Spec.PriorityClassName = "system-node-critical"
+	system := []*corev1.Pod{gatedPod("kube-system", nil), critical}
+	for _, pod := range system {
+		in.await("a system pod to be injected", func() bool {
+			admitted, err := in.admit(pod)
+			return err == nil && hasProxyAndCA(admitted)
+		})
+	}
+
 	node := in.replicas()[0].Spec.NodeName
 	in.Kubectl("", "cordon", node)
 	in.Cleanup(func() { in.Kubectl("", "uncordon", node) })
@@ -341,7 +394,7 @@ func (in installation) loseBothReplicas() {
 	if _, err := in.admit(gatedPod(in.ns.Name, nil)); !apierrors.IsInternalError(err) {
 		in.Errorf("an opted-in pod got %v, want a failure to call the webhook", err)
 	}
-	for _, pod := range []*corev1.Pod{gatedPod(in.other, nil), gatedPod(in.ns.Name, map[string]string{"wayout.dev/inject": "disabled"})} {
+	for _, pod := range append(system, gatedPod(in.other, nil), gatedPod(in.ns.Name, map[string]string{"wayout.dev/inject": "disabled"})) {
 		_, err := in.admit(pod)
 		in.Check(err)
 	}
@@ -355,6 +408,10 @@ func (in installation) loseBothReplicas() {
 func (in installation) uninstall() {
 	pod := in.ns.AwaitDeployment("curl")[0]
 	in.run(in.manifests + " | kubectl delete -f -")
+	if phase := in.run("kubectl get namespace wayout-system -o 'jsonpath={.status.phase}'"); phase != "Active" {
+		in.Errorf("the namespace is %s", phase)
+	}
+	in.run("kubectl -n wayout-system get secret wayout-proxy")
 	in.expectRoutes(pod)
 	pod.Kill()
 	in.expectRoutes(pod)

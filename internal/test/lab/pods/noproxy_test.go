@@ -26,7 +26,10 @@ func TestNoProxyListKeepsAPodsClusterTrafficDirect(t *testing.T) {
 	t.Cleanup(func() { l.Kubectl("", "-n", "kube-system", "delete", "configmap", "kube-proxy") })
 	list, origins := noProxyList(l)
 	t.Logf("\n%s%s", origins, list)
-	if want := "localhost,127.0.0.1,.cluster.local,.svc,10.0.0.1,10.96.0.1,10.96.0.0/16,10.244.0.0/24,10.0.0.2"; list != want {
+	const want = "localhost,127.0.0.1,.cluster.local,.svc,10.0.0.1,10.96.0.1,10.96.0.0/16,10.244.0.0/24,10.0.0.2," +
+		"metadata.google.internal,100.100.100.200,168.63.129.16,169.254.169.252,169.254.169.254,169.254.170.2,169.254.170.23," +
+		"fd00:ec2::23,fd00:ec2::254,fd20:ce::254"
+	if list != want {
 		t.Errorf("got the list %s, want %s", list, want)
 	}
 
