@@ -101,9 +101,18 @@ func (p *Patch) diffContainer(path string, before, after corev1.Container) {
 		p.append(Replace, path, after)
 		return
 	}
-	diffList(p, path+"/env", before.Env, after.Env, func(v corev1.EnvVar) string { return v.Name })
+	diffList(p, path+"/env", before.Env, after.Env, variableName)
 	diffList(p, path+"/envFrom", before.EnvFrom, after.EnvFrom, func(f corev1.EnvFromSource) string { return inject.SourceOf(f).Name })
 	diffList(p, path+"/volumeMounts", before.VolumeMounts, after.VolumeMounts, func(m corev1.VolumeMount) string { return m.Name })
+}
+
+// variableName pairs a variable that has a source with itself when it is set aside, since
+// the source may be of a kind that this build could not write again.
+func variableName(v corev1.EnvVar) string {
+	if v.ValueFrom == nil {
+		return v.Name
+	}
+	return "from " + strings.TrimPrefix(v.Name, inject.AsidePrefix)
 }
 
 // diffList adds the operations that turn one list into another, and leaves
@@ -175,6 +184,8 @@ func (p *Patch) diffItem(path string, before, after any) {
 		p.diffContainer(path, container, after.(corev1.Container))
 	case isVariable && old.ValueFrom == nil && updated.ValueFrom == nil:
 		p.append(Add, path+"/value", updated.Value)
+	case isVariable && old.Value == updated.Value && reflect.DeepEqual(old.ValueFrom, updated.ValueFrom):
+		p.append(Replace, path+"/name", updated.Name)
 	default:
 		p.append(Replace, path, after)
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/utils/ptr"
 
@@ -72,6 +73,22 @@ func Read(template []byte) (*Pod, error) {
 // Annotations returns the pod's annotations, which the caller must not change.
 func (p *Pod) Annotations() map[string]string { return ptr.Deref(p.Metadata, metadata{}).Annotations }
 
+// Owner returns the UID of the pod's controller, or "".
+func (p *Pod) Owner() types.UID {
+	for _, owner := range ptr.Deref(p.Metadata, metadata{}).OwnerReferences {
+		if owner.Controller {
+			return owner.UID
+		}
+	}
+	return ""
+}
+
+// GetsRelay reports whether a plan gives this pod the relay.
+func (p *Pod) GetsRelay(plan *inject.Plan) bool {
+	plan, err := plan.For(p.template())
+	return err == nil && plan.HasRelay()
+}
+
 func (p *Pod) template() *corev1.PodTemplateSpec {
 	template := &corev1.PodTemplateSpec{Spec: p.Spec}
 	if m := p.Metadata; m != nil {
@@ -118,6 +135,11 @@ type metadata struct {
 	Name        string            `json:"name"`
 	Labels      map[string]string `json:"labels"`
 	Annotations map[string]string `json:"annotations"`
+
+	OwnerReferences []struct {
+		UID        types.UID `json:"uid"`
+		Controller bool      `json:"controller"`
+	} `json:"ownerReferences"`
 }
 
 // IsWindows reports whether a pod is for Windows, and so is never injected.

@@ -13,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/wayout/wayout/internal/inject"
-	"github.com/wayout/wayout/kube/operand"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/wayouttest"
 )
@@ -57,37 +56,47 @@ func decode(text []byte) corev1.PodTemplateSpec {
 	return template
 }
 
-func TestPatchDoesWhatOperandInjectDoes(t *testing.T) {
+func TestPatchDoesWhatTheEngineDoes(t *testing.T) {
+	relay := &inject.Relay{Image: "wayout"}
 	for name, start := range map[string]string{
 		"bare":    `{"spec": {"containers": [{"name": "main"}]}}`,
 		"nulls":   `{"metadata": null, "spec": {"volumes": null, "containers": [{"name": "main", "env": null}]}}`,
 		"empties": `{"metadata": {"annotations": {}}, "spec": {"volumes": [], "containers": [{"name": "main", "env": []}]}}`,
-		"own":     `{"spec": {"containers": [{"name": "main", "env": [{"name": "no_proxy"}, {"name": "JAVA_TOOL_OPTIONS"}]}]}}`,
-		"future":  futurePod,
+		"own": `{"spec": {"containers": [{"name": "main", "env": [{"name": "no_proxy"}, {"name": "JAVA_TOOL_OPTIONS"},
+			{"name": "HTTPS_PROXY", "value": ""}, {"name": "NO_PROXY", "value": "own.test"}]}]}}`,
+		"a port": `{"spec": {"containers": [{"name": "main", "ports": [{"containerPort": 28128}]}]}}`,
+		"future": futurePod,
+		"future sources": `{"spec": {"containers": [{"name": "main",
+			"envFrom": [{"future": 1}, {"secretRef": {"name": "own"}, "future": 2}],
+			"env": [{"name": "NO_PROXY", "valueFrom": {"future": 3}}, {"name": "JAVA_TOOL_OPTIONS", "valueFrom": {"future": 4}}]}]}}`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			template := []byte(start)
-			for _, config := range []proxy.Config{withAll, withPort, noCA, withAll, {}} {
-				rules := must(config.Compile())
-				want := decode(template)
-				must(operand.Inject(&want, companion, rules, operand.InjectOptions{CA: operand.CAEverywhere}))
+			for i, step := range []struct {
+				config proxy.Config
+				relay  *inject.Relay
+			}{
+				{withAll, relay}, {withAll, nil}, {withPort, nil}, {noCA, nil}, {noCA, relay}, {withAll, relay},
+				{withAll, &inject.Relay{Image: "newer"}}, {proxy.Config{}, relay},
+			} {
+				plan, want := must(Plan(must(step.config.Compile()), step.relay)), decode(template)
+				must(plan.Apply(&want, companion, inject.Surroundings{}))
 
-				result := must(Inject(template, companion, rules, nil))
+				result := must(injectInto(template, plan))
 				template = patched(template, result.Patch)
 				if diff := cmp.Diff(want, decode(template), cmpopts.EquateEmpty()); diff != "" {
-					t.Fatalf("with %v: %s", config, diff)
+					t.Fatalf("step %d (-want +got):\n%s", i, diff)
 				}
-				for _, text := range []string{"future", "9007199254740993", "creationTimestamp", "resources", "hunter2"} {
+				for _, text := range []string{"future", "9007199254740993", "creationTimestamp", "hunter2"} {
 					if got, want := bytes.Count(template, []byte(text)), strings.Count(start, text); got != want {
-						t.Errorf("with %v, the pod has %q %d times, want %d", config, text, got, want)
+						t.Errorf("step %d: the pod has %q %d times, want %d", i, text, got, want)
 					}
 				}
-				if again := must(Inject(template, companion, rules, nil)); len(again.Patch) > 0 {
-					t.Errorf("with %v, a second injection does %v", config, again.Patch)
+				if again := must(injectInto(template, plan)); len(again.Patch) > 0 {
+					t.Errorf("step %d: a second injection does %v", i, again.Patch)
 				}
-				if got := must(Plan(rules)).Revision(companion); got != result.Revision ||
-					got != want.Annotations[inject.RevisionAnnotation] {
-					t.Errorf("with %v, Revision gives %q, and Inject %q", config, got, result.Revision)
+				if want := want.Annotations[inject.RevisionAnnotation]; result.Revision != want {
+					t.Errorf("step %d: got the revision %q, want %q", i, result.Revision, want)
 				}
 			}
 		})
@@ -95,7 +104,7 @@ func TestPatchDoesWhatOperandInjectDoes(t *testing.T) {
 }
 
 func TestPodsThatAreLeftAlone(t *testing.T) {
-	rules := must(withAll.Compile())
+	plan := must(Plan(must(withAll.Compile()), nil))
 	merged := corev1.PodTemplateSpec{
 		Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "main"}}, InitContainers: []corev1.Container{{Name: "wayout-merge"}}},
 	}
@@ -109,7 +118,7 @@ func TestPodsThatAreLeftAlone(t *testing.T) {
 		"Windows nodes":      {`{"spec": {"nodeSelector": {"kubernetes.io/os": "windows"}, "containers": [{"name": "a"}]}}`, 1},
 		"merged credentials": {string(must(json.Marshal(merged))), 1},
 	} {
-		got := must(Inject([]byte(test.template), companion, rules, nil))
+		got := must(injectInto([]byte(test.template), plan))
 		if got.Patch != nil || got.Secret != nil || len(got.Omissions) != test.omissions {
 			t.Errorf("%s: got the patch %v and the omissions %v", name, got.Patch, got.Omissions)
 		}
@@ -123,7 +132,7 @@ func TestBadTemplates(t *testing.T) {
 		`{"spec": {"containers": [{"name": "a", "env": [{"name": "PIN", "value": 4711}]}]}}`: "env.value of type string",
 		`{"spec": {"containers": [{"name": "a"}], "volumes": [{"name": "wayout-ca"}]}}`:      `a volume "wayout-ca" of its own`,
 	} {
-		_, err := Inject([]byte(template), companion, must(withAll.Compile()), nil)
+		_, err := injectInto([]byte(template), must(Plan(must(withAll.Compile()), nil)))
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "4711") {
 			t.Errorf("%s: got %v, want an error with %q", template, err, want)
 		}
@@ -131,21 +140,20 @@ func TestBadTemplates(t *testing.T) {
 }
 
 func BenchmarkInject(b *testing.B) {
-	rules := must(withAll.Compile())
-	for b.Loop() {
-		must(Inject([]byte(futurePod), companion, rules, nil))
+	for name, relay := range map[string]*inject.Relay{"relay": {Image: "wayout"}, "variables": nil} {
+		b.Run(name, func(b *testing.B) {
+			plan := must(Plan(must(withAll.Compile()), relay))
+			for b.Loop() {
+				must(injectInto([]byte(futurePod), plan))
+			}
+		})
 	}
 }
 
-// Inject is [Read] and [Pod.Inject], with the [Plan] of rules.
-func Inject(template []byte, companion *corev1.Secret, rules *proxy.Rules, read inject.KeyReader) (Result, error) {
+func injectInto(template []byte, plan *inject.Plan) (Result, error) {
 	pod, err := Read(template)
 	if err != nil {
 		return Result{}, err
 	}
-	plan, err := Plan(rules)
-	if err != nil {
-		return Result{}, err
-	}
-	return pod.Inject(plan, companion, read)
+	return pod.Inject(plan, companion, inject.Surroundings{})
 }

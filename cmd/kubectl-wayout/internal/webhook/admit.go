@@ -1,6 +1,7 @@
 package webhook
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -16,7 +17,6 @@ import (
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/podinject"
 	"github.com/wayout/wayout/internal/inject"
-	"github.com/wayout/wayout/proxy/dialect"
 )
 
 // injectorPath is where a patch finds [cluster.InjectorAnnotation].
@@ -56,6 +56,10 @@ func refused(err error) verdict {
 	return verdict{outcome: outcomeRefused, code: http.StatusForbidden, err: err}
 }
 
+func failed(err error) verdict {
+	return verdict{outcome: outcomeFailed, code: http.StatusInternalServerError, err: err}
+}
+
 func skipped(why string) verdict {
 	return verdict{outcome: outcomeSkipped, omissions: podinject.Skipped(why)}
 }
@@ -89,89 +93,112 @@ func (w *Webhook) admit(ctx context.Context, request *request) verdict {
 		return verdict{outcome: outcomeFailed, code: http.StatusServiceUnavailable, err: errNoSettings}
 	case !injectedHere && current.plan.Empty():
 		return verdict{outcome: outcomeUnchanged}
-	case !injectedHere && isInjected:
-		return skipped("an operator or kubectl wayout inject has given it settings")
+	case !injectedHere && isInjected: // by an operator or kubectl wayout inject, so nothing will fail
+		return verdict{outcome: outcomeSkipped}
 	case isTooLarge:
 		return refused(fmt.Errorf("the pod is too large to inject: %w", tooLarge))
 	}
-	return w.inject(ctx, request, pod)
+	if why, alone := pod.LeftAlone(); alone {
+		return verdict{outcome: outcomeSkipped, omissions: why}
+	}
+	if sources := envFromSources(&pod.Spec); sources > maxSources {
+		return refused(fmt.Errorf("its envFrom names %d objects, and the limit is %d", sources, maxSources))
+	}
+	// This comes first, so that no answer tells of a namespace that never opted in.
+	namespace, err := w.namespace(ctx, request.Namespace)
+	if err != nil {
+		return verdictOf(fmt.Errorf("reading the namespace: %w", err))
+	}
+	return admission{w, request, pod, namespace}.decide(ctx)
 }
 
 func isMarked(pod *podinject.Pod) bool {
 	return pod.Annotations()[cluster.InjectorAnnotation] == cluster.WebhookName
 }
 
-// inject works out the pod's patch, and sees to the Secret that it refers to.
-// The patch comes first, so that a pod that gets nothing causes no write.
-func (w *Webhook) inject(ctx context.Context, request *request, pod *podinject.Pod) verdict {
-	injectFrom := func(in inputs, read inject.KeyReader) (podinject.Result, error) {
-		return pod.Inject(in.snapshot.plan, companionWithKey(request.Namespace, in.hmacKey), inject.Surroundings{Read: read})
+// namespace returns the metadata of a namespace that has opted in, or errNotOptedIn.
+func (w *Webhook) namespace(ctx context.Context, name string) (metav1.Object, error) {
+	if watched := w.store.watchedNamespace(name); watched != nil {
+		return watched, nil
 	}
-	expected := w.companions.expected(request.Namespace)
-	result, err := injectFrom(expected, nil)
-	if err != nil {
-		return refused(err)
-	}
-	if result.Revision == "" {
-		return admitted(pod, result)
-	}
-
-	sources := envFromSources(&pod.Spec)
-	if sources > maxSources {
-		return refused(fmt.Errorf("its envFrom names %d objects, and the limit is %d", sources, maxSources))
-	}
-
-	mode := writeOrCreate
-	if request.DryRun {
-		mode = writeNothing
-	}
-	actual, err := w.companions.ensure(ctx, request.Namespace, mode)
-	if err != nil {
-		return withoutCompanion(request.Namespace, err)
-	}
-	// ConfigMaps are read only now, so that no answer tells of those in a
-	// namespace that never opted in.
-	if !actual.equal(expected) || sources > 0 {
-		result, err = injectFrom(actual, w.keyReader(ctx, request.Namespace))
-		if err != nil {
-			return refused(err)
-		}
-		if ctx.Err() != nil { // or the pod's own variables would be overridden
-			err = fmt.Errorf("reading the ConfigMaps of its envFrom: %w", ctx.Err())
-			return verdict{outcome: outcomeFailed, code: http.StatusInternalServerError, err: err}
-		}
-	}
-	return admitted(pod, result)
+	return optedIn(w.store.getNamespace(ctx, name)) // it may be new
 }
 
-// withoutCompanion decides on a pod whose Secret could not be made ready.
-func withoutCompanion(namespace string, err error) verdict {
-	if errors.Is(err, errNotOptedIn) {
-		return skipped(err.Error())
+// An admission is the work on one pod that is to be injected.
+type admission struct {
+	*Webhook
+	request   *request
+	pod       *podinject.Pod
+	namespace metav1.Object
+}
+
+// decide works out the pod's patch, and sees to the Secrets that it refers to.
+// The patch comes first, so that a pod that gets nothing causes no write.
+func (a admission) decide(ctx context.Context) verdict {
+	in := a.secrets.expected(a.request.Namespace)
+	for range maxAttempts {
+		result, err := a.inject(ctx, in)
+		switch {
+		case err != nil:
+			return refused(err)
+		case ctx.Err() != nil: // or the pod's own variables might be overridden
+			return failed(fmt.Errorf("reading the Services, and the ConfigMaps of its envFrom: %w", ctx.Err()))
+		case result.Revision == "":
+			return a.admitted(result, in.snapshot)
+		}
+		actual, err := a.secrets.ensure(ctx, a.request.Namespace, needsOf(result), a.request.DryRun)
+		if err != nil {
+			return verdictOf(err)
+		}
+		if actual.snapshot != in.snapshot { // the pod may now need other keys
+			in = actual
+			continue
+		}
+		if !bytes.Equal(actual.hmacKey, in.hmacKey) {
+			if result, err = a.inject(ctx, actual); err != nil {
+				return refused(err)
+			}
+		}
+		return a.admitted(result, in.snapshot)
 	}
-	err = fmt.Errorf("preparing the Secret %s/%s: %w", namespace, cluster.CompanionSecret, err)
-	if errors.Is(err, errForeign) {
+	return failed(errors.New("the cluster's settings keep changing"))
+}
+
+func (a admission) inject(ctx context.Context, in inputs) (_ podinject.Result, err error) {
+	plan := in.snapshot.plan
+	if a.namespace.GetLabels()[inject.RelayLabel] == inject.RelayDisabled {
+		if plan, err = plan.Alone(); err != nil {
+			return podinject.Result{}, err
+		}
+	}
+	around := inject.Surroundings{Namespace: a.request.Namespace, Read: func(source inject.Source) ([]string, bool) {
+		return a.readKeys(ctx, a.request.Namespace, source)
+	}}
+	if a.pod.GetsRelay(plan) {
+		around.Services = a.nearServices(around.Namespace)
+	} else if in.snapshot.hasProxy {
+		around.Services = a.allServices(ctx, a.request, a.pod.Owner())
+	}
+	return a.pod.Inject(plan, in.companion(around.Namespace), around)
+}
+
+// verdictOf decides on a pod whose namespace or Secrets are not ready for it.
+func verdictOf(err error) verdict {
+	switch {
+	case errors.Is(err, errNotOptedIn):
+		return skipped(errNotOptedIn.Error())
+	case errors.Is(err, errForeign):
 		return refused(err)
 	}
-	return verdict{outcome: outcomeFailed, code: http.StatusInternalServerError, err: err}
+	return failed(err)
 }
 
 // admitted turns an injection into a verdict, and marks the pod as the
 // webhook's for as long as it has a revision.
-func admitted(pod *podinject.Pod, result podinject.Result) verdict {
-	// A widened entry is not left out, and the cluster's own ranges would put
-	// that warning on every pod.
-	omissions := slices.DeleteFunc(result.Omissions, func(o inject.Omission) bool { return o.Code == dialect.OmissionEntryWidened })
-	for i, o := range omissions {
-		if o.Code == "login-unsupported" {
-			omissions[i].Why = javaLogin
-		}
-	}
-	v := verdict{outcome: outcomeInjected, patch: result.Patch, omissions: omissions}
-	marked := isMarked(pod)
+func (a admission) admitted(result podinject.Result, current *snapshot) verdict {
+	v := verdict{outcome: outcomeInjected, patch: result.Patch, omissions: explainLogin(result.Omissions, a.whyNoRelay(current))}
+	marked := isMarked(a.pod)
 	switch {
-	case result.Secret == nil:
-		v.outcome = outcomeSkipped
 	case result.Revision != "" && !marked:
 		// It comes last, when the pod is sure to have annotations.
 		v.patch = append(v.patch, podinject.Operation{Op: podinject.Add, Path: injectorPath, Value: cluster.WebhookName})
@@ -181,4 +208,20 @@ func admitted(pod *podinject.Pod, result podinject.Result) verdict {
 		v.outcome = outcomeUnchanged
 	}
 	return v
+}
+
+// whyNoRelay returns the reason, if the pod has variables alone.
+func (a admission) whyNoRelay(current *snapshot) string {
+	const label = "the label " + inject.RelayLabel + "=" + inject.RelayDisabled
+	switch {
+	case a.pod.Spec.HostNetwork:
+		return "it has hostNetwork"
+	case a.snapshots.relayImage == "":
+		return "the webhook has no --relay-image"
+	case !current.settings.NativeSidecars:
+		return "the cluster has no native sidecars"
+	case a.namespace.GetLabels()[inject.RelayLabel] == inject.RelayDisabled:
+		return "its namespace has " + label
+	}
+	return "it has " + label
 }

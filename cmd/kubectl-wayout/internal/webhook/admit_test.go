@@ -2,6 +2,8 @@ package webhook
 
 import (
 	"errors"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -11,6 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
+	"github.com/wayout/wayout/internal/inject"
 )
 
 func TestAdmit(t *testing.T) {
@@ -40,44 +43,35 @@ func TestAdmit(t *testing.T) {
 		"its own pods":  {func(_ replica, _ *fakeStore, q *request) { q.Namespace = cluster.Namespace }, result{}},
 		"opted out":     {merged(`{"metadata": {"labels": {"wayout.dev/inject": "disabled"}}}`), result{}},
 		"a mirror pod":  {merged(`{"metadata": {"annotations": {"kubernetes.io/config.mirror": ""}}}`), result{}},
-		"no settings":   {func(r replica, _ *fakeStore, _ *request) { r.settings.rules.Store(compile(r.t, "", nil)) }, result{}},
+		"no settings":   {func(r replica, _ *fakeStore, _ *request) { r.settings.Store(compile(r.t, "", nil)) }, result{}},
 		"Windows": {
 			merged(`{"spec": {"os": {"name": "windows"}}}`),
 			result{Says: left + "it is for Windows, and the injected paths are for Linux"},
 		},
 		"injected by another": {
 			merged(`{"metadata": {"annotations": {"wayout.dev/injected": "{\"version\": 1}"}}}`),
-			result{Says: left + "an operator or kubectl wayout inject has given it settings"},
+			result{},
 		},
 		"a namespace that has not opted in": {
 			func(_ replica, _ *fakeStore, q *request) { q.Namespace = "outsider" },
 			result{Says: left + "the namespace lacks the label wayout.dev/inject=enabled"},
 		},
 		"its own variable": {
-			merged(`{"spec": {"containers": [{"name": "app", "env": [{"name": "GIT_SSL_CAINFO", "value": "/own-password"}]}]}}`),
+			merged(`{"spec": {"containers": [{"name": "app", "env": [{"name": "REQUESTS_CA_BUNDLE", "value": "/own-password"}]}]}}`),
 			result{
 				Patched: true,
 				Wrote:   true,
-				Says: `wayout: variable-overridden (app/GIT_SSL_CAINFO): container "app" has its own GIT_SSL_CAINFO, ` +
+				Says: `wayout: variable-overridden (app/REQUESTS_CA_BUNDLE): container "app" has its own REQUESTS_CA_BUNDLE, ` +
 					`so it does not get the value that the settings give`,
 			},
 		},
-		"envFrom": {
-			merged(`{"spec": {"containers": [{"name": "app", "env": [{"name": "JAVA_TOOL_OPTIONS"}], ` +
-				`"envFrom": [{"secretRef": {"name": "own"}}]}]}}`),
-			result{
-				Patched: true,
-				Wrote:   true,
-				Says: `wayout: env-from-unread (app): the Secret "own" of its envFrom is not at hand, ` +
-					`so any proxy or CA variable there is overridden`,
-			},
-		},
+		"envFrom": {merged(envFromPod), result{Patched: true, Wrote: true}},
 		"its own volume of our name": {
 			merged(`{"spec": {"volumes": [{"name": "wayout-ca"}]}}`),
 			result{Code: 403, Says: `injecting the pod template: it has a volume "wayout-ca" of its own; rename that` + optOut},
 		},
 		"someone else's Secret": {
-			func(_ replica, s *fakeStore, _ *request) { s.secrets["shop"] = companionWithKey("shop", nil) },
+			func(_ replica, s *fakeStore, _ *request) { s.secrets[companionOf("shop")] = inputs{}.companion("shop") },
 			result{Code: 403, Says: "preparing the Secret shop/wayout-injected: " + errForeign.Error() + optOut},
 		},
 		"the API server fails": {
@@ -85,7 +79,7 @@ func TestAdmit(t *testing.T) {
 			result{Code: 500, Says: "preparing the Secret shop/wayout-injected: no route by http://xxxxx@proxy.test:3128"},
 		},
 		"settings not loaded": {
-			func(r replica, _ *fakeStore, _ *request) { r.settings.rules.Store(nil) },
+			func(r replica, _ *fakeStore, _ *request) { r.settings.Store(nil) },
 			result{Code: 503, Says: errNoSettings.Error()},
 		},
 		"another kind": {
@@ -104,7 +98,7 @@ func TestAdmit(t *testing.T) {
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
 			store := newFakeStore()
-			r := newReplica(t, store, compile(t, "http://proxy.test:3128", testCA))
+			r := replicaWith(t, store, compile(t, oldProxy, testCA), relayImage)
 			q := podRequest("shop", plainPod)
 			test.edit(r, store, q)
 			response := r.review(q)
@@ -119,8 +113,106 @@ func TestAdmit(t *testing.T) {
 	}
 }
 
+func TestWhoGetsTheRelay(t *testing.T) {
+	const (
+		labelled = `{"metadata": {"labels": {"wayout.dev/relay": "disabled"}}, "spec": {"containers": [{"name": "app"}]}}`
+		java     = "wayout: login-unsupported (the proxy's login): " +
+			"variables cannot give Java the proxy's login, so the proxy will refuse its calls with 407; the pod has no relay, as "
+		domain = "wayout: login-needs-relay (the proxy's login): " +
+			"variables give most clients no NTLM or Kerberos login, so a proxy that wants one will answer 407; the pod has no relay, as "
+	)
+	basic, open := compile(t, oldProxy, nil), compile(t, "http://proxy.test:3128", nil)
+	ntlm := compile(t, "http://CORP%5Capp:old-password@proxy.test:3128", nil)
+	kerberos := *open
+	kerberos.Kerberos = map[string][]byte{"krb5.conf": []byte("conf"), "krb5.keytab": []byte("keytab")}
+	oldCluster := kerberos
+	oldCluster.NativeSidecars = false
+	type result struct {
+		Relay          bool
+		Warnings, Keys string
+	}
+	const variables = "hmac-key https_proxy"
+	for name, test := range map[string]struct {
+		settings              *cluster.Settings
+		image, namespace, pod string
+		want                  result
+	}{
+		"by default":  {basic, relayImage, "shop", plainPod, result{true, "", "hmac-key relay.json"}},
+		"NTLM":        {ntlm, relayImage, "shop", plainPod, result{true, "", "hmac-key relay.json"}},
+		"Kerberos":    {&kerberos, relayImage, "shop", plainPod, result{true, "", "hmac-key krb5.conf krb5.keytab relay.json"}},
+		"no login":    {open, relayImage, "shop", hostPod, result{false, "", "hmac-key"}},
+		"no image":    {basic, "", "shop", plainPod, result{false, java + "the webhook has no --relay-image", variables}},
+		"hostNetwork": {basic, relayImage, "shop", hostPod, result{false, java + "it has hostNetwork", variables}},
+		"the pod's label": {
+			ntlm, relayImage, "shop", labelled,
+			result{false, domain + "it has the label wayout.dev/relay=disabled", variables},
+		},
+		"the namespace's label": {
+			ntlm, relayImage, "plain", plainPod,
+			result{false, domain + "its namespace has the label wayout.dev/relay=disabled", variables},
+		},
+		"no native sidecars": {
+			&oldCluster, relayImage, "shop", plainPod,
+			result{false, domain + "the cluster has no native sidecars", "hmac-key"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			store := newFakeStore()
+			r := replicaWith(t, store, test.settings, test.image)
+			got := result{
+				Relay:    slices.ContainsFunc(decodePod(t, r.create(test.namespace, test.pod)).Spec.InitContainers, inject.IsRelay),
+				Warnings: strings.Join(r.review(podRequest(test.namespace, test.pod)).Warnings, "\n"),
+				Keys:     strings.Join(slices.Sorted(maps.Keys(store.secret(companionOf(test.namespace)).Data)), " "),
+			}
+			if diff := cmp.Diff(test.want, got); diff != "" {
+				t.Errorf("(-want +got):\n%s", diff)
+			}
+		})
+	}
+}
+
+func TestTheRelayStartsBeforeOtherWebhooksContainers(t *testing.T) {
+	r := replicaWith(t, newFakeStore(), compile(t, oldProxy, testCA), relayImage)
+	const pod = `{"spec": {"initContainers": [{"name": "own"}], "containers": [{"name": "app"}]}}`
+	addIstio := func(pod, at string) string {
+		patch, err := jsonpatch.DecodePatch([]byte(`[{"op": "add", "path": "/spec/initContainers/` + at + `",
+			"value": {"name": "istio-init", "future": 1}}]`))
+		check(t, err)
+		patched, err := patch.Apply([]byte(pod))
+		check(t, err)
+		return string(patched)
+	}
+	for _, at := range []string{"0", "-"} {
+		before, after := r.create("shop", addIstio(pod, at)), r.create("shop", addIstio(r.create("shop", pod), at))
+		if diff := cmp.Diff(decodePod(t, before), decodePod(t, after)); diff != "" || !strings.Contains(after, "future") {
+			t.Errorf("with Istio's at %s (-added before ours +after):\n%s", at, diff)
+		}
+		if first := decodePod(t, after).Spec.InitContainers[0]; !inject.IsRelay(first) {
+			t.Errorf("with Istio's at %s, %s is first", at, first.Name)
+		}
+	}
+}
+
+// kubectl debug --copy-to makes such a copy.
+func TestACopyWithoutAnnotationsIsInjectedOnce(t *testing.T) {
+	r := replicaWith(t, newFakeStore(), compile(t, oldProxy, testCA), relayImage)
+	for _, pod := range []string{plainPod, hostPod, envFromPod} {
+		original := r.create("shop", pod)
+		bare, err := jsonpatch.MergePatch([]byte(original), []byte(`{"metadata": {"annotations": null}}`))
+		check(t, err)
+		if diff := cmp.Diff(decodePod(t, original), decodePod(t, r.create("shop", string(bare)))); diff != "" {
+			t.Errorf("%s (-original +copy):\n%s", pod, diff)
+		}
+	}
+}
+
 func TestAdmitAgain(t *testing.T) {
-	r := newReplica(t, newFakeStore(), compile(t, oldProxy, testCA))
+	t.Run("with the relay", func(t *testing.T) { admitAgain(t, relayImage) })
+	t.Run("with variables alone", func(t *testing.T) { admitAgain(t, "") })
+}
+
+func admitAgain(t *testing.T, image string) {
+	r := replicaWith(t, newFakeStore(), compile(t, oldProxy, testCA), image)
 	const pod = `{"metadata": {"name": "app"}, "spec": {"future": 1, "containers": [{"name": "app", "future": 2}]}}`
 	injected := r.create("shop", pod)
 	if strings.Count(injected, "future") != 2 {
@@ -140,7 +232,7 @@ func TestAdmitAgain(t *testing.T) {
 		t.Errorf("in another namespace, got\n%s\nwant\n%s", copied, fresh)
 	}
 
-	r.settings.rules.Store(compile(t, "", nil))
+	r.settings.Store(compile(t, "", nil))
 	if got := r.create("third", injected); strings.Contains(got, "wayout") {
 		t.Errorf("with no settings, a copy keeps ours: %s", got)
 	}

@@ -29,21 +29,18 @@ func envFromSources(pod *corev1.PodSpec) int {
 	return len(sources)
 }
 
-// keyReader returns the reader of one pod's envFrom. It asks for no Secret, which
-// the webhook's role does not allow.
-func (w *Webhook) keyReader(ctx context.Context, namespace string) inject.KeyReader {
-	return func(source inject.Source) ([]string, bool) {
-		if source.Kind != inject.ConfigMap || w.reading.Acquire(ctx, 1) != nil {
-			return nil, false
-		}
-		defer w.reading.Release(1)
-		keys, err := w.store.configMapKeys(ctx, namespace, source.Name)
-		if err != nil && !apierrors.IsNotFound(err) {
-			w.log.Warn("a ConfigMap of envFrom could not be read",
-				"namespace", namespace, "name", safeLine(source.Name, maxMessage), "error", message(err))
-		}
-		// A pod starts without an optional ConfigMap. It waits for a required one,
-		// which may then have any key.
-		return keys, err == nil || source.Optional && apierrors.IsNotFound(err)
+// readKeys is an [inject.KeyReader]. It asks for no Secret, which the webhook's role does not allow.
+func (w *Webhook) readKeys(ctx context.Context, namespace string, source inject.Source) ([]string, bool) {
+	if source.Kind != inject.ConfigMap || w.reading.Acquire(ctx, 1) != nil {
+		return nil, false
 	}
+	defer w.reading.Release(1)
+	keys, err := w.store.configMapKeys(ctx, namespace, source.Name)
+	if err != nil && !apierrors.IsNotFound(err) {
+		w.log.Warn("a ConfigMap of envFrom could not be read",
+			"namespace", namespace, "name", safeLine(source.Name, maxMessage), "error", message(err))
+	}
+	// A pod starts without an optional ConfigMap. It waits for a required one,
+	// which may then have any key.
+	return keys, err == nil || source.Optional && apierrors.IsNotFound(err)
 }

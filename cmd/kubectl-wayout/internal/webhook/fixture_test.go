@@ -5,24 +5,19 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/json"
-	"fmt"
 	"log/slog"
-	"maps"
 	"net/http"
 	"net/http/httptest"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/manifests"
@@ -31,15 +26,16 @@ import (
 )
 
 const (
-	oldProxy = "http://app:old-password@proxy.test:3128"
-	newProxy = "http://app:new-password@proxy.test:3128"
-	plainPod = `{"metadata": {"name": "app"}, "spec": {"containers": [{"name": "app"}]}}`
+	oldProxy   = "http://app:old-password@proxy.test:3128"
+	newProxy   = "http://app:new-password@proxy.test:3128"
+	relayImage = "wayout.test/wayout:1"
+
+	hostPod    = `{"spec": {"hostNetwork": true, "containers": [{"name": "app"}]}}`
+	envFromPod = `{"spec": {"containers": [{"name": "app", "envFrom": [{"secretRef": {"name": "own"}}]}]}}`
+	plainPod   = `{"metadata": {"name": "app"}, "spec": {"containers": [{"name": "app"}]}}`
 )
 
-var (
-	testCA          = wayouttest.NewCA("proxy").PEM
-	secretsResource = corev1.Resource("secrets")
-)
+var testCA = wayouttest.NewCA("proxy").PEM
 
 func check(t *testing.T, err error) {
 	t.Helper()
@@ -48,26 +44,31 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func compile(t *testing.T, proxyURL string, ca []byte) *proxy.Rules {
+func compile(t *testing.T, proxyURL string, ca []byte) *cluster.Settings {
 	t.Helper()
-	rules, err := proxy.Config{HTTPSProxy: proxyURL, TrustedCA: ca}.Compile()
+	return settingsOf(t, proxy.Config{HTTPSProxy: proxyURL, TrustedCA: ca})
+}
+
+func settingsOf(t *testing.T, config proxy.Config) *cluster.Settings {
+	t.Helper()
+	rules, err := config.Compile()
 	check(t, err)
-	return rules
+	return &cluster.Settings{Rules: rules, NativeSidecars: true}
 }
 
 // fakeSettings lag behind the cluster's until Sync.
 type fakeSettings struct {
-	rules     atomic.Pointer[proxy.Rules]
-	inCluster *proxy.Rules // nil if they are the same
+	atomic.Pointer[cluster.Settings]
+	inCluster *cluster.Settings // nil if they are the same
 	syncErr   error
 }
 
 func (s *fakeSettings) Start(ctx context.Context) error { <-ctx.Done(); return nil }
-func (s *fakeSettings) Rules() *proxy.Rules             { return s.rules.Load() }
+func (s *fakeSettings) Settings() *cluster.Settings     { return s.Load() }
 
 func (s *fakeSettings) Sync(context.Context) error {
 	if s.syncErr == nil && s.inCluster != nil {
-		s.rules.Store(s.inCluster)
+		s.Store(s.inCluster)
 	}
 	return s.syncErr
 }
@@ -81,111 +82,6 @@ func (fakeCertificate) GetCertificate(*tls.ClientHelloInfo) (*tls.Certificate, e
 	return nil, http.ErrNotSupported
 }
 
-// A fakeStore keeps Secrets in memory. Every namespace but "outsider" has opted in.
-type fakeStore struct {
-	beforeWrite func() // runs once
-
-	mu      sync.Mutex
-	secrets map[string]*corev1.Secret
-	version int
-	calls   []string
-	err     error // of every read
-}
-
-func newFakeStore() *fakeStore { return &fakeStore{secrets: map[string]*corev1.Secret{}} }
-
-// takeCalls returns the calls since the last time.
-func (s *fakeStore) takeCalls() string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	calls := strings.Join(s.calls, " ")
-	s.calls = nil
-	return calls
-}
-
-func (s *fakeStore) value(namespace, key string) string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return string(s.secrets[namespace].Data[key])
-}
-
-func (s *fakeStore) read(call, namespace string) (*corev1.Secret, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.calls = append(s.calls, call)
-	if s.err == nil && s.secrets[namespace] == nil {
-		return nil, apierrors.NewNotFound(secretsResource, cluster.CompanionSecret)
-	}
-	return s.secrets[namespace].DeepCopy(), s.err
-}
-
-func (s *fakeStore) get(_ context.Context, namespace string) (*corev1.Secret, error) {
-	return s.read("get", namespace)
-}
-
-func (s *fakeStore) getMetadata(_ context.Context, namespace string) (metav1.Object, error) {
-	return s.read("metadata", namespace)
-}
-
-func (s *fakeStore) listMetadata(context.Context) (list []metav1.PartialObjectMetadata, _ error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, secret := range s.secrets {
-		list = append(list, metav1.PartialObjectMetadata{ObjectMeta: secret.ObjectMeta})
-	}
-	return list, s.err
-}
-
-func (s *fakeStore) create(_ context.Context, namespace string, data map[string][]byte) (metav1.Object, error) {
-	secret := companionWithKey(namespace, nil)
-	secret.UID, secret.Labels = types.UID(namespace), map[string]string{managedByLabel: cluster.WebhookName}
-	return s.write("create", secret, data)
-}
-
-func (s *fakeStore) patch(_ context.Context, secret *corev1.Secret, data map[string][]byte) (metav1.Object, error) {
-	return s.write("patch", secret.DeepCopy(), data)
-}
-
-func (s *fakeStore) write(call string, secret *corev1.Secret, data map[string][]byte) (metav1.Object, error) {
-	if interrupt := s.beforeWrite; interrupt != nil {
-		s.beforeWrite = nil
-		interrupt()
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.calls = append(s.calls, call)
-	if live := s.secrets[secret.Namespace]; live != nil && live.ResourceVersion != secret.ResourceVersion {
-		return nil, apierrors.NewConflict(secretsResource, secret.Name, errRaced)
-	}
-	s.version++
-	secret.ResourceVersion = fmt.Sprint(s.version)
-	maps.Copy(secret.Data, data)
-	maps.DeleteFunc(secret.Data, func(_ string, value []byte) bool { return value == nil })
-	s.secrets[secret.Namespace] = secret
-	return secret, nil
-}
-
-func (s *fakeStore) checkOptedIn(_ context.Context, namespace string) error {
-	if namespace == "outsider" {
-		return errNotOptedIn
-	}
-	return nil
-}
-
-// configMapKeys has "proxy" in every namespace, and refuses "locked".
-func (s *fakeStore) configMapKeys(_ context.Context, _, name string) ([]string, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.calls = append(s.calls, "configmap/"+name)
-	switch name {
-	case "proxy":
-		return []string{"GIT_SSL_CAINFO"}, nil
-	case "locked":
-		return nil, apierrors.NewForbidden(corev1.Resource("configmaps"), name, http.ErrNotSupported)
-	}
-	return nil, apierrors.NewNotFound(corev1.Resource("configmaps"), name)
-}
-
 // A replica is a Webhook on fakes.
 type replica struct {
 	*Webhook
@@ -193,7 +89,12 @@ type replica struct {
 	settings *fakeSettings
 }
 
-func newReplica(t *testing.T, store *fakeStore, rules *proxy.Rules) replica {
+// newReplica returns one that gives variables alone.
+func newReplica(t *testing.T, store *fakeStore, settings *cluster.Settings) replica {
+	return replicaWith(t, store, settings, "")
+}
+
+func replicaWith(t *testing.T, store *fakeStore, settings *cluster.Settings, relayImage string) replica {
 	var log bytes.Buffer
 	t.Cleanup(func() {
 		if strings.Contains(log.String(), "-password") {
@@ -201,8 +102,8 @@ func newReplica(t *testing.T, store *fakeStore, rules *proxy.Rules) replica {
 		}
 	})
 	r := replica{&Webhook{log: slog.New(slog.NewTextHandler(&log, nil)), metrics: newMetrics()}, t, new(fakeSettings)}
-	r.settings.rules.Store(rules)
-	r.connect(r.settings, fakeCertificate{time.Unix(2e9, 0)}, store)
+	r.settings.Store(settings)
+	r.connect(r.settings, fakeCertificate{time.Unix(2e9, 0)}, store, relayImage)
 	return r
 }
 
@@ -250,4 +151,17 @@ func (r replica) create(namespace, pod string) string {
 	patched, err := patch.Apply([]byte(pod))
 	check(r.t, err)
 	return string(patched)
+}
+
+func decodePod(t *testing.T, text string) *corev1.Pod {
+	t.Helper()
+	var pod corev1.Pod
+	check(t, json.Unmarshal([]byte(text), &pod))
+	return &pod
+}
+
+// pass lets time go by on a bubble's clock, which takes none.
+func pass(d time.Duration) {
+	time.Sleep(d)
+	synctest.Wait()
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	admissionv1 "k8s.io/api/admission/v1"
 
+	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/manifests"
 	"github.com/wayout/wayout/proxy"
 )
@@ -54,15 +55,14 @@ func hasRaceDetector() bool {
 }
 
 func TestAPodIsInjectedOrToldItsLimit(t *testing.T) {
-	longList, err := proxy.Config{HTTPSProxy: oldProxy, NoProxy: numbered(1000, "host-#.corp.test")}.Compile()
-	check(t, err)
+	longList := settingsOf(t, proxy.Config{HTTPSProxy: oldProxy, NoProxy: numbered(1000, "host-#.corp.test")})
 	containers := func(n int) string { return podWith(numbered(n, `{"name":"c#"}`)) }
 	list := func(field string, n int, item string) string {
 		return podWith(`{"name":"app","` + field + `":[` + numbered(n, item) + `]}`)
 	}
 	for name, test := range map[string]struct {
 		pod, refusal string
-		rules        *proxy.Rules
+		rules        *cluster.Settings
 	}{
 		"many containers":     {pod: containers(300)},
 		"too many to record":  {pod: containers(1000), refusal: "limit of 256 KiB for a pod's annotations"},

@@ -23,9 +23,10 @@ const (
 	taskSettings    task = "settings"
 	taskCertificate task = "certificate"
 	taskSecrets     task = "secrets"
+	taskWatches     task = "watches"
 )
 
-var tasks = []task{taskSettings, taskCertificate, taskSecrets}
+var tasks = []task{taskSettings, taskCertificate, taskSecrets, taskWatches}
 
 // metrics are what the webhook counts. No label comes from a request, so the
 // number of series is fixed.
@@ -87,7 +88,7 @@ func (m *metrics) write(w io.Writer, expiry time.Time) {
 	fmt.Fprintf(w, "%s_sum %g\n", name, m.duration.Seconds())
 	fmt.Fprintf(w, "%s_count %d\n", name, count)
 
-	name = declare("secret_writes_total", "counter", "Companion Secrets created or changed.")
+	name = declare("secret_writes_total", "counter", "Secrets created, changed or deleted.")
 	fmt.Fprintf(w, "%s %d\n", name, m.secretWrites.Load())
 
 	name = declare("errors_total", "counter", "Failures of the work between reviews.")

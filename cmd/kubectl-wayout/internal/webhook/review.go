@@ -16,15 +16,20 @@ import (
 	kubejson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/podinject"
+	"github.com/wayout/wayout/internal/inject"
 	"github.com/wayout/wayout/internal/redact"
 )
 
 const (
-	// An ordinary review takes 2 MB at most, and mostly waits for the API server.
+	// An ordinary review takes 3 MB at most, and mostly waits for the API server.
 	// Any other can take 100 MB, so those go one at a time.
 	ordinaryTurns  = 64
 	ordinaryValues = 2000
-	ordinaryPatch  = 128 << 10
+	ordinaryPatch  = 256 << 10
+
+	// A container may list each Service in two variables and in Java's options.
+	serviceCopies    = 3
+	usualServiceSize = 40
 
 	maxMessage = 600
 )
@@ -41,6 +46,8 @@ type request struct {
 	Operation   admissionv1.Operation   `json:"operation"`
 	Object      runtime.RawExtension    `json:"object"`
 	DryRun      bool                    `json:"dryRun"`
+
+	arrived time.Time
 }
 
 // serveReview answers one AdmissionReview.
@@ -73,9 +80,10 @@ func (w *Webhook) answer(ctx context.Context, c *call) (answer *bytes.Buffer, re
 	} else if err != nil {
 		return nil, outcomeMalformed, err
 	}
+	arrived := time.Now()
 	waitErr := w.laneFor(body).run(ctx, c.peer, func() {
 		c.release() // the lane bounds it now
-		answer, result, err = w.decide(ctx, body)
+		answer, result, err = w.decide(ctx, body, arrived)
 	})
 	if waitErr != nil || errors.Is(ctx.Err(), context.Canceled) {
 		return nil, outcomeFailed, errBusy
@@ -93,18 +101,20 @@ func (w *Webhook) laneFor(body []byte) *lane {
 	if err != nil || current == nil {
 		return w.ordinary
 	}
-	if size := podinject.Measure(request.Object.Raw); size.Values > ordinaryValues ||
-		size.Containers*current.plan.ContainerSize() > ordinaryPatch {
+	services, _ := w.store.watchedServices()
+	perContainer := current.plan.ContainerSize() + serviceCopies*min(len(services)*usualServiceSize, inject.MaxServiceBytes)
+	if size := podinject.Measure(request.Object.Raw); size.Values > ordinaryValues || size.Containers*perContainer > ordinaryPatch {
 		return w.large
 	}
 	return w.ordinary
 }
 
-func (w *Webhook) decide(ctx context.Context, body []byte) (*bytes.Buffer, outcome, error) {
+func (w *Webhook) decide(ctx context.Context, body []byte, arrived time.Time) (*bytes.Buffer, outcome, error) {
 	request, err := parseReview(body)
 	if err != nil {
 		return nil, outcomeMalformed, err
 	}
+	request.arrived = arrived
 	v := w.admit(ctx, request)
 	if v.err != nil {
 		w.log.Warn("refused a pod", "namespace", safeLine(request.Namespace, maxMessage), "result", v.outcome, "error", message(v.err))

@@ -53,12 +53,19 @@ func TestBadRequestsAreRefused(t *testing.T) {
 
 func TestWarningsFitTheAPIServersLimits(t *testing.T) {
 	long := dialect.Omission{Code: "entry-dropped", Entry: oldProxy, Why: strings.Repeat("why\n", 100)}
-	lines := warnings(slices.Repeat([]inject.Omission{{Omission: long}}, 100))
+	omissions := slices.Repeat([]inject.Omission{{Omission: long}}, 100)
+	if got, want := warnings(omissions), warningLines(omissions[0]); !slices.Equal(got, want) {
+		t.Errorf("one omission, repeated, gives %q", got)
+	}
+	for i := range omissions {
+		omissions[i].Entry += fmt.Sprintf("/%02d", i)
+	}
+	lines := warnings(omissions)
 	if all := strings.Join(lines, ""); len(all) > maxWarnings || len(lines[0]) > maxWarning || strings.Contains(all, "\n") ||
 		strings.Contains(all, "-password") {
 		t.Errorf("got %q", lines)
 	}
-	shown := (len(lines) - 1) / len(warningLines(inject.Omission{Omission: long}))
+	shown := (len(lines) - 1) / len(warningLines(omissions[0]))
 	if got, want := lines[len(lines)-1], fmt.Sprintf("wayout: %d more omissions do not fit here", 100-shown); got != want {
 		t.Errorf("the last warning is %q, want %q", got, want)
 	}
@@ -87,16 +94,9 @@ func TestWarningsLoseNothingOfAReason(t *testing.T) {
 		for _, o := range slices.Backward(r.admit(t.Context(), parsedRequest(t, pod)).omissions) {
 			want = append(want, fmt.Sprintf("wayout: %s (%s%s", o.Code, o.Entry, strings.ReplaceAll(o.Why, " ", "")))
 		}
-		if diff := cmp.Diff(want, got); diff != "" || len(want) < 4 {
+		if diff := cmp.Diff(want, got); diff != "" || len(want) < 3 {
 			t.Errorf("with %s, of %d omissions (-want +got):\n%s", proxyURL, len(want), diff)
 		}
-	}
-}
-
-func TestALoginGivesAPlainPodOneWholeWarning(t *testing.T) {
-	got := newReplica(t, newFakeStore(), compile(t, oldProxy, nil)).review(podRequest("shop", plainPod)).Warnings
-	if diff := cmp.Diff([]string{"wayout: login-unsupported (the proxy's login): " + javaLogin}, got); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
 
@@ -107,7 +107,7 @@ func TestReadiness(t *testing.T) {
 		connection string // the header of a review's answer
 	}{
 		"loaded":         {func(replica) {}, 200, ""},
-		"no settings":    {func(r replica) { r.settings.rules.Store(nil) }, 503, ""},
+		"no settings":    {func(r replica) { r.settings.Store(nil) }, 503, ""},
 		"no certificate": {func(r replica) { r.certificate = fakeCertificate{} }, 503, ""},
 		"shutting down":  {func(r replica) { r.draining.Store(true) }, 503, "close"},
 	}

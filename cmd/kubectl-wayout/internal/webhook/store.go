@@ -3,8 +3,8 @@ package webhook
 import (
 	"context"
 	"encoding/json"
-	"maps"
-	"slices"
+	"fmt"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,40 +17,49 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
+	"github.com/wayout/wayout/internal/inject"
 )
 
-// A secretStore is where the companion Secrets are. Its errors are an API server's.
-type secretStore interface {
-	get(ctx context.Context, namespace string) (*corev1.Secret, error)
-	getMetadata(ctx context.Context, namespace string) (metav1.Object, error)
+// A store is the cluster's objects, apart from the settings. Its errors are an API server's.
+type store interface {
+	watcher
 
-	// listMetadata returns the webhook's own companions, in all namespaces.
-	listMetadata(ctx context.Context) ([]metav1.PartialObjectMetadata, error)
+	get(context.Context, secretID) (*corev1.Secret, error)
+	getMetadata(context.Context, secretID) (metav1.Object, error)
+
+	// listMetadata returns the webhook's own Secrets of one name, in all namespaces.
+	listMetadata(ctx context.Context, name string) ([]metav1.PartialObjectMetadata, error)
 
 	// create makes the Secret, and fails with a conflict if it exists.
-	create(ctx context.Context, namespace string, data map[string][]byte) (metav1.Object, error)
+	create(ctx context.Context, id secretID, data map[string][]byte) (metav1.Object, error)
 
-	// patch sets some keys, and removes those whose value is nil. It fails with
-	// a conflict if the Secret has changed.
-	patch(ctx context.Context, secret *corev1.Secret, data map[string][]byte) (metav1.Object, error)
+	// patch sets some keys and annotations, and removes those whose value is nil.
+	// Like delete, it fails with a conflict if the Secret has changed.
+	patch(ctx context.Context, secret *corev1.Secret, data map[string][]byte, annotations map[string]*string) (metav1.Object, error)
+	delete(context.Context, *corev1.Secret) error
 
-	// checkOptedIn returns errNotOptedIn unless the namespace has the label.
-	checkOptedIn(ctx context.Context, namespace string) error
+	getNamespace(ctx context.Context, name string) (metav1.Object, error)
+	listServices(ctx context.Context, namespace string) ([]inject.Service, error)
 
-	// configMapKeys returns the keys that envFrom takes from a ConfigMap.
+	// eachPod visits the pods that may yet start a container.
+	eachPod(ctx context.Context, namespace string, visit func(*corev1.Pod)) error
+
+	// configMapKeys returns the keys that envFrom takes from a ConfigMap, unless they are blank.
 	configMapKeys(ctx context.Context, namespace, name string) ([]string, error)
 }
 
-// An apiStore is a cluster's secretStore. Each request names the Secret, since
-// the webhook's role allows no other.
+// An apiStore is a cluster's store. Each request for Secrets names one, since
+// the webhook's role allows no others.
 type apiStore struct {
-	core     corev1client.CoreV1Interface
-	metadata metadata.Getter // of Secrets; its answers leave out the data
+	*apiWatcher
+	core    corev1client.CoreV1Interface
+	secrets metadata.Getter // its answers leave out the data
 }
 
-func newAPIStore(config *rest.Config) (apiStore, error) {
+func newAPIStore(config *rest.Config, onError func(error)) (apiStore, error) {
 	config = rest.CopyConfig(config)
-	config.QPS = -1 // the API server already paces the pods that cause these requests
+	config.QPS = -1    // the API server already paces the pods that cause these requests
+	config.Timeout = 0 // it would cut the watches, and each request has a deadline
 	config.ContentType = runtime.ContentTypeProtobuf
 	core, err := corev1client.NewForConfig(config)
 	if err != nil {
@@ -60,22 +69,29 @@ func newAPIStore(config *rest.Config) (apiStore, error) {
 	if err != nil {
 		return apiStore{}, err
 	}
-	return apiStore{core, client.Resource(corev1.SchemeGroupVersion.WithResource("secrets"))}, nil
+	secrets := client.Resource(corev1.SchemeGroupVersion.WithResource("secrets"))
+	namespaces := client.Resource(corev1.SchemeGroupVersion.WithResource("namespaces"))
+	return apiStore{newAPIWatcher(secrets, namespaces, core, onError), core, secrets}, nil
 }
 
-func (a apiStore) get(ctx context.Context, namespace string) (*corev1.Secret, error) {
-	return a.core.Secrets(namespace).Get(ctx, cluster.CompanionSecret, metav1.GetOptions{})
+func (a apiStore) get(ctx context.Context, id secretID) (*corev1.Secret, error) {
+	return a.core.Secrets(id.Namespace).Get(ctx, id.Name, metav1.GetOptions{})
 }
 
-func (a apiStore) getMetadata(ctx context.Context, namespace string) (metav1.Object, error) {
-	return a.metadata.Namespace(namespace).Get(ctx, cluster.CompanionSecret, metav1.GetOptions{})
+func (a apiStore) getMetadata(ctx context.Context, id secretID) (metav1.Object, error) {
+	return a.secrets.Namespace(id.Namespace).Get(ctx, id.Name, metav1.GetOptions{})
 }
 
-func (a apiStore) listMetadata(ctx context.Context) ([]metav1.PartialObjectMetadata, error) {
-	list, err := a.metadata.List(ctx, metav1.ListOptions{
-		FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, cluster.CompanionSecret).String(),
+// ownSecrets selects the webhook's Secrets of one name.
+func ownSecrets(name string) metav1.ListOptions {
+	return metav1.ListOptions{
+		FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, name).String(),
 		LabelSelector: managedByLabel + "=" + cluster.WebhookName,
-	})
+	}
+}
+
+func (a apiStore) listMetadata(ctx context.Context, name string) ([]metav1.PartialObjectMetadata, error) {
+	list, err := a.secrets.List(ctx, ownSecrets(name))
 	if err != nil {
 		return nil, err
 	}
@@ -85,44 +101,78 @@ func (a apiStore) listMetadata(ctx context.Context) ([]metav1.PartialObjectMetad
 // create is an apply, since a role cannot limit a POST to one name. The API
 // server ignores the resource version of a new object, and no existing Secret
 // has the version 1.
-func (a apiStore) create(ctx context.Context, namespace string, data map[string][]byte) (metav1.Object, error) {
-	return a.send(ctx, types.ApplyPatchType, corev1apply.Secret(cluster.CompanionSecret, namespace).
+func (a apiStore) create(ctx context.Context, id secretID, data map[string][]byte) (metav1.Object, error) {
+	return a.send(ctx, id, types.ApplyPatchType, corev1apply.Secret(id.Name, id.Namespace).
 		WithResourceVersion("1").
 		WithLabels(map[string]string{managedByLabel: cluster.WebhookName}).
 		WithData(data))
 }
 
-func (a apiStore) patch(ctx context.Context, secret *corev1.Secret, data map[string][]byte) (metav1.Object, error) {
-	return a.send(ctx, types.MergePatchType, corev1apply.Secret(secret.Name, secret.Namespace).
-		WithResourceVersion(secret.ResourceVersion).
-		WithData(data))
+func (a apiStore) patch(
+	ctx context.Context, secret *corev1.Secret, data map[string][]byte, annotations map[string]*string,
+) (metav1.Object, error) {
+	var patch struct {
+		Metadata struct {
+			ResourceVersion string             `json:"resourceVersion"`
+			Annotations     map[string]*string `json:"annotations"`
+		} `json:"metadata"`
+		Data map[string][]byte `json:"data,omitempty"`
+	}
+	patch.Metadata.ResourceVersion, patch.Metadata.Annotations, patch.Data = secret.ResourceVersion, annotations, data
+	return a.send(ctx, secretID{Namespace: secret.Namespace, Name: secret.Name}, types.MergePatchType, patch)
 }
 
-func (a apiStore) send(ctx context.Context, kind types.PatchType, secret *corev1apply.SecretApplyConfiguration) (metav1.Object, error) {
-	body, err := json.Marshal(secret)
+func (a apiStore) send(ctx context.Context, id secretID, kind types.PatchType, patch any) (metav1.Object, error) {
+	body, err := json.Marshal(patch)
 	if err != nil {
 		return nil, err
 	}
-	return a.metadata.Namespace(*secret.Namespace).Patch(ctx, cluster.CompanionSecret, kind, body,
-		metav1.PatchOptions{FieldManager: cluster.WebhookName})
+	return a.secrets.Namespace(id.Namespace).Patch(ctx, id.Name, kind, body, metav1.PatchOptions{FieldManager: cluster.WebhookName})
 }
 
-func (a apiStore) checkOptedIn(ctx context.Context, name string) error {
-	namespace, err := a.core.Namespaces().Get(ctx, name, metav1.GetOptions{})
-	if err != nil {
-		return err
+func (a apiStore) delete(ctx context.Context, secret *corev1.Secret) error {
+	return a.core.Secrets(secret.Namespace).Delete(ctx, secret.Name, metav1.DeleteOptions{
+		Preconditions: &metav1.Preconditions{UID: &secret.UID, ResourceVersion: &secret.ResourceVersion},
+	})
+}
+
+func (a apiStore) getNamespace(ctx context.Context, name string) (metav1.Object, error) {
+	return a.core.Namespaces().Get(ctx, name, metav1.GetOptions{})
+}
+
+func (a apiStore) listServices(ctx context.Context, namespace string) ([]inject.Service, error) {
+	return cluster.ListServices(ctx, a.core, namespace)
+}
+
+func (a apiStore) eachPod(ctx context.Context, namespace string, visit func(*corev1.Pod)) error {
+	options := metav1.ListOptions{
+		Limit:         50, // a pod can have a megabyte
+		FieldSelector: fmt.Sprintf("status.phase!=%s,status.phase!=%s", corev1.PodSucceeded, corev1.PodFailed),
 	}
-	if namespace.Labels[cluster.InjectLabel] != cluster.Enabled {
-		return errNotOptedIn
+	for {
+		page, err := a.core.Pods(namespace).List(ctx, options)
+		if err != nil {
+			return err
+		}
+		for i := range page.Items {
+			visit(&page.Items[i])
+		}
+		if options.Continue = page.Continue; options.Continue == "" {
+			return nil
+		}
 	}
-	return nil
 }
 
 // configMapKeys leaves out those of binaryData, as the kubelet does.
-func (a apiStore) configMapKeys(ctx context.Context, namespace, name string) ([]string, error) {
+func (a apiStore) configMapKeys(ctx context.Context, namespace, name string) (keys []string, _ error) {
 	configMap, err := a.core.ConfigMaps(namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return nil, err
 	}
-	return slices.Collect(maps.Keys(configMap.Data)), nil
+	for key, value := range configMap.Data {
+		if strings.TrimSpace(value) != "" {
+			keys = append(keys, key)
+		}
+	}
+	return keys, nil
 }

@@ -17,9 +17,21 @@ const (
 	maxEntry = 128 // in bytes; a container's name and a variable's fit
 )
 
-// javaLogin is the reason for login-unsupported. Every pod may get that warning, so it is kept to one.
-const javaLogin = "Java prints its options, so it is given no login; have the program's own Authenticator read https_proxy, " +
-	"and set -Djdk.http.auth.tunneling.disabledSchemes= to allow Basic for https"
+// explainLogin leaves one omission of the proxy's login, which says why the pod has no relay to make it.
+func explainLogin(omissions []inject.Omission, whyNoRelay string) []inject.Omission {
+	isDomain := func(o inject.Omission) bool { return o.Code == inject.OmissionDomainLogin }
+	isJava := func(o inject.Omission) bool { return o.Code == inject.OmissionJavaLogin }
+	i := slices.IndexFunc(omissions, isDomain)
+	if i >= 0 {
+		omissions[i].Why = "variables give most clients no NTLM or Kerberos login, so a proxy that wants one will answer 407"
+	} else if i = slices.IndexFunc(omissions, isJava); i < 0 {
+		return omissions
+	}
+	login := omissions[i]
+	login.Why += "; the pod has no relay, as " + whyNoRelay
+	// It goes last, so that it is the first warning.
+	return append(slices.DeleteFunc(omissions, func(o inject.Omission) bool { return isDomain(o) || isJava(o) }), login)
+}
 
 // warnings gives the lines of each omission, as far as the API server passes them
 // on. Those about the pod itself are found last and matter most, so the order
@@ -29,6 +41,9 @@ func warnings(omissions []inject.Omission) []string {
 	room := maxWarnings - maxWarning
 	for i, omission := range slices.Backward(omissions) {
 		lines := warningLines(omission)
+		if !slices.ContainsFunc(lines, func(line string) bool { return !slices.Contains(all, line) }) {
+			continue // each container may have the same
+		}
 		room -= len(strings.Join(lines, ""))
 		if room < 0 {
 			return append(all, fmt.Sprintf("wayout: %d more omissions do not fit here", i+1))

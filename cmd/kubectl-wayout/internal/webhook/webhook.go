@@ -2,8 +2,9 @@
 // proxy and CAs. docs/webhook.md says what pods get.
 //
 // A request is read in call.go, waits for its turn in review.go, and is decided
-// in admit.go. companion.go makes sure of the Secret that the pod will refer to,
-// and sweep.go updates those Secrets when the settings change.
+// in admit.go. content.go says what the Secrets that pods refer to should hold.
+// secrets.go adds what a new pod needs, sweep.go updates the values when the
+// settings change, and prune.go removes what no pod needs.
 package webhook
 
 import (
@@ -21,6 +22,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/lru"
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/manifests"
@@ -59,9 +61,10 @@ type Webhook struct {
 	log         *slog.Logger
 	metrics     *metrics
 	certificate certificateSource
-	store       secretStore
+	store       store
 	snapshots   *snapshots
-	companions  *companions
+	secrets     *secrets
+	owners      *lru.Cache // see [Webhook.firstSeen]
 	draining    atomic.Bool
 
 	ordinary, large *lane
@@ -80,21 +83,21 @@ func New(config *rest.Config, relayImage string, log *slog.Logger) (*Webhook, er
 	if err != nil {
 		return nil, err
 	}
-	store, err := newAPIStore(config)
+	store, err := newAPIStore(config, w.reporter(taskWatches))
 	if err != nil {
 		return nil, err
 	}
-	w.connect(settings, certificate, store)
-	w.snapshots.relayImage = relayImage
+	w.connect(settings, certificate, store, relayImage)
 	return w, nil
 }
 
 // connect gives the webhook its three views of the cluster, and its bounds.
-func (w *Webhook) connect(settings settingsSource, certificate certificateSource, store secretStore) {
+func (w *Webhook) connect(settings settingsSource, certificate certificateSource, store store, relayImage string) {
 	w.certificate = certificate
 	w.store = store
-	w.snapshots = &snapshots{source: settings, log: w.log, onError: w.reporter(taskSettings)}
-	w.companions = newCompanions(store, w.snapshots, w.metrics, w.log)
+	w.snapshots = &snapshots{source: settings, relayImage: relayImage, log: w.log, onError: w.reporter(taskSettings)}
+	w.secrets = newSecrets(store, w.snapshots, w.metrics, w.log)
+	w.owners = lru.New(knownOwners)
 	w.ordinary, w.large = newLane(ordinaryTurns, ordinaryTurns/2), newLane(1, 1)
 	w.held = &room[*call]{capacity: maxHeld}
 	w.reading = semaphore.NewWeighted(configMapReads)
@@ -120,17 +123,20 @@ func (w *Webhook) Serve(ctx context.Context, reviews, health net.Listener, drain
 
 	reviewServer, healthServer := w.newServer(w.reviewHandler(), maxReviewConns), w.newServer(w.healthHandler(), maxHealthConns)
 	reviewServer.TLSConfig = &tls.Config{GetCertificate: w.certificate.GetCertificate}
+	pruner := newPruner(w.secrets)
 	jobs := []func() error{
 		func() error { return reviewServer.ServeTLS(reviews, "", "") },
 		func() error { return healthServer.Serve(health) },
 		func() error { return w.snapshots.source.Start(tasksCtx) },
 		func() error { return w.certificate.Start(tasksCtx) },
+		func() error { return w.store.watch(tasksCtx, pruner.changed) },
 	}
 	ended := make(chan error, len(jobs))
 	for _, job := range jobs {
 		running.Go(func() { ended <- job() })
 	}
-	running.Go(func() { w.companions.follow(tasksCtx, w.reporter(taskSecrets)) })
+	running.Go(func() { w.secrets.follow(tasksCtx, w.reporter(taskSecrets)) })
+	running.Go(func() { pruner.run(tasksCtx, w.reporter(taskSecrets)) })
 	w.log.Info("listening", "reviews", reviews.Addr().String(), "health", health.Addr().String())
 
 	var err error
@@ -196,6 +202,7 @@ func (w *Webhook) healthHandler() http.Handler {
 }
 
 func (w *Webhook) serveReady(rw http.ResponseWriter, _ *http.Request) {
+	_, hasServices := w.store.watchedServices()
 	switch {
 	case w.draining.Load():
 		http.Error(rw, "the webhook is shutting down", http.StatusServiceUnavailable)
@@ -203,6 +210,8 @@ func (w *Webhook) serveReady(rw http.ResponseWriter, _ *http.Request) {
 		http.Error(rw, errNoSettings.Error(), http.StatusServiceUnavailable)
 	case w.certificate.NotAfter().IsZero():
 		http.Error(rw, "the webhook has no serving certificate yet; see its log", http.StatusServiceUnavailable)
+	case !hasServices:
+		http.Error(rw, "the webhook has not listed the Services yet; see its log", http.StatusServiceUnavailable)
 	default:
 		fmt.Fprintln(rw, "ok")
 	}

@@ -8,29 +8,30 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
 	"github.com/wayout/wayout/internal/inject"
+	"github.com/wayout/wayout/internal/sidecar"
 	"github.com/wayout/wayout/proxy"
 )
 
-func TestOnlyAChangeMovesTheWholeSecret(t *testing.T) {
+func TestOnlyAChangeCostsARequest(t *testing.T) {
 	store := newFakeStore()
-	r := newReplica(t, store, compile(t, oldProxy, testCA))
+	r := replicaWith(t, store, compile(t, oldProxy, testCA), relayImage)
 	steps := []struct {
 		name   string
 		before func()
 		want   string
 	}{
-		{"the first pod", func() {}, "metadata get create"},
-		{"the second", func() {}, "metadata"},
-		{"other rules with the same content", func() { r.settings.rules.Store(compile(t, oldProxy, testCA)) }, "metadata"},
-		{"a new password", func() { r.settings.rules.Store(compile(t, newProxy, testCA)) }, "metadata get patch"},
-		{"a deleted Secret", func() { clear(store.secrets) }, "metadata get create"},
-		{"a restart", func() { r = newReplica(t, store, r.settings.Rules()) }, "metadata get"},
-		{"the next", func() {}, "metadata"},
+		{"the first pod", func() {}, "get namespace create"},
+		{"the second", func() {}, ""},
+		{"other settings with the same content", func() { r.settings.Store(compile(t, oldProxy, testCA)) }, ""},
+		{"a new password", func() { r.settings.Store(compile(t, newProxy, testCA)) }, "get namespace patch"},
+		{"a deleted Secret", func() { clear(store.secrets) }, "metadata get namespace create"},
+		{"a restart", func() { r = replicaWith(t, store, r.settings.Settings(), relayImage) }, "get"},
+		{"the next", func() {}, ""},
 	}
 	for _, step := range steps {
 		step.before()
@@ -71,7 +72,7 @@ func TestLoserOfARaceTakesTheWinnersKey(t *testing.T) {
 func TestSettingsThatChangeDuringAWriteAreWrittenToo(t *testing.T) {
 	store := newFakeStore()
 	r := newReplica(t, store, compile(t, oldProxy, nil))
-	store.beforeWrite = func() { r.settings.rules.Store(compile(t, newProxy, nil)) }
+	store.beforeWrite = func() { r.settings.Store(compile(t, newProxy, nil)) }
 	r.create("shop", plainPod)
 	if got := store.value("shop", "https_proxy"); got != newProxy {
 		t.Errorf("the companion has %q", got)
@@ -92,8 +93,8 @@ func TestLaggingReplicaWritesNoOldSettings(t *testing.T) {
 					t.Errorf("the companion has %q", got)
 				}
 				mounts, stored := strings.Contains(pod, "roots.pem"), store.value("shop", "roots.pem") != ""
-				if want := syncErr != nil; mounts != want || stored != want {
-					t.Errorf("the pod mounts the roots: %t; they are stored: %t; want both %t", mounts, stored, want)
+				if want := syncErr != nil; mounts != want || mounts && !stored {
+					t.Errorf("the pod mounts the roots: %t, want %t; they are stored: %t", mounts, want, stored)
 				}
 			}
 		})
@@ -106,24 +107,19 @@ func TestCompanionsFollowTheSettings(t *testing.T) {
 		r := newReplica(t, store, compile(t, oldProxy, testCA))
 		r.create("shop", plainPod)
 		r.create("gone", plainPod)
-		delete(store.secrets, "gone")
-		_, err := store.create(t.Context(), "outsider", nil)
+		delete(store.secrets, companionOf("gone"))
+		_, err := store.create(t.Context(), companionOf("outsider"), map[string][]byte{"https_proxy": {}})
 		check(t, err)
 		withCA := strings.Count(store.value("shop", "roots.pem"), "BEGIN")
 
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
-		go r.companions.follow(ctx, r.reporter(taskSecrets))
-		pass := func(d time.Duration) {
-			time.Sleep(d) // the bubble's clock takes no time
-			synctest.Wait()
-		}
+		go r.secrets.follow(ctx, r.reporter(taskSecrets))
 		var hosts strings.Builder
 		for i := range 12_000 {
 			fmt.Fprintf(&hosts, "host-%d.test,", i)
 		}
-		tooLong, err := proxy.Config{HTTPSProxy: oldProxy, NoProxy: hosts.String()}.Compile()
-		check(t, err)
+		tooLong := settingsOf(t, proxy.Config{HTTPSProxy: oldProxy, NoProxy: hosts.String()})
 
 		type state struct {
 			Proxy         string
@@ -131,7 +127,7 @@ func TestCompanionsFollowTheSettings(t *testing.T) {
 		}
 		steps := []struct {
 			name  string
-			rules *proxy.Rules
+			rules *cluster.Settings
 			want  state
 		}{
 			{"a new password", compile(t, newProxy, testCA), state{newProxy, 1, withCA}},
@@ -140,7 +136,7 @@ func TestCompanionsFollowTheSettings(t *testing.T) {
 			{"nothing", compile(t, "", nil), state{"", 0, withCA - 1}},
 		}
 		for _, step := range steps {
-			r.settings.rules.Store(step.rules)
+			r.settings.Store(step.rules)
 			pass(pollInterval)
 			count := func(key string) int { return strings.Count(store.value("shop", key), "BEGIN") }
 			got := state{store.value("shop", "https_proxy"), count(inject.CAKey), count("roots.pem")}
@@ -148,14 +144,14 @@ func TestCompanionsFollowTheSettings(t *testing.T) {
 				t.Errorf("%s (-want +got):\n%s", step.name, diff)
 			}
 		}
-		if store.secrets["gone"] != nil || len(r.companions.checked) != 1 || store.value("outsider", "https_proxy") != "" {
+		if store.secret(companionOf("gone")) != nil || len(r.secrets.checked) != 1 || store.value("outsider", "https_proxy") != "" {
 			t.Error("a namespace that is gone or has not opted in was kept up to date")
 		}
 
 		store.mu.Lock()
 		store.err = errors.New("the API server is down")
 		store.mu.Unlock()
-		r.settings.rules.Store(compile(t, oldProxy, nil))
+		r.settings.Store(compile(t, oldProxy, nil))
 		pass(pollInterval)
 		store.mu.Lock()
 		store.err = nil
@@ -173,15 +169,78 @@ func TestCompanionsFollowTheSettings(t *testing.T) {
 func TestAStoredCompanionLosesTheKeyRendering(t *testing.T) {
 	for name, act := range map[string]func(replica){
 		"for a new pod": func(r replica) { r.create("shop", plainPod) },
-		"in a sweep":    func(r replica) { check(t, r.companions.sweep(t.Context())) },
+		"in a sweep":    func(r replica) { check(t, r.secrets.sweep(t.Context())) },
 	} {
 		store, rules := newFakeStore(), compile(t, oldProxy, testCA)
 		newReplica(t, store, rules).create("shop", plainPod)
-		want := store.secrets["shop"].DeepCopy().Data
-		store.secrets["shop"].Data["rendering"] = []byte("current")
+		want := store.secrets[companionOf("shop")].DeepCopy().Data
+		store.secrets[companionOf("shop")].Data["rendering"] = []byte("current")
 		act(newReplica(t, store, rules))
-		if diff := cmp.Diff(want, store.secrets["shop"].Data); diff != "" {
+		if diff := cmp.Diff(want, store.secrets[companionOf("shop")].Data); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
+		}
+	}
+}
+
+func TestRelaysAndDefaultsFollowTheSettings(t *testing.T) {
+	store := newFakeStore()
+	r := replicaWith(t, store, compile(t, oldProxy, testCA), relayImage)
+	r.create("shop", envFromPod)
+	r.create("plain", envFromPod)
+	relayDefaults := secretID{Namespace: "shop", Name: "wayout-injected-relay-ca-env"}
+	plainDefaults := secretID{Namespace: "plain", Name: "wayout-injected-ca-env"}
+	before := store.secret(relayDefaults).Data
+
+	kerberos := compile(t, "http://proxy.test:3128", testCA)
+	kerberos.Kerberos = map[string][]byte{"krb5.conf": []byte("conf"), "krb5.keytab": []byte("keytab")}
+	oldCluster := compile(t, newProxy, nil)
+	oldCluster.NativeSidecars = false
+	type state struct{ Relay, Keytab, Default string }
+	for _, step := range []struct {
+		name     string
+		settings *cluster.Settings
+		want     state
+	}{
+		{"a new password", compile(t, newProxy, testCA), state{newProxy, "", newProxy}},
+		{"Kerberos", kerberos, state{"http://proxy.test:3128", "keytab", "http://proxy.test:3128"}},
+		{"no CA", compile(t, oldProxy, nil), state{oldProxy, "", oldProxy}},
+		{"no proxy", compile(t, "", testCA), state{}},
+		{"a proxy again, and a node without sidecars", oldCluster, state{newProxy, "", newProxy}},
+		{"nothing", compile(t, "", nil), state{}},
+	} {
+		r.settings.Store(step.settings)
+		check(t, r.secrets.sweep(t.Context()))
+		relay, err := sidecar.Decode[sidecar.Settings]([]byte(store.value("shop", sidecar.SettingsKey)))
+		check(t, err)
+		defaults := store.secret(plainDefaults)
+		got := state{relay.HTTPSProxy, store.value("shop", sidecar.KeytabKey), string(defaults.Data["HTTPS_PROXY"])}
+		if diff := cmp.Diff(step.want, got); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", step.name, diff)
+		}
+		if diff := cmp.Diff(before, store.secret(relayDefaults).Data); diff != "" {
+			t.Errorf("%s: the defaults of a pod with the relay changed:\n%s", step.name, diff)
+		}
+		if _, ok := defaults.Data["no_proxy"]; !ok || len(defaults.Data["SSL_CERT_DIR"]) == 0 {
+			t.Errorf("%s: the defaults lost a variable", step.name)
+		}
+	}
+}
+
+func TestASecretTellsWhenItsLoginChanged(t *testing.T) {
+	for proxyURL, want := range map[string]bool{
+		newProxy:                 true,
+		"http://proxy.test:3128": true,
+		"http://app:old-password@other.test:3128": false,
+	} {
+		store := newFakeStore()
+		r := newReplica(t, store, compile(t, oldProxy, nil))
+		r.create("shop", envFromPod)
+		r.settings.Store(compile(t, proxyURL, nil))
+		check(t, r.secrets.sweep(t.Context()))
+		for id, secret := range store.secrets {
+			if _, got := secret.Annotations[loginChangedAnnotation]; got != want {
+				t.Errorf("with %s, %s has the annotation: %t", proxyURL, id, got)
+			}
 		}
 	}
 }
