@@ -7,7 +7,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 func TestWebhookRespectsEnvFrom(t *testing.T) {
@@ -20,42 +19,40 @@ func TestWebhookRespectsEnvFrom(t *testing.T) {
 
 	own := corev1.LocalObjectReference{Name: "own"}
 	fromConfigMap := corev1.EnvFromSource{ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: own}}
+	fromOther := corev1.EnvFromSource{ConfigMapRef: &corev1.ConfigMapEnvSource{
+		LocalObjectReference: corev1.LocalObjectReference{Name: "absent"}, Optional: new(true),
+	}}
 	pod := hookPod()
 	fromSecret := corev1.EnvFromSource{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: own}}
-	pod.Spec.InitContainers[0].EnvFrom = []corev1.EnvFromSource{fromConfigMap, fromSecret}
+	pod.Spec.InitContainers[0].EnvFrom = []corev1.EnvFromSource{fromOther, fromSecret}
 	pod.Spec.Containers[0].EnvFrom = []corev1.EnvFromSource{fromConfigMap}
 
-	var warnings hookWarnings
-	config := r.Kubeconfig("direct")
-	config.WarningHandler = &warnings
 	log := r.Tail("audit.log")
-	pod, err := r.Clientset(config).CoreV1().Pods(namespace).Create(t.Context(), pod, metav1.CreateOptions{})
-	r.Check(err)
+	pod, warnings := r.createWarned(namespace, pod)
+	r.checkStartable(pod)
 
-	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		var got []string
+	// The Secret cannot be read, so the init container takes defaults, which it outranks.
+	got := map[string]string{}
+	for _, c := range slices.Concat(pod.Spec.InitContainers[1:], pod.Spec.Containers) {
 		for _, v := range c.Env {
 			if name := strings.ToLower(v.Name); name == "http_proxy" || name == "https_proxy" {
-				got = append(got, name)
+				got[c.Name] += name + " "
 			}
 		}
-		if diff := cmp.Diff([]string{"http_proxy", "http_proxy"}, got); diff != "" {
-			t.Errorf("the proxies in the env of %s (-want +got):\n%s", c.Name, diff)
+		if first := c.EnvFrom[0].SecretRef; first != nil {
+			got[c.Name] += first.Name
 		}
+	}
+	want := map[string]string{"init": "wayout-injected-relay-ca-env", "app": "http_proxy http_proxy "}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("the containers' proxies (-want +got):\n%s", diff)
 	}
 	text := strings.Join(warnings, "\n")
-	for part, want := range map[string]bool{
-		"variable-overridden (app/HTTPS_PROXY)": true,
-		"env-from-unread (init)":                true,
-		"env-from-unread (app)":                 false,
-		"own-value":                             false,
-	} {
-		if strings.Contains(text, part) != want {
-			t.Errorf("want %q to be there: %v, in the warnings\n%s", part, want, text)
-		}
+	if !strings.Contains(text, "variable-overridden (app/HTTPS_PROXY)") || strings.Contains(text, "env-from-unread") ||
+		strings.Contains(text, "own-value") {
+		t.Errorf("got the warnings:\n%s", text)
 	}
-	// The one Secret is the companion.
-	if diff := cmp.Diff(map[string]int{"get secrets": 1, "get configmaps": 1}, hookRequests(t, log(), namespace)); diff != "" {
-		t.Errorf("requests (-want +got):\n%s", diff)
+	if reads := hookRequests(t, log(), namespace)["get configmaps"]; reads != 2 {
+		t.Errorf("two ConfigMaps took %d requests", reads)
 	}
 }

@@ -118,7 +118,7 @@ func (r hookRig) launch() hookReplica {
 	r.Check(err)
 	defer log.Close()
 	cmd := exec.Command(r.Plugin(), "webhook", "--kubeconfig", r.kubeconfig,
-		"--listen", hookHost+":0", "--health-listen", "127.0.0.1:0", "--shutdown-delay=2s")
+		"--listen", hookHost+":0", "--health-listen", "127.0.0.1:0", "--shutdown-delay=2s", "--relay-image=unused")
 	cmd.Stderr, cmd.Env = log, []string{"HOME=" + r.TempDir()}
 	r.Check(cmd.Start())
 	p := hookReplica{rig: r, cmd: cmd, log: log.Name()}
@@ -262,9 +262,9 @@ func (r hookRig) deleteNamespace(name string) {
 	r.Helper()
 	ctx, core := context.Background(), r.admin.CoreV1()
 	r.Check(core.Pods(name).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{}))
+	r.Check(core.Namespaces().Delete(ctx, name, metav1.DeleteOptions{}))
 	r.Check(core.Secrets(name).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{}))
 	r.Check(core.ServiceAccounts(name).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{}))
-	r.Check(core.Namespaces().Delete(ctx, name, metav1.DeleteOptions{}))
 	_, err := core.Namespaces().Finalize(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.UpdateOptions{})
 	r.Check(err)
 }
@@ -291,4 +291,11 @@ func hookPod() *corev1.Pod {
 			Containers:     []corev1.Container{{Name: "app", Image: "app"}},
 		},
 	}
+}
+
+// hookPlainPod takes variables alone.
+func hookPlainPod() *corev1.Pod {
+	pod := hookPod()
+	pod.Labels = map[string]string{"wayout.dev/relay": "disabled"}
+	return pod
 }

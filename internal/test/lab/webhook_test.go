@@ -21,34 +21,91 @@ import (
 	"github.com/wayout/wayout/proxy"
 )
 
-const hookRevision = "wayout.dev/revision"
+const (
+	hookRevision  = "wayout.dev/revision"
+	hookRelayKeys = "ca-bundle.crt hmac-key relay.json"
+)
 
-// checkStartable fails unless the pod is injected, and every key that it refers
-// to exists now.
-func (r hookRig) checkStartable(pod *corev1.Pod) {
+// lacks returns what a pod refers to among the webhook's Secrets, and does not exist now.
+func (r hookRig) lacks(pod *corev1.Pod) (missing []string) {
 	r.Helper()
-	var keys []string
+	needs := map[string][]string{}
 	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		i := slices.IndexFunc(c.Env, func(v corev1.EnvVar) bool { return v.Name == "https_proxy" && v.ValueFrom != nil })
-		if i < 0 {
-			r.Fatalf("container %s does not take https_proxy from a Secret: %v", c.Name, c.Env)
+		for _, v := range c.Env {
+			if v.ValueFrom != nil && v.ValueFrom.SecretKeyRef != nil {
+				needs[v.ValueFrom.SecretKeyRef.Name] = append(needs[v.ValueFrom.SecretKeyRef.Name], v.ValueFrom.SecretKeyRef.Key)
+			}
 		}
-		keys = append(keys, c.Env[i].ValueFrom.SecretKeyRef.Key)
-	}
-	for _, volume := range pod.Spec.Volumes {
-		if volume.Secret != nil {
-			for _, item := range volume.Secret.Items {
-				keys = append(keys, item.Key)
+		for _, from := range c.EnvFrom {
+			if from.SecretRef != nil && strings.HasPrefix(from.SecretRef.Name, hookCompanion) {
+				needs[from.SecretRef.Name] = []string{"https_proxy", "no_proxy"}
 			}
 		}
 	}
-	data := r.companion(pod.Namespace).Data
-	for _, key := range keys {
-		if _, ok := data[key]; !ok {
-			r.Errorf("the companion lacks %s", key)
+	for _, volume := range pod.Spec.Volumes {
+		if volume.Secret == nil {
+			continue
+		}
+		if volume.Secret.Items == nil {
+			needs[hookCompanion] = append(needs[hookCompanion], "relay.json")
+		}
+		for _, item := range volume.Secret.Items {
+			needs[hookCompanion] = append(needs[hookCompanion], item.Key)
 		}
 	}
+	if len(needs) == 0 {
+		r.Fatalf("the pod is not injected: %v", pod)
+	}
+	for name, keys := range needs {
+		data := r.secretData(pod.Namespace, name)
+		for _, key := range keys {
+			if _, ok := data[key]; !ok {
+				missing = append(missing, name+"/"+key)
+			}
+		}
+	}
+	return missing
 }
+
+// secretData returns nil for a Secret that does not exist.
+func (r hookRig) secretData(namespace, name string) map[string][]byte {
+	r.Helper()
+	secret, err := r.admin.CoreV1().Secrets(namespace).Get(r.Context(), name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	r.Check(err)
+	return secret.Data
+}
+
+func (r hookRig) companionKeys(namespace string) string {
+	return strings.Join(slices.Sorted(maps.Keys(r.secretData(namespace, hookCompanion))), " ")
+}
+
+func (r hookRig) checkStartable(pod *corev1.Pod) {
+	r.Helper()
+	if missing := r.lacks(pod); len(missing) > 0 {
+		r.Errorf("the pod lacks %q", missing)
+	}
+}
+
+func (r hookRig) awaitStartable(pod *corev1.Pod) {
+	r.Helper()
+	r.await("the pod's keys", func() bool { return len(r.lacks(pod)) == 0 })
+}
+
+// createWarned also returns the warnings.
+func (r hookRig) createWarned(namespace string, pod *corev1.Pod) (*corev1.Pod, []string) {
+	r.Helper()
+	var warnings hookWarnings
+	config := r.Kubeconfig("direct")
+	config.WarningHandler = &warnings
+	made, err := r.Clientset(config).CoreV1().Pods(namespace).Create(r.Context(), pod, metav1.CreateOptions{})
+	r.Check(err)
+	return made, warnings
+}
+
+func hookHasRelay(pod *corev1.Pod) bool { return pod.Spec.InitContainers[0].Name == "wayout-relay" }
 
 func (r hookRig) checkNoCompanion(namespace string) {
 	r.Helper()
@@ -93,43 +150,93 @@ func TestWebhookAdmits(t *testing.T) {
 		})
 	}
 
-	run("the first pod can start at once, and the next cause no write", func(t *testing.T, r hookRig, namespace string) {
-		first := r.create(namespace, hookPod())
+	run("the first pod can start at once, and the next cost no request", func(t *testing.T, r hookRig, namespace string) {
+		first, warnings := r.createWarned(namespace, hookPod())
 		r.checkStartable(first)
-		if strings.Contains(first.String(), hookPassword) {
-			t.Error("the password is in the pod")
+		if !hookHasRelay(first) || len(warnings) > 0 || strings.Contains(first.String(), hookPassword) {
+			t.Errorf("got the warnings %q, and the pod %v", warnings, first)
 		}
-		log := r.Tail("audit.log")
-		for range 10 {
-			if got := r.create(namespace, hookPod()).Annotations[hookRevision]; got != first.Annotations[hookRevision] {
-				t.Errorf("a later pod has the revision %q", got)
+		if keys, size := r.companionKeys(namespace), r.companion(namespace).Size(); keys != hookRelayKeys || size > 4<<10 {
+			t.Errorf("the companion has %d bytes, and the keys %s", size, keys)
+		}
+		// The watch may lag, and the webhook looks once at a new Secret's pods.
+		r.await("ten pods that cost no request", func() bool {
+			log := r.Tail("audit.log")
+			for range 10 {
+				if got := r.create(namespace, hookPod()).Annotations[hookRevision]; got != first.Annotations[hookRevision] {
+					t.Fatalf("a later pod has the revision %q", got)
+				}
+			}
+			return len(hookRequests(t, log(), namespace)) == 0
+		})
+	})
+
+	run("who gets variables alone is told of the login", func(t *testing.T, r hookRig, namespace string) {
+		onHost := hookPod()
+		onHost.Spec.HostNetwork = true
+		labelled := r.namespace(true)
+		r.Kubectl("", "label", "namespace", labelled, "wayout.dev/relay=disabled")
+		r.await("the label to apply", func() bool { return !hookHasRelay(r.create(labelled, hookPod())) })
+		for why, test := range map[string]struct {
+			namespace string
+			pod       *corev1.Pod
+		}{
+			"it has hostNetwork":          {namespace, onHost},
+			"it has the label":            {namespace, hookPlainPod()},
+			"its namespace has the label": {labelled, hookPod()},
+		} {
+			pod, warnings := r.createWarned(test.namespace, test.pod)
+			r.checkStartable(pod)
+			if hookHasRelay(pod) || len(warnings) != 1 || !strings.Contains(warnings[0], "407; the pod has no relay, as "+why) {
+				t.Errorf("%s: got the relay: %t, and the warnings %q", why, hookHasRelay(pod), warnings)
 			}
 		}
-		if diff := cmp.Diff(map[string]int{"get secrets": 10}, hookRequests(t, log(), namespace)); diff != "" {
-			t.Errorf("requests (-want +got):\n%s", diff)
-		}
 	})
 
-	run("a Secret or a namespace that was just deleted", func(_ *testing.T, r hookRig, namespace string) {
-		r.create(namespace, hookPod())
-		for range 10 {
-			r.Check(r.admin.CoreV1().Secrets(namespace).Delete(r.Context(), hookCompanion, metav1.DeleteOptions{}))
-			r.checkStartable(r.create(namespace, hookPod()))
+	run("a Service that was made just before the pod", func(t *testing.T, r hookRig, namespace string) {
+		services := r.admin.CoreV1().Services(namespace)
+		service := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: "cart"}}
+		service.Spec.Ports = []corev1.ServicePort{{Port: 80}}
+		_, err := services.Create(t.Context(), service, metav1.CreateOptions{})
+		r.Check(err)
+		t.Cleanup(func() { r.Kubectl("", "-n", namespace, "delete", "service", "cart") })
+		if pod := r.create(namespace, hookPlainPod()); !strings.Contains(pod.String(), ",cart,") {
+			t.Errorf("the list lacks it: %v", pod.Spec.Containers[0].Env)
 		}
-		r.deleteNamespace(namespace)
-		r.createNamespace(metav1.ObjectMeta{Name: namespace}, true)
-		r.await("the API server to see the new namespace", func() bool {
-			dryRun := metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
-			_, err := r.admin.CoreV1().Pods(namespace).Create(r.Context(), hookPod(), dryRun)
-			return err == nil
+		other := r.namespace(true)
+		r.await("another namespace's pod to list it", func() bool {
+			return strings.Contains(r.create(other, hookPlainPod()).String(), ",cart."+namespace)
 		})
-		r.checkStartable(r.create(namespace, hookPod()))
 	})
 
-	run("an edited Secret is mended", func(_ *testing.T, r hookRig, namespace string) {
-		r.create(namespace, hookPod())
+	run("a Secret that is deleted or edited is mended", func(_ *testing.T, r hookRig, namespace string) {
+		plain := r.create(namespace, hookPlainPod())
+		r.Check(r.admin.CoreV1().Secrets(namespace).Delete(r.Context(), hookCompanion, metav1.DeleteOptions{}))
+		r.awaitStartable(r.create(namespace, hookPod()))
+		r.awaitStartable(plain)
 		r.Kubectl("", "-n", namespace, "patch", "secret", hookCompanion, "-p", `{"data": {"roots.pem": null, "https_proxy": null}}`)
-		r.checkStartable(r.create(namespace, hookPod()))
+		r.awaitStartable(plain)
+	})
+
+	run("a restricted namespace, and an ephemeral container", func(t *testing.T, r hookRig, namespace string) {
+		r.Kubectl("", "label", "namespace", namespace, "pod-security.kubernetes.io/enforce=restricted")
+		security := &corev1.SecurityContext{
+			RunAsNonRoot: new(true), AllowPrivilegeEscalation: new(false),
+			Capabilities:   &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+		}
+		pod := hookPod()
+		pod.Spec.RestartPolicy = corev1.RestartPolicyNever // as a Job's
+		pod.Spec.InitContainers[0].SecurityContext, pod.Spec.Containers[0].SecurityContext = security, security
+		pod = r.create(namespace, pod)
+		pod.Spec.EphemeralContainers = []corev1.EphemeralContainer{
+			{EphemeralContainerCommon: corev1.EphemeralContainerCommon{Name: "debug", Image: "app", SecurityContext: security}},
+		}
+		pod, err := r.admin.CoreV1().Pods(namespace).UpdateEphemeralContainers(t.Context(), pod.Name, pod, metav1.UpdateOptions{})
+		r.Check(err)
+		if !hookHasRelay(pod) || pod.Spec.EphemeralContainers[0].Env != nil {
+			t.Errorf("got %v", pod)
+		}
 	})
 
 	run("a dry run writes nothing", func(t *testing.T, r hookRig, namespace string) {
@@ -165,21 +272,10 @@ func TestWebhookAdmits(t *testing.T) {
 	})
 
 	run("a pod's own variable stays, with a warning", func(t *testing.T, r hookRig, namespace string) {
-		var warnings hookWarnings
-		config := r.Kubeconfig("direct")
-		config.WarningHandler = &warnings
-		pods := r.Clientset(config).CoreV1().Pods(namespace)
-		_, err := pods.Create(r.Context(), hookPod(), metav1.CreateOptions{})
-		r.Check(err)
-		if len(warnings) != 1 || !strings.HasPrefix(warnings[0], "wayout: login-unsupported") {
-			t.Errorf("a plain pod has the warnings %q, want only that Java cannot log in", warnings)
-		}
-
 		own := corev1.EnvVar{Name: "HTTPS_PROXY", Value: "http://me:own-password@own.test:3128"}
 		pod := hookPod()
 		pod.Spec.Containers[0].Env = []corev1.EnvVar{own}
-		pod, err = pods.Create(r.Context(), pod, metav1.CreateOptions{})
-		r.Check(err)
+		pod, warnings := r.createWarned(namespace, pod)
 		got := slices.DeleteFunc(pod.Spec.Containers[0].Env, func(v corev1.EnvVar) bool { return !strings.EqualFold(v.Name, own.Name) })
 		if diff := cmp.Diff([]corev1.EnvVar{own}, got); diff != "" {
 			t.Errorf("variables (-want +got):\n%s", diff)
@@ -198,6 +294,16 @@ func TestWebhookAdmits(t *testing.T) {
 		r.checkStartable(pod)
 		if got, want := pod.Annotations[hookRevision], r.create(namespace, hookPod()).Annotations[hookRevision]; got != want {
 			t.Errorf("got the revision %q, want this namespace's %q", got, want)
+		}
+	})
+
+	run("a pod with the API server's defaults needs nothing more", func(t *testing.T, r hookRig, namespace string) {
+		for _, pod := range []*corev1.Pod{hookPod(), hookPlainPod()} {
+			stored := r.create(namespace, pod)
+			pod.Annotations, pod.Spec = stored.Annotations, stored.Spec
+			if diff := cmp.Diff(stored.Spec, r.create(namespace, pod).Spec); diff != "" {
+				t.Errorf("(-first +again):\n%s", diff)
+			}
 		}
 	})
 
@@ -252,9 +358,9 @@ func TestWebhookFollowsTheSettings(t *testing.T) {
 	r := installHook(t, hookSettings(t))
 	r.start().register()
 	namespace, left := r.namespace(true), r.namespace(true)
-	old := r.create(namespace, hookPod())
+	old, relayed := r.create(namespace, hookPlainPod()), r.create(namespace, hookPod())
 	before := r.companion(namespace)
-	r.create(left, hookPod())
+	r.create(left, hookPlainPod())
 	r.Kubectl("", "label", "namespace", left, "wayout.dev/inject-")
 
 	change := func(settings map[string]string) map[string][]byte {
@@ -263,15 +369,24 @@ func TestWebhookFollowsTheSettings(t *testing.T) {
 			return string(r.companion(namespace).Data["https_proxy"]) == settings["httpsProxy"]
 		})
 		r.checkStartable(old)
-		return r.companion(namespace).Data
+		r.checkStartable(relayed)
+		data := r.companion(namespace).Data
+		var relay struct{ HTTPSProxy string }
+		if r.Check(json.Unmarshal(data["relay.json"], &relay)); relay.HTTPSProxy != settings["httpsProxy"] {
+			t.Errorf("relays are given %q, want %q", relay.HTTPSProxy, settings["httpsProxy"])
+		}
+		return data
 	}
 	settings := hookSettings(t)
 	settings["httpsProxy"] = "http://lab:second-password@proxy.test:3130"
 	if data := change(settings); !slices.Equal(data["hmac-key"], before.Data["hmac-key"]) {
 		t.Error("the HMAC key changed")
 	}
-	if r.create(namespace, hookPod()).Annotations[hookRevision] == old.Annotations[hookRevision] {
-		t.Error("a new pod has the old revision")
+	if r.create(namespace, hookPlainPod()).Annotations[hookRevision] == old.Annotations[hookRevision] {
+		t.Error("a new pod with variables alone has the old revision")
+	}
+	if r.create(namespace, hookPod()).Annotations[hookRevision] != relayed.Annotations[hookRevision] {
+		t.Error("a pod with the relay counts as stale")
 	}
 
 	change(map[string]string{"httpsProxy": "http://proxy.test:8888"})
@@ -303,6 +418,61 @@ func TestWebhookFollowsTheSettings(t *testing.T) {
 	}
 }
 
+// storeOldPod stores a pod and its companion in the form that the release 619eda9 gave them.
+func (r hookRig) storeOldPod(namespace string) *corev1.Pod {
+	r.Helper()
+	secret := &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Name: hookCompanion, Labels: map[string]string{"app.kubernetes.io/managed-by": hookName}},
+		StringData: map[string]string{"hmac-key": strings.Repeat("k", 32), "rendering": "old"},
+	}
+	pod, volume := hookPod(), &corev1.SecretVolumeSource{SecretName: hookCompanion}
+	pod.Annotations = map[string]string{"wayout.dev/injected-by": hookName}
+	pod.Spec.Volumes = []corev1.Volume{{Name: "wayout-ca", VolumeSource: corev1.VolumeSource{Secret: volume}}}
+	for _, key := range []string{"ca-bundle.crt", "roots.p12", "roots.pem", "wgetrc"} {
+		secret.StringData[key], volume.Items = "old", append(volume.Items, corev1.KeyToPath{Key: key, Path: key})
+	}
+	for _, key := range []string{"http_proxy", "https_proxy"} {
+		secret.StringData[key] = "http://lab:old-password@proxy.test:3130"
+		from := &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: hookCompanion}, Key: key}
+		app := &pod.Spec.Containers[0]
+		app.Env = append(app.Env, corev1.EnvVar{Name: key, ValueFrom: &corev1.EnvVarSource{SecretKeyRef: from}})
+	}
+	_, err := r.admin.CoreV1().Secrets(namespace).Create(r.Context(), secret, metav1.CreateOptions{})
+	r.Check(err)
+	return r.create(namespace, pod)
+}
+
+// A key is removed 40 seconds after it is found unneeded, so all cases share that wait.
+func TestWebhookRemovesWhatNoPodNeeds(t *testing.T) {
+	r := installHook(t, hookSettings(t))
+	kept, upgraded, left := r.namespace(false), r.namespace(false), r.namespace(false)
+	old, finished := r.storeOldPod(kept), r.storeOldPod(upgraded)
+	r.storeOldPod(left)
+	r.Kubectl("", "-n", left, "delete", "pods", "--all")
+	finished.Status.Phase = corev1.PodSucceeded
+	_, err := r.admin.CoreV1().Pods(upgraded).UpdateStatus(t.Context(), finished, metav1.UpdateOptions{})
+	r.Check(err)
+	r.Kubectl("", "label", "namespace", kept, upgraded, "wayout.dev/inject=enabled")
+
+	replicas := []hookReplica{r.start(), r.start()}
+	replicas[0].register()
+	r.create(kept, hookPod())
+	relayed := r.create(upgraded, hookPod())
+	r.await("the old keys to go", func() bool { return r.companionKeys(upgraded) == hookRelayKeys })
+	r.await("the password to leave a namespace that opted out", func() bool { return r.companionKeys(left) == "" })
+	r.checkStartable(relayed)
+	r.checkStartable(old)
+	if data := r.companion(kept).Data; string(data["https_proxy"]) != hookProxy ||
+		!strings.Contains(string(data["roots.pem"]), string(data["ca-bundle.crt"])) {
+		t.Error("the old pod's keys do not have today's password and CA")
+	}
+	for _, replica := range replicas {
+		if strings.Contains(replica.readLog(), "level=ERROR") {
+			t.Error("a replica logged an error")
+		}
+	}
+}
+
 func TestWebhookReplicasAgree(t *testing.T) {
 	r := installHook(t, hookSettings(t))
 	replicas := []hookReplica{r.start(), r.start()}
@@ -328,7 +498,7 @@ func TestWebhookReplicasAgree(t *testing.T) {
 		}
 	}
 	// Each loser of a race got a conflict, and so wrote nothing.
-	if writes := strings.Count(replicas[0].readLog()+replicas[1].readLog(), "wrote a companion"); writes != 20 {
+	if writes := strings.Count(replicas[0].readLog()+replicas[1].readLog(), "wrote a Secret"); writes != 20 {
 		t.Errorf("20 namespaces took %d writes", writes)
 	}
 
@@ -337,12 +507,16 @@ func TestWebhookReplicasAgree(t *testing.T) {
 	settings := hookSettings(t)
 	settings["httpsProxy"] = "http://lab:second-password@proxy.test:3130"
 	r.setSettings(settings)
-	r.await("the companion to follow", func() bool { return string(r.companion(namespace).Data["https_proxy"]) == settings["httpsProxy"] })
-	version := r.companion(namespace).ResourceVersion
+	isNew := func() bool {
+		return strings.Contains(string(r.companion(namespace).Data["relay.json"]), settings["httpsProxy"])
+	}
+	r.await("the companion to follow", isNew)
+	writes := func() int { return strings.Count(replicas[1].readLog(), `wrote a Secret" namespace=`+namespace) }
+	before := writes()
 	replicas[1].signal(syscall.SIGCONT)
 	_, err := replicas[1].review(client, namespace)
 	r.Check(err)
-	if r.companion(namespace).ResourceVersion != version {
+	if !isNew() || writes() != before {
 		t.Error("the replica that lagged wrote to the companion")
 	}
 }
@@ -370,7 +544,10 @@ func TestWebhookMemoryDoesNotGrowWithNamespaces(t *testing.T) {
 	r := installHook(t, hookSettings(t))
 	replica, client := r.start(), r.client()
 	for range 100 {
-		_, err := replica.review(client, r.namespace(true))
+		labels := map[string]string{"wayout.dev/inject": "enabled", "wayout.dev/relay": "disabled"}
+		namespace := r.createNamespace(metav1.ObjectMeta{GenerateName: "hook-", Labels: labels}, false)
+		t.Cleanup(func() { r.deleteNamespace(namespace) })
+		_, err := replica.review(client, namespace)
 		r.Check(err)
 	}
 	size := replica.heap()

@@ -22,14 +22,8 @@ import (
 
 // These are stored in clusters, so they stay.
 const (
-	// managedByLabel is [cluster.WebhookName] on the Secrets that the webhook made.
-	managedByLabel = "app.kubernetes.io/managed-by"
-
 	// unneededAnnotation lists the keys that are about to be removed; see prune.go.
 	unneededAnnotation = "wayout.dev/unneeded"
-
-	// loginChangedAnnotation has the time when a login in a Secret last changed, for audit.
-	loginChangedAnnotation = "wayout.dev/login-changed"
 
 	// itself stands for the Secret in a set of its keys. No key can have this name.
 	itself = "*"
@@ -47,7 +41,7 @@ var secretNames = func() (names []string) {
 var proxyKeys = []string{"http_proxy", "https_proxy"}
 
 func isOurs(secret metav1.Object) bool {
-	return secret.GetLabels()[managedByLabel] == cluster.WebhookName
+	return secret.GetLabels()[cluster.ManagedByLabel] == cluster.WebhookName
 }
 
 // heldKeys returns a Secret's keys, and [itself].
@@ -139,7 +133,7 @@ func (in inputs) companion(namespace string) *corev1.Secret {
 func (in inputs) changesTo(name string, data map[string][]byte, needed sets.Set[string]) map[string][]byte {
 	var wanted map[string][]byte
 	if name == cluster.CompanionSecret {
-		wanted = in.companionValues(heldKeys(data).Union(needed))
+		wanted = in.companionValues(data, needed)
 	} else {
 		wanted = in.snapshot.defaultsValues(name, data)
 	}
@@ -150,7 +144,8 @@ func (in inputs) changesTo(name string, data map[string][]byte, needed sets.Set[
 	return wanted
 }
 
-func (in inputs) companionValues(keys sets.Set[string]) map[string][]byte {
+func (in inputs) companionValues(data map[string][]byte, needed sets.Set[string]) map[string][]byte {
+	keys := heldKeys(data).Union(needed)
 	if keys.Has(sidecar.SettingsKey) { // a running relay takes a first keytab too
 		keys.Insert(in.snapshot.relayKeys...)
 	}
@@ -158,6 +153,15 @@ func (in inputs) companionValues(keys sets.Set[string]) map[string][]byte {
 	for key, value := range in.snapshot.values {
 		if keys.Has(key) {
 			values[key] = value
+		}
+	}
+	// Until this key is pruned, an older release may be writing here too. Its public roots
+	// differ, and the two would replace each other's for every pod.
+	if keys.Has(inject.UnusedKey) && bytes.Equal(data[inject.CAKey], in.snapshot.values[inject.CAKey]) {
+		for _, key := range []string{sidecar.RootsFile, sidecar.JavaFile} {
+			if data[key] != nil {
+				values[key] = data[key]
+			}
 		}
 	}
 	return values
@@ -190,7 +194,7 @@ func annotationsFor(data, changes map[string][]byte, unneeded sets.Set[string]) 
 	}
 	for _, key := range proxyKeys {
 		if old := loginOf(data[key]); old != "" && changes[key] != nil && loginOf(changes[key]) != old {
-			annotations[loginChangedAnnotation] = new(time.Now().UTC().Format(time.RFC3339))
+			annotations[cluster.LoginChangedAnnotation] = new(time.Now().UTC().Format(time.RFC3339))
 		}
 	}
 	return annotations

@@ -101,6 +101,20 @@ func TestANamespaceHoldsWhatItsPodsNeed(t *testing.T) {
 		s.after(pruneDelay, allHoldings)
 	})
 
+	inShop(t, "an older replica's roots stay while it writes", func(s shop) {
+		s.setPods(s.admit(0, plainPod), s.admit(0, hostPod))
+		old := map[string][]byte{"rendering": []byte("current"), "roots.pem": []byte("older")}
+		_, err := s.patch(s.t.Context(), s.secret(companionOf("shop")), old, nil)
+		check(s.t, err)
+		if s.admit(1, hostPod); s.value("shop", "roots.pem") != "older" {
+			s.t.Error("a new pod replaced them")
+		}
+		s.after(untilPruned, allHoldings)
+		if check(s.t, s.replicas[0].secrets.sweep(s.t.Context())); s.value("shop", "roots.pem") == "older" {
+			s.t.Error("they stay for good")
+		}
+	})
+
 	inShop(t, "deleted Secrets come back", func(s shop) {
 		s.setPods(s.admit(0, hostPod), s.admit(0, envFromPod))
 		pass(time.Hour)

@@ -27,7 +27,7 @@ const maxAttempts = 5
 
 var (
 	errForeign = fmt.Errorf("it is someone else's, since it lacks the label %s=%s; rename or delete it",
-		managedByLabel, cluster.WebhookName)
+		cluster.ManagedByLabel, cluster.WebhookName)
 	errNotOptedIn = fmt.Errorf("the namespace lacks the label %s=%s", cluster.InjectLabel, cluster.Enabled)
 	errRaced      = errors.New("it keeps changing")
 )

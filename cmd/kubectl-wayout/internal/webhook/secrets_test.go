@@ -166,22 +166,6 @@ func TestCompanionsFollowTheSettings(t *testing.T) {
 	})
 }
 
-func TestAStoredCompanionLosesTheKeyRendering(t *testing.T) {
-	for name, act := range map[string]func(replica){
-		"for a new pod": func(r replica) { r.create("shop", plainPod) },
-		"in a sweep":    func(r replica) { check(t, r.secrets.sweep(t.Context())) },
-	} {
-		store, rules := newFakeStore(), compile(t, oldProxy, testCA)
-		newReplica(t, store, rules).create("shop", plainPod)
-		want := store.secrets[companionOf("shop")].DeepCopy().Data
-		store.secrets[companionOf("shop")].Data["rendering"] = []byte("current")
-		act(newReplica(t, store, rules))
-		if diff := cmp.Diff(want, store.secrets[companionOf("shop")].Data); diff != "" {
-			t.Errorf("%s (-want +got):\n%s", name, diff)
-		}
-	}
-}
-
 func TestRelaysAndDefaultsFollowTheSettings(t *testing.T) {
 	store := newFakeStore()
 	r := replicaWith(t, store, compile(t, oldProxy, testCA), relayImage)
@@ -238,7 +222,7 @@ func TestASecretTellsWhenItsLoginChanged(t *testing.T) {
 		r.settings.Store(compile(t, proxyURL, nil))
 		check(t, r.secrets.sweep(t.Context()))
 		for id, secret := range store.secrets {
-			if _, got := secret.Annotations[loginChangedAnnotation]; got != want {
+			if _, got := secret.Annotations[cluster.LoginChangedAnnotation]; got != want {
 				t.Errorf("with %s, %s has the annotation: %t", proxyURL, id, got)
 			}
 		}

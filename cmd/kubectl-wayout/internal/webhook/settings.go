@@ -101,7 +101,6 @@ func (s *snapshot) findValues(withRelay *inject.Plan) error {
 		sidecar.SettingsKey: inject.RelaySettings(rules),
 		sidecar.Krb5ConfKey: nil,
 		sidecar.KeytabKey:   nil,
-		inject.UnusedKey:    nil,
 		inject.CAKey:        {},
 	}
 	translation, err := dialect.Translate(dialect.Go, rules, dialect.Options{})

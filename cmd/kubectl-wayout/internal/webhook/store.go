@@ -86,7 +86,7 @@ func (a apiStore) getMetadata(ctx context.Context, id secretID) (metav1.Object, 
 func ownSecrets(name string) metav1.ListOptions {
 	return metav1.ListOptions{
 		FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, name).String(),
-		LabelSelector: managedByLabel + "=" + cluster.WebhookName,
+		LabelSelector: cluster.ManagedByLabel + "=" + cluster.WebhookName,
 	}
 }
 
@@ -104,7 +104,7 @@ func (a apiStore) listMetadata(ctx context.Context, name string) ([]metav1.Parti
 func (a apiStore) create(ctx context.Context, id secretID, data map[string][]byte) (metav1.Object, error) {
 	return a.send(ctx, id, types.ApplyPatchType, corev1apply.Secret(id.Name, id.Namespace).
 		WithResourceVersion("1").
-		WithLabels(map[string]string{managedByLabel: cluster.WebhookName}).
+		WithLabels(map[string]string{cluster.ManagedByLabel: cluster.WebhookName}).
 		WithData(data))
 }
 

@@ -190,7 +190,8 @@ func (s *fakeStore) listMetadata(_ context.Context, name string) (list []metav1.
 
 func (s *fakeStore) create(_ context.Context, id secretID, data map[string][]byte) (metav1.Object, error) {
 	return s.write("create", &corev1.Secret{Data: map[string][]byte{}, ObjectMeta: metav1.ObjectMeta{
-		Namespace: id.Namespace, Name: id.Name, UID: types.UID(id.String()), Labels: map[string]string{managedByLabel: cluster.WebhookName},
+		Namespace: id.Namespace, Name: id.Name, UID: types.UID(id.String()),
+		Labels: map[string]string{cluster.ManagedByLabel: cluster.WebhookName},
 	}}, data)
 }
 
