@@ -13,6 +13,7 @@ import (
 
 	"github.com/wayout/wayout/cmd/internal/cli"
 	"github.com/wayout/wayout/cmd/wayout/internal/pipe"
+	"github.com/wayout/wayout/cmd/wayout/internal/podroute"
 	"github.com/wayout/wayout/internal/hostport"
 	"github.com/wayout/wayout/internal/redact"
 	"github.com/wayout/wayout/proxy"
@@ -50,7 +51,7 @@ came, and 1 if the connection could not be made or broke.`,
 			return err
 		}
 		options.Observe = func(e transport.Event) { taken = e.Route }
-		t, err := transport.New(router, options)
+		t, err := podroute.Detect().Wrap(&http.Transport{DialContext: new(net.Dialer).DialContext}, router, options)
 		if err != nil {
 			return err
 		}
@@ -107,5 +108,5 @@ func withConnectHint(err error, port string) error {
 	if e.HintCode == transport.HintUnknownCA {
 		e.Hint += " (here, with --ca-file)"
 	}
-	return e
+	return err
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/wayout/wayout/cmd/internal/diagnosis"
 	"github.com/wayout/wayout/cmd/internal/loginflags"
 	"github.com/wayout/wayout/cmd/wayout/internal/doctor"
+	"github.com/wayout/wayout/cmd/wayout/internal/podroute"
 	"github.com/wayout/wayout/cmd/wayout/internal/relay"
 	"github.com/wayout/wayout/internal/cloudconfig"
 	"github.com/wayout/wayout/proxy"
@@ -97,7 +98,7 @@ through a proxy. Its output is safe to paste into a ticket.`,
 		if flags.Changed("service-account-dir") && os.Getenv("KUBERNETES_SERVICE_HOST") == "" {
 			options.NotChecked = append(options.NotChecked, "kubernetes (KUBERNETES_SERVICE_HOST is not set)")
 		}
-		options.Environ = os.Environ()
+		options.Environ, options.Pod = os.Environ(), podroute.Detect()
 		if err := options.System.Adopt(); err != nil {
 			return err
 		}

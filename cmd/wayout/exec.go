@@ -10,6 +10,7 @@ import (
 	"github.com/wayout/wayout/cmd/internal/cli"
 	"github.com/wayout/wayout/cmd/wayout/internal/child"
 	"github.com/wayout/wayout/cmd/wayout/internal/environ"
+	"github.com/wayout/wayout/cmd/wayout/internal/podroute"
 	"github.com/wayout/wayout/cmd/wayout/internal/relay"
 	"github.com/wayout/wayout/proxy"
 )
@@ -29,7 +30,8 @@ func execCommand() *cobra.Command {
 The command's proxy variables point to a relay on loopback, which sends each
 request directly or through the real proxy, and says on standard error why one
 failed. The command's proxy variables no longer hold the proxy's password.
-With no proxy set and no --pac, the command just runs.
+With no proxy set and no --pac, the command just runs. In a pod, the cluster's
+names and the clouds' metadata addresses go direct, listed or not.
 
 With --trust, the command's curl, wget, git, Python, Node, Java and Go also
 trust the CAs in a file, by way of bundles that are removed when it ends.
@@ -73,6 +75,7 @@ It is 1 in place of 0 if an upload was cut after the command had sent it.`,
 			if err != nil {
 				return err
 			}
+			options.Pod = podroute.Detect()
 			r, err = relay.Start(proxy.NewRouter(rules), options)
 			if err != nil {
 				return err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/wayout/wayout/cmd/internal/cli"
 	"github.com/wayout/wayout/cmd/wayout/internal/explain"
+	"github.com/wayout/wayout/cmd/wayout/internal/podroute"
 	"github.com/wayout/wayout/proxy/dialect"
 )
 
@@ -21,8 +22,8 @@ func explainCommand() *cobra.Command {
 		Use:   "explain [URL...]",
 		Short: "Say which route a URL takes, why, and which clients disagree",
 		Long: `Say which route a URL takes and why, and what other clients would do with the
-same settings. Nothing is contacted, except DNS with --resolve or --pac, and the
-server of a PAC script.
+same settings. Nothing is contacted, except DNS with --resolve or --pac or in a
+pod, and the server of a PAC script.
 
 With no URL, check the settings: list what is doubtful, print a cleaned-up
 list, and exit with 1 if there is a finding.`,
@@ -43,6 +44,9 @@ list, and exit with 1 if there is a finding.`,
 			return err
 		}
 		router := explain.Router{Rules: in.rules, Resolver: route.resolver(), Script: script}
+		if source.from == "" {
+			router.Pod = podroute.Detect()
+		}
 		report := explain.New(cmd.Context(), router, in.Environ, in.Notes, in.urls)
 		report.Findings = slices.Insert(report.Findings, 0, in.Findings...)
 		if asJSON {

@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wayout/wayout/cmd/internal/cli"
+	"github.com/wayout/wayout/cmd/wayout/internal/podroute"
 	"github.com/wayout/wayout/cmd/wayout/internal/relay"
 	"github.com/wayout/wayout/proxy"
 )
@@ -65,6 +66,7 @@ seconds to finish. A second signal ends them at once.`,
 		if err != nil {
 			return err
 		}
+		options.Pod = podroute.Detect()
 		service, err := relay.Listen(cmd.Context(), addr, guests, router, options)
 		if errors.Is(err, syscall.EADDRINUSE) {
 			return fmt.Errorf("%w; stop what listens there, or choose another port with --listen", err)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/wayout/wayout/cmd/internal/cli"
 	"github.com/wayout/wayout/cmd/wayout/internal/environ"
+	"github.com/wayout/wayout/cmd/wayout/internal/podroute"
 	"github.com/wayout/wayout/cmd/wayout/internal/settingsfile"
 	"github.com/wayout/wayout/internal/redact"
 	"github.com/wayout/wayout/proxy"
@@ -68,6 +69,9 @@ func (s *settingsFlags) load(urls []string) (in input, err error) {
 	in.rules, err = config.Compile()
 	if err == nil && s.outsideExec {
 		err = checkRestored(inside, in.Environ, in.rules)
+	}
+	if err == nil && s.outsideExec && s.from == "" {
+		in.rules, err = podroute.Detect().Extend(in.rules)
 	}
 	return in, err
 }

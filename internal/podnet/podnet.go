@@ -2,6 +2,7 @@
 package podnet
 
 import (
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -24,6 +25,13 @@ var Metadata = []string{
 	"fd00:ec2::23",
 	"fd20:ce::254", // Google Cloud
 	"metadata.google.internal",
+}
+
+// IsMetadata reports whether a host, in its usual spelling, is one of [Metadata] or has
+// a link-local address, which on the proxy's link would be another machine's.
+func IsMetadata(host string) bool {
+	addr, _ := netip.ParseAddr(host)
+	return addr.IsLinkLocalUnicast() || slices.Contains(Metadata, host)
 }
 
 // commonDomains are where most public hosts are.

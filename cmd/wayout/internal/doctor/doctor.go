@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/wayout/wayout/cmd/internal/diagnosis"
+	"github.com/wayout/wayout/cmd/wayout/internal/podroute"
 	"github.com/wayout/wayout/credentials/verify"
 	"github.com/wayout/wayout/proxy/pac"
 	"github.com/wayout/wayout/transport"
@@ -25,6 +26,8 @@ type Options struct {
 	SaveCA    string            // save the unknown CA of the one URL in this file, and check nothing else
 	UnderExec bool              // the proxy is the relay of "wayout exec"
 	Route     transport.Options // such as a Resolver; the roots and time limits are doctor's own
+
+	Pod *podroute.Pod // the one that doctor runs in, or nil
 
 	// OpenScript, if set, reads the PAC script that chooses the routes.
 	OpenScript func(context.Context) (*pac.Script, error)

@@ -48,8 +48,20 @@ func (s *setup) urlCheck(u *url.URL) check {
 		case report.Status == http.StatusForbidden && u.Scheme == "http" && strings.HasPrefix(report.Proxy, "http"):
 			r.AddFact("note", "over plain http, this 403 may be the proxy's and not the server's")
 		}
+		s.noteClusterName(ctx, &r, report, u)
 		return r
 	}}
+}
+
+// noteClusterName says so if a probe took the cluster's own host to a proxy. It
+// goes that way because any client with these variables does.
+func (s *setup) noteClusterName(ctx context.Context, r *Result, report transport.ProbeReport, u *url.URL) {
+	if _, toRelay := sidecar.Address(report.Proxy); toRelay || s.UnderExec || report.Proxy == "" {
+		return
+	}
+	if v := s.Pod.Route(ctx, s.router.Load(), s.script != nil, u); v.Direct {
+		r.AddFact("note", `"wayout exec" and a pod's relay send this host direct, as `+v.Why)
+	}
 }
 
 // fromProbe turns a probe's report into a result, with its steps and facts.

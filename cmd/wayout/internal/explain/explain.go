@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/wayout/wayout/cmd/wayout/internal/podroute"
 	"github.com/wayout/wayout/internal/hostport"
 	"github.com/wayout/wayout/internal/rules"
 	"github.com/wayout/wayout/internal/sidecar"
@@ -58,6 +59,7 @@ type Router struct {
 	Rules    *proxy.Rules
 	Resolver transport.Resolver // nil if no name is looked up
 	Script   *pac.Script        // nil if there is none
+	Pod      *podroute.Pod      // nil outside one
 }
 
 // A Client is what one runtime would do.
@@ -100,7 +102,10 @@ func New(ctx context.Context, router Router, environ, notes []string, urls []*ur
 		for _, runtime := range Runtimes() {
 			p := dialect.Predict(runtime, environ, u)
 			c := Client{Name: runtime, Version: runtime.Version(), Outcome: p.Outcome, Proxy: p.Proxy, Why: p.Why}
-			if item.PAC != nil {
+			_, byPod := item.Decision.(podDecision)
+			if byPod {
+				c.Agrees = p.Outcome == dialect.Direct
+			} else if item.PAC != nil {
 				c.Agrees = item.PAC.agrees(p)
 				c.Why += "; it does not read the PAC script"
 			} else {
@@ -110,6 +115,8 @@ func New(ctx context.Context, router Router, environ, notes []string, urls []*ur
 			case c.Agrees, item.Decision.Err() != nil:
 			case router.Script != nil:
 				c.Fix = "run it under wayout exec --pac"
+			case byPod:
+				c.Fix = "run it under wayout exec"
 			case byAddress:
 				c.Fix = "run it under wayout exec --resolve"
 			default:
@@ -146,7 +153,13 @@ func noteOn(c Client, environ []string, u *url.URL) string {
 func (r Router) Route(ctx context.Context, u *url.URL) URL {
 	decision := r.Rules.Route(u)
 	item := URL{URL: u.Scheme + "://" + u.Host, Decision: decision}
+	var verdict podroute.Verdict
+	if _, toRelay := sidecar.Address(decision.Proxy()); !toRelay { // which does the same for every client
+		verdict = r.Pod.Route(ctx, r.Rules, r.Script != nil, u)
+	}
 	switch listed, exempt := r.Rules.Exempt(u); {
+	case verdict.Direct:
+		item.Decision, item.Addresses = podDecision{verdict.Why}, verdict.Addrs
 	case r.Script != nil && exempt:
 		item.Decision = listed
 	case r.Script != nil:

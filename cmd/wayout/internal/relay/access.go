@@ -33,7 +33,8 @@ func (r *Relay) admitByPassword(conn net.Conn, head []byte) (carrier, error) {
 	if password == "" && socket.PeerClosed(conn) { // Nobody will read the answer.
 		return nil, errLeftUnknown
 	}
-	return nil, refusal{status: http.StatusProxyAuthRequired, text: "this relay needs the user name and password in http_proxy or https_proxy"}
+	const needsLogin = "this relay needs the user name and password in http_proxy or https_proxy"
+	return nil, refusal{status: http.StatusProxyAuthRequired, text: needsLogin}
 }
 
 // carriesPlainHTTP reports whether a CONNECT is to take the route of an http URL.

@@ -34,7 +34,7 @@ func TestOwnUserNeedsNoPassword(t *testing.T) {
 		{"CONNECT outside.test:80", basic("https:"), "secure.test:3128"},
 	} {
 		f := ownUserFixture(t)
-		f.open(tt.line + " HTTP/1.1\r\nHost: unused\r\n" + tt.credential + "\r\n").response(200)
+		f.open(tt.line + " HTTP/1.1\r\nHost: unused\r\n" + tt.credential + "\r\n").fetch(tt.line)
 		if diff := cmp.Diff([]string{tt.want}, f.network.Dialled()); diff != "" {
 			t.Errorf("%s with %q: %s", tt.line, tt.credential, diff)
 		}

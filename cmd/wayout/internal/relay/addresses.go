@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/wayout/wayout/internal/fault"
+	"github.com/wayout/wayout/internal/podnet"
 )
 
 // ErrLoop says that a service was about to connect to itself.
@@ -35,10 +36,11 @@ func plain(addr netip.Addr) netip.Addr { return addr.Unmap().WithZone("") }
 // thisNetwork holds the unspecified address, and others that some systems take for it.
 var thisNetwork = netip.MustParsePrefix("0.0.0.0/8")
 
-// isReserved reports whether a plain address means this machine or its link,
+// isReserved reports whether a plain address means this machine, its link or its metadata service,
 // whichever machine that is.
 func isReserved(addr netip.Addr) bool {
-	return addr.IsLoopback() || addr.IsUnspecified() || addr.IsLinkLocalUnicast() || thisNetwork.Contains(addr)
+	return addr.IsLoopback() || addr.IsUnspecified() || addr.IsLinkLocalUnicast() || thisNetwork.Contains(addr) ||
+		podnet.IsMetadata(addr.String())
 }
 
 // isOwn reports whether a plain address leads to this machine. It asks the system

@@ -37,6 +37,9 @@ type clientConn struct {
 	conn   *net.TCPConn
 	unread []byte // has come from conn, and Read has yet to give it
 
+	fromNode bool   // its first request was a CONNECT of Node's fetch
+	origin   string // the host and port of its tunnel, if the relay reads the requests in that
+
 	answered bool                               // an earlier request has had its answer
 	giveUp   atomic.Pointer[context.CancelFunc] // ends the latest plain request; nil in a tunnel
 
@@ -102,6 +105,9 @@ func (c *clientConn) readRequest() (*http.Request, *bufio.Reader, error) {
 	}
 	host := headerIn(head, "Host")
 	coded := headerIn(head, "Transfer-Encoding") != ""
+	if c.origin != "" {
+		c.unread = withOrigin(c.unread, c.origin)
+	}
 	c.unread = escapePercents(restoreBrackets(c.unread, host))
 	in := bufio.NewReader(c)
 	req, err := http.ReadRequest(in)

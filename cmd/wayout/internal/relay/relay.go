@@ -22,6 +22,7 @@ import (
 
 	"github.com/hashicorp/go-cleanhttp"
 
+	"github.com/wayout/wayout/cmd/wayout/internal/podroute"
 	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/internal/socket"
 	"github.com/wayout/wayout/proxy"
@@ -36,6 +37,9 @@ type Options struct {
 	// InPod makes a [Service] a pod's sidecar. It listens on loopback, and serves all
 	// the pod's containers as its own user.
 	InPod bool
+
+	// Pod, if set, sends the cluster's names direct. With InPod, nil means this process's pod.
+	Pod *podroute.Pod
 
 	// TrustHint, if set, gives a line for Failures, the first time that a client
 	// refuses the certificate of the server at addr.
@@ -56,9 +60,12 @@ type Relay struct {
 	listener       *net.TCPListener
 	admit          func(conn net.Conn, head []byte) (carrier, error)
 	fromOwnUser    func(net.Conn) bool
-	transport      *transport.Transport
-	rules          *proxy.Rules // at the start, for the command's environment
-	ftpProxy       string       // the address of the proxy that gets ftp URLs, if that is known
+	transport      podroute.Transport
+	router         *proxy.Router
+	pod            *podroute.Pod // nil outside one
+	hasScript      bool          // a PAC script chooses the proxies
+	rules          *proxy.Rules  // at the start, for the command's environment
+	ftpProxy       string        // the address of the proxy that gets ftp URLs, if that is known
 	log            *log.Logger
 	failures       *lossyWriter // under log
 	trustHint      func(addr string) string
@@ -89,7 +96,7 @@ func Start(router *proxy.Router, options Options) (*Relay, error) {
 	if err != nil {
 		return nil, fmt.Errorf("starting the relay: %w", err)
 	}
-	r := newRelay(listener, options)
+	r := newRelay(listener, router, options)
 	r.transport = t
 	r.password = rand.Text()
 	r.rules = router.Load()
@@ -105,7 +112,7 @@ func Start(router *proxy.Router, options Options) (*Relay, error) {
 // A dialFunc opens a TCP connection, as [net.Dialer.DialContext] does.
 type dialFunc = func(ctx context.Context, network, addr string) (net.Conn, error)
 
-func newTransport(router *proxy.Router, options Options, dial dialFunc) (*transport.Transport, error) {
+func newTransport(router *proxy.Router, options Options, dial dialFunc) (podroute.Transport, error) {
 	base := cleanhttp.DefaultPooledTransport()
 	if dial == nil {
 		dial = (&net.Dialer{KeepAlive: 30 * time.Second}).DialContext
@@ -115,13 +122,16 @@ func newTransport(router *proxy.Router, options Options, dial dialFunc) (*transp
 	base.MaxIdleConns = min(descriptorLimit()/16, 256)
 	base.MaxIdleConnsPerHost = base.MaxIdleConns
 	base.DisableCompression = true // the encoding is between the client and the target
-	return transport.Wrap(base, router, options.Route)
+	return options.Pod.Wrap(base, router, options.Route)
 }
 
 // newRelay returns a relay that still lacks its transport and its rule for admission.
-func newRelay(listener *net.TCPListener, options Options) *Relay {
+func newRelay(listener *net.TCPListener, router *proxy.Router, options Options) *Relay {
 	r := &Relay{
 		addr:        listener.Addr().String(),
+		router:      router,
+		pod:         options.Pod,
+		hasScript:   options.Route.PAC != nil,
 		fromOwnUser: options.fromOwnUser,
 		trustHint:   options.TrustHint,
 		failures:    &lossyWriter{out: cmp.Or(options.Failures, io.Discard)},
@@ -168,8 +178,8 @@ func (r *Relay) url(user string) *url.URL {
 func (r *Relay) report(err error) refusal {
 	answer := refusal{status: statusFor(err), text: fault.Message(err)}
 	if errors.Is(err, syscall.EMFILE) {
-		answer = refusal{status: http.StatusServiceUnavailable, text: "the relay has run out of file descriptors, and a tunnel takes two; " +
-			"raise its limit (ulimit -Hn, or LimitNOFILE in a unit)"}
+		answer = refusal{status: http.StatusServiceUnavailable, text: "the relay has run out of file descriptors, " +
+			"and a tunnel takes two; raise its limit (ulimit -Hn, or LimitNOFILE in a unit)"}
 	}
 	if e, ok := errors.AsType[*transport.Error](err); ok {
 		answer.stage = e.Stage

@@ -120,6 +120,15 @@ func (c client) response(status int) *http.Response {
 	return resp
 }
 
+// fetch reads the answer to a request. If that was a CONNECT, it fetches a page through the tunnel.
+func (c client) fetch(line string) {
+	c.f.Helper()
+	if c.response(200); strings.HasPrefix(line, "CONNECT") {
+		c.send(bareHead("GET /"))
+		c.response(200)
+	}
+}
+
 func (f *fixture) expect(r io.Reader, want string) {
 	f.Helper()
 	got := make([]byte, len(want))
@@ -173,7 +182,7 @@ func TestRoutes(t *testing.T) {
 		f := newFixture(t)
 		f.network.Alias("inside.test:80", f.network.Serve("outside.test:80", nil,
 			http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})).Listener.Addr().String())
-		f.open(f.head(tt.user, tt.line)).response(200)
+		f.open(f.head(tt.user, tt.line)).fetch(tt.line)
 		if diff := cmp.Diff([]string{tt.want}, f.network.Dialled()); diff != "" {
 			t.Errorf("%s as %s: %s", tt.line, tt.user, diff)
 		}
@@ -199,7 +208,11 @@ func TestFailuresAreExplained(t *testing.T) {
 		t.Run(tt.line, func(t *testing.T) {
 			f := newFixture(t)
 			f.restart(proxy.Config{AllProxy: fmt.Sprintf("me:%s@secure.test:3128", tt.password), NoProxy: "slow.test"})
-			body := f.rest(f.open(f.head("https", tt.line)).response(tt.status).Body)
+			resp := f.open(f.head("https", tt.line)).response(tt.status)
+			body := f.rest(resp.Body)
+			if stage := resp.Header.Get(StageHeader); stage == "" || stage != "relay" && !strings.Contains(body, ": "+stage+": ") {
+				t.Errorf("the stage is %q, for %q", stage, body)
+			}
 			got := <-f.failures
 			if got != body || !strings.Contains(got, tt.want) || strings.LastIndex(got, "wayout:") != 0 {
 				t.Errorf("logged %q and answered %q; want %q", got, body, tt.want)

@@ -11,14 +11,14 @@ import (
 	"slices"
 	"time"
 
-	"github.com/wayout/wayout/transport"
+	"github.com/wayout/wayout/cmd/wayout/internal/podroute"
 )
 
 // A carrier gives the transport for an admitted client's request, and the context
 // to use it in. It fails if that client may not reach the target.
-type carrier func(ctx context.Context, target *url.URL) (context.Context, *transport.Transport, error)
+type carrier func(ctx context.Context, target *url.URL) (context.Context, podroute.Transport, error)
 
-func (r *Relay) toAnyTarget(ctx context.Context, _ *url.URL) (context.Context, *transport.Transport, error) {
+func (r *Relay) toAnyTarget(ctx context.Context, _ *url.URL) (context.Context, podroute.Transport, error) {
 	return ctx, r.transport, nil
 }
 
@@ -100,6 +100,7 @@ func (r *Relay) serve(c *clientConn) error {
 		return err
 	}
 	r.unadmitted.remove(c.conn)
+	c.fromNode = isNodeConnect(head)
 	for {
 		again, err := r.carry(c, carrier)
 		if c.rest(); !again || r.closing.Load() {
@@ -130,8 +131,17 @@ func (r *Relay) carry(c *clientConn, carrier carrier) (again bool, err error) {
 	}
 	c.giveUp.Store(nil)
 	c.takeBack(in)
+	dial := t.DialTCP
 	if carriesPlainHTTP(req) {
-		return false, r.tunnel(ctx, c, req.URL.Host, t.DialPlain)
+		dial = t.DialPlain
 	}
-	return false, r.tunnel(ctx, c, req.URL.Host, t.DialTCP)
+	if !expectsPlainHTTP(req, c.fromNode) || !r.hasHTTPProxy(ctx, req.URL.Host) {
+		return false, r.tunnel(ctx, c, req.URL.Host, dial)
+	}
+	if !r.plainTunnel(ctx, c, req.URL.Host, dial) {
+		return false, nil
+	}
+	c.origin = req.URL.Host
+	_ = c.conn.SetReadDeadline(time.Now().Add(r.limits.request))
+	return r.carry(c, carrier)
 }

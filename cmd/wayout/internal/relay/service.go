@@ -9,11 +9,11 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/wayout/wayout/cmd/wayout/internal/podroute"
 	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/internal/hostport"
 	"github.com/wayout/wayout/internal/socket"
 	"github.com/wayout/wayout/proxy"
-	"github.com/wayout/wayout/transport"
 )
 
 // idleTime is how long a service keeps a client's connection between two requests.
@@ -25,8 +25,8 @@ type Service struct {
 	relay     *Relay
 	guests    Guests
 	addresses *addressChecker
-	forGuests *transport.Transport // has a pool of its own, so that no guest gets the owner's connections
-	resolves  bool                 // the transports have a Resolver
+	forGuests podroute.Transport // has a pool of its own, so that no guest gets the owner's connections
+	resolves  bool               // the transports may dial a name by its addresses
 
 	// Each kind of line has its own quota, so that refused clients cannot hide a failure.
 	failures, refusals *quotaWriter
@@ -46,11 +46,14 @@ func Listen(ctx context.Context, addr netip.AddrPort, guests Guests, router *pro
 	if err != nil {
 		return nil, err
 	}
-	r := newRelay(listener, options)
+	if options.InPod && options.Pod == nil {
+		options.Pod = podroute.Open(podroute.Options{})
+	}
+	r := newRelay(listener, router, options)
 	s := &Service{
 		relay:    r,
 		guests:   guests,
-		resolves: options.Route.Resolver != nil,
+		resolves: options.Route.Resolver != nil || options.Pod != nil,
 		addresses: &addressChecker{
 			self:    listener.Addr().(*net.TCPAddr).AddrPort(),
 			lookUp:  net.DefaultResolver.LookupNetIP,
@@ -139,7 +142,7 @@ func (s *Service) admit(conn net.Conn, _ []byte) (carrier, error) {
 }
 
 // toGuestTarget is the carrier for guests. It tells the dialer what they asked for.
-func (s *Service) toGuestTarget(ctx context.Context, u *url.URL) (context.Context, *transport.Transport, error) {
+func (s *Service) toGuestTarget(ctx context.Context, u *url.URL) (context.Context, podroute.Transport, error) {
 	target, err := parseGuestTarget(u, s.resolves)
 	return context.WithValue(ctx, targetKey{}, target), s.forGuests, err
 }

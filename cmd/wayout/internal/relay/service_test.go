@@ -90,6 +90,8 @@ func TestWhereAGuestMayBeConnected(t *testing.T) {
 		{direct, "name.test:80", "169.254.1.1:80", errOffLimits},
 		{direct, "name.test:80", "[::ffff:169.254.1.1]:80", errOffLimits},
 		{direct, "name.test:80", "[fe80::1%eth0]:80", errOffLimits},
+		{direct, "name.test:80", "100.100.100.200:80", errOffLimits},
+		{direct, "name.test:80", "[fd00:ec2::254]:80", errOffLimits},
 		{direct, "name.test:80", "192.0.2.2:80", errOffLimits},
 		{guestTarget{"name.test", "80", true}, "127.0.0.1:80", "127.0.0.1:80", errOffLimits},
 		{direct, "proxy.test:80", "127.0.0.1:80", nil},

@@ -12,31 +12,46 @@ import (
 	"github.com/wayout/wayout/internal/socket"
 )
 
-// tunnel answers a CONNECT. It gives the dial up if the client leaves with nothing to deliver.
-func (r *Relay) tunnel(ctx context.Context, c *clientConn, addr string, dial func(context.Context, string) (net.Conn, error)) error {
-	sentNothing := len(c.unread) == 0
-	ctx, cancel := untilLeft(ctx, func() bool { return !socket.Connected(c.conn) || sentNothing && mayHaveLeft(c.conn) })
-	target, err := dial(ctx, addr)
-	left := ctx.Err() != nil
-	cancel()
+const established = "HTTP/1.1 200 Connection established\r\n\r\n"
+
+// A tunnelDialer opens a connection by the route of one scheme.
+type tunnelDialer = func(ctx context.Context, addr string) (net.Conn, error)
+
+// tunnel answers a CONNECT.
+func (r *Relay) tunnel(ctx context.Context, c *clientConn, addr string, dial tunnelDialer) error {
+	target, err := dialForClient(ctx, c, addr, dial)
 	switch {
-	case left && err == nil:
-		socket.Reset(target)
-		target.Close()
-		fallthrough
-	case left:
+	case errors.Is(err, errLeft):
 		return nil
-	case err != nil && !sentNothing && socket.PeerClosed(c.conn):
+	case err != nil && len(c.unread) > 0 && socket.PeerClosed(c.conn):
 		r.lose(fault.Message(err))
 		return nil
 	case err != nil:
 		return r.report(err)
 	}
 	defer target.Close()
-	if _, err := io.WriteString(c.conn, "HTTP/1.1 200 Connection established\r\n\r\n"); err == nil {
+	if _, err := io.WriteString(c.conn, established); err == nil {
 		r.copyBothWays(c, side{target, target}, r.watchHandshake(addr))
 	}
 	return nil
+}
+
+var errLeft = errors.New("the client left")
+
+// dialForClient gives the dial up, with errLeft, if the client leaves with nothing to deliver.
+func dialForClient(ctx context.Context, c *clientConn, addr string, dial tunnelDialer) (net.Conn, error) {
+	sentNothing := len(c.unread) == 0
+	ctx, cancel := untilLeft(ctx, func() bool { return !socket.Connected(c.conn) || sentNothing && mayHaveLeft(c.conn) })
+	defer cancel()
+	target, err := dial(ctx, addr)
+	if ctx.Err() == nil {
+		return target, err
+	}
+	if err == nil {
+		socket.Reset(target)
+		target.Close()
+	}
+	return nil, errLeft
 }
 
 // spliceSlots limits the copies that are left to the kernel. Each holds a 1 MiB
