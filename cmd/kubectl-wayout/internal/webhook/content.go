@@ -40,6 +40,9 @@ var secretNames = func() (names []string) {
 // proxyKeys hold a proxy's URL. A Secret of defaults has them in upper case too.
 var proxyKeys = []string{"http_proxy", "https_proxy"}
 
+// optionalRelayKeys are those that a relay reads if they are there.
+var optionalRelayKeys = []string{sidecar.CAKey, sidecar.Krb5ConfKey, sidecar.KeytabKey}
+
 func isOurs(secret metav1.Object) bool {
 	return secret.GetLabels()[cluster.ManagedByLabel] == cluster.WebhookName
 }

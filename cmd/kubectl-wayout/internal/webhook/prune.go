@@ -15,6 +15,7 @@ import (
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
 	"github.com/wayout/wayout/internal/inject"
+	"github.com/wayout/wayout/internal/sidecar"
 )
 
 // A list of pods misses those that a replica has admitted and the API server has yet
@@ -163,6 +164,9 @@ func (p *pruner) prune(ctx context.Context, secret *corev1.Secret, needed sets.S
 	unneeded := sets.New(itself)
 	if needed.Has(itself) {
 		unneeded = sets.KeySet(secret.Data).Difference(needed)
+		if needed.Has(sidecar.SettingsKey) { // whatever this replica's settings say, since they may lag
+			unneeded.Delete(optionalRelayKeys...)
+		}
 		maps.DeleteFunc(unneeded, func(key string, _ sets.Empty) bool {
 			return secret.Name != cluster.CompanionSecret || key == inject.RevisionKey || !inject.IsCompanionKey(key)
 		})

@@ -115,6 +115,15 @@ func TestANamespaceHoldsWhatItsPodsNeed(t *testing.T) {
 		}
 	})
 
+	inShop(t, "a replica that lags takes no key from a relay", func(s shop) {
+		s.replicas[1].settings.Store(compile(s.t, oldProxy, nil))
+		s.replicas[1].settings.syncErr = errRaced
+		s.setPods(s.admit(0, plainPod))
+		if s.after(time.Hour, relayHoldings); s.version != 1 {
+			s.t.Errorf("the replicas made %d writes", s.version)
+		}
+	})
+
 	inShop(t, "deleted Secrets come back", func(s shop) {
 		s.setPods(s.admit(0, hostPod), s.admit(0, envFromPod))
 		pass(time.Hour)

@@ -122,7 +122,7 @@ func (s *snapshot) findValues(withRelay *inject.Plan) error {
 	data := withRelay.Data()
 	maps.Copy(s.values, data)
 	s.relayKeys = []string{sidecar.SettingsKey}
-	for _, key := range []string{inject.CAKey, sidecar.Krb5ConfKey, sidecar.KeytabKey} {
+	for _, key := range optionalRelayKeys {
 		if data[key] != nil {
 			s.relayKeys = append(s.relayKeys, key)
 		}
