@@ -1,6 +1,8 @@
 package relay
 
 import (
+	"io"
+	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -60,5 +62,40 @@ func TestGuestCannotReachThePodByAnAlias(t *testing.T) {
 	f.listen(everyLocalUser, proxy.Config{AllProxy: (&simnet.Proxy{Network: f.network}).Start("proxy.test:3128")})
 	if body := f.rest(f.open(bareHead("CONNECT alias.test:" + own.Port())).response(403).Body); !strings.Contains(body, "hosts file") {
 		t.Errorf("got %q", body)
+	}
+}
+
+func TestClientsPastTheLimitAreRefused(t *testing.T) {
+	f := newFixture(t)
+	f.options.InPod, f.options.Pod, f.options.MaxClients = true, f.podWithAlias(), 1
+	f.listen(Guests{}, proxy.Config{})
+	head := bareHead("CONNECT " + f.network.Listen("own.test:7", echo))
+	first := f.open(head)
+	first.response(200)
+	f.open(head).response(503)
+	if line := <-f.failures; !strings.Contains(line, "memory limit") {
+		t.Errorf("logged %q", line)
+	}
+	first.send("still open")
+	f.expect(first, "still open")
+	first.conn.Close()
+	simnet.Eventually(func() bool { return f.admitted.Load() == 0 })
+	f.open(head).response(200)
+}
+
+func TestServiceDeliversALastUploadAtClose(t *testing.T) {
+	const size = 1 << 20
+	f, got := newFixture(t), make(chan int64, 1)
+	f.options.InPod, f.options.Pod = true, f.podWithAlias()
+	s, _ := f.listen(Guests{}, proxy.Config{})
+	c := f.open(bareHead("CONNECT " + f.network.Listen("own.test:7", func(conn net.Conn) {
+		n, _ := io.Copy(io.Discard, conn)
+		got <- n
+	})))
+	c.response(200)
+	c.send(strings.Repeat("x", size))
+	c.conn.Close()
+	if whole, n := s.Close(), <-got; !whole || n != size {
+		t.Errorf("Close reported %v, and the server got %d bytes", whole, n)
 	}
 }

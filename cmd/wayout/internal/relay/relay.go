@@ -41,6 +41,10 @@ type Options struct {
 	// Pod, if set, sends the cluster's names direct. With InPod, nil means this process's pod.
 	Pod *podroute.Pod
 
+	// MaxClients, if set, is how many connections fit the process's memory limit. More are
+	// refused, since the kernel would otherwise end the relay with all its calls.
+	MaxClients int
+
 	// TrustHint, if set, gives a line for Failures, the first time that a client
 	// refuses the certificate of the server at addr.
 	TrustHint func(addr string) string
@@ -76,6 +80,9 @@ type Relay struct {
 	idleTime               time.Duration // between a client's requests; zero for no limit
 	unadmitted, halfClosed *waitlist
 	now                    func() time.Time // drain's clock
+
+	maxClients int64 // zero for no limit
+	admitted   atomic.Int64
 
 	mu      sync.Mutex
 	clients map[*clientConn]bool
@@ -136,6 +143,7 @@ func newRelay(listener *net.TCPListener, router *proxy.Router, options Options) 
 		trustHint:   options.TrustHint,
 		failures:    &lossyWriter{out: cmp.Or(options.Failures, io.Discard)},
 		limits:      cmp.Or(options.limits, defaultLimits()),
+		maxClients:  int64(options.MaxClients),
 		now:         time.Now,
 		listener:    listener,
 		clients:     map[*clientConn]bool{},

@@ -3,6 +3,7 @@ package relay
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"net"
 	"net/http"
@@ -98,6 +99,12 @@ func (r *Relay) serve(c *clientConn) error {
 	}
 	if err != nil {
 		return err
+	}
+	defer r.admitted.Add(-1)
+	if open := r.admitted.Add(1); r.maxClients > 0 && open > r.maxClients {
+		text := fmt.Sprintf("the relay has %d connections open, which is all that its memory limit allows; raise that limit", r.maxClients)
+		r.log.Print(text)
+		return refusal{status: http.StatusServiceUnavailable, text: text}
 	}
 	r.unadmitted.remove(c.conn)
 	c.fromNode = isNodeConnect(head)

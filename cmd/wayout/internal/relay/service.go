@@ -118,11 +118,22 @@ func (s *Service) Shutdown(ctx context.Context) (finished bool) {
 		time.Sleep(10 * time.Millisecond)
 	}
 	finished = len(s.relay.openClients()) == 0
+	s.cut()
+	return finished
+}
+
+// Close is [Relay.Close] for a service, and needs Serve to be running.
+func (s *Service) Close() (whole bool) {
+	s.relay.drain()
+	s.cut()
+	return !s.relay.lost.Load()
+}
+
+func (s *Service) cut() {
 	s.failures.endPeriod()
 	s.refusals.endPeriod()
 	s.relay.cut()
 	s.forGuests.CloseIdleConnections()
-	return finished
 }
 
 // admit admits the service's own user, and its guests.
