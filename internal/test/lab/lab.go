@@ -93,7 +93,11 @@ func (l Lab) Clientset(config *rest.Config) *kubernetes.Clientset {
 }
 
 // Admin returns a client that does not use wayout.
-func (l Lab) Admin() *kubernetes.Clientset { return l.Clientset(l.Kubeconfig("direct")) }
+func (l Lab) Admin() *kubernetes.Clientset {
+	config := l.Kubeconfig("direct")
+	config.WarningHandler = rest.NoWarnings{}
+	return l.Clientset(config)
+}
 
 // Router compiles settings.
 func (l Lab) Router(c proxy.Config) *proxy.Router {

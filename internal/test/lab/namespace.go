@@ -25,10 +25,19 @@ type Namespace struct {
 // level until the test ends. A test that fails prints its events and its pods' logs.
 func (l Lab) Namespace() Namespace {
 	l.Helper()
+	return l.MakeNamespace("")
+}
+
+// MakeNamespace is [Lab.Namespace] for a test in which the name matters. It replaces any namespace of that name.
+func (l Lab) MakeNamespace(name string) Namespace {
+	l.Helper()
 	l.StartNode()
+	if name != "" {
+		l.Kubectl("", "delete", "namespace", name, "--ignore-not-found")
+	}
 	core := l.Admin().CoreV1()
 	made, err := core.Namespaces().Create(l.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
-		GenerateName: "test-", Labels: map[string]string{"pod-security.kubernetes.io/enforce": "restricted"},
+		Name: name, GenerateName: "test-", Labels: map[string]string{"pod-security.kubernetes.io/enforce": "restricted"},
 	}}, metav1.CreateOptions{})
 	l.Check(err)
 	n := Namespace{made.Name, l}

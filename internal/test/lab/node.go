@@ -29,7 +29,7 @@ func (l Lab) ImportImage(archive string) {
 func (l Lab) BusyboxImage(name string, programs ...string) string {
 	l.Helper()
 	l.script(append([]string{"image", "busybox", name}, programs...)...)
-	return "localhost/" + name + ":lab"
+	return imageName(name)
 }
 
 // ClientsImage returns an image with Debian's sh, bash, curl, wget, git, python3
@@ -37,27 +37,45 @@ func (l Lab) BusyboxImage(name string, programs ...string) string {
 func (l Lab) ClientsImage() string {
 	l.Helper()
 	l.script("image", "clients")
-	return "localhost/clients:lab"
+	return imageName("clients")
 }
 
-const wayoutImage = "localhost/wayout:lab"
+func imageName(name string) string { return "localhost/" + name + ":lab" }
 
-// buildImage runs make image once in a process, so that a lab that is left up
-// never runs an older checkout. It returns the archive.
-var buildImage = sync.OnceValues(func() (string, error) {
-	dist := filepath.Join(os.Getenv("LAB_DIR"), fmt.Sprint("wayout-", os.Getpid()))
-	out, err := exec.Command("make", "-C", Root(), "image", "IMAGE="+wayoutImage, "ARCHS="+runtime.GOARCH, "DIST="+dist).CombinedOutput()
-	if err != nil {
-		return "", fmt.Errorf("make image: %w\n%s", err, out)
+// An image is one that a process imports once.
+type image struct {
+	sync.Mutex
+	imported bool
+}
+
+var images sync.Map // by name
+
+// Image returns an image's full name, and calls build to import it if this process has not
+// yet done so. The name that build gets is the process's own, so that a lab that is left up or
+// shared never runs another checkout's build.
+func (l Lab) Image(name string, build func(name string)) string {
+	l.Helper()
+	name = fmt.Sprint(name, "-", os.Getpid())
+	entry, _ := images.LoadOrStore(name, new(image))
+	image := entry.(*image)
+	image.Lock()
+	defer image.Unlock()
+	if !image.imported {
+		build(name)
+		image.imported = true
 	}
-	return filepath.Join(dist, "wayout-"+runtime.GOARCH+".tar"), nil
-})
+	return imageName(name)
+}
 
 // WayoutImage imports the archive that make image builds, and returns the image's name.
 func (l Lab) WayoutImage() string {
 	l.Helper()
-	archive, err := buildImage()
-	l.Check(err)
-	l.ImportImage(archive)
-	return wayoutImage
+	return l.Image("wayout", func(name string) {
+		dist := l.Path(fmt.Sprint("wayout-", os.Getpid()))
+		build := exec.Command("make", "-C", Root(), "image", "IMAGE="+imageName(name), "ARCHS="+runtime.GOARCH, "DIST="+dist)
+		if out, err := build.CombinedOutput(); err != nil {
+			l.Fatalf("make image: %v\n%s", err, out)
+		}
+		l.ImportImage(filepath.Join(dist, "wayout-"+runtime.GOARCH+".tar"))
+	})
 }

@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // Template returns a pod that the restricted level admits. Its one container, "main",
@@ -54,8 +56,21 @@ func (n Namespace) create(template corev1.PodTemplateSpec, done func(*corev1.Pod
 	pod.GenerateName, pod.Spec.RestartPolicy = "pod-", corev1.RestartPolicyNever
 	pod, err := pods.Create(n.lab.Context(), pod, metav1.CreateOptions{})
 	n.lab.Check(err)
-	n.await(pod.Name, func(ctx context.Context) (bool, error) {
-		pod, err = pods.Get(ctx, pod.Name, metav1.GetOptions{})
+	return n.awaitPod(pod.Name, done)
+}
+
+// Await waits until a pod is ready.
+func (n Namespace) Await(name string) Pod {
+	n.lab.Helper()
+	return n.awaitPod(name, isReady)
+}
+
+func (n Namespace) awaitPod(name string, done func(*corev1.Pod) bool) Pod {
+	n.lab.Helper()
+	pods := n.lab.Admin().CoreV1().Pods(n.Name)
+	var pod *corev1.Pod
+	n.await(name, func(ctx context.Context) (_ bool, err error) {
+		pod, err = pods.Get(ctx, name, metav1.GetOptions{})
 		if err != nil || done(pod) {
 			return true, err
 		}
@@ -105,7 +120,12 @@ func isRolledOut(d *appsv1.Deployment) bool {
 // Exec runs a command in the pod's first container, and returns its standard output
 // and error together. If the command fails, the error is an *exec.ExitError with its status.
 func (p Pod) Exec(command ...string) (string, error) {
-	args := []string{"-n", p.Namespace, "exec", p.Name, "-c", p.Spec.Containers[0].Name, "--"}
+	return p.ExecIn(p.Spec.Containers[0].Name, command...)
+}
+
+// ExecIn is [Pod.Exec] in any container.
+func (p Pod) ExecIn(container string, command ...string) (string, error) {
+	args := []string{"-n", p.Namespace, "exec", p.Name, "-c", container, "--"}
 	out, err := p.namespace.lab.kubectlCommand(append(args, command...)...).CombinedOutput()
 	return string(out), err
 }
@@ -113,17 +133,47 @@ func (p Pod) Exec(command ...string) (string, error) {
 // Kill sends SIGKILL to the pod's first container, as the kernel does when memory
 // runs out, and waits until the kubelet has started another that is ready.
 func (p Pod) Kill() {
+	p.namespace.lab.Helper()
+	p.KillContainer(p.Spec.Containers[0].Name)()
+}
+
+// KillContainer sends SIGKILL to any container. The function that it returns waits as [Pod.Kill] does.
+func (p Pod) KillContainer(container string) (await func()) {
 	l := p.namespace.lab
 	l.Helper()
-	pods := l.Admin().CoreV1().Pods(p.Namespace)
-	pod, err := pods.Get(l.Context(), p.Name, metav1.GetOptions{})
-	l.Check(err)
-	killed := pod.Status.ContainerStatuses[0].ContainerID
+	_, ids := p.Containers()
+	killed := ids[container]
 	l.script("kill", strings.TrimPrefix(killed, "containerd://"))
-	p.namespace.await(p.Name+" to restart", func(ctx context.Context) (bool, error) {
-		pod, err := pods.Get(ctx, p.Name, metav1.GetOptions{})
-		return err == nil && isReady(pod) && pod.Status.ContainerStatuses[0].ContainerID != killed, err
-	})
+	return func() {
+		l.Helper()
+		p.namespace.await(p.Name+" to restart", func(context.Context) (bool, error) {
+			ready, ids := p.Containers()
+			return ready && ids[container] != killed, nil
+		})
+	}
+}
+
+// Containers reports whether the pod is ready at present, and gives the id of each
+// container by its name. A restart changes the id.
+func (p Pod) Containers() (ready bool, ids map[string]string) {
+	l := p.namespace.lab
+	l.Helper()
+	pod, err := l.Admin().CoreV1().Pods(p.Namespace).Get(l.Context(), p.Name, metav1.GetOptions{})
+	l.Check(err)
+	ids = map[string]string{}
+	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		ids[status.Name] = status.ContainerID
+	}
+	return isReady(pod), ids
+}
+
+// Touch makes the kubelet bring the pod's volumes up to date, which it otherwise does once a minute.
+func (p Pod) Touch() {
+	l := p.namespace.lab
+	l.Helper()
+	patch := fmt.Appendf(nil, `{"metadata": {"annotations": {"touched": %q}}}`, time.Now().Format(time.RFC3339Nano))
+	_, err := l.Admin().CoreV1().Pods(p.Namespace).Patch(l.Context(), p.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	l.Check(err)
 }
 
 // Logs returns what a container has printed, without the space around it.

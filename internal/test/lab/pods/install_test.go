@@ -54,11 +54,13 @@ func TestInstalledWebhook(t *testing.T) {
 		}
 		in.remove()
 	})
+	oldNamespace := startOldPod(l)
 	for i, step := range []struct {
 		name string
 		run  func(installation)
 	}{
 		{"a few commands mend an unchanged Deployment", installation.install},
+		{"every call works", func(in installation) { in.everyCall(oldNamespace) }},
 		{"other pods are untouched", installation.leaveOthers},
 		{"applying again changes nothing", installation.applyAgain},
 		{"neither pruning nor a saved file deletes the Secret", installation.refuseDeletion},
