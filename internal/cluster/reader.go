@@ -124,7 +124,7 @@ func (r *reader) read(ctx context.Context) (reading, error) {
 		err = r.addNetworks(ctx, &got)
 	}
 	if err == nil && HasProxy(got.config) && r.options.Kerberos {
-		got.kerberos, err = proxykeys.Kerberos(got.source.Object.String(), got.keys)
+		got.kerberos, err = proxykeys.Kerberos(got.source.Object.String(), got.keys, hasPassword(got.config))
 	}
 	if err == nil && HasProxy(got.config) && r.options.ProxyAuth.Name != "" {
 		err = r.addCredentials(ctx, &got.config)
@@ -169,7 +169,7 @@ func (r *reader) chooseSettings(got reading) (proxy.Config, error) {
 	config.Source = name
 	config.APIServer, config.Strict, config.TrustedCA = startup.APIServer, startup.Strict, startup.TrustedCA
 	if proxykeys.HasLogin(got.keys) && r.options.ProxyAuth.Name == "" {
-		err = setLogin(&config, got.source.Object, got.keys)
+		err = r.setLogin(&config, got.source.Object, got.keys)
 	}
 	return config, err
 }
@@ -217,19 +217,17 @@ func (r *reader) addCredentials(ctx context.Context, config *proxy.Config) error
 	if data == nil {
 		return fmt.Errorf("%v is missing", secret)
 	}
-	return setLogin(config, secret, data)
+	return r.setLogin(config, secret, data)
 }
 
 // setLogin puts the login from a Secret's data in the URLs, where pods get it too.
-func setLogin(config *proxy.Config, secret Object, data map[string]string) error {
+func (r *reader) setLogin(config *proxy.Config, secret Object, data map[string]string) error {
 	password := files.TrimLineEnd(data[proxykeys.Password])
-	if password == "" {
+	if password == "" && (!r.options.Kerberos || !proxykeys.HasKeytab(data)) { // with which the user chooses a principal
 		return fmt.Errorf("%v has no key password", secret)
 	}
 	for _, text := range []*string{&config.HTTPProxy, &config.HTTPSProxy, &config.AllProxy} {
-		// Compiling it alone reads the URL as the router would, in any spelling.
-		rules, _ := proxy.Config{HTTPSProxy: *text}.Compile()
-		u := rules.Route(&url.URL{Scheme: "https"}).ProxyURL()
+		u := parseProxy(*text)
 		if u == nil {
 			continue // it is unset, or the final Compile refuses it by its name
 		}
@@ -237,8 +235,27 @@ func setLogin(config *proxy.Config, secret Object, data map[string]string) error
 		if user == "" {
 			return fmt.Errorf("%v has no key username, and the proxy's URL has no user", secret)
 		}
-		u.User = url.UserPassword(user, password)
+		if u.User = url.UserPassword(user, password); password == "" {
+			u.User = url.User(user)
+		}
 		*text = u.String()
 	}
 	return nil
+}
+
+// parseProxy reads a proxy's URL as the router would, in any spelling. It returns nil for an empty or invalid one.
+func parseProxy(text string) *url.URL {
+	rules, _ := proxy.Config{HTTPSProxy: text}.Compile()
+	return rules.Route(&url.URL{Scheme: "https"}).ProxyURL()
+}
+
+func hasPassword(c proxy.Config) bool {
+	return slices.ContainsFunc([]string{c.HTTPProxy, c.HTTPSProxy, c.AllProxy}, func(text string) bool {
+		u := parseProxy(text)
+		if u == nil {
+			return false
+		}
+		_, has := u.User.Password()
+		return has
+	})
 }

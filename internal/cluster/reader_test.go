@@ -72,6 +72,16 @@ func TestRead(t *testing.T) {
 			settings{"http://me:p%40ss@flux.test:3128", ownList, "10.96.0.1:443", ca},
 		},
 		{
+			"Kerberos by password",
+			objects{secretPath: secret("address", "http://me:pw@k.test:1", "krb5.conf", "[realms]")},
+			settings{"http://me:pw@k.test:1", ownList, "10.96.0.1:443", ""},
+		},
+		{
+			"a keytab's principal",
+			objects{secretPath: secret("address", "k.test:1", "username", "me", "krb5.conf", "[realms]", "krb5.keytab", "\x05\x02")},
+			settings{"http://me@k.test:1", ownList, "10.96.0.1:443", ""},
+		},
+		{
 			"the Secret outranks OpenShift",
 			objects{
 				secretPath: secret("HTTPS_PROXY", "http://secret.test:3128", "noProxy", `[".a.test", ".b.test"]`),

@@ -369,3 +369,26 @@ func TestRenewalKeepsAKeyThatSomeoneAdded(t *testing.T) {
 		}
 	})
 }
+
+// An upgrade adds entries to a configuration whose first has its bundle already.
+func TestEveryEntryGetsTheBundle(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newAPIServer()
+		s.start(t)
+		ca := s.secretData()[caKey]
+		upgraded, want := newConfig(ca), newConfig(ca)
+		for _, name := range []string{manifests.SystemWebhookName, manifests.KeepWebhookName} {
+			entry := admissionv1.MutatingWebhook{Name: name}
+			upgraded.Webhooks = append(upgraded.Webhooks, entry)
+			entry.ClientConfig.CABundle = ca
+			want.Webhooks = append(want.Webhooks, entry)
+		}
+		s.setConfig(upgraded)
+		synctest.Wait()
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if diff := cmp.Diff(want.Webhooks, s.config.Webhooks); diff != "" {
+			t.Errorf("(-want +got):\n%s", diff)
+		}
+	})
+}
