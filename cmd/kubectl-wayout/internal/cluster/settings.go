@@ -29,8 +29,8 @@ type Settings struct {
 	// Networks are the cluster's DNS domain and ranges, which stay as nodes come and go.
 	Networks []string
 
-	// NodeRanges are the pod ranges outside Networks: the nodes' own, or else the subnets that
-	// pods are in. They change as a cluster grows, so only relays get them, which need no restart.
+	// NodeRanges are what Networks miss: the nodes' own pod ranges, and the subnets of pods and Services
+	// whose range nothing tells. They change as a cluster grows, so only relays get them, with no restart.
 	NodeRanges []string
 
 	// Kerberos has the files of the relay's login, by key, or is nil.
@@ -49,7 +49,7 @@ func newSettings(read *reader.Settings, t *topology) *Settings {
 		}
 	}
 	if reader.HasProxy(read.Rules.Config()) {
-		s.NodeRanges = t.podRanges(s.Networks)
+		s.NodeRanges = t.rangesOutside(s.Networks)
 	}
 	return s
 }
@@ -63,7 +63,7 @@ func (s Settings) Relay(image string) *inject.Relay {
 }
 
 // ReadSettings returns the cluster's settings. It needs only get and list. It tells warn, if
-// that is not nil, of what they leave out: CAs under a key that is not read, and forbidden Nodes or Pods.
+// that is not nil, of what they leave out: CAs under a key that is not read, and forbidden lists.
 func ReadSettings(ctx context.Context, config *rest.Config, warn func(error)) (*Settings, error) {
 	read, _, err := reader.Read(ctx, config, options, warn)
 	if err != nil {
@@ -78,7 +78,7 @@ func ReadSettings(ctx context.Context, config *rest.Config, warn func(error)) (*
 		case err != nil && !apierrors.IsForbidden(err):
 			return nil, fault.Errorf("%w", err)
 		case err != nil && warn != nil:
-			warn(fault.Errorf("the relay may not know the pods' addresses, or that a kubelet is too old for it: %w", err))
+			warn(fault.Errorf("the relay may not know the cluster's addresses, or that a kubelet is too old for it: %w", err))
 		}
 	}
 	return newSettings(read, topology), nil
@@ -105,7 +105,7 @@ func FollowerRules() (cluster []rbacv1.PolicyRule, namespaced map[string][]rbacv
 			namespaced[o.Namespace] = append(namespaced[o.Namespace], rule)
 		}
 	}
-	topology := rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"nodes", "pods"}, Verbs: []string{"list", "watch"}}
+	topology := rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"nodes", "pods", "services"}, Verbs: []string{"list", "watch"}}
 	return append(cluster, topology), namespaced
 }
 

@@ -58,7 +58,7 @@ func TestFollowerRulesAreNarrow(t *testing.T) {
 		t.Errorf("namespaces (-want +got):\n%s", diff)
 	}
 	for _, rule := range slices.Concat(cluster, namespaced[Namespace]) {
-		if rule.APIGroups[0] == "" && !slices.Equal(rule.Resources, []string{"nodes", "pods"}) && len(rule.ResourceNames) != 1 {
+		if rule.APIGroups[0] == "" && !slices.Equal(rule.Resources, []string{"nodes", "pods", "services"}) && len(rule.ResourceNames) != 1 {
 			t.Errorf("%v is not limited to one object", rule)
 		}
 	}

@@ -26,9 +26,12 @@ const (
 
 	// kubeletSkew is how many releases a kubelet may be behind its API server.
 	kubeletSkew = 3
+
+	// serviceCIDRsSince is the first release that always tells its Service range.
+	serviceCIDRsSince = 33
 )
 
-// ranges are a pod range of each family, at most. Unused ones are invalid.
+// ranges are one block of each family, at most. Unused ones are invalid.
 type ranges [2]netip.Prefix
 
 // A node is what the settings need of a Node.
@@ -37,13 +40,16 @@ type node struct {
 	podRanges ranges
 }
 
-// A topology knows what no single object says: which releases a cluster runs, and where its pods are.
+// A topology knows what no single object says: which releases a cluster runs, and where its pods and Services are.
 type topology struct {
 	serverRelease atomic.Uint32 // 0 if it is unknown
 	nodes         mirror[node]
 
 	// pods are read only if no node has a range, as where a cloud's network gives them addresses.
 	pods mirror[ranges]
+
+	// services are read only in a release that may not tell their range.
+	services mirror[ranges]
 }
 
 func newTopology(config *rest.Config) (*topology, error) {
@@ -53,14 +59,16 @@ func newTopology(config *rest.Config) (*topology, error) {
 	if err != nil {
 		return nil, err
 	}
-	pods := client.Pods(metav1.NamespaceAll)
+	pods, services := client.Pods(metav1.NamespaceAll), client.Services(metav1.NamespaceAll)
 	t := &topology{
-		nodes: mirror[node]{name: "Nodes", watch: client.Nodes().Watch, summarize: summarizeNode},
-		pods:  mirror[ranges]{name: "Pods", watch: pods.Watch, summarize: summarizePod},
+		nodes:    mirror[node]{name: "Nodes", watch: client.Nodes().Watch, summarize: summarizeNode},
+		pods:     mirror[ranges]{name: "Pods", watch: pods.Watch, summarize: summarizePod},
+		services: mirror[ranges]{name: "Services", watch: services.Watch, summarize: summarizeService},
 	}
 	t.pods.list = func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return pods.List(ctx, options)
 	}
+	t.services.list = func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) { return services.List(ctx, o) }
 	t.nodes.list = func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		if options.Continue == "" {
 			if err := t.readServerRelease(ctx, client.RESTClient()); err != nil {
@@ -74,53 +82,68 @@ func newTopology(config *rest.Config) (*topology, error) {
 
 // load reads the topology once.
 func (t *topology) load(ctx context.Context) error {
-	_, err := t.nodes.load(ctx)
-	if err == nil && t.needsPods() {
-		_, err = t.pods.load(ctx)
+	if _, err := t.nodes.load(ctx); err != nil {
+		return err
 	}
-	return err
+	var errs []error
+	for _, m := range t.needed() {
+		_, err := m.load(ctx)
+		errs = append(errs, err)
+	}
+	return cmp.Or(errs...)
 }
 
 // run keeps the topology current until ctx ends.
 func (t *topology) run(ctx context.Context, onError func(error)) {
 	var running sync.WaitGroup
 	defer running.Wait()
-	followsPods := false
+	started := map[*mirror[ranges]]bool{}
 	t.nodes.run(ctx, func() {
-		if !followsPods && t.needsPods() {
-			followsPods = true
-			running.Go(func() { t.pods.run(ctx, nil, onError) })
+		for _, m := range t.needed() {
+			if !started[m] {
+				started[m] = true
+				running.Go(func() { m.run(ctx, nil, onError) })
+			}
 		}
 	}, onError)
 }
 
-func (t *topology) needsPods() bool {
-	nodes, _ := t.nodes.values()
-	return len(nodes) > 0 && !slices.ContainsFunc(nodes, func(n node) bool { return n.podRanges[0].IsValid() })
+// needed returns the mirrors of addresses that this cluster calls for, once its nodes are known.
+func (t *topology) needed() (mirrors []*mirror[ranges]) {
+	nodes, generation := t.nodes.values()
+	if len(nodes) > 0 && !slices.ContainsFunc(nodes, func(n node) bool { return n.podRanges[0].IsValid() }) {
+		mirrors = append(mirrors, &t.pods)
+	}
+	if server := t.serverRelease.Load(); generation > 0 && server != 0 && server < serviceCIDRsSince {
+		mirrors = append(mirrors, &t.services)
+	}
+	return mirrors
 }
 
 // settled reports whether run has read all that it may.
 func (t *topology) settled() bool {
-	return t.nodes.settled() && (!t.needsPods() || t.pods.settled())
+	return t.nodes.settled() && !slices.ContainsFunc(t.needed(), func(m *mirror[ranges]) bool { return !m.settled() })
 }
 
 // generation rises when the topology changes.
 func (t *topology) generation() int {
 	_, ofNodes := t.nodes.values()
 	_, ofPods := t.pods.values()
-	return ofNodes + ofPods
+	_, ofServices := t.services.values()
+	return ofNodes + ofPods + ofServices
 }
 
-// podRanges returns where the pods are, apart from what networks cover.
-func (t *topology) podRanges(networks []string) []string {
+// rangesOutside returns where the pods and Services are, apart from what networks cover.
+func (t *topology) rangesOutside(networks []string) []string {
 	var blocks []netip.Prefix
 	nodes, _ := t.nodes.values()
 	for _, n := range nodes {
 		blocks = append(blocks, n.podRanges[:]...)
 	}
 	pods, _ := t.pods.values()
-	for _, pod := range pods {
-		blocks = append(blocks, pod[:]...)
+	services, _ := t.services.values()
+	for _, subnets := range slices.Concat(pods, services) {
+		blocks = append(blocks, subnets[:]...)
 	}
 	return joinBlocks(blocks, networks)
 }
@@ -154,13 +177,28 @@ func summarizeNode(object runtime.Object) node {
 	return n
 }
 
-// summarizePod returns the subnets of a pod's addresses. Single addresses would
-// change with every pod, and reach the relays a minute after the pod's first caller.
-func summarizePod(object runtime.Object) (subnets ranges) {
+func summarizePod(object runtime.Object) ranges {
 	pod := object.(*corev1.Pod)
-	for i, ip := range pod.Status.PodIPs[:min(len(pod.Status.PodIPs), len(subnets))] {
-		switch addr, err := netip.ParseAddr(ip.IP); {
-		case err != nil || pod.Spec.HostNetwork:
+	if pod.Spec.HostNetwork {
+		return ranges{}
+	}
+	var addresses []string
+	for _, ip := range pod.Status.PodIPs {
+		addresses = append(addresses, ip.IP)
+	}
+	return subnetsOf(addresses)
+}
+
+func summarizeService(object runtime.Object) ranges {
+	return subnetsOf(object.(*corev1.Service).Spec.ClusterIPs)
+}
+
+// subnetsOf returns the subnets around an object's addresses. Single addresses would
+// change with every object, and reach the relays a minute after its first caller.
+func subnetsOf(addresses []string) (subnets ranges) {
+	for i, text := range addresses[:min(len(addresses), len(subnets))] {
+		switch addr, err := netip.ParseAddr(text); {
+		case err != nil: // a headless Service has None
 		case addr.Is4():
 			subnets[i] = netip.PrefixFrom(addr, 24).Masked()
 		default:

@@ -52,6 +52,12 @@ func TestSettingsFromTheTopology(t *testing.T) {
 			objects: nodeYAML("a", "", "10.42.0.0/24") + nodeYAML("b", "", `10.42.1.0/24, "fd00::/64"`) + pods,
 			want:    result{true, []string{"10.42.0.0/23", "fd00::/64"}},
 		},
+		{
+			name: "no ServiceCIDR yet", server: "v1.32.0",
+			objects: "---\n{apiVersion: v1, kind: Service, metadata: {name: a}, spec: {clusterIPs: [10.43.7.7]}}\n" +
+				"---\n{apiVersion: v1, kind: Service, metadata: {name: b}, spec: {clusterIPs: [None]}}\n",
+			want: result{true, []string{"10.43.7.0/24"}},
+		},
 		{name: "a pool covers them", server: "v1.34.0", objects: pool + nodeYAML("a", "", "10.42.0.0/24"), want: result{Relay: true}},
 		{
 			name: "the pods' subnets", server: "v1.34.0", objects: nodeYAML("a", "", "") + pods,

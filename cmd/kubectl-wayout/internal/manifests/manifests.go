@@ -89,11 +89,10 @@ func rules() (clusterWide []rbacv1.PolicyRule, namespaced map[string][]rbacv1.Po
 		injected.ResourceNames = append(injected.ResourceNames, cluster.CompanionSecret+suffix)
 	}
 	clusterWide, namespaced = cluster.FollowerRules()
+	// Those include the lists of Services and pods, which injection and the removal of unused keys also need.
 	clusterWide = append(clusterWide,
 		injected,
 		ruleForAll("namespaces", "get", "list", "watch"), // their labels say who opted in
-		ruleForAll("services", "list", "watch"),          // their names go in NO_PROXY
-		ruleForAll("pods", "list"),                       // a Secret's keys stay while a pod needs them
 		ruleForAll("configmaps", "get"),                  // the variables of a pod's envFrom stay in force
 		rule(admissionv1.GroupName, "mutatingwebhookconfigurations", Name, "get", "watch", "patch"))
 	namespaced[cluster.Namespace] = append(namespaced[cluster.Namespace],
