@@ -105,7 +105,9 @@ func FollowerRules() (cluster []rbacv1.PolicyRule, namespaced map[string][]rbacv
 			namespaced[o.Namespace] = append(namespaced[o.Namespace], rule)
 		}
 	}
-	topology := rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"nodes", "pods", "services"}, Verbs: []string{"list", "watch"}}
+	topology := rbacv1.PolicyRule{
+		APIGroups: []string{""}, Resources: []string{"nodes", "pods", "services"}, Verbs: []string{"list", "watch"},
+	}
 	return append(cluster, topology), namespaced
 }
 
