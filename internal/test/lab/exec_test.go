@@ -206,3 +206,16 @@ func TestCharmDispatch(t *testing.T) {
 		t.Errorf("fetching through Juju's proxy: %v\n%s", err, out)
 	}
 }
+
+func TestExecForwardsWhatNodeTunnels(t *testing.T) {
+	l := lab.Join(t)
+	log := l.Tail("access.log")
+	const page = "http://outside.test/sent-in-a-tunnel"
+	script := `fetch("` + page + `").then(r => r.text()).then(console.log)`
+	cmd := exec.Command(l.Wayout(), "exec", l.Get("CLIENTS")+"/node", "-e", script)
+	cmd.Env = []string{"http_proxy=" + l.Get("SQUID_BUMP")}
+	out, err := cmd.CombinedOutput()
+	if err != nil || !simnet.Eventually(func() bool { return strings.Contains(log(), "/200 GET "+page) }) {
+		t.Errorf("got %v\n%s\nand Squid logged\n%s", err, out, log())
+	}
+}
