@@ -32,7 +32,7 @@ import (
 func (f injectFlags) settings(ctx context.Context, k kubeconfig, options *inject.Options) (settings cluster.Settings, err error) {
 	var config proxy.Config
 	if f.fromCluster {
-		if settings, err = readCluster(ctx, k, options); err != nil {
+		if settings, err = f.readCluster(ctx, k, options); err != nil {
 			return settings, err
 		}
 		config = settings.Rules.Config()
@@ -92,8 +92,12 @@ func (f injectFlags) plan(settings cluster.Settings) (*engine.Plan, error) {
 }
 
 // readCluster returns the cluster's settings, and tells options of its Services and namespaces.
-func readCluster(ctx context.Context, k kubeconfig, options *inject.Options) (cluster.Settings, error) {
+func (f injectFlags) readCluster(ctx context.Context, k kubeconfig, options *inject.Options) (cluster.Settings, error) {
 	config, err := k.restConfig()
+	if err != nil {
+		return cluster.Settings{}, err
+	}
+	core, err := corev1client.NewForConfig(config)
 	if err != nil {
 		return cluster.Settings{}, err
 	}
@@ -101,36 +105,49 @@ func readCluster(ctx context.Context, k kubeconfig, options *inject.Options) (cl
 	if err != nil {
 		return cluster.Settings{}, err
 	}
-	if len(outsideProxies(settings.Rules)) == 0 {
-		return *settings, nil
-	}
-	core, err := corev1client.NewForConfig(config)
-	if err != nil {
-		return cluster.Settings{}, err
-	}
-	options.Services, err = cluster.ListServices(ctx, core, "")
-	if apierrors.IsForbidden(err) && options.Namespace != "" {
-		printWarning("the Services of other namespaces may not be listed, so without the relay, calls to NAME.NAMESPACE go to the proxy")
-		options.Services, err = cluster.ListServices(ctx, core, options.Namespace)
-	}
-	if apierrors.IsForbidden(err) {
-		printWarning("the cluster's Services may not be listed, so without the relay, calls to their short names go to the proxy")
-	} else if err != nil {
-		return cluster.Settings{}, err
-	}
-
-	namespaces, err := core.Namespaces().List(ctx, metav1.ListOptions{LabelSelector: engine.RelayLabel + "=" + engine.RelayDisabled})
-	switch {
-	case apierrors.IsForbidden(err):
-		printWarning("the cluster's namespaces may not be listed, so the label " + engine.RelayLabel + " on one is not seen")
-	case err != nil:
-		return cluster.Settings{}, fmt.Errorf("listing namespaces: %w", err)
-	default:
-		for _, namespace := range namespaces.Items {
-			options.NoRelay = append(options.NoRelay, namespace.Name)
+	if len(outsideProxies(settings.Rules)) > 0 {
+		options.Services, err = visibleServices(ctx, core, options.Namespace)
+		if err == nil && settings.Relay(f.image) != nil {
+			options.NoRelay, err = namespacesWithoutRelay(ctx, core)
 		}
 	}
-	return *settings, nil
+	return *settings, err
+}
+
+// visibleServices returns all Services, or if that is forbidden, those of a namespace.
+func visibleServices(ctx context.Context, core corev1client.ServicesGetter, namespace string) ([]engine.Service, error) {
+	services, err := cluster.ListServices(ctx, core, "")
+	if !apierrors.IsForbidden(err) {
+		return services, err
+	}
+	unseen := "the cluster's Services"
+	if namespace != "" {
+		if services, err = cluster.ListServices(ctx, core, namespace); err == nil {
+			unseen = "the Services of other namespaces"
+		} else if !apierrors.IsForbidden(err) {
+			return nil, err
+		}
+	}
+	printWarning("you may not list " + unseen + ", so pods without the relay will send calls to their short names to the proxy")
+	return services, nil
+}
+
+func namespacesWithoutRelay(ctx context.Context, core corev1client.NamespacesGetter) (names []string, err error) {
+	const label = engine.RelayLabel + "=" + engine.RelayDisabled
+	list, err := core.Namespaces().List(ctx, metav1.ListOptions{LabelSelector: label})
+	switch {
+	case apierrors.IsForbidden(err):
+		printWarning("you may not list the cluster's namespaces, so pods get the relay even in one with the label " + label)
+		return nil, nil
+	case apierrors.IsNotFound(err):
+		return nil, nil
+	case err != nil:
+		return nil, fmt.Errorf("listing the cluster's namespaces: %w", err)
+	}
+	for _, namespace := range list.Items {
+		names = append(names, namespace.Name)
+	}
+	return names, nil
 }
 
 // environment returns this process's settings, or under wayout exec those that exec was given.

@@ -12,7 +12,6 @@ import (
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/inject"
 	engine "github.com/wayout/wayout/internal/inject"
-	"github.com/wayout/wayout/proxy/dialect"
 )
 
 // addressBlock matches an entry of NO_PROXY such as 10.96.0.0/12 or 10.*.
@@ -25,7 +24,7 @@ func (f injectFlags) settingsWarnings(settings cluster.Settings) []string {
 		return warnings
 	}
 	if !addressBlock.MatchString(settings.Rules.Config().NoProxy) {
-		warnings = append(warnings, `NO_PROXY lacks the cluster's Service and pod ranges, so calls to those addresses will go to the proxy; `+
+		warnings = append(warnings, "NO_PROXY lacks the cluster's Service and pod ranges, so calls to them will go to the proxy; "+
 			`add what "kubectl wayout no-proxy" prints`)
 	}
 	if f.image != "" && !settings.NativeSidecars {
@@ -43,22 +42,18 @@ func (f injectFlags) settingsWarnings(settings cluster.Settings) []string {
 
 const addImage = "add the relay with --image"
 
-// mendedByRelay are the omissions that a pod with the relay does not have.
-var mendedByRelay = []dialect.OmissionCode{
-	engine.OmissionJavaLogin, engine.OmissionDomainLogin, "service-unlisted", "java-8-partial", "pattern-unsupported",
-	dialect.OmissionEntryDropped, dialect.OmissionListTooLong,
-}
-
 // advice returns an omission's advice in the terms of this command.
 func (f injectFlags) advice(o engine.Omission) string {
-	switch {
-	case !slices.Contains(mendedByRelay, o.Code):
-		return strings.ReplaceAll(o.Advice, "leave the container out", "name the container in the annotation "+engine.SkipAnnotation)
-	case f.image == "":
-		return addImage
+	relay := addImage
+	if f.image != "" {
+		relay = "use the relay, which is for pods without hostNetwork or the label " + engine.RelayLabel + "=" + engine.RelayDisabled +
+			", from Kubernetes 1.29 on"
 	}
-	return "the relay is for pods without hostNetwork or the label " + engine.RelayLabel + "=" + engine.RelayDisabled +
-		", from Kubernetes 1.29 on"
+	if o.Code == engine.OmissionJavaLogin || o.Code == engine.OmissionDomainLogin {
+		return relay
+	}
+	skip := "name the container in the annotation " + engine.SkipAnnotation
+	return strings.NewReplacer("use the relay", relay, "leave the container out", skip).Replace(o.Advice)
 }
 
 // omissionWarnings gives each kind of omission one line, however many containers have it.
@@ -113,7 +108,7 @@ func (f injectFlags) helmWarning(result inject.Result) string {
 	case record.Manifests > corev1.MaxSecretSize:
 		problem = fmt.Sprintf("will not fit Helm's record of a release: it takes %d KiB of 1024", record.Manifests>>10)
 	case record.Manifests+record.Chart > corev1.MaxSecretSize:
-		problem = fmt.Sprintf("is unlikely to fit Helm's record of a release: it takes %d KiB of 1024, and the chart about %d more",
+		problem = fmt.Sprintf("may not fit Helm's record of a release: it takes %d KiB of 1024, and the chart perhaps %d more",
 			record.Manifests>>10, record.Chart>>10)
 	default:
 		return ""

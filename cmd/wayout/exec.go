@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wayout/wayout/cmd/internal/cli"
+	"github.com/wayout/wayout/cmd/internal/execrecord"
 	"github.com/wayout/wayout/cmd/wayout/internal/child"
 	"github.com/wayout/wayout/cmd/wayout/internal/environ"
 	"github.com/wayout/wayout/cmd/wayout/internal/podroute"
@@ -101,11 +102,11 @@ It is 1 in place of 0 if an upload was cut after the command had sent it.`,
 			javaOptions = append(javaOptions, bundles.JavaOptions...)
 		}
 		env = withRecord(env.AddJavaOptions(javaOptions), own, javaOptions, sharePassword)
-		if options.Route.ProxyAuthFile != "" || own.Get(loginVariable) != "" {
-			env = env.With(loginVariable, "file")
+		if options.Route.ProxyAuthFile != "" || own.Get(execrecord.Login) != "" {
+			env = env.With(execrecord.Login, "file")
 		}
 		if proxied { // An outer exec is the one that logs in.
-			env = env.With(schemeVariable, cmp.Or(own.Get(schemeVariable), string(carry.scheme.name)))
+			env = env.With(execrecord.Scheme, cmp.Or(own.Get(execrecord.Scheme), string(carry.scheme.name)))
 		}
 		status, err := child.Supervise(argv, env, files)
 		if r != nil && !r.Close() {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
@@ -9,52 +8,25 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/wayout/wayout/cmd/internal/execrecord"
 	"github.com/wayout/wayout/cmd/wayout/internal/environ"
 	"github.com/wayout/wayout/cmd/wayout/internal/relay"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport/negotiate"
 )
 
-// exec's relay and bundles end with its command, so env must not print them.
-// exec therefore leaves a record in the command's environment of what it replaced.
-const (
-	// recordVariable is set wherever there is a record, to one of the values below.
-	recordVariable   = "WAYOUT_EXEC"
-	recordComplete   = "complete"
-	recordNoPassword = "no-password"
-
-	// addedJavaVariable holds the options that exec added to Java's.
-	addedJavaVariable = "WAYOUT_EXEC_JAVA"
-
-	// givenListVariable holds the no_proxy that exec gave the command.
-	givenListVariable = "WAYOUT_EXEC_LIST"
-
-	// loginVariable is set if the relay has its login from a file, which the record does not hold.
-	loginVariable = "WAYOUT_EXEC_LOGIN"
-
-	// schemeVariable holds the relay's --proxy-auth.
-	schemeVariable = "WAYOUT_EXEC_SCHEME"
-
-	// A replaced variable is saved under its name between these. The suffix keeps
-	// it from programs that take every name that ends in _proxy for a proxy.
-	savedPrefix, savedSuffix = "WAYOUT_EXEC_", "_WAS"
-)
-
 var (
-	proxyNames   = []string{"http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"}
 	jujuNames    = []string{"JUJU_CHARM_HTTP_PROXY", "JUJU_CHARM_HTTPS_PROXY", "JUJU_CHARM_FTP_PROXY"}
 	noProxyNames = []string{"no_proxy", "NO_PROXY"}
 )
 
 var errRecordLost = errors.New("the proxy variables name the relay of wayout exec, which ends with its command, " +
 	"and the real settings are gone; " +
-	"pass on the variables that start with " + recordVariable + ", or give the settings with --from")
-
-func savedName(name string) string { return savedPrefix + name + savedSuffix }
+	"pass on the variables that start with " + execrecord.Variable + ", or give the settings with --from")
 
 // usesRelay reports whether a proxy variable names the relay of an exec.
 func usesRelay(env environ.List) bool {
-	return slices.ContainsFunc(proxyNames, func(name string) bool { return relay.IsURL(env.Get(name)) })
+	return slices.ContainsFunc(execrecord.ProxyNames, func(name string) bool { return relay.IsURL(env.Get(name)) })
 }
 
 // outsideExec returns env without the changes of any exec that it is inside, and
@@ -62,23 +34,17 @@ func usesRelay(env environ.List) bool {
 // relay and the record is gone, as after a program that filters its variables.
 func outsideExec(env environ.List) (outside environ.List, ok bool) {
 	relayed := usesRelay(env)
-	outside = env.RemoveJavaOptions(environ.SplitJavaOptions(env.Get(addedJavaVariable)))
+	outside = env.RemoveJavaOptions(environ.SplitJavaOptions(env.Get(execrecord.AddedJava)))
 	for _, pair := range env {
 		name, value, _ := strings.Cut(pair, "=")
 		if relay.IsURL(value) || isTemporaryPath(name, value) {
-			outside = outside.With(name, env.Get(savedName(name)))
+			outside = outside.With(name, env.Get(execrecord.SavedName(name)))
 		}
 	}
 	if relayed {
-		// Both lists apply: the command's in its clients, and the saved one in the relay.
-		saved := cmp.Or(env.Get(savedName("no_proxy")), env.Get(savedName("NO_PROXY")))
-		var added string
-		for _, name := range noProxyNames {
-			added = cmp.Or(added, strings.Trim(strings.Replace(","+env.Get(name)+",", ","+env.Get(givenListVariable)+",", ",", 1), ","))
-		}
-		outside = outside.With("no_proxy", "").With("NO_PROXY", strings.Trim(saved+","+added, ","))
+		outside = outside.With("no_proxy", "").With("NO_PROXY", execrecord.List(env.Get))
 	}
-	return outside, !relayed || env.Get(recordVariable) != ""
+	return outside, !relayed || env.Get(execrecord.Variable) != ""
 }
 
 // checkScheme refuses settings from outside exec if its relay logs in by Kerberos or NTLM, which no
@@ -88,10 +54,10 @@ func checkScheme(outside environ.List, r *proxy.Rules) error {
 	for _, route := range []string{"http", "https"} {
 		d := r.Route(&url.URL{Scheme: route})
 		via, name := d.ProxyURL(), d.Variable()
-		if via == nil || outside.Get(name) != outside.Get(savedName(name)) && !slices.Contains(jujuNames, name) {
+		if via == nil || outside.Get(name) != outside.Get(execrecord.SavedName(name)) && !slices.Contains(jujuNames, name) {
 			continue // It is the command's own.
 		}
-		switch scheme := negotiate.Scheme(outside.Get(schemeVariable)); {
+		switch scheme := negotiate.Scheme(outside.Get(execrecord.Scheme)); {
 		case scheme == negotiate.NTLM, scheme == negotiate.Negotiate:
 			return errors.New("wayout exec logs in to the proxy " + advice)
 		case scheme == negotiate.Auto && (strings.Contains(via.User.Username(), `\`) || via.User == nil && hasKerberos(outside)):
@@ -111,7 +77,7 @@ func hasKerberos(env environ.List) bool {
 // isTemporaryPath reports whether a variable names one of exec's bundles, and
 // nothing else.
 func isTemporaryPath(name, value string) bool {
-	return temporaryFile.MatchString(value) && name != addedJavaVariable && !slices.Contains(environ.JavaVariables, name)
+	return temporaryFile.MatchString(value) && name != execrecord.AddedJava && !slices.Contains(environ.JavaVariables, name)
 }
 
 // withRecord returns the command's environment, inside, with the record that
@@ -122,28 +88,28 @@ func withRecord(inside, before environ.List, addedJava []string, sharePassword b
 	if !ok {
 		return inside
 	}
-	inside = slices.DeleteFunc(slices.Clone(inside), func(pair string) bool { return strings.HasPrefix(pair, savedPrefix) })
+	inside = slices.DeleteFunc(slices.Clone(inside), func(pair string) bool { return strings.HasPrefix(pair, execrecord.SavedPrefix) })
 	for _, pair := range inside {
 		if name, value, _ := strings.Cut(pair, "="); isTemporaryPath(name, value) {
-			inside = inside.With(savedName(name), outside.Get(name))
+			inside = inside.With(execrecord.SavedName(name), outside.Get(name))
 		}
 	}
-	inside = inside.With(addedJavaVariable, strings.TrimSpace(before.Get(addedJavaVariable)+" "+strings.Join(addedJava, " ")))
+	inside = inside.With(execrecord.AddedJava, strings.TrimSpace(before.Get(execrecord.AddedJava)+" "+strings.Join(addedJava, " ")))
 
-	record := recordComplete
-	if before.Get(recordVariable) == recordNoPassword {
-		record = recordNoPassword
+	record := execrecord.Complete
+	if before.Get(execrecord.Variable) == execrecord.NoPassword {
+		record = execrecord.NoPassword
 	}
 	if usesRelay(inside) {
 		shared := outside
 		if !sharePassword {
-			for _, name := range slices.Concat(proxyNames, jujuNames) {
+			for _, name := range slices.Concat(execrecord.ProxyNames, jujuNames) {
 				shared = shared.With(name, relay.WithoutLogin(outside.Get(name)))
 			}
 		}
-		inside = inside.With(givenListVariable, inside.Get("no_proxy"))
-		for _, name := range slices.Concat(proxyNames, noProxyNames) {
-			inside = inside.With(savedName(name), shared.Get(name))
+		inside = inside.With(execrecord.GivenList, inside.Get("no_proxy"))
+		for _, name := range slices.Concat(execrecord.ProxyNames, noProxyNames) {
+			inside = inside.With(execrecord.SavedName(name), shared.Get(name))
 		}
 		for _, name := range jujuNames {
 			if value := shared.Get(name); value != "" { // Juju sets them even when they are empty.
@@ -151,9 +117,9 @@ func withRecord(inside, before environ.List, addedJava []string, sharePassword b
 			}
 		}
 		differs := func(name string) bool { return shared.Get(name) != outside.Get(name) }
-		if slices.ContainsFunc(slices.Concat(proxyNames, jujuNames), differs) {
-			record = recordNoPassword
+		if slices.ContainsFunc(slices.Concat(execrecord.ProxyNames, jujuNames), differs) {
+			record = execrecord.NoPassword
 		}
 	}
-	return inside.With(recordVariable, record)
+	return inside.With(execrecord.Variable, record)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wayout/wayout/cmd/internal/cli"
+	"github.com/wayout/wayout/cmd/internal/execrecord"
 	"github.com/wayout/wayout/cmd/wayout/internal/environ"
 	"github.com/wayout/wayout/cmd/wayout/internal/podroute"
 	"github.com/wayout/wayout/cmd/wayout/internal/settingsfile"
@@ -86,13 +87,14 @@ func checkRestored(inside, outside environ.List, r *proxy.Rules) error {
 	for _, scheme := range []string{"http", "https"} {
 		d := r.Route(&url.URL{Scheme: scheme})
 		name := d.Variable()
-		restored := outside.Get(name) == inside.Get(savedName(name)) || slices.Contains(jujuNames, name) // and not the command's own
+		saved := inside.Get(execrecord.SavedName(name))
+		restored := outside.Get(name) == saved || slices.Contains(jujuNames, name) // and not the command's own
 		switch via := d.ProxyURL(); {
 		case via == nil || via.User != nil || !restored:
-		case inside.Get(loginVariable) != "":
+		case inside.Get(execrecord.Login) != "":
 			return errors.New("the proxy's login is missing, because wayout exec has it from --proxy-auth-file; " +
 				"put it in the proxy's URL and give exec --share-password, or give the settings with --from")
-		case inside.Get(recordVariable) == recordNoPassword:
+		case inside.Get(execrecord.Variable) == execrecord.NoPassword:
 			return errors.New("the proxy's password is missing, because wayout exec withheld it; give exec --share-password")
 		}
 	}

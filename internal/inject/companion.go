@@ -98,7 +98,7 @@ func (p *Plan) checkSize() error {
 	}
 	if size > corev1.MaxSecretSize {
 		return fmt.Errorf("the companion Secret would have %d bytes, and the limit is 1 MiB; "+
-			"trim the CA bundle, or mount it yourself and use CASkip", size)
+			"trim the CA bundle, or leave it out and mount it yourself", size)
 	}
 	return nil
 }

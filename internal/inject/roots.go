@@ -43,8 +43,8 @@ var replacingVariables = []string{
 // hiddenRoots says what becomes of the CA variables that ours outrank all the
 // same. To withhold ours for their sake would leave other clients without the CAs.
 var hiddenRoots = map[string]string{
-	"SSL_CERT_DIR": "which httpx ignores beside SSL_CERT_FILE, so its CAs belong in TrustedCA",
-	"PIP_CERT":     "which pip ignores beside REQUESTS_CA_BUNDLE, so its CAs belong in TrustedCA",
+	"SSL_CERT_DIR": "which httpx ignores beside SSL_CERT_FILE, so its CAs belong with the proxy's",
+	"PIP_CERT":     "which pip ignores beside REQUESTS_CA_BUNDLE, so its CAs belong with the proxy's",
 }
 
 // addRoots plans the public roots together with the extra CAs, in each form that a

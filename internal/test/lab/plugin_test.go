@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -113,5 +114,38 @@ func TestNoProxyNamesWhatItMayNotRead(t *testing.T) {
 	}
 	if diff := cmp.Diff(want, unread); diff != "" || got.code != 1 || got.stdout != "localhost,127.0.0.1,.cluster.local,.svc\n" {
 		t.Errorf("got %+v\n%s", got, diff)
+	}
+}
+
+func TestInjectedStreamIsAdmitted(t *testing.T) {
+	l := Join(t)
+	namespace := l.Kubectl(`{"apiVersion": "v1", "kind": "Namespace", "metadata": {"generateName": "inject-"}}`,
+		"create", "-f", "-", "-o=jsonpath={.metadata.name}")
+	t.Cleanup(func() { l.Kubectl("", "delete", "namespace", namespace, "--wait=false") })
+	const workload = `---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: %s}
+spec:
+  selector: {matchLabels: {app: a}}
+  template:
+    metadata: {labels: {app: a}}
+    spec: {hostNetwork: %v, containers: [{name: main, image: a, envFrom: [{secretRef: {name: own}}]}]}
+`
+	file := filepath.Join(t.TempDir(), "app.yaml")
+	l.Check(os.WriteFile(file, fmt.Appendf(fmt.Appendf(nil, workload, "agent", true), workload, "web", false), 0o600))
+
+	// A new password restarts only the pods that have no relay.
+	for _, step := range []struct{ password, generations string }{{"one", "1 1"}, {"one", "1 1"}, {"two", "2 1"}} {
+		got := kubectlWithPlugin(l, []string{"HTTPS_PROXY=http://user:" + step.password + "@proxy.test:3128"},
+			"wayout", "inject", "-f", file, "--image=wayout:1", "--trust", l.Path("bump-ca.crt"))
+		if got.code != 0 {
+			t.Fatal(got.stderr)
+		}
+		l.Kubectl(got.stdout, "apply", "-n", namespace, "--server-side", "--validate=strict", "-f", "-")
+		generations := l.Kubectl("", "get", "deployments", "-n", namespace, "-o=jsonpath={.items[*].metadata.generation}")
+		if diff := cmp.Diff(step.generations, generations); diff != "" {
+			t.Errorf("with the password %s: %s", step.password, diff)
+		}
 	}
 }

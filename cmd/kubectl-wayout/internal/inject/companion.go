@@ -34,7 +34,7 @@ type group struct {
 }
 
 // A companion is a Secret, and the workloads that share it. They share because
-// the public roots are so large that a Helm release can hold only two copies.
+// the public roots are so large that a Helm release can hold few copies.
 type companion struct {
 	group
 	name      string

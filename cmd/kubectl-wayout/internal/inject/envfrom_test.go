@@ -1,43 +1,47 @@
 package inject
 
 import (
-	"slices"
 	"strings"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
 )
 
 func TestEnvFromIsReadFromTheStream(t *testing.T) {
-	const configMap = "{apiVersion: v1, kind: ConfigMap, metadata: {name: own, namespace: shop}, data: {HTTPS_PROXY: x}}"
+	const (
+		configMap = "{apiVersion: v1, kind: ConfigMap, metadata: {name: own, namespace: shop}, data: {HTTPS_PROXY: eA==}}"
+
+		own      = "its own"
+		injected = "in env"
+		defaults = "as a default, which the source outranks"
+	)
 	secret := strings.Replace(configMap, "ConfigMap", "Secret", 1)
-	for _, test := range []struct {
-		name, ref, source, namespace string
-		kept                         bool
-	}{
-		{"a ConfigMap", "configMapRef", configMap, "shop", true},
-		{"in a list", "configMapRef", "{apiVersion: v1, kind: ConfigMapList, items: [" + configMap + "]}", "shop", true},
-		{"a Secret", "secretRef", secret, "shop", true},
-		{"stringData", "secretRef", strings.Replace(secret, " data:", " stringData:", 1), "shop", true},
-		{"another kind", "secretRef", configMap, "shop", false},
-		{"another namespace", "configMapRef", configMap, "other", false},
-		{"absent", "configMapRef", "", "shop", false},
+	for _, test := range []struct{ name, ref, source, namespace, want string }{
+		{"a ConfigMap", "configMapRef", configMap, "shop", own},
+		{"in a list", "configMapRef", "{apiVersion: v1, kind: ConfigMapList, items: [" + configMap + "]}", "shop", own},
+		{"a Secret", "secretRef", secret, "shop", own},
+		{"stringData", "secretRef", strings.Replace(secret, " data:", " stringData:", 1), "shop", own},
+		{"an empty value", "configMapRef", strings.Replace(configMap, "eA==", "''", 1), "shop", injected},
+		{"no value", "configMapRef", strings.Replace(configMap, "eA==", "null", 1), "shop", injected},
+		{"a Secret's newline", "secretRef", strings.Replace(secret, "eA==", "Cg==", 1), "shop", injected},
+		{"both fields", "secretRef", strings.Replace(secret, " data:", " stringData: {HTTPS_PROXY: ''}, data:", 1), "shop", injected},
+		{"another kind", "secretRef", configMap, "shop", defaults},
+		{"another namespace", "configMapRef", configMap, "other", defaults},
+		{"absent", "configMapRef", "", "shop", defaults},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			source := "---\n# The settings\n" + test.source + "\n"
-			input := strings.Replace(deployment("name: app"), "name: main",
-				"name: main, envFrom: [{"+test.ref+": {name: own, optional: true}}]", 1) + source
-			options := Options{Namespace: test.namespace}
-			output := inject(t, input, plain, options)
-			if kept := !strings.Contains(strings.ToLower(strings.TrimSuffix(output, source)), "https_proxy"); kept != test.kept {
-				t.Errorf("its own proxy is kept: %v, want %v, in\n%s", kept, test.kept, output)
+			input := withContainer(deployment("name: app"), "envFrom: [{"+test.ref+": {name: own, optional: true}}]")
+			input += "---\n" + test.source + "\n"
+			output := inject(t, input, plain, Options{Namespace: test.namespace})
+			c, got := templateOf(t, output, "app").Spec.Containers[0], own
+			switch {
+			case variable(c, "HTTPS_PROXY") == plain.HTTPSProxy:
+				got = injected
+			case len(c.EnvFrom) == 2 && secretData(t, output)[c.EnvFrom[0].SecretRef.Name]["HTTPS_PROXY"] == plain.HTTPSProxy:
+				got = defaults
 			}
-			result, err := tryInject(t, input, plain, options)
-			if err != nil {
-				t.Fatal(err)
-			}
-			if warned := slices.ContainsFunc(result.Omissions, func(o Omission) bool {
-				return o.Code == "env-from-unread"
-			}); warned == test.kept {
-				t.Errorf("got the omissions %v", result.Omissions)
+			if diff := cmp.Diff(test.want, got); diff != "" {
+				t.Errorf("%s in\n%s", diff, output)
 			}
 		})
 	}

@@ -15,9 +15,12 @@ type HelmRecord struct {
 	Manifests int
 
 	// Chart is a guess at what the chart's own files take, which are not in the input:
-	// as much as the manifests that they gave. It is 0 if those are not from Helm.
+	// as much as the manifests that they gave, and otherFiles. It is 0 if those are not from Helm.
 	Chart int
 }
+
+// otherFiles stands for a chart's values, schema, README and crds directory. In three of Argo's charts they take 25 to 152 KiB.
+const otherFiles = 160 << 10
 
 // signOfHelm matches what Helm adds to a document for its user, or for a post-renderer.
 var signOfHelm = regexp.MustCompile(`# Source: |postrenderer\.helm\.sh/`)
@@ -31,7 +34,7 @@ func measureForHelm(documents []*document, output []byte) HelmRecord {
 				files = append(files, d.body)
 			}
 		}
-		record.Chart = storedSize(files)
+		record.Chart = storedSize(files) + otherFiles
 	}
 	return record
 }

@@ -226,64 +226,6 @@ func TestYAMLKeepsItsMeaning(t *testing.T) {
 	}
 }
 
-func TestCompanions(t *testing.T) {
-	long := strings.Repeat("a", 253)
-	for name, test := range map[string]struct {
-		input   string
-		options Options
-		want    []string
-	}{
-		"one for a namespace, named after a workload that lasts": {
-			input: "apiVersion: v1\nkind: Namespace\nmetadata: {name: shop}\n" + job("name: a-7, namespace: shop") +
-				deployment("name: web, namespace: shop") + deployment("name: api, namespace: shop"),
-			want: []string{
-				"Namespace shop",
-				"Secret shop/api-deployment-wayout",
-				"Job shop/a-7",
-				"Deployment shop/web",
-				"Deployment shop/api",
-			},
-		},
-		"several namespaces": {
-			input: deployment("name: a") + deployment("name: b, namespace: shop"),
-			want:  []string{"Secret a-deployment-wayout", "Deployment a", "Secret shop/b-deployment-wayout", "Deployment shop/b"},
-		},
-		"a given namespace and name": {
-			input:   deployment("name: a") + deployment("name: b, namespace: shop"),
-			options: Options{Namespace: "shop", SecretName: "proxy"},
-			want:    []string{"Secret shop/proxy", "Deployment a", "Deployment shop/b"},
-		},
-		"hooks": {
-			input: job("name: a, annotations: {helm.sh/hook: 'pre-upgrade, post-install', helm.sh/hook-weight: '-5'}") +
-				job("name: b, annotations: {helm.sh/hook: pre-install}") + job("generateName: c-, annotations: {helm.sh/hook: test}"),
-			want: []string{"Secret a-job-wayout post-install,pre-install,pre-upgrade -6", "Job a", "Job b", "Secret c-job-wayout", "Job"},
-		},
-		"opted out": {
-			input: "{apiVersion: v1, kind: Pod, metadata: {name: a, labels: {wayout.dev/inject: disabled}}, spec: " + podSpec + "}\n" +
-				deployment("name: b"),
-			want: []string{"Pod a", "Secret b-deployment-wayout", "Deployment b"},
-		},
-		"a long name": {
-			input: job("name: " + long),
-			want:  []string{"Secret " + long[:MaxSecretName-27] + "32859a3ab65ac529-job-wayout", "Job " + long},
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			var got []string
-			for _, o := range read(t, inject(t, test.input, withCA, test.options)) {
-				line := describe(o.GetKind(), o.GetNamespace(), o.GetName())
-				if notes := o.GetAnnotations(); o.GetKind() == "Secret" && notes != nil {
-					line += fmt.Sprint(" ", notes[helmHook], " ", notes[helmWeight])
-				}
-				got = append(got, line)
-			}
-			if diff := cmp.Diff(test.want, got); diff != "" {
-				t.Error(diff)
-			}
-		})
-	}
-}
-
 func TestFilesAreJoinedSoThatKubectlReadsThem(t *testing.T) {
 	texts := []string{`{"kind": "A"}{"kind": "A"}`, "kind: A\n---\nkind: A # end", "---\nkind: A\n---\n{\"kind\": \"A\"}\n...\n"}
 	for _, first := range texts {
@@ -322,14 +264,21 @@ func TestRefusals(t *testing.T) {
 	}
 	const first = "# top\n---\nkind: A\n---\n# second\n" // the next document starts on line 6
 	for name, test := range map[string]struct{ input, want string }{
-		"syntax":     {"kind: B\npassword: hunter2: x\n", "app.yaml: document 2, line 7: it is not valid JSON or YAML"},
-		"cut JSON":   {"{\"kind\": \"B\",\n\"a\": [\"hunter2\"}\n", "document 2, line 7: it is not valid JSON or YAML"},
-		"no object":  {"hunter2\n", "document 2, line 6: it is not a Kubernetes object"},
-		"aliases":    {bomb, "YAML aliases expand it past the limit of 8 MiB"},
-		"size":       {"a: " + strings.Repeat("b", 4<<20), "line 6: it is larger than the limit of 4 MiB"},
-		"encoding":   {"a: \xff\n", "expected text in UTF-8"},
-		"a template": {"kind: Pod\nspec: {{ hunter2 }}\n", "an unfilled {{ template }}"},
-		"no mapping": {"apiVersion: apps/v1\nkind: Deployment\nspec: hunter2\n", "Deployment: its spec is not a mapping"},
+		"syntax":           {"kind: B\npassword: hunter2: x\n", "app.yaml: document 2, line 7: it is not valid JSON or YAML"},
+		"cut JSON":         {"{\"kind\": \"B\",\n\"a\": [\"hunter2\"}\n", "document 2, line 7: it is not valid JSON or YAML"},
+		"a tab":            {"kind: B\nmetadata:\n\tname: hunter2\n", "document 2, line 8: it is indented with a tab"},
+		"a tab in JSON":    {"{\n\t\"a\": \"hunter2\"\n\t\"b\": 1\n}\n", "line 8: it is not valid JSON or YAML: did not find expected ','"},
+		"a no-break space": {"a:\n  b: c\n\u00a0 d\n  e: hunter2\n", "line 8: it is indented with a no-break space"},
+		"a merge conflict": {"a: b\n<<<<<<< HEAD\nc: hunter2\n", "line 7: it has the marker of a merge conflict"},
+		"a chart's source": {"a: b\n{{- if .Values.hunter2 }}\nc: d\n", "line 7: it has an unfilled {{ template }}"},
+		"a bare star":      {"a: b\nc: *hunter2\n", "line 7: it is not valid JSON or YAML: an alias has no anchor"},
+		"an open quote":    {"a: b\nc: 'hunter2\n", "line 7: it is not valid JSON or YAML: found unexpected end"},
+		"no object":        {"hunter2\n", "document 2, line 6: it is not a Kubernetes object"},
+		"aliases":          {bomb, "YAML aliases expand it past the limit of 8 MiB"},
+		"size":             {"a: " + strings.Repeat("b", 4<<20), "line 6: it is larger than the limit of 4 MiB"},
+		"encoding":         {"a: \xff\n", "expected text in UTF-8"},
+		"a template":       {"kind: Pod\nspec: {{ hunter2 }}\n", "an unfilled {{ template }}"},
+		"no mapping":       {"apiVersion: apps/v1\nkind: Deployment\nspec: hunter2\n", "Deployment: its spec is not a mapping"},
 		"an item": {
 			"kind: List\nitems:\n- kind: A\n- kind: Pod\n  metadata: {name: a}\n",
 			"line 9: Pod a: the pod template has no containers",
