@@ -208,7 +208,7 @@ func TestCharmDispatch(t *testing.T) {
 }
 
 func TestExecForwardsWhatNodeTunnels(t *testing.T) {
-	l := lab.Join(t)
+	l := Join(t)
 	log := l.Tail("access.log")
 	const page = "http://outside.test/sent-in-a-tunnel"
 	script := `fetch("` + page + `").then(r => r.text()).then(console.log)`

@@ -103,12 +103,13 @@ func New(ctx context.Context, router Router, environ, notes []string, urls []*ur
 			p := dialect.Predict(runtime, environ, u)
 			c := Client{Name: runtime, Version: runtime.Version(), Outcome: p.Outcome, Proxy: p.Proxy, Why: p.Why}
 			_, byPod := item.Decision.(podDecision)
-			if byPod {
+			switch {
+			case byPod:
 				c.Agrees = p.Outcome == dialect.Direct
-			} else if item.PAC != nil {
+			case item.PAC != nil:
 				c.Agrees = item.PAC.agrees(p)
 				c.Why += "; it does not read the PAC script"
-			} else {
+			default:
 				c.Agrees = p.Agrees(item.Decision.(proxy.Decision))
 			}
 			switch {
