@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -328,5 +329,21 @@ func TestAnEarlierSecretIsOrderedToo(t *testing.T) {
 	earlier = strings.Replace(earlier, "{name: a}", "{name: a, annotations: {"+argoHook+": PreSync}}", 1)
 	if diff := cmp.Diff(read(t, want), read(t, inject(t, earlier, withCA, Options{}))); diff != "" {
 		t.Errorf("%.2000s", diff)
+	}
+}
+
+func TestAnEarlierReleasesOutputIsTakenOver(t *testing.T) {
+	for _, config := range []settings{plain, withCA.withRelay()} {
+		var outputs [][]unstructured.Unstructured
+		for _, name := range []string{"testdata/app.yaml", "testdata/app-619eda9.yaml"} {
+			input, err := os.ReadFile(name)
+			if err != nil {
+				t.Fatal(err)
+			}
+			outputs = append(outputs, read(t, inject(t, string(input), config, Options{})))
+		}
+		if diff := cmp.Diff(outputs[0], outputs[1]); diff != "" {
+			t.Errorf("%.3000s", diff)
+		}
 	}
 }
