@@ -101,8 +101,17 @@ func (e *editor) clearOwn(c *corev1.Container, before containerRecord) {
 	if e.options.TakeOver {
 		c.Env = slices.DeleteFunc(c.Env, func(v corev1.EnvVar) bool { return IsProxyVariable(v.Name) && !before.hasVariable(v) })
 	}
+	if !e.options.Foreign {
+		return
+	}
+	hasValue := map[string]bool{}
+	for _, v := range c.Env {
+		if (v.ValueFrom != nil || strings.TrimSpace(v.Value) != "") && !before.hasVariable(v) {
+			hasValue[v.Name] = true
+		}
+	}
 	for i, v := range c.Env {
-		if e.options.Foreign && v.ValueFrom == nil && strings.TrimSpace(v.Value) == "" && variableIndex(e.env, v.Name) >= 0 {
+		if !hasValue[v.Name] && !before.hasVariable(v) && variableIndex(e.env, v.Name) >= 0 {
 			c.Env[i].Name = AsidePrefix + v.Name
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/wayout/wayout/internal/podnet"
 	"github.com/wayout/wayout/kube/operand"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/proxy/dialect"
@@ -37,6 +38,9 @@ type injectCall struct {
 	companion *corev1.Secret
 	config    proxy.Config
 	options   operand.InjectOptions
+
+	objects  map[string]map[string]string // the user's ConfigMaps and Secrets
+	defaults *corev1.Secret
 }
 
 func plainInjectCall() *injectCall {
@@ -97,23 +101,26 @@ func (c *injectCall) turnOff(t *testing.T) {
 
 func (c *injectCall) main() *corev1.Container { return &c.template.Spec.Containers[0] }
 
-// env gives the main container's variables, marking those from the Secret.
+// env gives the main container's variables as the template has them, marking those from the Secret.
 func (c *injectCall) env() map[string]string {
 	env := map[string]string{}
 	for _, v := range c.main().Env {
-		env[v.Name] = v.Value
-		if v.ValueFrom != nil {
+		switch {
+		case v.ValueFrom == nil:
+			env[v.Name] = v.Value
+		case v.ValueFrom.SecretKeyRef != nil:
 			env[v.Name] = "secret " + string(c.companion.Data[v.ValueFrom.SecretKeyRef.Key])
 		}
 	}
 	return env
 }
 
-func (c *injectCall) environ() (environ []string) {
-	for name, value := range c.env() {
-		environ = append(environ, name+"="+value)
-	}
-	return environ
+// beyondUsual returns a list without the entries that every pod gets.
+func beyondUsual(list string) string {
+	return strings.Join(slices.DeleteFunc(strings.Split(list, ","), func(entry string) bool {
+		return strings.HasPrefix(entry, "$(WAYOUT_") ||
+			slices.Contains(slices.Concat(podnet.Suffixes, podnet.Metadata), strings.TrimSuffix(entry, "."))
+	}), ",")
 }
 
 func TestInjectVariables(t *testing.T) {
@@ -137,7 +144,7 @@ func TestInjectVariables(t *testing.T) {
 			injectProxy,
 			"10.0.0.0/8," + usual,
 		},
-		{"JSON", proxy.Config{HTTPSProxy: injectProxy, NoProxy: `["10.0.0.2", ".svc"]`}, "", injectProxy, ".svc,.svc.,10.0.0.2," + usual},
+		{"JSON", proxy.Config{HTTPSProxy: injectProxy, NoProxy: `["10.0.0.2", ".svc"]`}, "", injectProxy, "10.0.0.2," + usual},
 		{
 			"a comment",
 			proxy.Config{HTTPSProxy: injectProxy, NoProxy: "10.0.0.2 # not $(HOME) a.test\n10.0.0.3"},
@@ -155,15 +162,19 @@ func TestInjectVariables(t *testing.T) {
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			c := plainInjectCall()
-			c.config = tt.config
+			c.config, c.options.CA = tt.config, operand.CAAdd
 			c.run(t)
+			got := c.env()
+			if list, ok := got["no_proxy"]; ok {
+				got["no_proxy"], got["NO_PROXY"] = beyondUsual(list), beyondUsual(got["NO_PROXY"])
+			}
 			want := map[string]string{}
 			for name, value := range map[string]string{"http_proxy": tt.http, "https_proxy": tt.https, "no_proxy": tt.list} {
 				if value != "" {
 					want[name], want[strings.ToUpper(name)] = value, value
 				}
 			}
-			if diff := cmp.Diff(want, c.env()); diff != "" {
+			if diff := cmp.Diff(want, got); diff != "" {
 				t.Error(diff)
 			}
 		})
@@ -177,7 +188,7 @@ func TestInjectKeepsTheAPIServerDirect(t *testing.T) {
 			c.config, c.options.Runtime = proxy.Config{HTTPProxy: injectProxy, HTTPSProxy: injectProxy, APIServer: api}, runtime
 			omissions := c.run(t).Omissions
 			if runtime == "" {
-				runtime = dialect.Go
+				runtime = dialect.Curl
 			}
 			for host, want := range map[string]dialect.Outcome{api: dialect.Direct, "outside.test": dialect.Proxied} {
 				if got := dialect.Predict(runtime, c.environ(), &url.URL{Scheme: "https", Host: host}); got.Outcome != want {
@@ -223,7 +234,7 @@ func TestInjectCA(t *testing.T) {
 		options operand.InjectOptions
 		want    outcome
 	}{
-		{"added", operand.InjectOptions{}, outcome{
+		{"added", operand.InjectOptions{CA: operand.CAAdd}, outcome{
 			map[string]string{"NODE_EXTRA_CA_CERTS": added, "SSL_CERT_DIR": "/etc/wayout/ca:/etc/ssl/certs:/etc/pki/tls/certs"},
 			map[string]string{added: string(injectCA)},
 			1}},
@@ -315,7 +326,7 @@ func TestInjectChoosesContainers(t *testing.T) {
 func TestInjectRespectsTheUsersVariable(t *testing.T) {
 	fromConfigMap := &corev1.EnvVarSource{ConfigMapKeyRef: &corev1.ConfigMapKeySelector{Key: "proxy"}}
 	for _, theirs := range []corev1.EnvVar{
-		{Name: "HTTP_PROXY", Value: "http://mine.test"}, {Name: "https_proxy", Value: "http://mine.test"}, {Name: "no_proxy"},
+		{Name: "HTTP_PROXY", Value: "http://mine.test"}, {Name: "https_proxy", Value: "http://mine.test"},
 		{Name: "HTTPS_PROXY", ValueFrom: fromConfigMap}, {Name: "SSL_CERT_DIR", Value: "/mine"},
 	} {
 		for _, when := range []string{"before", "edited", "appended"} {
@@ -495,7 +506,16 @@ func TestInjectRefuses(t *testing.T) {
 		{`no container "reader"`, func(c *injectCall) { c.options.Merge.Containers = []string{"reader"} }},
 		{"has format 2", record(`{"version":2,"volumes":7}`)},
 		{"is damaged", record(`{`)},
-		{`the CA mode "add"`, func(c *injectCall) { c.options.CA = "add" }},
+		{`the CA mode "all"`, func(c *injectCall) { c.options.CA = "all" }},
+		{"the relay needs an Image", func(c *injectCall) { c.options.Relay = new(operand.RelayOptions) }},
+		{`a container "wayout-relay" of its own`, func(c *injectCall) { c.options.Relay, c.main().Name = relayOptions(), "wayout-relay" }},
+		{`own mount of the injected volume "wayout-settings"`, func(c *injectCall) {
+			c.options.Relay = relayOptions()
+			mount("wayout-settings", "/mine")(c)
+		}},
+		{`login is in the Secret "companion"`, func(c *injectCall) {
+			c.options.Relay = &operand.RelayOptions{Image: "wayout:1", LoginSecret: "companion"}
+		}},
 		{`the runtime "ruby"`, func(c *injectCall) { c.options.Runtime = "ruby" }},
 		{"strict rules", func(c *injectCall) { c.config.Strict = true }},
 		{"wget cannot use", func(c *injectCall) {

@@ -82,6 +82,7 @@ func (p *Plan) addJavaRoute(route *proxy.Rules, api *url.URL) {
 	for _, o := range p.worthReporting(translation.Omissions) {
 		switch {
 		case o.Code == dialect.OmissionEntryWidened && api != nil && o.Entry == api.Host: // so does the usual list
+		case o.Code == dialect.OmissionEntryWidened && p.options.Runtime != dialect.Java: // nothing fails
 		case o.Code == OmissionJavaLogin: // it fails every call, so it is told whether or not Java shows
 			p.omissions = append(p.omissions, o)
 		default:

@@ -16,7 +16,7 @@ func TestALargeSourceIsReadOnceForAllContainers(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	plan, err := NewPlan(rules, Options{})
+	plan, err := NewPlan(rules, Options{CA: CAAdd})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -39,7 +39,8 @@ func TestALargeSourceIsReadOnceForAllContainers(t *testing.T) {
 			template.Spec.Containers = append(template.Spec.Containers, c)
 		}
 		var got result
-		applied, err := plan.Apply(&template, nil, func(Source) ([]string, bool) { got.Reads++; return keys, true })
+		read := func(Source) ([]string, bool) { got.Reads++; return keys, true }
+		applied, err := plan.Apply(&template, nil, Surroundings{Read: read})
 		got.Omissions = len(applied.Omissions)
 		if err != nil {
 			got.Err = err.Error()

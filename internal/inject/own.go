@@ -38,7 +38,9 @@ func (e *editor) overrideEffect(own corev1.EnvVar) string {
 		if e.sameValue(own, e.env[i]) {
 			return ""
 		}
-		return "so it does not get the value that the settings give"
+		if !e.namesOtherRoots(own) || hiddenRoots[own.Name] == "" {
+			return "so it does not get the value that the settings give"
+		}
 	}
 	if listsAll(own) && e.list.words != nil {
 		return "which turns the proxy off"

@@ -35,7 +35,8 @@ func TestInjectReportsAContainersOwnVariable(t *testing.T) {
 		reported bool
 	}{
 		{"a stale proxy", proxied, corev1.EnvVar{Name: "HTTP_PROXY", Value: injectLogin}, true},
-		{"its own list", proxied, corev1.EnvVar{Name: "NO_PROXY", Value: "a.test"}, true},
+		{"its own list", proxied, corev1.EnvVar{Name: "NO_PROXY", Value: "a.test"}, false},
+		{"a list of all", proxied, corev1.EnvVar{Name: "NO_PROXY", Value: "*"}, true},
 		{"an empty one", proxied, corev1.EnvVar{Name: "https_proxy"}, true},
 		{"a value from elsewhere", proxied, corev1.EnvVar{Name: "HTTPS_PROXY", ValueFrom: elsewhere}, true},
 		{"its own CAs", proxied, corev1.EnvVar{Name: "SSL_CERT_DIR", Value: "/mine"}, true},
@@ -64,7 +65,7 @@ func TestInjectReportsAContainersOwnVariable(t *testing.T) {
 }
 
 func TestInjectTakesBackItsOwnAfterAnnotationsAreReplaced(t *testing.T) {
-	for _, mode := range []operand.CAMode{operand.CAAdd, operand.CAReplace, operand.CASkip} {
+	for _, mode := range []operand.CAMode{"", operand.CAAdd, operand.CAReplace, operand.CASkip} {
 		c := fullInjectCall()
 		c.options.CA = mode
 		c.run(t)
@@ -81,8 +82,9 @@ func TestInjectTakesBackItsOwnAfterAnnotationsAreReplaced(t *testing.T) {
 		if diff := cmp.Diff([]string{"main/http_proxy", "main/HTTP_PROXY"}, overridden(t, c.run(t))); diff != "" {
 			t.Errorf("mode %q (-want +got):\n%s", mode, diff)
 		}
-		if pod := c.template.Spec; len(pod.Volumes)+len(c.main().VolumeMounts) > 0 || len(pod.InitContainers) != 1 ||
-			len(c.main().Env) != 4 {
+		left := c.env()
+		delete(left, "NODE_USE_ENV_PROXY")
+		if pod := c.template.Spec; len(pod.Volumes)+len(c.main().VolumeMounts) > 0 || len(pod.InitContainers) != 1 || len(left) != 2 {
 			t.Errorf("mode %q: left %+v", mode, pod)
 		}
 	}

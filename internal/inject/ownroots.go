@@ -48,7 +48,7 @@ func (e *editor) findOwnRoots(c *corev1.Container, volumes map[string]corev1.Vol
 			stores = []string{home + "/lib/security/cacerts", home + "/lib/security/jssecacerts"}
 		}
 		pem, java := filesUnder(at, truststore.SystemFiles), filesUnder(at, stores)
-		if len(pem)+len(java) == 0 {
+		if len(pem)+len(java) == 0 || m.Name == caVolume { // which CAReplace may have left there
 			continue
 		}
 		// Any other volume may be filled by an init container, after the relay has started.

@@ -31,6 +31,9 @@ func escapeForKubelet(s string) string { return strings.ReplaceAll(s, "$", "$$")
 
 // addProxy plans the route: to the relay if the plan has one, or else to the proxy.
 func (p *Plan) addProxy() error {
+	if err := p.rules.Route(&url.URL{Scheme: "https"}).Err(); err != nil { // as with nil rules
+		return err
+	}
 	settings := p.rules.Config()
 	direct := slices.Concat(alwaysDirect, entryTexts(p.rules))
 	if relay := p.options.Relay; relay != nil {

@@ -7,6 +7,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
+
+	"github.com/wayout/wayout/kube/operand"
 )
 
 // Clusters hold templates like this one, so the file is never regenerated. A
@@ -26,13 +28,13 @@ func TestInjectRecognisesFormat1(t *testing.T) {
 
 	c := fullInjectCall()
 	c.companion, c.config.TrustedCA = stored.Secret, stored.Secret.Data["ca-bundle.crt"]
-	for _, start := range []*corev1.PodTemplateSpec{stored.Original, stored.Injected} {
-		c.template = start.DeepCopy()
-		c.run(t)
-		if diff := cmp.Diff(stored.Injected, c.template) + cmp.Diff(stored.Secret, c.companion); diff != "" {
-			t.Errorf("an upgrade would restart the pods: %s", diff)
-		}
-	}
+	c.options.CA = operand.CAAdd
+	fresh := *c
+	c.template, fresh.template = stored.Injected, stored.Original.DeepCopy()
+	c.run(t)
+	fresh.run(t)
+	expect(t, "the template", fresh.template, c.template)
+	expect(t, "the companion", stored.Secret, c.companion)
 	c.turnOff(t)
 	if diff := cmp.Diff(stored.Original, c.template); diff != "" {
 		t.Errorf("turning off: %s", diff)

@@ -96,9 +96,10 @@ func TestInjectWithoutACompanion(t *testing.T) {
 
 func TestInjectSaysWhatNeedsACompanion(t *testing.T) {
 	changes := map[string]func(*injectCall){
-		"the proxy's login": func(c *injectCall) { c.config.HTTPSProxy = injectLogin },
-		"the trusted CAs":   func(c *injectCall) { c.config.TrustedCA = injectCA },
-		"the merge":         func(c *injectCall) { c.options.Merge = fullInjectCall().options.Merge },
+		"the proxy's login":    func(c *injectCall) { c.config.HTTPSProxy = injectLogin },
+		"the trusted CAs":      func(c *injectCall) { c.config.TrustedCA = injectCA },
+		"the relay's settings": func(c *injectCall) { c.config.HTTPSProxy, c.options.Relay = injectProxy, relayOptions() },
+		"the merge":            func(c *injectCall) { c.options.Merge = fullInjectCall().options.Merge },
 	}
 	for want, change := range changes {
 		c := plainInjectCall()

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"maps"
 	"os"
-	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -22,7 +21,7 @@ type storedWorkload struct {
 	Name, NoProxy, APIServer string
 	Runtime                  dialect.Runtime
 	CA                       operand.CAMode
-	Template                 *corev1.PodTemplateSpec
+	Original, Template       *corev1.PodTemplateSpec
 	Data                     map[string][]byte
 }
 
@@ -46,7 +45,6 @@ func TestStoredTemplatesUpgradeInOneStep(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	unchanged := []string{".svc", ".svc for go", ".svc for wget", ".svc for httpx", "final dot", "covered API server", "API server by name"}
 	for line := range bytes.Lines(text) {
 		var w storedWorkload
 		if err := json.Unmarshal(line, &w); err != nil {
@@ -66,10 +64,37 @@ func TestStoredTemplatesUpgradeInOneStep(t *testing.T) {
 				if diff := cmp.Diff(w.Data, stored.companion.Data); diff != "" {
 					t.Errorf("companion (-want +got):\n%s", diff)
 				}
-				if diff := cmp.Diff(w.Template, stored.template); (diff == "") != slices.Contains(unchanged, w.Name) {
-					t.Errorf("the template's change is %q", diff)
-				}
+				stored.turnOff(t)
+				expect(t, "turned off", freshTemplate(), stored.template)
 			})
+		}
+	}
+}
+
+// These have a login, and containers with settings of their own. The public roots are cut from the file.
+func TestStoredTemplatesKeepWhatIsTheUsers(t *testing.T) {
+	text, err := os.ReadFile("testdata/inject-format1-own.jsonl")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for line := range bytes.Lines(text) {
+		var w storedWorkload
+		if err := json.Unmarshal(line, &w); err != nil {
+			t.Fatal(err)
+		}
+		for _, relay := range []*operand.RelayOptions{nil, relayOptions()} {
+			stored, fresh := w.call(w.Template), w.call(w.Original)
+			for _, c := range []*injectCall{stored, fresh} {
+				c.config.HTTPSProxy, c.options.Relay = injectLogin, relay
+				c.run(t)
+			}
+			expectSame(t, "the template", fresh.template, stored.template)
+			expect(t, "the key", w.Data["hmac-key"], stored.companion.Data["hmac-key"])
+			if relay != nil {
+				stored.expectNoPassword(t)
+			}
+			stored.turnOff(t)
+			expect(t, "turned off", w.Original, stored.template)
 		}
 	}
 }

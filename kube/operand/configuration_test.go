@@ -127,7 +127,10 @@ func TestALargeTemplateIsInjectedOrToldItsLimit(t *testing.T) {
 		want                  string
 	}{
 		{1, 20_000, "<nil>"},
-		{1000, 1, "<nil>"},
+		{600, 1, "<nil>"},
+		{1000, 1, "injecting the pod template: its annotation wayout.dev/injected would pass the limit of 256 KiB " +
+			"for a pod's annotations; " +
+			"use fewer containers"},
 		{1001, 1, "injecting the pod template: it has 1001 containers, and the limit is 1000"},
 	} {
 		spec := corev1ac.PodSpec()

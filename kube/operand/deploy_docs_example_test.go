@@ -18,7 +18,9 @@ import (
 	"github.com/wayout/wayout/proxy"
 )
 
-func deployWithProxy(ctx context.Context, config *rest.Config, router *proxy.Router, deployment *appsv1.Deployment) error {
+func deployWithProxy(
+	ctx context.Context, config *rest.Config, router *proxy.Router, relay *operand.RelayOptions, deployment *appsv1.Deployment,
+) error {
 	// In an operator, make these two clients once and keep them.
 	api, err := kubernetes.NewForConfig(config)
 	if err != nil {
@@ -36,7 +38,7 @@ func deployWithProxy(ctx context.Context, config *rest.Config, router *proxy.Rou
 	} else if err != nil {
 		return err
 	}
-	injection, err := operand.Inject(&deployment.Spec.Template, companion, router.Load(), operand.InjectOptions{})
+	injection, err := operand.Inject(&deployment.Spec.Template, companion, router.Load(), operand.InjectOptions{Relay: relay})
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/wayout/wayout/kube/operand"
 	"github.com/wayout/wayout/proxy"
 )
 
@@ -28,23 +29,27 @@ func ExampleInject_deployment() {
 		log.Fatal(err)
 	}
 
+	relay, err := operand.RelayFor(context.Background(), config, "registry.corp.test/wayout:v1")
+	if err != nil {
+		log.Fatal(err)
+	}
+
 	var revisions []string
 	for range 2 {
 		deployment := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: "storage", Name: "driver"}}
 		deployment.Spec.Template.Spec.Containers = []corev1.Container{{Name: "driver"}}
-		if err := deployWithProxy(context.Background(), config, proxy.NewRouter(rules), deployment); err != nil {
+		if err := deployWithProxy(context.Background(), config, proxy.NewRouter(rules), relay, deployment); err != nil {
 			log.Fatal(err)
 		}
-		variable := deployment.Spec.Template.Spec.Containers[0].Env[0]
-		fmt.Println(variable.Name, "comes from", variable.ValueFrom.SecretKeyRef.Name)
+		fmt.Println("the pod starts with", deployment.Spec.Template.Spec.InitContainers[0].Name)
 		revisions = append(revisions, deployment.Spec.Template.Annotations["wayout.dev/revision"])
 	}
 	fmt.Println("the second reconcile restarts the pods:", revisions[0] != revisions[1])
 	// Output:
 	// created /api/v1/namespaces/storage/secrets/driver-proxy
 	// created /apis/apps/v1/namespaces/storage/deployments/driver
-	// https_proxy comes from driver-proxy
-	// https_proxy comes from driver-proxy
+	// the pod starts with wayout-relay
+	// the pod starts with wayout-relay
 	// the second reconcile restarts the pods: false
 }
 
@@ -55,6 +60,7 @@ type deploymentServer struct {
 }
 
 var deploymentDiscovery = map[string]string{
+	"/version":      `{"gitVersion": "v1.34.3"}`,
 	"/api":          `{"versions": ["v1"]}`,
 	"/api/v1":       `{"groupVersion": "v1", "resources": [{"name": "secrets", "kind": "Secret", "namespaced": true}]}`,
 	"/apis":         `{"groups": [{"name": "apps", "versions": [{"groupVersion": "apps/v1", "version": "v1"}]}]}`,

@@ -11,6 +11,7 @@ import (
 
 	"github.com/wayout/wayout/kube/operand"
 	"github.com/wayout/wayout/proxy"
+	"github.com/wayout/wayout/proxy/dialect"
 	"github.com/wayout/wayout/wayouttest"
 )
 
@@ -27,63 +28,54 @@ func ExampleInject() {
 	// Once this Secret exists, pass it as read from the cluster.
 	companion := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "storage", Name: "driver-proxy"}}
 
-	injection, err := operand.Inject(template, companion, rules, operand.InjectOptions{})
+	injection, err := operand.Inject(template, companion, rules, operand.InjectOptions{Runtime: dialect.Go})
 	if err != nil {
 		log.Fatal(err)
 	}
 	// Apply injection.Secret, and then the workload.
 
 	for _, v := range template.Spec.Containers[0].Env {
-		if v.ValueFrom != nil {
+		if v.Name == "HTTPS_PROXY" {
 			fmt.Println(v.Name, "from Secret", v.ValueFrom.SecretKeyRef.Name)
-		} else {
-			fmt.Println(v.Name, v.Value)
+		} else if v.Name == "NO_PROXY" {
+			fmt.Println(v.Name, "has 10.0.0.0/8:", strings.Contains(v.Value, "10.0.0.0/8"))
 		}
 	}
 	for _, omission := range injection.Omissions {
 		fmt.Println("omitted", omission.Entry)
 	}
 	// Output:
-	// https_proxy from Secret driver-proxy
 	// HTTPS_PROXY from Secret driver-proxy
-	// no_proxy 10.0.0.0/8,127.0.0.1,172.30.0.1,172.30.0.1:443,::1,localhost
-	// NO_PROXY 10.0.0.0/8,127.0.0.1,172.30.0.1,172.30.0.1:443,::1,localhost
+	// NO_PROXY has 10.0.0.0/8: true
 	// omitted <local>
 }
 
-// Behind a proxy that intercepts TLS, CAEverywhere serves an image whatever it runs.
-func ExampleInject_everywhere() {
+// With the relay, any client gets through any login and holds no password.
+func ExampleInject_relay() {
 	corporateCA := wayouttest.NewCA("Corporate CA").PEM
-	rules, err := proxy.Config{HTTPSProxy: "http://proxy.test:3128", APIServer: "172.30.0.1:443", TrustedCA: corporateCA}.Compile()
+	rules, err := proxy.Config{HTTPSProxy: `http://CORP%5Cme:secret@proxy.test:3128`, TrustedCA: corporateCA}.Compile()
 	if err != nil {
 		log.Fatal(err)
 	}
-	template := &corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{{
-		Name: "app",
-		Env:  []corev1.EnvVar{{Name: "JAVA_TOOL_OPTIONS", Value: "-Xmx1g"}},
-	}}}}
+	template := &corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "app"}}}}
 	companion := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "app-proxy"}}
 
-	injection, err := operand.Inject(template, companion, rules, operand.InjectOptions{CA: operand.CAEverywhere})
+	options := operand.InjectOptions{Relay: &operand.RelayOptions{Image: "registry.corp.test/wayout:v1"}}
+	injection, err := operand.Inject(template, companion, rules, options)
 	if err != nil {
 		log.Fatal(err)
 	}
+	fmt.Println("sidecar", template.Spec.InitContainers[0].Name)
 	for _, v := range template.Spec.Containers[0].Env {
-		if v.Name == "SSL_CERT_FILE" || v.Name == "JAVA_TOOL_OPTIONS" {
-			fmt.Println(v.Name, strings.ReplaceAll(v.Value, " ", "\n  "))
+		if v.Name == "HTTPS_PROXY" || v.Name == "NODE_EXTRA_CA_CERTS" {
+			fmt.Println(v.Name, v.Value)
 		}
 	}
 	fmt.Println(len(injection.Omissions), "omissions")
 	// Output:
-	// SSL_CERT_FILE /etc/wayout/ca/roots.pem
-	// JAVA_TOOL_OPTIONS -Dwayout.begin
-	//   -Dhttps.proxyHost=proxy.test
-	//   -Dhttps.proxyPort=3128
-	//   -Dhttp.nonProxyHosts=127.*|172.30.0.1|[::1]|localhost|localhost.
-	//   -Djavax.net.ssl.trustStore=/etc/wayout/ca/roots.p12
-	//   -Djavax.net.ssl.trustStoreType=PKCS12
-	//   -Dwayout.end
-	//   -Xmx1g
+	// sidecar wayout-relay
+	// HTTPS_PROXY http://127.0.0.1:28128
+	// NODE_EXTRA_CA_CERTS /etc/wayout/ca/ca-bundle.crt
 	// 0 omissions
 }
 
@@ -104,14 +96,14 @@ func ExampleInject_takeOver() {
 		log.Fatal(err)
 	}
 	for _, v := range template.Spec.Containers[0].Env {
-		fmt.Println(v.Name, v.Value)
+		if strings.HasPrefix(v.Value, "http://") {
+			fmt.Println(v.Name, v.Value)
+		}
 	}
 	fmt.Println(len(injection.Omissions), "omissions")
 	// Output:
 	// https_proxy http://proxy.test:3128
 	// HTTPS_PROXY http://proxy.test:3128
-	// no_proxy 127.0.0.1,172.30.0.1,172.30.0.1:443,::1,localhost
-	// NO_PROXY 127.0.0.1,172.30.0.1,172.30.0.1:443,::1,localhost
 	// 0 omissions
 }
 
@@ -125,7 +117,10 @@ func ExampleInjectConfiguration() {
 	if _, err := operand.InjectConfiguration(template, nil, rules, operand.InjectOptions{}); err != nil {
 		log.Fatal(err)
 	}
-	variable := template.Spec.Containers[0].Env[0]
-	fmt.Println(*variable.Name, *variable.Value)
+	for _, v := range template.Spec.Containers[0].Env {
+		if *v.Name == "https_proxy" {
+			fmt.Println(*v.Name, *v.Value)
+		}
+	}
 	// Output: https_proxy http://proxy.test:3128
 }

@@ -58,7 +58,9 @@ func (l Lab) inject(
 }
 
 func TestInjectedWorkloadsAreAdmitted(t *testing.T) {
-	for name, mode := range map[string]operand.CAMode{"added CA": operand.CAAdd, "replaced CA": operand.CAReplace} {
+	for name, options := range map[string]operand.InjectOptions{
+		"every runtime": {}, "replaced CA": {CA: operand.CAReplace}, "relay": {Relay: &operand.RelayOptions{Image: "wayout:1"}},
+	} {
 		t.Run(name, func(t *testing.T) {
 			l := Join(t)
 			ctx, core, apps, create := t.Context(), l.Admin().CoreV1(), l.Admin().AppsV1(), metav1.CreateOptions{FieldValidation: "Strict"}
@@ -73,12 +75,12 @@ func TestInjectedWorkloadsAreAdmitted(t *testing.T) {
 			config := proxy.Config{
 				HTTPProxy: l.Get("TINYPROXY"), HTTPSProxy: l.Get("SQUID"), NoProxy: ".svc", TrustedCA: []byte(l.Read("lab-ca.crt")),
 			}
-			options := operand.InjectOptions{CA: mode, Merge: injectedMerge()}
+			options.Merge = injectedMerge()
 			template := restrictedTemplate()
 			secret := l.inject(&template, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: ns, Name: "companion"}}, config, options)
 			secret, err = core.Secrets(ns).Create(ctx, secret, create)
 			l.Check(err)
-			if !strings.Contains(string(secret.Data["https_proxy"]), l.Get("PROXY_PASSWORD")) {
+			if !strings.Contains(string(secret.Data["https_proxy"])+string(secret.Data["relay.json"]), l.Get("PROXY_PASSWORD")) {
 				t.Error("the Secret lacks the password")
 			}
 
@@ -120,7 +122,7 @@ func TestInjectedWorkloadsAreAdmitted(t *testing.T) {
 
 			text, err := json.Marshal(objects)
 			l.Check(err)
-			encoded := base64.StdEncoding.EncodeToString(secret.Data["https_proxy"])
+			encoded := base64.StdEncoding.EncodeToString([]byte(config.HTTPSProxy))
 			for _, password := range []string{l.Get("PROXY_PASSWORD"), injectedCloudPassword, encoded} {
 				if strings.Contains(string(text), password) {
 					t.Errorf("%q is in %s", password, text)
@@ -224,14 +226,14 @@ func TestInjectedEnvironmentServesAPlainGoProgram(t *testing.T) {
 	template := restrictedTemplate()
 	secret := l.inject(&template, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "companion"}},
 		proxy.Config{HTTPSProxy: l.Get("SQUID_BUMP"), APIServer: "10.0.0.1:6443", TrustedCA: []byte(l.Read("bump-ca.crt"))},
-		operand.InjectOptions{})
+		operand.InjectOptions{CA: operand.CAAdd})
 	container := template.Spec.Containers[0]
 	paths := seenFromContainer(container, l.mountInjected(template.Spec, map[string]map[string][]byte{secret.Name: secret.Data}))
 
 	cmd := exec.Command(filepath.Join(dir, "client"))
 	for _, v := range container.Env {
 		value := paths.Replace(v.Value)
-		if v.ValueFrom != nil {
+		if v.ValueFrom != nil && v.ValueFrom.SecretKeyRef != nil {
 			value = string(secret.Data[v.ValueFrom.SecretKeyRef.Key])
 		}
 		cmd.Env = append(cmd.Env, v.Name+"="+value)

@@ -141,7 +141,7 @@ func TestEverywhereReachesEveryClient(t *testing.T) {
 	} {
 		t.Run(tt.via, func(t *testing.T) {
 			w := newWorkload(lab.Join(t))
-			pod, omitted := w.deploy(w.settings(tt.via, "bump-ca.crt"), operand.CAEverywhere)
+			pod, omitted := w.deploy(w.settings(tt.via, "bump-ca.crt"), "")
 			w.expectOmitted(omitted, tt.omitted...)
 			w.expectOutside(pod, "407", tt.failing...)
 			w.expectAPIServer(pod, apiByIP)
@@ -190,7 +190,7 @@ func TestEverywhereKeepsJavaOptions(t *testing.T) {
 		omitted []string
 	}{
 		{env: literal},
-		{envFrom: fromConfigMap, omitted: []string{"java-options-moved"}},
+		{envFrom: fromConfigMap},
 	} {
 		w.container().Env, w.container().EnvFrom = tt.env, tt.envFrom
 		pod, omitted := w.deploy(w.settings("SQUID_BUMP_OPEN", "bump-ca.crt"), operand.CAEverywhere)
@@ -202,7 +202,7 @@ func TestEverywhereKeepsJavaOptions(t *testing.T) {
 	}
 }
 
-func TestDefaultModeNamesTheClientsThatFail(t *testing.T) {
+func TestTheSmallFormNamesTheClientsThatFail(t *testing.T) {
 	w := newWorkload(lab.Join(t))
 	// Java and Node are given the route here, so that only their trust is tested.
 	host, port, _ := strings.Cut(strings.TrimPrefix(w.Get("SQUID_BUMP_OPEN"), "http://"), ":")
