@@ -24,6 +24,8 @@ type guardTest struct {
 	store  *memoryStore // if set, each login is that of a new process
 	check  func()       // nil for a proxy at which a check shows nothing
 
+	replicated bool
+
 	mu    sync.Mutex
 	tries []time.Duration
 }
@@ -46,7 +48,7 @@ var usual = Place{"proxy.test:3128", "cloud.test:443"}
 func numbered(i int) Place { return Place{usual.Proxy, fmt.Sprint("host", i, ".test:443")} }
 
 func (g *guardTest) guard(place Place, password string) *Guard {
-	options := Options{Place: place, User: url.UserPassword("alice", password), Router: g.router}
+	options := Options{Place: place, User: url.UserPassword("alice", password), Router: g.router, Replicated: g.replicated}
 	if place.Target != proxylogin.CheckTarget {
 		options.Check = func() {
 			if g.check != nil {
