@@ -100,7 +100,7 @@ func TestABadUpdateKeepsTheLastGoodEvenAcrossARestart(t *testing.T) {
 		{contract.SettingsKey, "", "relay.json is missing or empty"},
 		{contract.SettingsKey, `{"format":1,"httpProxy":"http://a:hunter2@`, "it is damaged"},
 		{contract.SettingsKey, `{"format":2}`, "use a newer image"},
-		{contract.SettingsKey, settings("ftp://a:hunter2@127.0.0.1:2", ""), `its scheme "ftp"`},
+		{contract.SettingsKey, settings("ftp://a:hunter2@127.0.0.1:2", ""), `HTTPS_PROXY is not a proxy URL: its scheme "ftp"`},
 		{contract.CAKey, ca[:len(ca)/2], "cut short"},
 		{contract.KeytabKey, "hunter2", "files: krb5.keytab is empty, is cut short"},
 		{contract.Krb5ConfKey, "[realms]\n}", "line 2 of krb5.conf"},

@@ -11,6 +11,7 @@ import (
 	"math"
 	"net/netip"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
@@ -141,7 +142,10 @@ func (s *sidecar) refresh() {
 	}
 	err := s.writeTrust()
 	if err != nil && s.trust.failure == nil {
-		s.log.Printf("%s; the relay keeps trying", fault.Message(err))
+		s.log.Printf("%s; the relay keeps trying", describeError(err))
 	}
 	s.trust.failure = err
 }
+
+// describeError returns an error as one line.
+func describeError(err error) string { return strings.ReplaceAll(fault.Message(err), "\n", "; ") }

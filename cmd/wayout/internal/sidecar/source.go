@@ -50,7 +50,7 @@ func (s *source) open(log *log.Logger) error {
 	case s.required:
 		return fmt.Errorf("cannot use %s: %w", s.what, err)
 	default:
-		log.Printf("cannot use %s: %s", s.what, fault.Message(err))
+		log.Printf("cannot use %s: %s", s.what, describeError(err))
 	}
 	return nil
 }
@@ -72,7 +72,7 @@ func (s *source) refresh(log *log.Logger) {
 }
 
 func (s *source) logKept(log *log.Logger) {
-	log.Printf("cannot use %s: %s; the last good version stays in use", s.what, fault.Message(s.failure))
+	log.Printf("cannot use %s: %s; the last good version stays in use", s.what, describeError(s.failure))
 }
 
 // load reads the files and applies them. It never takes some from before the kubelet's swap and some from after.

@@ -12,7 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/wayout/wayout/internal/fault"
 	contract "github.com/wayout/wayout/internal/sidecar"
 )
 
@@ -97,6 +96,6 @@ func (w waiters) tellFailure(cause error) {
 		return
 	}
 	defer conn.Close()
-	fmt.Fprintln(conn, strings.ReplaceAll(fault.Message(cause), "\n", "; "))
+	fmt.Fprintln(conn, describeError(cause))
 	time.Sleep(printTime)
 }

@@ -390,6 +390,7 @@ type unguarded struct{}
 
 func (unguarded) HeldBack() error    { return nil }
 func (unguarded) FailedAs() []string { return nil }
+func (unguarded) Forgive()           {}
 
 func (unguarded) Try(_ context.Context, _ string, use func() (proxylogin.Verdict, error)) error {
 	_, err := use()
