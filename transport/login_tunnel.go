@@ -35,6 +35,7 @@ type tunnelLogin struct {
 	early []byte         // what was read with it
 
 	sentLogin bool // the latest request had one
+	answered  bool // it ended a handshake, and Squid starts no other on that connection
 }
 
 // tunnelWithLogin opens a tunnel through an HTTP proxy.
@@ -58,14 +59,14 @@ func (d *dialer) tunnelWithLogin(ctx context.Context) (net.Conn, error) {
 
 // send sends one step, on the connection of the last one if that is still open.
 func (l *tunnelLogin) send(ctx context.Context, step proxylogin.Step) (proxylogin.Reply, error) {
-	reused := l.conn != nil && l.runStage(ctx, StageConnect, l.options.ConnectTimeout, l.conn, func(ctx context.Context) error {
+	reused := l.conn != nil && !l.answered && l.runStage(ctx, StageConnect, l.options.ConnectTimeout, l.conn, func(ctx context.Context) error {
 		err := l.skipBody(ctx)
 		if errors.Is(err, errNoLength) && step.Kind == proxylogin.Answer {
 			return l.skipUntilQuiet()
 		}
 		return err
 	}) == nil
-	l.sentLogin = step.Authorization != ""
+	l.sentLogin, l.answered = step.Authorization != "", step.Kind == proxylogin.Answer
 	if !reused {
 		l.close()
 		if step.Kind == proxylogin.Answer && ctx.Err() == nil {

@@ -90,14 +90,14 @@ func (l *login) logInWithPassword(ctx context.Context, session proxylogin.Sessio
 	earlier.Account = session.AccountOf(user)
 	took, earlierErr := l.try(ctx, earlier)
 	if !isRejection(earlierErr) {
-		if took && l.setStandsIn(via, last, true) {
-			l.log.Printf("%s rejects the Secret's new login, so the one before serves until that changes", via)
+		if took {
+			l.setStandsIn(via, last, true, func() {
+				l.log.Printf("%s rejects the Secret's new login, so the one before serves until that changes", via)
+			})
 		}
 		return earlierErr
 	}
-	if l.setStandsIn(via, last, false) {
-		session.Account.Forgive()
-	}
+	l.setStandsIn(via, last, false, session.Account.Forgive)
 	if session.Account.HeldBack() != nil {
 		return err
 	}
@@ -132,17 +132,16 @@ func (l *login) note(via string, taken takenLogin) {
 	}
 }
 
-// setStandsIn reports whether it changed the mark of taken, which another request may have replaced.
-func (l *login) setStandsIn(via string, taken takenLogin, standsIn bool) (changed bool) {
+// setStandsIn sets the mark of taken, unless another request has replaced that. If it is a change,
+// it calls changed before any other request can see the mark.
+func (l *login) setStandsIn(via string, taken takenLogin, standsIn bool, changed func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	taken.StandsIn = !standsIn
-	if l.taken[via] != taken {
-		return false
+	if taken.StandsIn = !standsIn; l.taken[via] == taken {
+		changed()
+		taken.StandsIn = standsIn
+		l.save(via, taken)
 	}
-	taken.StandsIn = standsIn
-	l.save(via, taken)
-	return true
 }
 
 // save needs l.mu.

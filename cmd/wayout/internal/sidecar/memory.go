@@ -16,7 +16,7 @@ func LimitMemory() {
 		text, _ := os.ReadFile(path) // A system has one of them at most.
 		limit, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64)
 		if err == nil && os.Getenv("GOMEMLIMIT") == "" {
-			debug.SetMemoryLimit(limit / 2)
+			debug.SetMemoryLimit(limit / 4 * 3)
 		}
 	}
 }

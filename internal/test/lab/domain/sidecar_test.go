@@ -190,10 +190,10 @@ func TestSidecarFollowsABasicPassword(t *testing.T) {
 
 	s.setLogin(typedLogin(user, "third-secret"))
 	s.expectBurst("with the Secret changed first", true)
-	expectFailures("with the Secret changed first", 2)
+	expectFailures("with the Secret changed first", 3) // Until a password has worked, each of the two targets may be to blame.
 	l.SetSquidPassword(user, "third-secret")
 	s.expectBurst("once the proxy follows", true)
-	expectFailures("once the proxy follows", 3)
+	expectFailures("once the proxy follows", 4)
 	if strings.Contains(s.log(), "-secret") || !strings.Contains(s.log(), "407") {
 		t.Error("the log has a password, or lacks the cause")
 	}
