@@ -59,7 +59,10 @@ func (d *dialer) tunnelWithLogin(ctx context.Context) (net.Conn, error) {
 
 // send sends one step, on the connection of the last one if that is still open.
 func (l *tunnelLogin) send(ctx context.Context, step proxylogin.Step) (proxylogin.Reply, error) {
-	reused := l.conn != nil && !l.answered && l.runStage(ctx, StageConnect, l.options.ConnectTimeout, l.conn, func(ctx context.Context) error {
+	if l.answered {
+		l.close()
+	}
+	reused := l.conn != nil && l.runStage(ctx, StageConnect, l.options.ConnectTimeout, l.conn, func(ctx context.Context) error {
 		err := l.skipBody(ctx)
 		if errors.Is(err, errNoLength) && step.Kind == proxylogin.Answer {
 			return l.skipUntilQuiet()

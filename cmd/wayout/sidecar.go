@@ -34,7 +34,7 @@ files, and says on standard error why a request failed.`,
 		signal.Ignore(syscall.SIGPIPE) // Losing the log's reader is no reason to drop the clients.
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 		defer stop()
-		sidecar.LimitMemory()
+		options.MaxClients = sidecar.LimitMemory()
 		return sidecar.Run(ctx, options)
 	}
 	return cmd

@@ -11,7 +11,7 @@ type OpenAccount struct{ verdicts []proxylogin.Verdict }
 
 func (a *OpenAccount) HeldBack() error    { return nil }
 func (a *OpenAccount) FailedAs() []string { return nil }
-func (a *OpenAccount) Forgive() {}
+func (a *OpenAccount) Forgive()           {}
 
 func (a *OpenAccount) Try(_ context.Context, _ string, use func() (proxylogin.Verdict, error)) error {
 	verdict, err := use()

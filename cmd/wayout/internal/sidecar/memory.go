@@ -9,16 +9,26 @@ import (
 	"strings"
 )
 
-// LimitMemory keeps the garbage collector's goal under the container's limit, which Go
-// does not read. The rest is for sockets' buffers and the volumes, which count too.
-func LimitMemory() {
+// LimitMemory keeps the garbage collector's goal under the container's limit, which Go does not read.
+// It returns how many connections fit, or 0 for any number. Pipes, sockets and the volumes count too.
+func LimitMemory() (maxClients int) {
+	const (
+		reserved  = 16 << 20
+		perClient = 40 << 10 // an idle tunnel takes 25 KB
+		unlimited = 1 << 40
+	)
 	for _, path := range []string{"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"} {
 		text, _ := os.ReadFile(path) // A system has one of them at most.
 		limit, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64)
-		if err == nil && os.Getenv("GOMEMLIMIT") == "" {
+		if err != nil || limit >= unlimited {
+			continue
+		}
+		if os.Getenv("GOMEMLIMIT") == "" {
 			debug.SetMemoryLimit(limit / 4 * 3)
 		}
+		return int(max(limit-reserved, limit/4) / perClient)
 	}
+	return 0
 }
 
 // A trimmer gives memory back to the system after a spell of work. Left alone,

@@ -18,23 +18,21 @@ import (
 	"github.com/wayout/wayout/cmd/wayout/internal/relay"
 	"github.com/wayout/wayout/internal/fault"
 	contract "github.com/wayout/wayout/internal/sidecar"
+	"github.com/wayout/wayout/internal/trust"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/transport"
 )
 
-const (
-	// pollInterval is how often the volumes are looked at. Watches would draw on a limit that all of a node's pods share.
-	pollInterval = time.Second
-
-	// shutdownTime is for the last bytes of an application that has already gone.
-	shutdownTime = time.Second
-)
+// pollInterval is how often the volumes are looked at. Watches would draw on a limit that all of a node's pods share.
+const pollInterval = time.Second
 
 // Options describe a relay's container.
 type Options struct {
 	Pod  string // the value of contract.PodVariable
 	Root string // stands for /, if it is set
 	Log  io.Writer
+
+	MaxClients int // as from [LimitMemory]
 }
 
 // A sidecar is a running relay. Only the goroutine of Run uses it.
@@ -81,9 +79,7 @@ func Run(ctx context.Context, options Options) error {
 			s.refresh()
 			memory.trimIfQuiet()
 		case <-ctx.Done():
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTime)
-			defer cancel()
-			s.service.Shutdown(ctx)
+			s.service.Close() // It logs any loss, which is no reason to fail a Job.
 			return nil
 		}
 	}
@@ -110,8 +106,13 @@ func (s *sidecar) start(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	addr := netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), uint16(s.pod.Port)) //nolint:gosec // decodePod has checked it.
+	route := transport.Options{Login: s.login}
+	// BusyBox's wget leaves TLS to its proxy, even for the API server.
+	if _, err := trust.ReadBundle(s.path(clusterCA)); err == nil {
+		route.CAFiles = []string{s.path(clusterCA)}
+	}
 	s.service, err = relay.Listen(ctx, addr, relay.Guests{}, s.router, relay.Options{
-		InPod: true, Failures: options.Log, Route: transport.Options{Login: s.login},
+		InPod: true, Failures: options.Log, Route: route, MaxClients: options.MaxClients,
 	})
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return fmt.Errorf("%w; declare that port in the container that uses it, and the relay takes another", err)
