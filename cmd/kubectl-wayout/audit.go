@@ -26,6 +26,7 @@ type auditFlags struct {
 	selector      string
 	output        string
 	noHeaders     bool
+	preview       bool
 	templates     *genericclioptions.KubeTemplatePrintFlags
 }
 
@@ -38,9 +39,13 @@ func auditCommand(k kubeconfig) *cobra.Command {
 
 It works out each container's variables as the kubelet does, and reports once for
 each top owner. It only reads, and reports what it may not read as unknown.
-It exits with 1 if a finding is an error.`,
+It exits with 1 if a finding is an error.
+
+With --preview it says what labelling a namespace would change: what the webhook
+would give each pod when that is made anew, and what would then fail.`,
 		Example: `  kubectl wayout audit -A
-  kubectl wayout audit -n shop -l app=web -o json`,
+  kubectl wayout audit -n shop -l app=web -o json
+  kubectl wayout audit -n shop --preview`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              func(cmd *cobra.Command, _ []string) error { return f.run(cmd, k) },
@@ -49,6 +54,7 @@ It exits with 1 if a finding is an error.`,
 	cmd.Flags().StringVarP(&f.selector, "selector", "l", "", "audit only the pods with these labels, as in app=web")
 	cmd.Flags().StringVarP(&f.output, "output", "o", "", "one of "+strings.Join(f.formats(), ", "))
 	cmd.Flags().BoolVar(&f.noHeaders, "no-headers", false, "print the table without its first line")
+	cmd.Flags().BoolVar(&f.preview, "preview", false, "judge the pods as the webhook would make them if their namespace opted in")
 	f.templates.AddFlags(cmd)
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(f.formats(), cobra.ShellCompDirectiveNoFileComp)))
 	return cmd
@@ -66,7 +72,7 @@ func (f *auditFlags) run(cmd *cobra.Command, k kubeconfig) error {
 	if _, err := labels.Parse(f.selector); err != nil {
 		return cli.Usagef("--selector: %w", err)
 	}
-	options := audit.Options{Selector: f.selector}
+	options := audit.Options{Selector: f.selector, Preview: f.preview}
 	config, err := k.restConfig()
 	if err != nil {
 		return err
@@ -85,7 +91,7 @@ func (f *auditFlags) run(cmd *cobra.Command, k kubeconfig) error {
 		return err
 	}
 	if f.output == "" || f.output == "wide" {
-		fmt.Fprintln(os.Stderr, cli.OneLine(auditSummary(result, options.Namespace)))
+		fmt.Fprintln(os.Stderr, cli.OneLine(auditSummary(result, options)))
 	}
 	if slices.ContainsFunc(result.Findings, func(f audit.Finding) bool { return f.Severity == audit.Error }) {
 		return cli.ExitCode(1)
@@ -159,14 +165,17 @@ func (f *auditFlags) printTable(report auditReport) error {
 
 // auditSummary says how much was checked, so that a mistyped namespace does not
 // pass for a healthy one.
-func auditSummary(result audit.Result, namespace string) string {
+func auditSummary(result audit.Result, options audit.Options) string {
 	count := map[audit.Severity]int{}
 	for _, f := range result.Findings {
 		count[f.Severity]++
 	}
 	scope := "all namespaces"
-	if namespace != "" {
-		scope = "namespace " + namespace
+	if options.Namespace != "" {
+		scope = "namespace " + options.Namespace
+	}
+	if options.Preview {
+		scope += ", as the webhook would make them"
 	}
 	return fmt.Sprintf("Checked %s in %s: %s, %s, %d info.",
 		counted(result.Pods, "pod"), scope,

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	appsv1 "k8s.io/api/apps/v1"
@@ -157,6 +158,45 @@ func TestAuditListsTheWebhooksStalePods(t *testing.T) {
 	if len(found) != 1 || found[0].Code != "proxy-stale" || found[0].Name != old.Name {
 		t.Errorf("only %s is stale, but the findings are %+v", old.Name, found)
 	}
+}
+
+func TestAuditFollowsARunningContainersPassword(t *testing.T) {
+	settings := hookSettings(t)
+	r := installHook(t, settings)
+	r.start().register()
+	namespace := r.namespace(true)
+	pod, pods := r.create(namespace, hookPod()), r.Admin().CoreV1().Pods(namespace)
+	// This lab has no kubelet, so the test reports each start.
+	start := func(at time.Time, restarts int32) {
+		running := corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(at)}}
+		pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: pod.Spec.Containers[0].Name, State: running, RestartCount: restarts}}
+		var err error
+		pod, err = pods.UpdateStatus(r.Context(), pod, metav1.UpdateOptions{})
+		r.Check(err)
+	}
+	expect := func(when, want string, args ...string) {
+		t.Helper()
+		var got []string
+		found := r.Audit(append(args, "-n", namespace)...).Findings
+		for _, f := range found {
+			if f.Kind != "Cluster" {
+				got = append(got, f.Severity+" "+f.Code)
+			}
+		}
+		if strings.Join(got, ", ") != want {
+			t.Errorf("%s: want %q, got %+v", when, want, found)
+		}
+	}
+	start(time.Now().Add(-time.Hour), 0)
+	settings["httpsProxy"] = strings.Replace(hookProxy, hookPassword, "second-password", 1)
+	r.setSettings(settings)
+	r.await("the companion to follow", func() bool { return string(r.companion(namespace).Data["https_proxy"]) == settings["httpsProxy"] })
+	expect("after the change", "error proxy-stale")
+	expect("in a preview", "info would-change", "--preview")
+	start(time.Now(), 1)
+	expect("after a restart", "")
+	r.Kubectl("", "label", "namespace", namespace, "wayout.dev/inject-")
+	expect("after opting out", "warning password-left")
 }
 
 // BenchmarkAudit runs audit and kubectl get by turns, over 5,000 pods. Its

@@ -20,6 +20,7 @@ import (
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
 	reader "github.com/wayout/wayout/internal/cluster"
+	"github.com/wayout/wayout/internal/inject"
 )
 
 // concurrency is how many pods are checked at once, and so bounds the requests
@@ -32,6 +33,9 @@ const apiServiceName = "kubernetes"
 type Options struct {
 	Namespace string // empty for every namespace
 	Selector  string // of labels
+
+	// Preview judges each pod as the webhook would make it anew, if its namespace opted in.
+	Preview bool
 }
 
 // A Result is the outcome of an audit.
@@ -48,8 +52,20 @@ func Run(ctx context.Context, config *rest.Config, options Options) (Result, err
 	if err != nil {
 		return Result{}, err
 	}
+	if options.Preview && a.settings() == nil {
+		return Result{}, fmt.Errorf("a preview needs the cluster's settings: %w", a.settingsErr)
+	}
 	var workers errgroup.Group
 	workers.SetLimit(concurrency)
+	holders := a.secretHolders(ctx, options)
+	enter := func(name string) *namespace {
+		n := newNamespace(ctx, a, name)
+		if holders.Has(name) {
+			holders.Delete(name)
+			workers.Go(func() error { n.checkLeftovers(); return nil })
+		}
+		return n
+	}
 	var current *namespace
 	checked := 0
 	err = eachItem(ctx, a.core.Pods(options.Namespace).List, options.Selector, func(pod *corev1.Pod) {
@@ -58,7 +74,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) (Result, err
 		}
 		// Pods are listed by namespace, so what was read in the last one can be freed.
 		if current == nil || current.name != pod.Namespace {
-			current = newNamespace(ctx, a, pod.Namespace)
+			current = enter(pod.Namespace)
 		}
 		checked++
 		namespace := current
@@ -67,6 +83,9 @@ func Run(ctx context.Context, config *rest.Config, options Options) (Result, err
 			return nil
 		})
 	})
+	for _, name := range holders.UnsortedList() {
+		enter(name)
+	}
 	_ = workers.Wait() // they report findings, never errors
 	if err != nil && checked == 0 {
 		return Result{}, fmt.Errorf("listing pods: %w", err)
@@ -92,9 +111,14 @@ type auditor struct {
 	owners *owners
 	report *report
 
-	settings   func() *settings // nil if they could not be read
-	addresses  func() []reader.Entry
-	apiService func() (*corev1.Service, error) // default/kubernetes
+	preview   bool
+	addsRelay func() bool // whether the webhook does
+
+	settings    func() *settings // nil if they could not be read
+	settingsErr error            // why not
+	allServices func() (serviceIndex, error)
+	addresses   func() []reader.Entry
+	apiService  func() (*corev1.Service, error) // default/kubernetes
 }
 
 func newAuditor(ctx context.Context, config *rest.Config, options Options) (*auditor, error) {
@@ -104,12 +128,20 @@ func newAuditor(ctx context.Context, config *rest.Config, options Options) (*aud
 	if err != nil {
 		return nil, err
 	}
-	a := &auditor{core: core, report: &report{findings: map[reportKey]Finding{}}}
+	a := &auditor{core: core, preview: options.Preview, report: &report{findings: map[reportKey]Finding{}}}
 	a.owners, err = newOwners(config, options.Namespace, a.report)
 	if err != nil {
 		return nil, err
 	}
-	a.settings = sync.OnceValue(func() *settings { return readSettings(ctx, config, a.report) })
+	a.settings = sync.OnceValue(func() (found *settings) {
+		if found, a.settingsErr = readSettings(ctx, config, a.report); a.settingsErr != nil {
+			f := unreadable("no pod is compared with the cluster's proxy and CAs", a.settingsErr)
+			a.report.addForCluster("settings", f)
+		}
+		return found
+	})
+	a.addsRelay = sync.OnceValue(func() bool { return a.readAddsRelay(ctx) })
+	a.allServices = sync.OnceValues(func() (serviceIndex, error) { return a.listServices(ctx, metav1.NamespaceAll) })
 	a.addresses = sync.OnceValue(func() []reader.Entry { return readAddresses(ctx, config, a.report) })
 	a.apiService = sync.OnceValues(func() (*corev1.Service, error) {
 		return core.Services(metav1.NamespaceDefault).Get(ctx, apiServiceName, metav1.GetOptions{})
@@ -117,14 +149,14 @@ func newAuditor(ctx context.Context, config *rest.Config, options Options) (*aud
 	return a, nil
 }
 
-// checkPod returns a pod's findings, in the name of its top owner. Ephemeral
-// containers are no part of the workload, and are left out.
-func (a *auditor) checkPod(ctx context.Context, namespace *namespace, pod *corev1.Pod) []Finding {
-	findings := checkRevision(namespace, pod)
-	for _, spec := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		c := newContainer(namespace, pod, &spec)
-		c.check()
-		findings = append(findings, c.findings...)
+// checkPod returns a pod's findings, in the name of its top owner.
+func (a *auditor) checkPod(ctx context.Context, namespace *namespace, pod *corev1.Pod) (findings []Finding) {
+	judged := pod
+	if a.preview {
+		judged, findings = namespace.previewPod(pod)
+	}
+	if judged != nil {
+		findings = append(findings, checkContainers(namespace, judged)...)
 	}
 	if len(findings) == 0 {
 		return nil
@@ -133,6 +165,26 @@ func (a *auditor) checkPod(ctx context.Context, namespace *namespace, pod *corev
 	for i := range findings {
 		f := &findings[i]
 		f.Namespace, f.Kind, f.Name, f.Pod = pod.Namespace, kind, name, pod.Name
+		if f.refused != "" { // A missing right is one finding, however many pods it hides.
+			f.Problem = fmt.Sprintf("some checks are left out; in %s %s/%s, for one, %s", kind, pod.Namespace, name, f.Problem)
+			f.Namespace, f.Kind, f.Name, f.Container, f.Pod = "", clusterKind, f.refused, "", pod.Namespace+"/"+pod.Name
+		}
 	}
 	return findings
+}
+
+// checkContainers checks those that have not opted out. Ephemeral ones are no part of the workload.
+func checkContainers(namespace *namespace, pod *corev1.Pod) (findings []Finding) {
+	skipped := inject.SkippedContainers(pod.Annotations)
+	for _, spec := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		if !skipped.Has(spec.Name) {
+			c := newContainer(namespace, pod, &spec)
+			c.check()
+			findings = append(findings, c.findings...)
+		}
+	}
+	if slices.ContainsFunc(findings, func(f Finding) bool { return f.Code == ProxyStale && f.Severity == Error }) {
+		return findings // the revision would say the same, less exactly
+	}
+	return append(findings, checkRevision(namespace, pod)...)
 }

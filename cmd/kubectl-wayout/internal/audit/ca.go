@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/wayout/wayout/internal/sidecar"
 	"github.com/wayout/wayout/internal/truststore"
 )
 
@@ -59,7 +60,7 @@ func (c *container) checkCA() {
 func (c *container) needsCAs(settings *settings) bool {
 	if len(settings.proxies) > 0 {
 		own, wanted := c.proxies["https"], settings.proxies["https"]
-		return own != nil && wanted != nil && address(own) == address(wanted)
+		return own != nil && wanted != nil && (address(own) == address(wanted) || c.relay.serves(own.String()))
 	}
 	optedIn, err := c.namespace.optedIn()
 	if err != nil {
@@ -73,29 +74,71 @@ func (c *container) needsCAs(settings *settings) bool {
 // container has a variable of its own.
 func (c *container) checkCAVariables() {
 	var toward, away []string
-	for _, variable := range truststore.Variables {
-		file, _ := c.lookup(variable.Name) // trustPaths has looked it up
-		if variable.Optional || file.String() == "" {
+	for _, name := range c.namespace.settings().caVariables() {
+		paths, _ := c.lookup(name) // trustPaths has looked it up
+		if paths.String() == "" {
 			continue
 		}
-		found, readable, err := c.casAt(file.text)
-		switch {
+		switch has, readable, err := c.hasCAsIn(paths.text); {
 		case err != nil:
-			c.addFailure("whether "+variable.Name+" has the cluster's CAs is not checked", err)
-		case len(found) > 0:
-			toward = append(toward, variable.Name)
+			c.addFailure("whether "+name+" has the cluster's CAs is not checked", err)
+		case has:
+			toward = append(toward, name)
 		case readable:
-			away = append(away, variable.Name)
+			away = append(away, name)
 		}
 	}
-	if len(toward) > 0 && len(away) > 0 {
-		c.add(Finding{
-			Code: CAMissing, Severity: Warning,
-			Problem: "clients that read " + joinWords(away) +
-				" do not get the cluster's CAs that it mounts, so their intercepted TLS fails unless the image has them",
-			Fix: "add the CAs to the file named there, or use the value of " + toward[0],
-		})
+	if len(toward) == 0 || len(away) == 0 {
+		return
 	}
+	f := Finding{
+		Code: CAMissing, Severity: Warning,
+		Problem: "clients that read " + joinWords(away) +
+			" do not get the cluster's CAs that it mounts, so their intercepted TLS fails unless the image has them",
+		Fix: "add the CAs to what is named there, or remove the variable",
+	}
+	if slices.Equal(away, []string{certFileVariable}) && slices.Contains(toward, certDirVariable) {
+		f.Severity = Info // Go and OpenSSL read both
+		f.Problem = "clients that read only " + certFileVariable + ", such as httpx, do not get the cluster's CAs"
+	}
+	c.add(f)
+}
+
+const (
+	certFileVariable = "SSL_CERT_FILE"
+	certDirVariable  = "SSL_CERT_DIR"
+)
+
+// findCAVariables returns the variables from which clients take their only roots: the usual
+// ones, and whichever the engine points at the CAs.
+func (s *settings) findCAVariables() (names []string) {
+	for _, v := range truststore.Variables {
+		if !v.Optional {
+			names = append(names, v.Name)
+		}
+	}
+	if plan, err := s.plan(false); err == nil {
+		for name, value := range plan.Defaults() {
+			if bytes.HasPrefix(value, []byte(sidecar.MountDir)) {
+				names = append(names, name)
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// hasCAsIn reports whether some path of a list has one of the cluster's CAs, and if not, whether all could be read.
+func (c *container) hasCAsIn(paths string) (has, readable bool, err error) {
+	readable = true
+	for file := range strings.SplitSeq(paths, ":") {
+		found, known, err := c.casAt(file)
+		if len(found) > 0 || err != nil {
+			return err == nil, false, err
+		}
+		readable = readable && known
+	}
+	return false, readable, nil
 }
 
 // casAt is like mountedCAs, for the innermost mount that holds a file. A file
@@ -166,9 +209,11 @@ func (c *container) searchMounts(wanted int) (caSearch, error) {
 // trustPaths returns the files and directories from which the container's
 // clients take their roots.
 func (c *container) trustPaths() ([]string, error) {
-	names := []string{"SSL_CERT_DIR"}
+	names := slices.Clone(c.namespace.settings().caVariables())
 	for _, v := range truststore.Variables {
-		names = append(names, v.Name)
+		if v.Optional {
+			names = append(names, v.Name)
+		}
 	}
 	paths := slices.Clone(systemTrustPaths)
 	for _, name := range names {
@@ -190,6 +235,14 @@ func isWithin(name, dir string) bool {
 type projection struct {
 	source source
 	items  []corev1.KeyToPath // empty for every key, under its own name
+}
+
+// volumeOf returns a pod's volume, which is empty if there is none of that name.
+func volumeOf(pod *corev1.Pod, name string) corev1.Volume {
+	if i := slices.IndexFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == name }); i >= 0 {
+		return pod.Spec.Volumes[i]
+	}
+	return corev1.Volume{}
 }
 
 // projections returns a volume's sources, and whether they are all that it holds.
@@ -225,11 +278,10 @@ type sourceKey struct {
 // mountedCAs returns the indexes of the cluster's CAs that a mount shows, and
 // whether the API has all of its files.
 func (c *container) mountedCAs(mount corev1.VolumeMount) (found []int, readable bool, err error) {
-	i := slices.IndexFunc(c.pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })
-	if i < 0 {
-		return nil, false, nil
+	parts, readable := projections(volumeOf(c.pod, mount.Name))
+	if c.relay != nil && mount.Name == c.relay.trustVolume { // each of its directories has the relay's CAs
+		parts, readable, mount.SubPath = []projection{{c.relay.settings, []corev1.KeyToPath{{Key: sidecar.CAKey}}}}, true, ""
 	}
-	parts, readable := projections(c.pod.Spec.Volumes[i])
 	for _, part := range parts {
 		object, err := c.namespace.read(part.source)
 		if apierrors.IsNotFound(err) {
@@ -252,7 +304,7 @@ func (c *container) mountedCAs(mount corev1.VolumeMount) (found []int, readable 
 func (p projection) keys(object *contents, subPath string) []string {
 	items := p.items
 	if len(items) == 0 {
-		for _, key := range slices.AppendSeq(slices.Collect(maps.Keys(object.data)), maps.Keys(object.binary)) {
+		for _, key := range slices.Concat(slices.Sorted(maps.Keys(object.data)), slices.Sorted(maps.Keys(object.binary))) {
 			items = append(items, corev1.KeyToPath{Key: key, Path: key})
 		}
 	}

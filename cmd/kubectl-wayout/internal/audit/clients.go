@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/wayout/wayout/internal/podnet"
 	"github.com/wayout/wayout/proxy/dialect"
 )
 
@@ -25,9 +26,11 @@ const standInProxy = "http://proxy.invalid:3128"
 func (c *container) clients() clients {
 	pairs := c.environ(slices.Concat(otherVariables, javaVariables))
 	for _, name := range urlVariables {
-		if c.variables[name].String() != "" {
+		switch via := c.variables[name].String(); {
+		case c.relay.serves(via): // as good as direct
+		case via != "":
 			pairs = append(pairs, name+"="+standInProxy)
-		} else {
+		default:
 			pairs = append(pairs, c.environ([]string{name})...)
 		}
 	}
@@ -35,7 +38,7 @@ func (c *container) clients() clients {
 	return clients{
 		environ:     strings.Join(pairs, "\x00"),
 		javaOnly:    !c.hasProxyVariable(),
-		listsDiffer: lower != "" && upper != "" && !slices.Equal(words(lower), words(upper)),
+		listsDiffer: lower != "" && upper != "" && !c.hasInjectedList() && !sameWords(lower, upper),
 		injected:    c.hasInjectedList(),
 	}
 }
@@ -101,16 +104,26 @@ func (c clients) judge(target *url.URL) verdict {
 
 // judgeHost returns the worse of the verdicts for http and https.
 func (c clients) judgeHost(host string) verdict {
-	if net.ParseIP(host) != nil && strings.Contains(host, ":") {
-		host = "[" + host + "]"
-	}
 	var worst verdict
 	for _, scheme := range schemes {
-		if v := c.judge(&url.URL{Scheme: scheme, Host: host}); v.isWorseThan(worst) {
+		if v := c.judge(&url.URL{Scheme: scheme, Host: bracketed(host)}); v.isWorseThan(worst) {
 			worst = v
 		}
 	}
 	return worst
+}
+
+// bracketed returns a host as a URL has it.
+func bracketed(host string) string {
+	if net.ParseIP(host) != nil && strings.Contains(host, ":") {
+		return "[" + host + "]"
+	}
+	return host
+}
+
+// isUnlistable reports whether an entry would cover public hosts too.
+func isUnlistable(entry string) bool {
+	return podnet.IsName(entry) && net.ParseIP(entry) == nil && !podnet.Listable(entry)
 }
 
 // fix says how to make these entries go direct.

@@ -7,12 +7,18 @@ import (
 	"errors"
 	"net/url"
 	"slices"
+	"strings"
+	"sync"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
+	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/podinject"
 	reader "github.com/wayout/wayout/internal/cluster"
 	"github.com/wayout/wayout/internal/fault"
+	"github.com/wayout/wayout/internal/inject"
+	"github.com/wayout/wayout/internal/sidecar"
 	"github.com/wayout/wayout/internal/trust"
 	"github.com/wayout/wayout/internal/truststore"
 	"github.com/wayout/wayout/proxy"
@@ -20,14 +26,23 @@ import (
 
 // settings are the cluster's, with which each container's are compared.
 type settings struct {
-	rules   *proxy.Rules
+	*cluster.Settings
+	plans   memo[bool, *inject.Plan] // by whether the relay is asked for
 	proxies proxies
 	cas     []*x509.Certificate // those that are no public roots
+
+	caVariables func() []string // see [settings.findCAVariables]
 }
 
-// readSettings returns nil, and reports why, if the settings cannot be read.
-func readSettings(ctx context.Context, config *rest.Config, report *report) *settings {
-	rules, err := cluster.Read(ctx, config, func(leftOut error) {
+// readSettings reads the settings, and reports their own faults.
+func readSettings(ctx context.Context, config *rest.Config, report *report) (*settings, error) {
+	read, err := cluster.ReadSettings(ctx, config, func(leftOut error) {
+		if apierrors.IsForbidden(leftOut) {
+			f := unreadable("the cluster is taken to run the relay", leftOut)
+			f.Severity = Info
+			report.addForCluster("nodes", f)
+			return
+		}
 		report.addForCluster("settings", Finding{
 			Code: CAMissing, Severity: Warning,
 			Problem: fault.Message(leftOut),
@@ -35,9 +50,9 @@ func readSettings(ctx context.Context, config *rest.Config, report *report) *set
 		})
 	})
 	if err != nil {
-		report.addForCluster("settings", unreadable("no pod is compared with the cluster's proxy and CAs", err))
-		return nil
+		return nil, err
 	}
+	rules := read.Rules
 	// Injection drops an entry that matches nothing, so no pod would show it.
 	if f, ok := doubtfulEntries(rules.Findings(), true); ok {
 		report.addForCluster("settings", f)
@@ -47,8 +62,34 @@ func readSettings(ctx context.Context, config *rest.Config, report *report) *set
 			report.addForCluster("settings", Finding{Code: ProxyMissing, Severity: Info, Problem: describe(f), Fix: f.Fix})
 		}
 	}
-	return &settings{rules: rules, proxies: proxiesOf(rules), cas: privateCAs(rules.Config().TrustedCA)}
+	s := &settings{Settings: read, proxies: proxiesOf(rules), cas: privateCAs(rules.Config().TrustedCA)}
+	s.caVariables = sync.OnceValue(s.findCAVariables)
+	return s, nil
 }
+
+// plan returns what the webhook gives pods, with the relay or without. No finding depends on the relay's image.
+func (s *settings) plan(withRelay bool) (*inject.Plan, error) {
+	return s.plans.get(withRelay, func() (*inject.Plan, error) {
+		if withRelay {
+			return podinject.Plan(s.Rules, s.Relay("wayout"))
+		}
+		return podinject.Plan(s.Rules, nil)
+	})
+}
+
+// isProxy reports whether a proxy is one of the cluster's. The settings may be nil.
+func (s *settings) isProxy(via *url.URL) bool {
+	return s != nil && slices.ContainsFunc(schemes, func(scheme string) bool {
+		return s.proxies[scheme] != nil && address(s.proxies[scheme]) == address(via)
+	})
+}
+
+// hasLoginFor reports whether the cluster logs in to a proxy. The settings may be nil.
+func (s *settings) hasLoginFor(via *url.URL) bool {
+	return s.isProxy(via) && (s.hasKeytab() || strings.Join(s.proxies.passwords(), "") != "")
+}
+
+func (s *settings) hasKeytab() bool { return len(s.Kerberos[sidecar.KeytabKey]) > 0 }
 
 // privateCAs returns the certificates of a bundle that an image cannot be
 // expected to have. OpenShift's bundle has the public roots too.

@@ -2,21 +2,21 @@ package audit
 
 import (
 	"errors"
-	"net/url"
 	"slices"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/wayout/wayout/internal/inject"
 	"github.com/wayout/wayout/internal/redact"
 	"github.com/wayout/wayout/proxy"
-	"github.com/wayout/wayout/proxy/dialect"
 )
 
 // These variables decide a client's route.
 var (
 	urlVariables   = []string{"https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"}
 	listVariables  = []string{"no_proxy", "NO_PROXY"}
-	javaVariables  = []string{"JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"}
+	javaVariables  = inject.JavaVariables()
 	otherVariables = slices.Concat(listVariables, []string{"NODE_USE_ENV_PROXY"})
 )
 
@@ -25,39 +25,65 @@ type container struct {
 	environment
 	variables map[string]*value // those that decide a route, and are set
 	proxies   proxies           // nil if a proxy's URL is broken
+	relay     *podRelay         // its pod's, or nil
+	hasKeytab bool              // only the relay can
+	showsJava func() bool
 	findings  []Finding
 }
 
 func newContainer(namespace *namespace, pod *corev1.Pod, spec *corev1.Container) *container {
-	return &container{environment: environment{namespace: namespace, pod: pod, spec: spec}, variables: map[string]*value{}}
+	return &container{
+		environment: environment{namespace: namespace, pod: pod, spec: spec, injected: inject.Variables(pod.Annotations, spec.Name)},
+		variables:   map[string]*value{},
+		relay:       findRelay(pod),
+		showsJava:   sync.OnceValue(func() bool { return inject.ShowsJava(spec) }),
+	}
 }
 
 // check fills in the container's findings.
 func (c *container) check() {
 	defer c.hidePasswords()
+	if inject.IsRelay(*c.spec) {
+		c.checkRelay()
+		return
+	}
 	c.checkPasswordInSpec()
 	if err := c.readVariables(); err != nil {
 		c.addFailure("its proxy settings are not checked", err)
 		return
 	}
-	if !c.hasProxyVariable() && !c.hasJavaProxy() {
+	if !c.hasProxyVariable() && c.javaProxy() == nil {
 		c.checkProxyMissing()
 		c.checkCA()
 		return
 	}
-	c.checkRoutes()
+	if !c.isRelayed() {
+		c.checkRoutes()
+	}
+	c.checkLogin()
 	if !c.hasProxyVariable() {
 		return
 	}
 	c.checkPasswordInConfigMap()
+	c.checkPasswordInProcess()
 	c.checkCases()
 	c.checkEntries()
 	c.checkURLs()
 	if c.proxies != nil {
 		c.checkOverriddenEntries()
+		c.checkProxyMissing()
 		c.checkProxyStale()
 		c.checkCA()
 	}
+}
+
+// isRelayed reports whether every proxy variable names the pod's relay, which sends
+// what is in the cluster direct.
+func (c *container) isRelayed() bool {
+	return c.relay != nil && c.hasProxyVariable() && !slices.ContainsFunc(urlVariables, func(name string) bool {
+		via := c.variables[name].String()
+		return via != "" && !c.relay.serves(via)
+	})
 }
 
 // readVariables fills in the variables and the proxies. With no proxy the list
@@ -104,13 +130,6 @@ func (c *container) environ(names []string) []string {
 
 func (c *container) hasProxyVariable() bool { return c.proxies == nil || len(c.proxies) > 0 }
 
-func (c *container) hasJavaProxy() bool {
-	options := c.environ(javaVariables)
-	return len(options) > 0 && slices.ContainsFunc(schemes, func(scheme string) bool {
-		return dialect.Predict(dialect.Java, options, &url.URL{Scheme: scheme, Host: outsideHost}).Outcome == dialect.Proxied
-	})
-}
-
 func (c *container) add(f Finding) {
 	f.Container = c.spec.Name
 	c.findings = append(c.findings, f)
@@ -135,10 +154,18 @@ func (c *container) addFailure(effect string, err error) {
 }
 
 func (c *container) hasStarted() bool {
-	statuses := slices.Concat(c.pod.Status.InitContainerStatuses, c.pod.Status.ContainerStatuses)
-	return slices.ContainsFunc(statuses, func(s corev1.ContainerStatus) bool {
-		return s.Name == c.spec.Name && (s.State.Running != nil || s.State.Terminated != nil)
-	})
+	state := c.status().State
+	return state.Running != nil || state.Terminated != nil
+}
+
+// status returns the container's status, which is empty until the kubelet reports one.
+func (c *container) status() corev1.ContainerStatus {
+	for _, list := range [][]corev1.ContainerStatus{c.pod.Status.InitContainerStatuses, c.pod.Status.ContainerStatuses} {
+		if i := slices.IndexFunc(list, func(s corev1.ContainerStatus) bool { return s.Name == c.spec.Name }); i >= 0 {
+			return list[i]
+		}
+	}
+	return corev1.ContainerStatus{}
 }
 
 // hidePasswords keeps the proxies' passwords out of the findings. No check

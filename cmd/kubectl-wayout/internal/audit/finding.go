@@ -2,9 +2,12 @@ package audit
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/wayout/wayout/internal/fault"
 )
@@ -23,6 +26,8 @@ type Finding struct {
 
 	Pod  string `json:"-"` // one pod that has the fault
 	Pods int    `json:"-"` // how many have it
+
+	refused string // the resource that the user may not read, if that is the fault
 }
 
 // A Code says what kind of fault a [Finding] reports. The values are stable,
@@ -33,6 +38,11 @@ type Code string
 const (
 	APIServerProxied Code = "api-server-proxied"
 	ServiceProxied   Code = "service-proxied"
+	ProbeProxied     Code = "probe-proxied"
+	MetadataProxied  Code = "metadata-proxied"
+	LoginUnusable    Code = "login-unusable"
+	RelayBroken      Code = "relay-broken"
+	PasswordLeft     Code = "password-left"
 	ClientDependent  Code = "client-dependent"
 	ProxyMissing     Code = "proxy-missing"
 	ProxyStale       Code = "proxy-stale"
@@ -44,7 +54,15 @@ const (
 	EntryOverridden  Code = "entry-overridden"
 	SourceMissing    Code = "source-missing"
 	Unknown          Code = "unknown"
+
+	// Only a preview has these.
+	WouldChange Code = "would-change"
+	WouldOmit   Code = "would-omit"
+	WouldRefuse Code = "would-refuse"
 )
+
+// clusterKind is the Kind of a finding that concerns no one workload.
+const clusterKind = "Cluster"
 
 // A Severity says how sure it is that a fault does harm.
 type Severity string
@@ -62,11 +80,15 @@ func (s Severity) rank() int { return slices.Index([]Severity{Error, Warning, In
 // unreadable returns the finding for something that could not be read. effect
 // says what went unchecked as a result.
 func unreadable(effect string, err error) Finding {
-	return Finding{
+	f := Finding{
 		Code: Unknown, Severity: Warning,
 		Problem: effect + ": " + fault.Message(err),
 		Fix:     "run the audit as a user who may read that, or correct what the message names",
 	}
+	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsForbidden(err) && refusal.ErrStatus.Details != nil {
+		f.refused = refusal.ErrStatus.Details.Kind
+	}
+	return f
 }
 
 // A report gathers findings from many goroutines, and keeps the worst one for
@@ -105,7 +127,7 @@ func (r *report) add(findings ...Finding) {
 
 // addForCluster adds a finding that concerns no one workload.
 func (r *report) addForCluster(name string, f Finding) {
-	f.Kind, f.Name = "Cluster", name
+	f.Kind, f.Name = clusterKind, name
 	r.add(f)
 }
 

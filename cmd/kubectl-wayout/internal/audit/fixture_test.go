@@ -64,7 +64,12 @@ func serve(t *testing.T, forbidden string, objects ...any) *rest.Config {
 // run audits a cluster, and fails the test if a finding is incomplete or has a password.
 func run(t *testing.T, config *rest.Config) []Finding {
 	t.Helper()
-	result, err := Run(t.Context(), config, Options{})
+	return runWith(t, config, Options{})
+}
+
+func runWith(t *testing.T, config *rest.Config, options Options) []Finding {
+	t.Helper()
+	result, err := Run(t.Context(), config, options)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -21,8 +22,11 @@ type environment struct {
 	namespace *namespace
 	pod       *corev1.Pod
 	spec      *corev1.Container
+	injected  []string          // the entries of env that the engine wrote
 	entries   memo[int, *value] // by index in env
 }
+
+func (e *environment) isInjected(name string) bool { return slices.Contains(e.injected, name) }
 
 // A value is a variable's text, and where its parts came from. A nil *value is
 // a variable that is not set.
@@ -31,6 +35,7 @@ type value struct {
 	inSpec     string // the text with only the parts that the pod's spec holds
 	notSecret  string // the text without the parts from Secrets
 	unexpanded bool   // it has a $(NAME) that nothing defines
+	from       source // the object that gave it, or its last part that is not in the spec
 }
 
 func (v *value) String() string {
@@ -47,6 +52,7 @@ func (v *value) append(part *value) {
 	v.inSpec += part.inSpec
 	v.notSecret += part.notSecret
 	v.unexpanded = v.unexpanded || part.unexpanded
+	v.from = cmp.Or(part.from, v.from)
 }
 
 // A missingError is a required object or key that does not exist, without which
@@ -99,6 +105,8 @@ func (e *environment) entry(i int) (*value, error) {
 			return e.keyRef(configMap(from.ConfigMapKeyRef.Name), from.ConfigMapKeyRef.Key, from.ConfigMapKeyRef.Optional)
 		case from.SecretKeyRef != nil:
 			return e.keyRef(secret(from.SecretKeyRef.Name), from.SecretKeyRef.Key, from.SecretKeyRef.Optional)
+		case from.FieldRef != nil && e.isInjected(entry.Name) && standIns[from.FieldRef.FieldPath] != "":
+			return literal(standIns[from.FieldRef.FieldPath]), nil
 		case from.FieldRef != nil:
 			return fieldValue(e.pod, entry.Name, from.FieldRef.FieldPath)
 		}
@@ -142,7 +150,7 @@ func (e *environment) key(s source, key string, optional *bool) (*value, error) 
 	if !ok {
 		return nil, nil
 	}
-	v := &value{text: string(data)}
+	v := &value{text: string(data), from: s}
 	if s == configMap(s.name) {
 		v.notSecret = v.text
 	}
@@ -159,6 +167,9 @@ const maxVariable = 128 << 10
 // what the entries before it give. A reference to nothing stays as it is.
 func (e *environment) expand(i int) (*value, error) {
 	entry := e.spec.Env[i]
+	if !strings.Contains(entry.Value, "$") {
+		return literal(entry.Value), nil
+	}
 	expanded := &value{}
 	done := 0
 	for _, match := range reference.FindAllStringIndex(entry.Value, -1) {

@@ -13,6 +13,17 @@ import (
 
 // This file has the values that the kubelet takes from the pod and from Services.
 
+// The engine puts a pod's own name and addresses in its list. These take their places, so that the
+// replicas of a workload are judged once, and a pod can be judged before it has an address.
+const (
+	standInName  = "this-pod.invalid"
+	standInPodIP = "192.0.2.251"
+)
+
+var standIns = map[string]string{
+	"metadata.name": standInName, "spec.nodeName": standInName, "status.podIP": standInPodIP, "status.hostIP": "192.0.2.252",
+}
+
 // metadataKey matches a path to one label or annotation.
 var metadataKey = regexp.MustCompile(`^metadata\.(labels|annotations)\['(.*)'\]$`)
 
@@ -70,7 +81,7 @@ func (e *environment) serviceVariable(name string) (*value, error) {
 		return nil, nil
 	}
 	services, err := e.namespace.services()
-	for _, service := range services {
+	for _, service := range services.byName {
 		if !strings.HasPrefix(name, variableName(service.Name)) {
 			continue
 		}

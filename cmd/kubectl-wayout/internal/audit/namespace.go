@@ -3,13 +3,18 @@ package audit
 import (
 	"context"
 	"fmt"
+	"net/url"
+	"strings"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
+	"github.com/wayout/wayout/internal/inject"
+	"github.com/wayout/wayout/proxy/dialect"
 )
 
 // A namespace reads the objects that its pods refer to, each at most once.
@@ -17,21 +22,29 @@ type namespace struct {
 	*auditor
 	name string
 
-	optedIn  func() (bool, error)
-	services func() (map[string]*corev1.Service, error) // by name
-	namesake func() *corev1.Service                     // its own Service named as the API server's, if that has an address
-	revision func() (string, error)
+	labels   func() (map[string]string, error)
+	services func() (serviceIndex, error)
+	listed   func() []inject.Service // see [namespace.serviceNames]
+	namesake func() *corev1.Service  // its own Service named as the API server's, if that has an address
 	read     func(source) (*contents, error)
 
+	// These are what its pods may have in common.
 	mountedCAs  memo[sourceKey, []int]
+	named       memo[sourceKey, []target]
+	namingKeys  memo[source, []string] // the variables of a source that name a target
 	routeChecks memo[routeCheck, []Finding]
+	listChecks  memo[listCheck, Finding]
+	calls       memo[call, dialect.Outcome]
+	javaProxies memo[string, *url.URL] // by Java's options
+	relayRoutes memo[podRelay, relayRoute]
+	revisions   memo[*inject.Plan, string]
 }
 
 // A source is a ConfigMap or a Secret.
 type source struct{ kind, name string }
 
-func configMap(name string) source { return source{"ConfigMap", name} }
-func secret(name string) source    { return source{"Secret", name} }
+func configMap(name string) source { return source{inject.ConfigMap, name} }
+func secret(name string) source    { return source{inject.Secret, name} }
 
 func (s source) String() string { return s.kind + " " + s.name }
 
@@ -39,17 +52,39 @@ func (s source) String() string { return s.kind + " " + s.name }
 type contents struct {
 	data   map[string][]byte
 	binary map[string][]byte // a ConfigMap's binaryData, which only a volume shows
+
+	// These are known of a Secret.
+	isWebhooks            bool
+	written, loginChanged time.Time // zero if it does not say
+}
+
+// line returns a key's text, without the line break that a file may have given it.
+func (c *contents) line(key string) string { return strings.TrimRight(string(c.data[key]), "\r\n") }
+
+func secretContents(s *corev1.Secret) *contents {
+	c := &contents{data: s.Data, isWebhooks: s.Labels[cluster.ManagedByLabel] == cluster.WebhookName}
+	c.loginChanged, _ = time.Parse(time.RFC3339, s.Annotations[cluster.LoginChangedAnnotation])
+	c.written = c.loginChanged
+	for _, write := range s.ManagedFields {
+		if write.Time != nil && write.Time.After(c.written) {
+			c.written = write.Time.Time
+		}
+	}
+	return c
 }
 
 func newNamespace(ctx context.Context, a *auditor, name string) *namespace {
 	n := &namespace{auditor: a, name: name}
-	n.optedIn = sync.OnceValues(func() (bool, error) {
+	n.labels = sync.OnceValues(func() (map[string]string, error) {
 		object, err := a.core.Namespaces().Get(ctx, name, metav1.GetOptions{})
-		return err == nil && object.Labels[cluster.InjectLabel] == cluster.Enabled, err
+		if err != nil {
+			return nil, err
+		}
+		return object.Labels, nil
 	})
-	n.services = sync.OnceValues(func() (map[string]*corev1.Service, error) { return n.listServices(ctx) })
+	n.services = sync.OnceValues(func() (serviceIndex, error) { return a.listServices(ctx, name) })
+	n.listed = sync.OnceValue(n.serviceNames)
 	n.namesake = sync.OnceValue(func() *corev1.Service { return n.fetchNamesake(ctx) })
-	n.revision = sync.OnceValues(n.currentRevision)
 	var sources memo[source, *contents]
 	n.read = func(s source) (*contents, error) {
 		found, err := sources.get(s, func() (*contents, error) { return n.fetch(ctx, s) })
@@ -61,13 +96,31 @@ func newNamespace(ctx context.Context, a *auditor, name string) *namespace {
 	return n
 }
 
-func (n *namespace) fetch(ctx context.Context, s source) (*contents, error) {
-	if s == secret(s.name) {
-		object, err := n.core.Secrets(n.name).Get(ctx, s.name, metav1.GetOptions{})
-		if err != nil {
-			return nil, err
+// optedIn reports whether the namespace has the label, as in a preview all do.
+func (n *namespace) optedIn() (bool, error) {
+	if n.preview {
+		return true, nil
+	}
+	labels, err := n.labels()
+	return labels[cluster.InjectLabel] == cluster.Enabled, err
+}
+
+func (n *namespace) fetchSecret(ctx context.Context, name string) (found *contents, err error) {
+	object, err := n.core.Secrets(n.name).Get(ctx, name, metav1.GetOptions{})
+	if err == nil {
+		found = secretContents(object)
+	}
+	if n.preview && (err != nil || found.isWebhooks) {
+		if planned := n.plannedSecret(name); planned != nil {
+			return planned, nil
 		}
-		return &contents{data: object.Data}, nil
+	}
+	return found, err
+}
+
+func (n *namespace) fetch(ctx context.Context, s source) (*contents, error) {
+	if s.kind == inject.Secret {
+		return n.fetchSecret(ctx, s.name)
 	}
 	object, err := n.core.ConfigMaps(n.name).Get(ctx, s.name, metav1.GetOptions{})
 	if err != nil {
@@ -94,13 +147,4 @@ func (n *namespace) fetchNamesake(ctx context.Context) *corev1.Service {
 		return nil
 	}
 	return service
-}
-
-func (n *namespace) listServices(ctx context.Context) (map[string]*corev1.Service, error) {
-	services := map[string]*corev1.Service{}
-	err := eachItem(ctx, n.core.Services(n.name).List, "", func(service *corev1.Service) { services[service.Name] = service })
-	if err != nil {
-		return nil, fmt.Errorf("listing Services: %w", err)
-	}
-	return services, nil
 }

@@ -15,6 +15,11 @@ var (
 	optionPassword = regexp.MustCompile(`(?i)proxy(?:[-_]?url)?[= ]["']?\w+://[^\s:@/]*:[^\s$@]\S*@|\.proxyPassword=["']?[^\s$"']`)
 )
 
+// hasOptionPassword spares the pattern the long lists that pods have.
+func hasOptionPassword(text string) bool {
+	return (strings.Contains(text, "@") || strings.Contains(text, "assword=")) && optionPassword.MatchString(text)
+}
+
 // hasPassword reports whether a proxy's URL has a password.
 func hasPassword(text string) bool {
 	if _, rest, ok := strings.Cut(text, "://"); ok {
@@ -30,11 +35,11 @@ func hasPassword(text string) bool {
 func (c *container) checkPasswordInSpec() {
 	var places []string
 	for i, entry := range c.spec.Env {
-		if optionPassword.MatchString(entry.Value) || proxyName.MatchString(entry.Name) && hasPassword(c.textInSpec(i)) {
+		if hasOptionPassword(entry.Value) || proxyName.MatchString(entry.Name) && hasPassword(c.textInSpec(i)) {
 			places = append(places, entry.Name)
 		}
 	}
-	if optionPassword.MatchString(strings.Join(slices.Concat(c.spec.Command, c.spec.Args), " ")) {
+	if hasOptionPassword(strings.Join(slices.Concat(c.spec.Command, c.spec.Args), " ")) {
 		places = append(places, "the command")
 	}
 	if len(places) > 0 {

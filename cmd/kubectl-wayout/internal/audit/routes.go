@@ -2,11 +2,9 @@ package audit
 
 import (
 	"cmp"
-	"fmt"
 	"net"
 	"net/netip"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -24,11 +22,11 @@ type routeCheck struct {
 	api      string // host:port, or empty if it is unknown
 	remote   bool   // the container names an API server of its own, which a proxy may reach
 	hasToken bool
-	named    string // the URLs of the Services that the spec names, with spaces between
 }
 
 func (c *container) checkRoutes() {
-	check := routeCheck{clients: c.clients(), api: c.apiAddress(), hasToken: c.hasToken(), named: strings.Join(c.namedServices(), " ")}
+	check := routeCheck{clients: c.clients(), api: c.apiAddress(), hasToken: c.hasToken()}
+	c.checkNamed(check.clients) // first, since an address of its own tells more than an example
 	check.remote = c.isRemote(check.api)
 	findings, _ := c.namespace.routeChecks.get(check, func() ([]Finding, error) {
 		return slices.Concat(check.apiServer(), check.services(c.namespace.name, c.namespace.addresses())), nil
@@ -74,37 +72,6 @@ func (c *container) hasToken() bool {
 	return slices.ContainsFunc(c.spec.VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == serviceAccountDir })
 }
 
-// shortURL matches a URL whose host has one label or two.
-var shortURL = regexp.MustCompile(`\b(https?)://([a-z][a-z0-9-]*)(\.[a-z0-9-]+)?(:\d+)?(?:[^\w.@:-]|$)`)
-
-// namedServices returns the URLs in the container's spec that name a Service of
-// its namespace without ".svc". No suffix in a list covers those.
-func (c *container) namedServices() []string {
-	texts := slices.Concat(c.spec.Command, c.spec.Args)
-	for _, entry := range c.spec.Env {
-		if !proxyName.MatchString(entry.Name) && !slices.Contains(javaVariables, entry.Name) {
-			texts = append(texts, entry.Value)
-		}
-	}
-	var urls []string
-	for _, match := range shortURL.FindAllStringSubmatch(strings.Join(texts, " "), -1) {
-		scheme, name, suffix, port := match[1], match[2], match[3], match[4]
-		if name == "localhost" || suffix != "" && suffix != "."+c.pod.Namespace {
-			continue
-		}
-		services, err := c.namespace.services()
-		if err != nil {
-			c.addFailure("the URLs in its spec are not checked", err)
-			return nil
-		}
-		// An ExternalName Service may well lead outside.
-		if service, ok := services[name]; ok && service.Spec.Type != corev1.ServiceTypeExternalName {
-			urls = append(urls, scheme+"://"+name+suffix+port)
-		}
-	}
-	return urls
-}
-
 // apiServer checks the route to the API server.
 func (r routeCheck) apiServer() []Finding {
 	if r.api == "" {
@@ -145,7 +112,7 @@ func (r routeCheck) services(namespace string, addresses []reader.Entry) []Findi
 			ranges = append(ranges, entry.Text)
 		}
 	}
-	return slices.Concat(r.serviceNames(namespace, suffixes), r.namedServices(), r.serviceRanges(ranges))
+	return slices.Concat(r.serviceNames(namespace, suffixes), r.serviceRanges(ranges))
 }
 
 // serviceNames checks each DNS suffix. It is an error only if none goes direct,
@@ -187,25 +154,6 @@ func (r routeCheck) serviceNames(namespace string, suffixes []string) []Finding 
 		f.Severity = Warning
 	}
 	return []Finding{f}
-}
-
-// namedServices checks the URLs in the spec. They get a warning at most, since
-// a container may only hand such a URL to others.
-func (r routeCheck) namedServices() []Finding {
-	for text := range strings.FieldsSeq(r.named) {
-		target, err := url.Parse(text)
-		if err != nil {
-			continue
-		}
-		if v := r.clients.judge(target); v.severity == Error || v.severity == Warning {
-			return []Finding{{
-				Code: ServiceProxied, Severity: Warning,
-				Problem: v.sentence(text + ", a Service that its spec names,"),
-				Fix:     fmt.Sprintf("write the Service's name with its namespace and .svc, or %s", r.clients.fix(target.Hostname())),
-			}}
-		}
-	}
-	return nil
 }
 
 // serviceRanges checks the Services' addresses. Few programs dial those, and

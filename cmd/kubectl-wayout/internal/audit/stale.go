@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"net/url"
@@ -8,7 +9,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
@@ -59,18 +59,29 @@ func (c *container) isLeftAlone(scheme string) bool {
 }
 
 func (c *container) hasProxyInEnv(scheme string) bool {
-	return slices.ContainsFunc(c.spec.Env, func(v corev1.EnvVar) bool { return strings.EqualFold(v.Name, scheme+"_proxy") })
+	return slices.ContainsFunc(c.spec.Env, func(v corev1.EnvVar) bool { // to the webhook, an empty one is unset
+		return strings.EqualFold(v.Name, scheme+"_proxy") && (v.ValueFrom != nil || strings.TrimSpace(v.Value) != "")
+	})
 }
 
 // keptProxyOfEnvFrom reports whether the pod was injected, and yet the container
 // takes its proxy from envFrom. A new pod would keep that proxy too.
 func (c *container) keptProxyOfEnvFrom(scheme string) bool {
-	return metav1.HasAnnotation(c.pod.ObjectMeta, inject.RevisionAnnotation) && !c.hasProxyInEnv(scheme)
+	return metav1.HasAnnotation(c.pod.ObjectMeta, inject.RevisionAnnotation) && !c.hasProxyInEnv(scheme) && !c.takesDefaults(scheme)
+}
+
+// takesDefaults reports whether a proxy is the engine's: from the relay's Secret, or from the Secret
+// of defaults, which comes before the container's own sources.
+func (c *container) takesDefaults(scheme string) bool {
+	v := c.variables[scheme+"_proxy"]
+	return inject.IsRelay(*c.spec) || v != nil && len(c.spec.EnvFrom) > 1 && v.from == secret(inject.SourceOf(c.spec.EnvFrom[0]).Name) &&
+		slices.ContainsFunc(inject.DefaultsSuffixes, func(suffix string) bool { return strings.HasSuffix(v.from.name, suffix) })
 }
 
 // isNeverInjected reports whether the webhook leaves a pod alone in any namespace.
 func isNeverInjected(pod *corev1.Pod) bool {
-	return metav1.HasAnnotation(pod.ObjectMeta, corev1.MirrorPodAnnotationKey) || podinject.IsWindows(&pod.Spec)
+	return metav1.HasAnnotation(pod.ObjectMeta, corev1.MirrorPodAnnotationKey) || podinject.IsWindows(&pod.Spec) ||
+		pod.Namespace == cluster.Namespace
 }
 
 // checkProxyStale compares the container's proxies and logins with the cluster's.
@@ -79,7 +90,6 @@ func (c *container) checkProxyStale() {
 	if settings == nil {
 		return
 	}
-	c.checkProxyMissing()
 	for _, scheme := range schemes {
 		own, wanted := c.proxies[scheme], settings.proxies[scheme]
 		if own == nil || wanted == nil || isLoopback(own) { // a sidecar relays for it
@@ -90,14 +100,19 @@ func (c *container) checkProxyStale() {
 			Fix: fmt.Sprintf("give it the cluster's settings, and make the pod anew; if its own are meant, label the pod %s=%s",
 				cluster.InjectLabel, cluster.Disabled),
 		}
+		if inject.IsRelay(*c.spec) {
+			f.Fix = fmt.Sprintf("update its %v, which it follows with no restart; the webhook does so in a namespace with %s=%s",
+				cmp.Or(c.relay.login, c.relay.settings), cluster.InjectLabel, cluster.Enabled)
+		}
 		switch {
 		case address(own) != address(wanted) && c.keptProxyOfEnvFrom(scheme):
 			continue
 		case address(own) != address(wanted):
 			f.Problem = fmt.Sprintf("its proxy for %s is %s, and the cluster's is %s", scheme, address(own), address(wanted))
-		case wanted.User == nil:
+		case c.hasKeytab, wanted.User == nil && !settings.hasKeytab():
 			continue
 		case own.User == nil:
+			f.Code = LoginUnusable
 			f.Problem = fmt.Sprintf("it has no login for the proxy %s, and the cluster has one", address(own))
 		case own.User.Username() == wanted.User.Username() && own.User.String() != wanted.User.String():
 			f.Severity = Error
@@ -117,42 +132,4 @@ func address(via *url.URL) string {
 func isLoopback(via *url.URL) bool {
 	addr, _ := netip.ParseAddr(via.Hostname())
 	return addr.IsLoopback() || via.Hostname() == "localhost"
-}
-
-// checkRevision reports a pod that the webhook would inject differently today.
-// Its variables cannot show that: the webhook updates their Secret in place, and
-// a process keeps the values that it started with.
-//
-// An operator and the inject command have other keys and options, so their pods'
-// revisions cannot be compared.
-func checkRevision(n *namespace, pod *corev1.Pod) []Finding {
-	if pod.Annotations[cluster.InjectorAnnotation] != cluster.WebhookName || n.settings() == nil {
-		return nil
-	}
-	f := Finding{Code: ProxyStale, Severity: Warning, Fix: "make the pod anew, as kubectl rollout restart does"}
-	current, err := n.revision()
-	switch {
-	case apierrors.IsNotFound(err):
-		f.Problem = "the Secret " + cluster.CompanionSecret + " has been deleted since the webhook injected it"
-	case err != nil:
-		f = unreadable("whether the cluster's settings have changed since the webhook injected it is not checked", err)
-	case pod.Annotations[inject.RevisionAnnotation] != current:
-		f.Problem = "the cluster's proxy, login, list or CAs have changed since the webhook injected it"
-	default:
-		return nil
-	}
-	return []Finding{f}
-}
-
-// currentRevision returns the revision that the webhook would give a new pod.
-func (n *namespace) currentRevision() (string, error) {
-	found, err := n.read(secret(cluster.CompanionSecret))
-	if err != nil {
-		return "", err
-	}
-	plan, err := podinject.Plan(n.settings().rules, nil)
-	if err != nil {
-		return "", err
-	}
-	return plan.Revision(&corev1.Secret{Data: found.data}), nil
 }

@@ -32,13 +32,13 @@ func TestProxyIsComparedWithTheClusters(t *testing.T) {
 		{name: "none, opted in", label: "enabled", pod: pod(), want: "error proxy-missing"},
 		{name: "none, perhaps opted in", forbidden: "/api/v1/namespaces/shop", pod: pod(), want: "warning unknown, info proxy-missing"},
 		{name: "none for https", label: "enabled", pod: pod("http_proxy="+openProxy, "no_proxy="+goodList), want: "error proxy-missing"},
-		{name: "emptied on purpose", label: "enabled", pod: pod("HTTPS_PROXY="), want: "info proxy-missing"},
+		{name: "empty, which the webhook fills", label: "enabled", pod: pod("HTTPS_PROXY="), want: "error proxy-missing"},
 		{name: "Windows", label: "enabled", pod: with(pod(), `spec: {os: {name: windows}}`, ""), want: "info proxy-missing"},
 		{name: "the same", pod: fromSecret("same")},
 		{name: "another user", pod: fromSecret("own")},
 		{name: "a sidecar", pod: via("http://127.0.0.1:3128")},
 		{name: "another password", pod: fromSecret("old"), want: "error proxy-stale"},
-		{name: "no login", pod: via(openProxy), want: "warning proxy-stale"},
+		{name: "no login", pod: via(openProxy), want: "warning login-unusable"},
 		{name: "another proxy", pod: via("http://old.test:3128"), want: "warning proxy-stale"},
 		{name: "another proxy from envFrom", pod: with(pod(), "", ownEnvFrom), want: "warning proxy-stale"},
 		{
@@ -109,9 +109,8 @@ func TestAnInjectedPodsOwnSettings(t *testing.T) {
 		{name: "roots that the pod builds", pod: curlReads(`emptyDir: {}`, `mountPath: /own`)},
 		{name: "the CA of one service", pod: pod("AWS_CA_BUNDLE=/own/ca")},
 
-		{name: "a name that is lost", pod: importing(), imported: "NO_PROXY=.svc,db.partner.test", want: "warning entry-overridden"},
-		{name: "a range that is lost", pod: importing(), imported: "no_proxy=192.168.0.0/16", want: "warning entry-overridden"},
-		{name: "a star that is lost", pod: importing(), imported: "no_proxy=*", want: "warning entry-overridden"},
+		{name: "a name", pod: importing(), imported: "NO_PROXY=.svc,db.partner.test"},
+		{name: "a range", pod: importing(), imported: "no_proxy=192.168.0.0/16"},
 		{name: "entries that are covered", pod: importing(), imported: "NO_PROXY=localhost,*.svc,db.corp.test:5432,10.96.4.0/24,fd00::1"},
 		{name: "another variable", pod: importing(), imported: "COLOUR=red"},
 	} {
@@ -122,6 +121,26 @@ func TestAnInjectedPodsOwnSettings(t *testing.T) {
 				t.Error(diff)
 			}
 		})
+	}
+}
+
+// An older release wrote its list over one in envFrom.
+func TestAnOlderReleasesPodIsStaleAndJudged(t *testing.T) {
+	const injected = `metadata: {annotations: {wayout.dev/revision: a, wayout.dev/injected-by: wayout-webhook,
+  wayout.dev/injected: '{"version":1,"containers":{"main":{"env":{"no_proxy":"a","NO_PROXY":"a"}}}}'}}`
+	settings := clusterSettings("httpProxy="+openProxy, "httpsProxy="+openProxy)
+	for imported, want := range map[string]string{
+		"NO_PROXY=.svc":                 "warning proxy-stale",
+		"NO_PROXY=.svc,db.partner.test": "warning proxy-stale, warning entry-overridden",
+		"no_proxy=192.168.0.0/16":       "warning proxy-stale, warning entry-overridden",
+		"no_proxy=*":                    "warning proxy-stale, warning entry-overridden",
+		"CART=my-cart:8080":             "warning proxy-stale, warning service-proxied",
+	} {
+		p := with(proxied(goodList), injected, `envFrom: [{configMapRef: {name: env}}]`)
+		config := serve(t, "", p, settings, object(secret(cluster.CompanionSecret)), object(configMap("env"), imported))
+		if diff := cmp.Diff(want, codes(run(t, config))); diff != "" {
+			t.Errorf("with %s: %s", imported, diff)
+		}
 	}
 }
 
@@ -178,12 +197,12 @@ func injectPod(
 	t *testing.T, settings map[string]any, companion *corev1.Secret, p *corev1.Pod, options operand.InjectOptions,
 ) (*corev1.Pod, *corev1.Secret) {
 	t.Helper()
-	rules, err := cluster.Read(t.Context(), serve(t, "", settings), nil)
+	read, err := cluster.ReadSettings(t.Context(), serve(t, "", settings), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
 	template := &corev1.PodTemplateSpec{Spec: p.Spec}
-	injection, err := operand.Inject(template, companion, rules, options)
+	injection, err := operand.Inject(template, companion, read.Rules, options)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -224,7 +243,7 @@ func TestWebhooksPodsAreStaleAfterAnyChange(t *testing.T) {
 			after: []string{"httpsProxy=" + authProxy, "ca-bundle.crt=" + string(wayouttest.NewCA("next").PEM)},
 			want:  "warning proxy-stale",
 		},
-		{name: "forbidden", forbidden: "shop/secrets", after: before, want: "warning unknown, warning unknown"},
+		{name: "forbidden", forbidden: "shop/secrets", after: before, want: "warning unknown"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			options := operand.InjectOptions{CA: operand.CAEverywhere}

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/wayout/wayout/internal/inject"
 	"github.com/wayout/wayout/internal/rules"
 	"github.com/wayout/wayout/proxy"
 )
@@ -23,7 +22,8 @@ func (c *container) checkCases() {
 	for _, lower := range []string{"https_proxy", "http_proxy", "all_proxy", "no_proxy"} {
 		upper := strings.ToUpper(lower)
 		a, b := c.variables[lower], c.variables[upper]
-		if a != nil && b.String() != "" && !slices.Equal(words(a.text), words(b.text)) {
+		byDesign := c.isInjected(lower) && c.isInjected(upper) // each case is spelled for its readers
+		if a != nil && b.String() != "" && !byDesign && !sameWords(a.text, b.text) {
 			pairs = append(pairs, lower+" differs from "+upper)
 		}
 	}
@@ -35,6 +35,8 @@ func (c *container) checkCases() {
 		})
 	}
 }
+
+func sameWords(a, b string) bool { return a == b || slices.Equal(words(a), words(b)) }
 
 // words returns a list or a URL without the differences that no client minds:
 // order, repeats, spaces around commas, and a final slash.
@@ -56,13 +58,29 @@ func (c *container) checkEntries() {
 		lists = lists[1:]
 	}
 	for _, list := range lists {
-		rules, err := proxy.FromEnviron([]string{list}).Compile()
-		if err != nil {
+		check := listCheck{list, c.hasInjectedList()}
+		if f, err := c.namespace.listChecks.get(check, check.run); err != nil {
 			c.addFailure("its list is not checked", err)
-		} else if f, ok := doubtfulEntries(rules.Findings(), c.hasInjectedList()); ok {
+		} else if f.Code != "" {
 			c.add(f)
 		}
 	}
+}
+
+// A listCheck is all that the finding about a list depends on.
+type listCheck struct {
+	variable string // as "KEY=value"
+	injected bool
+}
+
+// run returns the finding, which has no code if the list is sound.
+func (l listCheck) run() (Finding, error) {
+	rules, err := proxy.FromEnviron([]string{l.variable}).Compile()
+	if err != nil {
+		return Finding{}, err
+	}
+	f, _ := doubtfulEntries(rules.Findings(), l.injected)
+	return f, nil
 }
 
 // doubtfulEntries sums up the findings about a list, if there are any. If wayout
@@ -104,24 +122,27 @@ func describe(f proxy.Finding) string {
 // hasInjectedList reports whether operand.Inject wrote the container's list,
 // which it may have spelled for one runtime alone.
 func (c *container) hasInjectedList() bool {
-	return slices.Contains(inject.Variables(c.pod.Annotations, c.spec.Name), "no_proxy")
+	return c.isInjected("no_proxy")
 }
 
 // checkOverriddenEntries reports what a list in envFrom would send direct, and
-// the injected list does not. Injection cannot always see such a list, and env wins.
+// the injected list does not. Older releases did not join the two, and env wins.
 func (c *container) checkOverriddenEntries() {
 	if len(c.spec.EnvFrom) == 0 || !c.hasInjectedList() {
 		return
-	}
-	inForce, err := proxy.FromEnviron(c.environ(slices.Concat(urlVariables, listVariables))).Compile()
-	if err != nil {
-		return // checkEntries has reported it
 	}
 	for _, name := range listVariables {
 		imported, err := c.lookupBefore(name, 0)
 		if err != nil {
 			c.addFailure("the list in its envFrom is not checked", err)
 			return
+		}
+		if imported.String() == "" || strings.Contains(c.variables[name].String()+",", ","+imported.text+",") {
+			continue // it was joined, or there is none
+		}
+		inForce, err := proxy.FromEnviron(c.environ(slices.Concat(urlVariables, listVariables))).Compile()
+		if err != nil {
+			return // checkEntries has reported it
 		}
 		entries, _ := rules.Parse(imported.String())
 		for _, entry := range entries {

@@ -212,8 +212,7 @@ func TestAuditFindsWhatFailsAndNothingElse(t *testing.T) {
 	ns.Kubectl("", "create", "rolebinding", "pods", "--role=pods", "--user=viewer")
 	check("for a user who may list only workloads", map[string][]string{
 		"Cluster/settings/":        {"warning unknown"},
-		"Deployment/healthy/main":  {"warning unknown"},
-		"Deployment/api/main":      {"warning unknown"},
-		"Deployment/password/main": {"warning password-in-spec", "warning unknown"},
+		"Cluster/secrets/":         {"warning unknown"},
+		"Deployment/password/main": {"warning password-in-spec"},
 	}, l.Audit("-n", ns.Name, "--as=viewer", "-l", "app in (healthy,api,password,plain)"))
 }
