@@ -5,10 +5,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/wayout/wayout/internal/podnet"
 )
 
 // A pluginResult is how a run of kubectl ended.
@@ -112,7 +115,9 @@ func TestNoProxyNamesWhatItMayNotRead(t *testing.T) {
 		"Service default/kubernetes", "ServiceCIDRs", "ConfigMap kube-system/kubeadm-config", "ConfigMap kube-system/kube-proxy",
 		"ConfigMap kube-system/coredns", "ConfigMap kube-system/cilium-config", "EndpointSlice default/kubernetes", "Nodes",
 	}
-	if diff := cmp.Diff(want, unread); diff != "" || got.code != 1 || got.stdout != "localhost,127.0.0.1,.cluster.local,.svc\n" {
+	list := "localhost,127.0.0.1,.cluster.local,.svc," + strings.Join(podnet.Metadata, ",")
+	entries := func(list string) []string { return slices.Sorted(strings.SplitSeq(strings.TrimSpace(list), ",")) }
+	if diff := cmp.Diff(want, unread) + cmp.Diff(entries(list), entries(got.stdout)); diff != "" || got.code != 1 {
 		t.Errorf("got %+v\n%s", got, diff)
 	}
 }
