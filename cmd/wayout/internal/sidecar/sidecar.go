@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/wayout/wayout/cmd/wayout/internal/podroute"
 	"github.com/wayout/wayout/cmd/wayout/internal/relay"
 	"github.com/wayout/wayout/internal/fault"
 	contract "github.com/wayout/wayout/internal/sidecar"
@@ -113,6 +114,7 @@ func (s *sidecar) start(ctx context.Context, options Options) (err error) {
 	}
 	s.service, err = relay.Listen(ctx, addr, relay.Guests{}, s.router, relay.Options{
 		InPod: true, Failures: options.Log, Route: route, MaxClients: options.MaxClients,
+		Pod: podroute.Open(podroute.Options{ResolvConf: s.path("/etc/resolv.conf"), Hosts: s.path("/etc/hosts")}),
 	})
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return fmt.Errorf("%w; declare that port in the container that uses it, and the relay takes another", err)
