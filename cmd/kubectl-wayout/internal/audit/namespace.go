@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
+	"github.com/wayout/wayout/internal/files"
 	"github.com/wayout/wayout/internal/inject"
 	"github.com/wayout/wayout/proxy/dialect"
 )
@@ -58,8 +59,11 @@ type contents struct {
 	written, loginChanged time.Time // zero if it does not say
 }
 
-// line returns a key's text, without the line break that a file may have given it.
-func (c *contents) line(key string) string { return strings.TrimRight(string(c.data[key]), "\r\n") }
+// line returns a key's text, without the byte order mark and line break that a file may have given it.
+func (c *contents) line(key string) string {
+	text, _ := files.Decode(c.data[key]) // what it cannot decode is no login
+	return strings.Trim(string(text), "\r\n")
+}
 
 func secretContents(s *corev1.Secret) *contents {
 	c := &contents{data: s.Data, isWebhooks: s.Labels[cluster.ManagedByLabel] == cluster.WebhookName}

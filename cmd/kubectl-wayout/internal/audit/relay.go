@@ -1,9 +1,11 @@
 package audit
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -111,29 +113,40 @@ func (n *namespace) readRelayRoute(relay podRelay) (relayRoute, error) {
 	if err != nil {
 		return relayRoute{broken: fmt.Sprintf("the relay's %v has no usable %s", relay.settings, sidecar.SettingsKey), fix: reinject}, nil
 	}
-	route := relayRoute{proxies: proxiesOf(rules), hasKeytab: len(found.data[sidecar.KeytabKey]) > 0}
+	route := relayRoute{proxies: proxiesOf(rules)}
 	if relay.login.name == "" {
-		return route, nil
+		return route.withLogin(relay.settings, found), nil
 	}
-
 	login, err := n.read(relay.login)
-	if apierrors.IsNotFound(err) {
-		return relayRoute{broken: fmt.Sprintf("the %v, with the relay's login, does not exist", relay.login), fix: "create it"}, nil
-	}
-	if err != nil {
-		return relayRoute{}, err
-	}
-	user, password := login.line(sidecar.UsernameKey), login.line(sidecar.PasswordKey)
 	switch {
-	case len(login.data[sidecar.KeytabKey]) > 0:
-		route.hasKeytab = true
-	case user == "" || password == "":
-		route.broken = fmt.Sprintf("the %v has no login for the relay", relay.login)
-		route.fix = fmt.Sprintf("give it the keys %s and %s, or %s", sidecar.UsernameKey, sidecar.PasswordKey, sidecar.KeytabKey)
-	default:
-		for _, via := range route.proxies {
-			via.User = url.UserPassword(user, password)
+	case apierrors.IsNotFound(err):
+		return relayRoute{broken: fmt.Sprintf("the %v, with the relay's login, does not exist", relay.login), fix: "create it"}, nil
+	case err != nil:
+		return relayRoute{}, err
+	case len(login.data[sidecar.UsernameKey])+len(login.data[sidecar.PasswordKey])+len(login.data[sidecar.KeytabKey]) == 0:
+		return lacksLogin(relay.login), nil
+	}
+	return route.withLogin(relay.login, login), nil
+}
+
+// withLogin returns the route with the login in a Secret's keys, which outranks that in a URL.
+func (r relayRoute) withLogin(s source, keys *contents) relayRoute {
+	user, password := strings.TrimSpace(keys.line(sidecar.UsernameKey)), keys.line(sidecar.PasswordKey)
+	r.hasKeytab = len(keys.data[sidecar.KeytabKey]) > 0
+	for _, via := range r.proxies {
+		switch name := cmp.Or(user, via.User.Username()); {
+		case password != "" && name != "":
+			via.User = url.UserPassword(name, password)
+		case password != "", user != "" && !r.hasKeytab:
+			return lacksLogin(s)
 		}
 	}
-	return route, nil
+	return r
+}
+
+func lacksLogin(s source) relayRoute {
+	return relayRoute{
+		broken: fmt.Sprintf("the %v has no whole login for the relay", s),
+		fix:    fmt.Sprintf("give it the keys %s and %s, or %s", sidecar.UsernameKey, sidecar.PasswordKey, sidecar.KeytabKey),
+	}
 }

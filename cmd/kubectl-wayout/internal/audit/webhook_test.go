@@ -121,6 +121,7 @@ func TestARelayThatCannotWork(t *testing.T) {
 		{name: "an old password", settings: `{"format":1,"httpsProxy":"http://me:old@proxy.test:3128"}`, want: "error proxy-stale"},
 		{name: "an old proxy", settings: `{"format":1,"httpsProxy":"http://old.test:3128"}`, want: "warning proxy-stale"},
 		{name: "a login of its own", login: []string{"username=me\n", "password=" + password + "\r\n"}},
+		{name: "a password alone", login: []string{"password=\ufeff" + password}},
 		{name: "an old one", login: []string{"username=me", "password=old"}, want: "error proxy-stale"},
 		{name: "half of one", login: []string{"username=me"}, want: broken},
 		{name: "a missing one", login: []string{}, want: broken},
