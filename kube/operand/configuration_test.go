@@ -60,6 +60,8 @@ func TestInjectConfigurationAddsOnlyWhatInjectDoes(t *testing.T) {
 	for _, step := range []func(){
 		func() {},
 		func() { options.CA, options.Merge.Image = operand.CAEverywhere, "wayout:2" },
+		func() { config.TrustedCA, options.Relay = nil, &operand.RelayOptions{Image: "wayout:2"} },
+		func() { options.Relay.Image = "wayout:3" },
 		func() { config, options = proxy.Config{}, operand.InjectOptions{} },
 	} {
 		step()

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -242,3 +243,34 @@ func TestInjectedEnvironmentServesAPlainGoProgram(t *testing.T) {
 		t.Errorf("want no error, no proxy for the API server, and the system's roots kept; got %s, %v", out, err)
 	}
 }
+
+func TestZeroOptionsServeEveryClient(t *testing.T) {
+	l := Join(t)
+	clients, dir := l.defaultClients()
+	var env []string
+	template := restrictedTemplate()
+	secret := l.inject(&template, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "companion"}},
+		proxy.Config{HTTPSProxy: l.Get("SQUID_MIMIC"), NoProxy: "fd00::/64", TrustedCA: []byte(l.Read("bump-ca.crt"))},
+		operand.InjectOptions{})
+	files := l.TempDir()
+	paths := strings.NewReplacer("/etc/wayout/ca", files, "$(WAYOUT_POD_IP)", "fd00::7")
+	for _, item := range template.Spec.Volumes[0].Secret.Items {
+		path := filepath.Join(files, item.Path)
+		l.Check(os.MkdirAll(filepath.Dir(path), 0o700))
+		l.Check(os.WriteFile(path, []byte(paths.Replace(string(secret.Data[item.Key]))), 0o600))
+	}
+	for _, v := range template.Spec.Containers[0].Env {
+		env = append(env, v.Name+"="+kubeletReferences.ReplaceAllString(paths.Replace(v.Value), "10.0.0.9"))
+	}
+	for _, c := range clients {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			out, err := runWith(dir, append([]string{"PATH=" + c.path + ":/usr/bin:/bin"}, env...), "sh", "-c", c.command)
+			if err != nil || !strings.Contains(out, c.want) {
+				t.Errorf("%v\n%s", err, out)
+			}
+		})
+	}
+}
+
+var kubeletReferences = regexp.MustCompile(`\$\(\w+\)`)
