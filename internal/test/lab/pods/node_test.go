@@ -12,6 +12,7 @@ import (
 )
 
 func TestClientsImageHasWorkingClients(t *testing.T) {
+	t.Parallel()
 	l := lab.Join(t)
 	pod := l.Namespace().Start(lab.Template(l.ClientsImage()))
 	env := []string{"env", "http_proxy=" + l.Get("TINYPROXY"), "NODE_USE_ENV_PROXY=1", "sh", "-c"}
@@ -35,6 +36,7 @@ func TestClientsImageHasWorkingClients(t *testing.T) {
 }
 
 func TestDeploymentIsReachedByItsServiceName(t *testing.T) {
+	t.Parallel()
 	l := lab.Join(t)
 	ns := l.Namespace()
 	ns.Kubectl(fmt.Sprintf(`
@@ -64,6 +66,7 @@ spec:
 }
 
 func TestWayoutImageRunsInARestrictedPod(t *testing.T) {
+	t.Parallel()
 	l := lab.Join(t)
 	ns, image := l.Namespace(), l.WayoutImage()
 	template := lab.Template(image)

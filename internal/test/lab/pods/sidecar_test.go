@@ -50,6 +50,7 @@ func withRelay(l lab.Lab, ns lab.Namespace, template corev1.PodTemplateSpec) cor
 
 // TestOperatorsPodWithTheRelay starts one pod, so each step builds on those before it.
 func TestOperatorsPodWithTheRelay(t *testing.T) {
+	t.Parallel()
 	l := lab.Join(t)
 	s := newShop(l, l.Namespace())
 	pod := s.deploy("operand", withRelay(l, s.ns, s.clients()))

@@ -38,6 +38,7 @@ func startEchoPod(l lab.Lab) lab.Pod {
 }
 
 func TestStreams(t *testing.T) {
+	t.Parallel()
 	pod := startEchoPod(lab.Join(t))
 	lab.EachRoute(t, func(l lab.Lab, name string, _ *proxy.Router, config *rest.Config) {
 		at := func(path string) *url.URL {
