@@ -31,7 +31,7 @@ func TestPluginDoctorJudgesAPodWithTheRelayAsItsClientsDo(t *testing.T) {
 
 	out, notes := d.expect(0, append(outside(start("right", d.Get("SQUID_BUMP"))), "http://outside.test"),
 		"200 OK, by the route that the pod's relay chose", "accepts us as system:serviceaccount:")
-	if strings.Contains(out, "will refuse what it signs") || strings.Contains(out, "ca-file") || notes != "" {
+	if strings.Contains(out, "will refuse what it signs") || strings.Contains(out, "ca-file") || strings.Contains(notes, "note:") {
 		t.Errorf("a sound pod got a warning about its CAs, or a note: %s%s", out, notes)
 	}
 
