@@ -110,12 +110,3 @@ func FollowerRules() (cluster []rbacv1.PolicyRule, namespaced map[string][]rbacv
 	}
 	return append(cluster, topology), namespaced
 }
-
-// Read returns the rules of [ReadSettings].
-func Read(ctx context.Context, config *rest.Config, warn func(error)) (*proxy.Rules, error) {
-	read, _, err := reader.Read(ctx, config, options, warn)
-	if err != nil {
-		return nil, err
-	}
-	return read.Rules, nil
-}
