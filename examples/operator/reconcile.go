@@ -16,6 +16,7 @@ import (
 	"github.com/wayout/wayout/kube"
 	"github.com/wayout/wayout/kube/operand"
 	"github.com/wayout/wayout/proxy"
+	"github.com/wayout/wayout/proxy/dialect"
 )
 
 type reconciler struct {
@@ -91,6 +92,7 @@ func (r *reconciler) deploy(ctx context.Context, shares *ShareDriver, config *co
 	deployment := r.driverDeployment()
 	injection, err := operand.Inject(&deployment.Spec.Template, &companion, r.router.Load(), operand.InjectOptions{
 		Containers: []string{"driver"},
+		Runtime:    dialect.Go, // the small form, since the driver runs nothing else
 		Merge:      &operand.MergeOptions{Image: r.wayoutImage, Cloud: "openstack", ConfigMap: config, Credentials: credentials},
 	})
 	if err != nil {
