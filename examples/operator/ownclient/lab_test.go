@@ -114,7 +114,7 @@ func (c *cluster) expect(generation int64, https string) {
 	deployment, companion := c.stored()
 	var got, want []string
 	for _, v := range deployment.Spec.Template.Spec.Containers[0].Env {
-		if v.ValueFrom != nil {
+		if v.ValueFrom != nil && v.ValueFrom.SecretKeyRef != nil {
 			v.Value = string(companion.Data[v.ValueFrom.SecretKeyRef.Key])
 		}
 		if name := strings.ToLower(v.Name); name == "http_proxy" || name == "https_proxy" {
