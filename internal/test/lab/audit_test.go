@@ -140,12 +140,19 @@ func TestAuditListsByPagesAndAsksForEachObjectOnce(t *testing.T) {
 	checkAuditRequests(l, 520)
 }
 
+// podWithoutRelay gets variables alone, so a new password leaves it stale.
+func podWithoutRelay() *corev1.Pod {
+	pod := hookPod()
+	metav1.SetMetaDataLabel(&pod.ObjectMeta, "wayout.dev/relay", "disabled")
+	return pod
+}
+
 func TestAuditListsTheWebhooksStalePods(t *testing.T) {
 	settings := hookSettings(t)
 	r := installHook(t, settings)
 	r.start().register()
 	namespace := r.namespace(true)
-	old := r.create(namespace, hookPod())
+	old := r.create(namespace, podWithoutRelay())
 	if found := r.Audit("-n", namespace).Findings; len(found) > 0 {
 		t.Errorf("a pod that was just injected has %+v", found)
 	}
@@ -153,7 +160,7 @@ func TestAuditListsTheWebhooksStalePods(t *testing.T) {
 	settings["httpsProxy"] = strings.Replace(hookProxy, hookPassword, "second-password", 1)
 	r.setSettings(settings)
 	r.await("the companion to follow", func() bool { return string(r.companion(namespace).Data["https_proxy"]) == settings["httpsProxy"] })
-	r.create(namespace, hookPod())
+	r.create(namespace, podWithoutRelay())
 	found := r.Audit("-n", namespace).Findings
 	if len(found) != 1 || found[0].Code != "proxy-stale" || found[0].Name != old.Name {
 		t.Errorf("only %s is stale, but the findings are %+v", old.Name, found)
@@ -165,7 +172,7 @@ func TestAuditFollowsARunningContainersPassword(t *testing.T) {
 	r := installHook(t, settings)
 	r.start().register()
 	namespace := r.namespace(true)
-	pod, pods := r.create(namespace, hookPod()), r.Admin().CoreV1().Pods(namespace)
+	pod, pods := r.create(namespace, podWithoutRelay()), r.Admin().CoreV1().Pods(namespace)
 	// This lab has no kubelet, so the test reports each start.
 	start := func(at time.Time, restarts int32) {
 		running := corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(at)}}
