@@ -12,6 +12,7 @@ import (
 	"github.com/wayout/wayout/cmd/internal/containerfiles"
 	"github.com/wayout/wayout/cmd/wayout/internal/environ"
 	"github.com/wayout/wayout/internal/files"
+	"github.com/wayout/wayout/internal/sidecar"
 	"github.com/wayout/wayout/internal/trust"
 	"github.com/wayout/wayout/internal/truststore"
 )
@@ -48,7 +49,7 @@ func caFileWarnings(env environ.List, view containerfiles.View) []Warning {
 	}
 	dirs := filepath.SplitList(env.Get("SSL_CERT_DIR"))
 	for _, dir := range dirs {
-		if dir == "" || len(dirs) > 1 && slices.Contains(systemCertDirs, dir) {
+		if dir == "" || len(dirs) > 1 && slices.Contains(filepath.SplitList(sidecar.SystemDirs), dir) {
 			continue
 		}
 		if _, err := readCertDir(view, dir, anyName); err != nil {
