@@ -27,8 +27,8 @@ certificate. The webhook always runs in the namespace wayout-system.
 Into a pipe, that namespace is left out if the cluster has it already, so that
 kubectl delete keeps it and your Secret wayout-proxy. A file always gets it.
 
-Injected pods run the same image as their relay, so every namespace that opts in
-must be able to pull it.`,
+Injected pods run the same image as their relay, so they must be able to pull it.
+If you give the webhook a pull secret, a pod that lacks it gets variables alone.`,
 		Example: `  # Install or upgrade
   kubectl wayout manifests --image registry.example.com/wayout:v1 | kubectl apply -f -
 

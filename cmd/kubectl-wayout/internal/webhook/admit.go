@@ -166,7 +166,7 @@ func (a admission) decide(ctx context.Context) verdict {
 
 func (a admission) inject(ctx context.Context, in inputs) (_ podinject.Result, err error) {
 	plan := in.snapshot.plan
-	if a.namespace.GetLabels()[inject.RelayLabel] == inject.RelayDisabled {
+	if a.namespace.GetLabels()[inject.RelayLabel] == inject.RelayDisabled || a.missingPullSecret(in.snapshot) != "" {
 		if plan, err = plan.Alone(); err != nil {
 			return podinject.Result{}, err
 		}
@@ -197,6 +197,9 @@ func verdictOf(err error) verdict {
 // webhook's for as long as it has a revision.
 func (a admission) admitted(result podinject.Result, current *snapshot) verdict {
 	v := verdict{outcome: outcomeInjected, patch: result.Patch, omissions: explainLogin(result.Omissions, a.whyNoRelay(current))}
+	if name := a.missingPullSecret(current); name != "" && result.Revision != "" {
+		v.omissions = append(v.omissions, pullOmission(name))
+	}
 	marked := isMarked(a.pod)
 	switch {
 	case result.Revision != "" && !marked:
@@ -222,6 +225,8 @@ func (a admission) whyNoRelay(current *snapshot) string {
 		return "the cluster has no native sidecars"
 	case a.namespace.GetLabels()[inject.RelayLabel] == inject.RelayDisabled:
 		return "its namespace has " + label
+	case a.missingPullSecret(current) != "":
+		return "it lacks the image's pull secret"
 	}
 	return "it has " + label
 }

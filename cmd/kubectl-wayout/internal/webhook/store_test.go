@@ -28,6 +28,7 @@ type fakeStore struct {
 	mu       sync.Mutex
 	secrets  map[secretID]*corev1.Secret
 	pods     []*corev1.Pod // of "shop"
+	replicas []*corev1.Pod // the webhook's own
 	optedOut map[string]bool
 	services []inject.Service
 	newest   []inject.Service // the watch has not told of these
@@ -123,8 +124,11 @@ func (s *fakeStore) namespace(name string) metav1.Object {
 	if !s.optedOut[name] {
 		labels[cluster.InjectLabel] = cluster.Enabled
 	}
-	if name == "plain" {
+	switch name {
+	case "plain":
 		labels[inject.RelayLabel] = inject.RelayDisabled
+	case "pulling":
+		labels[inject.RelayLabel] = cluster.RelayEnabled
 	}
 	return &metav1.ObjectMeta{Name: name, Labels: labels}
 }
@@ -154,10 +158,8 @@ func (s *fakeStore) listServices(_ context.Context, namespace string) ([]inject.
 
 func (s *fakeStore) eachPod(_ context.Context, namespace string, visit func(*corev1.Pod)) error {
 	defer s.call("pods")()
-	for _, pod := range s.pods {
-		if namespace == "shop" {
-			visit(pod)
-		}
+	for _, pod := range map[string][]*corev1.Pod{"shop": s.pods, cluster.Namespace: s.replicas}[namespace] {
+		visit(pod)
 	}
 	return nil
 }

@@ -16,6 +16,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -66,6 +67,7 @@ type Webhook struct {
 	secrets     *secrets
 	owners      *lru.Cache // see [Webhook.firstSeen]
 	draining    atomic.Bool
+	pullSecrets atomic.Pointer[cluster.PullSecrets] // nil while they are being read
 
 	ordinary, large *lane
 	held            *room[*call]
@@ -97,6 +99,7 @@ func (w *Webhook) connect(settings settingsSource, certificate certificateSource
 	w.store = store
 	w.snapshots = &snapshots{source: settings, relayImage: relayImage, log: w.log, onError: w.reporter(taskSettings)}
 	w.secrets = newSecrets(store, w.snapshots, w.metrics, w.log)
+	w.pullSecrets.Store(new(cluster.PullSecrets))
 	w.owners = lru.New(knownOwners)
 	w.ordinary, w.large = newLane(ordinaryTurns, ordinaryTurns/2), newLane(1, 1)
 	w.held = &room[*call]{capacity: maxHeld}
@@ -123,6 +126,10 @@ func (w *Webhook) Serve(ctx context.Context, reviews, health net.Listener, drain
 
 	reviewServer, healthServer := w.newServer(w.reviewHandler(), maxReviewConns), w.newServer(w.healthHandler(), maxHealthConns)
 	reviewServer.TLSConfig = &tls.Config{GetCertificate: w.certificate.GetCertificate}
+	if podName, err := os.Hostname(); err == nil && w.snapshots.relayImage != "" {
+		w.pullSecrets.Store(nil)
+		running.Go(func() { w.readPullSecrets(tasksCtx, podName) })
+	}
 	pruner := newPruner(w.secrets)
 	jobs := []func() error{
 		func() error { return reviewServer.ServeTLS(reviews, "", "") },
@@ -210,6 +217,8 @@ func (w *Webhook) serveReady(rw http.ResponseWriter, _ *http.Request) {
 		http.Error(rw, errNoSettings.Error(), http.StatusServiceUnavailable)
 	case w.certificate.NotAfter().IsZero():
 		http.Error(rw, "the webhook has no serving certificate yet; see its log", http.StatusServiceUnavailable)
+	case w.pullSecrets.Load() == nil:
+		http.Error(rw, "the webhook has not read its own pod yet; see its log", http.StatusServiceUnavailable)
 	case !hasServices:
 		http.Error(rw, "the webhook has not listed the Services yet; see its log", http.StatusServiceUnavailable)
 	default:
