@@ -112,7 +112,7 @@ type auditor struct {
 	report *report
 
 	preview   bool
-	addsRelay func() bool // whether the webhook does
+	addsRelay func() (bool, cluster.PullSecrets) // whether the webhook does, and what a pod needs to pull it
 
 	settings    func() *settings // nil if they could not be read
 	settingsErr error            // why not
@@ -140,7 +140,7 @@ func newAuditor(ctx context.Context, config *rest.Config, options Options) (*aud
 		}
 		return found
 	})
-	a.addsRelay = sync.OnceValue(func() bool { return a.readAddsRelay(ctx) })
+	a.addsRelay = sync.OnceValues(func() (bool, cluster.PullSecrets) { return a.readAddsRelay(ctx) })
 	a.allServices = sync.OnceValues(func() (serviceIndex, error) { return a.listServices(ctx, metav1.NamespaceAll) })
 	a.addresses = sync.OnceValue(func() []reader.Entry { return readAddresses(ctx, config, a.report) })
 	a.apiService = sync.OnceValues(func() (*corev1.Service, error) {

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -22,9 +23,11 @@ import (
 
 // This file makes, in memory, the pods and Secrets that the webhook would make.
 
+var relayImageFlag = regexp.MustCompile(`--relay-image[ =](\S+)`)
+
 // readAddsRelay reports whether the webhook gives pods the relay. One that is not
 // installed yet will, as its manifests have it.
-func (a *auditor) readAddsRelay(ctx context.Context) bool {
+func (a *auditor) readAddsRelay(ctx context.Context) (bool, cluster.PullSecrets) {
 	var deployment appsv1.Deployment
 	body, err := a.core.RESTClient().Get().AbsPath("/apis/apps/v1/namespaces", cluster.Namespace, "deployments", cluster.WebhookName).
 		SetHeader("Accept", "application/json").DoRaw(ctx)
@@ -37,11 +40,15 @@ func (a *auditor) readAddsRelay(ctx context.Context) bool {
 			f.Fix = "install it before you label a namespace"
 		}
 		a.report.addForCluster("webhook", f)
-		return true
+		return true, nil
 	}
-	return slices.ContainsFunc(deployment.Spec.Template.Spec.Containers, func(c corev1.Container) bool {
-		return strings.Contains(strings.Join(slices.Concat(c.Command, c.Args), " "), "--relay-image")
-	})
+	pod := &deployment.Spec.Template.Spec
+	for _, c := range pod.Containers {
+		if flag := relayImageFlag.FindStringSubmatch(strings.Join(slices.Concat(c.Command, c.Args), " ")); flag != nil {
+			return true, cluster.PullSecretsOf(pod, flag[1])
+		}
+	}
+	return false, nil
 }
 
 // previewPlan returns the plan that the webhook would start from in this namespace.
@@ -50,7 +57,8 @@ func (n *namespace) previewPlan() (*inject.Plan, error) {
 	if err != nil {
 		n.report.addForCluster("namespaces", unreadable("no namespace is taken to have the label "+inject.RelayLabel, err))
 	}
-	return n.settings().plan(n.addsRelay() && labels[inject.RelayLabel] != inject.RelayDisabled)
+	addsRelay, _ := n.addsRelay()
+	return n.settings().plan(addsRelay && labels[inject.RelayLabel] != inject.RelayDisabled)
 }
 
 // plannedSecret returns what the webhook would keep in a Secret of this name, or nil.
@@ -127,7 +135,11 @@ func (n *namespace) previewPod(pod *corev1.Pod) (*corev1.Pod, []Finding) {
 	made := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec, Status: pod.Status}
 	made.Status.InitContainerStatuses, made.Status.ContainerStatuses = nil, nil
 	change.Problem = "a new pod would get " + n.describeInjection(made)
-	if made.Annotations[inject.RecordAnnotation] != "" {
+	switch labels, _ := n.labels(); {
+	case made.Annotations[inject.RecordAnnotation] == "":
+	case labels[cluster.InjectLabel] == cluster.Enabled:
+		change.Fix = "the namespace has opted in already; without --preview, audit names the pods to make anew"
+	default:
 		change.Fix = fmt.Sprintf("to have that, label the namespace %s=%s and make the pod anew", cluster.InjectLabel, cluster.Enabled)
 	}
 	return made, append(describeOmissions(omissions), change)
@@ -136,6 +148,10 @@ func (n *namespace) previewPod(pod *corev1.Pod) (*corev1.Pod, []Finding) {
 // inject changes a template as the webhook would.
 func (n *namespace) inject(template *corev1.PodTemplateSpec) ([]inject.Omission, error) {
 	plan, err := n.previewPlan()
+	labels, _ := n.labels() // previewPlan reports a failure
+	if _, pullSecrets := n.addsRelay(); err == nil && pullSecrets.LackedBy(&template.Spec, labels) {
+		plan, err = plan.Alone()
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -218,9 +218,11 @@ func TestPreviewJudgesPodsAsTheWebhookWouldMakeThem(t *testing.T) {
 		alone = "a new pod would get the proxy by variables alone and the cluster's CAs, for main"
 		gets  = "info would-change"
 	)
+	private := []corev1.LocalObjectReference{{Name: "registry"}}
 	for _, test := range []struct {
 		name, args, label, pod, container string
-		want, says                        string
+		optIn, want, says                 string
+		pullSecrets                       []corev1.LocalObjectReference
 	}{
 		{name: "the relay", container: `args: ["http://app"]`, want: gets, says: relay},
 		{name: "a webhook with none", args: "--listen", container: `args: ["repo:8081", "sender.mail:80"]`, want: gets, says: alone},
@@ -237,11 +239,14 @@ func TestPreviewJudgesPodsAsTheWebhookWouldMakeThem(t *testing.T) {
 			name: "roots of its own", container: `env: [{name: REQUESTS_CA_BUNDLE, value: /own}]`,
 			want: "warning ca-missing, " + gets + ", info would-omit", says: relay,
 		},
+		{name: "no pull secret", pullSecrets: private, want: gets, says: alone},
+		{name: "the pull secret", pullSecrets: private, pod: `spec: {imagePullSecrets: [{name: registry}]}`, want: gets, says: relay},
+		{name: "opted in", optIn: "enabled", want: gets, says: "has opted in already"},
 		{name: "refused", pod: `spec: {volumes: [{name: wayout-ca}]}`, want: "error would-refuse", says: `a volume "wayout-ca" of its own`},
 		{name: "Windows", pod: `spec: {os: {name: windows}}`, want: gets + ", info proxy-missing", says: "leave it as it is"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			namespace := shop("")
+			namespace := shop(test.optIn)
 			namespace.Labels[inject.RelayLabel] = test.label
 			args := "--relay-image"
 			if test.args != "" {
@@ -251,7 +256,7 @@ func TestPreviewJudgesPodsAsTheWebhookWouldMakeThem(t *testing.T) {
 				"apiVersion": "apps/v1", "kind": "Deployment",
 				"metadata": metav1.ObjectMeta{Namespace: cluster.Namespace, Name: cluster.WebhookName},
 				"spec": map[string]any{"template": corev1.PodTemplateSpec{Spec: corev1.PodSpec{
-					Containers: []corev1.Container{{Args: []string{args, "x"}}},
+					Containers: []corev1.Container{{Image: "x", Args: []string{args, "x"}}}, ImagePullSecrets: test.pullSecrets,
 				}}},
 			}
 			config := serve(t, "", someServices(with(pod(), test.pod, test.container), namespace, webhook, settingsVia(authProxy))...)
@@ -259,7 +264,7 @@ func TestPreviewJudgesPodsAsTheWebhookWouldMakeThem(t *testing.T) {
 			if diff := cmp.Diff(test.want, codes(found)); diff != "" {
 				t.Error(diff)
 			}
-			if !slices.ContainsFunc(found, func(f Finding) bool { return strings.Contains(f.Problem, test.says) }) {
+			if !slices.ContainsFunc(found, func(f Finding) bool { return strings.Contains(f.Problem+f.Fix, test.says) }) {
 				t.Errorf("no finding says %q", test.says)
 			}
 		})
