@@ -7,6 +7,9 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
 
 	engine "github.com/wayout/wayout/internal/inject"
 )
@@ -117,7 +120,9 @@ func (r *Result) injectWorkload(w *workload, keys revisionKeys, around engine.Su
 		return err
 	}
 	for _, omission := range injection.Omissions {
-		r.addOmission(omission, w)
+		if omission.Code != engine.OmissionJavaLogin || w.showsJava() {
+			r.addOmission(omission, w)
+		}
 	}
 	w.companion.secret, w.companion.defaults = injection.Secret, cmp.Or(injection.Defaults, w.companion.defaults)
 	if len(injection.Patch) == 0 {
@@ -133,6 +138,11 @@ func (r *Result) injectWorkload(w *workload, keys revisionKeys, around engine.Su
 	}
 	// The patch stands in for what it adds, and is a little larger.
 	return r.checkSize(w.String(), w.Object, injection.Patch)
+}
+
+func (w *workload) showsJava() bool {
+	containers := slices.Concat(w.pod.Spec.InitContainers, w.pod.Spec.Containers)
+	return slices.ContainsFunc(containers, func(c corev1.Container) bool { return engine.ShowsJava(&c) })
 }
 
 func (r *Result) addOmission(omission engine.Omission, w *workload) {
