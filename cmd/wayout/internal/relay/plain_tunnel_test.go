@@ -153,3 +153,22 @@ func TestRefusedProtocolIsResetAndLogged(t *testing.T) {
 		t.Errorf("logged %q", line)
 	}
 }
+
+func TestProxyThatOnlyTunnels(t *testing.T) {
+	f := newFixture(t)
+	f.network.Serve("outside.test:80", nil, http.HandlerFunc(describeRequest))
+	f.plain.Screen = func(string, string) int {
+		if all := f.plain.Requests(); all[len(all)-1].Method != http.MethodConnect {
+			return http.StatusMethodNotAllowed
+		}
+		return http.StatusOK
+	}
+	c := f.open(f.head("http", "CONNECT outside.test:80") + "POST /a HTTP/1.1\r\nhost: outside.test\r\ncontent-length: 2\r\n\r\nhi")
+	c.response(200)
+	got := []string{f.rest(c.response(200).Body)}
+	c.send("GET /b HTTP/1.1\r\nhost: outside.test\r\n\r\n")
+	got = append(got, f.rest(c.response(200).Body))
+	if diff := cmp.Diff([]string{"outside.test /a hi", "outside.test /b "}, got); diff != "" {
+		t.Error(diff)
+	}
+}

@@ -133,6 +133,8 @@ func (r *Relay) carry(c *clientConn, carrier carrier) (again bool, err error) {
 	switch {
 	case err != nil:
 		return false, r.report(err)
+	case req.Method != http.MethodConnect && c.origin != "":
+		return r.forward(ctx, c, req, in, tunnelFallback{t, t.DialPlain})
 	case req.Method != http.MethodConnect:
 		return r.forward(ctx, c, req, in, t)
 	}
