@@ -22,8 +22,7 @@ import (
 const (
 	podRootsFile = addedCADir + "/" + sidecar.RootsFile
 
-	// podCertDirs is read by OpenSSL, and so by curl and Python, and by Go. Each also keeps
-	// its default bundle, but for httpx, which finds the image's roots in the other directories.
+	// podCertDirs is read by OpenSSL, and so by Python, and by Go. They find the image's roots in the other directories.
 	podCertDirs = addedCADir + "/" + sidecar.SystemDirs
 
 	// maxHashed bounds the CAs that a Secret's volume shows under their hashed names.
@@ -62,6 +61,9 @@ func (p *Plan) addRoots(certs []*x509.Certificate) error {
 	// Java finds a store's type by itself. If told ours, Java 8 could not open a program's own JKS.
 	p.hasRoots, p.java.trust = true, []string{"-Djavax.net.ssl.trustStore=" + addedCADir + "/" + sidecar.JavaFile}
 	p.addVariable("SSL_CERT_DIR", podCertDirs)
+	// An image's own value of these would keep curl and httpx from the directories.
+	p.addVariable("SSL_CERT_FILE", podRootsFile)
+	p.addVariable("CURL_CA_BUNDLE", podRootsFile)
 	p.addVariable("GIT_SSL_CAPATH", addedCADir)
 	p.addVariable("NODE_EXTRA_CA_CERTS", addedCADir+"/"+sidecar.ExtraFile)
 	p.addVariable("WGETRC", addedCADir+"/"+sidecar.WgetFile)
@@ -84,9 +86,7 @@ func (p *Plan) addRoots(certs []*x509.Certificate) error {
 		items = append(items, corev1.KeyToPath{Key: key, Path: key})
 	}
 	if hashed := truststore.Directory(certs); len(hashed) > maxHashed {
-		for _, name := range []string{"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO"} {
-			p.addVariable(name, podRootsFile)
-		}
+		p.addVariable("GIT_SSL_CAINFO", podRootsFile)
 	} else {
 		for _, name := range slices.Sorted(maps.Keys(hashed)) {
 			items = append(items, corev1.KeyToPath{Key: CAKey, Path: name})
@@ -157,9 +157,6 @@ func (p *Plan) besideOwnRoots(wanted, own []corev1.EnvVar, roots ownRoots) []cor
 		add("CURL_CA_BUNDLE", file.Value) // curl passes over SSL_CERT_FILE beside SSL_CERT_DIR
 	case hasFile:
 		remove("CURL_CA_BUNDLE", "SSL_CERT_DIR")
-	}
-	if hasDirs && !roots.pem { // only a bundle can bring our CAs
-		add("SSL_CERT_FILE", podRootsFile)
 	}
 	return wanted
 }

@@ -47,7 +47,7 @@ func TestEverywhereMountsThePublicRootsAndTheCA(t *testing.T) {
 		"SSL_CERT_DIR":   "/etc/wayout/ca/:/etc/ssl/certs:/etc/pki/tls/certs:/etc/pki/ca-trust/extracted/pem/directory-hash",
 		"GIT_SSL_CAPATH": "/etc/wayout/ca", "NODE_EXTRA_CA_CERTS": "/etc/wayout/ca/ca-bundle.crt", "WGETRC": "/etc/wayout/ca/wgetrc",
 		"REQUESTS_CA_BUNDLE": podRoots, "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH": podRoots, "HTTPLIB2_CA_CERTS": podRoots,
-		"NODE_USE_ENV_PROXY": "1",
+		"SSL_CERT_FILE": podRoots, "CURL_CA_BUNDLE": podRoots, "NODE_USE_ENV_PROXY": "1",
 	}, got)
 
 	var files []string
