@@ -23,11 +23,7 @@ var errServerFailure = errors.New("the name server reports a failure")
 // ask adds to r the records of one type for its name, and reports whether that name exists.
 // A [net.Resolver] would hide an alias whose target does not resolve, and ask every name server.
 func (d clusterDNS) ask(ctx context.Context, r *record, kind dnsmessage.Type) (exists bool, err error) {
-	name, err := dnsmessage.NewName(r.name + ".")
-	if err != nil {
-		return false, err
-	}
-	reply, err := d.exchange(ctx, dnsmessage.Question{Name: name, Type: kind, Class: dnsmessage.ClassINET})
+	reply, err := d.exchange(ctx, r.name, kind)
 	if err != nil {
 		return false, err
 	}
@@ -52,7 +48,12 @@ func (d clusterDNS) ask(ctx context.Context, r *record, kind dnsmessage.Type) (e
 }
 
 // exchange sends a question by UDP until it has an answer, or ctx ends.
-func (d clusterDNS) exchange(ctx context.Context, question dnsmessage.Question) (*dnsmessage.Message, error) {
+func (d clusterDNS) exchange(ctx context.Context, whole string, kind dnsmessage.Type) (*dnsmessage.Message, error) {
+	name, err := dnsmessage.NewName(whole + ".")
+	if err != nil {
+		return nil, err
+	}
+	question := dnsmessage.Question{Name: name, Type: kind, Class: dnsmessage.ClassINET}
 	header := dnsmessage.Header{ID: uint16(rand.Uint32()), RecursionDesired: true} //nolint:gosec // It is what package net uses.
 	query, err := (&dnsmessage.Message{Header: header, Questions: []dnsmessage.Question{question}}).Pack()
 	if err != nil {

@@ -30,6 +30,9 @@ type Options struct {
 	ResolvConf, Hosts string             // the files' paths
 	DNSPort           uint16             // of the name server in ResolvConf
 	Resolver          transport.Resolver // looks up the proxy's own name
+
+	Networks []netip.Prefix // the pod is on these, so their private addresses go direct
+	CAFile   string         // the cluster's CA, which vouches for the API server and Services alone
 }
 
 // A Pod knows which hosts are the cluster's. It is safe for concurrent use.
@@ -38,9 +41,12 @@ type Pod struct {
 	hosts     *files.Live[hostsFile] // nil if there is none
 	hostname  string
 	apiServer string
+	networks  []netip.Prefix
+	caFile    string
 
-	names   *cache // of the cluster's DNS
-	proxies *cache // of the system's resolver, so that the proxy is found while DNS is down
+	names     *cache // of the cluster's DNS
+	addresses *cache // the same by address; apart, since its questions may be passed on and hang
+	proxies   *cache // of the system's resolver, so that the proxy is found while DNS is down
 }
 
 // Open reads a pod's files. One that cannot be read counts as empty, as it does for the pod's resolver.
@@ -51,9 +57,11 @@ func Open(options Options) *Pod {
 		dns:       parseResolvConf(string(conf), cmp.Or(options.DNSPort, 53)),
 		hostname:  canonical(hostname),
 		apiServer: canonical(strings.Trim(os.Getenv(apiVariable), "[]")),
+		networks:  options.Networks,
+		caFile:    options.CAFile,
 	}
 	p.hosts, _ = files.OpenLive(cmp.Or(options.Hosts, "/etc/hosts"), parseHosts, func(error) {})
-	p.names = newCache(p.dns.search)
+	p.names, p.addresses = newCache(p.dns.search), newCache(p.dns.lookUpReverse)
 	resolver := cmp.Or[transport.Resolver](options.Resolver, net.DefaultResolver)
 	p.proxies = newCache(func(ctx context.Context, name string) (record, error) {
 		addrs, err := resolver.LookupNetIP(ctx, "ip", name)
@@ -99,6 +107,8 @@ type Verdict struct {
 	// Alias is the target of an ExternalName Service, and takes the host's place on the rules' route.
 	// With Direct as well, that route is for when Addrs cannot be reached.
 	Alias string
+
+	inCluster bool // the cluster's DNS has the host as its own
 }
 
 // Route judges u's host, unless the rules already keep it from every proxy. hasScript says that
@@ -158,8 +168,8 @@ func (p *Pod) find(ctx context.Context, host string) Verdict {
 	if v := p.known(host); v.Direct {
 		return v
 	}
-	if _, err := netip.ParseAddr(host); err == nil {
-		return Verdict{}
+	if addr, err := netip.ParseAddr(host); err == nil {
+		return p.findAddress(ctx, addr)
 	}
 	var r record
 	var err error
@@ -171,7 +181,7 @@ func (p *Pod) find(ctx context.Context, host string) Verdict {
 	case r.alias != "":
 		return Verdict{Why: "the cluster's DNS has " + host + " as an alias of " + r.alias, Alias: r.alias, Addrs: r.addrs}
 	case r.found:
-		return Verdict{Direct: true, Why: "the cluster's DNS has it as " + r.name, Addrs: r.addrs}
+		return Verdict{Direct: true, Why: "the cluster's DNS has it as " + r.name, Addrs: r.addrs, inCluster: true}
 	case p.dns.isClusterName(host):
 		return Verdict{Direct: true, Why: "only the cluster has such names"}
 	case host == "metadata": // Google's nodes search the rest of its name.

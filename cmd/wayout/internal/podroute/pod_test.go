@@ -1,10 +1,14 @@
 package podroute
 
 import (
+	"net/netip"
+	"net/url"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/wayout/wayout/proxy"
 )
 
 // The tests in this file only decide, and dial none of these addresses.
@@ -137,6 +141,62 @@ func TestListGetsWhatItLacks(t *testing.T) {
 		rules, err := c.Extend(compile(t, list))
 		if check(t, err); rules.Config().NoProxy != want {
 			t.Errorf("got %q, want %q", rules.Config().NoProxy, want)
+		}
+	}
+}
+
+func TestAddressesThatTheListLacks(t *testing.T) {
+	for _, tt := range []struct {
+		host, want string
+		questions  int
+	}{
+		{"192.168.1.7", "direct", 0},
+		{"192.168.2.1", "direct", 1},
+		{"100.64.0.1", "direct", 1},
+		{"fd00::1a", "direct", 1},
+		{"192.168.2.2", "rules", 1},
+		{"192.168.2.3", "rules", 1},
+		{"203.0.113.1", "rules", 0},
+	} {
+		c := newCluster(t, usualConf, map[string]string{
+			"1.2.168.192.in-addr.arpa":                         "web.shop.svc.cluster.local",
+			"1.0.64.100.in-addr.arpa":                          "db-0.db.shop.svc.cluster.local",
+			"2.2.168.192.in-addr.arpa":                         "wiki.corp.test",
+			"a.1." + strings.Repeat("0.", 28) + "d.f.ip6.arpa": "six.shop.svc.cluster.local",
+		})
+		c.networks = []netip.Prefix{netip.MustParsePrefix("192.168.1.5/24")}
+		if got := c.route(t, tt.host); got != tt.want || len(c.questions()) != tt.questions {
+			t.Errorf("%+v: got %q after %q", tt, got, c.questions())
+		}
+	}
+}
+
+func TestNdotsPutsTheBareNameFirst(t *testing.T) {
+	for ndots, want := range map[string]string{"1": "rules", "2": "direct 192.0.2.1"} {
+		c := newCluster(t, usualConf+"options ndots:"+ndots, map[string]string{
+			"docker.io.svc.cluster.local": "192.0.2.1", "docker.io": "203.0.113.1", "web.shop.svc.cluster.local": "192.0.2.2",
+		})
+		if diff := cmp.Diff([]string{want, "direct 192.0.2.2"}, []string{c.route(t, "docker.io"), c.route(t, "web.shop")}); diff != "" {
+			t.Errorf("ndots:%s: %s", ndots, diff)
+		}
+	}
+}
+
+func TestClustersCAVouchesOnlyForTheCluster(t *testing.T) {
+	c := newCluster(t, usualConf, map[string]string{
+		"kubernetes.default.svc.cluster.local": "192.0.2.1", "alias.shop.svc.cluster.local": "outside.test 192.168.0.1",
+	})
+	c.caFile, c.apiServer = "ca.crt", "192.0.2.1"
+	rules := compile(t, "listed.test,.svc,192.0.2.1")
+	pt := &podTransport{pod: c.Pod, router: new(proxy.Router)}
+	pt.router.Store(rules)
+	for host, want := range map[string]bool{
+		"192.0.2.1": true, "kubernetes.default": true, "kubernetes.default.svc": true,
+		"outside.test": false, "listed.test": false, "git.corp.test": false, "alias": false,
+	} {
+		u := &url.URL{Scheme: "https", Host: host}
+		if got := pt.needsClusterCA(u, c.Route(t.Context(), rules, false, u)); got != want {
+			t.Errorf("%s: got %v", host, got)
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/net/dns/dnsmessage"
@@ -12,23 +13,29 @@ import (
 	"github.com/wayout/wayout/internal/hostport"
 )
 
-// A clusterDNS is the part of a pod's resolver that stays inside the cluster. It asks only for
+// A clusterDNS is the part of a pod's resolver that stays inside the cluster. It searches only for
 // whole names under the cluster's domain, which the cluster's server answers by itself.
 type clusterDNS struct {
 	server   netip.AddrPort // the first; those that dnsConfig adds may be outside
 	domain   string         // empty if the pod does not use the cluster's DNS
 	suffixes []string       // of the search path, without the node's
+	ndots    int            // a name with so many dots is tried bare before the search path
 }
 
-// parseResolvConf ignores ndots. That only says whether the bare name is tried before the search
-// path or after it, and behind a proxy the bare name seldom resolves.
 func parseResolvConf(text string, port uint16) (d clusterDNS) {
 	var path []string
+	d.ndots = 1
 	for line := range strings.Lines(strings.ToLower(strings.TrimPrefix(text, "\ufeff"))) {
 		switch words := strings.Fields(line); {
 		case len(words) < 2:
 		case words[0] == "search", words[0] == "domain":
 			path = words[1:]
+		case words[0] == "options":
+			for _, option := range words[1:] {
+				if count, ok := strings.CutPrefix(option, "ndots:"); ok {
+					d.ndots, _ = strconv.Atoi(count) // The C library takes what is no number for 0 too.
+				}
+			}
 		case words[0] == "nameserver" && !d.server.IsValid():
 			if addr, err := netip.ParseAddr(words[1]); err == nil {
 				d.server = netip.AddrPortFrom(addr, port)
@@ -113,11 +120,27 @@ func (d clusterDNS) search(ctx context.Context, host string) (_ record, failure 
 	for _, done := range results {
 		r := <-done
 		if r.found && r.alias != host { // CoreDNS's autopath answers for an outside name with an alias of it.
+			if d.bareNameWins(ctx, host) {
+				return record{}, nil
+			}
 			return r.record, nil
 		}
 		failure = cmp.Or(failure, r.err)
 	}
 	return record{}, failure
+}
+
+// bareNameWins reports whether the pod's resolver finds host outside before it comes to the search path.
+// It is asked only of a name that the cluster has too.
+func (d clusterDNS) bareNameWins(ctx context.Context, host string) bool {
+	if strings.Count(host, ".") < d.ndots || d.isClusterName(host) || isUnder(strings.TrimSuffix(host, "."), d.domain) {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, resendTime)
+	defer cancel()
+	r := record{name: host}
+	_, _ = d.ask(ctx, &r, dnsmessage.TypeA) // After a failure, a resolver goes on to the search path.
+	return r.found
 }
 
 // lookUp finds one whole name. For a name that the cluster lacks, that takes one question.

@@ -80,6 +80,8 @@ func (c *cluster) answer(m *dnsmessage.Message) bool {
 		case word == "..." && q.Type != dnsmessage.TypeCNAME:
 			return false
 		case word == "...":
+		case q.Type == dnsmessage.TypePTR:
+			body = &dnsmessage.PTRResource{PTR: dnsmessage.MustNewName(word + ".")}
 		case err != nil:
 			body = &dnsmessage.CNAMEResource{CNAME: dnsmessage.MustNewName(word + ".")}
 		case addr.Is4() && q.Type == dnsmessage.TypeA:

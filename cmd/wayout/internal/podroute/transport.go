@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"slices"
 	"time"
 
 	"github.com/wayout/wayout/internal/fault"
@@ -44,18 +45,25 @@ func (p *Pod) Wrap(base *http.Transport, router *proxy.Router, options transport
 	if t.direct, err = transport.Wrap(base, router, options); err != nil {
 		return nil, err
 	}
+	if t.cluster = t.direct; p.caFile != "" {
+		options.CAFiles = append(slices.Clip(options.CAFiles), p.caFile)
+		if t.cluster, err = transport.Wrap(base, router, options); err != nil {
+			return nil, err
+		}
+	}
 	for _, via := range t.namedProxies() {
 		go p.proxies.get(context.Background(), via.Hostname()) //nolint:errcheck // DNS may be down by the first request.
 	}
 	return t, nil
 }
 
-// A podTransport picks one of two transports for each request.
+// A podTransport picks a transport for each request.
 type podTransport struct {
 	pod            *Pod
 	router         *proxy.Router
 	hasScript      bool
 	routed, direct *transport.Transport
+	cluster        *transport.Transport // direct, and trusts the cluster's CA too
 	dial           func(ctx context.Context, network, addr string) (net.Conn, error)
 }
 
@@ -67,6 +75,10 @@ func send[T any](
 	ctx context.Context, t *podTransport, u *url.URL, try func(context.Context, *transport.Transport, *url.URL) (T, error),
 ) (T, error) {
 	v := t.pod.Route(ctx, t.router.Load(), t.hasScript, u)
+	if t.needsClusterCA(u, v) {
+		result, err := try(context.WithValue(ctx, verdictKey{}, v), t.cluster, u)
+		return result, t.explain(err, u, v)
+	}
 	if v.Direct {
 		result, err := try(context.WithValue(ctx, verdictKey{}, v), t.direct, u)
 		if e, ok := errors.AsType[*transport.Error](err); !ok || v.Alias == "" || e.Stage != transport.StageDial {
@@ -80,6 +92,18 @@ func send[T any](
 	}
 	result, err := try(ctx, t.routed, target)
 	return result, t.explain(err, u, v)
+}
+
+// needsClusterCA reports whether u is a server of the cluster's that the cluster's CA may vouch for.
+func (t *podTransport) needsClusterCA(u *url.URL, v Verdict) bool {
+	if t.pod.caFile == "" || u.Scheme != "https" || v.Alias != "" {
+		return false
+	}
+	host := canonical(u.Hostname())
+	if v.inCluster || host == t.pod.apiServer || t.pod.dns.isClusterName(host) {
+		return v.Direct || t.router.Load().Route(u).Direct()
+	}
+	return false
 }
 
 func (t *podTransport) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -111,6 +135,7 @@ func (t *podTransport) DialPlain(ctx context.Context, addr string) (net.Conn, er
 func (t *podTransport) CloseIdleConnections() {
 	t.routed.CloseIdleConnections()
 	t.direct.CloseIdleConnections()
+	t.cluster.CloseIdleConnections()
 }
 
 // explain adds a verdict's reason to a failure. The next request asks again, since the Service may be new or have moved.

@@ -107,14 +107,14 @@ func (s *sidecar) start(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	addr := netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), uint16(s.pod.Port)) //nolint:gosec // decodePod has checked it.
-	route := transport.Options{Login: s.login}
+	pod := podroute.Options{ResolvConf: s.path("/etc/resolv.conf"), Hosts: s.path("/etc/hosts"), Networks: podroute.OwnNetworks()}
 	// BusyBox's wget leaves TLS to its proxy, even for the API server.
 	if _, err := trust.ReadBundle(s.path(clusterCA)); err == nil {
-		route.CAFiles = []string{s.path(clusterCA)}
+		pod.CAFile = s.path(clusterCA)
 	}
 	s.service, err = relay.Listen(ctx, addr, relay.Guests{}, s.router, relay.Options{
-		InPod: true, Failures: options.Log, Route: route, MaxClients: options.MaxClients,
-		Pod: podroute.Open(podroute.Options{ResolvConf: s.path("/etc/resolv.conf"), Hosts: s.path("/etc/hosts")}),
+		InPod: true, Failures: options.Log, Route: transport.Options{Login: s.login}, MaxClients: options.MaxClients,
+		Pod: podroute.Open(pod),
 	})
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return fmt.Errorf("%w; declare that port in the container that uses it, and the relay takes another", err)

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/wayout/wayout/internal/files"
 	contract "github.com/wayout/wayout/internal/sidecar"
@@ -87,11 +88,13 @@ func (s *sidecar) applyBundle(name string, c content) (failure error) {
 		if err != nil {
 			var bundle trust.Bundle
 			bundle, err = trust.Decode(c[path])
-			found = bundle.Certs
+			if found = bundle.Certs; err != nil && len(found) == 0 && !utf8.Valid(c[path]) {
+				err = errors.New("a store must be whole, hold only trusted certificates, and have no password or " + javaPassword)
+			}
 		}
 		// A directory may hold other files too.
 		if err != nil && (path == s.path(name) || len(found) > 0) {
-			failure = fmt.Errorf("%s is neither whole certificates nor a Java store with the usual password: %w", filepath.Base(path), err)
+			failure = fmt.Errorf("%s is neither whole certificates nor a usable Java store: %w", filepath.Base(path), err)
 		}
 		certs = append(certs, found...)
 	}

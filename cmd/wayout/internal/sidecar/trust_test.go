@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 
+	"software.sslmate.com/src/go-pkcs12"
+
 	contract "github.com/wayout/wayout/internal/sidecar"
 	"github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/internal/trust"
@@ -99,4 +101,17 @@ func TestMakesAndFollowsTheTrustFiles(t *testing.T) {
 	after, err := os.Stat(p.path(contract.TrustDir, "own"))
 	p.check(err)
 	p.expect("the directory is the one that was mounted", os.SameFile(mounted, after), true)
+}
+
+func TestSaysWhatAJavaStoreNeeds(t *testing.T) {
+	p := newPod(t)
+	certs, err := trust.Parse(simnet.NewCA("java").PEM)
+	p.check(err)
+	store, err := pkcs12.Modern.EncodeTrustStore(certs, "another")
+	p.check(err)
+	p.spec.Trust = map[string][]string{"own": {"/own/0/cacerts"}}
+	p.mount(contract.SettingsDir, secret{contract.SettingsKey: `{"format":1}`})
+	p.mount("/own/0", secret{"cacerts": string(store)})
+	p.restart()
+	p.expectLogged("have no password or changeit", 1)
 }
