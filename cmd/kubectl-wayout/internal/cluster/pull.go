@@ -9,7 +9,7 @@ import (
 	"github.com/wayout/wayout/internal/inject"
 )
 
-// RelayEnabled, as a namespace's [inject.RelayLabel], says that its pods can pull the relay's image.
+// RelayEnabled is the value of [inject.RelayLabel] for a namespace whose pods can pull the image.
 const RelayEnabled = "enabled"
 
 // PullSecrets name the Secrets with which the webhook pulls the relay's image.
