@@ -35,9 +35,10 @@ func ExampleInject() {
 	// Apply injection.Secret, and then the workload.
 
 	for _, v := range template.Spec.Containers[0].Env {
-		if v.Name == "HTTPS_PROXY" {
+		switch v.Name {
+		case "HTTPS_PROXY":
 			fmt.Println(v.Name, "from Secret", v.ValueFrom.SecretKeyRef.Name)
-		} else if v.Name == "NO_PROXY" {
+		case "NO_PROXY":
 			fmt.Println(v.Name, "has 10.0.0.0/8:", strings.Contains(v.Value, "10.0.0.0/8"))
 		}
 	}

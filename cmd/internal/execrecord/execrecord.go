@@ -11,8 +11,12 @@ import (
 
 const (
 	// Variable is set wherever there is a record, to one of the values below.
-	Variable   = "WAYOUT_EXEC"
-	Complete   = "complete"
+	Variable = "WAYOUT_EXEC"
+
+	// Complete says that the record has all of the settings.
+	Complete = "complete"
+
+	// NoPassword says that the proxy's password was left out of the record.
 	NoPassword = "no-password"
 
 	// AddedJava holds the options that exec added to Java's.
