@@ -233,15 +233,20 @@ func (h *history) pass(t try, asked bool) {
 		}
 	}
 	last := h.Proofs[t.Proxy]
-	if len(h.failures(t.Proxy)) > 0 || t.At.Before(last.Began) {
+	if len(h.failures(t.Proxy)) > 0 {
+		return
+	}
+	worked := append(slices.DeleteFunc(last.Worked, func(target string) bool { return target == t.Target }), t.Target)
+	worked = worked[max(0, len(worked)-maxWorked):]
+	if t.At.Before(last.Began) { // A later try has overtaken it, so all that is new is its target.
+		last.Worked = worked
+		h.Proofs[t.Proxy] = last
 		return
 	}
 	asked = asked || last.Asked
 	if h.Proofs == nil {
 		h.Proofs = map[string]proof{}
 	}
-	worked := append(slices.DeleteFunc(last.Worked, func(target string) bool { return target == t.Target }), t.Target)
-	worked = worked[max(0, len(worked)-maxWorked):]
 	h.Proofs[t.Proxy] = proof{Target: t.Target, Began: t.At, Ended: time.Now(), Asked: asked, Worked: worked}
 	h.Turns = slices.DeleteFunc(h.Turns, func(other try) bool { return other.At.Before(t.At) && (asked || other.Place == t.Place) })
 }

@@ -2,6 +2,7 @@ package guard
 
 import (
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -65,4 +66,18 @@ func TestAReplicaSendsOnePasswordAtATime(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestATargetHasWorkedThoughALaterTryOvertookIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		early := try{Place: numbered(1), At: time.Now()}
+		time.Sleep(time.Millisecond)
+		h := history{replicated: true}
+		h.pass(try{Place: usual, At: time.Now()}, true)
+		h.pass(early, true)
+		h.fail(try{Place: early.Place, At: time.Now()})
+		if !h.heldBack(usual) {
+			t.Error("a rejection for a target that has worked is blamed on the target")
+		}
+	})
 }
