@@ -99,3 +99,6 @@ require (
 )
 
 replace github.com/wayout/wayout => ../../..
+
+// The main module's version. Another would have all of client-go compiled, vetted and linted a second time.
+replace golang.org/x/oauth2 => golang.org/x/oauth2 v0.30.0
