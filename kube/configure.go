@@ -54,6 +54,11 @@ type Options struct {
 // their TLS identity is the same. Set Proxy and Dial before the call. It is
 // safe to configure the result again, say for another component.
 func Configure(config *rest.Config, router *proxy.Router, options Options) (*rest.Config, error) {
+	return configure(config, router, options, nil)
+}
+
+// configure is [Configure], with a resource's settings over the router's unless that is nil.
+func configure(config *rest.Config, router *proxy.Router, options Options, resource *resource) (*rest.Config, error) {
 	if config == nil {
 		return nil, fault.Errorf("the rest.Config is nil")
 	}
@@ -66,13 +71,24 @@ func Configure(config *rest.Config, router *proxy.Router, options Options) (*res
 	f := &transportFactory{router: router, options: options.Transport, dial: config.Dial, certFile: config.CertFile}
 	f.report = files.Reporter(f.options.OnReloadError, f.options.Logger)
 	f.options.KeepRoots, f.options.TrustExtraCAs = true, options.TrustExtraCAs
+	f.cache = new(transportCache)
+	ownProxy := false
 	switch {
 	case f.options.Override != nil:
 		out.Proxy = f.options.Override
 	case config.Proxy == nil, sameCode(config.Proxy, http.ProxyFromEnvironment), sameCode(config.Proxy, router.Proxy):
 		out.Proxy = router.Proxy
 	default:
-		f.options.Override = config.Proxy
+		f.options.Override, ownProxy = config.Proxy, true
+	}
+	if resource != nil {
+		f.resource = resource.routerFor(ownProxy)
+		if f.options.Override == nil {
+			out.Proxy = f.resource.Proxy
+		}
+		if !ownProxy && config.Dial == nil {
+			f.cache = &resource.clusters
+		}
 	}
 	f.proxy = out.Proxy
 
@@ -93,13 +109,14 @@ func Configure(config *rest.Config, router *proxy.Router, options Options) (*res
 // A transportFactory makes the transports of every client that comes from one
 // call of [Configure].
 type transportFactory struct {
-	router  *proxy.Router
-	options transport.Options
-	proxy   proxyFunc                   // the config's Proxy, as Configure left it
-	dial    dialFunc                    // the config's Dial
-	caFile  *files.Live[*x509.CertPool] // the config's CAFile, or nil
-	cache   transportCache
-	latest  atomic.Pointer[clientTransport] // the last one that [transportFactory.reuse] kept
+	router   *proxy.Router
+	options  transport.Options
+	proxy    proxyFunc                   // the config's Proxy, as Configure left it
+	dial     dialFunc                    // the config's Dial
+	caFile   *files.Live[*x509.CertPool] // the config's CAFile, or nil
+	resource *proxy.Router               // follows router; nil unless the config is from ConfigFor
+	cache    *transportCache
+	latest   atomic.Pointer[clientTransport] // the last one that [transportFactory.reuse] kept
 
 	report        func(error) // tells OnReloadError and Logger
 	certFile      string      // the config's CertFile, for messages
@@ -128,11 +145,20 @@ func (f *transportFactory) wrap(rt http.RoundTripper) http.RoundTripper {
 		}
 		return f.reuse(f.newClientTransport(t, rt))
 	}
-	t, err := transport.Wrap(rt, f.router, f.options)
+	t, err := f.route(rt)
 	if err != nil {
 		return errorTransport{err}
 	}
 	return t
+}
+
+// route returns a Transport with the settings of base.
+func (f *transportFactory) route(base http.RoundTripper) (*transport.Transport, error) {
+	t, err := transport.Wrap(base, f.router, f.options)
+	if err != nil || f.resource == nil {
+		return t, err
+	}
+	return transport.Wrap(t, f.resource, f.options)
 }
 
 // isRotationWrapper reports whether rt is what client-go, from v0.36, puts

@@ -46,6 +46,7 @@ type Egress struct {
 	config    *rest.Config
 	transport *transport.Transport
 	watcher   *Watcher
+	resources *resourceCache
 
 	hooks sync.Mutex // keeps the calls of OnChange and OnError from overlapping
 
@@ -86,7 +87,7 @@ func (e *Egress) init(config *rest.Config) (err error) {
 			return err
 		}
 	}
-	e.router = proxy.NewRouter(rules)
+	e.router, e.resources = proxy.NewRouter(rules), newResourceCache()
 	e.config, err = Configure(config, e.router, e.options.Client)
 	if err != nil {
 		return err

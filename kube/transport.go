@@ -151,7 +151,7 @@ func (c *clientTransport) newTransport(key transportKey) (*transport.Transport, 
 			return cmp.Or(key.cert, new(tls.Certificate)), nil
 		}
 	}
-	return transport.Wrap(base, c.router, c.options)
+	return c.route(base)
 }
 
 func (c *clientTransport) CloseIdleConnections() {

@@ -21,6 +21,7 @@ func (t *Transport) withCredentials(ctx context.Context, r route) (route, error)
 	via := r.proxyURL()
 	r.user = via.User
 	switch {
+	case !r.inheritsLogin():
 	case t.authFile != nil && !r.overridden:
 		r.user = *t.authFile.Fresh()
 	case t.options.ProxyAuth != nil:

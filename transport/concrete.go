@@ -120,7 +120,7 @@ func (t *Transport) freshTLS() *tls.Config {
 	for _, file := range t.caFiles {
 		file.Fresh()
 	}
-	return t.currentGeneration().tls.target
+	return t.withResource(t.currentGeneration().tls.target, StageTargetTLS)
 }
 
 // checkStillTrusted refuses a verified handshake whose every root was among those

@@ -16,7 +16,6 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/wayout/wayout/internal/hostport"
-	"github.com/wayout/wayout/proxy"
 )
 
 // A dialer takes one connection through the stages of its route.
@@ -37,7 +36,7 @@ func (g *generation) newDialer(r route, network string) *dialer {
 		file.Fresh()
 	}
 	if g.caFilesChanged(d.tls) {
-		d.tls = g.newTLSConfigs((*proxy.Rules)(g.table.Rules))
+		d.tls = g.newTLSConfigs(g.table.Rules)
 	}
 	return d
 }
@@ -80,7 +79,11 @@ func (d *dialer) dialProxy(ctx context.Context, via *url.URL) (net.Conn, error) 
 	if err != nil || via.Scheme != "https" {
 		return conn, err
 	}
-	return d.handshake(ctx, StageProxyTLS, conn, d.tls.proxy, via.Hostname())
+	config := d.tls.proxy
+	if d.route.foreign {
+		config = d.tls.foreignProxy
+	}
+	return d.handshake(ctx, StageProxyTLS, conn, config, via.Hostname())
 }
 
 // runStage runs one step under its time limit. If the step fails or runs out
@@ -158,13 +161,14 @@ func (d *dialer) dialTCP(ctx context.Context, network string, to *url.URL) (conn
 // handshake runs one of the two TLS stages. A failure's hint gets a note on
 // each CA setting that may be to blame.
 func (d *dialer) handshake(ctx context.Context, s Stage, conn net.Conn, config *tls.Config, host string) (*tls.Conn, error) {
+	config = d.withResource(config, s).Clone()
 	if config.ServerName == "" {
-		config = config.Clone()
 		config.ServerName, _ = hostport.ASCIIName(host)
 	}
 	tlsConn := tls.Client(conn, config)
 	failure := asError(d.runStage(ctx, s, d.options.HandshakeTimeout, conn, tlsConn.HandshakeContext))
 	if failure == nil {
+		config.RootCAs = nil // A resource's are a copy of all the roots, which the connection would keep and never use.
 		return tlsConn, nil
 	}
 	if s == StageTargetTLS && d.keepsRoots() && errors.As(failure, new(x509.UnknownAuthorityError)) {

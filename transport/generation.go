@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/wayout/wayout/internal/rules"
-	"github.com/wayout/wayout/proxy"
 )
 
 // maxPools bounds a generation under an Override or a ProxyAuth that keeps changing its answer.
@@ -62,7 +61,7 @@ func (t *Transport) replaceGeneration(old *generation) {
 		return
 	}
 	g := &generation{Transport: t, table: t.router.Table(), login: t.fileLogin(), pools: map[poolKey]*pool{}}
-	g.tls = t.newTLSConfigs((*proxy.Rules)(g.table.Rules))
+	g.tls = t.newTLSConfigs(g.table.Rules)
 	t.generation.Store(g)
 	if old != nil {
 		old.drain(0)

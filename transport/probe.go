@@ -92,7 +92,7 @@ func Probe(ctx context.Context, t *Transport, u *url.URL, options ProbeOptions) 
 func (t *Transport) probe(ctx context.Context, base *http.Transport, table *rules.Table, u *url.URL) (report ProbeReport) {
 	watch := &stopwatch{stage: StageRoute, since: time.Now(), spent: map[Stage]time.Duration{}}
 	fresh := &Transport{
-		router: new(rules.Router), options: t.options, base: base,
+		router: new(rules.Router), options: t.options, base: base, resource: t.resource,
 		ca: t.ca, caFiles: t.caFiles, authFile: t.authFile, dead: t.dead, guardScope: t.guardScope, stopwatch: watch,
 	}
 	fresh.router.SetTable(table)

@@ -42,6 +42,8 @@ type route struct {
 	script     *scriptRoutes // set if Options.PAC chose, so decision only names the list
 	user       *url.Userinfo // the login for the proxy, from withCredentials; nil for none
 	isCheck    bool          // it is that of checkLogin
+	foreign    bool          // a resource chose the proxy, and it is none of the program's own
+	ownLogin   bool          // a resource gave the login
 }
 
 // rulesFor returns the rules that decide for u now.
@@ -57,14 +59,19 @@ func (g *generation) route(req *http.Request) (r route, err error) {
 		return r, errors.New("the URL has no host")
 	case r.url.Scheme != "https" && r.url.Scheme != "http":
 		return r, fmt.Errorf("unsupported protocol scheme %q", r.url.Scheme)
-	case g.options.Override != nil:
+	}
+	named := g.namedUpstream(r.url)
+	if named != nil {
+		r.foreign, r.ownLogin = named.Foreign, named.OwnLogin
+	} else if g.options.Override != nil {
 		r.overridden = true
 		r.override, err = g.options.Override(req)
+		g.markOverride(&r)
 		return r, err
 	}
 	r.rules = (*proxy.Rules)(g.table.For(r.url))
 	r.decision = r.rules.Route(r.url)
-	if g.options.PAC != nil {
+	if g.options.PAC != nil && named == nil {
 		return g.routeByScript(req.Context(), r)
 	}
 	if g.options.Resolver != nil && r.decision.Reason() == proxy.ReasonUnlisted {

@@ -32,6 +32,10 @@ type Transport struct {
 	caFiles  []*files.Live[bundle]
 	authFile *files.Live[*url.Userinfo]
 
+	// These are set if the router is that of one resource, as for kube's HTTPClientFor.
+	parent   *Transport
+	resource *rules.Resource
+
 	// A probe's copy shares these.
 	dead       *deadProxies  // among those of Options.PAC
 	guardScope *rules.Router // transports that have the same share their counts of failed logins, even between proxies
@@ -70,6 +74,9 @@ func Wrap(rt http.RoundTripper, router *proxy.Router, options Options) (*Transpo
 func (t *Transport) init(rt http.RoundTripper) (err error) {
 	if t.router == nil {
 		return errors.New("the router is nil; get one from proxy.RouterFromEnvironment or proxy.NewRouter")
+	}
+	if parent, _ := rt.(*Transport); t.inherit(parent) {
+		return nil
 	}
 	t.base, err = baseOf(rt)
 	if err != nil {
@@ -161,7 +168,7 @@ func (t *Transport) WrappedRoundTripper() http.RoundTripper { return t.view() }
 // view returns an http.Transport with t's settings, current roots and dialer.
 func (t *Transport) view() *http.Transport {
 	view := copySettings(t.base)
-	view.TLSClientConfig = copyTLS(t.currentGeneration().tls.target)
+	view.TLSClientConfig = copyTLS(t.withResource(t.currentGeneration().tls.target, StageTargetTLS))
 	view.DialContext = t.DialContext
 	return view
 }

@@ -10,8 +10,8 @@ import (
 	"slices"
 
 	"github.com/wayout/wayout/internal/files"
+	"github.com/wayout/wayout/internal/rules"
 	"github.com/wayout/wayout/internal/trust"
-	"github.com/wayout/wayout/proxy"
 )
 
 // A bundle is the certificates of one PEM file.
@@ -20,7 +20,8 @@ type bundle = []*x509.Certificate
 // tlsConfigs holds the TLS settings for both ends, made from one version of each CA file.
 type tlsConfigs struct {
 	target, proxy *tls.Config
-	files         []*bundle // the version of each of Transport.caFiles
+	foreignProxy  *tls.Config // for a resource's own proxy, which Options.ProxyTLS is not meant for
+	files         []*bundle   // the version of each of Transport.caFiles
 }
 
 // openCAs parses Options.CA, and reads each of Options.CAFiles for the first time.
@@ -58,7 +59,13 @@ func (t *Transport) keepsRoots() bool {
 
 // newTLSConfigs adds the extra roots, from the rules, the options and the files
 // as last read, to the TLS settings for targets and for the proxy.
-func (t *Transport) newTLSConfigs(rules *proxy.Rules) *tlsConfigs {
+func (t *Transport) newTLSConfigs(current *rules.Rules) *tlsConfigs {
+	trusted := current.Settings().TrustedCA
+	if t.parent != nil {
+		if g := t.parent.currentGeneration(); bytes.Equal(g.table.Rules.Settings().TrustedCA, trusted) {
+			return g.tls
+		}
+	}
 	configs := &tlsConfigs{
 		target: cmp.Or(t.base.TLSClientConfig, new(tls.Config)).Clone(),
 		proxy:  cmp.Or(t.options.ProxyTLS, new(tls.Config)).Clone(),
@@ -69,17 +76,18 @@ func (t *Transport) newTLSConfigs(rules *proxy.Rules) *tlsConfigs {
 		configs.files = append(configs.files, certs)
 		given = append(given, *certs...)
 	}
-	extra, _ := trust.Parse(rules.Config().TrustedCA) // empty, or checked by Compile
+	extra, _ := trust.Parse(trusted) // empty, or checked by Compile
 	extra = append(extra, given...)
 	if !t.keepsRoots() {
 		configs.target.RootCAs = withRoots(configs.target.RootCAs, extra)
 	} else if !t.options.KeepRoots {
 		configs.target.RootCAs = withRoots(configs.target.RootCAs, given)
 	}
-	if configs.proxy.RootCAs == nil {
-		configs.proxy.RootCAs = withRoots(nil, extra)
-	}
 	configs.proxy.NextProtos = []string{"http/1.1"}
+	configs.foreignProxy = &tls.Config{
+		RootCAs: withRoots(nil, extra), NextProtos: configs.proxy.NextProtos, MinVersion: configs.proxy.MinVersion,
+	}
+	configs.proxy.RootCAs = cmp.Or(configs.proxy.RootCAs, configs.foreignProxy.RootCAs)
 	return configs
 }
 

@@ -44,6 +44,11 @@ func (d *dialer) sendConnect(ctx context.Context, conn net.Conn, authorization s
 			req.Header[http.CanonicalHeaderKey(name)] = values
 		}
 	}
+	if d.route.foreign {
+		req.Header = http.Header{"Proxy-Connection": req.Header["Proxy-Connection"]} // Any other may hold a token.
+	} else if d.route.ownLogin {
+		req.Header.Del("Proxy-Authorization")
+	}
 	if authorization != "" {
 		req.Header.Set("Proxy-Authorization", authorization)
 	}

@@ -14,7 +14,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/wayout/wayout/internal/fault"
-	"github.com/wayout/wayout/internal/files"
 	"github.com/wayout/wayout/internal/proxykeys"
 	"github.com/wayout/wayout/internal/rules"
 	"github.com/wayout/wayout/proxy"
@@ -222,22 +221,17 @@ func (r *reader) addCredentials(ctx context.Context, config *proxy.Config) error
 
 // setLogin puts the login from a Secret's data in the URLs, where pods get it too.
 func (r *reader) setLogin(config *proxy.Config, secret Object, data map[string]string) error {
-	password := files.TrimLineEnd(data[proxykeys.Password])
-	if password == "" && (!r.options.Kerberos || !proxykeys.HasKeytab(data)) { // with which the user chooses a principal
-		return fmt.Errorf("%v has no key password", secret)
-	}
+	hasKeytab := r.options.Kerberos && proxykeys.HasKeytab(data) // with which the user chooses a principal
 	for _, text := range []*string{&config.HTTPProxy, &config.HTTPSProxy, &config.AllProxy} {
 		u := parseProxy(*text)
 		if u == nil {
 			continue // it is unset, or the final Compile refuses it by its name
 		}
-		user := cmp.Or(files.TrimLineEnd(data[proxykeys.Username]), u.User.Username())
-		if user == "" {
-			return fmt.Errorf("%v has no key username, and the proxy's URL has no user", secret)
+		user, err := proxykeys.Login(secret.String(), data, u.User, hasKeytab)
+		if err != nil {
+			return err
 		}
-		if u.User = url.UserPassword(user, password); password == "" {
-			u.User = url.User(user)
-		}
+		u.User = user
 		*text = u.String()
 	}
 	return nil

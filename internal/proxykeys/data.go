@@ -40,6 +40,18 @@ var variables = []string{
 // accident: a misspelt proxy key, a login with no proxy, or data with no known
 // key at all. Empty data gives no settings.
 func Environ(source string, data map[string]string) ([]string, error) {
+	known := func(key string) bool {
+		return slices.Contains(variables, variableFor(key)) || key == addressKey || key == bundleKey || key == caKey ||
+			strings.HasSuffix(strings.ToLower(key), "proxy") // which gets an error of its own
+	}
+	if len(data) > 0 && !slices.ContainsFunc(slices.Collect(maps.Keys(data)), known) {
+		return nil, fmt.Errorf("%s has none of the keys httpProxy, httpsProxy, noProxy, address and %s", source, bundleKey)
+	}
+	return environ(source, data)
+}
+
+// environ is [Environ] for data that may hold other settings alone.
+func environ(source string, data map[string]string) ([]string, error) {
 	var environ []string
 	values := map[string]string{} // by upper-case variable
 	stray := ""                   // a key that may be meant for the proxy
@@ -67,13 +79,8 @@ func Environ(source string, data map[string]string) ([]string, error) {
 			}
 		}
 	}
-	_, hasBundle := data[bundleKey]
-	_, hasCA := data[caKey]
 	delete(values, "NO_PROXY")
-	switch {
-	case len(data) > 0 && len(environ) == 0 && !hasBundle && !hasCA:
-		return nil, fmt.Errorf("%s has none of the keys httpProxy, httpsProxy, noProxy, address and %s", source, bundleKey)
-	case len(values) == 0 && stray != "":
+	if len(values) == 0 && stray != "" {
 		return nil, fmt.Errorf("%s has the key %s, and no proxy; expected httpProxy, httpsProxy or address", source, stray)
 	}
 	return environ, nil

@@ -12,6 +12,8 @@ import (
 type Router struct {
 	table atomic.Pointer[Table]
 	doubt atomic.Pointer[func() string]
+
+	overlay *overlay // set for a resource's router, in place of the others
 }
 
 // SetDoubt lets whoever keeps the router current answer [Router.Doubt].
@@ -20,6 +22,9 @@ func (r *Router) SetDoubt(doubt func() string) { r.doubt.Store(&doubt) }
 // Doubt says why the rules may not be the intended ones, or returns "". That is
 // often why a route was wrong, so failures mention it.
 func (r *Router) Doubt() string {
+	if r.overlay != nil {
+		return r.overlay.parent.Doubt()
+	}
 	if doubt := r.doubt.Load(); doubt != nil {
 		return (*doubt)()
 	}
@@ -27,7 +32,12 @@ func (r *Router) Doubt() string {
 }
 
 // Table returns the current table, which is empty until one has been set.
-func (r *Router) Table() *Table { return cmp.Or(r.table.Load(), &emptyTable) }
+func (r *Router) Table() *Table {
+	if r.overlay != nil {
+		return r.overlay.current()
+	}
+	return cmp.Or(r.table.Load(), &emptyTable)
+}
 
 // SetTable replaces the table.
 func (r *Router) SetTable(t *Table) { r.table.Store(t) }

@@ -31,6 +31,10 @@ type Upstream struct {
 	Redacted string   // URL, safe to print
 	Variable string   // the variable that holds URL, or would
 	ListVar  string   // the NO_PROXY variable in force
+
+	// Named says that a [Resource] chose the proxy. Foreign then says that it is none
+	// of the program's own, and OwnLogin that the resource gave the login in URL.
+	Named, Foreign, OwnLogin bool
 }
 
 // These upstreams refuse a call to Route that cannot be answered.
