@@ -1,16 +1,12 @@
 package inject
 
 import (
-	"crypto/x509"
-	"encoding/pem"
 	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/wayout/wayout/internal/sidecar"
-	"github.com/wayout/wayout/internal/trust"
 	"github.com/wayout/wayout/proxy/dialect"
 )
 
@@ -37,24 +33,24 @@ const (
 
 // addCA plans the volume that holds the bundle, and the variables that point to
 // it.
-func (p *Plan) addCA() error {
-	options, bundle := p.options, p.rules.Config().TrustedCA
+func (p *Plan) addCA(d *derived) error {
+	options := p.options
 	if !slices.Contains([]CAMode{"", CAAdd, CAEverywhere, CAReplace, CASkip}, options.CA) {
 		return fmt.Errorf("the CA mode %q is not CAAdd, CAEverywhere, CAReplace or CASkip", options.CA)
 	}
-	if len(bundle) == 0 || options.CA == CASkip && !p.HasRelay() {
+	if !d.hasCA || options.CA == CASkip && !p.HasRelay() {
 		return nil
 	}
-	certs, err := trust.Parse(bundle)
+	bundles, err := d.bundles()
 	if err != nil {
 		return fmt.Errorf("the trusted CA bundle: %w", err)
 	}
 	switch options.CA {
 	case CASkip: // The relay still has to trust an https:// proxy.
-		p.data[CAKey] = canonicalPodBundle(certs)
+		p.addFile(CAKey, bundles.whole().pem)
 		return nil
 	case CAEverywhere:
-		return p.addRoots(certs)
+		return p.addRoots(bundles.extra())
 	}
 
 	dir, file := addedCADir, CAKey
@@ -82,32 +78,20 @@ func (p *Plan) addCA() error {
 			"load "+dir+"/"+file+" in the program, or use CAEverywhere")
 	}
 	p.addVariable("NODE_EXTRA_CA_CERTS", dir+"/"+file)
-	p.addBundle(certs, dir)
+	p.addBundle(bundles.whole(), dir)
 	p.volumes = append(p.volumes, secretVolume(caVolume, "", corev1.KeyToPath{Key: CAKey, Path: file}))
 	return nil
 }
 
 // addBundle stores the CAs, and plans the mount of the volume that shows them. That
 // must list its keys, since the Secret has the proxy's password too.
-func (p *Plan) addBundle(certs []*x509.Certificate, dir string) {
-	p.data[CAKey] = canonicalPodBundle(certs)
-	p.watched["ca"] = p.data[CAKey]
-	p.mounts = append(p.mounts, plannedMount{caVolume, dir, p.options.Containers})
+func (p *Plan) addBundle(b *bundle, dir string) {
+	p.addFile(CAKey, b.pem)
+	p.watched["ca"] = b.watched
+	p.mounts = append(p.mounts, plannedMount{volume: caVolume, path: dir})
 }
 
 // omitCA reports a client that will not trust the mounted bundle.
 func (p *Plan) omitCA(why, advice string) {
 	p.omit(dialect.OmissionTrustedCA, "TrustedCA", advice, "%s", why)
-}
-
-// canonicalPodBundle writes each certificate once, in a fixed order and in PEM
-// that every client reads. A new comment then restarts nothing, and a private
-// key pasted into the bundle reaches no pod.
-func canonicalPodBundle(certs []*x509.Certificate) []byte {
-	blocks := make([]string, len(certs))
-	for i, cert := range certs {
-		blocks[i] = string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert.Raw}))
-	}
-	slices.Sort(blocks)
-	return []byte(strings.Join(slices.Compact(blocks), ""))
 }

@@ -11,6 +11,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -61,6 +62,20 @@ func Key(data map[string][]byte) []byte {
 	return key
 }
 
+// keySeed never leaves the process.
+var keySeed = sync.OnceValue(func() []byte { return Key(nil) })
+
+// companionKey returns a companion's key. For one without, a process always makes the same,
+// since its cache may not yet show the Secret that it has just created.
+func companionKey(companion *corev1.Secret) []byte {
+	if len(companion.Data[RevisionKey]) >= sha256.Size {
+		return Key(companion.Data)
+	}
+	mac := hmac.New(sha256.New, keySeed())
+	mac.Write([]byte(companion.Namespace + "/" + companion.Name))
+	return mac.Sum(nil)
+}
+
 // newCompanion returns the companion as it should be. Of current's data it keeps
 // only the key, so that no password outlives its setting.
 func (p *Plan) newCompanion(current *corev1.Secret) (*corev1.Secret, error) {
@@ -76,8 +91,14 @@ func (p *Plan) newCompanion(current *corev1.Secret) (*corev1.Secret, error) {
 		return nil, fmt.Errorf("the relay's login is in the Secret %q, which the companion Secret would overwrite; "+
 			"give the companion another name", current.Name)
 	}
-	data := p.Data()
-	data[RevisionKey] = Key(current.Data)
+	data := map[string][]byte{RevisionKey: companionKey(current)}
+	for key, value := range p.data {
+		if file := p.files[key]; file != nil {
+			data[key] = file.lend()
+		} else {
+			data[key] = bytes.Clone(value)
+		}
+	}
 	return newSecret(current.Namespace, current.Name, data), nil
 }
 
@@ -107,7 +128,7 @@ func (p *Plan) checkSize() error {
 // merge needs the companion's key, for the revision of its credentials.
 func (p *Plan) checkNeedsNoCompanion() error {
 	var needs []string
-	if slices.ContainsFunc(p.env, func(v corev1.EnvVar) bool { return v.ValueFrom != nil }) {
+	if p.hasLoginVariable() {
 		needs = append(needs, "the proxy's login")
 	}
 	if p.HasRelay() {
@@ -125,17 +146,28 @@ func (p *Plan) checkNeedsNoCompanion() error {
 	return fmt.Errorf("%w for %s; pass one with a namespace and a name", ErrCompanionNeeded, strings.Join(needs, " and "))
 }
 
+func (p *Plan) hasLoginVariable() bool {
+	return slices.ContainsFunc(p.env, func(v corev1.EnvVar) bool { return v.ValueFrom != nil })
+}
+
 // Revision returns a value that changes with what the pods read at their start.
 // It is an HMAC because anyone who can list pods sees it, and could test
 // guesses at a password against a plain hash. Without a companion it is "",
 // since all that the pods read is then in the template. So is an empty plan's.
+//
+// An operator may read its companion from a cache, so its revision takes the key only
+// if it covers something to guess: a login in a variable, or a merge's credentials.
 //
 // Changing this encoding restarts every injected pod.
 func (p *Plan) Revision(companion *corev1.Secret) string {
 	if companion == nil || p.Empty() {
 		return ""
 	}
-	mac := hmac.New(sha256.New, companion.Data[RevisionKey])
+	var key []byte
+	if p.options.Foreign || p.hasLoginVariable() || p.options.Merge != nil {
+		key = companion.Data[RevisionKey]
+	}
+	mac := hmac.New(sha256.New, key)
 	for _, name := range slices.Sorted(maps.Keys(p.watched)) {
 		fmt.Fprintf(mac, "%d:%s%d:%s", len(name), name, len(p.watched[name]), p.watched[name])
 	}

@@ -9,9 +9,5 @@ import (
 func SetPublicRoots(t *testing.T, roots []*x509.Certificate) {
 	old := publicRoots
 	publicRoots = func() []*x509.Certificate { return roots }
-	lastRoots.Store(nil)
-	t.Cleanup(func() {
-		publicRoots = old
-		lastRoots.Store(nil)
-	})
+	t.Cleanup(func() { publicRoots = old })
 }

@@ -416,7 +416,8 @@ func TestInjectRestartsPodsOnlyForAChange(t *testing.T) {
 		{"a CA", func(c *injectCall) { c.config.TrustedCA = injectCA }, true},
 		{"the credentials", func(c *injectCall) { c.options.Merge.Credentials.Data["azure_client_secret"] = []byte("new") }, true},
 		{"the config", func(c *injectCall) { c.options.Merge.ConfigMap.Data["cloud.conf"] = "a: b" }, true},
-		{"a lost key", func(c *injectCall) { c.companion.Data = nil }, true},
+		{"another key", func(c *injectCall) { c.companion.Data["hmac-key"][0]++ }, true},
+		{"a cache's miss", func(c *injectCall) { c.companion.Data = nil }, false},
 		{"the list's spelling", func(c *injectCall) { c.config.NoProxy = "10.* .svc # ours" }, false},
 		{"the source", func(c *injectCall) { c.config.Source = "elsewhere" }, false},
 		{"the bundle's layout", func(c *injectCall) {

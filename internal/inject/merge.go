@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -55,6 +56,7 @@ func (p *Plan) addMerge() error {
 	if !ok {
 		return fmt.Errorf("the config to merge has no key %q; set Merge.ConfigKey, and pass the object with its data", m.ConfigKey)
 	}
+	p.watched, p.volumes, p.inits = maps.Clone(p.watched), slices.Clip(p.volumes), slices.Clip(p.inits) // they were the base plan's
 	p.watched["config"] = config
 	for key, value := range secretData(m.Credentials) {
 		p.watched["credentials/"+key] = value

@@ -9,11 +9,12 @@
 // A plan has one of two forms. With the relay, the variables name a sidecar, which
 // holds the real settings. With variables alone, they name the real proxy.
 //
-// A new thing to inject is one more step in newPlan, in a file of its own.
+// A new thing to inject is one more step in basePlan or newPlan, in a file of its own.
 package inject
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -59,8 +60,9 @@ type Plan struct {
 	inits    []corev1.Container // they run before the pod's own init containers
 	hasRoots bool               // the public roots are mounted too; see roots.go
 
-	data      map[string][]byte // the companion's, but for its key
-	watched   map[string][]byte // what a pod reads once, as it starts; the revision covers it
+	data      map[string][]byte     // the companion's, but for its key
+	files     map[string]*trustFile // those of data that hold certificates
+	watched   map[string][]byte     // what a pod reads once, as it starts; the revision covers it
 	omissions []Omission
 }
 
@@ -70,7 +72,7 @@ type plannedMount struct {
 	containers   []string // empty for all
 }
 
-// NewPlan works out what rules and options give a pod.
+// NewPlan works out what rules and options give a pod. The rules keep most of that work.
 func NewPlan(rules *proxy.Rules, options Options) (*Plan, error) {
 	options.asksForJava = options.Runtime == dialect.Java || options.CA == CAEverywhere && !options.Foreign
 	if options.CA == "" && options.Runtime == "" {
@@ -83,12 +85,21 @@ func NewPlan(rules *proxy.Rules, options Options) (*Plan, error) {
 }
 
 func newPlan(rules *proxy.Rules, options Options, port int) (*Plan, error) {
-	p := &Plan{rules: rules, options: options, port: port, data: map[string][]byte{}, watched: map[string][]byte{}}
+	base, err := basePlan(rules, options, port)
+	if err != nil {
+		return nil, err
+	}
+	p := new(*base)
+	p.options, p.mounts = options, slices.Clone(base.mounts)
+	for i := range p.mounts {
+		p.mounts[i].containers = options.Containers
+	}
 	p.alone = sync.OnceValues(func() (*Plan, error) { return newPlan(rules, options, 0) })
-	for _, step := range []func() error{p.addProxy, p.addCA, p.addMerge, p.checkSize} {
-		if err := step(); err != nil {
-			return nil, err
-		}
+	if err := p.addMerge(); err != nil {
+		return nil, err
+	}
+	if err := p.checkSize(); err != nil {
+		return nil, err
 	}
 	return p, nil
 }

@@ -30,16 +30,15 @@ var alwaysDirect = slices.Concat(podnet.Suffixes, podnet.Metadata)
 func escapeForKubelet(s string) string { return strings.ReplaceAll(s, "$", "$$") }
 
 // addProxy plans the route: to the relay if the plan has one, or else to the proxy.
-func (p *Plan) addProxy() error {
+func (p *Plan) addProxy(settings proxy.Config) error {
 	if err := p.rules.Route(&url.URL{Scheme: "https"}).Err(); err != nil { // as with nil rules
 		return err
 	}
-	settings := p.rules.Config()
 	direct := slices.Concat(alwaysDirect, entryTexts(p.rules))
 	if relay := p.options.Relay; relay != nil {
 		direct = append(direct, relay.Direct...)
 	}
-	settings.TrustedCA, settings.NoProxy = nil, strings.Join(direct, ",")
+	settings.NoProxy = strings.Join(direct, ",")
 	route, err := settings.Compile()
 	if err != nil {
 		return err

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -51,13 +50,11 @@ var hiddenRoots = map[string]string{
 //
 // The revision does not cover the public roots. They change with releases of this
 // package, and an upgrade alone restarts no pod.
-func (p *Plan) addRoots(certs []*x509.Certificate) error {
-	// OpenShift's bundle has the public roots too.
-	certs = slices.DeleteFunc(certs, func(cert *x509.Certificate) bool { return slices.ContainsFunc(publicRoots(), cert.Equal) })
-	if len(certs) == 0 {
+func (p *Plan) addRoots(extra *bundle) error {
+	if extra == nil {
 		return nil
 	}
-	p.addBundle(certs, addedCADir)
+	p.addBundle(extra, addedCADir)
 	// Java finds a store's type by itself. If told ours, Java 8 could not open a program's own JKS.
 	p.hasRoots, p.java.trust = true, []string{"-Djavax.net.ssl.trustStore=" + addedCADir + "/" + sidecar.JavaFile}
 	p.addVariable("SSL_CERT_DIR", podCertDirs)
@@ -76,19 +73,19 @@ func (p *Plan) addRoots(certs []*x509.Certificate) error {
 	}
 	p.addVariable("REQUESTS_CA_BUNDLE", podRootsFile)
 
-	files, err := rootsFiles(p.data[CAKey], certs)
+	files, err := extra.roots()
 	if err != nil {
 		return fmt.Errorf("the trusted CA bundle: %w", err)
 	}
-	maps.Copy(p.data, files)
 	items := []corev1.KeyToPath{{Key: CAKey, Path: CAKey}, {Key: CAKey, Path: sidecar.SystemDirs + "/" + CAKey}}
 	for _, key := range slices.Sorted(maps.Keys(files)) {
+		p.addFile(key, files[key])
 		items = append(items, corev1.KeyToPath{Key: key, Path: key})
 	}
-	if hashed := truststore.Directory(certs); len(hashed) > maxHashed {
+	if hashed := extra.hashed(); len(hashed) > maxHashed {
 		p.addVariable("GIT_SSL_CAINFO", podRootsFile)
 	} else {
-		for _, name := range slices.Sorted(maps.Keys(hashed)) {
+		for _, name := range hashed {
 			items = append(items, corev1.KeyToPath{Key: CAKey, Path: name})
 		}
 	}
@@ -96,28 +93,18 @@ func (p *Plan) addRoots(certs []*x509.Certificate) error {
 	return nil
 }
 
-// lastRoots keeps the latest result of rootsFiles. Encoding the public roots
-// takes milliseconds, which a webhook would otherwise add to each new pod.
-var lastRoots atomic.Pointer[encodedRoots]
-
-type encodedRoots struct {
-	bundle string
-	files  map[string][]byte
-}
-
-// rootsFiles returns the files for a bundle, by key. The caller must not change
-// them.
-func rootsFiles(bundle []byte, extra []*x509.Certificate) (map[string][]byte, error) {
-	if last := lastRoots.Load(); last != nil && last.bundle == string(bundle) {
-		return last.files, nil
-	}
+// rootsFiles returns, by key, the files that have the public roots beside some extra CAs.
+func rootsFiles(extra []*x509.Certificate) (map[string]*trustFile, error) {
 	files, err := truststore.Files(slices.Concat(publicRoots(), extra))
 	if err != nil {
 		return nil, err
 	}
 	files[wgetKey] = []byte(truststore.WgetSetting(podRootsFile))
-	lastRoots.Store(&encodedRoots{string(bundle), files})
-	return files, nil
+	byKey := map[string]*trustFile{}
+	for key, content := range files {
+		byKey[key] = &trustFile{content: content}
+	}
+	return byKey, nil
 }
 
 // isCAVariable reports whether a variable tells some client which CAs to trust.

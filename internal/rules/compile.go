@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/wayout/wayout/internal/redact"
 	"github.com/wayout/wayout/internal/trust"
@@ -56,7 +57,7 @@ func Compile(config Settings) (*Rules, error) {
 			"set it too, unless that is intended")
 	}
 
-	r := &Rules{http: http, https: https, ws: http, other: https, settings: &config, entries: c.parseList()}
+	r := &Rules{http: http, https: https, ws: http, other: https, settings: &config, entries: c.parseList(), derived: new(sync.Map)}
 	if !config.Strict {
 		r.apiServer = c.parseAPIServer()
 	}

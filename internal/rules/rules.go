@@ -9,6 +9,7 @@ import (
 	"errors"
 	"net/url"
 	"slices"
+	"sync"
 )
 
 // Rules are compiled settings. They never change. Nil or zero Rules have no
@@ -21,6 +22,8 @@ type Rules struct {
 	entries   []Entry
 	apiServer Entry
 	findings  []Finding
+
+	derived *sync.Map // see [Derived]
 }
 
 // An Upstream is where a scheme's traffic goes when its host is not listed:
