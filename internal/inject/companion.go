@@ -65,14 +65,20 @@ func Key(data map[string][]byte) []byte {
 // keySeed never leaves the process.
 var keySeed = sync.OnceValue(func() []byte { return Key(nil) })
 
-// companionKey returns a companion's key. For one without, a process always makes the same,
-// since its cache may not yet show the Secret that it has just created.
-func companionKey(companion *corev1.Secret) []byte {
-	if len(companion.Data[RevisionKey]) >= sha256.Size {
-		return Key(companion.Data)
+// keyFor returns a companion's key. One that has none may be a cache's miss, so it gets the
+// key that these rules last saw in it, or else the one that this process always makes for its name.
+func (p *Plan) keyFor(companion *corev1.Secret) []byte {
+	name, seen := companion.Namespace+"/"+companion.Name, derivedFrom(p.rules).keys
+	if key := companion.Data[RevisionKey]; len(key) >= sha256.Size {
+		seen.Add(name, string(key))
+		return bytes.Clone(key)
+	}
+	last, _ := seen.Get(name)
+	if key, ok := last.(string); ok {
+		return []byte(key)
 	}
 	mac := hmac.New(sha256.New, keySeed())
-	mac.Write([]byte(companion.Namespace + "/" + companion.Name))
+	mac.Write([]byte(name))
 	return mac.Sum(nil)
 }
 
@@ -91,7 +97,7 @@ func (p *Plan) newCompanion(current *corev1.Secret) (*corev1.Secret, error) {
 		return nil, fmt.Errorf("the relay's login is in the Secret %q, which the companion Secret would overwrite; "+
 			"give the companion another name", current.Name)
 	}
-	data := map[string][]byte{RevisionKey: companionKey(current)}
+	data := map[string][]byte{RevisionKey: p.keyFor(current)}
 	for key, value := range p.data {
 		if file := p.files[key]; file != nil {
 			data[key] = file.lend()

@@ -156,6 +156,12 @@ func TestACachedCompanionRestartsNoPod(t *testing.T) {
 		want := injectFresh(t, rules, options, stale)
 		expect(t, name+": a hit", want.template, injectFresh(t, rules, options, want.companion).template)
 		expect(t, name+": a miss", want.template, injectFresh(t, rulesWith(t, injectCA), options, nil).template)
+
+		stale.Data["hmac-key"] = bytes.Repeat([]byte("k"), 32) // as an earlier process left it
+		want = injectFresh(t, rules, options, stale)
+		missed := injectFresh(t, rules, options, nil)
+		expect(t, name+": a miss after a hit", want.template, missed.template)
+		expect(t, name+": its key", stale.Data["hmac-key"], missed.companion.Data["hmac-key"])
 	}
 }
 

@@ -10,8 +10,13 @@ import (
 	"github.com/wayout/wayout/proxy"
 )
 
-// maxBases bounds the base plans that one set of rules keeps. To make one again reads no certificate.
-const maxBases = 64
+const (
+	// maxBases bounds the base plans that one set of rules keeps. To make one again reads no certificate.
+	maxBases = 64
+
+	// maxKeys bounds the companions whose keys they remember.
+	maxKeys = 4096
+)
 
 // derived is what is worked out once for a set of rules, and goes away with them.
 type derived struct {
@@ -19,12 +24,13 @@ type derived struct {
 	hasCA    bool
 	bundles  func() (bundles, error)
 	bases    *lru.Cache // from a baseKey to a *Plan
+	keys     *lru.Cache // see [Plan.keyFor]
 }
 
 func derivedFrom(r *proxy.Rules) *derived {
 	return rules.Derived((*rules.Rules)(r), func() *derived {
 		text := (*rules.Rules)(r).Settings().TrustedCA
-		d := &derived{settings: r.Config(), hasCA: len(text) > 0, bases: lru.New(maxBases)}
+		d := &derived{settings: r.Config(), hasCA: len(text) > 0, bases: lru.New(maxBases), keys: lru.New(maxKeys)}
 		d.settings.TrustedCA = nil
 		d.bundles = sync.OnceValues(func() (bundles, error) { return parseBundles(text) })
 		return d

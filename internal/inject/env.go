@@ -120,7 +120,7 @@ func (e *editor) clearOwn(c *corev1.Container, before containerRecord) {
 // variablesBeside returns the planned variables that leave a container's own
 // variables and CAs in force.
 func (e *editor) variablesBeside(own []corev1.EnvVar, roots ownRoots) []corev1.EnvVar {
-	var wanted []corev1.EnvVar
+	wanted := make([]corev1.EnvVar, 0, len(e.env)+len(joinedVariables))
 	for _, v := range e.env {
 		// Clients differ on which letter case wins, so a user's variable claims both.
 		if variableIndex(own, v.Name) < 0 {

@@ -17,7 +17,12 @@ func holdsJavaOptions(v corev1.EnvVar) bool {
 // isInjectedJavaVariable reports whether v has our options and nothing else.
 // If they were joined to an empty variable, a space follows them.
 func isInjectedJavaVariable(v corev1.EnvVar) bool {
-	return holdsJavaOptions(v) && strings.HasSuffix(v.Value, javaEnd) && injectedJavaOptions.FindString(v.Value) == v.Value
+	rest, begins := strings.CutPrefix(v.Value, javaBegin+" ")
+	if !begins || !holdsJavaOptions(v) {
+		return false
+	}
+	_, after, ends := strings.Cut(rest, " "+javaEnd)
+	return ends && after == ""
 }
 
 // restoreJavaOptions takes our options out of a container's own variables.

@@ -12,6 +12,9 @@ import (
 	"sync"
 )
 
+// MaxEntryBytes bounds the entries that go in a variable, well below the 128 KiB that Linux allows one.
+const MaxEntryBytes = 120 << 10
+
 // Rules are compiled settings. They never change. Nil or zero Rules have no
 // settings, and refuse every URL.
 type Rules struct {

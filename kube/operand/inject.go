@@ -134,6 +134,9 @@ var ErrCompanionNeeded = inject.ErrCompanionNeeded
 type Injection struct {
 	// Secret is the companion Secret as it should now be. Apply it before the
 	// workload. It is nil only if the companion was.
+	//
+	// Its values over 8 KiB, which are certificates, are shared with other
+	// injections. Replace such a value, or use DeepCopy, but do not edit its bytes.
 	Secret *corev1.Secret
 
 	// Omissions are the settings that the containers cannot be told. Log them.
@@ -179,12 +182,13 @@ func (i Injection) String() string {
 func (i Injection) MarshalText() ([]byte, error) { return []byte(i.String()), nil }
 
 // Inject makes a pod template follow rules. It makes no API calls, and on an
-// error it leaves the template as it was.
+// error it leaves the template as it was. The rules keep what it works out from
+// them, so later calls cost the same with any CA bundle. Calls may be concurrent.
 //
 // The companion Secret holds what must not be in the template. Pass it as it is
 // in the cluster, or with just a namespace and a name if it does not exist yet.
-// It is not changed. Without its data a new random key is made, which restarts
-// the pods, so do not read it from a cache. Give each template its own, except
+// It is not changed, and may come from a cache: docs/injection.md says how a miss or
+// a stale copy is kept from restarting the pods. Give each template its own, except
 // that those with the same rules and options may share one, if they have no merge
 // or envFrom and all or none get the relay.
 //

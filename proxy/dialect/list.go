@@ -16,12 +16,9 @@ import (
 	"github.com/wayout/wayout/proxy"
 )
 
-// Linux refuses a variable over 128 KiB. The entries stop short of that, to
-// leave room for the targets.
-const (
-	maxListBytes  = 127 << 10
-	maxEntryBytes = 120 << 10
-)
+// Linux refuses a variable over 128 KiB. The entries stop at [rules.MaxEntryBytes],
+// to leave room for the targets.
+const maxListBytes = 127 << 10
 
 // loopbackEntries are what the rules send direct without being told. Every
 // runtime but Go and Java has to have them listed.
@@ -148,7 +145,7 @@ func (t *translator) addSpelled(e *rules.Entry, words []string, partial bool) {
 	if t.runtime == Java {
 		t.recordSpelling(e.Text, words)
 	}
-	if !t.addWords(maxEntryBytes, words) {
+	if !t.addWords(rules.MaxEntryBytes, words) {
 		t.omit(OmissionListTooLong, e.Text, "the list would pass Linux's limit of 128 KiB for a variable")
 	} else if partial {
 		t.omitPartial(e)

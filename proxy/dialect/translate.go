@@ -107,7 +107,7 @@ func Translate(runtime Runtime, r *proxy.Rules, options Options) (Translation, e
 			return Translation{}, err
 		}
 		environ = usual.Environ()
-		t.addWords(maxEntryBytes, javaLoopback)
+		t.addWords(rules.MaxEntryBytes, javaLoopback)
 	}
 	if t.shared {
 		if err := t.keepGiven(); err != nil {

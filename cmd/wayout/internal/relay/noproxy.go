@@ -14,9 +14,6 @@ import (
 	"github.com/wayout/wayout/internal/rules"
 )
 
-// maxList keeps a list below the 128 KiB that Linux allows a variable.
-const maxList = 120 << 10
-
 // clientList returns the command's no_proxy. A client that is told of a proxy by its own settings
 // goes around the relay, and has only this list to keep it from sending listed hosts there.
 //
@@ -33,7 +30,7 @@ func clientList(entries []rules.Entry, ownProxy bool) string {
 		if e.Kind == rules.All {
 			return "*"
 		}
-		if word := clientEntry(e, ownProxy); word != "" && size+len(word) < maxList {
+		if word := clientEntry(e, ownProxy); word != "" && size+len(word) < rules.MaxEntryBytes {
 			words, size = append(words, word), size+len(word)+1
 		}
 	}
