@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"weak"
 
 	"k8s.io/client-go/rest"
@@ -67,7 +68,8 @@ type resource struct {
 	// resource: each of its transports does, and each open connection its transport.
 	router    rules.Router
 	transport *transport.Transport
-	clusters  transportCache // for ConfigFor
+	clusters  transportCache                // for ConfigFor
+	compiled  atomic.Pointer[resourceRules] // for RulesFor
 }
 
 // routerFor returns the router for a config of ConfigFor, which may have a proxy of its own.
