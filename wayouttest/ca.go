@@ -3,6 +3,7 @@ package wayouttest
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"slices"
 
 	"github.com/wayout/wayout/internal/simnet"
 )
@@ -19,6 +20,11 @@ type CA struct {
 func NewCA(name string) *CA {
 	issuer := simnet.NewCA(name)
 	return &CA{PEM: issuer.PEM, Pool: issuer.Pool.Clone(), issuer: issuer}
+}
+
+// clone returns a CA with the same key, whose fields a test may change.
+func (ca *CA) clone() *CA {
+	return &CA{PEM: slices.Clone(ca.PEM), Pool: ca.Pool.Clone(), issuer: ca.issuer}
 }
 
 // Issue returns a certificate for one or more names or IP addresses, which suits

@@ -7,6 +7,9 @@
 // those servers. [Proxy.Check] then says whether the right hosts were reached, and
 // whether any client tried to go around the proxy.
 //
+// In a program that is partly ported, [Options.SetEnvironment] lets the clients
+// pass that follow the environment's variables, as http.DefaultClient does.
+//
 // As in net/http/httptest, no function takes a *testing.T, and one that cannot
 // listen or is misused panics.
 package wayouttest

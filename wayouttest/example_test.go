@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log"
 	"net/http"
+	"os"
 	"strings"
 	"testing"
 
@@ -98,11 +99,32 @@ func ExampleProxy_Check() {
 		log.Fatal(err)
 	}
 
-	if resp, err := http.Get(keystone.URL); err == nil {
+	forgotten := &http.Client{Transport: &http.Transport{}}
+	if resp, err := forgotten.Get(keystone.URL); err == nil {
 		resp.Body.Close()
 	}
 	fmt.Println(p.Check("keystone.test"))
 	// Output: wayouttest: a client went around the proxy, and dialled keystone.test; build it with the proxy's settings
+}
+
+// A program that is partly ported passes if its other clients follow the environment's
+// variables. Its TestMain starts with NewProxy(Options{SetEnvironment: true}).Close().
+func ExampleOptions_setEnvironment() {
+	p := wayouttest.NewProxy(wayouttest.Options{RequirePassword: true, SetEnvironment: true})
+	defer p.Close()
+	keystone := p.Serve("keystone.test", fakeKeystone)
+	updates := p.Serve("updates.test", fakeKeystone)
+
+	if err := logIn(proxy.FromEnviron(os.Environ()), keystone.URL); err != nil {
+		log.Fatal(err)
+	}
+	resp, err := http.Get(updates.URL) // not yet ported
+	if err != nil {
+		log.Fatal(err)
+	}
+	resp.Body.Close()
+	fmt.Println(p.Check("keystone.test", "updates.test"))
+	// Output: <nil>
 }
 
 // An operator learns the proxy from its cluster, which it reaches directly.

@@ -23,7 +23,7 @@ func avoidMachineProxy() {
 	} {
 		// An error means that net/http would send nothing.
 		via, _ := http.ProxyFromEnvironment(&http.Request{URL: target})
-		if via != nil {
+		if via != nil && !runningDispatcher().isAt(via) {
 			panic("wayouttest: net/http has already read this machine's proxy settings, and would send the test's hosts to that proxy; " +
 				"add " + madeUpHosts + " to NO_PROXY, or call NewProxy(Options{}).Close() in TestMain")
 		}
@@ -42,7 +42,7 @@ var loadNetHTTPSettings = sync.OnceFunc(func() {
 })
 
 // setVariable sets a variable, and returns a function that undoes it. A failure
-// shows in the check that avoidMachineProxy makes afterwards.
+// shows when the caller asks net/http for a route.
 func setVariable(name, value string) (restore func()) {
 	old, wasSet := os.LookupEnv(name)
 	_ = os.Setenv(name, value)

@@ -29,6 +29,18 @@ type Options struct {
 	// Intercept makes clients see certificates from the proxy's own CA in place
 	// of the servers', as behind a proxy that inspects TLS.
 	Intercept bool
+
+	// SetEnvironment makes the process a pod that has the proxy in its variables,
+	// so that a client may follow those and still pass [Proxy.Check]: http.DefaultClient,
+	// any user of http.ProxyFromEnvironment, or a child process. Until Close, it sets
+	// [Proxy.Environ], and SSL_CERT_FILE to the servers' CA, which stands for the public
+	// ones. An intercepting proxy's CA is not in that file.
+	//
+	// Go reads the variables and the roots once, so call
+	// NewProxy(Options{SetEnvironment: true}).Close() first in TestMain. From then on,
+	// net/http's default route leads only to loopback and to the tests' servers.
+	// NewProxy panics if it is too late, or if another such proxy is open.
+	SetEnvironment bool
 }
 
 // A Proxy is an HTTP proxy on loopback, with a made-up network on each side.
@@ -47,24 +59,45 @@ type Proxy struct {
 	address   string
 	login     *url.Userinfo // nil if the proxy is open
 
-	// A program can dial what is inside, and the proxy what is outside.
-	inside, outside simnet.Network
+	setsEnvironment bool
+	unregister      func()
+
+	inside    simnet.Network // what a program can dial
+	followers clients        // those that net/http routes by the variables
+	others    clients        // those that come to the proxy's own address
 
 	mu       sync.Mutex
-	servers  map[string]*traffic // by the name that Serve was given
-	targets  map[string]*traffic // the same, by each host:port at which they answer
-	mistakes []string            // what clients did wrong, for Check
+	names    map[string]string // the servers', by each host:port at which they answer
+	mistakes []string          // what clients did wrong, for Check
+}
+
+// clients are one kind of the proxy's clients. Each kind has its own listeners
+// for the servers, so that one's success does not hide the other's failure.
+type clients struct {
+	subject string              // starts a sentence about one of them
+	network simnet.Network      // what the proxy can dial for them
+	servers map[string]*traffic // by the name that Serve was given; Proxy.mu guards it
 }
 
 // NewProxy starts a proxy. The caller should call Close when finished.
 //
-// net/http reads HTTPS_PROXY and its kin once in a process. NewProxy makes it do
-// so now, and exempts the made-up hosts, so that a client such as
-// http.DefaultClient takes them to no proxy at all. It panics if net/http has
-// already chosen a proxy for them.
+// net/http reads HTTPS_PROXY and its kin once in a process, and NewProxy makes it do
+// so now. Without [Options.SetEnvironment] it exempts the made-up hosts, so that a client
+// such as http.DefaultClient does not take them to the machine's proxy. It panics if
+// net/http has already chosen that proxy for them.
 func NewProxy(options Options) *Proxy {
-	avoidMachineProxy()
-	p := &Proxy{serversCA: NewCA("wayouttest servers"), servers: map[string]*traffic{}, targets: map[string]*traffic{}}
+	p := &Proxy{
+		setsEnvironment: options.SetEnvironment,
+		followers:       clients{subject: "a client that follows the environment's variables", servers: map[string]*traffic{}},
+		others:          clients{subject: "a client", servers: map[string]*traffic{}},
+		names:           map[string]string{},
+	}
+	if options.SetEnvironment {
+		p.serversCA = startDispatcher().ca.clone()
+	} else {
+		avoidMachineProxy()
+		p.serversCA = NewCA("wayouttest servers")
+	}
 	p.CA = p.serversCA
 	if options.Intercept {
 		p.CA = NewCA("wayouttest intercepting proxy")
@@ -72,7 +105,9 @@ func NewProxy(options Options) *Proxy {
 	if options.RequirePassword {
 		p.login = url.UserPassword("wayouttest", rand.Text())
 	}
-	p.address = (&simnet.Proxy{Network: &p.outside, Screen: p.screen}).Start("")
+	screen := func(target, userPassword string) int { return p.screen(&p.others, target, userPassword) }
+	p.address = (&simnet.Proxy{Network: &p.others.network, Screen: screen}).Start("")
+	p.unregister = p.register()
 	return p
 }
 
@@ -80,18 +115,20 @@ func NewProxy(options Options) *Proxy {
 // for running handlers, whose requests it cancels. Check and Hosts still work.
 func (p *Proxy) Close() {
 	p.inside.Close()
-	p.outside.Close()
+	p.others.network.Close()
+	p.followers.network.Close()
+	p.unregister()
 }
 
 // String returns the proxy's URL without its login.
 func (p *Proxy) String() string { return "http://" + p.address }
 
 // screen returns the proxy's answer to a request for host:port, and records a refusal.
-func (p *Proxy) screen(target, userPassword string) int {
+func (p *Proxy) screen(from *clients, target, userPassword string) int {
 	host, _, _ := net.SplitHostPort(target)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	server := p.targets[target]
+	server := from.servers[p.names[target]]
 	switch {
 	case p.login != nil && userPassword != p.login.String():
 		// This is no mistake yet: some clients log in only when they are asked to.
@@ -102,10 +139,10 @@ func (p *Proxy) screen(target, userPassword string) int {
 	case target == loginCheck:
 		return http.StatusBadGateway
 	case inCluster(host):
-		p.noteMistake("a client sent %s to the proxy, but it is inside the cluster and must go direct", target)
+		p.noteMistake("%s sent %s to the proxy, but it is inside the cluster and must go direct", from.subject, target)
 		return http.StatusForbidden
 	case server == nil:
-		p.noteMistake("a client asked the proxy for %s, but no Server is there", target)
+		p.noteMistake("%s asked the proxy for %s, but no Server is there", from.subject, target)
 		return http.StatusBadGateway
 	}
 	server.admitted = true

@@ -122,9 +122,6 @@ func TestProxyConnectsOnlyToItsServers(t *testing.T) {
 
 func TestClientThatGoesAroundIsCaughtBesideOneThatDoesNot(t *testing.T) {
 	for name, direct := range map[string]func(*wayouttest.Proxy, *wayouttest.Server) string{
-		"the default transport": func(_ *wayouttest.Proxy, s *wayouttest.Server) string {
-			return get(http.DefaultTransport, s.URL)
-		},
 		"a transport that trusts the server": func(_ *wayouttest.Proxy, s *wayouttest.Server) string {
 			return get(&http.Transport{TLSClientConfig: &tls.Config{RootCAs: s.CA.Pool}}, s.URL)
 		},

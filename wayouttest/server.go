@@ -1,6 +1,7 @@
 package wayouttest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,20 +47,28 @@ func (p *Proxy) Serve(name string, handler http.Handler) *Server {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.servers[name] != nil {
+	if p.others.servers[name] != nil {
 		panic(fmt.Sprintf("wayouttest: %s is already served", name))
 	}
-	server := &traffic{name: name}
-	p.servers[name] = server
 
 	// The URL's real port has only this listener. The proxy takes the URL elsewhere.
-	direct := p.outside.Listen("", func(net.Conn) { p.noteBypass(name) })
+	direct := p.others.network.Listen("", func(net.Conn) { p.noteBypass(name) })
 	_, port, _ := net.SplitHostPort(direct)
 	address := net.JoinHostPort(thisHost, port)
 	for _, target := range []string{address, name + ":443", name + ":80"} {
-		p.targets[target] = server
+		p.names[target] = name
 	}
+	p.serveTo(&p.others, name, address, handler)
+	if p.setsEnvironment {
+		p.serveTo(&p.followers, name, address, handler)
+	}
+	return &Server{URL: "https://" + address, CA: p.serversCA}
+}
 
+// serveTo starts a server's listeners for one kind of client. The caller holds p.mu.
+func (p *Proxy) serveTo(to *clients, name, address string, handler http.Handler) {
+	server := new(traffic)
+	to.servers[name] = server
 	recorded := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		p.mu.Lock()
 		server.reached = true
@@ -68,10 +77,9 @@ func (p *Proxy) Serve(name string, handler http.Handler) *Server {
 	})
 	// To a client, interception is a certificate from another CA. The tunnel's
 	// far end shows that certificate itself, which saves encrypting twice.
-	secure := p.outside.Serve(address, p.CA.issuer.Server(name, thisHost), recorded)
-	p.outside.Alias(name+":443", secure.Listener.Addr().String())
-	p.outside.Serve(name+":80", nil, recorded)
-	return &Server{URL: "https://" + address, CA: p.serversCA}
+	secure := to.network.Serve(address, p.CA.issuer.Server(name, thisHost), recorded)
+	to.network.Alias(name+":443", secure.Listener.Addr().String())
+	to.network.Serve(name+":80", nil, recorded)
 }
 
 // ServeAPI starts a stand-in for the cluster's API server, which the proxy refuses
@@ -118,8 +126,5 @@ func (p *Proxy) Dial(ctx context.Context, network, address string) (net.Conn, er
 func (p *Proxy) nameOf(target string) string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if server := p.targets[target]; server != nil {
-		return server.name
-	}
-	return target
+	return cmp.Or(p.names[target], target)
 }

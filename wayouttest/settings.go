@@ -18,18 +18,23 @@ func (p *Proxy) URL() string {
 // for proxy.FromEnviron: HTTP_PROXY, HTTPS_PROXY, NO_PROXY, KUBERNETES_SERVICE_HOST
 // and KUBERNETES_SERVICE_PORT. NO_PROXY lists only .svc and .cluster.local.
 //
-// A test can also set them in its own process, with t.Setenv. http.DefaultClient
-// still does not find the proxy, since net/http read the variables in [NewProxy].
 // The lower-case names are there too, to replace any that the machine has.
+//
+// [Options.SetEnvironment] sets them in the test's own process. So can t.Setenv,
+// but http.DefaultClient does not see those: net/http reads them only once.
 func (p *Proxy) Environ() []string {
+	return append(proxyVariables(p.URL()),
+		"KUBERNETES_SERVICE_HOST="+apiServer.Addr().String(),
+		"KUBERNETES_SERVICE_PORT="+strconv.Itoa(int(apiServer.Port())))
+}
+
+func proxyVariables(proxyURL string) []string {
 	return []string{
-		"HTTP_PROXY=" + p.URL(),
-		"HTTPS_PROXY=" + p.URL(),
+		"HTTP_PROXY=" + proxyURL,
+		"HTTPS_PROXY=" + proxyURL,
 		"NO_PROXY=" + noProxy,
-		"http_proxy=" + p.URL(),
-		"https_proxy=" + p.URL(),
+		"http_proxy=" + proxyURL,
+		"https_proxy=" + proxyURL,
 		"no_proxy=" + noProxy,
-		"KUBERNETES_SERVICE_HOST=" + apiServer.Addr().String(),
-		"KUBERNETES_SERVICE_PORT=" + strconv.Itoa(int(apiServer.Port())),
 	}
 }

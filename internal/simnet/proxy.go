@@ -27,6 +27,9 @@ type Proxy struct {
 	// the status that refuses it, or 200.
 	Screen func(target, userPassword string) int
 
+	// Choose, if set, gives the network that has a target, in place of Network.
+	Choose func(target string) *Network
+
 	mu       sync.Mutex
 	requests []*http.Request
 }
@@ -99,7 +102,11 @@ func (p *Proxy) open(target, credentials string) (net.Conn, int) {
 	case slices.Contains(p.Deny, target):
 		return nil, http.StatusForbidden
 	}
-	far, err := p.Network.dialAlias(context.Background(), target)
+	network := p.Network
+	if p.Choose != nil {
+		network = p.Choose(target)
+	}
+	far, err := network.dialAlias(context.Background(), target)
 	if err != nil {
 		return nil, http.StatusBadGateway
 	}
