@@ -50,8 +50,7 @@ var (
 // writes nothing if neither object nor the cluster's copy, its status aside, has
 // changed since this Client last applied it.
 func (c *Client) Apply(ctx context.Context, object runtime.Object) (Outcome, error) {
-	result, err := c.apply(ctx, "applying", object, c.ownerID)
-	return result.outcome, err
+	return c.applyUnlessSettled(ctx, "applying", object, c.ownerID)
 }
 
 // Adopt is [Client.Apply], but also takes the object if it belongs to from.
@@ -60,7 +59,18 @@ func (c *Client) Apply(ctx context.Context, object runtime.Object) (Outcome, err
 // not set are removed. In a container to which [Inject] gave a proxy, the proxy
 // variables are taken too, whoever set them.
 func (c *Client) Adopt(ctx context.Context, object runtime.Object, from Owner) (Outcome, error) {
-	result, err := c.apply(ctx, "adopting", object, from.id())
+	return c.applyUnlessSettled(ctx, "adopting", object, from.id())
+}
+
+func (c *Client) applyUnlessSettled(ctx context.Context, verb string, object runtime.Object, fromID string) (Outcome, error) {
+	target, err := c.locate(verb, object)
+	if err != nil {
+		return "", err
+	}
+	if c.isSettled(ctx, target, object) {
+		return Unchanged, nil
+	}
+	result, err := c.apply(ctx, verb, target, object, fromID)
 	return result.outcome, err
 }
 
@@ -72,15 +82,12 @@ type applyResult struct {
 
 // apply does the work of Apply and Adopt. It may take the object from the owner
 // with the id fromID. The verb is for errors.
-func (c *Client) apply(ctx context.Context, verb string, object runtime.Object, fromID string) (applyResult, error) {
-	target, err := c.locate(verb, object)
-	if err != nil {
-		return applyResult{}, err
-	}
+func (c *Client) apply(ctx context.Context, verb string, target objectTarget, object runtime.Object, fromID string) (applyResult, error) {
 	desired, err := c.desiredState(target, object)
 	if err != nil {
 		return applyResult{}, wrapError(verb, target.Ref, err)
 	}
+	c.settle(target, object, nil)
 	var result applyResult
 	err = retryOnConflict(ctx, func() error {
 		live, err := target.resource.Get(ctx, target.Name, metav1.GetOptions{})
@@ -94,6 +101,7 @@ func (c *Client) apply(ctx context.Context, verb string, object runtime.Object, 
 	if err != nil {
 		return applyResult{}, wrapError(verb, target.Ref, err)
 	}
+	c.settle(target, object, result.object)
 	return result, nil
 }
 
@@ -104,7 +112,7 @@ func (c *Client) apply(ctx context.Context, verb string, object runtime.Object, 
 func (c *Client) create(ctx context.Context, target objectTarget, desired *unstructured.Unstructured) (applyResult, error) {
 	desired.SetUID("")
 	desired.SetResourceVersion("1")
-	_, appliedBefore := c.applied.Load(target.Ref)
+	_, appliedBefore := c.memory.applied.Load(target.Ref)
 	created, err := c.forceApply(ctx, target, desired)
 	if err != nil {
 		return applyResult{}, withholdSecret(target.Ref, err)
@@ -180,7 +188,7 @@ func (c *Client) forceApply(
 		return nil, err
 	}
 	if !c.isDryRun() {
-		c.applied.Store(target.Ref, c.recordOf(desired, result))
+		c.memory.applied.Store(target.Ref, c.recordOf(desired, result))
 	}
 	return result, nil
 }
@@ -188,7 +196,7 @@ func (c *Client) forceApply(
 // isApplied reports whether this Client's last apply sent desired, and left the
 // object as live is.
 func (c *Client) isApplied(target objectTarget, desired, live *unstructured.Unstructured) bool {
-	last, ok := c.applied.Load(target.Ref)
+	last, ok := c.memory.applied.Load(target.Ref)
 	return ok && last == c.recordOf(desired, live)
 }
 

@@ -15,11 +15,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/dynamic"
 	clientscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/restmapper"
 
@@ -49,6 +51,15 @@ type ClientOptions struct {
 	// Secret or a ConfigMap; a function of your own decides for those too.
 	UndoAdditions func(manager string) bool
 
+	// Cache, if set, reads an object from the operator's cache, such as that of a
+	// controller-runtime manager. An apply that has nothing to do then sends no request.
+	//
+	// The Client only checks that the cache has the version that it last saw, and
+	// otherwise asks the API server. So the cache may lag, lack the object or fail, and
+	// need not copy it. Another's edit is repaired once the cache has it, so reconcile on
+	// this cache's events. into has the Go type of the object that is being applied.
+	Cache func(ctx context.Context, key types.NamespacedName, into Object) error
+
 	// Dynamic, if set, makes every request, and the rest.Config is unused and
 	// may be nil. It needs a Mapper, and must do server-side apply, which
 	// client-go's dynamic fake does not; package operandtest has one that does.
@@ -60,11 +71,19 @@ type ClientOptions struct {
 // for the life of the process, so that it can report [Restored] and skip writes
 // that would change nothing.
 type Client struct {
-	owner   Owner
-	ownerID string
-	options ClientOptions
-	dryRun  []string  // as in the API's options: empty, or metav1.DryRunAll
-	applied *sync.Map // the applyRecord of each Ref that was applied, and not deleted since
+	owner    Owner
+	ownerID  string
+	options  ClientOptions
+	metadata metadata.Interface // nil with ClientOptions.Dynamic
+	dryRun   []string           // as in the API's options: empty, or metav1.DryRunAll
+	memory   *clientMemory
+}
+
+// A clientMemory holds, by Ref, what is known of each object that was applied, and not deleted since.
+type clientMemory struct {
+	applied      sync.Map // its applyRecord
+	settled      sync.Map // its settlement
+	revisionKeys sync.Map // a companion's random key
 }
 
 // NewClient returns a Client for owner. It sends nothing, and does not change
@@ -73,20 +92,21 @@ type Client struct {
 // The User-Agent is that of [kube.Options], followed by the instance and the
 // owner's id, so that an audit log tells any two owners apart.
 func NewClient(config *rest.Config, owner Owner, options ClientOptions) (*Client, error) {
+	options.Scheme = cmp.Or(options.Scheme, clientscheme.Scheme)
+	c := &Client{owner: owner, ownerID: owner.id(), options: options, memory: new(clientMemory)}
 	switch {
 	case config == nil && options.Dynamic == nil:
 		return nil, fault.Errorf("the rest.Config is nil")
 	case owner.Program == "":
 		return nil, fault.Errorf("the Owner needs a Program")
 	case options.Dynamic == nil:
-		if err := options.connect(config, owner); err != nil {
+		if err := c.connect(config); err != nil {
 			return nil, err
 		}
 	case options.Mapper == nil:
 		return nil, fault.Errorf("ClientOptions.Dynamic needs a Mapper")
 	}
-	options.Scheme = cmp.Or(options.Scheme, clientscheme.Scheme)
-	return &Client{owner: owner, ownerID: owner.id(), options: options, applied: new(sync.Map)}, nil
+	return c, nil
 }
 
 // DryRun returns a Client that reports what c would do, and changes nothing.
@@ -104,9 +124,9 @@ func (c *Client) DryRun() *Client {
 
 func (c *Client) isDryRun() bool { return len(c.dryRun) > 0 }
 
-// connect fills in Dynamic, and Mapper if it is nil, from config.
-func (o *ClientOptions) connect(config *rest.Config, owner Owner) error {
-	agent, err := ownerUserAgent(config.UserAgent, owner)
+// connect makes the API clients, and the Mapper if it is nil, from config.
+func (c *Client) connect(config *rest.Config) error {
+	agent, err := ownerUserAgent(config.UserAgent, c.owner)
 	if err != nil {
 		return err
 	}
@@ -117,11 +137,15 @@ func (o *ClientOptions) connect(config *rest.Config, owner Owner) error {
 	if err != nil {
 		return fault.Errorf("%w", err)
 	}
-	o.Dynamic, err = dynamic.NewForConfigAndClient(config, httpClient)
+	c.options.Dynamic, err = dynamic.NewForConfigAndClient(config, httpClient)
 	if err != nil {
 		return fault.Errorf("%w", err)
 	}
-	if o.Mapper == nil {
+	c.metadata, err = metadata.NewForConfigAndClient(config, httpClient)
+	if err != nil {
+		return fault.Errorf("%w", err)
+	}
+	if c.options.Mapper == nil {
 		// Discovery takes no context, so it needs a limit of its own.
 		limited := *httpClient
 		limited.Timeout = cmp.Or(limited.Timeout, 30*time.Second)
@@ -129,7 +153,7 @@ func (o *ClientOptions) connect(config *rest.Config, owner Owner) error {
 		if err != nil {
 			return fault.Errorf("%w", err)
 		}
-		o.Mapper = restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(kinds))
+		c.options.Mapper = restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(kinds))
 	}
 	return nil
 }

@@ -26,6 +26,7 @@ func (c *Client) Delete(ctx context.Context, object runtime.Object) (deleted boo
 // deleteOwned deletes an object if it is this owner's at the moment of
 // deletion.
 func (c *Client) deleteOwned(ctx context.Context, target objectTarget) (deleted bool, err error) {
+	c.settle(target, nil, nil)
 	err = retryOnConflict(ctx, func() error {
 		live, err := target.resource.Get(ctx, target.Name, metav1.GetOptions{})
 		switch {
@@ -50,7 +51,8 @@ func (c *Client) deleteOwned(ctx context.Context, target objectTarget) (deleted 
 		return false, wrapError("deleting", target.Ref, err)
 	}
 	if !c.isDryRun() {
-		c.applied.Delete(target.Ref)
+		c.memory.applied.Delete(target.Ref)
+		c.memory.revisionKeys.Delete(target.Ref)
 	}
 	return deleted, nil
 }

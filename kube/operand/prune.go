@@ -74,7 +74,9 @@ func (c *Client) listOwned(ctx context.Context, namespace string, kind schema.Gr
 	var owned []objectTarget
 	for _, item := range list.Items {
 		if ownerIDOf(&item) == c.ownerID {
-			owned = append(owned, objectTarget{refOf(&item), mapping.Resource.Version, resource.Namespace(item.GetNamespace())})
+			owned = append(owned, objectTarget{
+				Ref: refOf(&item), version: mapping.Resource.Version, resource: resource.Namespace(item.GetNamespace()),
+			})
 		}
 	}
 	return owned, nil

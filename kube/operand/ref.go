@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/metadata"
 
 	"github.com/wayout/wayout/internal/fault"
 )
@@ -60,6 +61,7 @@ type objectTarget struct {
 	Ref
 	version  string
 	resource dynamic.ResourceInterface
+	metadata metadata.ResourceInterface // nil with ClientOptions.Dynamic
 }
 
 // identify returns an object's name and version, without its resource. It sends
@@ -71,7 +73,7 @@ func (c *Client) identify(object runtime.Object) (objectTarget, error) {
 	if invalid, ok := object.(invalidConfiguration); ok {
 		return objectTarget{}, invalid.err
 	}
-	metadata, err := meta.Accessor(object)
+	names, err := meta.Accessor(object)
 	if err != nil {
 		return objectTarget{}, fault.Errorf("%T: %w", object, err)
 	}
@@ -80,14 +82,14 @@ func (c *Client) identify(object runtime.Object) (objectTarget, error) {
 		kinds, _, err := c.options.Scheme.ObjectKinds(object)
 		if err != nil || len(kinds) != 1 {
 			return objectTarget{}, fault.Errorf("the kind of the %T %q is not known; "+
-				"set its apiVersion and kind, or add its type to ClientOptions.Scheme", object, metadata.GetName())
+				"set its apiVersion and kind, or add its type to ClientOptions.Scheme", object, names.GetName())
 		}
 		kind = kinds[0]
 	}
-	if metadata.GetName() == "" {
+	if names.GetName() == "" {
 		return objectTarget{}, fault.Errorf("the %s has no name; a generated one could not be found again", kind.Kind)
 	}
-	return objectTarget{Ref: Ref{kind.Group, kind.Kind, metadata.GetNamespace(), metadata.GetName()}, version: kind.Version}, nil
+	return objectTarget{Ref: Ref{kind.Group, kind.Kind, names.GetNamespace(), names.GetName()}, version: kind.Version}, nil
 }
 
 // isNil reports whether value is nil, or a nil pointer.
@@ -128,5 +130,8 @@ func (c *Client) resolve(target *objectTarget, versions ...string) error {
 		return errors.New("it needs a namespace")
 	}
 	target.resource = c.options.Dynamic.Resource(mapping.Resource).Namespace(target.Namespace)
+	if c.metadata != nil {
+		target.metadata = c.metadata.Resource(mapping.Resource).Namespace(target.Namespace)
+	}
 	return nil
 }

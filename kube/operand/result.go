@@ -13,7 +13,7 @@ import (
 )
 
 // ApplyInto is [Client.Apply], and also puts the cluster's object into result,
-// with its UID, defaults and status. That costs no further request. result is a
+// with its UID, defaults and status. It always reads the whole object. result is a
 // pointer to a typed object of the same kind and version, or to an unstructured
 // one. All that it held is replaced, unless there is an error.
 //
@@ -23,7 +23,11 @@ func (c *Client) ApplyInto(ctx context.Context, object, result runtime.Object) (
 	if err := c.checkResultType(object, result); err != nil {
 		return "", err
 	}
-	applied, err := c.apply(ctx, "applying", object, c.ownerID)
+	target, err := c.locate("applying", object)
+	if err != nil {
+		return "", err
+	}
+	applied, err := c.apply(ctx, "applying", target, object, c.ownerID)
 	if err != nil {
 		return "", err
 	}

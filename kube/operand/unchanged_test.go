@@ -3,6 +3,7 @@ package operand_test
 import (
 	"encoding/json"
 	"net/http"
+	"reflect"
 	"sync"
 	"testing"
 
@@ -57,7 +58,11 @@ func TestOnlyAnApplyThatWouldChangeNothingIsSkipped(t *testing.T) {
 			}
 			apply()
 			mu.Lock()
+			before := live.DeepCopy()
 			tt.change(desired, live)
+			if !reflect.DeepEqual(before, live) {
+				live.ResourceVersion += "0"
+			}
 			writes = 0
 			mu.Unlock()
 			for range 3 {
