@@ -7,6 +7,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -63,21 +64,33 @@ func (c *Client) isSettled(ctx context.Context, target objectTarget, object runt
 	if wish, err := fingerprint(object); err != nil || wish != last.wish {
 		return false
 	}
-	if c.options.Cache != nil {
-		// The caller's own type, since controller-runtime keeps a cache for each.
-		if cached, ok := emptyLike(object).(Object); ok {
-			cached.GetObjectKind().SetGroupVersionKind(target.groupKind().WithVersion(target.version))
-			key := types.NamespacedName{Namespace: target.Namespace, Name: target.Name}
-			if c.options.Cache(ctx, key, cached) == nil && last.isOf(cached) {
-				return true
-			}
-		}
+	if c.isCached(ctx, target, object, last) {
+		return true
 	}
 	if target.metadata == nil {
 		return false
 	}
 	live, err := target.metadata.Get(ctx, target.Name, metav1.GetOptions{})
 	return err == nil && last.isOf(live)
+}
+
+// cacheWait bounds a read of the cache, which blocks for as long as it may not list a kind.
+const cacheWait = time.Second
+
+// isCached reports whether [ClientOptions.Cache] has the version that last names.
+func (c *Client) isCached(ctx context.Context, target objectTarget, object runtime.Object, last settlement) bool {
+	if c.options.Cache == nil {
+		return false
+	}
+	// The caller's own type, since controller-runtime keeps a cache for each.
+	cached, ok := reflect.New(reflect.Indirect(reflect.ValueOf(object)).Type()).Interface().(Object)
+	if !ok {
+		return false
+	}
+	cached.GetObjectKind().SetGroupVersionKind(target.groupKind().WithVersion(target.version))
+	ctx, cancel := context.WithTimeout(ctx, cacheWait)
+	defer cancel()
+	return c.options.Cache(ctx, types.NamespacedName{Namespace: target.Namespace, Name: target.Name}, cached) == nil && last.isOf(cached)
 }
 
 // settle records that applying object gave live. A nil live forgets the record, since
@@ -93,9 +106,4 @@ func (c *Client) settle(target objectTarget, object runtime.Object, live metav1.
 	if wish, err := fingerprint(object); err == nil {
 		c.memory.settled.Store(target.Ref, settlement{wish, live.GetUID(), live.GetResourceVersion()})
 	}
-}
-
-// emptyLike returns a pointer to a new object of the same Go type.
-func emptyLike(object runtime.Object) any {
-	return reflect.New(reflect.Indirect(reflect.ValueOf(object)).Type()).Interface()
 }

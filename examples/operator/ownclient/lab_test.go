@@ -20,6 +20,7 @@ import (
 	appsv1ac "k8s.io/client-go/applyconfigurations/apps/v1"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	metav1ac "k8s.io/client-go/applyconfigurations/meta/v1"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -39,7 +40,8 @@ var labels = map[string]string{"app": "driver"}
 
 // A cluster is a namespace on the lab's API server, and a count of the writes to it.
 type cluster struct {
-	*testing.T
+	testing.TB
+	config    *rest.Config
 	api       client.WithWatch
 	namespace string
 	ca        []byte
@@ -50,13 +52,13 @@ type roundTripFunc func(*http.Request) (*http.Response, error)
 
 func (f roundTripFunc) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
-func joinLab(t *testing.T) *cluster {
+func joinLab(t testing.TB) *cluster {
 	dir := os.Getenv("LAB_DIR")
 	if hosts, _ := os.ReadFile("/etc/hosts"); dir == "" || !bytes.Contains(hosts, []byte("api.cluster.test")) {
 		t.Fatal("not inside the lab; run: make lab")
 	}
 	ctrl.SetLogger(logr.Discard())
-	c := &cluster{T: t}
+	c := &cluster{TB: t}
 	config, err := clientcmd.BuildConfigFromFlags("", filepath.Join(dir, "kubeconfig-direct"))
 	c.check(err)
 	config.QPS = -1
@@ -68,6 +70,7 @@ func joinLab(t *testing.T) *cluster {
 			return next.RoundTrip(r)
 		})
 	})
+	c.config = config
 	c.api, err = client.NewWithWatch(config, client.Options{})
 	c.check(err)
 	c.ca, err = os.ReadFile(filepath.Join(dir, "bump-ca.crt"))

@@ -18,9 +18,8 @@ import (
 	"github.com/wayout/wayout/proxy"
 )
 
-// The function deployWithProxy is printed in docs/injection.md. It reads the
-// companion Secret, injects the template, and applies both.
-func ExampleInject_deployment() {
+func ExampleClient_Inject() {
+	ctx := context.Background()
 	server := httptest.NewServer(new(deploymentServer))
 	defer server.Close()
 	config := &rest.Config{Host: server.URL, QPS: -1}
@@ -29,7 +28,12 @@ func ExampleInject_deployment() {
 		log.Fatal(err)
 	}
 
-	relay, err := operand.RelayFor(context.Background(), config, "registry.corp.test/wayout:v1")
+	relay, err := operand.RelayFor(ctx, config, "registry.corp.test/wayout:v1")
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	owned, err := operand.NewClient(config, operand.Owner{Program: "my-operator"}, operand.ClientOptions{})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -38,7 +42,11 @@ func ExampleInject_deployment() {
 	for range 2 {
 		deployment := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: "storage", Name: "driver"}}
 		deployment.Spec.Template.Spec.Containers = []corev1.Container{{Name: "driver"}}
-		if err := deployWithProxy(context.Background(), config, proxy.NewRouter(rules), relay, deployment); err != nil {
+		companion := metav1.ObjectMeta{Namespace: "storage", Name: "driver-proxy"}
+		if _, _, err := owned.Inject(ctx, &deployment.Spec.Template, companion, rules, operand.InjectOptions{Relay: relay}); err != nil {
+			log.Fatal(err)
+		}
+		if _, err := owned.Apply(ctx, deployment); err != nil {
 			log.Fatal(err)
 		}
 		fmt.Println("the pod starts with", deployment.Spec.Template.Spec.InitContainers[0].Name)
