@@ -92,7 +92,7 @@ func (f *transportFactory) reuse(c *clientTransport) *clientTransport {
 }
 
 func (c *clientTransport) RoundTrip(req *http.Request) (*http.Response, error) {
-	return c.WrappedRoundTripper().RoundTrip(req)
+	return c.WrappedRoundTripper().RoundTrip(withoutSecretCompression(req))
 }
 
 // WrappedRoundTripper returns the Transport for the next request. client-go

@@ -67,7 +67,9 @@ func (c *Client) isSettled(ctx context.Context, target objectTarget, object runt
 	if c.isCached(ctx, target, object, last) {
 		return true
 	}
-	if target.metadata == nil {
+	// Secrets and ConfigMaps can be large, and seldom change. For an object with a status,
+	// a look at the version would often be a second request.
+	if target.metadata == nil || !target.holdsKeys() {
 		return false
 	}
 	live, err := target.metadata.Get(ctx, target.Name, metav1.GetOptions{})

@@ -3,6 +3,7 @@
 package ownclient
 
 import (
+	"context"
 	"os"
 	"slices"
 	"syscall"
@@ -117,4 +118,70 @@ func (c *cluster) measure(b *testing.B, name string, reconcile func()) {
 			b.Errorf("made %d writes", c.writes)
 		}
 	})
+}
+
+// A snapshot is a cache that shows the cluster as it was at the last call of catchUp.
+type snapshot struct {
+	client.Reader
+	deployment *appsv1.Deployment
+	companion  *corev1.Secret
+}
+
+func (s *snapshot) catchUp(c *cluster) { s.deployment, s.companion = c.stored() }
+
+func (s *snapshot) Get(_ context.Context, key client.ObjectKey, into client.Object, _ ...client.GetOption) error {
+	if s.deployment == nil {
+		return apierrors.NewNotFound(corev1.Resource("objects"), key.Name)
+	}
+	switch into := into.(type) {
+	case *appsv1.Deployment:
+		s.deployment.DeepCopyInto(into)
+	case *corev1.Secret:
+		s.companion.DeepCopyInto(into)
+	}
+	return nil
+}
+
+func TestLabDeployRepairsAndIsSafeWithAStaleCache(t *testing.T) {
+	c := joinLab(t)
+	view := new(snapshot)
+	owned, err := NewOwned(c.config, view)
+	c.check(err)
+	deploy := func(step, https string, writes int, generation int64) {
+		t.Helper()
+		t.Log(step)
+		c.writes = 0
+		c.check(Deploy(t.Context(), owned, c.wanted(), c.compile(proxy.Config{HTTPSProxy: https, TrustedCA: c.ca}), everywhere))
+		if c.writes != writes {
+			t.Fatalf("made %d writes, want %d", c.writes, writes)
+		}
+		c.expect(generation, https)
+	}
+	deploy("the first reconcile", loginProxy, 2, 1)
+	deploy("the cache lacks both objects", loginProxy, 0, 1)
+	view.catchUp(c)
+	deploy("the cache has both", loginProxy, 0, 1)
+	deploy("a new proxy", openProxy, 2, 2)
+	deploy("the old proxy, which the cache still shows", loginProxy, 2, 3)
+	deploy("the cache is two versions behind", loginProxy, 0, 3)
+
+	deployment, companion := c.stored()
+	companion.Data["https_proxy"] = []byte(openProxy)
+	c.check(c.api.Update(t.Context(), companion))
+	view.catchUp(c)
+	deploy("someone edits the companion", loginProxy, 1, 3)
+	c.check(c.api.Delete(t.Context(), companion))
+	view.catchUp(c)
+	deploy("someone deletes it", loginProxy, 1, 3)
+	deployment.Spec.Template.Spec.Containers[0].Image = "other:1"
+	c.check(c.api.Update(t.Context(), deployment))
+	view.catchUp(c)
+	deploy("someone edits the Deployment", loginProxy, 1, 5)
+	c.check(c.api.Delete(t.Context(), deployment))
+	view.deployment = nil
+	deploy("someone deletes it", loginProxy, 1, 1)
+
+	owned, err = NewOwned(c.config, view)
+	c.check(err)
+	deploy("the operator restarts, with an empty cache", loginProxy, 2, 1)
 }

@@ -1,6 +1,6 @@
 // Package ownclient shows injection in an operator that writes its objects with
-// controller-runtime's client, and not with operand.Client. Copy the function
-// that matches your way of writing.
+// controller-runtime's client, or with operand.Client beside its cache. Copy the
+// function that matches your way of writing.
 package ownclient
 
 import (

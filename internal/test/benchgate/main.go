@@ -33,11 +33,14 @@ func peerPlus(extra float64) func(float64) float64 {
 	return func(peer float64) float64 { return peer + extra }
 }
 
-// The floors leave a margin of 25 to 50 percent under the figures in docs/performance.md.
-var suites = []struct {
+// A suite is the benchmarks of one package, and their gates.
+type suite struct {
 	pkg, bench string
 	gates      []gate
-}{
+}
+
+// The floors leave a margin of 25 to 50 percent under the figures in docs/performance.md.
+var suites = []suite{
 	{"./proxy", "Route|Compile", []gate{
 		{"Route/12/wayout", "Route/12/httpproxy", 6, noAllocs},
 		{"Route/200/wayout", "Route/200/httpproxy", 14, noAllocs},
@@ -51,6 +54,16 @@ var suites = []struct {
 		{"Request/h1-12/wayout", "Request/h1-12/bare", 0.7, peerPlus(5)},
 		{"Request/h2-12/wayout", "Request/h2-12/bare", 0.7, peerPlus(8)},
 		{"Request/h1-10000/wayout", "Request/h1-10000/bare", 1.05, peerPlus(5)},
+	}},
+}
+
+// labSuites need the lab's API server. Their floors are the bounds in docs/injection.md.
+var labSuites = []suite{
+	{"./examples/operator/ownclient", "Idle//^(apply|cached|read)$", []gate{
+		{"Idle/one-ca/cached", "Idle/one-ca/apply", 0.5, anyAllocs},
+		{"Idle/openshift/cached", "Idle/openshift/apply", 0.5, anyAllocs},
+		{"Idle/one-ca/read", "Idle/one-ca/apply", 0.1, anyAllocs},
+		{"Idle/openshift/read", "Idle/openshift/apply", 0.1, anyAllocs},
 	}},
 }
 
@@ -92,14 +105,14 @@ func (g gate) check(w io.Writer, results map[string]result) bool {
 }
 
 // measure builds a package's tests once, and returns the output of all turns.
-func measure(pkg, bench string, turns int) ([]byte, error) {
+func measure(pkg, bench, tags string, turns int) ([]byte, error) {
 	dir, err := os.MkdirTemp("", "benchgate")
 	if err != nil {
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
 	binary := filepath.Join(dir, "bench")
-	all, err := exec.Command("go", "test", "-c", "-o", binary, pkg).CombinedOutput()
+	all, err := exec.Command("go", "test", "-C", pkg, "-tags="+tags, "-c", "-o", binary).CombinedOutput()
 	for ; err == nil && turns > 0; turns-- {
 		var out []byte
 		out, err = exec.Command(binary, "-test.run=^$", "-test.bench="+bench, "-test.benchmem", "-test.benchtime=100ms").CombinedOutput()
@@ -111,13 +124,18 @@ func measure(pkg, bench string, turns int) ([]byte, error) {
 func main() {
 	turns := flag.Int("turns", 12, "how often to run each benchmark")
 	only := flag.String("pkg", "", "gate this package alone, such as ./proxy")
+	lab := flag.Bool("lab", false, "gate the benchmarks that run inside the lab")
 	flag.Parse()
+	chosen, tags := suites, ""
+	if *lab {
+		chosen, tags = labSuites, "lab"
+	}
 	passed, failed := 0, 0
-	for _, suite := range suites {
+	for _, suite := range chosen {
 		if *only != "" && *only != suite.pkg {
 			continue
 		}
-		output, err := measure(suite.pkg, suite.bench, *turns)
+		output, err := measure(suite.pkg, suite.bench, tags, *turns)
 		if err != nil {
 			log.Fatalf("%s: %v\n%s", suite.pkg, err, output)
 		}
