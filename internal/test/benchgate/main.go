@@ -57,7 +57,7 @@ var suites = []suite{
 	}},
 }
 
-// labSuites need the lab's API server. Their floors are the bounds in docs/injection.md.
+// labSuites need the lab's API server. Their floors are the bounds in docs/performance.md.
 var labSuites = []suite{
 	{"./examples/operator/ownclient", "Idle//^(apply|cached|read)$", []gate{
 		{"Idle/one-ca/cached", "Idle/one-ca/apply", 0.5, anyAllocs},
