@@ -28,7 +28,7 @@ func parseBundles(text []byte) (bundles, error) {
 	return bundles{
 		whole: sync.OnceValue(func() *bundle { return newBundle(certs) }),
 		extra: sync.OnceValue(func() *bundle {
-			isPublic := func(cert *x509.Certificate) bool { return slices.ContainsFunc(publicRoots(), cert.Equal) }
+			isPublic := func(cert *x509.Certificate) bool { return slices.ContainsFunc(PublicRoots(), cert.Equal) }
 			if extra := slices.DeleteFunc(slices.Clone(certs), isPublic); len(extra) > 0 {
 				return newBundle(extra)
 			}

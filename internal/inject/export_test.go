@@ -7,7 +7,7 @@ import (
 
 // SetPublicRoots stands in for a release with other roots, until the test ends.
 func SetPublicRoots(t *testing.T, roots []*x509.Certificate) {
-	old := publicRoots
-	publicRoots = func() []*x509.Certificate { return roots }
-	t.Cleanup(func() { publicRoots = old })
+	old := PublicRoots
+	PublicRoots = func() []*x509.Certificate { return roots }
+	t.Cleanup(func() { PublicRoots = old })
 }

@@ -102,7 +102,11 @@ func (c *injectCall) expectNoPassword(t *testing.T) {
 
 func TestInjectIsRepeatableAndReversible(t *testing.T) {
 	inject.SetPublicRoots(t, nil) // they take time, and make no difference here
-	for seed := range uint64(300) {
+	seeds := uint64(300)
+	if testing.Short() {
+		seeds = 30
+	}
+	for seed := range seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			r := rand.New(rand.NewPCG(seed, 0))
 			original := randomTemplate(r)

@@ -29,9 +29,9 @@ const (
 	maxHashed = 24
 )
 
-// publicRoots are those of this build and not of this host, so that every
-// replica of an operator writes the same Secret.
-var publicRoots = sync.OnceValue(truststore.BuiltInRoots)
+// PublicRoots are those of this build and not of this host, so that every
+// replica of an operator writes the same Secret. Only tests replace them.
+var PublicRoots = sync.OnceValue(truststore.BuiltInRoots)
 
 // replacingVariables name a bundle that takes the place of the system's.
 var replacingVariables = []string{
@@ -95,7 +95,7 @@ func (p *Plan) addRoots(extra *bundle) error {
 
 // rootsFiles returns, by key, the files that have the public roots beside some extra CAs.
 func rootsFiles(extra []*x509.Certificate) (map[string]*trustFile, error) {
-	files, err := truststore.Files(slices.Concat(publicRoots(), extra))
+	files, err := truststore.Files(slices.Concat(PublicRoots(), extra))
 	if err != nil {
 		return nil, err
 	}

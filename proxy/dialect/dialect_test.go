@@ -85,7 +85,10 @@ func TestTranslationNamesWhatItDropsOrWidens(t *testing.T) {
 		urls[u.String()] = u
 		urls[otherPort.String()] = otherPort
 	}
-	for _, c := range cases {
+	for i, c := range cases {
+		if testing.Short() && i%10 != 0 {
+			continue
+		}
 		rules, _ := proxy.FromEnviron(c.Environ()).Compile()
 		target, _ := url.Parse(c.URL)
 		for _, runtime := range dialect.Runtimes() {

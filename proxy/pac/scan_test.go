@@ -18,6 +18,9 @@ func numbered(format string, n int) string {
 }
 
 func TestCostlyShapesAreRefused(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it compiles long scripts, one at a time")
+	}
 	repeat := strings.Repeat
 	for name, tt := range map[string]struct {
 		text string
@@ -52,6 +55,9 @@ func TestCostlyShapesAreRefused(t *testing.T) {
 
 // Memory stands for work here, since it does not depend on the machine's load.
 func TestLongScriptsCompileInLinearSpace(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it compiles long scripts, one at a time")
+	}
 	const n = 10_000
 	repeat := strings.Repeat
 	for name, tt := range map[string]struct{ body, want string }{
