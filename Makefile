@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help test race oldest examples check lint lint-python bench lab soak fuzz api newest install-test cross image
+.PHONY: help download test race oldest examples check lint lint-python bench lab soak fuzz api newest newest-operator install-test cross image
 
 MODULES := $(dir $(shell find . -name go.mod -not -path '*/testdata/*'))
 EXAMPLES := $(filter ./examples/%,$(MODULES))
@@ -16,25 +16,37 @@ ARCHS ?= amd64 arm64
 SYSTEMS ?= linux darwin windows
 DIST ?= dist
 NEWEST_CLIENT_GO := v0.38.0
+NEWEST_CONTROLLER_RUNTIME := v0.25.3
 NEWEST_GO := go1.27.3
-# each runs a command in every module.
-each = @set -e; for m in $(MODULES); do echo "$$m: $(subst $(TOOLS)/,,$(1))"; (cd $$m && $(1)); done
+# QUICK leaves the generated code of Kubernetes unoptimised, in the builds that nothing else shares.
+QUICK := -gcflags=all=-dwarf=false $(foreach p,k8s.io/api k8s.io/client-go,-gcflags='$(p)/...=-N -l -dwarf=false')
+# RUN picks the tests of make newest and newest-operator. With ^$ it only compiles them.
+RUN ?= .
+# each runs a command in every module, or in those of its second argument, and fails at the end if one did.
+each = @failed=; for m in $(or $(2),$(MODULES)); do echo "$$m: $(subst $(TOOLS)/,,$(1))"; (cd $$m && $(1)) || failed="$$failed $$m"; done; \
+	[ -z "$$failed" ] || { echo "failed in$$failed"; exit 1; }
 
 help: ## list these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-16s %s\n", $$1, $$2 }' Makefile
+
+download: $(TOOLS)/ruff ## fetch the linters, every module's dependencies and the newest Go
+	$(call each,go mod download)
+	GOTOOLCHAIN=$(NEWEST_GO) go version
 
 test: ## unit tests; needs Go alone
 	go test ./...
 
+# Without GORACE, each process that a test starts sleeps for a second as it ends.
+# -short cuts only sweeps that have nothing concurrent. make test runs them whole.
 race: ## unit tests under the race detector, but for the top folder's, which only read the source
-	CGO_ENABLED=1 go test -race -vet=off $$(go list ./... | tail -n +2)
+	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -race -short -vet=off $(QUICK) $$(go list ./... | tail -n +2)
 
 oldest: ## the same, on the oldest release of Go that go.mod allows
 	grep -q "^go $(patsubst go%,%,$(basename $(OLDEST_GO)))\." go.mod
 	GOTOOLCHAIN=$(OLDEST_GO) $(MAKE) race
 
 examples: ## the unit tests of the examples and the tools, which are modules of their own
-	@set -e; for m in $(EXAMPLES) $(filter ./tools/%,$(MODULES)); do go test -C $$m ./...; done
+	$(call each,go test ./...,$(EXAMPLES) $(filter ./tools/%,$(MODULES)))
 
 check: ## build and vet every module, and check that go.mod is tidy
 	$(call each,go build -o /dev/null ./... && go vet -tags $(TAGS) ./... && go mod tidy -diff)
@@ -56,11 +68,12 @@ bench: ## benchmarks beside their peers; fails on an allocation or a low ratio
 lab: ## tests against a real API server, node and proxies; see internal/test/lab/README.md
 	internal/test/lab/lab.sh install
 	$(call each,go mod download)
-	internal/test/lab/lab.sh run sh -ec 'cd internal/test/lab; \
-		go test -count=1 -p 1 -timeout 30m $$(go list ./... | grep -Ev "/lab/(domain|pods)"); \
-		for m in csi-driver operator; do go test -C ../../../examples/$$m -count=1 -tags lab -run Lab ./...; done; \
-		go test -count=1 -p 1 -timeout 30m ./domain ./pods/...; \
-		for m in csi-driver operator; do go test -C ../../../examples/$$m -count=1 -tags lab -run ^TestPod ./...; done'
+	internal/test/lab/lab.sh run sh -c 'cd internal/test/lab; status=0; try() { go test "$$@" || status=1; }; \
+		try -count=1 -p 1 -timeout 30m $$(go list ./... | grep -Ev "/lab/(domain|pods)"); \
+		for m in csi-driver operator; do try -C ../../../examples/$$m -count=1 -tags lab -run Lab ./...; done; \
+		try -count=1 -p 1 -timeout 30m ./domain ./pods/...; \
+		for m in csi-driver operator; do try -C ../../../examples/$$m -count=1 -tags lab -run ^TestPod ./...; done; \
+		exit $$status'
 
 soak: ## the unit tests and the real clients' cases at full length, then the lab under load and restarts for SOAKTIME
 	go test -tags soak ./...
@@ -72,11 +85,16 @@ soak: ## the unit tests and the real clients' cases at full length, then the lab
 api: ## record the exported API in api.txt
 	go test . -run ExportedAPI -update
 
-newest: ## test kube/... on the newest client-go, and the Go that it needs; go.mod has the oldest
-	@set -e; dir=$$(mktemp -d); trap 'rm -rf $$dir' EXIT; cp go.mod go.sum $$dir; \
-	export GOTOOLCHAIN=$(NEWEST_GO) GOFLAGS="-modfile=$$dir/go.mod -mod=mod -vet=off"; \
-	go get k8s.io/client-go@$(NEWEST_CLIENT_GO) k8s.io/api@$(NEWEST_CLIENT_GO); \
-	go test -gcflags='k8s.io/...=-N -l -dwarf=false' ./kube/... ./transport ./examples/quickstart
+# upgraded tests the packages of its second argument, with the modules of its first in a copy of go.mod.
+upgraded = dir=$$(mktemp -d) && trap 'rm -rf $$dir' EXIT && cp go.mod go.sum $$dir && export GOTOOLCHAIN=$(NEWEST_GO) && \
+	go get -modfile=$$dir/go.mod $(1) && go test -modfile=$$dir/go.mod -mod=mod -vet=off $(QUICK) -run '$(value RUN)' $(2)
+
+newest: ## test kube/... on the newest client-go and Go; go.mod has the oldest
+	@$(call upgraded,k8s.io/client-go@$(NEWEST_CLIENT_GO) k8s.io/api@$(NEWEST_CLIENT_GO),./kube/... ./transport ./examples/quickstart)
+
+# It takes the client-go that controller-runtime asks for, since it may not compile with a later one.
+newest-operator: ## test the example operator on the newest controller-runtime and Go
+	@cd examples/operator && $(call upgraded,sigs.k8s.io/controller-runtime@$(NEWEST_CONTROLLER_RUNTIME),./...)
 
 install-test: ## use the last commit from outside, by a git URL and by a module zip
 	.ci/install-test
