@@ -83,9 +83,7 @@ func configure(config *rest.Config, router *proxy.Router, options Options, resou
 	}
 	if resource != nil {
 		f.resource = resource.routerFor(ownProxy)
-		if f.options.Override == nil {
-			out.Proxy = f.resource.Proxy
-		}
+		out.Proxy = resource.proxyFunc(f.options.Override)
 		if !ownProxy && config.Dial == nil {
 			f.cache = &resource.clusters
 		}

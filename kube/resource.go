@@ -2,6 +2,7 @@ package kube
 
 import (
 	"net/http"
+	"net/url"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -82,6 +83,20 @@ func (r *resource) routerFor(ownProxy bool) *proxy.Router {
 	own.OwnsOverride = true
 	router.Follow(parent, &own)
 	return (*proxy.Router)(router)
+}
+
+// proxyFunc returns a config's Proxy, for a library that calls it for itself.
+func (r *resource) proxyFunc(override proxyFunc) proxyFunc {
+	router := r.routerFor(false)
+	if override == nil {
+		return router.Proxy
+	}
+	return func(req *http.Request) (*url.URL, error) {
+		if r.router.Table().Named(req.URL) != nil {
+			return router.Proxy(req)
+		}
+		return override(req)
+	}
 }
 
 // resourceFor parses the Secrets only if it does not know their bytes.

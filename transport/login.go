@@ -97,6 +97,7 @@ func (g *generation) logIn(ctx context.Context, r route, send sendFunc) error {
 func (t *Transport) runLogin(ctx context.Context, r route, session proxylogin.Session) *Error {
 	via := r.proxyURL()
 	session.Proxy = &url.URL{Scheme: via.Scheme, Host: via.Host, User: r.user}
+	session.PasswordOnly = !r.inheritsLogin()
 	logIn := t.logInWithBasic
 	if t.options.Login != nil {
 		logIn = t.options.Login.LogIn

@@ -1,11 +1,6 @@
 package transport
 
-import (
-	"crypto/tls"
-	"net/url"
-
-	"github.com/wayout/wayout/internal/rules"
-)
+import "crypto/tls"
 
 // inherit makes t, whose router is a resource's, share all but its connections with
 // parent, whose router that one follows. It reports false if they are no such pair.
@@ -20,17 +15,6 @@ func (t *Transport) inherit(parent *Transport) bool {
 	return true
 }
 
-// namedUpstream returns the proxy that the resource names for u's scheme, or nil.
-func (g *generation) namedUpstream(u *url.URL) *rules.Upstream {
-	if g.resource == nil {
-		return nil
-	}
-	if up, _ := g.table.For(u).Route(u); up.Named {
-		return up
-	}
-	return nil
-}
-
 // markOverride notes on r whether the resource's own Override has chosen a proxy or a login that is not the program's.
 func (g *generation) markOverride(r *route) {
 	if g.resource != nil && g.resource.OwnsOverride && r.override != nil {
@@ -43,14 +27,18 @@ func (g *generation) markOverride(r *route) {
 func (r route) inheritsLogin() bool { return !r.foreign && !r.ownLogin }
 
 // withResource returns the TLS settings for one of the two stages, with the resource's CAs and,
-// for a target, its certificate. Roots or a certificate that the wrapped transport has are kept.
+// for a target, its certificate. Roots or a certificate that the program chose for that stage are kept.
 func (t *Transport) withResource(config *tls.Config, s Stage) *tls.Config {
 	if t.resource == nil {
 		return config
 	}
 	config = config.Clone()
 	config.ClientSessionCache = nil // A resumed session would bring another's identity.
-	if s == StageProxyTLS || !t.keepsRoots() {
+	keepsRoots := t.keepsRoots()
+	if s == StageProxyTLS {
+		keepsRoots = t.options.ProxyTLS != nil && config.RootCAs != nil && config.RootCAs == t.options.ProxyTLS.RootCAs
+	}
+	if !keepsRoots {
 		config.RootCAs = withRoots(config.RootCAs, t.resource.CAs)
 	}
 	if s == StageTargetTLS && t.resource.Certificate != nil && len(config.Certificates) == 0 && config.GetClientCertificate == nil {

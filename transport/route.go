@@ -11,6 +11,7 @@ import (
 
 	"github.com/wayout/wayout/internal/hostport"
 	"github.com/wayout/wayout/internal/redact"
+	"github.com/wayout/wayout/internal/rules"
 	"github.com/wayout/wayout/proxy"
 )
 
@@ -60,7 +61,10 @@ func (g *generation) route(req *http.Request) (r route, err error) {
 	case r.url.Scheme != "https" && r.url.Scheme != "http":
 		return r, fmt.Errorf("unsupported protocol scheme %q", r.url.Scheme)
 	}
-	named := g.namedUpstream(r.url)
+	var named *rules.Upstream
+	if g.resource != nil {
+		named = g.table.Named(r.url)
+	}
 	if named != nil {
 		r.foreign, r.ownLogin = named.Foreign, named.OwnLogin
 	} else if g.options.Override != nil {

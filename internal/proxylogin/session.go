@@ -22,6 +22,9 @@ type Session struct {
 	// costs a password in doubt no try; otherwise the verdict is a sure one.
 	AskFirst bool
 
+	// PasswordOnly rules out the program's own tickets and keytabs, for a proxy or a login that is one resource's.
+	PasswordOnly bool
+
 	// SOCKS takes the place of Send at a SOCKS5 proxy, whose one login shows the password.
 	// Without offerPassword, it returns [ErrNeedsPassword] if the proxy wants that.
 	SOCKS func(offerPassword bool) error

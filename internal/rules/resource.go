@@ -40,6 +40,14 @@ func SameProxy(a, b *url.URL) bool {
 	return a != nil && b != nil && a.Scheme == b.Scheme && hostport.FromURL(a) == hostport.FromURL(b)
 }
 
+// Named returns the proxy that a resource names for u's scheme, or nil. It outranks a transport's Override and PAC.
+func (t *Table) Named(u *url.URL) *Upstream {
+	if up, _ := t.For(u).Route(u); up.Named {
+		return up
+	}
+	return nil
+}
+
 // An overlay keeps the table of a resource's router current. It looks at the
 // parent when it is asked, so the parent holds no reference to it.
 type overlay struct {
@@ -119,6 +127,12 @@ func (res *Resource) apply(base *Rules) *Rules {
 		return &up
 	}
 	r.http, r.https = choose(res.HTTP, base.http), choose(res.HTTPS, base.https)
+	if res.HTTP != nil {
+		settings.HTTPProxy = r.http.URL.String()
+	}
+	if res.HTTPS != nil {
+		settings.HTTPSProxy = r.https.URL.String()
+	}
 	if !settings.Strict {
 		r.ws, r.other = r.http, r.https
 	}

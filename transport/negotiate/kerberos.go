@@ -64,7 +64,7 @@ func (e *exchange) kerberos(ctx context.Context) error {
 		return e.withoutTicket(errKerberosOff)
 	}
 	password, _ := e.Proxy.User.Password()
-	who := kerberos.Login{Host: e.Proxy.Hostname(), User: e.Proxy.User.Username(), Password: password}
+	who := kerberos.Login{Host: e.Proxy.Hostname(), User: e.Proxy.User.Username(), Password: password, PasswordOnly: e.PasswordOnly}
 	for retried := false; ; retried = true {
 		token, err := client.Token(ctx, who, e.guardKDC)
 		if err != nil {

@@ -28,6 +28,9 @@ type Login struct {
 	Host     string // the proxy's name, with no port
 	User     string // from the proxy URL, and may be empty
 	Password string
+
+	// PasswordOnly rules out the ticket cache and the keytab.
+	PasswordOnly bool
 }
 
 // A Guard runs each try of a password or key, or returns an error in its place, so that

@@ -46,6 +46,15 @@ func (c *credential) fingerprint() fingerprint {
 // findCredential returns the first that belongs to the login's user of a cached
 // ticket, a keytab and the login's password. A ticket in its last minute comes last.
 func findCredential(p *profile, login Login) (*credential, error) {
+	named := parseUser(p, login.User)
+	usablePassword := login.Password != "" && named.name != "" && (named.realm != "" || isBareName(login.User))
+	if login.PasswordOnly && usablePassword {
+		return &credential{user: named, password: login.Password}, nil
+	}
+	if login.PasswordOnly {
+		return nil, &Error{NoTicket, "the program's Kerberos login does not serve a resource's own proxy or user",
+			"give the resource's Secret a username, as user@REALM, and a password"}
+	}
 	tgt, cacheErr := readCache(p)
 	if cacheErr == nil && !isUser(p, tgt.client, login.User) {
 		problem := fmt.Sprintf("the Kerberos ticket belongs to %s, who is not the proxy's user", tgt.client)
@@ -58,13 +67,12 @@ func findCredential(p *profile, login Login) (*credential, error) {
 	if keys != nil {
 		return keys, nil
 	}
-	named := parseUser(p, login.User)
 	var namesake *credential
 	if isSignInName(p, login.User) && named.name != "" && !strings.Contains(named.name, "@") {
 		namesake, _ = findCredential(p, Login{User: named.name}) // There may be none.
 	}
 	switch {
-	case login.Password != "" && named.name != "" && (named.realm != "" || isBareName(login.User)):
+	case usablePassword:
 		return &credential{user: named, password: login.Password, namesake: namesake}, nil
 	case namesake != nil:
 		return namesake, nil
