@@ -47,7 +47,7 @@ type resourceRules struct {
 // compileResource returns rules whose settings say all that a resource's router does,
 // since only settings are passed on to pods.
 func compileResource(own *rules.Resource, current *rules.Rules) (*rules.Rules, error) {
-	settings := own.SettingsOf(current)
+	settings := current.Settings()
 	if len(own.CAs) == 0 {
 		return rules.Compile(settings)
 	}

@@ -149,16 +149,3 @@ func (r *Rules) UpstreamAt(proxy *url.URL, preferred *Upstream) *Upstream {
 	}
 	return nil
 }
-
-// SettingsOf returns the settings of current, which come from the resource's router, with
-// the resource's proxies written in. Their URLs have any login that they inherit.
-func (res *Resource) SettingsOf(current *Rules) Settings {
-	settings := current.Settings()
-	if res.HTTP != nil {
-		settings.HTTPProxy = current.http.URL.String()
-	}
-	if res.HTTPS != nil {
-		settings.HTTPSProxy = current.https.URL.String()
-	}
-	return settings
-}
