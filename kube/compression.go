@@ -13,7 +13,7 @@ import (
 func withoutSecretCompression(req *http.Request) *http.Request {
 	_, path, _ := strings.Cut(req.URL.Path, "/api/v1/namespaces/")
 	_, path, _ = strings.Cut(path, "/")
-	if req.Method != http.MethodGet || !strings.HasPrefix(path, "secrets/") || req.Header.Get("Accept-Encoding") != "" {
+	if !strings.HasPrefix(path, "secrets/") || req.Header.Get("Accept-Encoding") != "" {
 		return req
 	}
 	req = utilnet.CloneRequest(req)

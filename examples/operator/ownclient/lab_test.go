@@ -267,7 +267,7 @@ func TestLabApplyChangesOncePerChange(t *testing.T) {
 	for i, config := range c.changes() {
 		var versions []string
 		for range 2 {
-			c.check(Apply(t.Context(), c.api, c.api, configuration(), c.compile(config), options()))
+			c.check(Apply(t.Context(), c.api, configuration(), c.compile(config), options()))
 			c.expect(int64(i+2), config.HTTPSProxy)
 			deployment, companion := c.stored()
 			versions = append(versions, deployment.ResourceVersion+" "+companion.ResourceVersion)

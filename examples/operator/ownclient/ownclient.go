@@ -42,14 +42,13 @@ func CreateOrUpdate(
 	})
 }
 
-// Apply writes a Deployment and its companion Secret by server-side apply. The
-// reader must not be a cache: a miss makes a new key, which restarts the pods.
+// Apply writes a Deployment and its companion Secret by server-side apply.
 func Apply(
-	ctx context.Context, c client.Client, reader client.Reader, deployment *appsv1ac.DeploymentApplyConfiguration,
+	ctx context.Context, c client.Client, deployment *appsv1ac.DeploymentApplyConfiguration,
 	rules *proxy.Rules, options operand.InjectOptions,
 ) error {
 	companion := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: *deployment.Namespace, Name: *deployment.Name + "-proxy"}}
-	if err := reader.Get(ctx, client.ObjectKeyFromObject(companion), companion); client.IgnoreNotFound(err) != nil {
+	if err := c.Get(ctx, client.ObjectKeyFromObject(companion), companion); client.IgnoreNotFound(err) != nil {
 		return err
 	}
 	injection, err := operand.InjectConfiguration(deployment.Spec.Template, companion, rules, options)
