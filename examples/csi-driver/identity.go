@@ -17,12 +17,13 @@ const driverName = "shares.wayout.example"
 
 type identity struct {
 	csi.UnimplementedIdentityServer
+	name  string
 	cloud *cloud
 	log   *slog.Logger
 }
 
-func (*identity) GetPluginInfo(context.Context, *csi.GetPluginInfoRequest) (*csi.GetPluginInfoResponse, error) {
-	return &csi.GetPluginInfoResponse{Name: driverName, VendorVersion: "0.1.0"}, nil
+func (i *identity) GetPluginInfo(context.Context, *csi.GetPluginInfoRequest) (*csi.GetPluginInfoResponse, error) {
+	return &csi.GetPluginInfoResponse{Name: i.name, VendorVersion: "0.1.0"}, nil
 }
 
 func (*identity) GetPluginCapabilities(context.Context, *csi.GetPluginCapabilitiesRequest) (*csi.GetPluginCapabilitiesResponse, error) {

@@ -19,18 +19,19 @@ import (
 )
 
 type options struct {
-	endpoint, cloudConfig, credsPath, caFile string
+	name, endpoint, cloudConfig, credsPath, caFile string
 }
 
 func main() {
 	var o options
+	flag.StringVar(&o.name, "name", driverName, "the name that StorageClasses know this driver by; each cloud needs its own")
 	flag.StringVar(&o.endpoint, "endpoint", "unix:///csi/csi.sock", "the socket to listen on")
 	flag.StringVar(&o.cloudConfig, "cloud-config", "", "a cloud.conf or clouds.yaml (required)")
 	flag.StringVar(&o.credsPath, "creds-path", "",
 		"a mounted Secret to merge into the config; without it, the config holds the credentials")
 	flag.StringVar(&o.caFile, "ca-file", "", "roots to trust on top of the system's, in PEM")
 	flag.Parse()
-	if o.cloudConfig == "" || flag.NArg() > 0 {
+	if o.name == "" || o.cloudConfig == "" || flag.NArg() > 0 {
 		flag.Usage()
 		os.Exit(2)
 	}
@@ -58,7 +59,7 @@ func run(ctx context.Context, o options, log *slog.Logger) error {
 	}
 
 	server := grpc.NewServer(grpc.UnaryInterceptor(withCodes(log)))
-	csi.RegisterIdentityServer(server, &identity{cloud: cloud, log: log})
+	csi.RegisterIdentityServer(server, &identity{name: o.name, cloud: cloud, log: log})
 	csi.RegisterControllerServer(server, &controller{cloud: cloud})
 	defer context.AfterFunc(ctx, server.GracefulStop)()
 	log.Info("listening", "endpoint", o.endpoint)

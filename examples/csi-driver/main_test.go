@@ -92,6 +92,7 @@ func socketPath(t *testing.T) string {
 
 func newOptions(t *testing.T) options {
 	return options{
+		name:        driverName,
 		endpoint:    "unix://" + socketPath(t),
 		cloudConfig: filepath.Join(t.TempDir(), "config"),
 		credsPath:   t.TempDir(),

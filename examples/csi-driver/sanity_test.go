@@ -45,7 +45,7 @@ func TestSanity(t *testing.T) {
 	listener, err := listen(config.Address)
 	must(t, err)
 	node := grpc.NewServer()
-	csi.RegisterIdentityServer(node, &idleNode{})
+	csi.RegisterIdentityServer(node, &idleNode{identity: identity{name: driverName}})
 	csi.RegisterNodeServer(node, &idleNode{})
 	go func() { _ = node.Serve(listener) }()
 	defer node.Stop()
