@@ -7,10 +7,8 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-const driverName = "share-driver"
-
 // driverDeployment is the driver as it would be with no proxy and no Secret.
-func (o options) driverDeployment() *appsv1.Deployment {
+func (o options) driverDeployment(shares *ShareDriver) *appsv1.Deployment {
 	container := func(name, image string, args ...string) corev1.Container {
 		return corev1.Container{
 			Name: name, Image: image, Args: args,
@@ -21,9 +19,10 @@ func (o options) driverDeployment() *appsv1.Deployment {
 			},
 		}
 	}
-	labels := map[string]string{"app": driverName}
+	metadata := shares.child("driver")
+	labels := map[string]string{"app": metadata.Name}
 	return &appsv1.Deployment{
-		ObjectMeta: metav1.ObjectMeta{Namespace: o.namespace, Name: driverName},
+		ObjectMeta: metadata,
 		Spec: appsv1.DeploymentSpec{
 			Replicas: ptr.To[int32](1),
 			Selector: &metav1.LabelSelector{MatchLabels: labels},
@@ -37,7 +36,7 @@ func (o options) driverDeployment() *appsv1.Deployment {
 					},
 					Containers: []corev1.Container{
 						// wayout: the init container writes this file. The CAs need no flag.
-						container("driver", o.driverImage,
+						container("driver", o.driverImage, "--name="+shares.Name+".wayout.example",
 							"--endpoint=unix:///csi/csi.sock", "--cloud-config=/etc/wayout/merged/cloud.conf"),
 						container("provisioner", o.provisionerImage, "--csi-address=/csi/csi.sock", "--leader-election", "--timeout=2m"),
 					},

@@ -4,21 +4,20 @@ package main
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 )
 
 const (
-	shareDriver = "sharedriver/" + shareDriverName
+	shareDriver = "sharedriver/" + sharesName
 	deployment  = "deployment/" + driverName
 	companion   = "secret/" + driverName + "-injected"
+	account     = "secret/" + sharesName + "-account"
 	managed     = "openshift-config-managed"
-
-	driver     = ".spec.template.spec.containers[0]"
-	httpsProxy = driver + `.env[?(@.name=="HTTPS_PROXY")]`
 )
 
 func condition(kind, field string) string {
@@ -37,9 +36,11 @@ func (l lab) awaitState(available, disabled, ready, degraded string) {
 // askForShares gives the operator its ShareDriver, with the lab's Keystone as the cloud.
 func (l lab) askForShares() {
 	l.kubectl("wait", "--for=condition=Established", "crd/sharedrivers.example.wayout.dev")
-	l.kubectl("create", "configmap", "cloud-config", fmt.Sprintf(
-		"--from-literal=cloud.conf=[Global]\nauth-url = %s\nregion = RegionOne\ntenant-name = %s\ndomain-name = Default\n",
-		l.env["KEYSTONE"], l.env["KEYSTONE_PROJECT"]))
+	for _, name := range []string{"cloud-config", "cloud-config-copy"} {
+		l.kubectl("create", "configmap", name, fmt.Sprintf(
+			"--from-literal=cloud.conf=[Global]\nauth-url = %s\nregion = RegionOne\ntenant-name = %s\ndomain-name = Default\n",
+			l.env["KEYSTONE"], l.env["KEYSTONE_PROJECT"]))
+	}
 	l.kubectl("create", "secret", "generic", "cloud-credentials",
 		"--from-literal=OS_USERNAME="+l.env["KEYSTONE_USER"], "--from-literal=OS_PASSWORD="+l.env["KEYSTONE_PASSWORD"])
 	l.apply("deploy/sharedriver.yaml")
@@ -68,30 +69,43 @@ func (l lab) setPassword(password string) {
 	l.kubectl("patch", "secret/cloud-credentials", "-p", fmt.Sprintf(`{"stringData": {"OS_PASSWORD": %q}}`, password))
 }
 
-// reconcile returns once the operator has gone through the whole of an apply
-// since the call. An apply may write nothing, so the sign that one has ended is
-// that the next has begun.
+// reconcile returns once the operator has gone through a whole pass since the call. It
+// writes the status last, and a new generation is the one sign of an idle pass.
 func (l lab) reconcile() {
 	l.Helper()
-	l.beginApply()
-	l.beginApply()
+	for _, name := range []string{"cloud-config-copy", "cloud-config"} {
+		generation := l.kubectl("patch", shareDriver, "--type=merge", "-p", `{"spec": {"configMap": "`+name+`"}}`,
+			"-o", "jsonpath={.metadata.generation}")
+		l.await(shareDriver, condition("Available", "observedGeneration"), generation)
+	}
 }
 
-// beginApply wakes the operator, and returns once the audit log shows that it has
-// read its Deployment.
-func (l lab) beginApply() {
-	l.Helper()
-	start := len(l.read("audit.log"))
-	l.kubectl("annotate", "--overwrite", "configmap/cloud-config", "poke="+time.Now().String())
-	for deadline := time.Now().Add(20 * time.Second); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
-		for line := range strings.Lines(l.read("audit.log")[start:]) {
-			if strings.Contains(line, "/deployments/"+driverName+`"`) && strings.Contains(line, " owner/") &&
-				strings.Contains(line, "ResponseComplete") {
-				return
-			}
+// requestsSince lists the operator's requests in its namespace, apart from watches and statuses, after an offset in the audit log.
+func (l lab) requestsSince(start int) (requests []string) {
+	for line := range strings.Lines(l.read("audit.log")[start:]) {
+		var event struct {
+			Verb, RequestURI string
+			User             struct{ Username string }
+		}
+		_ = json.Unmarshal([]byte(line), &event) // the first and last lines may be cut
+		if strings.HasSuffix(event.User.Username, ":"+program) && strings.Contains(event.RequestURI, "/namespaces/"+program+"/") &&
+			event.Verb != "watch" && !strings.HasSuffix(event.RequestURI, "/status") {
+			requests = append(requests, event.Verb+" "+event.RequestURI)
 		}
 	}
-	l.Fatal("the operator applied nothing")
+	return requests
+}
+
+// awaitRelay waits until a driver's relay is told to use a proxy, or none.
+func (l lab) awaitRelay(companion, proxy string) {
+	l.Helper()
+	l.awaitValue(companion+"'s proxy", proxy, func() string {
+		text, err := base64.StdEncoding.DecodeString(l.get(companion, `{.data.relay\.json}`))
+		l.check(err)
+		var settings struct{ HTTPSProxy string }
+		_ = json.Unmarshal(text, &settings) // there is no Secret at first
+		return settings.HTTPSProxy
+	})
 }
 
 // rollsOnce checks that a change gives the Deployment one new generation, and that all is then at rest.
@@ -112,8 +126,10 @@ func TestLabOperator(t *testing.T) {
 	l.Cleanup(func() { l.removeNamespace(program) })
 	l.apply("deploy/crd.yaml")
 	l.apply("deploy/operator.yaml")
+	l.apply("deploy/networks.yaml")
 	l.askForShares()
-	log := l.startOperator()
+	binary := l.buildOperator()
+	log, stop := l.startOperator(binary)
 
 	t.Log("with no proxy, on a cluster that is not OpenShift, shares are Disabled")
 	l.awaitState("True", "True", "", "False")
@@ -128,21 +144,15 @@ func TestLabOperator(t *testing.T) {
 	l.setProxy(l.env["SQUID"])
 	l.awaitState("True", "", "True", "False")
 
-	t.Log("the driver has the proxy by reference, the CA and the merge")
-	const reference = "{" + httpsProxy + ".value}{" + httpsProxy + ".valueFrom.secretKeyRef['name', 'key']}"
-	const byReference = driverName + "-injected https_proxy"
-	l.await(deployment, reference, byReference)
-	l.await(companion, "{.data.https_proxy}", base64.StdEncoding.EncodeToString([]byte(l.env["SQUID"])))
-	l.await(deployment, "{.spec.template.spec.initContainers[*].name} {"+driver+".volumeMounts[*].name}",
-		"wayout-merge wayout-ca wayout-merged socket")
+	t.Log("the driver has the relay and the merge")
+	l.awaitRelay(companion, l.env["SQUID"])
+	l.await(deployment, "{.spec.template.spec.initContainers[*].name}", "wayout-relay wayout-merge")
 
-	t.Log("a second reconcile writes nothing")
-	versions := func() string {
-		return l.kubectl("get", deployment, companion, shareDriver, "-o", "jsonpath={.items[*].metadata.resourceVersion}")
-	}
-	before := versions()
-	if l.reconcile(); versions() != before {
-		t.Errorf("the resourceVersions went from %s to %s", before, versions())
+	t.Log("an idle reconcile sends no request")
+	l.reconcile()
+	start := len(l.read("audit.log"))
+	if l.reconcile(); len(l.requestsSince(start)) > 0 {
+		t.Errorf("it sent %q", l.requestsSince(start))
 	}
 
 	t.Log("a deleted or edited Deployment is put back")
@@ -159,28 +169,64 @@ func TestLabOperator(t *testing.T) {
 		l.await(deployment, "{.spec}", spec)
 	}
 
-	t.Log("each new proxy rolls the pods once")
-	l.rollsOnce(func() { l.setProxy(l.env["SQUID_TLS"]) }) // only the Secret and the revision differ
-	l.rollsOnce(func() { l.setProxy(l.env["TINYPROXY"]) })
-	l.await(deployment, reference, l.env["TINYPROXY"])
-	l.await(companion, "{.data.https_proxy}", "")
-	l.rollsOnce(func() { l.setProxy(l.env["SQUID"]) })
-	l.await(deployment, reference, byReference)
+	t.Log("a second ShareDriver takes a proxy of its own")
+	const other, otherCompanion = "sharedriver/other", "secret/other-driver-injected"
+	l.kubectl("create", "secret", "generic", "other-proxy", "--from-literal=address="+l.env["TINYPROXY"])
+	l.pipe(`{"apiVersion": "example.wayout.dev/v1", "kind": "ShareDriver", "metadata": {"name": "other"},
+		"spec": {"configMap": "cloud-config", "credentialsSecret": "cloud-credentials", "proxySecret": "other-proxy"}}`, "create", "-f-")
+	l.await(other, condition("SharesReady", "status"), "True")
+	l.awaitRelay(otherCompanion, l.env["TINYPROXY"])
 
-	t.Log("a wrong password is Degraded, until it is corrected")
+	t.Log("its Secret moves it alone, and a wrong login fails beside the cluster's right one")
 	const wrongPassword = "not-the-password"
-	l.rollsOnce(func() { l.setPassword(wrongPassword) })
+	start = len(l.read("audit.log"))
+	l.kubectl("patch", "secret/other-proxy", "-p",
+		`{"stringData": {"address": "http://proxy.test:3128", "username": "lab", "password": "`+wrongPassword+`"}}`)
+	l.await(other, condition("SharesReady", "reason"), "Unreachable")
+	public := l.kubectl("get", other, "-o", "yaml")
+	requests := l.requestsSince(start)
+	if len(requests) == 0 || slices.ContainsFunc(requests, func(request string) bool { return !strings.Contains(request, "/other-") }) {
+		t.Errorf("the operator sent %q", requests)
+	}
+	l.awaitState("True", "", "True", "False")
+	l.kubectl("patch", "secret/other-proxy", "-p", `{"stringData": {"password": "`+l.env["PROXY_PASSWORD"]+`"}}`)
+	l.await(other, condition("SharesReady", "status"), "True")
+
+	t.Log("the cluster's proxy moves only the first, and restarts no pod")
+	l.setProxy(l.env["TINYPROXY"])
+	l.awaitRelay(companion, l.env["TINYPROXY"])
+	l.awaitRelay(otherCompanion, l.env["SQUID"])
+	l.await(deployment, "{.spec}", spec)
+	l.kubectl("delete", other)
+
+	t.Log("a rejected password is Degraded, and the driver keeps the last good one")
+	goodAccount := l.get(account, "{.data}")
+	l.setPassword(wrongPassword)
 	l.awaitState("True", "", "False", "True")
+	l.await(deployment, "{.spec}", spec)
+
+	t.Log("so it is for a new operator, which has to restore the driver")
+	stop()
+	public += log()
+	l.kubectl("delete", deployment)
+	log, _ = l.startOperator(binary)
+	l.await(deployment, "{.spec}", spec)
+	l.reconcile()
+	l.await(account, "{.data}", goodAccount)
 	l.await(shareDriver, condition("Degraded", "reason"), "SharesRejected")
-	public := l.kubectl("get", deployment, shareDriver, "-o", "yaml") + l.get(companion, "{.metadata}")
-	l.setPassword(l.env["KEYSTONE_PASSWORD"])
+	public += l.kubectl("get", deployment, shareDriver, "-o", "yaml") + l.get(companion, "{.metadata}") + l.get(account, "{.metadata}")
+
+	t.Log("new credentials that work roll the pods once")
+	l.rollsOnce(func() {
+		l.kubectl("patch", "secret/cloud-credentials", "-p",
+			`{"stringData": {"OS_USER_DOMAIN_NAME": "Default", "OS_PASSWORD": "`+l.env["KEYSTONE_PASSWORD"]+`"}}`)
+	})
 	l.awaitState("True", "", "True", "False")
 
-	t.Log("with the proxy off, the variables go, and what has worked is Degraded")
-	l.rollsOnce(func() { l.setProxy("") })
-	l.await(deployment, "{"+driver+".env[*].name}", "SSL_CERT_DIR NODE_EXTRA_CA_CERTS")
-	l.await(companion, "{.data.https_proxy}", "")
-	l.awaitState("True", "", "False", "True")
+	t.Log("with the proxy off, what has worked is Degraded, and not taken for rejected")
+	l.setProxy("")
+	l.awaitRelay(companion, "")
+	l.await(shareDriver, condition("Degraded", "reason"), "SharesUnreachable")
 
 	for _, secret := range []string{l.env["PROXY_PASSWORD"], l.env["KEYSTONE_PASSWORD"], wrongPassword} {
 		if strings.Contains(public+log(), secret) {

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -39,13 +41,16 @@ func (l lab) applyEdited(file, old, replacement string) {
 }
 
 // awaitDriverLogin waits until the driver has rolled out and its new pod has logged in to Keystone.
-func (l lab) awaitDriverLogin(oldPod string) (pod string) {
+func (l lab) awaitDriverLogin(oldPods ...string) (pod string) {
 	l.Helper()
 	l.kubectl("rollout", "status", "--timeout=2m", deployment)
 	var log string
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(200 * time.Millisecond) {
 		for pod := range strings.FieldsSeq(l.kubectl("get", "pods", "-l", "app="+driverName, "-o", "name")) {
-			if pod == oldPod {
+			if slices.Contains(oldPods, pod) {
+				continue
+			}
+			if l.get(pod, "{.status.phase}") != "Running" {
 				continue
 			}
 			log = l.kubectl("logs", pod, "-c", "driver")
@@ -68,14 +73,18 @@ func (l lab) expectLogins(port string, start int) {
 	}
 }
 
+var ntlmTunnel = regexp.MustCompile(` 3132 \S+/200 CONNECT keystone\.test:5000 .*alice`)
+
 func TestPodOperator(t *testing.T) {
 	l := joinLab(t)
+	l.run("", labScript, "domain")
 	l.offerShares()
 	images := "image: " + l.programImage(program, ".", ".") + "\n          args:" +
 		"\n            - --driver-image=" + l.programImage("csi-driver", "../csi-driver", ".") +
 		"\n            - --provisioner-image=" + l.programImage("prober", ".", "./testdata/prober") +
 		"\n            - --wayout-image=" + l.wayoutImage()
 	l.apply("deploy/crd.yaml")
+	l.apply("deploy/networks.yaml")
 	l.applyEdited("deploy/operator.yaml", "image: share-operator:latest", images)
 	l.applyEdited("../csi-driver/deploy/rbac.yaml", "wayout-csi", program)
 	t.Cleanup(func() {
@@ -95,15 +104,30 @@ func TestPodOperator(t *testing.T) {
 	l.becomeOpenShift("bump-ca.crt")
 	l.setProxy(l.env["SQUID_BUMP"])
 	l.awaitState("True", "", "True", "False")
-	pod := l.awaitDriverLogin("")
+	first := l.awaitDriverLogin()
 	l.expectLogins("3130", start)
 
-	t.Log("editing the proxy rolls the operand onto the new one")
-	start = len(l.read("access.log"))
-	l.rollsOnce(func() { l.setProxy(l.env["SQUID_BUMP_OPEN"]) })
-	l.awaitDriverLogin(pod)
-	l.expectLogins("3133", start)
+	t.Log("the resource's own Secret moves both behind NTLM, and its CA restarts the driver")
+	start = len(l.read("domain-access.log"))
+	l.kubectl("create", "secret", "generic", "cloud-proxy", "--from-literal=address=http://proxy.test:3132",
+		`--from-literal=username=LAB\alice`, "--from-literal=password=ntlm-secret", "--from-file=ca.crt="+l.path("lab-ca.crt"))
+	l.setProxy("") // which leaves them no other way out
+	l.awaitRelay(companion, "")
+	l.rollsOnce(func() {
+		l.kubectl("patch", shareDriver, "--type=merge", "-p", `{"spec": {"proxySecret": "cloud-proxy"}}`)
+	})
 	l.awaitState("True", "", "True", "False")
+	second := l.awaitDriverLogin(first)
+
+	t.Log("after a rejected password, even a new pod logs in")
+	l.setPassword("not-the-password")
+	l.await(shareDriver, condition("SharesReady", "reason"), "Rejected")
+	l.kubectl("delete", "--wait=false", second)
+	l.awaitDriverLogin(first, second)
+	l.awaitValue("a tunnel of the NTLM port", "true", func() string { // it is logged once the old pod has closed it
+		return strconv.FormatBool(ntlmTunnel.MatchString(l.read("domain-access.log")[start:]))
+	})
+
 	restarts := l.kubectl("get", "pods", "-l", "app="+program, "-o", "jsonpath={.items[*].status.containerStatuses[*].restartCount}")
 	if restarts != "0" {
 		t.Errorf("the operator restarted %s times", restarts)

@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -88,13 +89,18 @@ func (l lab) get(object, path string) string {
 	return l.kubectl("get", object, "--ignore-not-found", "-o", "jsonpath="+path)
 }
 
-// await allows far less than checkInterval, so only an event can satisfy it.
+// await allows far less than the operator waits between passes, so only an event can satisfy it.
 func (l lab) await(object, path, want string) {
 	l.Helper()
+	l.awaitValue(object+"'s "+path, want, func() string { return l.get(object, path) })
+}
+
+func (l lab) awaitValue(name, want string, get func() string) {
+	l.Helper()
 	deadline := time.Now().Add(20 * time.Second)
-	for got := l.get(object, path); got != want; got = l.get(object, path) {
+	for got := get(); got != want; got = get() {
 		if time.Now().After(deadline) {
-			l.Fatalf("%s has %s = %q, want %q", object, path, got, want)
+			l.Fatalf("%s is %q, want %q", name, got, want)
 		}
 		time.Sleep(100 * time.Millisecond)
 	}
@@ -150,12 +156,17 @@ func (l lab) offerShares() {
 		`{"endpoint": {"service_id": "`+id+`", "interface": "public", "region_id": "RegionOne", "url": "https://outside.test/v2"}}`)
 }
 
-// startOperator runs the binary as its pod would: with its account's token and
-// no proxy variables. The result gives its log so far.
-func (l lab) startOperator() (log func() string) {
-	dir := l.TempDir()
-	binary, kubeconfig, logFile := filepath.Join(dir, program), filepath.Join(dir, "kubeconfig"), filepath.Join(dir, "log")
+func (l lab) buildOperator() string {
+	binary := filepath.Join(l.TempDir(), program)
 	l.run("", "go", "build", "-ldflags=-s -w", "-o", binary, ".")
+	return binary
+}
+
+// startOperator runs the binary as its pod would: with its account's token and
+// no proxy variables. It ends at stop, or with the test.
+func (l lab) startOperator(binary string) (log func() string, stop func()) {
+	dir := l.TempDir()
+	kubeconfig, logFile := filepath.Join(dir, "kubeconfig"), filepath.Join(dir, "log")
 	config, err := clientcmd.LoadFromFile(l.path("kubeconfig-direct"))
 	l.check(err)
 	l.check(clientcmd.ResolveLocalPaths(config))
@@ -167,7 +178,8 @@ func (l lab) startOperator() (log func() string) {
 	out, err := os.Create(logFile)
 	l.check(err)
 	defer out.Close()
-	cmd := exec.CommandContext(l.Context(), binary, "--grace=2s")
+	ctx, cancel := context.WithCancel(l.Context())
+	cmd := exec.CommandContext(ctx, binary, "--grace=1s")
 	cmd.Env = []string{"KUBECONFIG=" + kubeconfig, "KUBERNETES_SERVICE_HOST=10.0.0.1", "KUBERNETES_SERVICE_PORT=6443"}
 	cmd.Stdout, cmd.Stderr = out, out
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, 10*time.Second
@@ -177,11 +189,15 @@ func (l lab) startOperator() (log func() string) {
 		l.check(err)
 		return string(text)
 	}
-	l.Cleanup(func() {
+	stop = sync.OnceFunc(func() {
+		cancel()
 		_ = cmd.Wait() // after a signal, its error is the context's
+	})
+	l.Cleanup(func() {
+		stop()
 		if !cmd.ProcessState.Success() || l.Failed() {
 			l.Errorf("the operator ended with %v, and logged:\n%s", cmd.ProcessState, log())
 		}
 	})
-	return log
+	return log, stop
 }

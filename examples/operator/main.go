@@ -10,18 +10,16 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes/scheme"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/wayout/wayout/kube"
 	"github.com/wayout/wayout/kube/operand"
 	"github.com/wayout/wayout/transport"
+	"github.com/wayout/wayout/transport/negotiate"
 )
 
 const program = "share-operator"
@@ -36,11 +34,11 @@ type options struct {
 
 func main() {
 	var o options
-	flag.StringVar(&o.namespace, "namespace", program, "the namespace of the ShareDriver and its driver")
+	flag.StringVar(&o.namespace, "namespace", program, "the namespace of the ShareDrivers and their drivers")
 	flag.DurationVar(&o.grace, "grace", 2*time.Minute, "how long a failure lasts before it is Degraded")
 	flag.StringVar(&o.driverImage, "driver-image", "wayout-csi-driver:latest", "the image of the example CSI driver")
 	flag.StringVar(&o.provisionerImage, "provisioner-image", "csi-provisioner:latest", "the image of Kubernetes' external-provisioner")
-	flag.StringVar(&o.wayoutImage, "wayout-image", "wayout:latest", "the image of the driver's init container")
+	flag.StringVar(&o.wayoutImage, "wayout-image", "wayout:latest", "the image of the driver's relay and init container")
 	flag.Parse()
 	ctrl.SetLogger(logr.FromSlogHandler(slog.Default().Handler()))
 	addShareDriver(scheme.Scheme)
@@ -56,41 +54,44 @@ func run(ctx context.Context, o options) error {
 		Metrics: metrics.Options{BindAddress: "0"}, // off
 	}
 
-	// wayout (1 of 5): load the cluster's proxy and CAs, for every client.
+	// wayout: load the cluster's proxy and CAs, for every client. The login adds NTLM to Basic.
+	login, err := negotiate.New(negotiate.Options{})
+	if err != nil {
+		return err
+	}
 	egress, err := kube.NewEgress(ctx, ctrl.GetConfigOrDie(), kube.EgressOptions{
-		Client: kube.Options{Program: program, Transport: transport.Options{Logger: slog.Default()}},
+		Watch:  kube.WatcherOptions{ClusterNetworks: true},
+		Client: kube.Options{Program: program, Transport: transport.Options{Login: login, Logger: slog.Default()}},
 	})
 	if err != nil {
 		return err
 	}
-	// wayout (2): the manager's clients take its routes.
+	// wayout: the manager's clients take its routes, and the manager has it follow later changes.
 	manager, err := ctrl.NewManager(egress.Config(), managerOptions)
 	if err != nil {
 		return err
 	}
-	// wayout (3): follow later changes.
 	if err := manager.Add(egress); err != nil {
 		return err
 	}
-	// wayout (4): this client never changes an object of another owner, or of none.
-	owned, err := operand.NewClient(egress.Config(), o.owner(), operand.ClientOptions{})
+	// wayout: this client never changes an object of another owner, or of none.
+	// With the manager's cache, an apply that has nothing to do sends no request.
+	owned, err := operand.NewClient(egress.Config(), o.owner(), operand.ClientOptions{
+		Cache: func(ctx context.Context, key client.ObjectKey, into operand.Object) error {
+			return manager.GetCache().Get(ctx, key, into, client.UnsafeDisableDeepCopy)
+		},
+	})
+	if err != nil {
+		return err
+	}
+	// wayout: the sidecar that logs in for the driver, or nil on a cluster too old for one.
+	relay, err := operand.RelayFor(ctx, egress.Config(), o.wayoutImage)
 	if err != nil {
 		return err
 	}
 
-	// There is one ShareDriver, so every event is about it.
-	r := newReconciler(o, egress, manager.GetAPIReader(), manager.GetClient().Status(), owned)
-	requests := []ctrl.Request{{NamespacedName: r.key(shareDriverName)}}
-	theOne := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []ctrl.Request { return requests })
-	everything := func(context.Context) ([]ctrl.Request, error) { return requests, nil }
-	err = ctrl.NewControllerManagedBy(manager).
-		For(&ShareDriver{}).
-		WatchesMetadata(&appsv1.Deployment{}, theOne).
-		WatchesMetadata(&corev1.Secret{}, theOne).
-		WatchesMetadata(&corev1.ConfigMap{}, theOne).
-		WatchesRawSource(kube.Requeue(egress, everything)). // wayout (5): new settings reach the pods
-		Complete(r)
-	if err != nil {
+	r := &reconciler{options: o, client: manager.GetClient(), live: manager.GetAPIReader(), egress: egress, owned: owned, relay: relay}
+	if err := r.watch(ctx, manager); err != nil {
 		return err
 	}
 	return manager.Start(ctx)

@@ -4,47 +4,49 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes/scheme"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
+	"github.com/wayout/wayout/credentials/verify"
 	"github.com/wayout/wayout/kube"
 	"github.com/wayout/wayout/kube/operand"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/proxy/dialect"
 )
 
+const companionSuffix = "driver-injected"
+
 type reconciler struct {
 	options
 
-	api    client.Reader // not the cache, which lags behind our own writes
-	status client.SubResourceWriter
+	client client.Client // reads from the cache
+	live   client.Reader // reads from the API server
+	egress *kube.Egress
 	owned  *operand.Client
-	router *proxy.Router
-	cloud  cloudCheck
+	relay  *operand.RelayOptions
+
+	checks sync.Map // a *cloudCheck for each ShareDriver's key
 }
 
-func newReconciler(o options, egress *kube.Egress, api client.Reader, status client.SubResourceWriter, owned *operand.Client) *reconciler {
-	return &reconciler{
-		options: o, api: api, status: status, owned: owned,
-		router: egress.Router(),
-		cloud:  cloudCheck{client: egress.HTTPClient()},
-	}
-}
-
-func (r *reconciler) key(name string) client.ObjectKey {
-	return client.ObjectKey{Namespace: r.namespace, Name: name}
+// checkOf returns a ShareDriver's check. That needs no lock, as one key is never reconciled twice at once.
+func (r *reconciler) checkOf(shares *ShareDriver) *cloudCheck {
+	check, _ := r.checks.LoadOrStore(client.ObjectKeyFromObject(shares), &cloudCheck{})
+	return check.(*cloudCheck)
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	var shares ShareDriver
-	if err := r.api.Get(ctx, request.NamespacedName, &shares); err != nil || shares.DeletionTimestamp != nil {
-		return ctrl.Result{}, client.IgnoreNotFound(err) // the garbage collector removes the driver
+	err := r.client.Get(ctx, request.NamespacedName, &shares)
+	if apierrors.IsNotFound(err) || shares.DeletionTimestamp != nil {
+		r.checks.Delete(request.NamespacedName)
+		return ctrl.Result{}, nil // the garbage collector removes the rest
+	} else if err != nil {
+		return ctrl.Result{}, err
 	}
 
 	// wayout: an optional feature that has never been reachable is Disabled, not Degraded.
@@ -52,69 +54,70 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	timing := operand.ConditionOptions{Grace: r.grace, Generation: shares.Generation}
 	changed, recheck, err := operand.SetConditions(&shares.Status.Conditions, timing, feature)
 	if err == nil && changed {
-		err = r.status.Update(ctx, &shares)
+		err = r.client.Status().Update(ctx, &shares)
 	}
-	if err != nil {
+	if err != nil && !apierrors.IsConflict(err) { // after a conflict, the newer version is on its way
 		return ctrl.Result{}, err
 	}
-	return ctrl.Result{RequeueAfter: min(cmp.Or(recheck, checkInterval), checkInterval)}, nil
+	return ctrl.Result{RequeueAfter: min(cmp.Or(recheck, afterFailure), afterFailure)}, nil
 }
 
 // sync returns why file shares do not work, or nil.
 func (r *reconciler) sync(ctx context.Context, shares *ShareDriver) error {
-	var config corev1.ConfigMap
-	if err := r.api.Get(ctx, r.key(shares.Spec.ConfigMap), &config); err != nil {
+	via, err := r.routeFor(ctx, shares)
+	if err != nil {
+		return fmt.Errorf("proxySecret %s: %w", shares.Spec.ProxySecret, err)
+	}
+	account, err := r.lastGoodAccount(ctx, shares, via)
+	if account == nil {
 		return err
 	}
-	var credentials corev1.Secret
-	if err := r.api.Get(ctx, r.key(shares.Spec.CredentialsSecret), &credentials); err != nil {
-		return err
+	if failedAs(err, verify.Absent) {
+		return errors.Join(err, r.remove(ctx, shares, account))
 	}
-	err := r.cloud.run(ctx, r.router.Load(), config.Data["cloud.conf"], credentials.Data)
-	// A driver that has worked is looked after through an outage too.
-	if err == nil || meta.IsStatusConditionTrue(shares.Status.Conditions, "SharesEstablished") {
-		return errors.Join(err, r.deploy(ctx, shares, &config, &credentials))
+	if err != nil {
+		err = fmt.Errorf("%w; the driver keeps the last good credentials", err)
 	}
-	// wayout: a Deployment of this name that is not ours is left alone.
-	_, deleteErr := r.owned.Delete(ctx, r.driverDeployment())
-	return errors.Join(err, deleteErr)
+	// A driver that has worked is looked after through an outage or a bad edit too.
+	return errors.Join(err, r.deploy(ctx, shares, via.rules, account))
 }
 
-func (r *reconciler) deploy(ctx context.Context, shares *ShareDriver, config *corev1.ConfigMap, credentials *corev1.Secret) error {
-	// wayout: the companion Secret keeps the proxy's password out of the Deployment.
-	// Never read it from a cache: a miss makes a new key, which restarts the pods.
-	companion := corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: r.namespace, Name: driverName + "-injected"}}
-	if err := r.api.Get(ctx, r.key(companion.Name), &companion); client.IgnoreNotFound(err) != nil {
-		return err
-	}
-
-	// wayout: add the proxy, the CAs, and the init container that merges the credentials.
-	deployment := r.driverDeployment()
-	injection, err := operand.Inject(&deployment.Spec.Template, &companion, r.router.Load(), operand.InjectOptions{
+func (r *reconciler) deploy(ctx context.Context, shares *ShareDriver, rules *proxy.Rules, account *corev1.Secret) error {
+	deployment := r.driverDeployment(shares)
+	// wayout: add the relay, the CAs, and the init container that merges the credentials.
+	// What is secret goes into a companion Secret, which this call keeps.
+	injection, _, err := r.owned.Inject(ctx, &deployment.Spec.Template, shares.child(companionSuffix), rules, operand.InjectOptions{
+		Relay:      r.relay,
 		Containers: []string{"driver"},
 		Runtime:    dialect.Go, // the small form, since the driver runs nothing else
-		Merge:      &operand.MergeOptions{Image: r.wayoutImage, Cloud: "openstack", ConfigMap: config, Credentials: credentials},
+		Merge:      &operand.MergeOptions{Image: r.wayoutImage, Cloud: "openstack", ConfigSecret: account, Credentials: account},
 	})
 	if err != nil {
 		return err
 	}
-	log := ctrl.LoggerFrom(ctx)
 	for _, omission := range injection.Omissions {
-		log.Info("the driver cannot be told a setting", "entry", omission.Entry, "why", omission.Why)
+		ctrl.LoggerFrom(ctx).Info("the driver cannot be told a setting", "entry", omission.Entry, "why", omission.Why)
 	}
+	return r.apply(ctx, deployment)
+}
 
-	// wayout: apply the Secret first. Apply creates, updates, repairs and restores.
-	for _, object := range []client.Object{injection.Secret, deployment} {
-		if err := controllerutil.SetOwnerReference(shares, object, scheme.Scheme); err != nil {
+// remove deletes the account last, so that a removal that fails is tried again.
+func (r *reconciler) remove(ctx context.Context, shares *ShareDriver, account *corev1.Secret) error {
+	companion := &corev1.Secret{ObjectMeta: shares.child(companionSuffix)}
+	for _, object := range []client.Object{r.driverDeployment(shares), companion, account} {
+		// wayout: an object of the same name that is not ours is left alone.
+		if _, err := r.owned.Delete(ctx, object); err != nil {
 			return err
-		}
-		outcome, err := r.owned.Apply(ctx, object)
-		if err != nil {
-			return err
-		}
-		if outcome != operand.Unchanged {
-			log.Info("applied", "object", object.GetName(), "outcome", outcome)
 		}
 	}
 	return nil
+}
+
+func (r *reconciler) apply(ctx context.Context, object client.Object) error {
+	// wayout: Apply creates, updates, repairs and restores, and sends nothing if all is as it was.
+	outcome, err := r.owned.Apply(ctx, object)
+	if err == nil && outcome != operand.Unchanged {
+		ctrl.LoggerFrom(ctx).Info("applied", "object", object.GetName(), "outcome", outcome)
+	}
+	return err
 }

@@ -20,7 +20,8 @@ spec:
           type: object
           required: [spec]
           x-kubernetes-validations:
-            - {rule: "self.metadata.name == 'default'", message: "there is one ShareDriver, and its name is default"}
+            - rule: "self.metadata.name.size() <= 48"
+              message: the name may have 48 characters, since it is part of the CSI driver's
           properties:
             spec:
               type: object
@@ -28,6 +29,11 @@ spec:
               properties:
                 configMap: {type: string, minLength: 1, description: A ConfigMap with the key cloud.conf.}
                 credentialsSecret: {type: string, minLength: 1, description: A Secret with openrc's variables or a clouds.yaml.}
+                proxySecret:
+                  type: string
+                  description: >-
+                    A Secret with a proxy for this cloud alone: address, username, password, noProxy or ca.crt.
+                    What it leaves out is the cluster's.
             status:
               type: object
               properties:

@@ -14,11 +14,12 @@ metadata: {name: share-operator, namespace: share-operator}
 rules:
   - {apiGroups: [example.wayout.dev], resources: [sharedrivers], verbs: [get, list, watch]}
   - {apiGroups: [example.wayout.dev], resources: [sharedrivers/status], verbs: [update]}
-  - {apiGroups: [""], resources: [configmaps, secrets], verbs: [get, list, watch]}
-  - {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch]}
-  # wayout: Apply creates by a patch, so even create can be limited to a name.
-  - {apiGroups: [""], resources: [secrets], resourceNames: [share-driver-injected], verbs: [create, patch]}
-  - {apiGroups: [apps], resources: [deployments], resourceNames: [share-driver], verbs: [create, patch, delete]}
+  # OpenShift asks for this of whoever sets a controller's owner reference.
+  - {apiGroups: [example.wayout.dev], resources: [sharedrivers/finalizers], verbs: [update]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch]}
+  # wayout: Apply creates and updates by a patch.
+  - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch, create, patch, delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -1,6 +1,7 @@
 apiVersion: example.wayout.dev/v1
 kind: ShareDriver
-metadata: {name: default, namespace: share-operator}
+metadata: {name: shares, namespace: share-operator}
 spec:
   configMap: cloud-config
   credentialsSecret: cloud-credentials
+  # proxySecret: cloud-proxy
