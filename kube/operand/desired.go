@@ -16,11 +16,12 @@ import (
 // desiredState returns what to send: a copy of what the caller means by
 // object, with the owner's marks.
 func (c *Client) desiredState(target objectTarget, object runtime.Object) (*unstructured.Unstructured, error) {
-	content, err := contentOf(object)
-	if err != nil {
+	// The copy is made through JSON, since DeepCopy panics on an int or a
+	// []string in an unstructured object.
+	desired := new(unstructured.Unstructured)
+	if err := convertByJSON(object, &desired.Object); err != nil {
 		return nil, err
 	}
-	desired := &unstructured.Unstructured{Object: content}
 	dropNullFields(desired.Object)
 	delete(desired.Object, "status")
 	metadata, _ := desired.Object["metadata"].(map[string]any)
@@ -61,16 +62,6 @@ func (c *Client) desiredState(target objectTarget, object runtime.Object) (*unst
 	annotations[appliedAnnotation] = hex.EncodeToString(digest[:16])
 	desired.SetAnnotations(annotations)
 	return desired, nil
-}
-
-// contentOf copies an object through JSON, since DeepCopy panics on an int or a []string
-// in an unstructured one. A typed Secret is spared that, as its values can be large.
-func contentOf(object runtime.Object) (content map[string]any, err error) {
-	if _, ok := object.(*corev1.Secret); ok {
-		return runtime.DefaultUnstructuredConverter.ToUnstructured(object)
-	}
-	err = convertByJSON(object, &content)
-	return content, err
 }
 
 // dropNullFields removes what Go writes for a zero time or a nil slice, which
