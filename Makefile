@@ -73,6 +73,7 @@ lab: ## tests against a real API server, node and proxies; see internal/test/lab
 		for m in csi-driver operator; do try -C ../../../examples/$$m -count=1 -tags lab -run Lab ./...; done; \
 		try -count=1 -p 1 -timeout 30m ./domain ./pods/...; \
 		for m in csi-driver operator; do try -C ../../../examples/$$m -count=1 -tags lab -run ^TestPod ./...; done; \
+		(cd ../../.. && go run ./internal/test/benchgate -lab -turns 5) || status=1; \
 		exit $$status'
 
 soak: ## the unit tests and the real clients' cases at full length, then the lab under load and restarts for SOAKTIME
