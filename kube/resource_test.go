@@ -140,7 +140,8 @@ func TestSecretsChooseTheProxyAndLogin(t *testing.T) {
 			secrets: [][]string{{"address", "CLUSTER", "username", `a@b`, "password", "p@:/?#%41 +"}}, cluster: "<a@b:p@:/?#%41 +>",
 		},
 		"saved from files": {
-			secrets: [][]string{{"address", "\ufeffOTHER\r\n", "username", "\xff\xfea\x00\r\x00\n\x00", "password", "\ufeffb\n"}}, other: "<a:b>",
+			secrets: [][]string{{"address", "\ufeffOTHER\r\n", "username", "\xff\xfea\x00\r\x00\n\x00", "password", "\ufeffb\n"}},
+			other:   "<a:b>",
 		},
 		"a later proxy": {
 			secrets: [][]string{{"address", "CLUSTER", "username", "a", "password", "b"}, {"address", "OTHER"}}, other: "<>",
@@ -250,7 +251,8 @@ func TestASecretsProxyOutranksOverrideAndPAC(t *testing.T) {
 	} {
 		f := newTenants(t, options)
 		f.visit(f.client(secret("address", f.otherAt)))
-		if _, err := visitHost(f.client(secret("ca.crt", string(f.ca.PEM))), "origin.test"); !strings.Contains(fmt.Sprint(err), "not this way") {
+		_, err := visitHost(f.client(secret("ca.crt", string(f.ca.PEM))), "origin.test")
+		if !strings.Contains(fmt.Sprint(err), "not this way") {
 			t.Errorf("with no proxy in the Secret: %v", err)
 		}
 	}
@@ -262,7 +264,8 @@ func TestASecretsCAsAreAddedForItAlone(t *testing.T) {
 	for host, ca := range map[string]*simnet.CA{"a.test": a, "b.test": b, "late.test": late} {
 		f.serveOrigin(host, ca)
 	}
-	one, both := f.client(secret("ca.crt", string(a.PEM))), f.client(secret("caFile", string(a.PEM)), secret("ca-bundle.crt", string(b.PEM)))
+	one := f.client(secret("ca.crt", string(a.PEM)))
+	both := f.client(secret("caFile", string(a.PEM)), secret("ca-bundle.crt", string(b.PEM)))
 	expect := func(client *http.Client, want string) {
 		t.Helper()
 		var got []string
@@ -384,7 +387,8 @@ func TestEqualSettingsShareAConnectionUntilItCloses(t *testing.T) {
 	first, entry := f.visit(client), weak.Make(client.Transport.(*transport.Transport))
 	client.Timeout, client.Transport = time.Nanosecond, nil
 	runtime.GC()
-	for _, equal := range []secretData{data, secret("httpProxy", "a:b@"+f.otherAt, "httpsProxy", "http://a:b@"+f.otherAt+"\n", "note", "x")} {
+	respelled := secret("httpProxy", "a:b@"+f.otherAt, "httpsProxy", "http://a:b@"+f.otherAt+"\n", "note", "x")
+	for _, equal := range []secretData{data, respelled} {
 		if f.visit(f.client(equal)) != first {
 			t.Error("equal settings took a new connection")
 		}

@@ -42,7 +42,9 @@ func (l Lab) tenants(n int) []tenant {
 }
 
 func (r tenant) secret(password string) map[string][]byte {
-	return map[string][]byte{"address": []byte(r.address), "username": []byte(r.user), "password": []byte(password), "ca.crt": []byte(r.ca)}
+	return map[string][]byte{
+		"address": []byte(r.address), "username": []byte(r.user), "password": []byte(password), "ca.crt": []byte(r.ca),
+	}
 }
 
 // route is what [Lab.squidRoute] gives for the tenant's requests.
@@ -116,7 +118,8 @@ func TestTwoHundredResourcesTakeTheirOwnRoutes(t *testing.T) {
 	l.eventually("a tunnel for each resource", func() bool {
 		clear(tunnels)
 		for line := range strings.Lines(log()) {
-			if f := strings.Fields(line); len(f) == 6 && f[3] == "CONNECT" && strings.HasSuffix(f[2], "/200") && strings.HasPrefix(f[5], "tenant-") {
+			f := strings.Fields(line)
+			if len(f) == 6 && f[3] == "CONNECT" && strings.HasSuffix(f[2], "/200") && strings.HasPrefix(f[5], "tenant-") {
 				tunnels[f[1]+" "+f[5]]++
 			}
 		}

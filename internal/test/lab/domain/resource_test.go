@@ -20,7 +20,8 @@ func TestAResourceLogsInAsItselfAndNeverByTheProgramsTicket(t *testing.T) {
 	})
 	program.Check(err)
 	get := func(address, user, password string) error {
-		client, err := egress.HTTPClientFor(map[string][]byte{"address": []byte(address), "username": []byte(user), "password": []byte(password)})
+		data := map[string][]byte{"address": []byte(address), "username": []byte(user), "password": []byte(password)}
+		client, err := egress.HTTPClientFor(data)
 		program.Check(err)
 		defer client.CloseIdleConnections()
 		resp, err := client.Get("http://outside.test/resource")
