@@ -242,7 +242,7 @@ func TestAResourcesOwnProxyServesOperatorAndDriver(t *testing.T) {
 		t.Error("the driver does not take the resource's proxy")
 	}
 
-	s.setProxySecret(map[string][]byte{"adress": []byte(own.URL())})
+	s.setProxySecret(map[string][]byte{"server": []byte(own.URL())})
 	if message := s.expect("SharesReady", "Failed"); !strings.Contains(message, "proxySecret proxy") {
 		t.Errorf("the message does not name the Secret: %s", message)
 	}
