@@ -6,12 +6,18 @@ import (
 	"fmt"
 	"log"
 	"runtime"
+	"slices"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/wayout/wayout/internal/simnet"
 	"github.com/wayout/wayout/kube"
+	"github.com/wayout/wayout/kube/operand"
 	"github.com/wayout/wayout/proxy"
+	"github.com/wayout/wayout/transport"
 	"github.com/wayout/wayout/wayouttest"
 )
 
@@ -86,4 +92,59 @@ func TestRulesForPodsSayWhatTheSecretAndTheClusterDo(t *testing.T) {
 		t.Errorf("after the cluster's change, the proxy is %s", got)
 	}
 	runtime.KeepAlive(client)
+}
+
+func injectFor(t *testing.T, egress *kube.Egress, data secretData, options operand.InjectOptions) (corev1.PodSpec, *corev1.Secret) {
+	t.Helper()
+	rules, err := egress.RulesFor(data)
+	if err != nil {
+		t.Fatal(err)
+	}
+	template := &corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "app"}}}}
+	injection, err := operand.Inject(template, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "a", Name: "b"}}, rules, options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return template.Spec, injection.Secret
+}
+
+func TestTheRelaysLoginStaysWithTheProgramsProxy(t *testing.T) {
+	egress := newEgress(t, proxy.Config{HTTPSProxy: "cluster.test:3128"}, transport.Options{})
+	options := operand.InjectOptions{Relay: &operand.RelayOptions{Image: "wayout", LoginSecret: "operator"}}
+	isLogin := func(v corev1.Volume) bool { return v.Secret != nil && v.Secret.SecretName == "operator" }
+	for name, c := range map[string]struct {
+		data secretData
+		want bool
+	}{
+		"a list":           {secret("noProxy", ".corp"), true},
+		"the same proxy":   {secret("address", "cluster.test:3128"), true},
+		"another proxy":    {secret("address", "other.test:3128"), false},
+		"another for http": {secret("httpProxy", "other.test:3128"), false},
+		"another login":    {secret("address", "cluster.test:3128", "username", "a", "password", "b"), false},
+	} {
+		pod, _ := injectFor(t, egress, c.data, options)
+		if got := slices.ContainsFunc(pod.Volumes, isLogin); got != c.want || len(pod.InitContainers) != 1 {
+			t.Errorf("%s: %d relays, and the program's login is mounted: %v", name, len(pod.InitContainers), got)
+		}
+	}
+}
+
+func TestResourcesThatAddNoCAShareTheirTrustFiles(t *testing.T) {
+	egress := newEgress(t, proxy.Config{TrustedCA: simnet.NewCA("Cluster").PEM}, transport.Options{})
+	largest := func(data secretData) (file []byte) {
+		_, companion := injectFor(t, egress, data, operand.InjectOptions{CA: operand.CAEverywhere})
+		for _, value := range companion.Data {
+			if len(value) > len(file) {
+				file = value
+			}
+		}
+		return file
+	}
+	a, b := largest(secret("address", "a.test:3128")), largest(secret("address", "b.test:3128"))
+	if &a[0] != &b[0] {
+		t.Errorf("each resource has its own copy of %d bytes", len(a))
+	}
+	if own := largest(secret("ca.crt", string(simnet.NewCA("Team").PEM))); len(own) <= len(a) {
+		t.Error("a resource's own CA is missing")
+	}
 }

@@ -33,6 +33,9 @@ func derivedFrom(r *proxy.Rules) *derived {
 		d := &derived{settings: r.Config(), hasCA: len(text) > 0, bases: lru.New(maxBases), keys: lru.New(maxKeys)}
 		d.settings.TrustedCA = nil
 		d.bundles = sync.OnceValues(func() (bundles, error) { return parseBundles(text) })
+		if from := (*rules.Rules)(r).CAFrom(); from != nil { // Resources that add no CA share one set of trust files.
+			d.bundles = derivedFrom((*proxy.Rules)(from)).bundles
+		}
 		return d
 	})
 }
@@ -46,6 +49,11 @@ type baseKey struct {
 // The result is shared, and must not be changed.
 func basePlan(r *proxy.Rules, options Options, port int) (*Plan, error) {
 	options.Containers, options.Merge = nil, nil
+	if options.Relay != nil && (*rules.Rules)(r).ResourceLogin() {
+		// The program's login is for its own proxy, and would outrank the resource's.
+		options.Relay = new(*options.Relay)
+		options.Relay.LoginSecret, options.Relay.Kerberos = "", nil
+	}
 	text, err := json.Marshal(options)
 	if err != nil {
 		return nil, err

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"net/url"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/wayout/wayout/internal/hostport"
 	"github.com/wayout/wayout/internal/redact"
+	"github.com/wayout/wayout/internal/trust"
 )
 
 // A Resource holds what the Secrets of one Kubernetes resource set. It never changes
@@ -106,7 +108,7 @@ func (res *Resource) apply(base *Rules) *Rules {
 		return nil
 	}
 	r, settings, listVar := *base, *base.settings, base.https.ListVar
-	r.settings = &settings
+	r.settings, r.derived, r.caFrom = &settings, nil, cmp.Or(base.caFrom, base)
 	if res.NoProxy != "" {
 		// It cannot fail, since the reader has compiled this list.
 		list, _ := Compile(Settings{NoProxy: res.NoProxy, APIServer: settings.APIServer, Strict: settings.Strict})
@@ -137,6 +139,41 @@ func (res *Resource) apply(base *Rules) *Rules {
 		r.ws, r.other = r.http, r.https
 	}
 	return &r
+}
+
+// ForPods returns rules whose settings say all that current, from the resource's
+// router, does, since only settings are passed on to pods.
+func (res *Resource) ForPods(current *Rules) (*Rules, error) {
+	if current == nil {
+		return new(Rules), nil // They refuse every URL, as the router does.
+	}
+	settings := current.Settings()
+	origin := *cmp.Or(settings.Origin, new(DefaultOrigin()))
+	origin.ResourceLogin = current.http.Foreign || current.http.OwnLogin || current.https.Foreign || current.https.OwnLogin
+	inherited := settings.TrustedCA
+	settings.Origin, settings.TrustedCA = &origin, nil
+	r, err := Compile(settings)
+	if err != nil {
+		return nil, err
+	}
+	if len(res.CAs) == 0 {
+		r.settings.TrustedCA, r.caFrom = inherited, current.caFrom
+		return r, nil
+	}
+	cas, _ := trust.Parse(inherited) // empty, or checked by Compile; it may not be PEM
+	for _, ca := range append(cas, res.CAs...) {
+		r.settings.TrustedCA = append(r.settings.TrustedCA, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ca.Raw})...)
+	}
+	return r, nil
+}
+
+// CAFrom returns the rules whose TrustedCA these have inherited as it is, or nil.
+func (r *Rules) CAFrom() *Rules { return cmp.Or(r, &zeroRules).caFrom }
+
+// ResourceLogin returns [Origin.ResourceLogin] of the settings.
+func (r *Rules) ResourceLogin() bool {
+	origin := r.Settings().Origin
+	return origin != nil && origin.ResourceLogin
 }
 
 // UpstreamAt returns the rules' upstream for a proxy, or nil if they do not name it. Of two, it takes preferred.

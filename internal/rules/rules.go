@@ -27,6 +27,7 @@ type Rules struct {
 	findings  []Finding
 
 	derived *sync.Map // see [Derived]
+	caFrom  *Rules    // see [Rules.CAFrom]
 }
 
 // An Upstream is where a scheme's traffic goes when its host is not listed:

@@ -23,6 +23,10 @@ type Origin struct {
 	// OLM says that the Operator Lifecycle Manager made the environment, and so
 	// would have put the cluster's proxy in it.
 	OLM bool
+
+	// ResourceLogin says that a resource chose another proxy than the program's, or
+	// another login, so that the program's credentials must not be added.
+	ResourceLogin bool
 }
 
 // DefaultOrigin names the settings that were filled in by hand.

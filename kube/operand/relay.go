@@ -26,7 +26,8 @@ type RelayOptions struct {
 
 	// LoginSecret names a Secret in the pod's namespace, for a login that is not in
 	// the proxy's URL, and outranks one that is. It has the keys username and
-	// password, or for Kerberos krb5.conf, and krb5.keytab or those two.
+	// password, or for Kerberos krb5.conf, and krb5.keytab or those two. It is left
+	// out if the rules have a resource's own proxy or login, from kube.Egress.RulesFor.
 	LoginSecret string
 
 	// Direct are more entries of NO_PROXY, such as the cluster's ranges. The clients get
