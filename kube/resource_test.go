@@ -399,8 +399,14 @@ func TestEqualSettingsShareAConnectionUntilItCloses(t *testing.T) {
 
 	f.client(data).CloseIdleConnections()
 	collected := func() bool {
-		for range 100 { // The runtime drops stopped timers, and what they hold, once they are many.
-			time.AfterFunc(time.Hour, func() {}).Stop()
+		// The runtime drops stopped timers, and what they hold, once they are a quarter of its list.
+		// One that is stopped before the next is made never counts.
+		timers := make([]*time.Timer, 10000)
+		for i := range timers {
+			timers[i] = time.AfterFunc(time.Hour, func() {})
+		}
+		for _, timer := range timers {
+			timer.Stop()
 		}
 		runtime.GC()
 		return entry.Value() == nil
