@@ -31,8 +31,7 @@ start_domain_squid() { # NAME PORT SCHEME USERS HELPER
     'acl cluster dst 10.0.0.0/8' "acl known proxy_auth $4" \
     'http_access deny cluster' 'http_access deny !known' 'http_access allow all' \
     'logformat lab %ts.%03tu %>lp %Ss/%03>Hs %rm %ru %[un' "access_log stdio:$PWD/domain-access.log lab" \
-    'cache deny all' 'cache_log /dev/null' 'pid_filename none' 'netdb_filename none' 'pinger_enable off' \
-    'max_filedescriptors 4096' 'visible_hostname proxy.test' >"$DOMAIN/$1.conf"
+    "${SQUID_SETTINGS[@]}" 'max_filedescriptors 4096' >"$DOMAIN/$1.conf"
   serve proxy "squid-$1" unshare --map-user=65534 --map-group=65534 squid -N -d 1 -n "$1" -f "$DOMAIN/$1.conf"
 }
 start_squid_kerberos() {

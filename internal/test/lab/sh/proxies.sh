@@ -1,6 +1,10 @@
 # shellcheck shell=bash
 # Squid, tinyproxy and microsocks.
 
+# What every Squid has. Squid 5 drops an upload that fills its buffer for requests (its bug 5405), so that outsizes any test's.
+SQUID_SETTINGS=('cache deny all' 'cache_log /dev/null' 'pid_filename none' 'netdb_filename none' 'pinger_enable off'
+  'visible_hostname proxy.test' 'client_request_buffer_max_size 64 MB')
+
 start_proxies() {
   printf '%s\n' 'http_port 192.0.2.1:3128' \
     "https_port 192.0.2.1:3129 tls-cert=$PWD/conf/proxy.crt tls-key=$PWD/conf/proxy.key" \
@@ -12,8 +16,7 @@ start_proxies() {
     'acl cluster dst 10.0.0.0/8' 'acl known proxy_auth REQUIRED' \
     'http_access deny cluster' 'http_access allow open' 'http_access allow known' 'http_access deny all' \
     'logformat lab %ts.%03tu %>lp %Ss/%03>Hs %rm %ru %[un' "access_log stdio:$PWD/access.log lab" \
-    'cache deny all' 'cache_log /dev/null' 'pid_filename none' 'netdb_filename none' 'pinger_enable off' \
-    'max_filedescriptors 1024' 'visible_hostname proxy.test' >conf/squid.conf
+    "${SQUID_SETTINGS[@]}" 'max_filedescriptors 1024' >conf/squid.conf
   printf '%s\n' '^10\.[0-9.]+$' '^api\.cluster\.test$' >conf/tinyproxy.deny
   printf '%s\n' 'Listen 192.0.2.1' 'Port 8888' 'Timeout 600' 'LogLevel Connect' \
     'FilterType ere' "Filter \"$PWD/conf/tinyproxy.deny\"" >conf/tinyproxy.conf
