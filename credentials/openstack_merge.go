@@ -3,9 +3,9 @@ package credentials
 import (
 	"cmp"
 	"maps"
-	"regexp"
 
 	cc "github.com/wayout/wayout/internal/cloudconfig"
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 // settings are values by their setting. A missing one reads as empty.
@@ -90,7 +90,7 @@ func (m openStackMerge) usePassword() {
 }
 
 // takesPassword matches each auth_type that logs in with a password, such as v3oidcpassword.
-var takesPassword = regexp.MustCompile(`password|multifactor|http_basic`)
+var takesPassword = lazyregexp.New(`password|multifactor|http_basic`)
 
 // sameUser reports whether the config names the Secret's user already.
 func (m openStackMerge) sameUser() bool {

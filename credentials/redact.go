@@ -3,18 +3,18 @@ package credentials
 import (
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/wayout/wayout/internal/edit"
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 var (
 	// secretName errs towards hiding: a config may hold fields that no Cloud knows.
-	secretName = regexp.MustCompile(`(?i)secret|passw|passphrase|(token|key|pwd|credentials?|connection.?string)$`)
+	secretName = lazyregexp.New(`(?i)secret|passw|passphrase|(token|key|pwd|credentials?|connection.?string)$`)
 	// runOnKey matches a key that has swallowed its value, as in {password:abc}.
-	runOnKey    = regexp.MustCompile(`[\s:=]`)
-	urlPassword = regexp.MustCompile(`://[^/@\s]*:\S*@`)
+	runOnKey    = lazyregexp.New(`[\s:=]`)
+	urlPassword = lazyregexp.New(`://[^/@\s]*:\S*@`)
 )
 
 // redact renders the settings of the merged config. The old one only adds to what is

@@ -4,18 +4,18 @@ import (
 	"crypto/x509"
 	"errors"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/wayout/wayout/internal/fault"
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 // unknownIssuer is the weakest sign of interception. The other route can disprove it.
 const unknownIssuer = "the certificate's issuer is unknown, though the target may simply have a private CA"
 
 // interceptors matches the names of products that inspect TLS.
-var interceptors = regexp.MustCompile(`(?i)squid|mitmproxy|zscaler|netskope|forti(net|gate)|palo ?alto|blue ?coat|` +
+var interceptors = lazyregexp.New(`(?i)squid|mitmproxy|zscaler|netskope|forti(net|gate)|palo ?alto|blue ?coat|` +
 	`forcepoint|umbrella|sophos|(ssl|tls)[ -]?(inspect|decrypt|bump)`)
 
 // interception returns the evidence that the proxy, not the target, ended TLS.

@@ -9,14 +9,15 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 // nodeWord matches a command that runs Node.
-var nodeWord = regexp.MustCompile(`(?m)(^|[\s;&|(])(\S*/)?(node|nodejs|npx|npm|yarn|pnpm)(\s|$)`)
+var nodeWord = lazyregexp.New(`(?m)(^|[\s;&|(])(\S*/)?(node|nodejs|npx|npm|yarn|pnpm)(\s|$)`)
 
 // warnOfOldNode says so if a command runs a Node that ignores NODE_USE_ENV_PROXY, and so goes around the relay.
 // Asking Node takes milliseconds, so it is done only if the command, or the script that it is, names Node.

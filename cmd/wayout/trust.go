@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 
 	"github.com/spf13/cobra"
 
@@ -18,6 +17,7 @@ import (
 	"github.com/wayout/wayout/cmd/wayout/internal/bundles"
 	"github.com/wayout/wayout/cmd/wayout/internal/environ"
 	"github.com/wayout/wayout/internal/files"
+	"github.com/wayout/wayout/internal/lazyregexp"
 	"github.com/wayout/wayout/internal/trust"
 )
 
@@ -25,7 +25,7 @@ import (
 // bundles, and temporaryFile matches the path of a file in one.
 const temporaryPrefix = "wayout-exec-"
 
-var temporaryFile = regexp.MustCompile(`[/\\]` + temporaryPrefix + `[A-Z2-7]{26,}[/\\]`)
+var temporaryFile = lazyregexp.New(`[/\\]` + temporaryPrefix + `[A-Z2-7]{26,}[/\\]`)
 
 // trustFlag holds the files that --trust names.
 type trustFlag []string

@@ -7,13 +7,13 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/wayout/wayout/credentials/verify/internal/check"
 	"github.com/wayout/wayout/internal/cloudconfig"
 	"github.com/wayout/wayout/internal/jwt"
+	"github.com/wayout/wayout/internal/lazyregexp"
 	"github.com/wayout/wayout/internal/redact"
 )
 
@@ -133,7 +133,7 @@ func azureCredentials(login *cloudconfig.AzureLogin, options AzureOptions, repor
 
 // azureTenant matches a tenant's id or domain, and nothing that could change a URL's
 // path.
-var azureTenant = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z.-]*$`)
+var azureTenant = lazyregexp.New(`^[0-9A-Za-z][0-9A-Za-z.-]*$`)
 
 // azureTokenRequest returns the request that exchanges form for a token. ADFS and
 // Entra ID differ in the path, and in how the resource is named.
@@ -196,7 +196,7 @@ func azureMetadataRequest(login *cloudconfig.AzureLogin, cloud azureCloud) *http
 }
 
 // azureCode finds the code of Entra ID or ADFS in an error's description.
-var azureCode = regexp.MustCompile(`\b(AADSTS|MSIS)\d+`)
+var azureCode = lazyregexp.New(`\b(AADSTS|MSIS)\d+`)
 
 // azureVerdict returns nil if the answer holds a token, and otherwise says why not.
 func azureVerdict(got check.Answer, endpoint, secret string) *Error {

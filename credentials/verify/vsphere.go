@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/wayout/wayout/credentials/verify/internal/check"
 	"github.com/wayout/wayout/internal/cloudconfig"
+	"github.com/wayout/wayout/internal/lazyregexp"
 	"github.com/wayout/wayout/internal/redact"
 )
 
@@ -80,7 +80,7 @@ func VSphere(ctx context.Context, client *http.Client, config []byte, options VS
 }
 
 // userWithDomain matches user@domain and domain\user.
-var userWithDomain = regexp.MustCompile(`.[@\\].`)
+var userWithDomain = lazyregexp.New(`.[@\\].`)
 
 // explainVimLogin turns the faults that are about the account into a rejection with a
 // fix.

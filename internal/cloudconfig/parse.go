@@ -2,13 +2,13 @@ package cloudconfig
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v2"
 
 	"github.com/wayout/wayout/internal/edit"
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 // Parse decodes a known cloud's config as it was saved, and parses it. It refuses
@@ -83,7 +83,7 @@ func stringField(doc edit.Document, path []string, decoded scalar) (string, erro
 	return string(decoded), nil
 }
 
-var plainName = regexp.MustCompile(`^[\pL\pN_.:%\[\] -]+$`)
+var plainName = lazyregexp.New(`^[\pL\pN_.:%\[\] -]+$`)
 
 // Printable returns the name of a server or profile for a message, unless it
 // could be more than a name, as a URL with a password is.

@@ -2,7 +2,8 @@ package edit
 
 import (
 	"bytes"
-	"regexp"
+
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 // Detect is the Format of a config that is either [Gcfg] or [YAML]. It goes by
@@ -17,7 +18,7 @@ type Detect struct {
 
 // iniStart matches a line that only an INI file starts with. That includes a
 // field with no section, so that gcfg says what is wrong with it.
-var iniStart = regexp.MustCompile(`^([\[;]|[\w-]+[ \t]*=)`)
+var iniStart = lazyregexp.New(`^([\[;]|[\w-]+[ \t]*=)`)
 
 // Parse implements Format.
 func (f Detect) Parse(text []byte) (Document, error) {

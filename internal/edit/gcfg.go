@@ -6,13 +6,14 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"gopkg.in/gcfg.v1"
+
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 // Gcfg is the Format for the INI files that gopkg.in/gcfg.v1 reads. A path is a
@@ -40,7 +41,7 @@ func Subsections(doc Document, section string) map[string]bool {
 	return names
 }
 
-var gcfgName = regexp.MustCompile(`^\pL[\pL\p{Nd}-]*$`)
+var gcfgName = lazyregexp.New(`^\pL[\pL\p{Nd}-]*$`)
 
 func (Gcfg) key(path []string) (iniKey, error) {
 	if len(path) != 2 && len(path) != 3 {

@@ -2,8 +2,9 @@ package edit
 
 import (
 	"bytes"
-	"regexp"
 	"strings"
+
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 // A CutValue is an unquoted value of a [Gcfg] document that a ";" or "#" touches.
@@ -39,7 +40,7 @@ func CutValues(doc Document) []CutValue {
 
 var (
 	// commentAsValue matches "#word" in the place of a value, but not "# a remark".
-	commentAsValue = regexp.MustCompile(`^[ \t]*[;#]\S`)
+	commentAsValue = lazyregexp.New(`^[ \t]*[;#]\S`)
 	// escapeHider leaves only those quotes that open or close a string.
 	escapeHider = strings.NewReplacer(`\\`, "x", `\"`, "x")
 )

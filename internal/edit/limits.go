@@ -3,7 +3,8 @@ package edit
 import (
 	"errors"
 	"fmt"
-	"regexp"
+
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 // The limits of any YAML text.
@@ -50,7 +51,7 @@ func overLimit(format string, n int) error {
 }
 
 // tagDirective matches a %TAG line, whose text the parser copies into each value that uses it.
-var tagDirective = regexp.MustCompile(`(^|[\r\n\x{85}\x{2028}\x{2029}])%TAG[ \t]`)
+var tagDirective = lazyregexp.New(`(^|[\r\n\x{85}\x{2028}\x{2029}])%TAG[ \t]`)
 
 // checkYAMLCost refuses a config that would take too much memory even to parse.
 func checkYAMLCost(text []byte) error {

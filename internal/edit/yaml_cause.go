@@ -2,26 +2,27 @@ package edit
 
 import (
 	"errors"
-	"regexp"
 	"strings"
+
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 var (
 	// bareStar matches a value that YAML takes for an alias.
-	bareStar = regexp.MustCompile(`[:-] +\*`)
+	bareStar = lazyregexp.New(`[:-] +\*`)
 
-	tabIndent      = regexp.MustCompile(`^[ -]*\t\s*\S`)
-	startsLikeJSON = regexp.MustCompile(`^\s*(\{\s*"|\[)`) // in which tabs are fine
+	tabIndent      = lazyregexp.New(`^[ -]*\t\s*\S`)
+	startsLikeJSON = lazyregexp.New(`^\s*(\{\s*"|\[)`) // in which tabs are fine
 
 	// slips are what people leave in a file, and the parser names only by its symptom.
 	slips = []struct {
-		line   *regexp.Regexp
+		line   *lazyregexp.Regexp
 		reason string
 	}{
 		{tabIndent, "it is indented with a tab, which YAML forbids; use spaces"},
-		{regexp.MustCompile(`^ *\x{A0}`), "it is indented with a no-break space, as text from a web page may be; use plain spaces"},
-		{regexp.MustCompile(`^(<{7}|={7}|>{7})(\s|$)`), "it has the marker of a merge conflict"},
-		{regexp.MustCompile(`^\s*\{\{`), "it has an unfilled {{ template }}; render it first"},
+		{lazyregexp.New(`^ *\x{A0}`), "it is indented with a no-break space, as text from a web page may be; use plain spaces"},
+		{lazyregexp.New(`^(<{7}|={7}|>{7})(\s|$)`), "it has the marker of a merge conflict"},
+		{lazyregexp.New(`^\s*\{\{`), "it has an unfilled {{ template }}; render it first"},
 	}
 )
 

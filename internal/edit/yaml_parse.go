@@ -7,13 +7,14 @@ import (
 	"io"
 	"iter"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	yamlv2 "go.yaml.in/yaml/v2"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 // A yamlSource is a text with its syntax tree.
@@ -173,10 +174,10 @@ const (
 var (
 	// fixedProblem matches the scanner's and parser's messages, which are
 	// constants. The decoder's quote the text, and start with other words.
-	fixedProblem = regexp.MustCompile(`^yaml: (?:line (\d+): )?` +
+	fixedProblem = lazyregexp.New(`^yaml: (?:line (\d+): )?` +
 		`((?:found|did not find|could not find|mapping|block sequence|control characters) .*)$`)
 	// zeroBased matches the messages whose line yaml.v2 counts from 0.
-	zeroBased = regexp.MustCompile(`^did not find expected (key|node content|'-' indicator|',' or|<document)`)
+	zeroBased = lazyregexp.New(`^did not find expected (key|node content|'-' indicator|',' or|<document)`)
 )
 
 // syntaxError keeps of a parser's error only what cannot hold a secret.

@@ -2,11 +2,12 @@ package edit
 
 import (
 	"errors"
-	"regexp"
 	"strings"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 // curlyQuotes are what word processors put in place of " and ', in several languages.
@@ -29,13 +30,13 @@ func checkStraightQuotes(n *yaml.Node) error {
 
 // pastedText lists what comes along when a config is copied from a page or a document.
 var pastedText = []struct {
-	pattern *regexp.Regexp
+	pattern *lazyregexp.Regexp
 	advice  string
 }{
-	{regexp.MustCompile("(?m)^```"), "remove the Markdown fence (```) around it"},
-	{regexp.MustCompile("[" + curlyQuotes + "]"), "check whether its curly quotes should be straight ones"},
-	{regexp.MustCompile("\u00a0"), "check whether its no-break spaces (U+00A0) should be plain ones"},
-	{regexp.MustCompile(`(?m)(^|[ \t,{])(//|/\*)`), "a comment has to start with #, not // or /*"},
+	{lazyregexp.New("(?m)^```"), "remove the Markdown fence (```) around it"},
+	{lazyregexp.New("[" + curlyQuotes + "]"), "check whether its curly quotes should be straight ones"},
+	{lazyregexp.New("\u00a0"), "check whether its no-break spaces (U+00A0) should be plain ones"},
+	{lazyregexp.New(`(?m)(^|[ \t,{])(//|/\*)`), "a comment has to start with #, not // or /*"},
 }
 
 // withLikelyCauses adds to a syntax error what in the text may have led to it. The

@@ -2,8 +2,9 @@ package edit
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
+
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 // quote returns s in the double-quoted form that JSON and YAML read alike.
@@ -49,8 +50,8 @@ func flowMembers(targets []*target, colon string) []string {
 }
 
 var (
-	word    = regexp.MustCompile(`^[A-Za-z][\w.-]*$`)
-	keyword = regexp.MustCompile(`(?i)^(y|n|yes|no|on|off|true|false|null)$`)
+	word    = lazyregexp.New(`^[A-Za-z][\w.-]*$`)
+	keyword = lazyregexp.New(`(?i)^(y|n|yes|no|on|off|true|false|null)$`)
 )
 
 // blockLines returns targets as the lines of a block mapping.

@@ -1,8 +1,9 @@
 package fault
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 // Same reports whether two errors, either of which may be nil, tell a person of
@@ -19,7 +20,7 @@ func Same(a, b error) bool {
 }
 
 // incidental matches the parts of an error's text that belong to one attempt.
-var incidental = regexp.MustCompile(strings.Join([]string{
+var incidental = lazyregexp.New(strings.Join([]string{
 	`:\d+->`,                        // the local port of a connection
 	`\.wayout-\d+`,                  // the temporary file of a write
 	`\.\.\d{4}(_\d\d){5}\.\d+`,      // the kubelet's directory for one version of a volume

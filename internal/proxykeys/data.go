@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 // The keys that may hold the trusted CAs.
@@ -23,7 +24,7 @@ const (
 )
 
 // likelyProxyKey matches the keys that other programs keep a proxy's address or login under.
-var likelyProxyKey = regexp.MustCompile(`(?i)proxy|^(address|url|server|host|endpoint|username|password)$`)
+var likelyProxyKey = lazyregexp.New(`(?i)proxy|^(address|url|server|host|endpoint|username|password)$`)
 
 // variables lists the variables whose own names serve as keys.
 var variables = []string{

@@ -2,9 +2,10 @@ package proxylogin
 
 import (
 	"encoding/base64"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 // The schemes' names in headers.
@@ -20,7 +21,7 @@ const (
 type Offer []string
 
 var (
-	quoted = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+	quoted = lazyregexp.New(`"(?:[^"\\]|\\.)*"`)
 	known  = []string{Negotiate, NTLM, Basic, Kerberos, "Digest", "Bearer"}
 )
 

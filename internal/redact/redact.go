@@ -7,12 +7,13 @@ import (
 	"fmt"
 	"html"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf16"
+
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 // Hidden stands in for a secret, as in [url.URL.Redacted].
@@ -33,7 +34,7 @@ func URL(u *url.URL) string {
 	return shown.String()
 }
 
-var userinfo = regexp.MustCompile(`//\S*@|[^\s,/]*@`)
+var userinfo = lazyregexp.New(`//\S*@|[^\s,/]*@`)
 
 // Userinfo hides whatever in free text may be the "user:password@" of a URL.
 func Userinfo(text string) string {

@@ -1,15 +1,16 @@
 package rules
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 // This file reads what comes along when a list is pasted from somewhere else.
 
 // assignment matches the start of a line that sets a proxy variable, in a shell,
 // a unit file, a Dockerfile or YAML. Its group is "no" for the list's variable.
-var assignment = regexp.MustCompile(`(?i)^(?:(?:export|set|env|declare -x|-e|--env)\s+|(?:default)?environment=|\$env:)?["']?` +
+var assignment = lazyregexp.New(`(?i)^(?:(?:export|set|env|declare -x|-e|--env)\s+|(?:default)?environment=|\$env:)?["']?` +
 	`(?:\w*_)?(no|https?|all|ftp)_?proxy["']?(?:\s*=|:\s)\s*["']?`)
 
 // assignmentLen returns how much to skip of an assignment that starts s.
@@ -25,7 +26,7 @@ func assignmentLen(s string) int {
 
 // helmEscape matches a comma or a dot as "helm --set" needs it written, with
 // any further backslashes that were meant for a shell.
-var helmEscape = regexp.MustCompile(`\\+([,.])`)
+var helmEscape = lazyregexp.New(`\\+([,.])`)
 
 // unescapeHelm removes the backslashes before commas and dots.
 func (p *parser) unescapeHelm(list string) string {

@@ -4,13 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"regexp"
 	"strings"
 	"unicode"
 
 	"golang.org/x/net/http/httpproxy"
 
 	"github.com/wayout/wayout/internal/hostport"
+	"github.com/wayout/wayout/internal/lazyregexp"
 	"github.com/wayout/wayout/internal/redact"
 )
 
@@ -18,11 +18,11 @@ import (
 var ErrPACAddress = errors.New("it names a PAC script, where the proxy's own address belongs")
 
 var (
-	schemePrefix = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+.-]{0,15})://`)
+	schemePrefix = lazyregexp.New(`^([a-zA-Z][a-zA-Z0-9+.-]{0,15})://`)
 	// strayScheme finds a mistyped scheme or a second URL in the text before
 	// an @, which would otherwise be read as a password.
-	strayScheme = regexp.MustCompile(`(?i)^(https?|socks5h?):?/|(https?|socks5h?)://`)
-	pacPath     = regexp.MustCompile(`(?i)(\.pac|wpad\.dat)($|\?)`)
+	strayScheme = lazyregexp.New(`(?i)^(https?|socks5h?):?/|(https?|socks5h?)://`)
+	pacPath     = lazyregexp.New(`(?i)(\.pac|wpad\.dat)($|\?)`)
 )
 
 // Unquote removes the padding and quotes that env files and Secrets leave.
@@ -112,7 +112,7 @@ func RedactProxy(text string) string {
 }
 
 // percentEscape matches one percent-encoded byte.
-var percentEscape = regexp.MustCompile(`%[0-9a-fA-F]{2}`)
+var percentEscape = lazyregexp.New(`%[0-9a-fA-F]{2}`)
 
 // Unescape decodes the user name or password of a proxy's URL. A % that starts
 // no valid escape stands for itself.

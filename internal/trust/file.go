@@ -5,15 +5,15 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"regexp"
 
 	"github.com/wayout/wayout/internal/files"
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 // MaxFileSize is the limit on a file of certificates. All public roots take 0.2 MiB.
 const MaxFileSize = 16 << 20
 
-var privateKeyMarker = regexp.MustCompile(`-----BEGIN [A-Z0-9 ]*PRIVATE KEY-----`)
+var privateKeyMarker = lazyregexp.New(`-----BEGIN [A-Z0-9 ]*PRIVATE KEY-----`)
 
 // Open returns the content of a file, as [Decode] does.
 func Open(path string) (Bundle, error) {

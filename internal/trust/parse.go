@@ -10,11 +10,11 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/wayout/wayout/internal/files"
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 // labels are those of blocks with certificates. They do not tell the form: Windows
@@ -30,11 +30,11 @@ var (
 
 	// marker also finds what pem.Decode would pass over in silence: a block that is
 	// indented, glued to the one before, short of a dash, or cut off in its first line.
-	marker = regexp.MustCompile(`-- ?(?:(BEGIN|END)\s*(?:` + labels + `) ?-{1,5}|BEGIN[A-Z ]*-*\z)`)
+	marker = lazyregexp.New(`-- ?(?:(BEGIN|END)\s*(?:` + labels + `) ?-{1,5}|BEGIN[A-Z ]*-*\z)`)
 
 	// unmarked finds base64 that starts a line as a certificate, PKCS #7 or PEM does. It
 	// passes over blocks of other kinds, since a request or a CRL starts in the same way.
-	unmarked = regexp.MustCompile(`(?ms)-BEGIN .*?(?:-END |\z)|^[\pZ\t>]*` +
+	unmarked = lazyregexp.New(`(?ms)-BEGIN .*?(?:-END |\z)|^[\pZ\t>]*` +
 		`((?:MII..[DTjz]C[BC]|MI[GH].MI[GH]|MII..[AQgw]YJ|MIAGCSqG|` + encodedPEM + `)[\pZ\s>A-Za-z0-9+/]*=*)`)
 
 	// commonName is in nearly every certificate in DER, and in no text.

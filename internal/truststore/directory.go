@@ -6,11 +6,12 @@ import (
 	"encoding/asn1"
 	"encoding/binary"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 // Directory returns the files of a directory of CAs, by the names under which
@@ -48,8 +49,8 @@ func subjectHash(cert *x509.Certificate) uint32 {
 }
 
 var (
-	asciiSpace = regexp.MustCompile(`[\s\v]+`)
-	asciiUpper = regexp.MustCompile(`[A-Z]+`)
+	asciiSpace = lazyregexp.New(`[\s\v]+`)
+	asciiUpper = lazyregexp.New(`[A-Z]+`)
 )
 
 func canonical(value asn1.RawValue) asn1.RawValue {

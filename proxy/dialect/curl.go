@@ -3,9 +3,9 @@ package dialect
 import (
 	"net/netip"
 	"net/url"
-	"regexp"
 	"strings"
 
+	"github.com/wayout/wayout/internal/lazyregexp"
 	"github.com/wayout/wayout/internal/rules"
 )
 
@@ -51,7 +51,7 @@ func predictCurl(env environment, u *url.URL) Prediction {
 
 // zeroLedLength matches a block whose length starts with a zero, as in /0 or
 // /08.
-var zeroLedLength = regexp.MustCompile(`^[0-9a-fA-F.:]+/0`)
+var zeroLedLength = lazyregexp.New(`^[0-9a-fA-F.:]+/0`)
 
 // curlCovers reports whether entry is addr, or a block that holds it.
 func curlCovers(entry string, addr netip.Addr) bool {

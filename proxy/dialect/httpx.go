@@ -3,11 +3,11 @@ package dialect
 import (
 	"net/netip"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/wayout/wayout/internal/hostport"
+	"github.com/wayout/wayout/internal/lazyregexp"
 	"github.com/wayout/wayout/internal/redact"
 	"github.com/wayout/wayout/internal/rules"
 )
@@ -16,8 +16,8 @@ import (
 // it cannot parse fails every request. httpxHost matches the entries that it is
 // known to parse, as scheme, host and port, and httpxBroken those that it cannot.
 var (
-	httpxHost   = regexp.MustCompile(`^(?:(https?|all)://)?([\w.*|;<>"' \t-]*)(?::([1-9]\d*))?(?:/[\w./|;"' *-]*(?::\d+)?)?$`)
-	httpxBroken = regexp.MustCompile(`^(\[[0-9a-fA-F:]+\](:\d+|/\d+)?|[0-9a-fA-F]*:[0-9a-fA-F:]*:[0-9a-fA-F]*/\d+|[\w.-]+:\*)$`)
+	httpxHost   = lazyregexp.New(`^(?:(https?|all)://)?([\w.*|;<>"' \t-]*)(?::([1-9]\d*))?(?:/[\w./|;"' *-]*(?::\d+)?)?$`)
+	httpxBroken = lazyregexp.New(`^(\[[0-9a-fA-F:]+\](:\d+|/\d+)?|[0-9a-fA-F]*:[0-9a-fA-F:]*:[0-9a-fA-F]*/\d+|[\w.-]+:\*)$`)
 )
 
 // predictHTTPX models httpx. It reads every proxy variable and entry as it makes

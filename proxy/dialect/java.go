@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"net"
 	"net/url"
-	"regexp"
 	"strings"
 
 	"github.com/wayout/wayout/internal/hostport"
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 // This file models the JDK's default ProxySelector, as HttpURLConnection uses
@@ -27,8 +27,8 @@ const (
 
 // javaOption matches one option. Quotes keep spaces in it, and there are no escapes.
 var (
-	javaOption = regexp.MustCompile(`(?:[^\s'"]|'[^']*'|"[^"]*")+`)
-	javaQuoted = regexp.MustCompile(`'([^']*)'|"([^"]*)"`)
+	javaOption = lazyregexp.New(`(?:[^\s'"]|'[^']*'|"[^"]*")+`)
+	javaQuoted = lazyregexp.New(`'([^']*)'|"([^"]*)"`)
 )
 
 // predictJava models a JVM whose command line sets no proxy property.

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"net/netip"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/wayout/wayout/internal/lazyregexp"
 	"github.com/wayout/wayout/internal/rules"
 )
 
@@ -17,7 +17,7 @@ import (
 var javaLoopback = []string{"localhost", "localhost.", "127.*", "[::1]"}
 
 // plainJavaHost matches the proxy hosts that are safe inside an option.
-var plainJavaHost = regexp.MustCompile(`^[\w.:%-]*$`)
+var plainJavaHost = lazyregexp.New(`^[\w.:%-]*$`)
 
 // checkJavaProxies names what Java cannot be told about the proxies.
 func (t *translator) checkJavaProxies() error {

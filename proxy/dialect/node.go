@@ -2,10 +2,10 @@ package dialect
 
 import (
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/wayout/wayout/internal/lazyregexp"
 	"github.com/wayout/wayout/internal/rules"
 )
 
@@ -14,8 +14,8 @@ const nodeSwitch = "NODE_USE_ENV_PROXY"
 
 // nodeSeparator splits the list, and nodeEntry an entry into its host and port.
 var (
-	nodeSeparator = regexp.MustCompile(`[,\s]`)
-	nodeEntry     = regexp.MustCompile(`^(?:\*?\.)?(.*?)(?::0*(\d+))?$`)
+	nodeSeparator = lazyregexp.New(`[,\s]`)
+	nodeEntry     = lazyregexp.New(`^(?:\*?\.)?(.*?)(?::0*(\d+))?$`)
 )
 
 // predictNode models Node's fetch, which uses http_proxy for https too if
@@ -72,7 +72,7 @@ func node26Covers(entry string, u *url.URL) bool {
 }
 
 // finalDot matches the dot at the end of a name, with the port after it.
-var finalDot = regexp.MustCompile(`\.(:\d+)?$`)
+var finalDot = lazyregexp.New(`\.(:\d+)?$`)
 
 // spellNode writes domains and single addresses. A domain is written with a
 // leading dot too, since in Node's http module only that covers subdomains.

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"net/netip"
 	"net/url"
-	"regexp"
 	"strings"
 
 	"github.com/wayout/wayout/internal/hostport"
+	"github.com/wayout/wayout/internal/lazyregexp"
 	"github.com/wayout/wayout/internal/redact"
 	"github.com/wayout/wayout/proxy"
 )
@@ -80,7 +80,7 @@ func plainHost(u *url.URL) bool {
 
 // numericName matches a name whose last label is a number. Some clients read it
 // as an IPv4 address.
-var numericName = regexp.MustCompile(`(^|\.)(\d+|0x[0-9a-f]*)\.?$`)
+var numericName = lazyregexp.New(`(^|\.)(\d+|0x[0-9a-f]*)\.?$`)
 
 // An environment maps variables' names to their values.
 type environment map[string]string
@@ -124,7 +124,7 @@ func listed(list variable, entry string) Prediction {
 }
 
 // plainProxyURL matches the proxy URLs that every client reads alike.
-var plainProxyURL = regexp.MustCompile(`^((https?|socks5h?)://)?` +
+var plainProxyURL = lazyregexp.New(`^((https?|socks5h?)://)?` +
 	`(([\w.~!$&*+,;=-]|%[0-9a-fA-F]{2})+:([\w.~!$&*+,;=-]|%[0-9a-fA-F]{2})+@)?` +
 	`([\w.-]+|\[[0-9a-f:]+\])(:[1-9]\d{0,4})?/?$`)
 

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"net/netip"
 	"net/url"
-	"regexp"
 	"strings"
 
+	"github.com/wayout/wayout/internal/lazyregexp"
 	"github.com/wayout/wayout/internal/rules"
 )
 
@@ -54,7 +54,7 @@ func urllibEntry(list, hostport string) string {
 
 // trailingPort matches the port at the end of a URL's host. Removing it keeps an
 // IPv6 address's brackets.
-var trailingPort = regexp.MustCompile(`:\d*$`)
+var trailingPort = lazyregexp.New(`:\d*$`)
 
 // predictUrllib models urllib.request, which compares the list with the host as
 // text.
@@ -122,7 +122,7 @@ func predictRequests(env environment, u *url.URL) Prediction {
 
 // looseCIDR matches what the C library may take for an IPv4 block, though netip
 // does not.
-var looseCIDR = regexp.MustCompile(`^\s*[0-9][0-9a-fA-FxX.]*\s*/\s*[+0-9_]+\s*$`)
+var looseCIDR = lazyregexp.New(`^\s*[0-9][0-9a-fA-FxX.]*\s*/\s*[+0-9_]+\s*$`)
 
 // spellRequests writes domains, and IPv4 addresses and blocks with no port.
 func spellRequests(e *rules.Entry) (words []string, partial bool) {

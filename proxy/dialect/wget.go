@@ -3,10 +3,10 @@ package dialect
 import (
 	"net/netip"
 	"net/url"
-	"regexp"
 	"strings"
 
 	"github.com/wayout/wayout/internal/hostport"
+	"github.com/wayout/wayout/internal/lazyregexp"
 	"github.com/wayout/wayout/internal/rules"
 )
 
@@ -65,7 +65,7 @@ func predictWget2(env environment, u *url.URL) Prediction {
 }
 
 // looseLength matches an address with a slash after it.
-var looseLength = regexp.MustCompile(`^[0-9a-f.:]+/`)
+var looseLength = lazyregexp.New(`^[0-9a-f.:]+/`)
 
 // spellWget2 is [spellEitherWget], with blocks.
 func spellWget2(e *rules.Entry) (words []string, partial bool) {

@@ -12,6 +12,8 @@ import (
 	"unicode/utf16"
 
 	"github.com/dop251/goja"
+
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 // maxPattern is the most bytes in a pattern of shExpMatch.
@@ -180,7 +182,7 @@ func isValidIPAddress(text string) bool {
 	return ok && dottedQuad.MatchString(text)
 }
 
-var dottedQuad = regexp.MustCompile(`^\d{1,3}(\.\d{1,3}){3}$`)
+var dottedQuad = lazyregexp.New(`^\d{1,3}(\.\d{1,3}){3}$`)
 
 // convertAddr gives an address as a number, which is signed as the results of
 // JavaScript's bitwise operators are.

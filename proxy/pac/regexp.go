@@ -3,7 +3,6 @@ package pac
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"regexp/syntax"
 	"slices"
 	"strconv"
@@ -12,6 +11,8 @@ import (
 	"github.com/dlclark/regexp2/v2"
 	"github.com/dop251/goja"
 	"github.com/dop251/goja/parser"
+
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 // The engine matches with package regexp, in linear time, if that has the pattern's
@@ -176,4 +177,4 @@ func (m *matcher) compile(p pattern) *regexp2.Regexp {
 }
 
 // astral matches a character that takes two units of UTF-16, such as an emoji.
-var astral = regexp.MustCompile(`[^\x00-\x{ffff}]`)
+var astral = lazyregexp.New(`[^\x00-\x{ffff}]`)

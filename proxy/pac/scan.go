@@ -2,17 +2,18 @@ package pac
 
 import (
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 // Nothing can interrupt the engine's parser, which recurses without limit and
 // reads some forms twice at each level. So the text is scanned first.
 
 // lexeme matches white space, a comment or a token, other than a regular expression or a template.
-var lexeme = regexp.MustCompile(`^(?:` + strings.Join([]string{
+var lexeme = lazyregexp.New(`^(?:` + strings.Join([]string{
 	`[\s\v\pZ\x{feff}]+`,
 	`(?://|<!--)[^\r\n\x{2028}\x{2029}]*`, `/\*(?s:.*?)(?:\*/|$)`,
 	`"(?:[^"\\\r\n]|\\\r\n|\\(?s:.))*"?`, `'(?:[^'\\\r\n]|\\\r\n|\\(?s:.))*'?`,
@@ -22,10 +23,10 @@ var lexeme = regexp.MustCompile(`^(?:` + strings.Join([]string{
 }, "|") + `)`)
 
 var (
-	regexpLiteral = regexp.MustCompile(`^/(?:[^/[\\\r\n]|\\.|\[(?:[^\]\\\r\n]|\\.)*\]?)*/?`)
-	templateText  = regexp.MustCompile("^[`}](?s:\\\\.|.)*?(?:`|\\$\\{|$)")
-	restOfLine    = regexp.MustCompile(`^[^\r\n]*`)
-	paddedDecimal = regexp.MustCompile(`^0\d*[89]`) // without an 8 or a 9, it is octal
+	regexpLiteral = lazyregexp.New(`^/(?:[^/[\\\r\n]|\\.|\[(?:[^\]\\\r\n]|\\.)*\]?)*/?`)
+	templateText  = lazyregexp.New("^[`}](?s:\\\\.|.)*?(?:`|\\$\\{|$)")
+	restOfLine    = lazyregexp.New(`^[^\r\n]*`)
+	paddedDecimal = lazyregexp.New(`^0\d*[89]`) // without an 8 or a 9, it is octal
 
 	// beforeOperand are the words after which a slash starts a regular expression.
 	beforeOperand = strings.Fields("case delete do else in instanceof new of return throw typeof void yield await")

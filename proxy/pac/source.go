@@ -12,13 +12,13 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/hashicorp/go-cleanhttp"
 
 	"github.com/wayout/wayout/internal/files"
+	"github.com/wayout/wayout/internal/lazyregexp"
 	"github.com/wayout/wayout/internal/redact"
 )
 
@@ -77,7 +77,7 @@ func fileSource(path string) source {
 }
 
 // hostAndPath matches a URL whose scheme was left out, such as config.corp/proxy.pac.
-var hostAndPath = regexp.MustCompile(`^[\w-]+[.:][\w.:-]+/`)
+var hostAndPath = lazyregexp.New(`^[\w-]+[.:][\w.:-]+/`)
 
 func checkRedirect(req *http.Request, via []*http.Request) error {
 	switch {
@@ -139,7 +139,7 @@ func (s source) read(ctx context.Context) (string, error) {
 	return text, nil
 }
 
-var htmlTag = regexp.MustCompile(`(?i)<(!doctype|html|head|body)\b`)
+var htmlTag = lazyregexp.New(`(?i)<(!doctype|html|head|body)\b`)
 
 // printable makes text from outside one line with no password.
 func printable(text string) string { return redact.Line(redact.Userinfo(text), 1000) }

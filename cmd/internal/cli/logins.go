@@ -3,12 +3,12 @@ package cli
 import (
 	"net/netip"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 
+	"github.com/wayout/wayout/internal/lazyregexp"
 	"github.com/wayout/wayout/internal/redact"
 )
 
@@ -20,10 +20,10 @@ var typedLogins = sync.OnceValue(func() *strings.Replacer { return loginHider(os
 
 var (
 	// portOrPath is what follows the colon in an address or a URL.
-	portOrPath = regexp.MustCompile(`^(\d{1,5}([/?#][^@]*)?|)$`)
+	portOrPath = lazyregexp.New(`^(\d{1,5}([/?#][^@]*)?|)$`)
 
 	// filePath matches the start of a path. CORP/alice is left to be a user.
-	filePath = regexp.MustCompile(`^([/.~]|[A-Za-z]:[\\/])`)
+	filePath = lazyregexp.New(`^([/.~]|[A-Za-z]:[\\/])`)
 
 	// colonFlags take names that often have a colon.
 	colonFlags = []string{"--as", "--as-group", "--cluster", "--context", "--image"}

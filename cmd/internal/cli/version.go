@@ -3,12 +3,13 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"runtime"
 	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 // commit is set by the Makefile, with -ldflags, since Go records none in a git
@@ -19,7 +20,7 @@ const dirty = "+dirty"
 
 // pseudoVersion matches the version that Go gives an untagged commit, and captures
 // the start of its hash.
-var pseudoVersion = regexp.MustCompile(`[-.]\d{14}-([0-9a-f]{12})$`)
+var pseudoVersion = lazyregexp.New(`[-.]\d{14}-([0-9a-f]{12})$`)
 
 // Version describes this build. An empty version stands for the module's.
 func Version(version string) string {

@@ -1,13 +1,14 @@
 package bundles
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 var (
-	curlFile = regexp.MustCompile(`(?m)^[ \t]*(?:--)?cacert[ \t=:]+(".*|\S+).*\n?`)
-	curlDir  = regexp.MustCompile(`(?m)^[ \t]*(?:--)?capath[ \t=:]`)
+	curlFile = lazyregexp.New(`(?m)^[ \t]*(?:--)?cacert[ \t=:]+(".*|\S+).*\n?`)
+	curlDir  = lazyregexp.New(`(?m)^[ \t]*(?:--)?capath[ \t=:]`)
 
 	curlEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 )

@@ -4,16 +4,16 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
+	"github.com/wayout/wayout/internal/lazyregexp"
 	"github.com/wayout/wayout/internal/trust"
 )
 
 var (
-	npmFile     = regexp.MustCompile(`(?m)^[ \t]*cafile[ \t]*=[ \t]*(["'].*["']|[^;#\n]*?)[ \t]*(?:[;#].*)?$`)
-	npmInline   = regexp.MustCompile(`(?m)^[ \t]*ca(?:\[\])?[ \t]*=.*-----.*`)
-	npmVariable = regexp.MustCompile(`\$\{\w+\}`)
+	npmFile     = lazyregexp.New(`(?m)^[ \t]*cafile[ \t]*=[ \t]*(["'].*["']|[^;#\n]*?)[ \t]*(?:[;#].*)?$`)
+	npmInline   = lazyregexp.New(`(?m)^[ \t]*ca(?:\[\])?[ \t]*=.*-----.*`)
+	npmVariable = lazyregexp.New(`\$\{\w+\}`)
 )
 
 // addNpm serves an npm whose config names CAs, since it then ignores Node's.

@@ -6,20 +6,21 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 var (
 	// pipLine matches the head of a section, or a cert.
-	pipLine = regexp.MustCompile(`(?im)^[ \t]*(?:\[(.+)\]|(?:--)?cert[ \t]*[=:][ \t]*(.*?)[ \t]*$)`)
+	pipLine = lazyregexp.New(`(?im)^[ \t]*(?:\[(.+)\]|(?:--)?cert[ \t]*[=:][ \t]*(.*?)[ \t]*$)`)
 
 	// pipOption matches pip's --cert in a command line with a zero byte before each word.
-	pipOption = regexp.MustCompile(`[\x00/\\](?:-m)?pip[\d.]*(?:\.exe)?(?:\x00.*)?\x00--cert[=\x00]([^\x00]+)`)
+	pipOption = lazyregexp.New(`[\x00/\\](?:-m)?pip[\d.]*(?:\.exe)?(?:\x00.*)?\x00--cert[=\x00]([^\x00]+)`)
 
-	condaCA = regexp.MustCompile(`(?m)^(?:ssl_verify|verify_ssl):[ \t]*(.*[/\\].*?)(?:[ \t]+#.*)?[ \t]*$`)
+	condaCA = lazyregexp.New(`(?m)^(?:ssl_verify|verify_ssl):[ \t]*(.*[/\\].*?)(?:[ \t]+#.*)?[ \t]*$`)
 )
 
 // rootsOfPython returns the bundle for an unset REQUESTS_CA_BUNDLE. In pip and conda
@@ -110,7 +111,7 @@ func (s *Set) condaCert() string {
 }
 
 // lastMatch returns the first group of the last match, or "".
-func lastMatch(setting *regexp.Regexp, text string) (value string) {
+func lastMatch(setting *lazyregexp.Regexp, text string) (value string) {
 	for _, match := range setting.FindAllStringSubmatch(text, -1) {
 		value = match[1]
 	}

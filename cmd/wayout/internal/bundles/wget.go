@@ -5,19 +5,19 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/wayout/wayout/internal/files"
+	"github.com/wayout/wayout/internal/lazyregexp"
 	"github.com/wayout/wayout/internal/truststore"
 )
 
 var (
 	// wgetCA matches the line that names a bundle. wget ignores case, dashes and
 	// underscores in a setting's name.
-	wgetCA = regexp.MustCompile(`(?im)^[ \t]*ca[_-]*certificate[ \t]*=[ \t]*(.*?)[ \t\r]*$\n?`)
+	wgetCA = lazyregexp.New(`(?im)^[ \t]*ca[_-]*certificate[ \t]*=[ \t]*(.*?)[ \t\r]*$\n?`)
 
-	wget2Include = regexp.MustCompile(`(?m)^[ \t]*include[ \t]+(.*?)[ \t\r]*$`)
+	wget2Include = lazyregexp.New(`(?m)^[ \t]*include[ \t]+(.*?)[ \t\r]*$`)
 )
 
 // addWget serves wget, and wget2, which is Fedora's wget and has files of its own.

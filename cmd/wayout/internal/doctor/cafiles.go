@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 
 	"github.com/wayout/wayout/cmd/internal/containerfiles"
 	"github.com/wayout/wayout/cmd/wayout/internal/environ"
 	"github.com/wayout/wayout/internal/files"
+	"github.com/wayout/wayout/internal/lazyregexp"
 	"github.com/wayout/wayout/internal/sidecar"
 	"github.com/wayout/wayout/internal/trust"
 	"github.com/wayout/wayout/internal/truststore"
@@ -23,8 +23,8 @@ var systemCertDirs = []string{"/etc/ssl/certs", "/etc/pki/tls/certs"}
 
 var (
 	// Go reads every file of a directory, and OpenSSL only those that "openssl rehash" has named.
-	anyName    = regexp.MustCompile(``)
-	hashedName = regexp.MustCompile(`^[0-9a-f]{8}\.\d+$`)
+	anyName    = lazyregexp.New(``)
+	hashedName = lazyregexp.New(`^[0-9a-f]{8}\.\d+$`)
 )
 
 // caFileWarnings warns of each variable that names CAs where there are none.
@@ -106,7 +106,7 @@ func readNonEmpty(path string) ([]byte, error) {
 }
 
 // readCertDir returns the certificates in those files of a directory whose names match.
-func readCertDir(view containerfiles.View, dir string, names *regexp.Regexp) ([]*x509.Certificate, error) {
+func readCertDir(view containerfiles.View, dir string, names *lazyregexp.Regexp) ([]*x509.Certificate, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return nil, err
@@ -125,7 +125,7 @@ func readCertDir(view containerfiles.View, dir string, names *regexp.Regexp) ([]
 }
 
 // readCertDirs is readCertDir for a list, as in SSL_CERT_DIR. It passes over faults.
-func readCertDirs(view containerfiles.View, list string, names *regexp.Regexp) []*x509.Certificate {
+func readCertDirs(view containerfiles.View, list string, names *lazyregexp.Regexp) []*x509.Certificate {
 	var certs []*x509.Certificate
 	for _, dir := range filepath.SplitList(list) {
 		found, _ := readCertDir(view, dir, names)

@@ -1,9 +1,10 @@
 package environ
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 // JavaVariables give options to a JVM. A later one outranks an earlier one, and
@@ -13,8 +14,8 @@ var JavaVariables = []string{"JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPT
 // Quotes keep spaces in an option, and there are no escapes. A stray quote
 // counts as text here, so that nothing of the user's is dropped.
 var (
-	javaOption = regexp.MustCompile(`(?:'[^']*'|"[^"]*"|\S)+`)
-	javaQuoted = regexp.MustCompile(`'([^']*)'|"([^"]*)"`)
+	javaOption = lazyregexp.New(`(?:'[^']*'|"[^"]*"|\S)+`)
+	javaQuoted = lazyregexp.New(`'([^']*)'|"([^"]*)"`)
 )
 
 // SplitJavaOptions returns the options in a variable's value, with their quotes.

@@ -3,12 +3,12 @@ package relay
 import (
 	"cmp"
 	"net"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/wayout/wayout/cmd/wayout/internal/environ"
+	"github.com/wayout/wayout/internal/lazyregexp"
 	"github.com/wayout/wayout/internal/redact"
 	"github.com/wayout/wayout/internal/rules"
 )
@@ -20,7 +20,7 @@ var (
 )
 
 // relayURL matches the URL of any relay, whose password comes from [rand.Text].
-var relayURL = regexp.MustCompile(`^http://(` + plainUser + `|` + secureUser + `):[A-Z2-7]{26,}@127\.0\.0\.1:\d+/?$`)
+var relayURL = lazyregexp.New(`^http://(` + plainUser + `|` + secureUser + `):[A-Z2-7]{26,}@127\.0\.0\.1:\d+/?$`)
 
 // IsURL reports whether text is a URL that [Relay.Environ] gives, in any process.
 func IsURL(text string) bool { return relayURL.MatchString(text) }

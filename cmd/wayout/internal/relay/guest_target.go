@@ -5,15 +5,15 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
-	"regexp"
 
 	"github.com/wayout/wayout/internal/hostport"
+	"github.com/wayout/wayout/internal/lazyregexp"
 	"github.com/wayout/wayout/internal/redact"
 )
 
 // localOrNumeric matches localhost, and a name that ends in a number. A proxy or
 // the C library may read the latter as an address, as with 127.1 and 0x7f000001.
-var localOrNumeric = regexp.MustCompile(`(?i)(^|\.)(localhost|\d+|0x[\da-f]*)\.*$`)
+var localOrNumeric = lazyregexp.New(`(?i)(^|\.)(localhost|\d+|0x[\da-f]*)\.*$`)
 
 // parseGuestTarget refuses a target that is off limits on its face, by any route.
 // The dialer judges the others.

@@ -2,9 +2,9 @@ package relay
 
 import (
 	"net/url"
-	"regexp"
 	"strings"
 
+	"github.com/wayout/wayout/internal/lazyregexp"
 	"github.com/wayout/wayout/internal/rules"
 )
 
@@ -18,10 +18,10 @@ type login struct {
 var (
 	// scheme matches what comes before the user name in a URL. It also takes
 	// the usual slips, as in "http:/" and "http//".
-	scheme = regexp.MustCompile(`^\W*((?i:https?|socks\w*):?/+|[a-zA-Z][\w+.-]*://)|^[\s"']*`)
+	scheme = lazyregexp.New(`^\W*((?i:https?|socks\w*):?/+|[a-zA-Z][\w+.-]*://)|^[\s"']*`)
 	// urlStart matches the scheme and user name at the end of a text, and moreAddress the rest of a longer host or port.
-	urlStart    = regexp.MustCompile(`(\w+:/+)?[^/=,;"'\s]*$`)
-	moreAddress = regexp.MustCompile(`^[\w.:-]`)
+	urlStart    = lazyregexp.New(`(\w+:/+)?[^/=,;"'\s]*$`)
+	moreAddress = lazyregexp.New(`^[\w.:-]`)
 )
 
 // cutUserinfo splits a proxy's URL around "user:password@". It parses nothing,

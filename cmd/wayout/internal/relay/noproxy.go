@@ -6,11 +6,11 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/wayout/wayout/cmd/wayout/internal/environ"
+	"github.com/wayout/wayout/internal/lazyregexp"
 	"github.com/wayout/wayout/internal/rules"
 )
 
@@ -57,7 +57,7 @@ func clientEntry(e rules.Entry, ownProxy bool) string {
 }
 
 // proxySetting matches a line that names a proxy in the settings of git, curl, wget, npm or pip.
-var proxySetting = regexp.MustCompile(`(?im)^[ \t]*(-x|-*(https?[_-])?proxy)[ \t]*[=: \t][ \t"']*\w`)
+var proxySetting = lazyregexp.New(`(?im)^[ \t]*(-x|-*(https?[_-])?proxy)[ \t]*[=: \t][ \t"']*\w`)
 
 // hasOwnProxy reports whether a well-known client has a proxy that the relay's variables do not replace.
 func hasOwnProxy(env environ.List) bool {
@@ -73,7 +73,7 @@ func hasOwnProxy(env environ.List) bool {
 }
 
 // proxyArgument matches a command line that gives a proxy to curl, git, wget, npm or pip, and a variable that does.
-var proxyArgument = regexp.MustCompile(`curl\b([^|;&\n]|\\\n)*\s-[a-zA-Z]*x|\s--((https-|pre)?proxy|socks[\w-]+)[ =]|` +
+var proxyArgument = lazyregexp.New(`curl\b([^|;&\n]|\\\n)*\s-[a-zA-Z]*x|\s--((https-|pre)?proxy|socks[\w-]+)[ =]|` +
 	`\bhttp\.(\S+\.)?proxy\b|\s-e ?https?_proxy|(?im:^(npm_config_(https_)?|pip_)proxy=.)`)
 
 // isGivenProxy reports whether the command's line, a script that it names, or its environment gives a client a proxy.
@@ -84,7 +84,7 @@ func isGivenProxy(env environ.List, argv []string) bool {
 
 // fileMatches reports whether path is a small text file with a match. A program's
 // binary does not count: curl's has every option in its help.
-func fileMatches(path string, pattern *regexp.Regexp) bool {
+func fileMatches(path string, pattern *lazyregexp.Regexp) bool {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > 1<<20 { // A pipe can be read only once.
 		return false
 	}

@@ -9,13 +9,13 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/wayout/wayout/internal/fault"
+	"github.com/wayout/wayout/internal/lazyregexp"
 	"github.com/wayout/wayout/internal/socket"
 	"github.com/wayout/wayout/transport"
 )
@@ -121,8 +121,8 @@ func (c *clientConn) awaitEither(target net.Conn) (greeting []byte, isHTTP bool)
 
 // requestLine matches the first line of a request to a server, and partOfLine what may become one.
 var (
-	requestLine = regexp.MustCompile(`^[A-Z-]+ /\S* HTTP/1\.[01]\r?\n`)
-	partOfLine  = regexp.MustCompile(`^[A-Z-]{0,20}( (/\S*( [HTP/01.]{0,8}\r?)?)?)?$`)
+	requestLine = lazyregexp.New(`^[A-Z-]+ /\S* HTTP/1\.[01]\r?\n`)
+	partOfLine  = lazyregexp.New(`^[A-Z-]{0,20}( (/\S*( [HTP/01.]{0,8}\r?)?)?)?$`)
 )
 
 // startsRequest reads until it can tell whether the client speaks HTTP/1, and leaves those bytes

@@ -9,12 +9,12 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
-	"regexp"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/wayout/wayout/internal/hostport"
+	"github.com/wayout/wayout/internal/lazyregexp"
 	"github.com/wayout/wayout/internal/redact"
 )
 
@@ -57,7 +57,7 @@ func upgradeOf(req *http.Request) string {
 // escapable matches all of a raw path but its delimiters and escapes. One byte
 // left unescaped there, such as "|", would make net/url encode the whole path
 // afresh, and so turn its %2F into a slash.
-var escapable = regexp.MustCompile(`[^/%!$&'()*+,;=:@\[\]]+`)
+var escapable = lazyregexp.New(`[^/%!$&'()*+,;=:@\[\]]+`)
 
 // onRoute has learn told, before req is written, whether it goes to an HTTP proxy or to the server itself.
 func onRoute(req *http.Request, learn func(toProxy bool)) *http.Request {

@@ -3,13 +3,14 @@ package relay
 import (
 	"bytes"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 // bareIPv6 matches a request line whose host has two colons and no brackets.
-var bareIPv6 = regexp.MustCompile(`^\S+ (\w+://)?([[:xdigit:]]*:[[:xdigit:]]*:[[:xdigit:]:.]*)[/? ]`)
+var bareIPv6 = lazyregexp.New(`^\S+ (\w+://)?([[:xdigit:]]*:[[:xdigit:]]*:[[:xdigit:]:.]*)[/? ]`)
 
 // restoreBrackets corrects a request from wget or httpx, which leave the brackets
 // off an IPv6 address when they talk to a proxy.
@@ -33,8 +34,8 @@ func restoreBrackets(request []byte, hostHeader string) []byte {
 
 // percentInPath matches a request line as far as the end of its path, and percent a % with the digits of its escape, if it has them.
 var (
-	percentInPath = regexp.MustCompile(`^\S+ \w+://[^/\s]*/[^?%\s]*(%[^?\s]*)`)
-	percent       = regexp.MustCompile(`%([[:xdigit:]]{2})?`)
+	percentInPath = lazyregexp.New(`^\S+ \w+://[^/\s]*/[^?%\s]*(%[^?\s]*)`)
+	percent       = lazyregexp.New(`%([[:xdigit:]]{2})?`)
 )
 
 // escapePercents corrects a path such as /100%.txt, which clients send as it was typed and net/url refuses.

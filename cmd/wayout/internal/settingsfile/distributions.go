@@ -3,12 +3,13 @@ package settingsfile
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
-var susePath = regexp.MustCompile(`sysconfig[/_.-]proxy\b`)
+var susePath = lazyregexp.New(`sysconfig[/_.-]proxy\b`)
 
 // isSUSE tells /etc/sysconfig/proxy from a file in which PROXY_ENABLED is some
 // application's variable. The signs are its name, its comments, and its own

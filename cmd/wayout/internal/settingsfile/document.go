@@ -4,11 +4,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"iter"
-	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 // A node is a YAML node that [normalize] has been over, with methods to read
@@ -26,9 +27,9 @@ const (
 
 var (
 	kindNames = map[yaml.Kind]string{scalar: "single value", sequence: "list", mapping: "mapping"}
-	yamlStart = regexp.MustCompile(`^(---|%YAML|[{\[]|- |["']?[\w./-]+["']?\s*:(\s|$))`)
+	yamlStart = lazyregexp.New(`^(---|%YAML|[{\[]|- |["']?[\w./-]+["']?\s*:(\s|$))`)
 	// documentMarker matches what starts or ends a document in a stream.
-	documentMarker = regexp.MustCompile(`(?m)^(?:---|\.\.\.)(?:[ \t]|$)`)
+	documentMarker = lazyregexp.New(`(?m)^(?:---|\.\.\.)(?:[ \t]|$)`)
 )
 
 // parseDocuments takes JSON as JSON alone. Read as YAML, a damaged file could

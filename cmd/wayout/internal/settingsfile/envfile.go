@@ -4,23 +4,24 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 var (
-	declaration = regexp.MustCompile(`^(export|declare|typeset|readonly|local|unset)((?:[ \t]+[-+][-\w]*)*)[ \t]+`)
-	assignment  = regexp.MustCompile(`^([A-Za-z_][\w.-]*)(?:(\+)|[ \t]*)=`)
+	declaration = lazyregexp.New(`^(export|declare|typeset|readonly|local|unset)((?:[ \t]+[-+][-\w]*)*)[ \t]+`)
+	assignment  = lazyregexp.New(`^([A-Za-z_][\w.-]*)(?:(\+)|[ \t]*)=`)
 	// passThrough is a name alone on a line, which Docker takes from its own environment.
-	passThrough = regexp.MustCompile(`^(?:[A-Z_][A-Z\d_]*|` + proxyNames + `)$`)
+	passThrough = lazyregexp.New(`^(?:[A-Z_][A-Z\d_]*|` + proxyNames + `)$`)
 
 	// kubectl set env --list prints these as comments.
-	listedReference = regexp.MustCompile(`^# (\w+) from (?:secret|configmap|field path|resource field) `)
-	listedContainer = regexp.MustCompile(`^# \S+ \S+, container \S+$`)
+	listedReference = lazyregexp.New(`^# (\w+) from (?:secret|configmap|field path|resource field) `)
+	listedContainer = lazyregexp.New(`^# \S+ \S+, container \S+$`)
 )
 
 // An envFile reads the dialects of shell, dotenv and Docker as one, since a

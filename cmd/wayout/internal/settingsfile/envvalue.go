@@ -3,21 +3,22 @@ package settingsfile
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 var (
 	// After a space, any assignment ends a value. Straight after ; or &&,
 	// which a password may hold, it takes a surer sign.
-	nextWord      = regexp.MustCompile(`^(?:[A-Za-z_]\w*\+?=|["'][A-Za-z_]\w*=|` + proxyNames + `(?:[\s;]|$))`)
-	nextStatement = regexp.MustCompile(`^(?:;;?|&&)(?:[ \t]*(?:\n|$|(?:export|unset|declare)\b|` + proxyNames + `=)|` +
+	nextWord      = lazyregexp.New(`^(?:[A-Za-z_]\w*\+?=|["'][A-Za-z_]\w*=|` + proxyNames + `(?:[\s;]|$))`)
+	nextStatement = lazyregexp.New(`^(?:;;?|&&)(?:[ \t]*(?:\n|$|(?:export|unset|declare)\b|` + proxyNames + `=)|` +
 		`[ \t]+(?:[#{}]|(?:if|case|for|while|until) |[A-Za-z_]\w*=))|^\|\| \{`)
 	// parameter matches a reference with no brackets.
-	parameter = regexp.MustCompile(`^\$(?:[A-Za-z_]\w*|[\d$!?*#])`)
-	ownLine   = regexp.MustCompile(`\n[ \t]*(?:export +|declare -x +)?` + proxyNames + `=`)
+	parameter = lazyregexp.New(`^\$(?:[A-Za-z_]\w*|[\d$!?*#])`)
+	ownLine   = lazyregexp.New(`\n[ \t]*(?:export +|declare -x +)?` + proxyNames + `=`)
 )
 
 // readValue reads what follows "name=". Quotes and references go to the shell

@@ -2,9 +2,9 @@ package settingsfile
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 
+	"github.com/wayout/wayout/internal/lazyregexp"
 	"github.com/wayout/wayout/proxy"
 )
 
@@ -40,10 +40,10 @@ func (e *environment) reportIgnored(text string, line int, why, fix string) {
 }
 
 var (
-	spacedAssignment = regexp.MustCompile(`\b(` + proxyNames + `)["']?\s*=`)
+	spacedAssignment = lazyregexp.New(`\b(` + proxyNames + `)["']?\s*=`)
 	// reference matches what a shell would expand. A bare $ before an @ is far
 	// likelier to be part of a password.
-	reference = regexp.MustCompile("\\$[{(]|(?:\\$[A-Za-z_]|`)[^@]*$")
+	reference = lazyregexp.New("\\$[{(]|(?:\\$[A-Za-z_]|`)[^@]*$")
 )
 
 // setUnexpanded sets a variable for a reader that leaves references as they

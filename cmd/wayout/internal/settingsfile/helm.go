@@ -2,7 +2,8 @@ package settingsfile
 
 import (
 	"errors"
-	"regexp"
+
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 // Helm's values are refused, since only the chart knows which of them reach a
@@ -13,9 +14,9 @@ var errHelmValues = errors.New("these are Helm values, whose meaning only the ch
 
 // Values can have any shape, even that of another format, so these signs come first.
 var (
-	helmHeading = regexp.MustCompile(`^(?:USER-SUPPLIED|COMPUTED) VALUES:$`)
-	helmCommand = regexp.MustCompile(`\bhelm\s(?:.*\s)?(?:get|show|inspect)\s+values\b`)
-	valuesFile  = regexp.MustCompile(`(?:^|[._-])values(?:[._-].*)?\.(?:ya?ml|json)$`)
+	helmHeading = lazyregexp.New(`^(?:USER-SUPPLIED|COMPUTED) VALUES:$`)
+	helmCommand = lazyregexp.New(`\bhelm\s(?:.*\s)?(?:get|show|inspect)\s+values\b`)
+	valuesFile  = lazyregexp.New(`(?:^|[._-])values(?:[._-].*)?\.(?:ya?ml|json)$`)
 )
 
 // helmPrinted reports whether a heading or the command shows that the text is Helm's values.

@@ -5,8 +5,9 @@ import (
 	"fmt"
 	"iter"
 	"path"
-	"regexp"
 	"strings"
+
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 // An input is a file's text without what the terminal added. Lines are blanked and never
@@ -21,19 +22,19 @@ type input struct {
 }
 
 var (
-	colour = regexp.MustCompile(`\x1b\[[0-9;?]*[A-Za-z]`)
+	colour = lazyregexp.New(`\x1b\[[0-9;?]*[A-Za-z]`)
 	// A mark turns up in mid-file when two files are joined.
 	lineEnds = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n", "\n\ufeff", "\n")
 
 	// prompt matches the prompts of common shells.
-	prompt = regexp.MustCompile(`^(?:\([\w.-]+\) )?(?:` +
+	prompt = lazyregexp.New(`^(?:\([\w.-]+\) )?(?:` +
 		`[$%>❯➜]|PS [^=>]*>|[\w.-]+[$%]|(?:ba)?sh-[\d.]+#|[/~][\w/.-]* ?[$#%]|` +
 		`\[[\w.-]+@[^\]=]+\] ?[$#%]|[\w.-]+@[\w.-]+(?:[: ][^=$#%]*)?[$#%>])(?: +|$)`)
 	// bareCommand matches a command that was copied without its prompt.
-	bareCommand = regexp.MustCompile(`^(?:sudo +)?(?:(?:env|printenv|set|export|export -p|declare -[px]+) *(?:$|[|>])|` +
+	bareCommand = lazyregexp.New(`^(?:sudo +)?(?:(?:env|printenv|set|export|export -p|declare -[px]+) *(?:$|[|>])|` +
 		`(?:juju|oc|kubectl|microk8s|helm|docker|podman|systemctl|cat|strings|tr|xargs|grep) +[^=:\s])`)
 	// chatter matches what tools and people put above the output.
-	chatter = regexp.MustCompile(`^(?:// |Defaulted container |Warning: |WARNING )`)
+	chatter = lazyregexp.New(`^(?:// |Defaulted container |Warning: |WARNING )`)
 )
 
 // noBreakSpace is what web pages and chats make of indentation.

@@ -4,18 +4,19 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 var (
 	jujuKeys = []string{"juju-http-proxy", "juju-https-proxy", "juju-no-proxy", "http-proxy", "https-proxy", "no-proxy"}
 
-	jujuHeader = regexp.MustCompile(`^Attribute\s+(From|Default)\s+\w+\s*$`)
-	jujuRow    = regexp.MustCompile(`^([a-z][\w.-]*)\s+(?:default|controller|region|model|unset)(?:\s+|$)`)
+	jujuHeader = lazyregexp.New(`^Attribute\s+(From|Default)\s+\w+\s*$`)
+	jujuRow    = lazyregexp.New(`^([a-z][\w.-]*)\s+(?:default|controller|region|model|unset)(?:\s+|$)`)
 )
 
 // isJujuTable takes a row for the header, which grep removes.

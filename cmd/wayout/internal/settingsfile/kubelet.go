@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"encoding/base64"
 	"fmt"
-	"regexp"
 	"strings"
+
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 // A kubelet works out a container's variables from the objects in the file.
@@ -155,8 +156,8 @@ func (k *kubelet) setOne(env *environment, entry *node, namespace string, comple
 }
 
 var (
-	podReference    = regexp.MustCompile(`\$\$|\$\([^)]*\)`)
-	serviceVariable = regexp.MustCompile(`_SERVICE_(?:HOST|PORT)|_PORT(?:_\d+_|$)`)
+	podReference    = lazyregexp.New(`\$\$|\$\([^)]*\)`)
+	serviceVariable = lazyregexp.New(`_SERVICE_(?:HOST|PORT)|_PORT(?:_\d+_|$)`)
 )
 
 // setExpanded sets a variable to text, in which $(NAME) is an earlier variable

@@ -3,9 +3,10 @@ package settingsfile
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 // An object is a document, or an item of a list.
@@ -14,7 +15,7 @@ type object struct {
 	kind, name, namespace string
 }
 
-var objectName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]*$`)
+var objectName = lazyregexp.New(`^[A-Za-z0-9][\w.-]*$`)
 
 // printable guards messages against a value that has slipped into a name's place.
 func printable(name string) string {

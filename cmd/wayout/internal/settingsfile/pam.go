@@ -2,15 +2,16 @@ package settingsfile
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 var (
-	pamPath = regexp.MustCompile(`\betc[/_.-]environment(?:\.\w+)?(?:$|[\s|>])`)
+	pamPath = lazyregexp.New(`\betc[/_.-]environment(?:\.\w+)?(?:$|[\s|>])`)
 	// pamFirstLine is how Ubuntu's /etc/environment starts.
-	pamFirstLine = regexp.MustCompile(`^PATH="/usr/local/sbin:/usr/local/bin:[^$]*"$`)
+	pamFirstLine = lazyregexp.New(`^PATH="/usr/local/sbin:/usr/local/bin:[^$]*"$`)
 )
 
 // isPAM recognises /etc/environment. It looks like any env file, so it takes

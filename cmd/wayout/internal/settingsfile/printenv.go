@@ -2,15 +2,16 @@ package settingsfile
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
+
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 var (
-	printenvCommand = regexp.MustCompile(`(?:^|\s)(?:env|printenv)\s*(?:$|[|>])|/environ\b`)
-	printenvSign    = regexp.MustCompile(`^(?:_|SHLVL|KUBERNETES_PORT_443_TCP|INVOCATION_ID|SUDO_COMMAND)=`)
-	quotingSign     = regexp.MustCompile(`^(?:(?:IFS|OPTIND)=|export |declare |` + proxyNames + `=\$?['"])`)
-	printenvPair    = regexp.MustCompile(`^[A-Za-z_][\w.%()-]*=`)
+	printenvCommand = lazyregexp.New(`(?:^|\s)(?:env|printenv)\s*(?:$|[|>])|/environ\b`)
+	printenvSign    = lazyregexp.New(`^(?:_|SHLVL|KUBERNETES_PORT_443_TCP|INVOCATION_ID|SUDO_COMMAND)=`)
+	quotingSign     = lazyregexp.New(`^(?:(?:IFS|OPTIND)=|export |declare |` + proxyNames + `=\$?['"])`)
+	printenvPair    = lazyregexp.New(`^[A-Za-z_][\w.%()-]*=`)
 )
 
 // isPrintenv tells the output of env, where no character is special, from

@@ -2,23 +2,24 @@ package settingsfile
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 var (
 	// proxyWord finds a proxy variable's name where it is not merely being read.
-	proxyWord = regexp.MustCompile(`(?:^|[^\w${])` + proxyNames + `\b`)
+	proxyWord = lazyregexp.New(`(?:^|[^\w${])` + proxyNames + `\b`)
 	// commandWord tells the start of a command from the tail of a wrapped value.
-	commandWord = regexp.MustCompile(`^(?:[A-Za-z_][\w-]*|\.{0,2}/[\w./-]+|[.:{(]|\[\[?|\(\S+)(?:[\s;(]|$)`)
+	commandWord = lazyregexp.New(`^(?:[A-Za-z_][\w-]*|\.{0,2}/[\w./-]+|[.:{(]|\[\[?|\(\S+)(?:[\s;(]|$)`)
 	// commonCommand matches the commands that mark a line as a shell's even in
 	// a file with no export, such as MicroK8s's containerd-env.
-	commonCommand = regexp.MustCompile(`^(?:ulimit|umask|set|shopt|trap|alias|cd|echo|printf|mkdir|sysctl|modprobe|test|if|\[\[?) |` +
+	commonCommand = lazyregexp.New(`^(?:ulimit|umask|set|shopt|trap|alias|cd|echo|printf|mkdir|sysctl|modprobe|test|if|\[\[?) |` +
 		`\|\| (?:true|:)$`)
-	inclusion = regexp.MustCompile(`(?:^|[;&|]\s*|\bthen\s+)(?:source|\.|eval)\s`)
+	inclusion = lazyregexp.New(`(?:^|[;&|]\s*|\bthen\s+)(?:source|\.|eval)\s`)
 )
 
 // skipCommand passes over a command or a whole block, provided that it is

@@ -2,24 +2,25 @@ package settingsfile
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 var (
-	unitSection     = regexp.MustCompile(`^\[[A-Za-z][\w -]*\]$`)
-	unitEnvironment = regexp.MustCompile(`^\s*(?:Default)?Environment\s*=\s*(?:["']?\w+=|\[unprintable\])`)
+	unitSection     = lazyregexp.New(`^\[[A-Za-z][\w -]*\]$`)
+	unitEnvironment = lazyregexp.New(`^\s*(?:Default)?Environment\s*=\s*(?:["']?\w+=|\[unprintable\])`)
 	// unitFileName is the comment that systemctl cat puts above each file.
-	unitFileName = regexp.MustCompile(`^# /\S+\.(?:conf|service)$`)
+	unitFileName = lazyregexp.New(`^# /\S+\.(?:conf|service)$`)
 	// dropInPath matches a drop-in's directory, or a name that guides and systemctl edit give one.
-	dropInPath = regexp.MustCompile(`\.service\.d/|(?:proxy|override)\.conf$`)
+	dropInPath = lazyregexp.New(`\.service\.d/|(?:proxy|override)\.conf$`)
 
-	showCommand = regexp.MustCompile(`systemctl\s(?:.*\s)?show\s`)
+	showCommand = lazyregexp.New(`systemctl\s(?:.*\s)?show\s`)
 	// showProperty matches properties that systemctl show prints and no unit file sets.
-	showProperty = regexp.MustCompile(`^(?:Id|Names|MainPID|LoadState|ActiveState|FragmentPath|DropInPaths|EnvironmentFiles|\w+USec)=`)
+	showProperty = lazyregexp.New(`^(?:Id|Names|MainPID|LoadState|ActiveState|FragmentPath|DropInPaths|EnvironmentFiles|\w+USec)=`)
 	// handWritten matches what systemctl show never prints, such as needless quotes.
-	handWritten = regexp.MustCompile(`^Default|^Environment(?:\s|=\s|=(?:.* )?(?:'|\w+=["']|"[\w=:/.,@%+-]*"(?: |$)))|%%|\\$`)
+	handWritten = lazyregexp.New(`^Default|^Environment(?:\s|=\s|=(?:.* )?(?:'|\w+=["']|"[\w=:/.,@%+-]*"(?: |$)))|%%|\\$`)
 )
 
 // isSystemd also takes the output of systemctl show, which has no section.

@@ -2,19 +2,20 @@ package settingsfile
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 var (
 	// unitWord matches one word of a directive, and unitQuoting the quotes and escapes in it.
-	unitWord    = regexp.MustCompile(`^(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\\.?|[^\s"'\\])+`)
-	unitQuoting = regexp.MustCompile(`"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|(\\.)`)
-	unitEscape  = regexp.MustCompile(`\\(?:x\w\w|u\w{4}|U\w{8}|[0-7]{3}|.)`)
+	unitWord    = lazyregexp.New(`^(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\\.?|[^\s"'\\])+`)
+	unitQuoting = lazyregexp.New(`"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|(\\.)`)
+	unitEscape  = lazyregexp.New(`\\(?:x\w\w|u\w{4}|U\w{8}|[0-7]{3}|.)`)
 
 	// specifier matches %%, a URL's percent-encoding, or % and a letter or digit.
-	specifier = regexp.MustCompile(`%(?:%|[[:xdigit:]]{2}|[[:alnum:]])`)
+	specifier = lazyregexp.New(`%(?:%|[[:xdigit:]]{2}|[[:alnum:]])`)
 )
 
 // specifierLetters are those that systemd.unit(5) gives a meaning after %.

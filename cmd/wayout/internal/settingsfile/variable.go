@@ -1,11 +1,11 @@
 package settingsfile
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/wayout/wayout/cmd/wayout/internal/environ"
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 // proxyNames is the pattern of the names that [isProxy] accepts.
@@ -15,8 +15,8 @@ const proxyNames = `(?:` + containerdPrefix + `)?(?i:(?:juju_charm_)?(?:https?|a
 const containerdPrefix = "CONTAINERD_"
 
 var (
-	proxyAssignment = regexp.MustCompile(proxyNames + `=`)
-	identifier      = regexp.MustCompile(`^[A-Za-z_]\w*`)
+	proxyAssignment = lazyregexp.New(proxyNames + `=`)
+	identifier      = lazyregexp.New(`^[A-Za-z_]\w*`)
 )
 
 // plainNames are the proxy variables' names as [plainName] gives them.

@@ -8,7 +8,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/internal/files"
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 const (
@@ -66,10 +66,10 @@ func loadProfile(getenv func(string) string) (*profile, error) {
 
 var (
 	// includedName matches the files that includedir reads, which leaves out editors' backups.
-	includedName = regexp.MustCompile(`^([\w-]+|[^.].*\.conf)$`)
-	includeLine  = regexp.MustCompile(`^(include|includedir)\s+([^=\s].*)$`)
-	sectionLine  = regexp.MustCompile(`^\[([^]]+)]`)
-	lineComment  = regexp.MustCompile(`(^|\s)[#;].*`)
+	includedName = lazyregexp.New(`^([\w-]+|[^.].*\.conf)$`)
+	includeLine  = lazyregexp.New(`^(include|includedir)\s+([^=\s].*)$`)
+	sectionLine  = lazyregexp.New(`^\[([^]]+)]`)
+	lineComment  = lazyregexp.New(`(^|\s)[#;].*`)
 )
 
 func (p *profile) readDir(dir string, depth int) error {

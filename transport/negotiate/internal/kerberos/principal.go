@@ -1,12 +1,13 @@
 package kerberos
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/jcmturner/gokrb5/v8/iana/nametype"
 	"github.com/jcmturner/gokrb5/v8/types"
+
+	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 // A principal is a user or a service. The parts of its name are joined by "/".
@@ -76,7 +77,7 @@ func isUser(p *profile, candidate principal, user string) bool {
 	return strings.EqualFold(candidate.name, want.name) && (anyRealm || strings.EqualFold(candidate.realm, want.realm))
 }
 
-var serviceName = regexp.MustCompile(`^[^\s/@]+(/[^\s/@]+)*(@[^\s/@]+)?$`)
+var serviceName = lazyregexp.New(`^[^\s/@]+(/[^\s/@]+)*(@[^\s/@]+)?$`)
 
 // IsServiceName reports whether a name has one of the forms HTTP, HTTP@host,
 // HTTP/host and HTTP/host@REALM.
