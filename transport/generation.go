@@ -107,5 +107,8 @@ func (g *generation) closeIdle() {
 	g.poolsMu.Unlock()
 	for _, p := range pools {
 		p.CloseIdleConnections()
+		if p.inline != nil {
+			p.inline.CloseIdle()
+		}
 	}
 }

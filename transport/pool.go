@@ -7,6 +7,7 @@ import (
 	"net/url"
 
 	"github.com/wayout/wayout/internal/hostport"
+	"github.com/wayout/wayout/internal/inline"
 )
 
 // A mode is how a pool's connections carry requests.
@@ -51,7 +52,8 @@ type pool struct {
 	*http.Transport
 	generation *generation
 	mode       mode
-	pinned     *idlePinned // nil unless it forwards
+	pinned     *idlePinned  // nil unless it forwards
+	inline     *inline.Pool // has connections of its own, for the relay's plain GETs; nil for an https:// proxy
 }
 
 // poolFor returns the pool for a request, and makes it on first use.
@@ -77,6 +79,9 @@ func (g *generation) newPool(r route, m mode) *pool {
 	p.TLSClientConfig = nil // It is unused, and net/http would write to it.
 	p.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) { return p.dial(ctx, false) }
 	p.DialTLSContext = func(ctx context.Context, _, _ string) (net.Conn, error) { return p.dial(ctx, true) }
+	if m != upgrade && (r.direct() || r.proxyURL().Scheme != "https") {
+		p.inline = &inline.Pool{ToProxy: m == forward, MaxIdle: p.MaxIdleConns, IdleTimeout: p.IdleConnTimeout}
+	}
 	if m == forward {
 		p.setUpForwarding(hostport.FromURL(r.proxyURL()))
 	}

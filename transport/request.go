@@ -7,11 +7,11 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptrace"
-	"net/url"
 	"strings"
 	"sync/atomic"
 
 	"github.com/wayout/wayout/internal/hostport"
+	"github.com/wayout/wayout/internal/inline"
 )
 
 // A requestState links a request to the dials that net/http starts for it.
@@ -35,13 +35,12 @@ type requestStateKey struct{}
 
 // roundTripOnce hands a request to net/http, and gives a failure its route and stage.
 func (p *pool) roundTripOnce(req *http.Request, r route) (*http.Response, error) {
+	if p.inline != nil && inline.Fits(req) && forwardStepOf(req.Context()) == (forwardStep{}) {
+		return p.roundTripInline(req, r)
+	}
 	state := &requestState{route: r}
 	state.failed, state.fail = context.WithCancel(context.Background())
-	out := req.WithContext(state.attach(req.Context()))
-	if p.mode == forward && req.Host != "" && req.Host != req.URL.Host {
-		out.URL = spelledOut(req.URL)
-	}
-	resp, err := p.RoundTrip(out)
+	resp, err := p.RoundTrip(p.spelledOut(req).WithContext(state.attach(req.Context())))
 	if err == nil {
 		resp.Request = req
 		return resp, nil
@@ -54,14 +53,33 @@ func (p *pool) roundTripOnce(req *http.Request, r route) (*http.Response, error)
 	return nil, r.fail(stage, err)
 }
 
-// spelledOut returns u in a form that net/http gives a proxy as it stands. Otherwise it
-// asks for the host of the Host header, which no rule has seen and no other route would reach.
-func spelledOut(u *url.URL) *url.URL {
-	whole := *u
-	if u.Opaque == "" {
-		whole.Opaque = "//" + strings.TrimSuffix(hostport.FromURL(u), ":80") + cmp.Or(u.EscapedPath(), "/")
+// roundTripInline is roundTripOnce on the caller's goroutine, for a request that needs no pinned connection.
+func (p *pool) roundTripInline(req *http.Request, r route) (*http.Response, error) {
+	resp, err := p.inline.RoundTrip(p.spelledOut(req), func() (net.Conn, error) {
+		d := p.generation.newDialer(r, "tcp")
+		conn, err := p.open(req.Context(), d, false, nil)
+		if err != nil {
+			return nil, r.fail(d.currentStage(), err)
+		}
+		return conn, nil
+	})
+	if err != nil {
+		return nil, r.fail(StageRequest, err)
 	}
-	return &whole
+	resp.Request = req
+	return resp, nil
+}
+
+// spelledOut returns req in a form that net/http gives a proxy as it stands. Otherwise it
+// asks for the host of the Host header, which no rule has seen and no other route would reach.
+func (p *pool) spelledOut(req *http.Request) *http.Request {
+	if p.mode != forward || req.Host == "" || req.Host == req.URL.Host || req.URL.Opaque != "" {
+		return req
+	}
+	out, whole := *req, *req.URL
+	whole.Opaque = "//" + strings.TrimSuffix(hostport.FromURL(req.URL), ":80") + cmp.Or(req.URL.EscapedPath(), "/")
+	out.URL = &whole
+	return &out
 }
 
 // attach returns ctx with the state and its trace.
@@ -99,8 +117,7 @@ func untraced(ctx context.Context) context.Context {
 	return httptrace.WithClientTrace(withoutTrace{ctx}, &httptrace.ClientTrace{ConnectStart: func(_, _ string) {}})
 }
 
-// dial opens a connection for the request whose state ctx holds. With useTLS
-// it also does the handshake with the target, under that stage's time limit.
+// dial opens a connection for the request whose state ctx holds.
 func (p *pool) dial(ctx context.Context, useTLS bool) (net.Conn, error) {
 	state := ctx.Value(requestStateKey{}).(*requestState)
 	ctx, cancel := context.WithCancel(ctx)
@@ -108,20 +125,26 @@ func (p *pool) dial(ctx context.Context, useTLS bool) (net.Conn, error) {
 	stop := context.AfterFunc(state.failed, cancel)
 	defer stop()
 
+	d := p.generation.newDialer(state.route, "tcp")
+	state.dialer.Store(d)
+	return p.open(ctx, d, useTLS, state.callerTrace)
+}
+
+// open makes a connection for the pool. With useTLS it also does the handshake
+// with the target, under that stage's time limit and between the hooks of trace.
+func (p *pool) open(ctx context.Context, d *dialer, useTLS bool, trace *httptrace.ClientTrace) (net.Conn, error) {
 	g := p.generation
 	g.open.Add(1)
-	d := g.newDialer(state.route, "tcp")
-	state.dialer.Store(d)
 	raw, err := d.dialRoute(ctx, p.mode == forward)
 	if err != nil {
 		g.open.Add(-1)
 		return nil, err
 	}
-	pooled := &pooledConn{Conn: raw, route: state.route, open: &g.open}
+	pooled := &pooledConn{Conn: raw, route: d.route, open: &g.open}
 	conn := net.Conn(pooled)
 	isHTTP1 := p.Protocols.HTTP1()
 	if useTLS {
-		tlsConn, err := d.handshakeTarget(ctx, pooled, p.Protocols, state.callerTrace)
+		tlsConn, err := d.handshakeTarget(ctx, pooled, p.Protocols, trace)
 		if err != nil {
 			return nil, err
 		}

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -62,10 +63,14 @@ func (c *clientConn) Read(p []byte) (int, error) {
 	return c.conn.Read(p)
 }
 
-// takeBack has Read give again what in has read ahead.
+var requestReaders = sync.Pool{New: func() any { return bufio.NewReader(nil) }}
+
+// takeBack has Read give again what in has read ahead. That is the last use of in.
 func (c *clientConn) takeBack(in *bufio.Reader) {
 	ahead, _ := in.Peek(in.Buffered())
 	c.unread = slices.Concat(ahead, c.unread)
+	in.Reset(nil)
+	requestReaders.Put(in)
 }
 
 // peekHead returns the next request's line and headers, and leaves them unread.
@@ -109,7 +114,8 @@ func (c *clientConn) readRequest() (*http.Request, *bufio.Reader, error) {
 		c.unread = withOrigin(c.unread, c.origin)
 	}
 	c.unread = escapePercents(restoreBrackets(c.unread, host))
-	in := bufio.NewReader(c)
+	in := requestReaders.Get().(*bufio.Reader)
+	in.Reset(c)
 	req, err := http.ReadRequest(in)
 	switch {
 	case err != nil: // Its text may quote a password.

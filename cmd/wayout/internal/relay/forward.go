@@ -16,6 +16,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/wayout/wayout/internal/fault"
+	"github.com/wayout/wayout/internal/inline"
 	"github.com/wayout/wayout/internal/socket"
 )
 
@@ -26,7 +27,7 @@ func (r *Relay) forward(
 	ctx context.Context, c *clientConn, req *http.Request, in *bufio.Reader, t http.RoundTripper,
 ) (again bool, _ error) {
 	left := &departure{Relay: r, delivery: delivery{client: c}, fetches: fetches(req)}
-	ctx, cancel := untilLeft(context.WithValue(ctx, plainKey{}, true), left.check)
+	ctx, cancel := untilLeft(inline.Allow(context.WithValue(ctx, plainKey{}, true)), left.check)
 	defer cancel()
 	c.giveUp.Store(&cancel)
 	body := newUpload(c, req)
@@ -36,7 +37,9 @@ func (r *Relay) forward(
 		}
 	}()
 	defer body.stop()
-	defer context.AfterFunc(ctx, body.release)() // The transport waits for its write to fail.
+	if !body.empty {
+		defer context.AfterFunc(ctx, body.release)() // The transport waits for its write to fail.
+	}
 	resp, err := roundTrip(httptrace.WithClientTrace(ctx, body.trace()), t, req, body)
 	body.invite.Do(func() {}) // It is too late for "100 Continue".
 	// A server that has accepted a request may still be reading it.
@@ -103,20 +106,25 @@ func (r *Relay) forward(
 	return again, nil
 }
 
-// writeHead writes a status line and headers. The reason is kept, since some servers explain a refusal only there.
-func writeHead(w *bufio.Writer, resp *http.Response) error {
+// writeHead buffers a status line and headers. The reason is kept, since some servers explain a refusal only there.
+func writeHead(w *bufio.Writer, resp *http.Response) {
 	_, reason, _ := strings.Cut(resp.Status, " ")
 	if !httpguts.ValidHeaderFieldValue(reason) {
 		reason = ""
 	}
-	fmt.Fprintf(w, "HTTP/1.1 %d %s\r\n", resp.StatusCode, reason)
-	return writeHeader(w, resp.Header)
+	line := strconv.AppendInt(append(w.AvailableBuffer(), "HTTP/1.1 "...), int64(resp.StatusCode), 10)
+	_, _ = w.Write(append(append(append(line, ' '), reason...), "\r\n"...))
+	writeHeader(w, resp.Header)
 }
 
-// writeHeader ends a head or a chunked body. Flush gives the first error of the writes.
-func writeHeader(w *bufio.Writer, header http.Header) error {
+// writeHeader ends a head or a chunked body.
+func writeHeader(w *bufio.Writer, header http.Header) {
 	_ = header.Write(w)
 	_, _ = w.WriteString("\r\n")
+}
+
+// flush sends what is buffered for the client, and gives the first error of the writes.
+func flush(w *bufio.Writer) error {
 	if err := w.Flush(); err != nil {
 		return clientError{err}
 	}
@@ -157,14 +165,25 @@ func writeResponse(c *clientConn, req *http.Request, resp *http.Response, keep b
 	} else if !req.ProtoAtLeast(1, 1) {
 		header.Set("Connection", "keep-alive")
 	}
-	if err := writeHead(w, resp); err != nil {
-		return false, err
+	writeHead(w, resp)
+	if early, ok := resp.Body.(*inline.Body); ok && resp.ContentLength > 0 && early.Buffered() > 0 {
+		// What came with the head leaves with it, which for most answers is all.
+		room := w.AvailableBuffer()[:w.Available()]
+		n, _ := early.Read(room) // The next read gives the error again.
+		if _, _ = w.Write(room[:n]); int64(n) == resp.ContentLength {
+			c.steps.Add(2)
+			return keep, flush(w)
+		}
+	}
+	if err := flush(w); err != nil || resp.Body == http.NoBody && chunks == nil {
+		return keep, err
 	}
 	if err := copyStream(flushWriter{c, body, w}, resp.Body, nil); err != nil || chunks == nil {
 		return keep, err
 	}
 	_ = chunks.Close()
-	return keep, writeHeader(w, resp.Trailer)
+	writeHeader(w, resp.Trailer)
+	return keep, flush(w)
 }
 
 // A clientError is a failure to write to the client, which is no fault of the target's.
@@ -180,10 +199,7 @@ type flushWriter struct {
 func (f flushWriter) Write(p []byte) (int, error) {
 	f.client.steps.Add(2)
 	n, _ := f.body.Write(p) // Flush gives the error.
-	if err := f.buffer.Flush(); err != nil {
-		return n, clientError{err}
-	}
-	return n, nil
+	return n, flush(f.buffer)
 }
 
 // upgrade hands both connections over to the new protocol.
@@ -191,7 +207,8 @@ func (r *Relay) upgrade(c *clientConn, resp *http.Response, target side) {
 	protocol := resp.Header.Get("Upgrade")
 	stripHopByHop(resp.Header)
 	setUpgrade(resp.Header, protocol)
-	if writeHead(bufio.NewWriter(c.conn), resp) == nil {
+	w := bufio.NewWriter(c.conn)
+	if writeHead(w, resp); w.Flush() == nil {
 		r.copyBothWays(c, target, nil)
 	}
 }

@@ -13,11 +13,13 @@ var hopByHop = []string{
 
 // stripHopByHop removes the headers that concern one connection only.
 func stripHopByHop(h http.Header) {
-	for name := range strings.SplitSeq(strings.Join(h["Connection"], ","), ",") {
-		h.Del(strings.TrimSpace(name))
+	for _, names := range h["Connection"] {
+		for name := range strings.SplitSeq(names, ",") {
+			h.Del(strings.TrimSpace(name))
+		}
 	}
 	for _, name := range hopByHop {
-		h.Del(name)
+		delete(h, name)
 	}
 }
 

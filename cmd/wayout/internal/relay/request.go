@@ -19,21 +19,24 @@ import (
 )
 
 // roundTrip sends a client's request on, with only the headers of this hop changed.
+// It edits req's own headers, which afterwards still say what upgrade was asked for.
 func roundTrip(ctx context.Context, t http.RoundTripper, req *http.Request, body *upload) (*http.Response, error) {
-	out := req.Clone(ctx)
+	out := req.WithContext(ctx)
 	out.RequestURI = ""
 	out.Close = false
-	out.Trailer = req.Trailer // filled in as the body ends
 	if req.ContentLength != 0 {
 		// To close the body would wait for the rest of it, from a client that may itself be waiting for the answer.
 		out.Body = io.NopCloser(body)
 	}
-	out.URL.RawPath = escapable.ReplaceAllStringFunc(out.URL.RawPath, url.PathEscape)
+	if out.URL.RawPath != "" {
+		out.URL.RawPath = escapable.ReplaceAllStringFunc(out.URL.RawPath, url.PathEscape)
+	}
+	trailers, protocol := httpguts.HeaderValuesContainsToken(req.Header["Te"], "trailers"), upgradeOf(req)
 	stripHopByHop(out.Header)
-	if httpguts.HeaderValuesContainsToken(req.Header["Te"], "trailers") {
+	if trailers {
 		out.Header.Set("Te", "trailers")
 	}
-	if protocol := upgradeOf(req); protocol != "" {
+	if protocol != "" {
 		setUpgrade(out.Header, protocol)
 	}
 	if _, ok := out.Header["User-Agent"]; !ok {

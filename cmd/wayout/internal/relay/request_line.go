@@ -18,6 +18,9 @@ var bareIPv6 = lazyregexp.New(`^\S+ (\w+://)?([[:xdigit:]]*:[[:xdigit:]]*:[[:xdi
 // A CONNECT always ends in a port. In a plain request "fd00::1:80" may or may
 // not, and only the Host header can tell.
 func restoreBrackets(request []byte, hostHeader string) []byte {
+	if !hasColonsInHost(request) {
+		return request
+	}
 	match := bareIPv6.FindSubmatchIndex(request)
 	if match == nil {
 		return request
@@ -30,6 +33,17 @@ func restoreBrackets(request []byte, hostHeader string) []byte {
 		bracketed = "[" + host + "]"
 	}
 	return slices.Concat(request[:start], []byte(bracketed), request[end:])
+}
+
+// hasColonsInHost spares most requests the search for bareIPv6.
+func hasColonsInHost(request []byte) bool {
+	_, target, _ := bytes.Cut(request, []byte(" "))
+	target, _, _ = bytes.Cut(target, []byte(" "))
+	if slash := bytes.IndexByte(target, '/'); slash > 0 && bytes.HasPrefix(target[slash-1:], []byte("://")) {
+		target = target[slash+2:]
+	}
+	host, _, _ := bytes.Cut(target, []byte("/"))
+	return bytes.Count(host, []byte(":")) >= 2
 }
 
 // percentInPath matches a request line as far as the end of its path, and percent a % with the digits of its escape, if it has them.
