@@ -90,8 +90,7 @@ func (d *dialer) dialProxy(ctx context.Context, via *url.URL) (net.Conn, error) 
 // of time, conn (if any) is closed, which also unblocks the step.
 func (d *dialer) runStage(ctx context.Context, s Stage, limit time.Duration, conn net.Conn, step func(context.Context) error) error {
 	d.enter(s)
-	ctx, cancel := context.WithTimeoutCause(ctx, limit,
-		fmt.Errorf("no answer within %v: %w", limit.Round(time.Millisecond), context.DeadlineExceeded))
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, noAnswer(limit))
 	defer cancel()
 	keepOpen := func() bool { return true } // It reports false if conn is already being closed.
 	if conn != nil {
@@ -112,6 +111,15 @@ func (d *dialer) runStage(ctx context.Context, s Stage, limit time.Duration, con
 	}
 	return d.route.fail(d.currentStage(), err)
 }
+
+// A noAnswer is the time limit that a stage ran into.
+type noAnswer time.Duration
+
+func (e noAnswer) Error() string {
+	return fmt.Sprintf("no answer within %v: %v", time.Duration(e).Round(time.Millisecond), e.Unwrap())
+}
+
+func (noAnswer) Unwrap() error { return context.DeadlineExceeded }
 
 // contextError returns an error that is both ctx's cause and its Err.
 func contextError(ctx context.Context) error {
@@ -145,8 +153,11 @@ func (d *dialer) dialTCP(ctx context.Context, network string, to *url.URL) (conn
 	err = d.runStage(ctx, StageDial, d.options.DialTimeout, nil, func(ctx context.Context) (err error) {
 		for i, addr := range addrs {
 			// Each address gets an even share of the time that is left.
-			deadline, _ := ctx.Deadline()
-			share, cancel := context.WithTimeout(ctx, time.Until(deadline)/time.Duration(len(addrs)-i))
+			share, cancel := ctx, func() {}
+			if left := len(addrs) - i; left > 1 {
+				deadline, _ := ctx.Deadline()
+				share, cancel = context.WithTimeout(ctx, time.Until(deadline)/time.Duration(left))
+			}
 			conn, err = d.base.DialContext(share, network, addr)
 			cancel()
 			if err == nil {

@@ -2,6 +2,7 @@ package transport
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -16,6 +17,9 @@ import (
 
 // maxConnectReply limits the head of a proxy's answer to CONNECT, in bytes.
 const maxConnectReply = 64 << 10
+
+// usualHead has room for most CONNECT requests, and for most answers that accept one.
+const usualHead = 256
 
 // A callbackError is a failure of the base transport's GetProxyConnectHeader or
 // OnProxyConnectResponse.
@@ -52,7 +56,12 @@ func (d *dialer) sendConnect(ctx context.Context, conn net.Conn, authorization s
 	if authorization != "" {
 		req.Header.Set("Proxy-Authorization", authorization)
 	}
-	if err := req.Write(conn); err != nil {
+	var head bytes.Buffer // For any other writer, Write makes a buffer of 4 KiB.
+	head.Grow(usualHead)
+	if err := req.Write(&head); err != nil {
+		return nil, nil, err
+	}
+	if _, err := head.WriteTo(conn); err != nil {
 		return nil, nil, err
 	}
 
@@ -88,7 +97,7 @@ func isMalformedReply(e *Error) bool {
 func readReply(conn io.Reader, req *http.Request) (resp *http.Response, early []byte, err error) {
 	source := &recordingReader{Reader: conn}
 	limited := &io.LimitedReader{R: source, N: maxConnectReply}
-	r := bufio.NewReader(limited)
+	r := bufio.NewReaderSize(limited, usualHead)
 	// Garbage need not hold a line end, so do not wait for one.
 	start, err := r.Peek(len("HTTP/"))
 	if string(start) != "HTTP/"[:len(start)] {
@@ -122,7 +131,7 @@ func readHead(r *bufio.Reader, req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	resp, err := http.ReadResponse(bufio.NewReader(strings.NewReader(statusLine+"\r\n\r\n")), req)
+	resp, err := http.ReadResponse(bufio.NewReaderSize(strings.NewReader(statusLine+"\r\n\r\n"), len(statusLine)+4), req)
 	if err != nil {
 		return nil, err
 	}

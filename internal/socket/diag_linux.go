@@ -42,7 +42,7 @@ const noCookie = ^uint32(0)
 // socket with mapped addresses, as a JVM makes, is found by the IPv4 ones.
 func newDiagRequest(local, remote netip.AddrPort) diagRequest {
 	r := diagRequest{Family: unix.AF_INET6, Protocol: unix.IPPROTO_TCP}
-	r.Header = unix.NlMsghdr{Len: uint32(binary.Size(r)), Type: unix.SOCK_DIAG_BY_FAMILY, Flags: unix.NLM_F_REQUEST}
+	r.Header = unix.NlMsghdr{Len: uint32(len(bytesOf(&r))), Type: unix.SOCK_DIAG_BY_FAMILY, Flags: unix.NLM_F_REQUEST}
 	if local.Addr().Unmap().Is4() {
 		r.Family = unix.AF_INET
 	}
@@ -58,7 +58,6 @@ var sockets = netlink{protocol: unix.NETLINK_SOCK_DIAG}
 
 // lookUp asks the kernel for a TCP socket of this network namespace. That is one
 // look-up in a hash table, however many sockets the machine has.
-func lookUp(local, remote netip.AddrPort) (found diagSocket, err error) {
-	err = sockets.ask(newDiagRequest(local, remote), &found)
-	return found, err
+func lookUp(local, remote netip.AddrPort) (diagSocket, error) {
+	return ask[diagSocket](&sockets, newDiagRequest(local, remote))
 }

@@ -1,7 +1,6 @@
 package socket
 
 import (
-	"encoding/binary"
 	"errors"
 	"net/netip"
 	"slices"
@@ -26,7 +25,7 @@ func IsLocal(addr netip.Addr) (bool, error) {
 		Destination [16]byte // the kernel reads the first four for IPv4
 	}
 	request.Message = routeMessage{
-		Header: unix.NlMsghdr{Len: uint32(binary.Size(request)), Type: unix.RTM_GETROUTE, Flags: unix.NLM_F_REQUEST},
+		Header: unix.NlMsghdr{Len: uint32(len(bytesOf(&request))), Type: unix.RTM_GETROUTE, Flags: unix.NLM_F_REQUEST},
 		Route:  unix.RtMsg{Family: unix.AF_INET6, Dst_len: 128},
 	}
 	request.Attribute = unix.RtAttr{Len: unix.SizeofRtAttr + 16, Type: unix.RTA_DST}
@@ -37,8 +36,7 @@ func IsLocal(addr netip.Addr) (bool, error) {
 	}
 	copy(request.Destination[:], addr.AsSlice())
 
-	var answer routeMessage
-	err := routes.ask(request, &answer)
+	answer, err := ask[routeMessage](&routes, request)
 	noWay := []unix.Errno{unix.ENETUNREACH, unix.EHOSTUNREACH, unix.EACCES, unix.EINVAL} // No route, or one that refuses or discards.
 	if r, ok := errors.AsType[refusal](err); ok && slices.Contains(noWay, r.Errno) {
 		return false, nil

@@ -2,8 +2,10 @@ package socket
 
 import (
 	"encoding/binary"
+	"io"
 	"os"
 	"sync"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -21,28 +23,26 @@ type netlink struct {
 // A refusal is the kernel's answer to a question, as against a failure to ask it.
 type refusal struct{ unix.Errno }
 
-// ask sends request, and reads the start of the answer into answer. Both begin with
-// a netlink header. The error is a refusal if that is what the kernel answered.
-func (l *netlink) ask(request, answer any) error {
-	message, err := binary.Append(nil, binary.NativeEndian, request)
-	if err != nil {
-		return err
+// ask sends request, and reads the start of the answer. Both are structs of numbers, laid out as the kernel's,
+// that begin with a netlink header. The error is a refusal if that is what the kernel answered.
+func ask[Answer, Request any](l *netlink, request Request) (Answer, error) {
+	var answer, none Answer
+	reply := bytesOf(&answer) // the attributes behind it are dropped
+	n, err := l.exchange(bytesOf(&request), reply)
+	const typeAt, codeAt = unsafe.Offsetof(unix.NlMsghdr{}.Type), unix.SizeofNlMsghdr
+	switch {
+	case err != nil:
+		return none, os.NewSyscallError("netlink", err)
+	case n < len(reply): // Even a refusal is longer, since it quotes the request.
+		return none, io.ErrUnexpectedEOF
+	case binary.NativeEndian.Uint16(reply[typeAt:]) == unix.NLMSG_ERROR:
+		return none, refusal{unix.Errno(-int32(binary.NativeEndian.Uint32(reply[codeAt:])))}
 	}
-	reply := make([]byte, binary.Size(answer)) // the attributes behind it are dropped
-	n, err := l.exchange(message, reply)
-	if err != nil {
-		return os.NewSyscallError("netlink", err)
-	}
-	var failure struct {
-		Header unix.NlMsghdr
-		Code   int32
-	}
-	if _, err := binary.Decode(reply[:n], binary.NativeEndian, &failure); err == nil && failure.Header.Type == unix.NLMSG_ERROR {
-		return refusal{unix.Errno(-failure.Code)}
-	}
-	_, err = binary.Decode(reply[:n], binary.NativeEndian, answer)
-	return err
+	return answer, nil
 }
+
+// bytesOf returns the memory of v. Package binary would reflect on it, for each client of the relay.
+func bytesOf[T any](v *T) []byte { return unsafe.Slice((*byte)(unsafe.Pointer(v)), unsafe.Sizeof(*v)) }
 
 func (l *netlink) exchange(message, reply []byte) (int, error) {
 	l.mu.Lock()
