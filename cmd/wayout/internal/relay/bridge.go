@@ -6,6 +6,7 @@ import (
 	"math"
 	"net"
 	"os"
+	"sync"
 	"syscall"
 	"time"
 
@@ -29,41 +30,83 @@ func (s side) finish() (broken bool) {
 	return errors.Is(socket.CloseWrite(s.stream), syscall.ECONNRESET)
 }
 
-// A flow is one direction of a bridge, once it has ended.
-type flow struct {
-	from, to side
-	err      error // nil if from came to an end
-}
-
-// broke reports whether the flow met a reset or a like failure. EPIPE is none:
-// either the peer had ended cleanly, or the other flow has heard of the reset.
-func (f flow) broke() bool { return f.err != nil && !errors.Is(f.err, syscall.EPIPE) }
-
-// interrupted reports whether the flow was stopped by a read deadline.
-func (f flow) interrupted() bool { return errors.Is(f.err, os.ErrDeadlineExceeded) }
-
 // A bridge joins a client to its target, so that each sees the other end as it
 // did: cleanly, or by a reset.
 type bridge struct {
 	*Relay
 	client, target side
-	ended          chan flow
 	conn           *clientConn // of client
+	up, down       flow        // from the client, and to it
+	second         chan *flow  // gets the flow that ends last
+	done           func()
+
+	mu       sync.Mutex
+	state    bridgeState
+	watchdog *time.Timer // runs checkClient
 }
 
-// copyBothWays copies until both directions have ended, or one has broken.
-// observe, unless nil, sees the start of the client's data. The caller closes both connections.
-func (r *Relay) copyBothWays(c *clientConn, target side, observe func([]byte)) {
-	client := c.conn
-	b := &bridge{Relay: r, client: side{client, client}, target: target, ended: make(chan flow, 2), conn: c}
-	c.target.Store(&b.target.conn)
-	c.delivered.Store(false)
+type bridgeState int
+
+const (
+	bothOpen bridgeState = iota
+	oneEnded
+	stopping // The other flow has been told to stop too.
+)
+
+// newBridge returns a bridge that has yet to start. observe, unless nil, sees the start of the client's data.
+func (r *Relay) newBridge(c *clientConn, target side, observe func([]byte)) *bridge {
+	client := side{c.conn, c.conn}
+	return &bridge{
+		Relay: r, client: client, target: target, conn: c, second: make(chan *flow, 1),
+		up:   flow{from: client, to: target, source: c, observe: observe},
+		down: flow{from: target, to: client, source: target.stream},
+	}
+}
+
+// start copies until both directions have ended, or one has broken, and then calls done,
+// which is to close both connections. It may return at any time before that.
+func (b *bridge) start(done func()) {
+	b.done = done
+	b.conn.bridge.Store(b)
+	b.conn.target.Store(&b.target.conn)
+	b.conn.delivered.Store(false)
 	// Should wayout end first, a side that has not been finished must not see a clean end.
-	socket.ResetOnClose(client, true)
-	socket.ResetOnClose(target.conn, true)
-	go func() { b.ended <- flow{b.client, b.target, copyStream(target.stream, c, observe)} }()
-	go func() { b.ended <- flow{b.target, b.client, copyStream(client, target.stream, nil)} }()
-	if b.wait() {
+	socket.ResetOnClose(b.client.conn, true)
+	socket.ResetOnClose(b.target.conn, true)
+	b.mu.Lock()
+	b.watchdog = time.AfterFunc(b.limits.silence, b.checkClient)
+	b.mu.Unlock()
+	go b.run(&b.down)
+	b.run(&b.up)
+}
+
+// copyBothWays runs a bridge to its end. The caller closes both connections.
+func (r *Relay) copyBothWays(c *clientConn, target side, observe func([]byte)) {
+	done := make(chan struct{})
+	r.newBridge(c, target, observe).start(func() { close(done) })
+	<-done
+}
+
+// checkClient breaks the bridge once the client is gone, which no flow notices while the target neither reads nor writes.
+func (b *bridge) checkClient() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	switch {
+	case b.state != bothOpen:
+	case socket.Connected(b.client.conn):
+		b.watchdog.Reset(b.limits.silence)
+	default:
+		b.reset()
+		b.wakeLocked()
+	}
+}
+
+// end follows the end of the first flow.
+func (b *bridge) end(first *flow) {
+	defer b.done()
+	defer b.survivePanic()
+	b.watchdog.Stop()
+	if b.wait(first) {
 		b.reset()
 	}
 }
@@ -82,60 +125,47 @@ func (b *bridge) reset() {
 // The system tells of a reset once, to a read or to a write, and after that reads
 // see a clean end. So an end counts only if the socket is still connected, or if
 // the flow that wrote to it did not break.
-func (b *bridge) wait() (broken bool) {
-	first, ok := b.firstEnd()
+func (b *bridge) wait(first *flow) (broken bool) {
 	switch {
-	case !ok, first.err != nil && socket.Connected(first.to.conn): // A read failed.
+	case first.err != nil && socket.Connected(first.to.conn): // A read failed.
 		return true
 	case first.err != nil: // A write failed.
 		defer time.AfterFunc(drainTime, b.reset).Stop()
-		second := <-b.ended
+		second := <-b.second
 		return first.broke() || second.err != nil || second.to.finish()
 	case !socket.Connected(first.from.conn):
 		second := b.interrupt(first.to)
 		return second.broke() && !second.interrupted() || first.to.finish()
 	}
 	broken = first.to.finish()
-	var second flow
-	if first.from == b.client {
+	var second *flow
+	if first == &b.up {
 		b.conn.delivered.Store(true)
 		second = b.awaitAnswer()
 	} else {
-		second = <-b.ended
+		second = <-b.second
 	}
 	return broken || second.broke() || second.to.finish()
 }
 
-// firstEnd returns the first flow to end. It gives up once the client is gone,
-// which no flow notices while the target neither reads nor writes.
-func (b *bridge) firstEnd() (first flow, ok bool) {
-	for {
-		select {
-		case first = <-b.ended:
-			return first, true
-		case <-time.After(b.limits.silence):
-			if !socket.Connected(b.client.conn) {
-				return flow{}, false
-			}
-		}
-	}
-}
-
 // interrupt stops the last flow, which reads from s, once it has written what it holds.
-func (b *bridge) interrupt(s side) flow {
+func (b *bridge) interrupt(s side) *flow {
+	b.mu.Lock()
+	b.state = stopping
 	_ = s.conn.SetReadDeadline(time.Now()) // fails only once closed, which stops it too
-	return <-b.ended
+	b.mu.Unlock()
+	return <-b.second
 }
 
 // awaitAnswer carries the rest of the target's data after the client's has ended.
 // A client that has left looks just like one that has half-closed, so unless the system
 // shows that it is there, the target has to keep sending or taking bytes. A splice would hide whether it does.
-func (b *bridge) awaitAnswer() flow {
+func (b *bridge) awaitAnswer() *flow {
 	b.halfClosed.add(b.client.conn, b.reset)
 	defer b.halfClosed.remove(b.client.conn)
 	last := b.interrupt(b.target)
 	if last.interrupted() {
-		_, last.err = io.Copy(b.client.stream, &answerReader{b, math.MaxInt})
+		last.err = copyStream(b.client.stream, &answerReader{b, math.MaxInt}, nil)
 	}
 	return last
 }

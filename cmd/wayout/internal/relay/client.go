@@ -38,11 +38,15 @@ type clientConn struct {
 	conn   *net.TCPConn
 	unread []byte // has come from conn, and Read has yet to give it
 
+	admitted bool   // it counts toward the relay's maxClients
 	fromNode bool   // its first request was a CONNECT of Node's fetch
 	origin   string // the host and port of its tunnel, if the relay reads the requests in that
 
 	answered bool                               // an earlier request has had its answer
 	giveUp   atomic.Pointer[context.CancelFunc] // ends the latest plain request; nil in a tunnel
+
+	tunnel *bridge                // is to start once serve has returned
+	bridge atomic.Pointer[bridge] // has started
 
 	busy      atomic.Bool              // a request is being carried
 	target    atomic.Pointer[net.Conn] // where the request goes, once that is connected
@@ -187,4 +191,7 @@ func (c *clientConn) close() {
 		socket.Of(*target).Close()
 	}
 	c.conn.Close()
+	if b := c.bridge.Load(); b != nil {
+		b.wake()
+	}
 }

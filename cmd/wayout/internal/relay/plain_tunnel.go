@@ -83,14 +83,12 @@ func (r *Relay) plainTunnel(ctx context.Context, c *clientConn, addr string, dia
 		socket.ResetOnClose(c.conn, true)
 		return false
 	}
-	defer target.Close()
 	greeting, isHTTP := c.awaitEither(target)
 	if isHTTP {
+		target.Close()
 		return true
 	}
-	if _, err := c.conn.Write(greeting); err == nil {
-		r.copyBothWays(c, side{target, target}, r.watchHandshake(addr))
-	}
+	r.leaveTunnel(c, target, addr, greeting)
 	return false
 }
 

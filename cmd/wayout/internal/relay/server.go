@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"time"
@@ -52,21 +53,58 @@ func (r *Relay) open(c *clientConn) {
 	}
 	r.clients[c] = true
 	r.unadmitted.add(c.conn, c.close)
-	go func() {
-		defer func() {
-			if failure := recover(); failure != nil { // It is no reason to take the other clients down.
-				r.log.Printf("panic: %v\n%s", failure, debug.Stack())
-			}
-			c.conn.Close()
-			r.unadmitted.remove(c.conn)
-			r.mu.Lock()
-			defer r.mu.Unlock()
-			delete(r.clients, c)
-		}()
-		if answer, ok := errors.AsType[refusal](r.serve(c)); ok {
-			c.refuse(answer)
-		}
-	}()
+	go r.attend(c)
+}
+
+// attend serves a client, and releases it. A tunnel outlives this goroutine, whose stack the dial has made deep.
+func (r *Relay) attend(c *clientConn) {
+	growStack()
+	r.answer(c)
+	b := c.tunnel
+	if b == nil {
+		r.release(c)
+		return
+	}
+	b.start(func() {
+		b.target.stream.Close()
+		r.release(c)
+	})
+}
+
+// growStack gives a new goroutine the stack that a request needs, while there is nothing on it to move.
+// The runtime would get there by doubling it three times.
+//
+//go:noinline
+func growStack() {
+	var room [10 << 10]byte
+	runtime.KeepAlive(&room)
+}
+
+func (r *Relay) answer(c *clientConn) {
+	defer r.survivePanic()
+	if answer, ok := errors.AsType[refusal](r.serve(c)); ok {
+		c.refuse(answer)
+	}
+}
+
+// survivePanic is to be deferred. One client's panic is no reason to take the others down.
+func (r *Relay) survivePanic() {
+	if failure := recover(); failure != nil {
+		r.log.Printf("panic: %v\n%s", failure, debug.Stack())
+	}
+}
+
+// release closes a client's connection, and forgets it.
+func (r *Relay) release(c *clientConn) {
+	c.rest()
+	if c.admitted {
+		r.admitted.Add(-1)
+	}
+	c.conn.Close()
+	r.unadmitted.remove(c.conn)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.clients, c)
 }
 
 func (r *Relay) openClients() []*clientConn {
@@ -100,16 +138,20 @@ func (r *Relay) serve(c *clientConn) error {
 	if err != nil {
 		return err
 	}
-	defer r.admitted.Add(-1)
 	if open := r.admitted.Add(1); r.maxClients > 0 && open > r.maxClients {
+		r.admitted.Add(-1)
 		text := fmt.Sprintf("the relay has %d connections open, which is all that its memory limit allows; raise that limit", r.maxClients)
 		r.log.Print(text)
 		return refusal{status: http.StatusServiceUnavailable, text: text}
 	}
+	c.admitted = true
 	r.unadmitted.remove(c.conn)
 	c.fromNode = isNodeConnect(head)
 	for {
 		again, err := r.carry(c, carrier)
+		if c.tunnel != nil {
+			return nil
+		}
 		if c.rest(); !again || r.closing.Load() {
 			return err
 		}

@@ -29,11 +29,17 @@ func (r *Relay) tunnel(ctx context.Context, c *clientConn, addr string, dial tun
 	case err != nil:
 		return r.report(err)
 	}
-	defer target.Close()
-	if _, err := io.WriteString(c.conn, established); err == nil {
-		r.copyBothWays(c, side{target, target}, r.watchHandshake(addr))
-	}
+	r.leaveTunnel(c, target, addr, []byte(established))
 	return nil
+}
+
+// leaveTunnel sends the client its first bytes, and leaves the rest to a bridge, which takes over target.
+func (r *Relay) leaveTunnel(c *clientConn, target net.Conn, addr string, first []byte) {
+	if _, err := c.conn.Write(first); err != nil {
+		target.Close()
+		return
+	}
+	c.tunnel = r.newBridge(c, side{target, target}, r.watchHandshake(addr))
 }
 
 var errLeft = errors.New("the client left")
@@ -55,18 +61,21 @@ func dialForClient(ctx context.Context, c *clientConn, addr string, dial tunnelD
 }
 
 // spliceSlots limits the copies that are left to the kernel. Each holds a 1 MiB
-// pipe even while idle, and once a user has 64 MiB of pipes Linux shrinks all
+// pipe until its turn ends, and once a user has 64 MiB of pipes Linux shrinks all
 // their new ones, the child's included.
 var spliceSlots = make(chan struct{}, 16)
 
 // A stream waits for data with a small buffer, and borrows a large one only while
-// data comes fast. Most tunnels are idle, and there may be thousands.
+// data comes fast.
 const (
 	smallBuffer = 4 << 10
 	largeBuffer = 32 << 10
 )
 
-var largeBuffers = sync.Pool{New: func() any { return new([largeBuffer]byte) }}
+var (
+	smallBuffers = sync.Pool{New: func() any { return new([smallBuffer]byte) }}
+	largeBuffers = sync.Pool{New: func() any { return new([largeBuffer]byte) }}
+)
 
 // copyStream copies until src ends. Once data comes faster than a buffer takes it,
 // it hands over to io.Copy, which splices between TCP connections on Linux.
@@ -84,8 +93,19 @@ func copyStream(dst io.Writer, src io.Reader, observe func([]byte)) error {
 	if isTCP {
 		drained = largeBuffer
 	}
-	small := make([]byte, smallBuffer)
-	for buffer := small; ; {
+	_, toTCP := dst.(*net.TCPConn)
+	canSplice := isTCP && toTCP && runtime.GOOS == "linux"
+	small := smallBuffers.Get().(*[smallBuffer]byte)
+	buffer := small[:]
+	shrink := func() {
+		if len(buffer) == largeBuffer {
+			largeBuffers.Put((*[largeBuffer]byte)(buffer))
+			buffer = small[:]
+		}
+	}
+	defer smallBuffers.Put(small)
+	defer shrink()
+	for {
 		n, err := src.Read(buffer)
 		if observe != nil {
 			observe(buffer[:n])
@@ -102,12 +122,12 @@ func copyStream(dst io.Writer, src io.Reader, observe func([]byte)) error {
 			return err
 		case n == smallBuffer && len(buffer) == smallBuffer:
 			buffer = largeBuffers.Get().(*[largeBuffer]byte)[:]
-		case n < drained && len(buffer) == largeBuffer:
-			largeBuffers.Put((*[largeBuffer]byte)(buffer))
-			buffer = small
-		case n == largeBuffer && isTCP && runtime.GOOS == "linux" && (!isClient || len(client.unread) == 0):
+		case n < drained:
+			shrink()
+		case n == largeBuffer && canSplice && (!isClient || len(client.unread) == 0):
 			select {
 			case spliceSlots <- struct{}{}:
+				shrink()
 				_, err := io.Copy(dst, bare)
 				<-spliceSlots
 				return err
