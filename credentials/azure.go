@@ -69,7 +69,7 @@ func (o AzureOptions) plan(values Values, config edit.Document) (plan, error) {
 	if err := checkAzureKeys(values); err != nil {
 		return plan{}, err
 	}
-	current, err := cc.ReadAzureCredentials(config.Text())
+	current, err := cc.ReadAzureCredentials(config)
 	if err != nil {
 		return plan{}, err
 	}
@@ -108,7 +108,7 @@ func (o AzureOptions) plan(values Values, config edit.Document) (plan, error) {
 func warnOfHiddenSettings(p *plan, config edit.Document) {
 	var comment, space bool
 	for key := range config.Settings() {
-		name := fmt.Sprint(key)
+		name, _ := key.(string)
 		comment = comment || strings.HasPrefix(name, "//") || strings.HasPrefix(name, "/*")
 		space = space || strings.Contains(name, "\u00a0")
 	}

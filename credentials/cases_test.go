@@ -22,7 +22,7 @@ import (
 // marker is part of every confidential value in these tests.
 const marker = "FAKESECRET"
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

@@ -21,7 +21,7 @@ type Cloud struct {
 	plan func(Values, edit.Document) (plan, error)
 	// confirm, if set, loads a merged config as the provider does. The editor has
 	// checked the syntax; this checks what the provider's own types make of it.
-	confirm func(merged []byte, edits []edit.Edit) error
+	confirm func(merged edit.Document, edits []edit.Edit) error
 	// secretPaths are the fields to hide even if their names look harmless.
 	secretPaths [][]string
 }

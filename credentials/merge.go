@@ -46,7 +46,10 @@ func Merge(ctx context.Context, cloud Cloud, config []byte, sources ...Source) (
 		return Result{}, err
 	}
 	source := sourceName(sources[chosen], chosen)
-	result, err := cloud.merge(config, values)
+	result, err := cloud.merge(config, values, edit.Skim)
+	if err != nil { // only a full parse is sure of the cause
+		result, err = cloud.merge(config, values, edit.Format.Parse)
+	}
 	if badSecret, ok := errors.AsType[*SecretError](err); ok {
 		badSecret.Source = source
 	} else if badConfig, ok := errors.AsType[*edit.Error](err); ok {
@@ -60,12 +63,12 @@ func Merge(ctx context.Context, cloud Cloud, config []byte, sources ...Source) (
 }
 
 // merge plans the edits for these values, applies them, and has the result confirmed.
-func (c Cloud) merge(config []byte, values Values) (Result, error) {
+func (c Cloud) merge(config []byte, values Values, parse func(edit.Format, []byte) (edit.Document, error)) (Result, error) {
 	text, err := c.text(config)
 	if err != nil {
 		return Result{}, err
 	}
-	before, err := c.format.Parse(text)
+	before, err := parse(c.format, text)
 	if err != nil {
 		return Result{}, err
 	}
@@ -88,7 +91,7 @@ func (c Cloud) merge(config []byte, values Values) (Result, error) {
 	merged := NewSecret(string(after.Text()))
 	secrets = append(secrets, c.secretValues(after)...)
 	if c.confirm != nil {
-		if err := c.confirm(after.Text(), p.edits); err != nil {
+		if err := c.confirm(after, p.edits); err != nil {
 			return Result{}, err
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"math"
+	"slices"
 	"strings"
 
 	"sigs.k8s.io/yaml"
@@ -32,6 +34,10 @@ const (
 	AzureUseManagedIdentity  = "useManagedIdentityExtension"
 )
 
+var azureFields = []string{
+	AzureClientID, AzureTenantID, AzureClientSecret, AzureTokenFile, AzureUseWorkloadIdentity, AzureUseManagedIdentity,
+}
+
 // AzureCredentials are the fields that a merge edits.
 type AzureCredentials struct {
 	ClientID            string `json:"aadClientId"`
@@ -56,8 +62,8 @@ var errNotJSON = refuse("Azure's loader cannot convert it to JSON, which has no 
 
 // ReadAzureCredentials reads a document with the provider's own loader. A field of
 // the wrong type reads as empty, since a merge may yet replace it.
-func ReadAzureCredentials(text []byte) (AzureCredentials, error) {
-	credentials, err := loadAzureCredentials(text)
+func ReadAzureCredentials(doc edit.Document) (AzureCredentials, error) {
+	credentials, err := loadAzureCredentials(doc)
 	if errors.Is(err, errNotJSON) {
 		return credentials, err
 	}
@@ -66,9 +72,12 @@ func ReadAzureCredentials(text []byte) (AzureCredentials, error) {
 
 // loadAzureCredentials fails where the provider's loader does. It drops the loader's
 // message, which can quote values.
-func loadAzureCredentials(text []byte) (AzureCredentials, error) {
+func loadAzureCredentials(doc edit.Document) (AzureCredentials, error) {
+	if credentials, ok := plainAzureCredentials(doc.Settings()); ok {
+		return credentials, nil
+	}
 	var credentials AzureCredentials
-	err := yaml.Unmarshal(text, &credentials)
+	err := yaml.Unmarshal(doc.Text(), &credentials)
 	if wrongType, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return credentials, refuse("expected %s to be a %s", wrongType.Field, wrongType.Type)
 	}
@@ -78,8 +87,44 @@ func loadAzureCredentials(text []byte) (AzureCredentials, error) {
 	return credentials, nil
 }
 
+// plainAzureCredentials saves parsing the text again. The loader parses it with yaml.v2, which
+// gives these settings, converts what JSON or the fields' types cannot take, and passes them
+// through encoding/json. This does the last, if there is nothing to convert.
+func plainAzureCredentials(settings map[any]any) (credentials AzureCredentials, ok bool) {
+	if !isJSON(settings) {
+		return credentials, false
+	}
+	fields := map[string]any{}
+	for key, value := range settings {
+		name, _ := key.(string)
+		if slices.ContainsFunc(azureFields, func(field string) bool { return strings.EqualFold(name, field) }) {
+			fields[name] = value
+		}
+	}
+	text, err := json.Marshal(fields)
+	ok = err == nil && json.Unmarshal(text, &credentials) == nil
+	return credentials, ok
+}
+
+// isJSON reports whether all keys in a value are strings, and all numbers finite.
+func isJSON(value any) bool {
+	switch value := value.(type) {
+	case map[any]any:
+		for key, v := range value {
+			if _, ok := key.(string); !ok || !isJSON(v) {
+				return false
+			}
+		}
+	case []any:
+		return !slices.ContainsFunc(value, func(v any) bool { return !isJSON(v) })
+	case float64:
+		return !math.IsNaN(value) && !math.IsInf(value, 0)
+	}
+	return true
+}
+
 // ConfirmAzure checks that the provider's loader reads each edited field as intended.
-func ConfirmAzure(merged []byte, edits []edit.Edit) error {
+func ConfirmAzure(merged edit.Document, edits []edit.Edit) error {
 	c, err := loadAzureCredentials(merged)
 	if err != nil {
 		return err
@@ -120,7 +165,7 @@ func ParseAzureLogin(config []byte, environ []string) (*AzureLogin, *LoginProble
 	if err != nil {
 		return nil, &LoginProblem{Problem: "the cloud config: " + err.Error()}
 	}
-	login.AzureCredentials, err = loadAzureCredentials(doc.Text())
+	login.AzureCredentials, err = loadAzureCredentials(doc)
 	if err != nil || yaml.Unmarshal(doc.Text(), login) != nil {
 		return nil, &LoginProblem{Problem: "the cloud config: a field has the wrong type"}
 	}

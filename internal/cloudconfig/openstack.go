@@ -1,6 +1,7 @@
 package cloudconfig
 
 import (
+	"bytes"
 	"cmp"
 
 	"github.com/wayout/wayout/internal/edit"
@@ -56,11 +57,7 @@ func parseOpenStack(format edit.Format, file []byte, cloud string) (OpenStackCon
 // cloud.conf's plain [Global], else the one named "openstack", else the only one. A
 // file with no cloud at all reads as one with no settings.
 func ReadOpenStack(doc edit.Document, cloud string) (OpenStackConfig, error) {
-	type entry struct {
-		Auth  map[Setting]scalar
-		Other map[string]scalar `yaml:",inline"`
-	}
-	var file struct{ Clouds map[string]entry }
+	var file struct{ Clouds map[string]cloudEntry }
 	o := OpenStackConfig{Settings: map[Setting]string{}, doc: doc, CloudConf: isINI(doc)}
 	if o.CloudConf {
 		var err error
@@ -71,7 +68,10 @@ func ReadOpenStack(doc edit.Document, cloud string) (OpenStackConfig, error) {
 		o.UseClouds = isTrue(doc.Get(o.sectionPath("use-clouds")...))
 		o.NamesCloud = stringAt(doc, o.sectionPath("cloud")...) != ""
 	} else {
-		err := decodeYAML(doc, &file, "clouds, each cloud in it and its auth to be mappings")
+		var err error
+		if file.Clouds = plainClouds(doc); file.Clouds == nil {
+			err = decodeYAML(doc, &file, "clouds, each cloud in it and its auth to be mappings")
+		}
 		if _, ok := doc.Settings()["clouds"]; !ok && len(doc.Settings()) > 0 {
 			err = &edit.Error{Reason: "it has settings but no clouds mapping, so it is neither a clouds.yaml nor a cloud.conf"}
 		}
@@ -100,6 +100,43 @@ func ReadOpenStack(doc edit.Document, cloud string) (OpenStackConfig, error) {
 		}
 	}
 	return o, nil
+}
+
+// A cloudEntry holds the scalars of one cloud in a clouds.yaml, as they are written.
+type cloudEntry struct {
+	Auth  map[Setting]scalar
+	Other map[string]scalar `yaml:",inline"`
+}
+
+// plainClouds saves parsing a clouds.yaml again, if its clouds are well formed and have only
+// strings for settings. It then returns an empty entry for each, and otherwise nil.
+func plainClouds(doc edit.Document) map[string]cloudEntry {
+	clouds, ok := doc.Get("clouds").(map[any]any)
+	if !ok || bytes.Contains(doc.Text(), []byte("<<")) { // a merge key works otherwise on a struct
+		return nil
+	}
+	entries := make(map[string]cloudEntry, len(clouds))
+	for key, value := range clouds {
+		name, named := key.(string)
+		cloud, _ := value.(map[any]any)
+		auth, hasAuth := cloud["auth"].(map[any]any)
+		if !named || !hasAuth {
+			return nil
+		}
+		for _, p := range places {
+			in := auth
+			if p.yaml == inCloud {
+				in = cloud
+			}
+			switch in[string(p.setting)].(type) {
+			case string, nil:
+			default:
+				return nil
+			}
+		}
+		entries[name] = cloudEntry{}
+	}
+	return entries
 }
 
 // chooseSection returns the name of the [Global "name"] section to use, or "" for the

@@ -22,18 +22,26 @@ var iniStart = lazyregexp.New(`^([\[;]|[\w-]+[ \t]*=)`)
 
 // Parse implements Format.
 func (f Detect) Parse(text []byte) (Document, error) {
+	format, err := f.choose(text)
+	if err != nil {
+		return nil, err
+	}
+	return format.Parse(text)
+}
+
+func (f Detect) choose(text []byte) (Format, error) {
 	for line := range bytes.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
 		line = bytes.TrimLeft(line, " \t")
 		switch {
 		case len(line) == 0 || line[0] == '#':
 		case iniStart.Match(line):
-			return Gcfg{}.Parse(text)
+			return Gcfg{}, nil
 		default:
-			return f.YAML.Parse(text)
+			return f.YAML, nil
 		}
 	}
 	if f.Blank == nil {
 		return nil, refuse(0, "it has no settings, so it could be INI or YAML; name the format")
 	}
-	return f.Blank.Parse(text)
+	return f.Blank, nil
 }

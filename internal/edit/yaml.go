@@ -29,18 +29,29 @@ type YAML struct {
 	StraightQuotes bool
 }
 
-// A yamlDocument is the [Document] of JSON and YAML. It keeps no syntax tree,
-// which can be ten times the size of the settings. Apply parses the text again
+// A yamlDocument is the [Document] of JSON and YAML. Unless skimmed it keeps no syntax
+// tree, which can be ten times the size of the settings. Apply parses the text again
 // instead, so that no two trees are ever in memory at once.
 type yamlDocument struct {
 	text     []byte
 	format   YAML
 	settings map[any]any
 	merges   bool // whether there is a merge key anywhere
+	// skimmed is the tree that [Skim] took the settings from, until Apply has used it.
+	skimmed *yamlSource
 }
 
 // Parse implements Format.
 func (f YAML) Parse(text []byte) (Document, error) {
+	source, err := f.parse(text)
+	if err != nil {
+		return nil, err
+	}
+	return f.load(text, source.merges)
+}
+
+// parse is [parseYAML] with the format's own checks.
+func (f YAML) parse(text []byte) (*yamlSource, error) {
 	source, err := parseYAML(text)
 	if err != nil {
 		return nil, withLikelyCauses(err, text)
@@ -55,7 +66,7 @@ func (f YAML) Parse(text []byte) (Document, error) {
 			return nil, err
 		}
 	}
-	return f.load(text, source.merges)
+	return source, nil
 }
 
 // load reads the settings as the consumer does. The text must have passed
@@ -102,7 +113,8 @@ func (d *yamlDocument) Apply(edits []Edit) (Document, []Outcome, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if root.leaf() {
+	skimmed := d.skimmed != nil // and so not yet read by the consumer's parser
+	if root.leaf() && !skimmed {
 		return d, nil, nil
 	}
 
@@ -111,7 +123,7 @@ func (d *yamlDocument) Apply(edits []Edit) (Document, []Outcome, error) {
 		return nil, nil, err
 	}
 	var result Document = d
-	if !bytes.Equal(text, d.text) {
+	if skimmed || !bytes.Equal(text, d.text) {
 		result, err = d.format.load(text, d.merges)
 		if err != nil {
 			return nil, nil, d.unsafeEdit(root)
@@ -127,28 +139,38 @@ func (d *yamlDocument) Apply(edits []Edit) (Document, []Outcome, error) {
 	return result, outcomes, nil
 }
 
+// source returns the syntax tree that the edits are worked out on.
+func (d *yamlDocument) source(root *target) (*excerpt, error) {
+	if whole := d.skimmed; whole != nil {
+		d.skimmed = nil
+		return excerptOf(whole, root, d.format.match)
+	}
+	whole, err := parseYAML(d.text)
+	return &excerpt{yamlSource: whole}, err
+}
+
 // editedText returns the text with the edits spliced in, once it has passed [parseYAML].
 func (d *yamlDocument) editedText(root *target) ([]byte, error) {
-	source, err := parseYAML(d.text)
+	source, err := d.source(root)
 	if err != nil {
 		return nil, err
 	}
 	// Each step gets a fresh parse, so none has to reason about commas and
 	// neighbours that another has moved.
 	for _, step := range []yamlStep{(*yamlPass).replace, (*yamlPass).add, (*yamlPass).remove} {
-		pass := yamlPass{yamlSource: source, match: d.format.match, step: step}
+		pass := yamlPass{yamlSource: source.yamlSource, match: d.format.match, step: step}
 		if err := pass.run(root); err != nil {
 			return nil, err
 		}
 		if len(pass.splices) == 0 {
 			continue
 		}
-		source, err = parseYAML(spliced(source.text, pass.splices))
-		if err != nil {
+		pass.yamlSource = nil
+		if err := source.edit(pass.splices); err != nil {
 			return nil, cmp.Or(pastLimit(err), d.unsafeEdit(root))
 		}
 	}
-	return source.text, nil
+	return source.whole(), nil
 }
 
 // unsafeEdit is the refusal of an edit at t that did not read back as intended.

@@ -23,13 +23,14 @@ type yamlText struct {
 }
 
 func indexYAML(text []byte) *yamlText {
-	t := &yamlText{text: text, eol: "\n", lines: []int{0}}
-	if i := bytes.IndexAny(text, "\r\n"); i >= 0 {
-		t.eol = string(text[i : i+t.lineBreak(i)])
-	}
+	t := &yamlText{text: text, eol: firstLineEnd(text), lines: []int{0}}
 	for i, chars := 0, 0; i < len(text); chars++ {
 		if chars%stride == 0 {
 			t.checkpoints = append(t.checkpoints, i)
+		}
+		if c := text[i]; ' ' <= c && c < utf8.RuneSelf {
+			i++
+			continue
 		}
 		_, size := utf8.DecodeRune(text[i:])
 		if t.lineBreak(i) == size { // not the CR of a CRLF
@@ -38,6 +39,18 @@ func indexYAML(text []byte) *yamlText {
 		i += size
 	}
 	return t
+}
+
+// firstLineEnd returns the first CR, LF or CRLF, and LF for a text of one line.
+func firstLineEnd(text []byte) string {
+	i := bytes.IndexAny(text, "\r\n")
+	switch {
+	case i < 0 || text[i] == '\n':
+		return "\n"
+	case bytes.HasPrefix(text[i:], []byte("\r\n")):
+		return "\r\n"
+	}
+	return "\r"
 }
 
 // at returns the byte at i, or 0, which the text cannot hold, outside it.

@@ -23,6 +23,7 @@ type yamlSource struct {
 	root    *yaml.Node          // nil when the text holds no document
 	aliased map[*yaml.Node]bool // the nodes that an alias points to
 	merges  bool                // whether there is a merge key anywhere
+	values  int                 // as [MaxValues] counts them
 }
 
 func parseYAML(text []byte) (*yamlSource, error) {
@@ -34,7 +35,7 @@ func parseYAML(text []byte) (*yamlSource, error) {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	return &yamlSource{yamlText: indexYAML(text), root: root, aliased: decoder.aliased, merges: decoder.merges}, nil
+	return &yamlSource{yamlText: indexYAML(text), root: root, aliased: decoder.aliased, merges: decoder.merges, values: decoder.values}, nil
 }
 
 // A YAMLDecoder parses the documents of a YAML text within [MaxSize],
@@ -47,6 +48,7 @@ type YAMLDecoder struct {
 	limits yamlLimits
 
 	expanded int                   // the size of the documents so far, with their aliases written out
+	values   int                   // the number of nodes in them
 	anchored map[*yaml.Node]extent // the anchored nodes that have been measured
 	aliased  map[*yaml.Node]bool   // the nodes that an alias points to
 	merges   bool                  // whether there is a merge key anywhere
@@ -102,6 +104,7 @@ func (d *YAMLDecoder) Next() (*yaml.Node, error) {
 		return nil, err
 	}
 	d.expanded += b.size
+	d.values += b.values
 	return root, nil
 }
 
@@ -261,24 +264,30 @@ func isOmitted(n *yaml.Node) bool {
 // any cleared value.
 func holds(n *yaml.Node, want any) bool {
 	n = resolved(n)
-	if n.Kind != yaml.ScalarNode || n.Style&yaml.TaggedStyle != 0 {
+	if n.Kind != yaml.ScalarNode || n.Style&yaml.TaggedStyle != 0 || n.Tag == "!!timestamp" {
 		return false
 	}
-	var got any = n.Value
+	return Edit{Value: want}.MetBy(scalarValue(n))
+}
+
+// scalarValue returns what yaml.v2 makes of a scalar with no tag.
+func scalarValue(n *yaml.Node) any {
 	switch {
 	case isNull(n):
-		got = nil
+		return nil
 	case n.Style != 0:
-	case n.Tag != "!!str" && n.Tag != "!!bool":
-		return false
-	default:
-		// To yaml.v2, though not to yaml.v3, these are all booleans.
-		switch n.Value {
-		case "y", "Y", "yes", "Yes", "YES", "on", "On", "ON", "true", "True", "TRUE":
-			got = true
-		case "n", "N", "no", "No", "NO", "off", "Off", "OFF", "false", "False", "FALSE":
-			got = false
-		}
+		return n.Value
+	case n.Tag == "!!int", n.Tag == "!!float":
+		var number any
+		_ = n.Decode(&number) // the tag says that it is one
+		return number
 	}
-	return Edit{Value: want}.MetBy(got)
+	// To yaml.v2, though not to yaml.v3, these are all booleans.
+	switch n.Value {
+	case "y", "Y", "yes", "Yes", "YES", "on", "On", "ON", "true", "True", "TRUE":
+		return true
+	case "n", "N", "no", "No", "NO", "off", "Off", "OFF", "false", "False", "FALSE":
+		return false
+	}
+	return n.Value
 }

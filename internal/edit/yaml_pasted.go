@@ -17,7 +17,7 @@ const curlyQuotes = "“”„‘’‚«»"
 // with a curly quote.
 func checkStraightQuotes(n *yaml.Node) error {
 	first, _ := utf8.DecodeRuneInString(n.Value)
-	if n.Kind == yaml.ScalarNode && n.Style == 0 && strings.ContainsRune(curlyQuotes, first) {
+	if n.Kind == yaml.ScalarNode && n.Style == 0 && first >= utf8.RuneSelf && strings.ContainsRune(curlyQuotes, first) {
 		return refuse(n.Line, `it has curly quotes, which are read as part of the name or value; use straight ones (")`)
 	}
 	for _, child := range n.Content {

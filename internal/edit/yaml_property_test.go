@@ -91,6 +91,11 @@ func randomValue(r *rand.Rand) string {
 // randomConfig returns a config in one of three styles, and the pieces of it
 // that no edit may touch, in order. Old values of edited fields contain OLD.
 func randomConfig(r *rand.Rand, nested bool) (text string, keep []string) {
+	return randomMembers(r, nested, r.IntN(6), "set", "SET", "gone", "Gone", "keep", "é🔑")
+}
+
+// randomMembers is [randomConfig] with n members, whose keys are drawn from these.
+func randomMembers(r *rand.Rand, nested bool, n int, keys ...string) (text string, keep []string) {
 	jsonValues := []string{`"OLD"`, `"é\"OLD\\"`, `1.50`, `null`, `[1, {"set": "OLD"}]`, `{}`}
 	flowValues := append([]string{
 		`OLD é`, `'OLD''s'`, "\"OLD\n    two\"", "OLD\n    two", `!!str OLD`, `&u OLD`, `[a: OLD, ]`,
@@ -101,9 +106,8 @@ func randomConfig(r *rand.Rand, nested bool) (text string, keep []string) {
 	style, eol := oneOf(r, "json", "flow", "block"), oneOf(r, "\n", "\r\n")
 	values := map[string][]string{"json": jsonValues, "flow": flowValues, "block": blockValues}[style]
 	gap := oneOf(r, "", " ", "\n  ")
-	n := r.IntN(6)
 	for i := range n {
-		key := oneOf(r, "set", "SET", "gone", "Gone", "keep", "é🔑")
+		key := oneOf(r, keys...)
 		value := oneOf(r, values...)
 		kept := key == "keep" || key == "é🔑"
 		if kept {
