@@ -87,7 +87,7 @@ func parseINI(dialect iniDialect, text []byte) (Document, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &iniDocument{iniLayout: layout, dialect: dialect, text: text, last: map[iniKey]*iniEntry{}}
+	d := &iniDocument{iniLayout: layout, dialect: dialect, text: text, last: make(map[iniKey]*iniEntry, len(layout.entries))}
 	for _, e := range layout.entries {
 		d.last[e.key] = e
 	}

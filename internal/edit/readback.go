@@ -1,6 +1,7 @@
 package edit
 
 import (
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -15,18 +16,22 @@ func mismatch(before, after map[any]any, t *target, match matcher) *target {
 		}
 		return nil
 	}
+	lost := 0 // the keys that have to stay, less those that after has
 	for key := range before {
-		if _, kept := after[key]; !kept {
-			if c := edited(key); c == nil || !c.leaf() {
-				return t
-			}
+		if c := edited(key); c == nil || !c.leaf() {
+			lost++
 		}
 	}
+	var misshapen *target
 	found := map[*target]bool{}    // the children of t that after has
 	wrong := map[*target]*target{} // for each of those that differs, where
 	for key, got := range after {
 		old, existed := before[key]
-		switch c := edited(key); {
+		c := edited(key)
+		if existed && (c == nil || !c.leaf()) {
+			lost--
+		}
+		switch {
 		case c == nil:
 			if !existed || !equal(old, got) {
 				return t
@@ -40,13 +45,20 @@ func mismatch(before, after map[any]any, t *target, match matcher) *target {
 			oldMap, wasMap := old.(map[any]any)
 			gotMap, isMap := got.(map[any]any)
 			if !isMap && (got != nil || wasMap) || !wasMap && old != nil {
-				return c
+				misshapen = c
+				continue
 			}
 			found[c] = true
 			if bad := mismatch(oldMap, gotMap, c, match); bad != nil {
 				wrong[c] = bad
 			}
 		}
+	}
+	if lost > 0 {
+		return t
+	}
+	if misshapen != nil {
+		return misshapen
 	}
 	// Going by the edits' order keeps the message the same from run to run.
 	for _, c := range t.children {
@@ -65,7 +77,7 @@ func equal(a, b any) bool {
 	switch a := a.(type) {
 	case map[any]any:
 		b, ok := b.(map[any]any)
-		return ok && mismatch(a, b, &target{}, nil) == nil
+		return ok && maps.EqualFunc(a, b, equal)
 	case []any:
 		b, ok := b.([]any)
 		return ok && slices.EqualFunc(a, b, equal)

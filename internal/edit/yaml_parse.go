@@ -213,7 +213,7 @@ func syntaxError(err error) error {
 // checkUniqueKeys refuses a mapping, at or below n, that has a key twice.
 func checkUniqueKeys(n *yaml.Node) error {
 	if n.Kind == yaml.MappingNode {
-		lines := map[string]int{}
+		lines := make(map[string]int, len(n.Content)/2)
 		for key := range members(n) {
 			name := resolved(key)
 			if first, repeated := lines[name.Value]; repeated && name.Kind == yaml.ScalarNode {
