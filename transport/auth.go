@@ -18,8 +18,11 @@ func (t *Transport) withCredentials(ctx context.Context, r route) (route, error)
 	if r.direct() {
 		return r, nil
 	}
-	via := r.proxyURL()
-	r.user = via.User
+	if r.user = nil; r.override != nil {
+		r.user = r.override.User
+	} else if via := r.decision.ProxyURL(); via != nil { // Called here, its copy of the URL stays on the stack.
+		r.user = via.User
+	}
 	switch {
 	case !r.inheritsLogin():
 	case t.authFile != nil && !r.overridden:
@@ -30,6 +33,7 @@ func (t *Transport) withCredentials(ctx context.Context, r route) (route, error)
 		}
 		ctx, cancel := context.WithTimeout(untraced(ctx), t.options.ConnectTimeout)
 		defer cancel()
+		via := r.proxyURL()
 		user, err := t.options.ProxyAuth(ctx, &url.URL{Scheme: via.Scheme, Host: via.Host})
 		if err != nil {
 			return r, r.fail(StageProxyAuth, authError{err})

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/httptrace"
@@ -106,6 +107,7 @@ type forwardLogin struct {
 	pinned *pinnedConn    // of the latest step; nil if it needed none
 	resp   *http.Response // to the latest step
 
+	begun    bool        // resp is the challenge to a request with no header, which the login has yet to see
 	noExpect bool        // the request was refused for the Expect header that it was given
 	written  atomic.Bool // the latest request on a pinned connection was sent
 }
@@ -114,7 +116,18 @@ var errNoExpect = errors.New("the proxy or the target does not support Expect")
 
 // roundTripWithLogin sends a plain http request with a login.
 func (p *pool) roundTripWithLogin(req *http.Request, r route) (*http.Response, error) {
-	l := &forwardLogin{pool: p, route: r, req: req, body: newReplayBody(req)}
+	var first *http.Response
+	body := newReplayBody(req)
+	if body == nil && r.user == nil && p.unasked.Load() { // The login would begin like this, and most likely end.
+		resp, err := p.roundTripOnce(req, r)
+		if err != nil || resp.StatusCode != http.StatusProxyAuthRequired {
+			return resp, err
+		}
+		p.unasked.Store(false)
+		resp.Body.Close()
+		first = resp
+	}
+	l := &forwardLogin{pool: p, route: r, req: req, body: body, resp: first, begun: first != nil}
 	defer l.body.finish()
 	err := l.run()
 	if errors.Is(err, errNoExpect) {
@@ -134,6 +147,7 @@ func (p *pool) roundTripWithLogin(req *http.Request, r route) (*http.Response, e
 // run tries a connection that is logged in already, and otherwise logs in.
 func (l *forwardLogin) run() error {
 	if l.pinned = l.pool.pinned.take(l.req.URL.Host); l.pinned != nil {
+		l.begun = false
 		// A few proxies want a login with each request, so the first reuse is a guess.
 		guess := !l.pinned.proven
 		l.pinned.proven = true
@@ -154,6 +168,10 @@ func (l *forwardLogin) challenged() bool {
 
 // send sends one step of the login.
 func (l *forwardLogin) send(step proxylogin.Step) (proxylogin.Reply, error) {
+	begun := l.begun
+	if l.begun = false; begun && step.Authorization == "" {
+		return loginReply(l.resp), nil
+	}
 	l.discardResponse()
 	if step.Kind != proxylogin.Answer {
 		l.dropConn()
@@ -180,6 +198,9 @@ func (l *forwardLogin) send(step proxylogin.Step) (proxylogin.Reply, error) {
 	if err != nil {
 		return proxylogin.Reply{}, err
 	}
+	options := l.pool.generation.options
+	l.pool.unasked.Store(step == proxylogin.Step{Kind: proxylogin.Known} && !l.challenged() &&
+		options.ObserveLogin == nil && !l.pool.generation.base.DisableKeepAlives)
 	return loginReply(l.resp), nil
 }
 
@@ -218,7 +239,8 @@ func (l *forwardLogin) sendRequest(step proxylogin.Step, guess bool) (err error)
 
 // request returns a copy of the request with the step's header.
 func (l *forwardLogin) request(step proxylogin.Step) *http.Request {
-	req := l.req.Clone(l.req.Context())
+	req := l.req.WithContext(l.req.Context())
+	req.Header = maps.Clone(req.Header)
 	if req.Header == nil {
 		req.Header = http.Header{}
 	}
@@ -239,6 +261,10 @@ func (l *forwardLogin) request(step proxylogin.Step) *http.Request {
 func (l *forwardLogin) roundTrip(req *http.Request, step proxylogin.Step, last bool) (err error) {
 	ctx, current := req.Context(), l.pinned
 	via := forwardStep{noDial: step.Kind == proxylogin.Answer}
+	if current == nil && forwardStepOf(ctx) == via {
+		l.resp, err = l.pool.roundTripOnce(req, l.route)
+		return err
+	}
 	// The connection is free once it is idle and the proxy has passed the
 	// request, which can happen in either order.
 	var idle, passed atomic.Bool

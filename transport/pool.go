@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"sync/atomic"
 
 	"github.com/wayout/wayout/internal/hostport"
 	"github.com/wayout/wayout/internal/inline"
@@ -53,6 +54,7 @@ type pool struct {
 	generation *generation
 	mode       mode
 	pinned     *idlePinned  // nil unless it forwards
+	unasked    atomic.Bool  // the latest login sent nothing, and took the proxy for one that asks for none
 	inline     *inline.Pool // has connections of its own, for the relay's plain GETs; nil for an https:// proxy
 }
 

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/wayout/wayout/internal/hostport"
@@ -20,11 +21,14 @@ import (
 // ends first, the dial runs on, and the error does not say how far it got. The
 // dial's context keeps the request's values, so the state travels as one.
 type requestState struct {
-	route       route
-	callerTrace *httptrace.ClientTrace // nil if the caller has none
-	trace       httptrace.ClientTrace  // the hooks that net/http calls
-	failed      context.Context        // ends if the request fails; otherwise a spare dial may finish for the next one
-	fail        context.CancelFunc
+	context.Context // the request's
+	route           route
+	callerTrace     *httptrace.ClientTrace // nil if the caller has none
+	trace           httptrace.ClientTrace  // the hooks that net/http calls
+
+	mu     sync.Mutex
+	failed bool                 // its dials are to end; otherwise a spare one may finish for the next request
+	dials  []context.CancelFunc // end them
 
 	dialer  atomic.Pointer[dialer] // of the latest dial; nil if there was none
 	gotConn atomic.Bool            // the request has a connection, from its own dial or not
@@ -39,7 +43,6 @@ func (p *pool) roundTripOnce(req *http.Request, r route) (*http.Response, error)
 		return p.roundTripInline(req, r)
 	}
 	state := &requestState{route: r}
-	state.failed, state.fail = context.WithCancel(context.Background())
 	resp, err := p.RoundTrip(p.spelledOut(req).WithContext(state.attach(req.Context())))
 	if err == nil {
 		resp.Request = req
@@ -95,7 +98,34 @@ func (s *requestState) attach(ctx context.Context) context.Context {
 		rest.TLSHandshakeStart, rest.TLSHandshakeDone = nil, nil
 		ctx = httptrace.WithClientTrace(withoutTrace{ctx}, &rest)
 	}
-	return httptrace.WithClientTrace(context.WithValue(ctx, requestStateKey{}, s), &s.trace)
+	s.Context = ctx
+	return httptrace.WithClientTrace(s, &s.trace)
+}
+
+func (s *requestState) Value(key any) any {
+	if key == (requestStateKey{}) {
+		return s
+	}
+	return s.Context.Value(key)
+}
+
+// onFailure has cancel called if the request fails, or has failed.
+func (s *requestState) onFailure(cancel context.CancelFunc) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.dials = append(s.dials, cancel); s.failed {
+		cancel()
+	}
+}
+
+// fail ends the request's dials.
+func (s *requestState) fail() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.failed = true
+	for _, cancel := range s.dials {
+		cancel()
+	}
 }
 
 // withoutTrace is a context with its ClientTrace hidden. Package httptrace can
@@ -111,10 +141,20 @@ func (c withoutTrace) Value(key any) any {
 }
 
 // untraced returns ctx with none of a request's hooks, for a callback that may
-// send requests of its own. Package net keeps the DNS and connect hooks under
-// another key, which only a trace that has one of them overwrites.
-func untraced(ctx context.Context) context.Context {
-	return httptrace.WithClientTrace(withoutTrace{ctx}, &httptrace.ClientTrace{ConnectStart: func(_, _ string) {}})
+// send requests of its own.
+func untraced(ctx context.Context) context.Context { return untracedContext{ctx} }
+
+type untracedContext struct{ context.Context }
+
+// noHooks has a value for each key that holds hooks. Package net keeps the DNS and
+// connect hooks under one of its own, which only a trace that has one of them sets.
+var noHooks = httptrace.WithClientTrace(context.Background(), &httptrace.ClientTrace{ConnectStart: func(_, _ string) {}})
+
+func (c untracedContext) Value(key any) any {
+	if value := noHooks.Value(key); value != nil {
+		return value
+	}
+	return c.Context.Value(key)
 }
 
 // dial opens a connection for the request whose state ctx holds.
@@ -122,8 +162,7 @@ func (p *pool) dial(ctx context.Context, useTLS bool) (net.Conn, error) {
 	state := ctx.Value(requestStateKey{}).(*requestState)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	stop := context.AfterFunc(state.failed, cancel)
-	defer stop()
+	state.onFailure(cancel)
 
 	d := p.generation.newDialer(state.route, "tcp")
 	state.dialer.Store(d)

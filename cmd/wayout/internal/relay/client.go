@@ -37,6 +37,7 @@ var errLongHead = refusal{status: http.StatusRequestHeaderFieldsTooLarge, text: 
 type clientConn struct {
 	conn   *net.TCPConn
 	unread []byte // has come from conn, and Read has yet to give it
+	room   []byte // empty; the heads of a client that sends many requests are read into it
 
 	admitted bool   // it counts toward the relay's maxClients
 	fromNode bool   // its first request was a CONNECT of Node's fetch
@@ -93,6 +94,10 @@ func (c *clientConn) peekHead(limit int) ([]byte, error) {
 		}
 		if len(c.unread) >= limit {
 			return c.unread[:searched], errLongHead
+		}
+		if len(c.unread) == 0 && c.answered {
+			c.room = slices.Grow(c.room, 1<<10)
+			c.unread = c.room
 		}
 		c.unread = slices.Grow(c.unread, min(512, limit-len(c.unread)))
 		n, err := c.conn.Read(c.unread[len(c.unread):min(cap(c.unread), limit)])

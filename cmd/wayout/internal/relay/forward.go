@@ -40,6 +40,7 @@ func (r *Relay) forward(
 	if !body.empty {
 		defer context.AfterFunc(ctx, body.release)() // The transport waits for its write to fail.
 	}
+	last := req.Close
 	resp, err := roundTrip(httptrace.WithClientTrace(ctx, body.trace()), t, req, body)
 	body.invite.Do(func() {}) // It is too late for "100 Continue".
 	// A server that has accepted a request may still be reading it.
@@ -82,7 +83,7 @@ func (r *Relay) forward(
 		return false, nil
 	}
 	// Told of a close, curl stops its upload.
-	again, err = writeResponse(c, req, resp, !req.Close && (body.done.Load() || accepted && !resp.Close))
+	again, err = writeResponse(c, req, resp, !last && (body.done.Load() || accepted && !resp.Close))
 	_, clientFailed := errors.AsType[clientError](err)
 	switch {
 	case err != nil && !clientFailed && ctx.Err() == nil:
@@ -146,7 +147,9 @@ func writeResponse(c *clientConn, req *http.Request, resp *http.Response, keep b
 	switch {
 	case req.Method == http.MethodHead, resp.StatusCode == http.StatusNoContent, resp.StatusCode == http.StatusNotModified:
 	case resp.ContentLength >= 0:
-		header.Set("Content-Length", strconv.FormatInt(resp.ContentLength, 10))
+		if header["Content-Length"] == nil { // The parser has checked one that is there.
+			header.Set("Content-Length", strconv.FormatInt(resp.ContentLength, 10))
+		}
 	case req.ProtoAtLeast(1, 1):
 		header.Set("Transfer-Encoding", "chunked")
 		for name := range resp.Trailer {

@@ -19,33 +19,34 @@ import (
 )
 
 // roundTrip sends a client's request on, with only the headers of this hop changed.
-// It edits req's own headers, which afterwards still say what upgrade was asked for.
+// It edits req itself, which afterwards still says what upgrade was asked for.
 func roundTrip(ctx context.Context, t http.RoundTripper, req *http.Request, body *upload) (*http.Response, error) {
-	out := req.WithContext(ctx)
-	out.RequestURI = ""
-	out.Close = false
+	*req = *req.WithContext(ctx)
+	whole := req.RequestURI
+	req.RequestURI = ""
+	req.Close = false
 	if req.ContentLength != 0 {
 		// To close the body would wait for the rest of it, from a client that may itself be waiting for the answer.
-		out.Body = io.NopCloser(body)
+		req.Body = io.NopCloser(body)
 	}
-	if out.URL.RawPath != "" {
-		out.URL.RawPath = escapable.ReplaceAllStringFunc(out.URL.RawPath, url.PathEscape)
+	if req.URL.RawPath != "" {
+		req.URL.RawPath = escapable.ReplaceAllStringFunc(req.URL.RawPath, url.PathEscape)
 	}
 	trailers, protocol := httpguts.HeaderValuesContainsToken(req.Header["Te"], "trailers"), upgradeOf(req)
-	stripHopByHop(out.Header)
+	stripHopByHop(req.Header)
 	if trailers {
-		out.Header.Set("Te", "trailers")
+		req.Header.Set("Te", "trailers")
 	}
 	if protocol != "" {
-		setUpgrade(out.Header, protocol)
+		setUpgrade(req.Header, protocol)
 	}
-	if _, ok := out.Header["User-Agent"]; !ok {
-		out.Header["User-Agent"] = nil // or net/http would make one up
+	if _, ok := req.Header["User-Agent"]; !ok {
+		req.Header["User-Agent"] = nil // or net/http would make one up
 	}
-	if out.URL.Scheme == "ftp" {
-		return fetchFTP(t, out, req.RequestURI)
+	if req.URL.Scheme == "ftp" {
+		return fetchFTP(t, req, whole)
 	}
-	return t.RoundTrip(out)
+	return t.RoundTrip(req)
 }
 
 // upgradeOf returns the protocol that a request asks to change to. An offer of h2c is void without

@@ -31,7 +31,10 @@ type upload struct {
 }
 
 func newUpload(c *clientConn, req *http.Request) *upload {
-	u := &upload{client: c, body: req.Body, empty: req.ContentLength == 0, wrote: make(chan error, 1)}
+	u := &upload{client: c, body: req.Body, empty: req.ContentLength == 0}
+	if !u.empty {
+		u.wrote = make(chan error, 1)
+	}
 	u.done.Store(u.empty)
 	if !req.ProtoAtLeast(1, 1) || !httpguts.HeaderValuesContainsToken(req.Header["Expect"], "100-continue") {
 		u.invite.Do(func() {})
@@ -59,7 +62,7 @@ func (u *upload) Read(p []byte) (int, error) {
 func (u *upload) trace() *httptrace.ClientTrace {
 	return &httptrace.ClientTrace{
 		GotConn: func(info httptrace.GotConnInfo) {
-			u.client.target.Store(&info.Conn)
+			u.client.target.Store(new(info.Conn))
 			if u.empty {
 				return
 			}
