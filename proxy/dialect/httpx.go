@@ -1,7 +1,7 @@
 package dialect
 
 import (
-	"net/netip"
+	"cmp"
 	"net/url"
 	"slices"
 	"strings"
@@ -20,85 +20,108 @@ var (
 	httpxBroken = lazyregexp.New(`^(\[[0-9a-fA-F:]+\](:\d+|/\d+)?|[0-9a-fA-F]*:[0-9a-fA-F:]*:[0-9a-fA-F]*/\d+|[\w.-]+:\*)$`)
 )
 
-// predictHTTPX models httpx. It reads every proxy variable and entry as it makes
+// readHTTPX models httpx. It reads every proxy variable and entry as it makes
 // a client, so any of them can decide the outcome, whatever the URL.
-func predictHTTPX(env environment, u *url.URL) Prediction {
+func readHTTPX(env environment) client {
 	list := env.lowerOrUpper("no_proxy")
 	entries := strings.Split(list.value, ",")
 	for i := range entries {
 		entries[i] = strings.TrimSpace(entries[i])
 	}
 	if slices.Contains(entries, "*") {
-		return listed(list, "*")
+		return always(listed(list, "*"))
 	}
-	var via variable
 	for _, scheme := range []string{"all", "http", "https"} {
-		s := env.pythonProxy(scheme)
-		if s.value != "" && s.plainURL() == nil {
-			return s.unknownURL()
-		}
-		if s.value != "" && (scheme == "all" || scheme == u.Scheme) {
-			via = s
+		if s := env.pythonProxy(scheme); s.value != "" && s.plainURL() == nil {
+			return always(s.unknownURL())
 		}
 	}
-	if i := slices.IndexFunc(entries, httpxBroken.MatchString); i >= 0 {
-		return fails("httpx raises InvalidURL on " + listed(list, entries[i]).Why)
-	}
-	match := ""
-	for _, entry := range entries {
-		covers, known := httpxCovers(entry, u)
-		if !known {
-			return unknown("httpx may raise an error on the entry " + redact.Line(redact.Userinfo(entry), 80))
+	patterns := make([]httpxPattern, len(entries))
+	for i, entry := range entries {
+		if strings.Contains(entry, ":") && httpxBroken.MatchString(entry) {
+			return always(fails("httpx raises InvalidURL on " + listed(list, entry).Why))
 		}
-		if covers && match == "" {
-			match = entry
+		patterns[i] = parseHTTPX(entry)
+	}
+	return byScheme(func(scheme string) client {
+		via := cmp.Or(env.pythonProxy(scheme), env.pythonProxy("all"))
+		unlisted := via.through("httpx ignores CIDRs, and knows loopback only if listed")
+		return func(u *url.URL) Prediction {
+			typed, port, match := u.Hostname(), u.Port(), ""
+			host := strings.ToLower(typed)
+			for i, entry := range entries {
+				covers, known := patterns[i].covers(scheme, typed, host, port)
+				if !known {
+					return unknown("httpx may raise an error on the entry " + redact.Line(redact.Userinfo(entry), 80))
+				}
+				if covers && match == "" {
+					match = entry
+				}
+			}
+			switch {
+			case via.value == "":
+				return noProxySet(scheme + "_proxy and all_proxy")
+			case strings.HasPrefix(host, "xn--"):
+				return unknown("httpx compares this host in Unicode")
+			case match != "":
+				return listed(list, match)
+			}
+			return unlisted
 		}
-	}
-	switch {
-	case via.value == "":
-		return noProxySet(u.Scheme + "_proxy and all_proxy")
-	case strings.HasPrefix(strings.ToLower(u.Host), "xn--"):
-		return unknown("httpx compares this host in Unicode")
-	case match != "":
-		return listed(list, match)
-	}
-	return via.through("httpx ignores CIDRs, and knows loopback only if listed")
+	})
 }
 
-// httpxCovers reports whether httpx takes an entry to cover u. known is false
-// for an entry whose reading has not been checked.
-func httpxCovers(entry string, u *url.URL) (covers, known bool) {
-	host := strings.ToLower(u.Hostname())
+// An httpxPattern is an entry as httpx reads it. The zero one is an entry whose reading has not been checked.
+type httpxPattern struct {
+	scheme, host, port string
+
+	known     bool
+	isAddress bool // host is compared as it was typed
+	starred   bool // host is what follows a star
+}
+
+func parseHTTPX(entry string) httpxPattern {
 	base, _, _ := strings.Cut(entry, "/")
-	if addr, err := netip.ParseAddr(base); err == nil {
-		return base == u.Hostname(), addr.Zone() == "" && (addr.Is4() || base == entry)
+	if addr := parseAddr(base); addr.IsValid() {
+		return httpxPattern{host: base, isAddress: true, known: addr.Zone() == "" && (addr.Is4() || base == entry)}
 	}
-	m := httpxHost.FindStringSubmatch(strings.ToLower(entry))
-	if m == nil || strings.ContainsAny(entry, "\t") {
-		return false, false
+	p := httpxPattern{host: strings.ToLower(entry), known: true}
+	if !hostport.ValidLabels(strings.Trim(p.host, "."), 0) { // a plain name needs no taking apart
+		m := httpxHost.FindStringSubmatch(p.host)
+		if m == nil || strings.Contains(entry, "\t") {
+			return httpxPattern{}
+		}
+		p.scheme, p.host, p.port = m[1], m[2], m[3]
 	}
-	scheme, pattern, port := m[1], m[2], m[3]
-	if scheme != "" && (pattern == "" || pattern == "*" || numericName.MatchString(pattern) && !plainHost(&url.URL{Host: pattern})) {
-		return false, false
-	}
-	if scheme == "" && pattern == "" { // "all://*" is outranked by the proxies, unless it has a port
-		return false, entry == ""
-	}
-	if scheme == "" && !strings.EqualFold(entry, "localhost") {
-		pattern = "*" + pattern
-	}
-	// A scheme's default port is dropped, from the pattern and the URL alike.
 	switch {
-	case port != "" && port != hostport.DefaultPort(scheme) && (port != u.Port() || port == hostport.DefaultPort(u.Scheme)):
-		return false, true
-	case scheme != "" && scheme != "all" && scheme != u.Scheme:
-		return false, true
-	case strings.HasPrefix(pattern, "*."):
-		return strings.HasSuffix(host, pattern[1:]), true
-	case strings.HasPrefix(pattern, "*"):
-		return inDomain(host, pattern[1:]), true
+	case p.scheme != "":
+		p.known = p.host != "" && p.host != "*" && (!isNumericName(p.host) || plainHost(&url.URL{Host: p.host}))
+		p.host, p.starred = strings.CutPrefix(p.host, "*")
+	case p.host == "": // "all://*" is outranked by the proxies, unless it has a port
+		p.known = entry == ""
+	default:
+		p.starred = !strings.EqualFold(entry, "localhost")
 	}
-	return host == pattern, !strings.Contains(pattern, "xn--")
+	return p
+}
+
+// covers reports whether httpx takes the pattern to cover a URL, whose host is given as typed
+// and in lower case. known is false if that has not been checked.
+func (p *httpxPattern) covers(scheme, typed, host, port string) (covers, known bool) {
+	switch {
+	case !p.known, p.isAddress:
+		return p.host == typed, p.known
+	// A scheme's default port is dropped, from the pattern and the URL alike.
+	case p.port != "" && p.port != hostport.DefaultPort(p.scheme) && (p.port != port || p.port == hostport.DefaultPort(scheme)):
+		return false, true
+	case p.scheme != "" && p.scheme != "all" && p.scheme != scheme:
+		return false, true
+	case p.starred && strings.HasPrefix(p.host, "."):
+		return strings.HasSuffix(host, p.host), true
+	case p.starred:
+		return inDomain(host, p.host), true
+	}
+	return host == p.host, !strings.Contains(p.host, "xn--")
 }
 
 // spellHTTPX writes names and single addresses. httpx ignores a block's length,

@@ -93,8 +93,7 @@ func (t *translator) addAPIServer(api rules.Entry, u *url.URL) {
 	}
 	// Clients leave a default port out of the URL, or put it in, as they please.
 	short := &url.URL{Scheme: u.Scheme, Host: strings.TrimSuffix(u.Host, ":443")}
-	environ := t.environ()
-	if Predict(t.runtime, environ, u).Outcome == Direct && Predict(t.runtime, environ, short).Outcome == Direct {
+	if t.outcome(u) == Direct && t.outcome(short) == Direct {
 		return
 	}
 	words := t.spellTarget(u, proxy.ReasonAPIServer)

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/wayout/wayout/internal/hostport"
-	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 // This file models the JDK's default ProxySelector, as HttpURLConnection uses
@@ -25,23 +24,42 @@ const (
 	javaBuiltInList = "localhost|127.*|[::1]|0.0.0.0|[::0]"
 )
 
-// javaOption matches one option. Quotes keep spaces in it, and there are no escapes.
-var (
-	javaOption = lazyregexp.New(`(?:[^\s'"]|'[^']*'|"[^"]*")+`)
-	javaQuoted = lazyregexp.New(`'([^']*)'|"([^"]*)"`)
-)
+// splitJavaOptions splits a variable at white space. Quotes keep that in an option, and there
+// are no escapes. It reports false if a quote is not closed.
+func splitJavaOptions(text string) (options []string, ok bool) {
+	const space = " \t\n\f\r"
+	for text = strings.TrimLeft(text, space); text != ""; text = strings.TrimLeft(text, space) {
+		var option strings.Builder
+		for text != "" && !strings.Contains(space, text[:1]) {
+			var part string
+			switch end := strings.IndexAny(text, space+`'"`); {
+			case end < 0:
+				part, text = text, ""
+			case end > 0:
+				part, text = text[:end], text[end:]
+			default:
+				if part, text, ok = strings.Cut(text[1:], text[:1]); !ok {
+					return nil, false
+				}
+			}
+			option.WriteString(part)
+		}
+		options = append(options, option.String())
+	}
+	return options, true
+}
 
-// predictJava models a JVM whose command line sets no proxy property.
-func predictJava(env environment, u *url.URL) Prediction {
+// readJava models a JVM whose command line sets no proxy property.
+func readJava(env environment) client {
 	properties := environment{}
 	for _, name := range []string{javaVariable, javaLauncherVariable, "_JAVA_OPTIONS"} { // the last one wins
-		if strings.ContainsAny(javaOption.ReplaceAllString(env[name], ""), `'"`) {
-			return fails(name + " has an unmatched quote, so Java does not start")
+		options, ok := splitJavaOptions(env[name])
+		if !ok {
+			return always(fails(name + " has an unmatched quote, so Java does not start"))
 		}
-		for _, option := range javaOption.FindAllString(env[name], -1) {
-			option = javaQuoted.ReplaceAllString(option, "$1$2")
+		for _, option := range options {
 			if strings.HasPrefix(option, "@") || strings.HasPrefix(option, "-XX:VMOptionsFile=") {
-				return unknown(name + " names a file with more options")
+				return always(unknown(name + " names a file with more options"))
 			}
 			if property, ok := strings.CutPrefix(option, "-D"); ok {
 				key, value, _ := strings.Cut(property, "=")
@@ -49,7 +67,7 @@ func predictJava(env environment, u *url.URL) Prediction {
 			}
 		}
 	}
-	return selectJavaProxy(properties, u)
+	return func(u *url.URL) Prediction { return selectJavaProxy(properties, u) }
 }
 
 // selectJavaProxy decides by a JVM's system properties.

@@ -33,7 +33,7 @@ func (t *translator) recordSpelling(entry string, words []string) {
 // loopback, the API server and the targets, then as many whole entries as it
 // can, and names the rest.
 func (t *translator) shortenJavaList(limit int, targets []*url.URL) {
-	whole, environ := t.words, t.environ()
+	whole, unshortened := t.words, NewPredictor(t.environ())
 	t.words = slices.Clone(javaLoopback)
 	t.omitted = map[string]bool{} // This comes on top of what is said of an entry already.
 	add := func(words ...string) bool {
@@ -52,7 +52,7 @@ func (t *translator) shortenJavaList(limit int, targets []*url.URL) {
 
 	var wanted []spelling
 	for _, u := range slices.Concat([]*url.URL{(*rules.Rules)(t.rules).APIServer().URL()}, targets) {
-		if Predict(Java, environ, u).Outcome == Direct && t.rules.Route(u).Reason() != proxy.ReasonUnset {
+		if unshortened.Predict(Java, u).Outcome == Direct && t.rules.Route(u).Reason() != proxy.ReasonUnset {
 			wanted = append(wanted, spelling{u.Host, []string{javaHost(strings.ToLower(u.Hostname()))}})
 		}
 	}

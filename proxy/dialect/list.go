@@ -45,6 +45,7 @@ type translator struct {
 	omissions       []Omission
 	listed, omitted map[string]bool // the words, and the omissions' entries
 	misread         map[string]bool // the entries that a shared list cannot keep
+	predictor       *Predictor      // for the words, or nil
 	spelled         []spelling      // for Java, the words of each entry
 }
 
@@ -168,7 +169,7 @@ func (t *translator) addWords(limit int, words []string) bool {
 		}
 		t.listed[word] = true
 		t.size += len(word) + 1
-		t.words = append(t.words, word)
+		t.words, t.predictor = append(t.words, word), nil
 	}
 	return true
 }
@@ -198,19 +199,26 @@ func (t *translator) spellOut(e rules.Entry) {
 // already predicted to do the same.
 func (t *translator) addTarget(u *url.URL) {
 	d := t.rules.Route(u)
-	outcome := func() Outcome { return Predict(t.runtime, t.environ(), u).Outcome }
-	if !d.Direct() || d.Reason() == proxy.ReasonUnset || outcome() == Direct {
+	if !d.Direct() || d.Reason() == proxy.ReasonUnset || t.outcome(u) == Direct {
 		return
 	}
 	words := t.spellTarget(u, d.Reason())
 	fits := t.addWords(maxListBytes, words)
-	if !fits || words == nil || outcome() == Proxied {
+	if !fits || words == nil || t.outcome(u) == Proxied {
 		t.omit("target-unsupported", u.Host,
 			fmt.Sprintf("%s cannot be told to reach this target directly, and nothing more; run it under wayout exec", t.runtime))
 	} else if t.runtime == Requests && strings.Contains(u.Hostname(), ":") {
 		t.omit(OmissionEntryWidened, "["+u.Hostname()+"]",
 			"it is listed, and requests, which cannot tell a last group of digits from a port, sends such neighbours direct too")
 	}
+}
+
+// outcome predicts a URL's route by the list as it stands.
+func (t *translator) outcome(u *url.URL) Outcome {
+	if t.predictor == nil {
+		t.predictor = NewPredictor(t.environ())
+	}
+	return t.predictor.Predict(t.runtime, u).Outcome
 }
 
 // spellTarget returns words that cover a direct target, and only hosts that are
@@ -250,7 +258,8 @@ func (t *translator) spellTarget(u *url.URL, reason proxy.Reason) []string {
 	case t.runtime == Java: // a word covers that one host
 		return []string{javaHost(host)}
 	case addr.IsValid() && (t.runtime == Urllib || t.runtime == Node):
-		words = append(words, strings.ToLower(trailingPort.ReplaceAllString(u.Host, ""))) // with an IPv6 address's brackets
+		bracketed, _ := cutPort(strings.ToLower(u.Host))
+		words = append(words, bracketed)
 	case addr.IsValid(), typed != host && t.runtime != HTTPX:
 		words = append(words, typed)
 	}

@@ -3,9 +3,9 @@ package dialect
 import (
 	"cmp"
 	"fmt"
-	"net/netip"
 	"net/url"
 	"strings"
+	"sync"
 
 	"github.com/wayout/wayout/internal/hostport"
 	"github.com/wayout/wayout/internal/lazyregexp"
@@ -43,27 +43,71 @@ func (p Prediction) Agrees(d proxy.Decision) bool {
 // same proxy.
 func normalizeSOCKS(via string) string { return strings.Replace(via, "socks5h:", "socks5:", 1) }
 
-// Predict says how a runtime would reach u, given these "KEY=value" pairs.
+// Predict says how a runtime would reach u, given these "KEY=value" pairs. For
+// several URLs, a [Predictor] is faster.
 func Predict(runtime Runtime, environ []string, u *url.URL) Prediction {
-	d, err := runtime.dialect()
-	switch {
-	case err != nil:
-		return unknown(err.Error())
-	case u == nil || u.Scheme != "http" && u.Scheme != "https":
-		return unknown("only http and https URLs are predicted")
-	case runtime != Go && !plainHost(u):
-		return unknown("clients rewrite this spelling of a host in different ways")
-	}
+	return NewPredictor(environ).Predict(runtime, u)
+}
+
+// A Predictor predicts routes in one environment, which it reads once for each
+// runtime. It is safe for concurrent use, and prints without the proxy's password.
+type Predictor struct {
+	clients map[Runtime]func() client
+}
+
+// A client is a runtime that has read its variables. It says what it does with
+// an http or https URL.
+type client func(*url.URL) Prediction
+
+// NewPredictor returns a Predictor for these "KEY=value" pairs.
+func NewPredictor(environ []string) *Predictor {
 	env := environment{}
 	for _, pair := range environ {
 		if name, value, ok := strings.Cut(pair, "="); ok {
 			env[name] = value
 		}
 	}
-	if name := env.mixedCase(); name != "" && (runtime == Urllib || runtime == Requests || runtime == HTTPX) {
-		return unknown("Python also reads " + name + ", and may prefer it")
+	p := &Predictor{clients: make(map[Runtime]func() client, len(dialects))}
+	mixed := env.mixedCase()
+	for runtime, d := range dialects {
+		read := d.read
+		p.clients[runtime] = sync.OnceValue(func() client {
+			if mixed != "" && (runtime == Urllib || runtime == Requests || runtime == HTTPX) {
+				return always(unknown("Python also reads " + mixed + ", and may prefer it"))
+			}
+			return read(env)
+		})
 	}
-	return d.predict(env, u)
+	return p
+}
+
+// Predict says how a runtime would reach u.
+func (p *Predictor) Predict(runtime Runtime, u *url.URL) Prediction {
+	switch _, err := runtime.dialect(); {
+	case err != nil:
+		return unknown(err.Error())
+	case p == nil || p.clients == nil:
+		return unknown("the Predictor does not come from NewPredictor")
+	case u == nil || u.Scheme != "http" && u.Scheme != "https":
+		return unknown("only http and https URLs are predicted")
+	case runtime != Go && !plainHost(u):
+		return unknown("clients rewrite this spelling of a host in different ways")
+	}
+	return p.clients[runtime]()(u)
+}
+
+// always returns a client that does the same whatever the URL.
+func always(p Prediction) client { return func(*url.URL) Prediction { return p } }
+
+// byScheme returns a client that is made of one for http and one for https.
+func byScheme(read func(scheme string) client) client {
+	http, https := read("http"), read("https")
+	return func(u *url.URL) Prediction {
+		if u.Scheme == "http" {
+			return http(u)
+		}
+		return https(u)
+	}
 }
 
 // plainHost reports whether every client passes u's host on as it stands, letter case aside.
@@ -72,15 +116,11 @@ func plainHost(u *url.URL) bool {
 	if u.Port() != "" && !hostport.ValidPort(u.Port()) || strings.HasSuffix(u.Host, ":") {
 		return false
 	}
-	if addr, err := netip.ParseAddr(host); err == nil {
+	if addr := parseAddr(host); addr.IsValid() {
 		return addr.String() == host && addr.Zone() == "" && !addr.Is4In6()
 	}
-	return hostport.ValidName(host) && !numericName.MatchString(host)
+	return hostport.ValidName(host) && !isNumericName(host)
 }
-
-// numericName matches a name whose last label is a number. Some clients read it
-// as an IPv4 address.
-var numericName = lazyregexp.New(`(^|\.)(\d+|0x[0-9a-f]*)\.?$`)
 
 // An environment maps variables' names to their values.
 type environment map[string]string
@@ -167,6 +207,3 @@ func redactProxy(u *url.URL) string {
 
 // portOf returns a URL's port, or the one that its scheme implies.
 func portOf(u *url.URL) string { return cmp.Or(u.Port(), hostport.DefaultPort(u.Scheme)) }
-
-// inDomain reports whether host is domain or one of its subdomains.
-func inDomain(host, domain string) bool { return host == domain || strings.HasSuffix(host, "."+domain) }

@@ -2,7 +2,6 @@ package dialect
 
 import (
 	"cmp"
-	"net/netip"
 	"net/url"
 	"strings"
 
@@ -36,44 +35,57 @@ func (env environment) mixedCase() string {
 	return found
 }
 
-// urllibEntry returns the entry that covers a host, with or without its port, or "".
-func urllibEntry(list, hostport string) string {
-	if list == "*" {
-		return list
-	}
-	hostport = strings.ToLower(hostport)
-	host := trailingPort.ReplaceAllString(hostport, "")
+// urllibList reads a list as urllib does. The function returns the entry that covers a host,
+// with or without its port, or "".
+func urllibList(list string) func(hostport string) string {
+	words := newWords(list)
 	for entry := range strings.SplitSeq(list, ",") {
-		entry = strings.TrimSpace(entry)
-		if name := strings.ToLower(strings.TrimLeft(entry, ".")); entry != "" && (inDomain(host, name) || inDomain(hostport, name)) {
-			return entry
+		if entry = strings.TrimSpace(entry); entry != "" {
+			words = append(words, word{text: entry, name: strings.ToLower(strings.TrimLeft(entry, "."))})
 		}
 	}
-	return ""
+	return func(hostport string) string {
+		if list == "*" {
+			return list
+		}
+		hostport = strings.ToLower(hostport)
+		host, _ := cutPort(hostport)
+		for _, w := range words {
+			if inDomain(host, w.name) || len(hostport) > len(host) && inDomain(hostport, w.name) {
+				return w.text
+			}
+		}
+		return ""
+	}
 }
 
-// trailingPort matches the port at the end of a URL's host. Removing it keeps an
-// IPv6 address's brackets.
-var trailingPort = lazyregexp.New(`:\d*$`)
-
-// predictUrllib models urllib.request, which compares the list with the host as
+// readUrllib models urllib.request, which compares the list with the host as
 // text.
-func predictUrllib(env environment, u *url.URL) Prediction {
-	via, list := env.pythonProxy(u.Scheme), env.lowerOrUpper("no_proxy")
-	to := via.plainURL()
-	switch entry := urllibEntry(list.value, u.Host); {
-	case via.value == "":
-		return noProxySet(u.Scheme + "_proxy")
-	case to == nil:
-		return via.unknownURL()
-	case entry != "":
-		return listed(list, entry)
-	case to.Scheme != "http" && (to.Scheme != "https" || u.Scheme == "https"):
-		return unknown("urllib does not support this kind of proxy, and may speak plain HTTP to it")
-	case to.Port() == "" && u.Scheme == "https":
-		return unknown("urllib may take a proxy with no port to be on 443")
-	}
-	return via.through("urllib compares entries as text, so it knows no CIDRs, and loopback only if listed")
+func readUrllib(env environment) client {
+	list := env.lowerOrUpper("no_proxy")
+	find := urllibList(list.value)
+	return byScheme(func(scheme string) client {
+		via := env.pythonProxy(scheme)
+		var unlisted Prediction
+		switch to := via.plainURL(); {
+		case via.value == "":
+			return always(noProxySet(scheme + "_proxy"))
+		case to == nil:
+			return always(via.unknownURL())
+		case to.Scheme != "http" && (to.Scheme != "https" || scheme == "https"):
+			unlisted = unknown("urllib does not support this kind of proxy, and may speak plain HTTP to it")
+		case to.Port() == "" && scheme == "https":
+			unlisted = unknown("urllib may take a proxy with no port to be on 443")
+		default:
+			unlisted = via.through("urllib compares entries as text, so it knows no CIDRs, and loopback only if listed")
+		}
+		return func(u *url.URL) Prediction {
+			if entry := find(u.Host); entry != "" {
+				return listed(list, entry)
+			}
+			return unlisted
+		}
+	})
 }
 
 // spellUrllib writes domains and single addresses, as they appear in a URL.
@@ -89,35 +101,51 @@ func spellUrllib(e *rules.Entry) (words []string, partial bool) {
 	return words, impliedPort(e)
 }
 
-// predictRequests models requests, which tries its own reading of the list and
+// readRequests models requests, which tries its own reading of the list and
 // then urllib's.
-func predictRequests(env environment, u *url.URL) Prediction {
-	via := cmp.Or(env.pythonProxy(u.Scheme), env.pythonProxy("all"))
-	if via.value == "" {
-		return noProxySet(u.Scheme + "_proxy and all_proxy")
-	}
-	host := strings.ToLower(u.Hostname())
-	list := env.first("no_proxy", "NO_PROXY")
-	addr, _ := netip.ParseAddr(host)
-	for entry := range strings.SplitSeq(strings.ReplaceAll(list.value, " ", ""), ",") {
-		block, err := netip.ParsePrefix(entry)
-		switch name := strings.TrimLeft(entry, "."); {
-		case entry == "":
-		case !addr.Is4():
-			if inDomain(host, name) || u.Port() != "" && inDomain(host+":"+u.Port(), name) {
-				return listed(list, entry)
+func readRequests(env environment) client {
+	list, second := env.first("no_proxy", "NO_PROXY"), env.lowerOrUpper("no_proxy")
+	words, findSecond := requestsWords(list.value), urllibList(second.value)
+	return byScheme(func(scheme string) client {
+		via := cmp.Or(env.pythonProxy(scheme), env.pythonProxy("all"))
+		if via.value == "" {
+			return always(noProxySet(scheme + "_proxy and all_proxy"))
+		}
+		unlisted := via.through("requests knows only names, whole addresses and IPv4 CIDRs, and loopback only if listed")
+		return func(u *url.URL) Prediction {
+			host, port := strings.ToLower(u.Hostname()), u.Port()
+			addr, withPort := parseAddr(host), host+":"+port
+			for _, w := range words {
+				switch {
+				case !addr.Is4():
+					if inDomain(host, w.name) || port != "" && inDomain(withPort, w.name) {
+						return listed(list, w.text)
+					}
+				case w.text == host, w.block.Bits() > 0 && w.block.Contains(addr):
+					return listed(list, w.text)
+				case w.doubtful:
+					return unknown("requests leaves a short or zero-padded CIDR to the C library")
+				}
 			}
-		case entry == host, err == nil && block.Bits() > 0 && block.Contains(addr):
-			return listed(list, entry)
-		case err != nil && looseCIDR.MatchString(entry):
-			return unknown("requests leaves a short or zero-padded CIDR to the C library")
+			if entry := findSecond(host); entry != "" {
+				return listed(second, entry)
+			}
+			return unlisted
+		}
+	})
+}
+
+// requestsWords reads a list as requests does.
+func requestsWords(list string) []word {
+	words := newWords(list)
+	for entry := range strings.SplitSeq(strings.ReplaceAll(list, " ", ""), ",") {
+		if entry != "" {
+			w := word{text: entry, name: strings.TrimLeft(entry, "."), block: parseBlock(entry)}
+			w.doubtful = !w.block.IsValid() && strings.Contains(entry, "/") && looseCIDR.MatchString(entry)
+			words = append(words, w)
 		}
 	}
-	list = env.lowerOrUpper("no_proxy")
-	if entry := urllibEntry(list.value, host); entry != "" {
-		return listed(list, entry)
-	}
-	return via.through("requests knows only names, whole addresses and IPv4 CIDRs, and loopback only if listed")
+	return words
 }
 
 // looseCIDR matches what the C library may take for an IPv4 block, though netip
@@ -139,6 +167,6 @@ func spellRequests(e *rules.Entry) (words []string, partial bool) {
 // endsLikePort reports whether requests would take the entry for a port of
 // another address, as it takes fd00::1:443.
 func endsLikePort(e *rules.Entry) bool {
-	_, err := netip.ParseAddr(trailingPort.ReplaceAllString(e.String(), ""))
-	return err == nil && e.Port == "" && trailingPort.MatchString(e.String())
+	host, _ := cutPort(e.String())
+	return e.Port == "" && host != e.String() && parseAddr(host).IsValid()
 }

@@ -7,7 +7,6 @@ package dialect
 
 import (
 	"fmt"
-	"net/url"
 	"strings"
 
 	"github.com/wayout/wayout/internal/rules"
@@ -44,8 +43,8 @@ func (r Runtime) Version() string { return dialects[r].version }
 type dialect struct {
 	version string
 
-	// predict says what the runtime does with an http or https URL.
-	predict func(environment, *url.URL) Prediction
+	// read does all the work on the variables that does not depend on a URL.
+	read func(environment) client
 
 	// spell returns the runtime's NO_PROXY words for an entry, or nil if it has
 	// none. They cover nothing beyond the entry, and only a part of it if partial.
@@ -61,15 +60,15 @@ type dialect struct {
 }
 
 var dialects = map[Runtime]dialect{
-	Curl:     {version: "8.23", predict: predictCurl, spell: spellCurl, misreads: isBlockWithPort, schemes: withSOCKS("socks5h")},
-	Wget:     {version: "1.25", predict: predictWget, spell: spellWget, misreads: isBlockWithPort, schemes: httpOnly},
-	Wget2:    {version: "2.2", predict: predictWget2, spell: spellWget2, misreads: isBlockWithPort, schemes: httpOnly},
-	Go:       {version: "1.26", predict: predictGo, spell: spellGo, schemes: withSOCKS("socks5")},
-	Urllib:   {version: "3.13", predict: predictUrllib, spell: spellUrllib, schemes: httpOnly},
-	Requests: {version: "2.34", predict: predictRequests, spell: spellRequests, misreads: endsLikePort, schemes: withSOCKS("socks5h")},
-	HTTPX:    {version: "0.28", predict: predictHTTPX, spell: spellHTTPX, misreads: httpxMisreads, schemes: withSOCKS("socks5")},
-	Node:     {version: "24.16", predict: predictNode, spell: spellNode, schemes: map[string]string{"http": "http", "https": "https"}},
-	Java: {version: "17", predict: predictJava, spell: spellJava,
+	Curl:     {version: "8.23", read: readCurl, spell: spellCurl, misreads: isBlockWithPort, schemes: withSOCKS("socks5h")},
+	Wget:     {version: "1.25", read: readWget, spell: spellWget, misreads: isBlockWithPort, schemes: httpOnly},
+	Wget2:    {version: "2.2", read: readWget2, spell: spellWget2, misreads: isBlockWithPort, schemes: httpOnly},
+	Go:       {version: "1.26", read: readGo, spell: spellGo, schemes: withSOCKS("socks5")},
+	Urllib:   {version: "3.13", read: readUrllib, spell: spellUrllib, schemes: httpOnly},
+	Requests: {version: "2.34", read: readRequests, spell: spellRequests, misreads: endsLikePort, schemes: withSOCKS("socks5h")},
+	HTTPX:    {version: "0.28", read: readHTTPX, spell: spellHTTPX, misreads: httpxMisreads, schemes: withSOCKS("socks5")},
+	Node:     {version: "24.16", read: readNode, spell: spellNode, schemes: map[string]string{"http": "http", "https": "https"}},
+	Java: {version: "17", read: readJava, spell: spellJava,
 		schemes: map[string]string{"http": "http", "socks5": "socks5", "socks5h": "socks5"}},
 }
 

@@ -1,7 +1,6 @@
 package dialect
 
 import (
-	"net/netip"
 	"net/url"
 	"strings"
 
@@ -10,58 +9,87 @@ import (
 	"github.com/wayout/wayout/internal/rules"
 )
 
-// predictWget models wget, which reads only lower-case variables and compares
+// readWget models wget, which reads only lower-case variables and compares
 // the list with the host as text.
-func predictWget(env environment, u *url.URL) Prediction {
-	via, list := env.first(u.Scheme+"_proxy"), env.first("no_proxy")
-	if via.value == "" {
-		return noProxySet("lower-case " + u.Scheme + "_proxy")
-	}
-	host := strings.ToLower(u.Hostname())
-	for entry := range strings.SplitSeq(list.value, ",") {
-		entry = strings.TrimLeft(entry, " \t\r\n\v\f")
-		if name := strings.ToLower(entry); name != "" && (inDomain(host, name) || name[0] == '.' && strings.HasSuffix(host, name)) {
-			return listed(list, entry)
+func readWget(env environment) client {
+	list := env.first("no_proxy")
+	words := wgetWords(list.value)
+	return byScheme(func(scheme string) client {
+		via := env.first(scheme + "_proxy")
+		var unlisted Prediction
+		switch to := via.plainURL(); {
+		case via.value == "":
+			return always(noProxySet("lower-case " + scheme + "_proxy"))
+		case to != nil && strings.HasPrefix(to.Scheme, "socks"):
+			unlisted = fails("wget does not support SOCKS")
+		case to != nil && to.Scheme == "https":
+			unlisted = unknown("wget does not reliably speak TLS to a proxy")
+		default:
+			unlisted = via.through("wget reads lower-case no_proxy alone, and knows only names and whole addresses there")
 		}
-	}
-	switch to := via.plainURL(); {
-	case to != nil && strings.HasPrefix(to.Scheme, "socks"):
-		return fails("wget does not support SOCKS")
-	case to != nil && to.Scheme == "https":
-		return unknown("wget does not reliably speak TLS to a proxy")
-	}
-	return via.through("wget reads lower-case no_proxy alone, and knows only names and whole addresses there")
+		return func(u *url.URL) Prediction {
+			host := strings.ToLower(u.Hostname())
+			for _, w := range words {
+				if strings.HasSuffix(host, w.name) && (w.name[0] == '.' || inDomain(host, w.name)) {
+					return listed(list, w.text)
+				}
+			}
+			return unlisted
+		}
+	})
 }
 
-// predictWget2 models wget2, in which a name covers only itself, and a leading
-// dot only subdomains. A build with libproxy leaves the decision to that.
-func predictWget2(env environment, u *url.URL) Prediction {
-	via, list := env.first(u.Scheme+"_proxy"), env.first("no_proxy")
-	if via.value == "" {
-		return noProxySet("lower-case " + u.Scheme + "_proxy")
-	}
-	host := strings.ToLower(u.Hostname())
-	addr, _ := netip.ParseAddr(host)
-	for entry := range strings.SplitSeq(list.value, ",") {
-		entry = strings.TrimLeft(entry, " \t\r\n\v\f")
-		name, _ := hostport.ASCIIName(strings.ToLower(entry))
-		block, err := netip.ParsePrefix(name)
-		switch {
-		case name == host, strings.HasPrefix(name, ".") && strings.HasSuffix(host, name), block.Contains(addr):
-			return listed(list, entry)
-		case addr.IsValid() && err != nil && looseLength.MatchString(name):
-			return unknown("wget2 takes whatever digits follow a slash in " + list.name + " for a length")
+// wgetWords reads a list as wget does.
+func wgetWords(list string) []word {
+	words := newWords(list)
+	for entry := range strings.SplitSeq(list, ",") {
+		if entry = strings.TrimLeft(entry, " \t\r\n\v\f"); entry != "" {
+			words = append(words, word{text: entry, name: strings.ToLower(entry)})
 		}
 	}
-	switch to := via.plainURL(); {
-	case to != nil && to.Scheme != "http":
-		return unknown("wget2 does not reliably use this kind of proxy")
-	case to != nil && to.User != nil:
-		to.User = nil
-		via.value = to.String()
-		return via.through("wget2 does not send the login in it, and needs a leading dot for subdomains")
+	return words
+}
+
+// readWget2 models wget2, in which a name covers only itself, and a leading
+// dot only subdomains. A build with libproxy leaves the decision to that.
+func readWget2(env environment) client {
+	list := env.first("no_proxy")
+	words := wgetWords(list.value)
+	for i := range words {
+		w := &words[i]
+		w.name, _ = hostport.ASCIIName(w.name)
+		w.block = parseBlock(w.name)
+		w.doubtful = !w.block.IsValid() && strings.Contains(w.name, "/") && looseLength.MatchString(w.name)
 	}
-	return via.through("wget2 reads lower-case no_proxy alone, needs a leading dot for subdomains, and knows no ports")
+	return byScheme(func(scheme string) client {
+		via := env.first(scheme + "_proxy")
+		var unlisted Prediction
+		switch to := via.plainURL(); {
+		case via.value == "":
+			return always(noProxySet("lower-case " + scheme + "_proxy"))
+		case to != nil && to.Scheme != "http":
+			unlisted = unknown("wget2 does not reliably use this kind of proxy")
+		case to != nil && to.User != nil:
+			to.User = nil
+			via.value = to.String()
+			unlisted = via.through("wget2 does not send the login in it, and needs a leading dot for subdomains")
+		default:
+			unlisted = via.through("wget2 reads lower-case no_proxy alone, needs a leading dot for subdomains, and knows no ports")
+		}
+		return func(u *url.URL) Prediction {
+			host := strings.ToLower(u.Hostname())
+			addr := parseAddr(host)
+			for _, w := range words {
+				switch {
+				case w.name == host, strings.HasPrefix(w.name, ".") && strings.HasSuffix(host, w.name), w.block.Contains(addr):
+					return listed(list, w.text)
+				case addr.IsValid() && w.doubtful:
+					return unknown("wget2 takes whatever digits follow a slash in " + list.name + " for a length")
+				}
+			}
+			return unlisted
+		}
+	})
 }
 
 // looseLength matches an address with a slash after it.

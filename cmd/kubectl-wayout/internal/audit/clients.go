@@ -11,8 +11,15 @@ import (
 )
 
 // clients stands for every HTTP client that a container may run, since its spec
-// does not say which it does. It is comparable.
+// does not say which it does.
 type clients struct {
+	clientSettings
+	predictor *dialect.Predictor
+	proxied   map[string][]dialect.Runtime // by scheme; see [clients.withProxy]
+}
+
+// clientSettings are all that the clients' routes depend on. They are comparable.
+type clientSettings struct {
 	environ     string // "KEY=value" pairs with a NUL between
 	javaOnly    bool   // only Java's options name a proxy
 	listsDiffer bool   // the list's letter cases differ
@@ -35,12 +42,24 @@ func (c *container) clients() clients {
 		}
 	}
 	lower, upper := c.variables["no_proxy"].String(), c.variables["NO_PROXY"].String()
-	return clients{
+	settings := clientSettings{
 		environ:     strings.Join(pairs, "\x00"),
 		javaOnly:    !c.hasProxyVariable(),
 		listsDiffer: lower != "" && upper != "" && !c.hasInjectedList() && !sameWords(lower, upper),
 		injected:    c.hasInjectedList(),
 	}
+	return clients{settings, dialect.NewPredictor(pairs), map[string][]dialect.Runtime{}}
+}
+
+// withProxy returns the clients that see a proxy for a scheme.
+func (c clients) withProxy(scheme string) []dialect.Runtime {
+	if _, ok := c.proxied[scheme]; !ok {
+		outside := &url.URL{Scheme: scheme, Host: outsideHost}
+		c.proxied[scheme] = slices.DeleteFunc(dialect.Runtimes(), func(runtime dialect.Runtime) bool {
+			return c.predictor.Predict(runtime, outside).Outcome != dialect.Proxied
+		})
+	}
+	return c.proxied[scheme]
 }
 
 // A verdict says which clients send a request to the proxy that must go direct.
@@ -68,15 +87,10 @@ func (v verdict) sentence(target string) string {
 // among them, and are what most containers run, so a list that both fail on is
 // wrong. One that only other clients fail on may be right for this container.
 func (c clients) judge(target *url.URL) verdict {
-	environ := strings.Split(c.environ, "\x00")
-	outside := &url.URL{Scheme: target.Scheme, Host: outsideHost}
 	outcomes := map[dialect.Runtime]dialect.Outcome{}
 	v := verdict{all: true}
-	for _, runtime := range dialect.Runtimes() {
-		if dialect.Predict(runtime, environ, outside).Outcome != dialect.Proxied {
-			continue // it sees no proxy at all
-		}
-		outcomes[runtime] = dialect.Predict(runtime, environ, target).Outcome
+	for _, runtime := range c.withProxy(target.Scheme) {
+		outcomes[runtime] = c.predictor.Predict(runtime, target).Outcome
 		switch outcomes[runtime] {
 		case dialect.Proxied:
 			v.proxied = append(v.proxied, string(runtime))

@@ -93,7 +93,7 @@ type call struct {
 func (c *container) predict(clients clients, runtime dialect.Runtime, t target) dialect.Outcome {
 	outcome, _ := c.namespace.calls.get(call{clients.environ, runtime, t.writtenAddress}, func() (dialect.Outcome, error) {
 		host := strings.TrimSuffix(net.JoinHostPort(t.host, strconv.Itoa(t.port)), ":0")
-		return dialect.Predict(runtime, strings.Split(clients.environ, "\x00"), &url.URL{Scheme: t.scheme, Host: host}).Outcome, nil
+		return clients.predictor.Predict(runtime, &url.URL{Scheme: t.scheme, Host: host}).Outcome, nil
 	})
 	return outcome
 }

@@ -18,18 +18,19 @@ import (
 // A routeCheck is all that a container's routes depend on. Most containers of a
 // namespace share one, and so share its findings.
 type routeCheck struct {
-	clients  clients
+	settings clientSettings
 	api      string // host:port, or empty if it is unknown
 	remote   bool   // the container names an API server of its own, which a proxy may reach
 	hasToken bool
 }
 
 func (c *container) checkRoutes() {
-	check := routeCheck{clients: c.clients(), api: c.apiAddress(), hasToken: c.hasToken()}
-	c.checkNamed(check.clients) // first, since an address of its own tells more than an example
+	clients := c.clients()
+	check := routeCheck{settings: clients.clientSettings, api: c.apiAddress(), hasToken: c.hasToken()}
+	c.checkNamed(clients) // first, since an address of its own tells more than an example
 	check.remote = c.isRemote(check.api)
 	findings, _ := c.namespace.routeChecks.get(check, func() ([]Finding, error) {
-		return slices.Concat(check.apiServer(), check.services(c.namespace.name, c.namespace.addresses())), nil
+		return slices.Concat(check.apiServer(clients), clients.services(c.namespace.name, c.namespace.addresses())), nil
 	})
 	for _, f := range findings {
 		c.add(f)
@@ -73,19 +74,19 @@ func (c *container) hasToken() bool {
 }
 
 // apiServer checks the route to the API server.
-func (r routeCheck) apiServer() []Finding {
+func (r routeCheck) apiServer(clients clients) []Finding {
 	if r.api == "" {
 		return nil
 	}
 	target := &url.URL{Scheme: "https", Host: strings.TrimSuffix(r.api, ":443")}
-	v := r.clients.judge(target)
+	v := clients.judge(target)
 	if v.severity == "" {
 		return nil
 	}
 	f := Finding{
 		Code: APIServerProxied, Severity: v.severity,
 		Problem: v.sentence("the API server at " + r.api),
-		Fix:     r.clients.fix(target.Hostname()),
+		Fix:     clients.fix(target.Hostname()),
 	}
 	switch {
 	case v.severity == Info:
@@ -102,7 +103,7 @@ func (r routeCheck) apiServer() []Finding {
 
 // services checks the routes to Services, by name and by address. Of findings
 // with one code and severity the first is reported, so the most telling go first.
-func (r routeCheck) services(namespace string, addresses []reader.Entry) []Finding {
+func (c clients) services(namespace string, addresses []reader.Entry) []Finding {
 	var suffixes, ranges []string
 	for _, entry := range addresses {
 		switch entry.Kind {
@@ -112,12 +113,12 @@ func (r routeCheck) services(namespace string, addresses []reader.Entry) []Findi
 			ranges = append(ranges, entry.Text)
 		}
 	}
-	return slices.Concat(r.serviceNames(namespace, suffixes), r.serviceRanges(ranges))
+	return slices.Concat(c.serviceNames(namespace, suffixes), c.serviceRanges(ranges))
 }
 
 // serviceNames checks each DNS suffix. It is an error only if none goes direct,
 // since a container may use just one.
-func (r routeCheck) serviceNames(namespace string, suffixes []string) []Finding {
+func (c clients) serviceNames(namespace string, suffixes []string) []Finding {
 	var worst verdict
 	var example string
 	var missing []string
@@ -127,7 +128,7 @@ func (r routeCheck) serviceNames(namespace string, suffixes []string) []Finding 
 		if suffix != ".svc" {
 			name += suffix
 		}
-		v := r.clients.judgeHost(name)
+		v := c.judgeHost(name)
 		if v.severity == "" {
 			continue
 		}
@@ -145,7 +146,7 @@ func (r routeCheck) serviceNames(namespace string, suffixes []string) []Finding 
 	f := Finding{
 		Code: ServiceProxied, Severity: worst.severity,
 		Problem: worst.sentence("Service names such as " + example),
-		Fix:     r.clients.fix(missing...),
+		Fix:     c.fix(missing...),
 	}
 	switch {
 	case worst.severity == Info:
@@ -158,7 +159,7 @@ func (r routeCheck) serviceNames(namespace string, suffixes []string) []Finding 
 
 // serviceRanges checks the Services' addresses. Few programs dial those, and
 // most clients cannot be told a range, so this is only info.
-func (r routeCheck) serviceRanges(ranges []string) []Finding {
+func (c clients) serviceRanges(ranges []string) []Finding {
 	for _, text := range ranges {
 		block, err := netip.ParsePrefix(text)
 		if err != nil {
@@ -166,11 +167,11 @@ func (r routeCheck) serviceRanges(ranges []string) []Finding {
 		}
 		// The first address is the API server's, which a list may name alone.
 		sample := block.Addr().Next().Next()
-		if v := r.clients.judgeHost(sample.String()); v.severity == Error {
+		if v := c.judgeHost(sample.String()); v.severity == Error {
 			return []Finding{{
 				Code: ServiceProxied, Severity: Info,
 				Problem: v.sentence("Service addresses in " + text),
-				Fix:     "if it calls a Service by address, " + r.clients.fix(text),
+				Fix:     "if it calls a Service by address, " + c.fix(text),
 			}}
 		}
 	}
