@@ -58,7 +58,6 @@ func (r *Relay) open(c *clientConn) {
 
 // attend serves a client, and releases it. A tunnel outlives this goroutine, whose stack the dial has made deep.
 func (r *Relay) attend(c *clientConn) {
-	growStack()
 	r.answer(c)
 	b := c.tunnel
 	if b == nil {
@@ -71,7 +70,7 @@ func (r *Relay) attend(c *clientConn) {
 	})
 }
 
-// growStack gives a new goroutine the stack that a request needs, while there is nothing on it to move.
+// growStack gives a goroutine the stack that a request needs, while there is little on it to move.
 // The runtime would get there by doubling it three times.
 //
 //go:noinline
@@ -145,6 +144,7 @@ func (r *Relay) serve(c *clientConn) error {
 		return refusal{status: http.StatusServiceUnavailable, text: text}
 	}
 	c.admitted = true
+	growStack()
 	r.unadmitted.remove(c.conn)
 	c.fromNode = isNodeConnect(head)
 	for {

@@ -107,6 +107,13 @@ func (s *Service) openRoutes(ctx context.Context, router *proxy.Router, options 
 // Addr returns the address that the service listens on.
 func (s *Service) Addr() string { return s.relay.addr }
 
+// Clients returns how many connections are open.
+func (s *Service) Clients() int {
+	s.relay.mu.Lock()
+	defer s.relay.mu.Unlock()
+	return len(s.relay.clients)
+}
+
 // Serve carries requests until Shutdown is called, and then returns at once.
 func (s *Service) Serve() { s.relay.accept() }
 
@@ -114,10 +121,10 @@ func (s *Service) Serve() { s.relay.accept() }
 // It cuts those that are left, and reports whether there were none.
 func (s *Service) Shutdown(ctx context.Context) (finished bool) {
 	s.relay.stopListening()
-	for len(s.relay.openClients()) > 0 && ctx.Err() == nil {
+	for s.Clients() > 0 && ctx.Err() == nil {
 		time.Sleep(10 * time.Millisecond)
 	}
-	finished = len(s.relay.openClients()) == 0
+	finished = s.Clients() == 0
 	s.cut()
 	return finished
 }

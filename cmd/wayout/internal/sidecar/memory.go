@@ -14,7 +14,7 @@ import (
 func LimitMemory() (maxClients int) {
 	const (
 		reserved  = 16 << 20
-		perClient = 40 << 10 // an idle tunnel takes 25 KB
+		perClient = 40 << 10 // a tunnel takes that while it carries data, and far less asleep
 		unlimited = 1 << 40
 	)
 	for _, path := range []string{"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"} {
@@ -34,26 +34,26 @@ func LimitMemory() (maxClients int) {
 // A trimmer gives memory back to the system after a spell of work. Left alone,
 // Go keeps megabytes for minutes, and each pod of a node has a relay.
 type trimmer struct {
-	allocated  uint64 // bytes, by the last call
-	trimmedAt  uint64 // the same, by the last trim
-	goroutines int    // the most since the last trim
+	allocated uint64 // bytes, by the last call
+	trimmedAt uint64 // the same, by the last trim
+	clients   int    // the most since the last trim
 }
 
-// trimIfQuiet is to be called at intervals.
-func (t *trimmer) trimIfQuiet() {
+// trimIfQuiet is to be called at intervals, with the number of open connections.
+func (t *trimmer) trimIfQuiet(clients int) {
 	const (
 		quiet       = 64 << 10 // bytes allocated in an interval
 		worthwhile  = 1 << 20  // bytes allocated since the last trim
-		connections = 32       // goroutines that have ended, which frees memory and allocates none
+		connections = 16       // that have ended, which frees memory and allocates little
 	)
 	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
 	metrics.Read(sample)
-	before, running := t.allocated, runtime.NumGoroutine()
-	t.allocated, t.goroutines = sample[0].Value.Uint64(), max(t.goroutines, running)
-	if before > 0 && t.allocated-before > quiet || t.allocated-t.trimmedAt < worthwhile && t.goroutines-running < connections {
+	before := t.allocated
+	t.allocated, t.clients = sample[0].Value.Uint64(), max(t.clients, clients)
+	if before > 0 && t.allocated-before > quiet || t.allocated-t.trimmedAt < worthwhile && t.clients-clients < connections {
 		return
 	}
 	runtime.GC() // Pooled buffers outlast one collection.
 	debug.FreeOSMemory()
-	t.trimmedAt, t.goroutines = t.allocated, running
+	t.trimmedAt, t.clients = t.allocated, clients
 }

@@ -78,7 +78,7 @@ func Run(ctx context.Context, options Options) error {
 		select {
 		case <-ticker.C:
 			s.refresh()
-			memory.trimIfQuiet()
+			memory.trimIfQuiet(s.service.Clients())
 		case <-ctx.Done():
 			s.service.Close() // It logs any loss, which is no reason to fail a Job.
 			return nil
