@@ -30,6 +30,7 @@ type Live[T any] struct {
 
 	mu      sync.Mutex
 	good    []byte // the content that value was parsed from
+	spare   []byte // for the next read, since each new connection makes one
 	failure error  // of the last read
 }
 
@@ -76,10 +77,12 @@ func (f *Live[T]) Err() error {
 
 func (f *Live[T]) read() error {
 	f.due.Store(int64(time.Since(f.opened) + rereadInterval))
-	data, err := Read(f.path, maxLiveSize)
+	data, err := readInto(f.spare, f.path, maxLiveSize)
 	if err != nil || f.value.Load() != nil && bytes.Equal(data, f.good) {
+		f.spare = data
 		return err
 	}
+	f.spare = nil // The value, or the error, may hold on to data.
 	value, err := f.parse(data)
 	if err != nil {
 		return fmt.Errorf("%s: %w", f.path, err)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -50,20 +51,27 @@ func EncodedSize(size int) int { return 2*size + 2 }
 
 // Read returns a file's bytes, undecoded, and refuses a file of more than
 // limit bytes without reading the rest of it.
-func Read(path string, limit int) ([]byte, error) {
+func Read(path string, limit int) ([]byte, error) { return readInto(nil, path, limit) }
+
+// readInto is [Read] that overwrites buffer, if the file fits in it.
+func readInto(buffer []byte, path string, limit int) ([]byte, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, int64(limit)+1))
-	if err != nil {
+	var size int64 // only a hint: a pipe has none, and a file can grow
+	if info, err := f.Stat(); err == nil {
+		size = min(max(info.Size(), 0), int64(limit))
+	}
+	data := bytes.NewBuffer(slices.Grow(buffer[:0], int(size)+bytes.MinRead))
+	if _, err := data.ReadFrom(io.LimitReader(f, int64(limit)+1)); err != nil {
 		return nil, err
 	}
-	if len(data) > limit {
+	if data.Len() > limit {
 		return nil, tooLarge(path, limit)
 	}
-	return data, nil
+	return data.Bytes(), nil
 }
 
 // ReadText is [Read] followed by [Decode], with the limit on the decoded text.
