@@ -24,6 +24,7 @@ type call struct {
 	start   time.Time
 	known   []*answer // the look-ups that it has waited for, which the cache may have dropped by its next run
 	guessed bool      // the script was told that a name has no address, while the look-up went on
+	inputs  inputs    // of the run that gave its result
 }
 
 // read returns what the script is told of an answer.
@@ -81,7 +82,7 @@ func (s *Script) runOnce(ctx context.Context, c *call) (string, error) {
 	case e = <-c.program.idle:
 	default:
 	}
-	if e == nil || !e.expires.IsZero() && !time.Now().Before(e.expires) {
+	if e == nil || e.atStart.expired() {
 		e = newEngine(s.options.now)
 	}
 	e.timeLimit, e.names, e.known = s.options.timeLimit, &s.names, c.known
@@ -94,6 +95,7 @@ func (s *Script) runOnce(ctx context.Context, c *call) (string, error) {
 		close(e.stopped)
 		return "", err
 	}
+	c.inputs = e.inputs
 	// An engine retires before what the script keeps between calls can grow large, and
 	// if its variables may hold a guess.
 	if e.allocated < maxGrowth/4 && !c.guessed {

@@ -1,8 +1,10 @@
 package pac
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -20,6 +22,7 @@ type program struct {
 	text string
 	code *goja.Program
 	idle chan *engine
+	memo *memo
 }
 
 // compile parses a script. Source maps are off, since a comment could otherwise
@@ -35,6 +38,7 @@ func compile(text string) (*program, error) {
 		if err := rewrite(tree); err != nil {
 			return nil, err
 		}
+		p.memo = newMemo(tree)
 		p.code, err = goja.CompileAST(tree, false)
 	}
 	if err != nil {
@@ -52,9 +56,12 @@ type engine struct {
 	patterns map[string]*regexp.Regexp // those of shExpMatch that are more than wildcards
 	last     lastMatch
 
-	names   *nameCache
-	expires time.Time // of the look-ups at the script's top level, which its variables may hold; zero if none
-	known   []*answer // those that earlier runs of the call in progress have waited for
+	atStart inputs // of the script's top level, which its variables may hold
+	inputs  inputs // those, and the ones of the call in progress
+	midway  int    // regular expressions whose next match depends on their last
+
+	names *nameCache
+	known []*answer // those that earlier runs of the call in progress have waited for
 
 	// The script passes an answer that is not ready through these, and watch waits for it.
 	questions chan *answer
@@ -90,12 +97,18 @@ func (e *engine) run(p *program, work func(*engine) (string, error)) (out outcom
 		if e.exceeded != nil {
 			out = outcome{err: e.exceeded}
 		}
+		if e.midway != 0 {
+			p.memo.disable()
+		}
 	}()
 	if e.entry == nil {
 		if err := e.start(p); err != nil {
 			return outcome{err: err}
 		}
+		e.atStart = e.inputs
+		e.atStart.unrepeatable = e.inputs.unrepeatable || e.inputs.second != 0
 	}
+	e.inputs = e.atStart
 	text, err := work(e)
 	return outcome{text, err}
 }
@@ -104,7 +117,14 @@ func (e *engine) run(p *program, work func(*engine) (string, error)) (out outcom
 func (e *engine) start(p *program) error {
 	e.vm.SetParserOptions(parser.WithDisableSourceMaps)
 	e.vm.SetMaxCallStackSize(maxDepth)
-	e.vm.SetTimeSource(e.now)
+	e.vm.SetTimeSource(func() time.Time {
+		e.inputs.unrepeatable = true
+		return e.now()
+	})
+	e.vm.SetRandSource(func() float64 {
+		e.inputs.unrepeatable = true
+		return rand.Float64() //nolint:gosec // It is Math.random.
+	})
 	if err := errors.Join(e.guardBuiltins(), e.defineHelpers()); err != nil {
 		return err
 	}
@@ -157,6 +177,13 @@ func describe(err error) error {
 	return fmt.Errorf("it threw %s", printable(err.Error()))
 }
 
+// calendarTime returns the time for a helper function, none of which tells parts of a second apart.
+func (e *engine) calendarTime() time.Time {
+	now := e.now()
+	e.inputs.second = cmp.Or(e.inputs.second, now.Unix())
+	return now
+}
+
 // lookUp returns a host's addresses, or this machine's for ownAddresses.
 func (e *engine) lookUp(host string) []netip.Addr {
 	var a *answer
@@ -165,9 +192,7 @@ func (e *engine) lookUp(host string) []netip.Addr {
 	} else {
 		a = e.names.lookUp(host)
 	}
-	if e.entry == nil && (e.expires.IsZero() || a.expires.Before(e.expires)) {
-		e.expires = a.expires
-	}
+	e.inputs.addExpiry(a.expires)
 	if a.isReady() {
 		return a.addrs
 	}

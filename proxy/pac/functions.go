@@ -82,9 +82,9 @@ func (e *engine) defineHelpers() error {
 		"isInNet":             func(a args) any { return e.isInNet(a.host(0), a.loose(1), a.loose(2)) },
 		"dnsResolve":          func(a args) any { return orNull(firstIPv4(e.addresses(a.host(0)))) },
 		"myIpAddress":         func(args) any { return cmp.Or(firstIPv4(e.lookUp(ownAddresses)), "127.0.0.1") },
-		"weekdayRange":        func(a args) any { return weekdayRange(inZone(e.now(), a.all())) },
-		"dateRange":           func(a args) any { return dateRange(inZone(e.now(), a.all())) },
-		"timeRange":           func(a args) any { return e.timeRange(inZone(e.now(), a.all())) },
+		"weekdayRange":        func(a args) any { return weekdayRange(inZone(e.calendarTime(), a.all())) },
+		"dateRange":           func(a args) any { return dateRange(inZone(e.calendarTime(), a.all())) },
+		"timeRange":           func(a args) any { return e.timeRange(inZone(e.calendarTime(), a.all())) },
 
 		"isResolvableEx":    func(a args) any { return len(e.addresses(a.host(0))) > 0 },
 		"isInNetEx":         func(a args) any { return e.isInNetEx(a.host(0), a.loose(1)) },

@@ -115,7 +115,12 @@ func (s *Script) Find(ctx context.Context, target *url.URL) (Result, error) {
 	}
 	s.refresh(ctx)
 	shown, host := arguments(target)
-	c := &call{program: s.program.Load(), work: func(e *engine) (string, error) { return e.find(shown, host) }}
+	p := s.program.Load()
+	key := p.memo.key(shown, host)
+	if result, ok := p.memo.get(key, s.options.now); ok && ctx.Err() == nil {
+		return result, nil
+	}
+	c := &call{program: p, work: func(e *engine) (string, error) { return e.find(shown, host) }}
 	result, err := s.ask(ctx, c)
 	// A slow look-up must not take traffic around the proxy, so DIRECT has to rest on real answers.
 	if c.guessed && err == nil && result.Proxies[0] == nil {
@@ -124,6 +129,9 @@ func (s *Script) Find(ctx context.Context, target *url.URL) (Result, error) {
 	}
 	if err != nil {
 		return result, fmt.Errorf("the PAC script %s: %w", s, err)
+	}
+	if !c.guessed {
+		p.memo.put(key, result, c.inputs)
 	}
 	return result, nil
 }

@@ -295,6 +295,7 @@ func FuzzScript(f *testing.F) {
 	})
 }
 
+// BenchmarkFindInALongScript is the cost of an answer that cannot be reused.
 func BenchmarkFindInALongScript(b *testing.B) {
 	for name, line := range map[string]string{
 		"helpers": `if (dnsDomainIs(host, ".h%[1]d.corp") || shExpMatch(host, "*.h%[1]d.*")) return "DIRECT";`,
@@ -302,6 +303,7 @@ func BenchmarkFindInALongScript(b *testing.B) {
 	} {
 		b.Run(name, func(b *testing.B) {
 			s := open(b, script(numbered(line+"\n", 500)+`return "PROXY a:1"`), Options{})
+			s.program.Load().memo.disable()
 			for b.Loop() {
 				if _, err := s.Find(b.Context(), target); err != nil {
 					b.Fatal(err)

@@ -77,7 +77,17 @@ func (m *matcher) match(c goja.FunctionCall) goja.Value {
 		c.Arguments = []goja.Value{text}
 	}
 	this, source := c.This.ToObject(m.vm), m.getters["source"](c).String()
-	if (!m.isLinear(source) || !m.zero.SameAs(this.Get("lastIndex"))) && !m.vet(this, source, text) {
+	isMidway := func() bool { return !m.zero.SameAs(this.Get("lastIndex")) }
+	wasMidway := isMidway()
+	defer func() {
+		switch is := isMidway(); {
+		case is && !wasMidway:
+			m.midway++
+		case wasMidway && !is:
+			m.midway--
+		}
+	}()
+	if (!m.isLinear(source) || wasMidway) && !m.vet(this, source, text) {
 		return goja.Null()
 	}
 	result := m.exec(c)

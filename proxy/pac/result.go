@@ -17,6 +17,8 @@ const maxResult = 4096
 // SOCKS for version 4, but nearly every such server speaks version 5 too.
 var schemes = map[string]string{"PROXY": "http", "HTTP": "http", "HTTPS": "https", "SOCKS": "socks5", "SOCKS5": "socks5"}
 
+var tightColons = strings.NewReplacer(" : ", ":", " :", ":", ": ", ":")
+
 // parseResult reads a list such as "PROXY a:3128; DIRECT". It passes over an
 // entry that it cannot use, as browsers do, unless that would put DIRECT first:
 // a typing error must not take traffic around the proxy.
@@ -56,7 +58,7 @@ func parseEntry(keyword string, rest []string) (*url.URL, error) {
 		return nil, errors.New("is not DIRECT alone, or PROXY, HTTP, HTTPS, SOCKS or SOCKS5 with a host")
 	}
 	// Spaces may stand around the colon, and nowhere else.
-	address := strings.NewReplacer(" : ", ":", " :", ":", ": ", ":").Replace(strings.Join(rest, " "))
+	address := tightColons.Replace(strings.Join(rest, " "))
 	address = strings.TrimSuffix(strings.TrimPrefix(address, scheme+"://"), "/")
 	u, err := url.Parse(scheme + "://" + address)
 	if err == nil && u.Host == address {

@@ -71,21 +71,25 @@ func (r *rewriter) visit(node ast.Node, depth int) {
 	}
 }
 
-// visitFields visits the nodes that a value holds. Package ast has no walker of its own.
 func (r *rewriter) visitFields(v reflect.Value, depth int) {
+	eachChild(v, func(node ast.Node) { r.visit(node, depth) })
+}
+
+// eachChild visits the nodes that a value holds. Package ast has no walker of its own.
+func eachChild(v reflect.Value, visit func(ast.Node)) {
 	switch v.Kind() {
 	case reflect.Pointer, reflect.Interface:
 		// A VariableDeclaration only repeats what a statement holds.
 		if node, ok := v.Interface().(ast.Node); ok && !v.IsNil() && v.Type() != reflect.TypeFor[*ast.VariableDeclaration]() {
-			r.visit(node, depth)
+			visit(node)
 		}
 	case reflect.Slice:
 		for i := range v.Len() {
-			r.visitFields(v.Index(i), depth)
+			eachChild(v.Index(i), visit)
 		}
 	case reflect.Struct:
 		for i := range v.NumField() {
-			r.visitFields(v.Field(i), depth)
+			eachChild(v.Field(i), visit)
 		}
 	}
 }
