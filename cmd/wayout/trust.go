@@ -105,28 +105,30 @@ func newTemporaryBundles(env environ.List, extra []*x509.Certificate) (temporary
 // Create writes the files. Others may read them, since the command may go on
 // as another user.
 func (b temporaryBundles) Create() error {
-	err := os.Mkdir(b.dir, 0o700)
-	for path, f := range b.Files {
-		if err == nil {
-			err = b.write(path, f)
-		}
-	}
-	if err == nil {
-		err = os.Chmod(b.dir, 0o755) //nolint:gosec // Each file has a mode of its own.
-	}
-	if err != nil {
+	if err := b.write(); err != nil {
 		return fmt.Errorf("--trust cannot write its bundles: %w; set TMPDIR to a directory that you can write to", err)
 	}
 	return nil
 }
 
-// write is not [files.Write], which would wait for the disk on each of git's many files.
-func (b temporaryBundles) write(path string, f bundles.File) error {
-	var err error
-	if dir := filepath.Dir(path); filepath.Base(dir) != filepath.Base(b.dir) {
-		err = cmp.Or(os.MkdirAll(dir, 0o700), os.Chmod(dir, 0o755)) //nolint:gosec // Each file has a mode of its own.
+// write does not use [files.Write], which would wait for the disk on each of git's many files.
+func (b temporaryBundles) write() error {
+	if err := os.Mkdir(b.dir, 0o700); err != nil {
+		return err
 	}
-	return cmp.Or(err, os.WriteFile(path, f.Data, f.Mode), os.Chmod(path, f.Mode))
+	made := map[string]bool{}
+	for path, f := range b.Files {
+		if dir := filepath.Dir(path); !made[dir] && filepath.Base(dir) != filepath.Base(b.dir) {
+			made[dir] = true
+			if err := cmp.Or(os.MkdirAll(dir, 0o700), os.Chmod(dir, 0o755)); err != nil { //nolint:gosec // Each file has a mode of its own.
+				return err
+			}
+		}
+		if err := cmp.Or(os.WriteFile(path, f.Data, f.Mode), os.Chmod(path, f.Mode)); err != nil {
+			return err
+		}
+	}
+	return os.Chmod(b.dir, 0o755) //nolint:gosec // Each file has a mode of its own.
 }
 
 // Remove deletes the files and their directory.

@@ -100,7 +100,10 @@ func ParsePlain(data []byte) ([]*x509.Certificate, error) {
 }
 
 // Decode returns the content of a bundle. Beside an error, that is the part which is whole.
-func Decode(data []byte) (Bundle, error) {
+func Decode(data []byte) (Bundle, error) { return Cache(nil).Decode(data) }
+
+// decodeAny is [Decode] for every form.
+func decodeAny(data []byte) (Bundle, error) {
 	var b Bundle
 	data, err := files.Decode(data)
 	for len(data) > 0 {

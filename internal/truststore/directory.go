@@ -1,24 +1,22 @@
 package truststore
 
 import (
+	"bytes"
 	"crypto/sha1" //nolint:gosec // It names files, as OpenSSL does.
 	"crypto/x509"
 	"encoding/asn1"
 	"encoding/binary"
 	"fmt"
-	"strings"
 
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
-
-	"github.com/wayout/wayout/internal/lazyregexp"
 )
 
 // Directory returns the files of a directory of CAs, by the names under which
 // OpenSSL looks for them, such as 9d66eef0.0.
 func Directory(certs []*x509.Certificate) map[string][]byte {
 	files, count := map[string][]byte{}, map[uint32]int{}
-	for _, cert := range sorted(certs) {
+	for _, cert := range Sorted(certs) {
 		hash := subjectHash(cert)
 		files[fmt.Sprintf("%08x.%d", hash, count[hash])] = PEM([]*x509.Certificate{cert})
 		count[hash]++
@@ -48,11 +46,6 @@ func subjectHash(cert *x509.Certificate) uint32 {
 	return binary.LittleEndian.Uint32(sum.Sum(nil))
 }
 
-var (
-	asciiSpace = lazyregexp.New(`[\s\v]+`)
-	asciiUpper = lazyregexp.New(`[A-Z]+`)
-)
-
 func canonical(value asn1.RawValue) asn1.RawValue {
 	text := value.Bytes
 	switch value.Tag {
@@ -64,6 +57,11 @@ func canonical(value asn1.RawValue) asn1.RawValue {
 	default:
 		return value
 	}
-	spaced := strings.Trim(asciiSpace.ReplaceAllString(string(text), " "), " ")
-	return asn1.RawValue{Tag: asn1.TagUTF8String, Bytes: []byte(asciiUpper.ReplaceAllStringFunc(spaced, strings.ToLower))}
+	text = bytes.Join(bytes.FieldsFunc(text, func(r rune) bool { return r == ' ' || '\t' <= r && r <= '\r' }), []byte(" "))
+	for i, c := range text {
+		if 'A' <= c && c <= 'Z' {
+			text[i] += 'a' - 'A'
+		}
+	}
+	return asn1.RawValue{Tag: asn1.TagUTF8String, Bytes: text}
 }

@@ -20,14 +20,14 @@ const maxStoreSize = 16 << 20
 var jksHeader = []byte{0xfe, 0xed, 0xfe, 0xed, 0, 0, 0, 2}
 
 // ReadJavaStore returns the certificates that a JKS or PKCS #12 trust store
-// makes Java trust. Only PKCS #12 needs the password, and may have none.
-func ReadJavaStore(path, password string) ([]*x509.Certificate, error) {
+// makes Java trust. Only PKCS #12 needs the password, and may have none. known may be nil.
+func ReadJavaStore(path, password string, known trust.Cache) ([]*x509.Certificate, error) {
 	data, err := files.Read(path, maxStoreSize)
 	if err != nil {
 		return nil, err
 	}
 	if entries, ok := bytes.CutPrefix(data, jksHeader); ok {
-		certs, ok := parseJKS(entries)
+		certs, ok := parseJKS(entries, known)
 		if !ok {
 			return nil, fmt.Errorf("%s is a JKS store that is cut short or damaged", path)
 		}
@@ -48,7 +48,7 @@ func ReadJavaStore(path, password string) ([]*x509.Certificate, error) {
 
 // parseJKS reads what follows jksHeader. As Java does when it has no password,
 // it leaves the final checksum unchecked, which JKS libraries refuse to do.
-func parseJKS(in cryptobyte.String) (certs []*x509.Certificate, ok bool) {
+func parseJKS(in cryptobyte.String, known trust.Cache) (certs []*x509.Certificate, ok bool) {
 	const privateKeyEntry, timestampSize = 1, 8
 	var entries uint32
 	if !in.ReadUint32(&entries) {
@@ -70,7 +70,7 @@ func parseJKS(in cryptobyte.String) (certs []*x509.Certificate, ok bool) {
 				return nil, false
 			}
 			// Of a key's chain, Java trusts the first certificate alone.
-			if cert, ok := trust.ParseCertificate(der); ok && i == 0 {
+			if cert, ok := known.ParseCertificate(der); ok && i == 0 {
 				certs = append(certs, cert)
 			}
 		}

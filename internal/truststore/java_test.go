@@ -44,7 +44,7 @@ func TestReadJavaStore(t *testing.T) {
 		if err := os.WriteFile(path, tt.data, 0o600); err != nil {
 			t.Fatal(err)
 		}
-		got, err := ReadJavaStore(path, tt.password)
+		got, err := ReadJavaStore(path, tt.password, nil)
 		if tt.refusal == "" && !slices.EqualFunc(got, certs, (*x509.Certificate).Equal) ||
 			tt.refusal != "" && (err == nil || !strings.Contains(err.Error(), tt.refusal)) {
 			t.Errorf("%s: got %d certificates and %v", name, len(got), err)
@@ -59,7 +59,7 @@ func FuzzJKS(f *testing.F) {
 	}
 	f.Add(append(binary.BigEndian.AppendUint32([]byte(oneTrustedEntry), uint32(len(certs[0].Raw))), certs[0].Raw...))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		found, _ := parseJKS(data)
+		found, _ := parseJKS(data, nil)
 		for _, cert := range found {
 			if !bytes.Contains(data, cert.Raw) {
 				t.Errorf("it made up the certificate of %s", cert.Subject)

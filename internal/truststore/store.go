@@ -7,7 +7,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"crypto/x509"
-	"encoding/pem"
+	"encoding/base64"
 	"fmt"
 	"slices"
 
@@ -36,9 +36,19 @@ func Files(certs []*x509.Certificate) (map[string][]byte, error) {
 
 // PEM returns the [PEMFile] of [Files].
 func PEM(certs []*x509.Certificate) []byte {
-	var bundle []byte
-	for _, cert := range sorted(certs) {
-		bundle = append(bundle, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert.Raw})...)
+	const begin, end, lineBytes = "-----BEGIN CERTIFICATE-----\n", "-----END CERTIFICATE-----\n", 48
+	certs = Sorted(certs)
+	size := 0
+	for _, cert := range certs {
+		size += len(begin) + base64.StdEncoding.EncodedLen(len(cert.Raw)) + len(cert.Raw)/lineBytes + 1 + len(end)
+	}
+	bundle := slices.Grow([]byte(nil), size)
+	for _, cert := range certs { // encoding/pem allocates several times what it writes.
+		bundle = append(bundle, begin...)
+		for line := range slices.Chunk(cert.Raw, lineBytes) {
+			bundle = append(base64.StdEncoding.AppendEncode(bundle, line), '\n')
+		}
+		bundle = append(bundle, end...)
 	}
 	return bundle
 }
@@ -46,7 +56,7 @@ func PEM(certs []*x509.Certificate) []byte {
 // JavaStore returns the [JavaFile] of [Files].
 func JavaStore(certs []*x509.Certificate) ([]byte, error) {
 	var entries []pkcs12.TrustStoreEntry
-	for _, cert := range sorted(certs) {
+	for _, cert := range Sorted(certs) {
 		// Java keeps one entry for each name, and a renewed CA has the old one's subject.
 		entries = append(entries, pkcs12.TrustStoreEntry{Cert: cert, FriendlyName: fmt.Sprintf("%x", sha256.Sum256(cert.Raw))})
 	}
@@ -58,8 +68,8 @@ func JavaStore(certs []*x509.Certificate) ([]byte, error) {
 	return store, nil
 }
 
-// sorted returns the certificates in a fixed order, each once.
-func sorted(certs []*x509.Certificate) []*x509.Certificate {
+// Sorted returns the certificates in a fixed order, each once.
+func Sorted(certs []*x509.Certificate) []*x509.Certificate {
 	certs = slices.Clone(certs)
 	slices.SortFunc(certs, func(a, b *x509.Certificate) int { return bytes.Compare(a.Raw, b.Raw) })
 	return slices.CompactFunc(certs, (*x509.Certificate).Equal)

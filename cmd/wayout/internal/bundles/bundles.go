@@ -7,6 +7,7 @@
 package bundles
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"crypto/x509"
@@ -47,6 +48,16 @@ type Set struct {
 	command []string
 	system  []*x509.Certificate // what a program trusts while no setting of its own says otherwise
 	extra   []*x509.Certificate
+
+	// Most settings come to the same roots.
+	known trust.Cache
+	made  []madePEM
+}
+
+// A madePEM is a bundle that the set already has.
+type madePEM struct {
+	own  roots
+	path string
 }
 
 // A File is one to write.
@@ -79,7 +90,13 @@ func New(dir string, env environ.List, command []string, extra []*x509.Certifica
 		return nil, fmt.Errorf("the directory %q has a control character or a %q, which some settings cannot hold",
 			dir, filepath.ListSeparator)
 	}
-	s := &Set{Files: map[string]File{}, dir: dir, env: env, command: command, system: truststore.PublicRoots(), extra: extra}
+	s := &Set{
+		Files: map[string]File{},
+		dir:   dir, env: env, command: command, system: truststore.PublicRoots(), extra: extra, known: trust.Cache{},
+	}
+	for _, cert := range s.system {
+		s.known[string(cert.Raw)] = cert
+	}
 	for _, add := range []func() error{s.addVariables, s.addNpm, s.addGit, s.addCurl, s.addWget, s.addJava} {
 		if err := add(); err != nil {
 			return nil, err
@@ -117,7 +134,7 @@ func (s *Set) rootsOfVariable(name string) (roots, error) {
 	case name == "SSL_CERT_FILE", name == "CURL_CA_BUNDLE":
 		own, err := s.readSetting("SSL_CERT_FILE", s.env.Get("SSL_CERT_FILE"))
 		for _, dir := range filepath.SplitList(s.env.Get("SSL_CERT_DIR")) {
-			own = own.with(readDirectory(dir, hashedFiles))
+			own = own.with(s.readDirectory(dir, hashedFiles))
 		}
 		return own, err
 	}
@@ -144,9 +161,9 @@ func (s *Set) readSetting(setting, path string) (roots, error) {
 		return roots{certs: s.system}, nil
 	}
 	if info, err := os.Stat(path); err == nil && info.IsDir() { // requests takes one
-		return readDirectory(path, hashedFiles), nil
+		return s.readDirectory(path, hashedFiles), nil
 	}
-	own, err := readFile(path)
+	own, err := s.readFile(path)
 	return own, cannotKeep(setting, err)
 }
 
@@ -177,31 +194,40 @@ func cannotKeep(setting string, err error) error {
 	return fmt.Errorf("cannot keep the CAs that %s names, so mend or unset it: %w", setting, err)
 }
 
-func readFile(path string) (roots, error) {
+func (s *Set) readFile(path string) (roots, error) {
 	data, err := files.Read(path, trust.MaxFileSize)
 	if err != nil {
 		return roots{}, err
 	}
-	bundle, err := trust.Decode(data)
-	own := roots{certs: bundle.Certs}
-	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
-		if block.Type == "TRUSTED CERTIFICATE" {
-			own.marked = append(own.marked, pem.EncodeToMemory(block)...)
-		}
-	}
+	bundle, err := s.known.Decode(data)
+	own := roots{bundle.Certs, markedBlocks(data)}
 	if err != nil {
 		return own, fmt.Errorf("%s: %w", path, err)
 	}
 	return own, nil
 }
 
+// markedBlocks returns the blocks for [roots.marked].
+func markedBlocks(data []byte) (marked []byte) {
+	const label = "TRUSTED CERTIFICATE"
+	if !bytes.Contains(data, []byte(label)) {
+		return nil
+	}
+	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
+		if block.Type == label {
+			marked = append(marked, pem.EncodeToMemory(block)...)
+		}
+	}
+	return marked
+}
+
 // readDirectory returns the CAs in the files whose names match. Like its other
 // readers, it passes over what it cannot read.
-func readDirectory(dir, pattern string) (all roots) {
+func (s *Set) readDirectory(dir, pattern string) (all roots) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		if matches, _ := filepath.Match(pattern, entry.Name()); matches {
-			own, _ := readFile(filepath.Join(dir, entry.Name()))
+			own, _ := s.readFile(filepath.Join(dir, entry.Name()))
 			all.certs, all.marked = append(all.certs, own.certs...), append(all.marked, own.marked...)
 		}
 	}
@@ -211,7 +237,19 @@ func readDirectory(dir, pattern string) (all roots) {
 // addPEM adds a bundle of own and the extra CAs, and returns its path. Of two blocks
 // with one certificate, OpenSSL keeps the first.
 func (s *Set) addPEM(own roots) string {
-	return s.add(".pem", slices.Concat(own.marked, truststore.PEM(slices.Concat(own.certs, s.extra))), 0o644)
+	own.certs = truststore.Sorted(slices.Concat(own.certs, s.extra))
+	for _, made := range s.made {
+		if bytes.Equal(made.own.marked, own.marked) && slices.EqualFunc(made.own.certs, own.certs, (*x509.Certificate).Equal) {
+			return made.path
+		}
+	}
+	data := truststore.PEM(own.certs)
+	if len(own.marked) > 0 {
+		data = slices.Concat(own.marked, data)
+	}
+	path := s.add(".pem", data, 0o644)
+	s.made = append(s.made, madePEM{own, path})
+	return path
 }
 
 func (s *Set) add(extension string, data []byte, mode fs.FileMode) (path string) {
@@ -222,20 +260,23 @@ func (s *Set) add(extension string, data []byte, mode fs.FileMode) (path string)
 
 // addDirectory adds a directory of files, which are given by name, and returns its path.
 func (s *Set) addDirectory(content map[string][]byte, mode fs.FileMode) (path string) {
-	var all []byte
+	var all [][]byte
 	for _, name := range slices.Sorted(maps.Keys(content)) {
-		all = append(append(all, name...), content[name]...)
+		all = append(all, []byte(name), content[name])
 	}
-	path = s.pathFor(all)
+	path = s.pathFor(all...)
 	for name, data := range content {
 		s.Files[filepath.Join(path, name)] = File{data, mode}
 	}
 	return path
 }
 
-func (s *Set) pathFor(content []byte) string {
-	sum := sha256.Sum256(content)
-	return filepath.Join(s.dir, fmt.Sprintf("%x", sum[:16]))
+func (s *Set) pathFor(content ...[]byte) string {
+	sum := sha256.New()
+	for _, part := range content {
+		sum.Write(part)
+	}
+	return filepath.Join(s.dir, fmt.Sprintf("%x", sum.Sum(nil)[:16]))
 }
 
 // home returns the user's directory, or "".

@@ -49,10 +49,10 @@ func (s *Set) addGit() error {
 		return s.addDirectory(truststore.Directory(slices.Concat(own.certs, s.extra)), 0o644)
 	}
 	for key, dir := range dirs {
-		dirs[key] = add(readDirectory(dir, "*")) // as GnuTLS does
+		dirs[key] = add(s.readDirectory(dir, "*")) // as GnuTLS does
 	}
 	if dirs[gitDirKey] == "" {
-		own := readDirectory(defaultCertDir, hashedFiles)
+		own := s.readDirectory(defaultCertDir, hashedFiles)
 		if !hasFileForAll { // git-lfs takes the directory in place of the system's roots.
 			own.certs = append(own.certs, s.system...)
 		}

@@ -21,13 +21,13 @@ func (s *Set) addJava() error {
 		return errors.New("cannot keep the CAs that Java trusts: " + javaStoreProperty + " is NONE, so they are in no file")
 	case s.hasContent(javaStoreProperty, path):
 		var err error
-		if own, err = truststore.ReadJavaStore(path, s.env.JavaProperty(javaStoreProperty+"Password")); err != nil {
+		if own, err = truststore.ReadJavaStore(path, s.env.JavaProperty(javaStoreProperty+"Password"), s.known); err != nil {
 			return cannotKeep(javaStoreProperty, err)
 		}
 	default:
 		// People add their own CAs to a JDK with keytool. Build tools take the one in
 		// JAVA_HOME, and a shell takes the one on the PATH.
-		own = slices.Concat(trust.Readable(s.system), rootsOfJDK(s.env.Get("JAVA_HOME")), rootsOfJDK(installRoot("java")))
+		own = slices.Concat(trust.Readable(s.system), s.rootsOfJDK(s.env.Get("JAVA_HOME")), s.rootsOfJDK(installRoot("java")))
 	}
 	// Java may refuse a certificate that Go cannot read, and then the whole store.
 	store, err := truststore.JavaStore(slices.Concat(own, trust.Readable(s.extra)))
@@ -41,11 +41,11 @@ func (s *Set) addJava() error {
 }
 
 // rootsOfJDK returns the default roots of the JDK in home, or nil if it finds none.
-func rootsOfJDK(home string) []*x509.Certificate {
+func (s *Set) rootsOfJDK(home string) []*x509.Certificate {
 	stores := []string{"lib/security/jssecacerts", "lib/security/cacerts", "jre/lib/security/jssecacerts", "jre/lib/security/cacerts"}
 	for _, name := range stores {
 		// keytool encrypts a PKCS #12 store that it makes, and this is the password of cacerts.
-		if certs, err := truststore.ReadJavaStore(under(home, name), "changeit"); err == nil {
+		if certs, err := truststore.ReadJavaStore(under(home, name), "changeit", s.known); err == nil {
 			return certs
 		}
 	}

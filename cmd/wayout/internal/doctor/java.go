@@ -58,7 +58,7 @@ func readJavaStore(path string, env environ.List) (roots, error) {
 		return rootsOf(nil), err
 	}
 	password := env.JavaProperty(javaStoreProperty + "Password")
-	certs, err := truststore.ReadJavaStore(path, password)
+	certs, err := truststore.ReadJavaStore(path, password, nil)
 	if err != nil {
 		if _, _, _, notKeys := pkcs12.DecodeChain(data, password); notKeys == nil {
 			return unknown, nil // A key store may serve as a trust store too.

@@ -84,7 +84,7 @@ func filesAt(path string) (paths []string) {
 func (s *sidecar) applyBundle(name string, c content) (failure error) {
 	var certs []*x509.Certificate
 	for _, path := range slices.Sorted(maps.Keys(c)) {
-		found, err := truststore.ReadJavaStore(path, javaPassword)
+		found, err := truststore.ReadJavaStore(path, javaPassword, nil)
 		if err != nil {
 			var bundle trust.Bundle
 			bundle, err = trust.Decode(c[path])

@@ -39,7 +39,7 @@ func (p *testPod) trusted(dir string) map[string][]string {
 		certs, err := trust.ReadBundle(filepath.Join(dir, name))
 		add(name, certs, err)
 	}
-	certs, err := truststore.ReadJavaStore(filepath.Join(dir, contract.JavaFile), "")
+	certs, err := truststore.ReadJavaStore(filepath.Join(dir, contract.JavaFile), "", nil)
 	add(contract.JavaFile, certs, err)
 
 	hashed, err := filepath.Glob(filepath.Join(dir, "????????.[0-9]"))
