@@ -59,11 +59,8 @@ func (p *Pool) RoundTrip(req *http.Request, dial func() (net.Conn, error)) (*htt
 			}
 			c = newConn(p, req.URL.Host, raw)
 		}
-		if trace := httptrace.ContextClientTrace(ctx); trace != nil && trace.GotConn != nil {
-			trace.GotConn(httptrace.GotConnInfo{Conn: c.Conn, Reused: reused})
-		}
 		b := &Body{conn: c, ctx: ctx, unwatch: context.AfterFunc(ctx, c.close)}
-		resp, silent, err := c.exchange(req)
+		resp, silent, err := c.exchange(req, reused)
 		if err == nil {
 			b.reader, b.reusable = resp.Body, !resp.Close && !req.Close && resp.StatusCode >= http.StatusOK
 			if resp.Body == http.NoBody {
@@ -91,30 +88,34 @@ type conn struct {
 	in        *bufio.Reader // reads limited
 	limited   io.LimitedReader
 	out       *bufio.Writer
-	quiet     func() bool // nothing has come, not even the end
+	peeker    *socket.Peeker
 	close     func()
 	idleSince time.Time
 }
 
 func newConn(p *Pool, host string, raw net.Conn) *conn {
-	c := &conn{Conn: raw, pool: p, host: host, out: bufio.NewWriter(raw), quiet: socket.Quiet(raw), close: func() { raw.Close() }}
+	c := &conn{Conn: raw, pool: p, host: host, out: bufio.NewWriter(raw), peeker: socket.NewPeeker(raw), close: func() { raw.Close() }}
 	c.limited.R = raw
 	c.in = bufio.NewReader(&c.limited)
 	return c
 }
 
 // exchange writes a request and reads the head of its final response. With silent, the connection failed before any answer.
-func (c *conn) exchange(req *http.Request) (resp *http.Response, silent bool, err error) {
-	if c.pool.ToProxy {
-		err = req.WriteProxy(c.out)
-	} else {
-		err = req.Write(c.out)
+func (c *conn) exchange(req *http.Request, reused bool) (resp *http.Response, silent bool, err error) {
+	var invalid, unsent error
+	send := func() bool {
+		invalid, unsent = c.write(req, reused)
+		return invalid == nil && unsent == nil
 	}
-	// A peer that refuses a long head may answer before it has taken it all.
-	unsent := c.out.Flush()
-	if err != nil && unsent == nil {
-		return nil, false, err
+	if !reused {
+		send()
+	} else if !c.peeker.IfQuiet(send) { // Bytes that came while it was idle would pass for the answer.
+		return nil, true, net.ErrClosed
 	}
+	if invalid != nil {
+		return nil, false, invalid
+	}
+	// Even after a failed write, there may be the answer of a peer that refuses so long a head.
 	c.limited.N = maxHead
 	if _, err := c.in.Peek(1); err != nil {
 		return nil, true, cmp.Or(unsent, err)
@@ -132,6 +133,22 @@ func (c *conn) exchange(req *http.Request) (resp *http.Response, silent bool, er
 			return resp, false, nil
 		}
 	}
+}
+
+// write sends a request, and tells one that cannot be written from a connection that failed.
+func (c *conn) write(req *http.Request, reused bool) (invalid, unsent error) {
+	if trace := httptrace.ContextClientTrace(req.Context()); trace != nil && trace.GotConn != nil {
+		trace.GotConn(httptrace.GotConnInfo{Conn: c.Conn, Reused: reused})
+	}
+	if c.pool.ToProxy {
+		invalid = req.WriteProxy(c.out)
+	} else {
+		invalid = req.Write(c.out)
+	}
+	if unsent = c.out.Flush(); unsent != nil {
+		return nil, unsent
+	}
+	return invalid, nil
 }
 
 // A Body is that of a response from a [Pool]. Its end frees the connection.

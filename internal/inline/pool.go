@@ -21,19 +21,8 @@ type Pool struct {
 	closing  bool    // CloseIdle has been called since the last request began
 }
 
-// take returns the latest of a host's idle connections that is still good, or nil.
-// Bytes that came while it was idle would pass for the next request's answer.
+// take returns the latest of a host's idle connections, or nil.
 func (p *Pool) take(host string) *conn {
-	for {
-		c := p.pop(host)
-		if c == nil || c.quiet() {
-			return c
-		}
-		c.close()
-	}
-}
-
-func (p *Pool) pop(host string) *conn {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.closing = false
@@ -70,7 +59,7 @@ func (p *Pool) sweep() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.idle = slices.DeleteFunc(p.idle, func(c *conn) bool {
-		stale := p.IdleTimeout > 0 && time.Since(c.idleSince) >= p.IdleTimeout || !c.quiet()
+		stale := p.IdleTimeout > 0 && time.Since(c.idleSince) >= p.IdleTimeout || !c.peeker.IfQuiet(nil)
 		if stale {
 			c.close()
 		}

@@ -37,6 +37,7 @@ var errLongHead = refusal{status: http.StatusRequestHeaderFieldsTooLarge, text: 
 type clientConn struct {
 	conn   *net.TCPConn
 	unread []byte // has come from conn, and Read has yet to give it
+	scope  *scope // of its latest plain request
 	room   []byte // empty; the heads of a client that sends many requests are read into it
 
 	admitted bool   // it counts toward the relay's maxClients
@@ -192,6 +193,9 @@ func (c *clientConn) rest() {
 // close ends the connection and the one to its target. That goes first, or the
 // failing copies would reset it, and drop what it has yet to get.
 func (c *clientConn) close() {
+	if giveUp := c.giveUp.Load(); giveUp != nil {
+		(*giveUp)()
+	}
 	if target := c.target.Load(); target != nil {
 		socket.Of(*target).Close()
 	}

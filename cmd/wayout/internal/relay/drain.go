@@ -2,7 +2,6 @@ package relay
 
 import (
 	"bufio"
-	"context"
 	"net"
 	"net/http"
 	"time"
@@ -80,27 +79,6 @@ func (d *departure) check() (left bool) {
 	state, still := d.look(time.Now())
 	return still > d.limits.silence ||
 		socket.PeerClosed(conn) && (state == sent || state == awaited && (d.waited || d.fetches) && still > connectTime)
-}
-
-// untilLeft returns a context that ends once hasLeft says so. That is asked after a while,
-// and then ever more rarely, so that a request which is answered soon costs only a timer.
-func untilLeft(ctx context.Context, hasLeft func() bool) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(ctx)
-	pause := 50 * time.Millisecond
-	timer := time.AfterFunc(pause, func() {
-		for ctx.Err() == nil && !hasLeft() {
-			pause = min(2*pause, time.Second)
-			select {
-			case <-ctx.Done():
-			case <-time.After(pause):
-			}
-		}
-		cancel()
-	})
-	return ctx, func() {
-		timer.Stop()
-		cancel()
-	}
 }
 
 // mayHaveLeft reports whether a client has finished sending, and is not known to be still there.

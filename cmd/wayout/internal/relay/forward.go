@@ -27,10 +27,15 @@ func (r *Relay) forward(
 	ctx context.Context, c *clientConn, req *http.Request, in *bufio.Reader, t http.RoundTripper,
 ) (again bool, _ error) {
 	left := &departure{Relay: r, delivery: delivery{client: c}, fetches: fetches(req)}
-	ctx, cancel := untilLeft(inline.Allow(context.WithValue(ctx, plainKey{}, true)), left.check)
-	defer cancel()
-	c.giveUp.Store(&cancel)
-	body := newUpload(c, req)
+	scope, body := r.scopeFor(ctx, c), newUpload(c, req)
+	ctx, traced := scope.ctx, scope.bodiless
+	isFTP := req.URL.Scheme == "ftp" // Its context, like an upload's, has others that must end with the request.
+	scope.start(left.check)
+	defer func() {
+		if scope.stop(); !again || !body.empty || isFTP {
+			scope.cancel()
+		}
+	}()
 	defer func() {
 		if !again && body.done.Load() && c.giveUp.Load() != nil && r.running.Err() == nil && hasClosed(c.conn) {
 			r.dropPipelined(c, in)
@@ -38,10 +43,11 @@ func (r *Relay) forward(
 	}()
 	defer body.stop()
 	if !body.empty {
+		traced = httptrace.WithClientTrace(ctx, body.trace())
 		defer context.AfterFunc(ctx, body.release)() // The transport waits for its write to fail.
 	}
 	last := req.Close
-	resp, err := roundTrip(httptrace.WithClientTrace(ctx, body.trace()), t, req, body)
+	resp, err := roundTrip(traced, t, req, body)
 	body.invite.Do(func() {}) // It is too late for "100 Continue".
 	// A server that has accepted a request may still be reading it.
 	accepted, undelivered := err == nil && resp.StatusCode/100 == 2, !c.delivered.Load()
@@ -76,7 +82,7 @@ func (r *Relay) forward(
 		if !ok || upgradeOf(req) == "" || !body.done.Load() {
 			return false, r.report(fmt.Errorf("%s answered 101 with no upgrade agreed", req.URL.Host))
 		}
-		cancel() // The connection is ours now, and the bridge watches the client.
+		scope.cancel() // The connection is ours now, and the bridge watches the client.
 		c.giveUp.Store(nil)
 		c.takeBack(in)
 		r.upgrade(c, resp, side{target, *c.target.Load()})
@@ -105,6 +111,28 @@ func (r *Relay) forward(
 		c.takeBack(in)
 	}
 	return again, nil
+}
+
+// A scope holds the contexts of a client's plain requests. Making them for each would be a tenth of its cost.
+type scope struct {
+	*watch
+	parent   context.Context
+	bodiless context.Context // follows a request that has no body to its connection
+}
+
+// scopeFor returns the scope for c's next request. Its parent does not list it, so that a
+// client that leaves between requests has nothing to undo; closing the client ends it.
+func (r *Relay) scopeFor(parent context.Context, c *clientConn) *scope {
+	s := c.scope
+	if s == nil || s.parent != parent || s.ctx.Err() != nil {
+		s = &scope{watch: newWatch(inline.Allow(context.WithValue(context.WithoutCancel(parent), plainKey{}, true))), parent: parent}
+		s.bodiless = httptrace.WithClientTrace(s.ctx, newUpload(c, new(http.Request)).trace())
+		c.scope = s
+	}
+	if c.giveUp.Store(&s.cancel); r.running.Err() != nil {
+		s.cancel()
+	}
+	return s
 }
 
 // writeHead buffers a status line and headers. The reason is kept, since some servers explain a refusal only there.
@@ -147,9 +175,7 @@ func writeResponse(c *clientConn, req *http.Request, resp *http.Response, keep b
 	switch {
 	case req.Method == http.MethodHead, resp.StatusCode == http.StatusNoContent, resp.StatusCode == http.StatusNotModified:
 	case resp.ContentLength >= 0:
-		if header["Content-Length"] == nil { // The parser has checked one that is there.
-			header.Set("Content-Length", strconv.FormatInt(resp.ContentLength, 10))
-		}
+		header["Content-Length"] = append(header["Content-Length"][:0], strconv.FormatInt(resp.ContentLength, 10))
 	case req.ProtoAtLeast(1, 1):
 		header.Set("Transfer-Encoding", "chunked")
 		for name := range resp.Trailer {
