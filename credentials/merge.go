@@ -46,10 +46,7 @@ func Merge(ctx context.Context, cloud Cloud, config []byte, sources ...Source) (
 		return Result{}, err
 	}
 	source := sourceName(sources[chosen], chosen)
-	result, err := cloud.merge(config, values, edit.Skim)
-	if err != nil { // only a full parse is sure of the cause
-		result, err = cloud.merge(config, values, edit.Format.Parse)
-	}
+	result, err := cloud.merge(config, values)
 	if badSecret, ok := errors.AsType[*SecretError](err); ok {
 		badSecret.Source = source
 	} else if badConfig, ok := errors.AsType[*edit.Error](err); ok {
@@ -62,16 +59,28 @@ func Merge(ctx context.Context, cloud Cloud, config []byte, sources ...Source) (
 	return result, nil
 }
 
-// merge plans the edits for these values, applies them, and has the result confirmed.
-func (c Cloud) merge(config []byte, values Values, parse func(edit.Format, []byte) (edit.Document, error)) (Result, error) {
+// merge parses the config and puts the values in it.
+func (c Cloud) merge(config []byte, values Values) (Result, error) {
 	text, err := c.text(config)
 	if err != nil {
 		return Result{}, err
 	}
-	before, err := parse(c.format, text)
+	before, err := edit.Skim(c.format, text)
 	if err != nil {
 		return Result{}, err
 	}
+	if result, err := c.apply(before, values); err == nil {
+		return result, nil
+	}
+	before, err = c.format.Parse(text) // only a full parse is sure of the cause
+	if err != nil {
+		return Result{}, err
+	}
+	return c.apply(before, values)
+}
+
+// apply plans the edits for these values, applies them, and has the result confirmed.
+func (c Cloud) apply(before edit.Document, values Values) (Result, error) {
 	p, err := c.plan(values, before)
 	if err != nil {
 		return Result{}, err

@@ -101,7 +101,9 @@ func (Gcfg) render(value string) (string, error) {
 func (Gcfg) readsBack(text []byte, fields []*iniField) bool {
 	// For each line gcfg takes the square of the struct's size, so names that are nowhere in the text stay out.
 	folded := foldCase(string(text))
-	fields = slices.DeleteFunc(slices.Clone(fields), func(f *iniField) bool { return f.Value == nil && !strings.Contains(folded, f.key.name) })
+	fields = slices.DeleteFunc(slices.Clone(fields), func(f *iniField) bool {
+		return f.Value == nil && !strings.Contains(folded, f.key.name)
+	})
 	names := map[string][]string{}
 	for _, f := range fields {
 		if !slices.Contains(names[f.key.section], f.key.name) {

@@ -7,8 +7,8 @@ import "go.yaml.in/yaml/v3"
 // and the edits are worked out on an [excerpt]. The document is for one goroutine.
 //
 // What Apply returns has been read back by the consumer's parser as always, and compared with
-// those settings. An error on the way may have the wrong line or cause, so after any the
-// caller starts again with Parse, of which the tests hold Skim to be the twin.
+// those settings. Skim's own errors are those of Parse. A later one may have the wrong line
+// or cause, so the caller then starts again with Parse, which the tests hold Skim equal to.
 func Skim(format Format, text []byte) (Document, error) {
 	if detect, ok := format.(Detect); ok {
 		var err error

@@ -54,11 +54,11 @@ func TestSkimEditsAsParseDoes(t *testing.T) {
 
 func TestSkimReadsScalarsAndListsAsParseDoes(t *testing.T) {
 	const items = "yes Off y ~ Null 0123 0o17 0x1F 0b11 1_000 -0 +1 1. .5 1e3 .inf .NaN 1:30 2001-01-02 089 " +
-		"9223372036854775808 99999999999999999999 '1' \"no\" - [] {}"
+		"9223372036854775808 99999999999999999999 '1' \"no\" [] {}"
 	for _, layout := range []string{"- %s\n", "-\n  %s\n", "- a: %s\n", "- - %s\n", "- %s: a\n"} {
 		text := "k: old\nlist:\n"
 		for item := range strings.FieldsSeq(items) {
-			if isKey := strings.HasSuffix(layout, ": a\n"); item == "-" || isKey && strings.Contains(".NaN [] {}", item) {
+			if isKey := strings.HasSuffix(layout, ": a\n"); isKey && slices.Contains([]string{".NaN", "[]", "{}"}, item) {
 				item = `""`
 			}
 			text += fmt.Sprintf(layout, item)
