@@ -2,11 +2,13 @@ package doctor
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"crypto/x509"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/wayout/wayout/cmd/internal/containerfiles"
 	"github.com/wayout/wayout/cmd/wayout/internal/environ"
@@ -82,11 +84,23 @@ func readCertFile(path string) ([]*x509.Certificate, error) {
 	if bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")) {
 		return nil, fmt.Errorf("%s is saved as UTF-16, and they read only ASCII", path)
 	}
-	certs, err := trust.ParsePlain(data)
+	certs, err := parsePlain(data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return certs, nil
+}
+
+// parsedBundles holds a function with the result of [trust.ParsePlain] for each content. One
+// bundle is often named by many variables and logins, and linked to from several directories.
+var parsedBundles sync.Map
+
+// parsePlain is [trust.ParsePlain], done once for each content. The caller must not modify the list.
+func parsePlain(data []byte) ([]*x509.Certificate, error) {
+	parse, _ := parsedBundles.LoadOrStore(sha256.Sum256(data), sync.OnceValues(func() ([]*x509.Certificate, error) {
+		return trust.ParsePlain(data)
+	}))
+	return parse.(func() ([]*x509.Certificate, error))()
 }
 
 // readNonEmpty reads a regular file. A pipe would block, or be used up.

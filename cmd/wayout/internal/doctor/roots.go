@@ -1,7 +1,6 @@
 package doctor
 
 import (
-	"bytes"
 	"crypto/x509"
 	"fmt"
 	"os"
@@ -19,11 +18,13 @@ type roots func(*x509.Certificate) bool
 
 // rootsOf returns roots that know a CA by its name and key, which a renewal keeps.
 func rootsOf(lists ...[]*x509.Certificate) roots {
-	certs := slices.Concat(lists...)
+	type identity struct{ name, key string }
+	known := map[identity]bool{}
+	for _, c := range slices.Concat(lists...) {
+		known[identity{string(c.RawSubject), string(c.RawSubjectPublicKeyInfo)}] = true
+	}
 	return func(ca *x509.Certificate) bool {
-		return slices.ContainsFunc(certs, func(c *x509.Certificate) bool {
-			return bytes.Equal(c.RawSubjectPublicKeyInfo, ca.RawSubjectPublicKeyInfo) && bytes.Equal(c.RawSubject, ca.RawSubject)
-		})
+		return known[identity{string(ca.RawSubject), string(ca.RawSubjectPublicKeyInfo)}]
 	}
 }
 
@@ -105,8 +106,10 @@ func readTrust(env environ.List, own System) trustView {
 	// A system's own roots may be there for any reason, so only a chain tells
 	// that one of them matters.
 	inSystem := rootsOf(system, readCertDirs(own.Files, systemDirs, anyName))
+	seen := map[string]bool{}
 	for _, cert := range goCerts {
-		if cert.IsCA && !view.public(cert) && !inSystem(cert) && !slices.ContainsFunc(view.added, cert.Equal) {
+		if cert.IsCA && !view.public(cert) && !inSystem(cert) && !seen[string(cert.Raw)] {
+			seen[string(cert.Raw)] = true
 			view.added = append(view.added, cert)
 		}
 	}

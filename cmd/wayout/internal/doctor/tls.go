@@ -102,7 +102,7 @@ func (s *setup) addCAs(pool *x509.CertPool, source cloudconfig.PEM) error {
 	if err != nil {
 		return err
 	}
-	certs, err := trust.ParsePlain(bundle) // as the cloud's own client reads it
+	certs, err := parsePlain(bundle) // as the cloud's own client reads it
 	if err != nil && source.Path != "" {
 		return fmt.Errorf("%s: %w", source.Path, err)
 	}
