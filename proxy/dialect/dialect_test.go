@@ -44,6 +44,41 @@ func ExamplePredict() {
 	// httpx proxy
 }
 
+func ExamplePredictor() {
+	predictor := dialect.NewPredictor([]string{"https_proxy=http://proxy.test:3128", "no_proxy=.svc,10.0.0.0/8"})
+	for _, host := range []string{"cart.shop.svc", "10.96.0.1"} {
+		u := &url.URL{Scheme: "https", Host: host}
+		fmt.Println(host, predictor.Predict(dialect.Curl, u).Outcome, predictor.Predict(dialect.Wget, u).Outcome)
+	}
+	// Output:
+	// cart.shop.svc direct direct
+	// 10.96.0.1 direct proxy
+}
+
+func TestPredictorPrintsNoPassword(t *testing.T) {
+	predictor := dialect.NewPredictor([]string{"https_proxy=http://me:hunter2@proxy.test:3128"})
+	predictor.Predict(dialect.Curl, &url.URL{Scheme: "https", Host: "a.test"})
+	if text := fmt.Sprintf("%v %+v %#v", predictor, *predictor, *predictor); strings.Contains(text, "hunter2") {
+		t.Errorf("it prints as %s", text)
+	}
+}
+
+func TestPredictorReadsAListOnce(t *testing.T) {
+	allocations := func(runtime dialect.Runtime, entries int) float64 {
+		predictor := dialect.NewPredictor([]string{
+			"https_proxy=http://proxy.test:3128", "NODE_USE_ENV_PROXY=1", "no_proxy=" + strings.Repeat("A.test:8443,10.1.0.0/16,", entries),
+			"JAVA_TOOL_OPTIONS=-Dhttps.proxyHost=proxy.test -Dhttp.nonProxyHosts=" + strings.Repeat("a.test|", entries),
+		})
+		return testing.AllocsPerRun(10, func() { predictor.Predict(runtime, &url.URL{Scheme: "https", Host: "10.96.0.1"}) })
+	}
+	for _, runtime := range append(dialect.Runtimes(), dialect.Wget2) {
+		// The race detector's pools make the count waver a little.
+		if short, long := allocations(runtime, 1), allocations(runtime, 500); long > short+20 {
+			t.Errorf("%s allocates %v times for a URL with a short list, and %v with a long one", runtime, short, long)
+		}
+	}
+}
+
 func ExampleTranslate() {
 	rules := compile(proxy.Config{HTTPSProxy: "proxy.corp.test:3128", NoProxy: "10.0.0.0/8,192.168.0.0/31"})
 	t, err := dialect.Translate(dialect.HTTPX, rules, dialect.Options{Targets: []*url.URL{{Scheme: "https", Host: "10.152.183.1"}}})

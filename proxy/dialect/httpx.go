@@ -38,7 +38,7 @@ func readHTTPX(env environment) client {
 	}
 	patterns := make([]httpxPattern, len(entries))
 	for i, entry := range entries {
-		if strings.Contains(entry, ":") && httpxBroken.MatchString(entry) {
+		if strings.Contains(entry, ":") && strings.ContainsAny(entry, "[/*") && httpxBroken.MatchString(entry) {
 			return always(fails("httpx raises InvalidURL on " + listed(list, entry).Why))
 		}
 		patterns[i] = parseHTTPX(entry)
@@ -85,9 +85,11 @@ func parseHTTPX(entry string) httpxPattern {
 	if addr := parseAddr(base); addr.IsValid() {
 		return httpxPattern{host: base, isAddress: true, known: addr.Zone() == "" && (addr.Is4() || base == entry)}
 	}
-	p := httpxPattern{host: strings.ToLower(entry), known: true}
-	if !hostport.ValidLabels(strings.Trim(p.host, "."), 0) { // a plain name needs no taking apart
-		m := httpxHost.FindStringSubmatch(p.host)
+	p, lower := httpxPattern{known: true}, strings.ToLower(entry)
+	p.host, p.port = cutPort(lower)
+	// A plain name, with or without a port, is spared the pattern.
+	if !hostport.ValidLabels(strings.Trim(p.host, "."), 0) || p.host != lower && !hostport.ValidPort(p.port) {
+		m := httpxHost.FindStringSubmatch(lower)
 		if m == nil || strings.Contains(entry, "\t") {
 			return httpxPattern{}
 		}

@@ -96,11 +96,12 @@ func New(ctx context.Context, router Router, environ, notes []string, urls []*ur
 	if router.Script != nil {
 		r.PAC = router.Script.String()
 	}
+	predictor := dialect.NewPredictor(environ)
 	for _, u := range urls {
 		item := router.Route(ctx, u)
 		byAddress := len(item.Addresses) > 0 && item.Decision.Direct()
 		for _, runtime := range Runtimes() {
-			p := dialect.Predict(runtime, environ, u)
+			p := predictor.Predict(runtime, u)
 			c := Client{Name: runtime, Version: runtime.Version(), Outcome: p.Outcome, Proxy: p.Proxy, Why: p.Why}
 			_, byPod := item.Decision.(podDecision)
 			switch {
@@ -212,7 +213,7 @@ func suggestFix(runtime dialect.Runtime, rules *proxy.Rules, environ []string, u
 	works := func(changes ...string) bool {
 		return dialect.Predict(runtime, slices.Concat(environ, changes), u).Agrees(d)
 	}
-	if works("NODE_USE_ENV_PROXY=1") {
+	if runtime == dialect.Node && works("NODE_USE_ENV_PROXY=1") {
 		return "set NODE_USE_ENV_PROXY=1"
 	}
 	translation, err := dialect.Translate(runtime, rules, dialect.Options{Targets: []*url.URL{u}, Shared: true})
