@@ -5,7 +5,6 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -302,15 +301,13 @@ func (c *container) mountedCAs(mount corev1.VolumeMount) (found []int, readable 
 
 // keys returns the keys whose files a mount with this subPath shows.
 func (p projection) keys(object *contents, subPath string) []string {
-	items := p.items
-	if len(items) == 0 {
-		for _, key := range slices.Concat(slices.Sorted(maps.Keys(object.data)), slices.Sorted(maps.Keys(object.binary))) {
-			items = append(items, corev1.KeyToPath{Key: key, Path: key})
-		}
+	shows := func(path string) bool { return subPath == "" || isWithin(path, subPath) }
+	if len(p.items) == 0 {
+		return slices.DeleteFunc(slices.Clone(object.keys), func(key string) bool { return !shows(key) })
 	}
 	var keys []string
-	for _, item := range items {
-		if subPath == "" || isWithin(item.Path, subPath) {
+	for _, item := range p.items {
+		if shows(item.Path) {
 			keys = append(keys, item.Key)
 		}
 	}

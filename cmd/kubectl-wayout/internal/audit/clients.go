@@ -15,6 +15,7 @@ import (
 type clients struct {
 	clientSettings
 	predictor *dialect.Predictor
+	calls     *memo[call, dialect.Outcome] // shared with each container that has the same environment
 	proxied   map[string][]dialect.Runtime // by scheme; see [clients.withProxy]
 }
 
@@ -48,7 +49,10 @@ func (c *container) clients() clients {
 		listsDiffer: lower != "" && upper != "" && !c.hasInjectedList() && !sameWords(lower, upper),
 		injected:    c.hasInjectedList(),
 	}
-	return clients{settings, dialect.NewPredictor(pairs), map[string][]dialect.Runtime{}}
+	calls, _ := c.namespace.calls.get(settings.environ, func() (*memo[call, dialect.Outcome], error) {
+		return new(memo[call, dialect.Outcome]), nil
+	})
+	return clients{settings, dialect.NewPredictor(pairs), calls, map[string][]dialect.Runtime{}}
 }
 
 // withProxy returns the clients that see a proxy for a scheme.

@@ -67,9 +67,9 @@ func (c *container) checkScript(clients clients, args []string, place string, is
 			}
 			switch {
 			case ok && program != "":
-				c.checkCall(clients, program, strings.Contains(command, "busybox "), mention{t, place}, isProbe)
+				c.checkCall(clients, program, strings.Contains(command, "busybox "), mention{&t, place}, isProbe)
 			case ok:
-				mentions = append(mentions, mention{t, place})
+				mentions = append(mentions, mention{&t, place})
 			}
 		}
 	}
@@ -158,7 +158,7 @@ func (c *container) checkCall(clients clients, program string, namesBusyBox bool
 		}
 		f.Problem += ", since BusyBox's wget reads no list"
 		f.Fix = "run it with -Y off, or give the pod the relay"
-	case c.predict(clients, programs[program], m.target) != dialect.Proxied:
+	case clients.predict(programs[program], m.target) != dialect.Proxied:
 		return
 	case strings.HasPrefix(m.entry, "$"):
 		f.Fix = c.listFix(clients, m.entry) + ", after a variable of that name with a fieldRef"

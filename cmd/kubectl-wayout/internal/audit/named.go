@@ -10,7 +10,6 @@ import (
 	"strconv"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/wayout/wayout/internal/inject"
@@ -21,7 +20,7 @@ import (
 
 // A mention is a target, and where a container has it.
 type mention struct {
-	target
+	*target
 	place string
 }
 
@@ -29,8 +28,8 @@ type mention struct {
 // since a container may only hand such an address to others.
 func (c *container) checkNamed(clients clients) {
 	mentions := slices.Concat(c.mentionsInEnv(), c.mentionsInEnvFrom(), c.checkCommands(clients), c.mentionsInMounts())
-	proxied := map[Code][]mention{}
-	judged := map[writtenAddress]bool{}
+	first, proxied := map[Code]mention{}, map[Code][]string{} // the mention and the entries of each finding
+	judged := make(map[writtenAddress]bool, len(mentions))
 	for _, m := range mentions {
 		if judged[m.writtenAddress] {
 			continue
@@ -38,8 +37,11 @@ func (c *container) checkNamed(clients clients) {
 		judged[m.writtenAddress] = true
 		switch {
 		case c.likelySendsToProxy(clients, m.target):
-			proxied[m.code] = append(proxied[m.code], m)
-		case net.ParseIP(m.host) != nil && c.predict(clients, dialect.Urllib, m.target) == dialect.Proxied:
+			if proxied[m.code] == nil {
+				first[m.code] = m
+			}
+			proxied[m.code] = append(proxied[m.code], m.entry)
+		case net.ParseIP(m.host) != nil && clients.predict(dialect.Urllib, m.target) == dialect.Proxied:
 			c.add(Finding{
 				Code: ClientDependent, Severity: Info,
 				Problem: fmt.Sprintf("with clients that read no CIDR, requests for %s, which %s names, go to the proxy", m.what, m.place),
@@ -47,14 +49,10 @@ func (c *container) checkNamed(clients clients) {
 			})
 		}
 	}
-	for code, all := range proxied {
-		var entries []string
-		for _, m := range all {
-			entries = append(entries, m.entry)
-		}
+	for code, entries := range proxied {
 		slices.Sort(entries)
 		entries = slices.Compact(entries)
-		problem := fmt.Sprintf("requests for %s, which %s names, go to the proxy", all[0].what, all[0].place)
+		problem := fmt.Sprintf("requests for %s, which %s names, go to the proxy", first[code].what, first[code].place)
 		if len(entries) > 1 {
 			problem += fmt.Sprintf(", as do those for %d more", len(entries)-1)
 		}
@@ -75,32 +73,36 @@ func (c *container) listFix(clients clients, entries ...string) string {
 
 // likelySendsToProxy judges by one client, so that a list of a pod's own stays cheap. That is
 // Java where it shows, and otherwise Go, whose reading gRPC shares.
-func (c *container) likelySendsToProxy(clients clients, t target) bool {
+func (c *container) likelySendsToProxy(clients clients, t *target) bool {
 	if clients.javaOnly || c.showsJava() && c.javaProxy() != nil {
-		return c.predict(clients, dialect.Java, t) == dialect.Proxied
+		return clients.predict(dialect.Java, t) == dialect.Proxied
 	}
-	outcome := c.predict(clients, dialect.Go, t)
-	return outcome == dialect.Proxied || outcome == dialect.Unknown && c.predict(clients, dialect.Curl, t) == dialect.Proxied
+	outcome := clients.predict(dialect.Go, t)
+	return outcome == dialect.Proxied || outcome == dialect.Unknown && clients.predict(dialect.Curl, t) == dialect.Proxied
 }
 
 // A call is one client's request, which the replicas of a workload share.
 type call struct {
-	environ string
 	runtime dialect.Runtime
 	address writtenAddress
 }
 
-func (c *container) predict(clients clients, runtime dialect.Runtime, t target) dialect.Outcome {
-	outcome, _ := c.namespace.calls.get(call{clients.environ, runtime, t.writtenAddress}, func() (dialect.Outcome, error) {
+func (c clients) predict(runtime dialect.Runtime, t *target) dialect.Outcome {
+	outcome, _ := c.calls.get(call{runtime, t.writtenAddress}, func() (dialect.Outcome, error) {
 		host := strings.TrimSuffix(net.JoinHostPort(t.host, strconv.Itoa(t.port)), ":0")
-		return clients.predictor.Predict(runtime, &url.URL{Scheme: t.scheme, Host: host}).Outcome, nil
+		return c.predictor.Predict(runtime, &url.URL{Scheme: t.scheme, Host: host}).Outcome, nil
 	})
 	return outcome
 }
 
-// targetsIn returns the targets that a text names.
+// targetsIn returns the targets that a text names, each once.
 func (n *namespace) targetsIn(text string) (found []target) {
+	seen := map[writtenAddress]bool{}
 	for address := range addressesIn(text) {
+		if seen[address] {
+			continue
+		}
+		seen[address] = true
 		if t, ok := n.resolve(address); ok {
 			found = append(found, t)
 		}
@@ -108,9 +110,9 @@ func (n *namespace) targetsIn(text string) (found []target) {
 	return found
 }
 
-func mentioned(targets []target, place string) (mentions []mention) {
-	for _, t := range targets {
-		mentions = append(mentions, mention{t, place})
+func appendMentions(mentions []mention, targets []target, place string) []mention {
+	for i := range targets {
+		mentions = append(mentions, mention{&targets[i], place})
 	}
 	return mentions
 }
@@ -132,13 +134,17 @@ func namesNoTarget(name string) bool {
 
 // mentionsInEnv searches the container's own entries of env that are in force.
 func (c *container) mentionsInEnv() (mentions []mention) {
+	last := make(map[string]int, len(c.spec.Env))
+	for i, entry := range c.spec.Env {
+		last[entry.Name] = i
+	}
 	for i, entry := range c.spec.Env {
 		from := entry.ValueFrom
 		switch {
 		case from == nil && !strings.ContainsAny(entry.Value, ":$"),
 			from != nil && from.ConfigMapKeyRef == nil && (from.SecretKeyRef == nil || !addressName.MatchString(entry.Name)),
 			namesNoTarget(entry.Name), strings.HasPrefix(entry.Name, inject.AsidePrefix), c.isInjected(entry.Name),
-			c.setsInEnv(entry.Name, i+1):
+			last[entry.Name] != i:
 			continue
 		}
 		text := entry.Value
@@ -147,14 +153,9 @@ func (c *container) mentionsInEnv() (mentions []mention) {
 		} else if apierrors.IsForbidden(err) {
 			c.addFailure("the addresses in "+entry.Name+" are not checked", err)
 		}
-		mentions = append(mentions, mentioned(c.namespace.targetsIn(text), entry.Name)...)
+		mentions = appendMentions(mentions, c.namespace.targetsIn(text), entry.Name)
 	}
 	return mentions
-}
-
-// setsInEnv reports whether env has a variable at or after an index.
-func (c *container) setsInEnv(name string, start int) bool {
-	return slices.ContainsFunc(c.spec.Env[start:], func(v corev1.EnvVar) bool { return v.Name == name })
 }
 
 // mentionsInEnvFrom searches the imported variables that are in force.
@@ -173,7 +174,7 @@ func (c *container) mentionsInEnvFrom() (mentions []mention) {
 		})
 		for _, key := range keys {
 			if v, _ := c.lookup(from.Prefix + key); v != nil && v.from == s {
-				mentions = append(mentions, mentioned(c.namespace.targetsOf(s, object, key), from.Prefix+key)...)
+				mentions = appendMentions(mentions, c.namespace.targetsOf(s, object, key), from.Prefix+key)
 			}
 		}
 	}
@@ -197,7 +198,7 @@ func (c *container) mentionsInMounts() (mentions []mention) {
 			}
 			for _, key := range part.keys(object, mount.SubPath) {
 				if targets := c.namespace.targetsOf(part.source, object, key); targets != nil {
-					mentions = append(mentions, mentioned(targets, fmt.Sprintf("the key %s of %v", key, part.source))...)
+					mentions = appendMentions(mentions, targets, fmt.Sprintf("the key %s of %v", key, part.source))
 				}
 			}
 		}

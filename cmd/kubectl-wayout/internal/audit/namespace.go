@@ -3,7 +3,9 @@ package audit
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -25,8 +27,7 @@ type namespace struct {
 
 	labels   func() (map[string]string, error)
 	services func() (serviceIndex, error)
-	listed   func() []inject.Service // see [namespace.serviceNames]
-	namesake func() *corev1.Service  // its own Service named as the API server's, if that has an address
+	namesake func() *corev1.Service // its own Service named as the API server's, if that has an address
 	read     func(source) (*contents, error)
 
 	// These are what its pods may have in common.
@@ -35,8 +36,8 @@ type namespace struct {
 	namingKeys  memo[source, []string] // the variables of a source that name a target
 	routeChecks memo[routeCheck, []Finding]
 	listChecks  memo[listCheck, Finding]
-	calls       memo[call, dialect.Outcome]
-	javaProxies memo[string, *url.URL] // by Java's options
+	calls       memo[string, *memo[call, dialect.Outcome]] // by the clients' environment
+	javaProxies memo[string, *url.URL]                     // by Java's options
 	relayRoutes memo[podRelay, relayRoute]
 	revisions   memo[*inject.Plan, string]
 }
@@ -53,10 +54,15 @@ func (s source) String() string { return s.kind + " " + s.name }
 type contents struct {
 	data   map[string][]byte
 	binary map[string][]byte // a ConfigMap's binaryData, which only a volume shows
+	keys   []string          // those of data and then those of binary, each in order
 
 	// These are known of a Secret.
 	isWebhooks            bool
 	written, loginChanged time.Time // zero if it does not say
+}
+
+func newContents(data, binary map[string][]byte) *contents {
+	return &contents{data: data, binary: binary, keys: slices.Concat(slices.Sorted(maps.Keys(data)), slices.Sorted(maps.Keys(binary)))}
 }
 
 // line returns a key's text, without the byte order mark and line break that a file may have given it.
@@ -66,7 +72,8 @@ func (c *contents) line(key string) string {
 }
 
 func secretContents(s *corev1.Secret) *contents {
-	c := &contents{data: s.Data, isWebhooks: s.Labels[cluster.ManagedByLabel] == cluster.WebhookName}
+	c := newContents(s.Data, nil)
+	c.isWebhooks = s.Labels[cluster.ManagedByLabel] == cluster.WebhookName
 	c.loginChanged, _ = time.Parse(time.RFC3339, s.Annotations[cluster.LoginChangedAnnotation])
 	c.written = c.loginChanged
 	for _, write := range s.ManagedFields {
@@ -87,7 +94,6 @@ func newNamespace(ctx context.Context, a *auditor, name string) *namespace {
 		return object.Labels, nil
 	})
 	n.services = sync.OnceValues(func() (serviceIndex, error) { return a.listServices(ctx, name) })
-	n.listed = sync.OnceValue(n.serviceNames)
 	n.namesake = sync.OnceValue(func() *corev1.Service { return n.fetchNamesake(ctx) })
 	var sources memo[source, *contents]
 	n.read = func(s source) (*contents, error) {
@@ -134,7 +140,7 @@ func (n *namespace) fetch(ctx context.Context, s source) (*contents, error) {
 	for key, text := range object.Data {
 		data[key] = []byte(text)
 	}
-	return &contents{data: data, binary: object.BinaryData}, nil
+	return newContents(data, object.BinaryData), nil
 }
 
 func (n *namespace) fetchNamesake(ctx context.Context) *corev1.Service {

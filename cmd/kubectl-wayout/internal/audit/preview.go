@@ -84,7 +84,9 @@ func (n *namespace) plannedSecret(name string) *contents {
 	if len(data) == 0 {
 		return nil
 	}
-	return &contents{data: data, isWebhooks: true}
+	planned := newContents(data, nil)
+	planned.isWebhooks = true
+	return planned
 }
 
 func (n *namespace) emptyCompanion() *corev1.Secret {
@@ -106,14 +108,6 @@ func (n *namespace) configMapKeys(from inject.Source) (keys []string, known bool
 		}
 	}
 	return keys, true
-}
-
-// serviceNames returns the Services that the webhook would list, as far as the user can see them.
-func (n *namespace) serviceNames() (all []inject.Service) {
-	for _, service := range n.visibleServices("").byName {
-		all = append(all, inject.ServiceOf(service))
-	}
-	return all
 }
 
 // previewPod returns a pod as the webhook would make it anew, or nil if it would refuse, and what it would do.
@@ -158,7 +152,7 @@ func (n *namespace) inject(template *corev1.PodTemplateSpec) ([]inject.Omission,
 	if companion, err := n.read(secret(cluster.CompanionSecret)); err == nil && !companion.isWebhooks && !plan.Empty() {
 		return nil, fmt.Errorf("the Secret %s is someone else's", cluster.CompanionSecret)
 	}
-	around := inject.Surroundings{Namespace: n.name, Services: n.listed(), Read: n.configMapKeys}
+	around := inject.Surroundings{Namespace: n.name, Services: n.visibleServices("").listed, Read: n.configMapKeys}
 	result, err := plan.Apply(template, n.emptyCompanion(), around)
 	return result.Omissions, err
 }

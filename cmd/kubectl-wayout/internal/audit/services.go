@@ -13,6 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	reader "github.com/wayout/wayout/internal/cluster"
+	"github.com/wayout/wayout/internal/inject"
 	"github.com/wayout/wayout/internal/podnet"
 )
 
@@ -22,19 +23,24 @@ import (
 type serviceIndex struct {
 	byName    map[serviceName]*corev1.Service
 	byAddress map[string]*corev1.Service
+	listed    []inject.Service // as the webhook has them: sorted, which spares each pod the sorting
 }
 
 type serviceName struct{ namespace, name string }
 
 // listServices returns a namespace's Services, or all for "". After an error it has those that came.
 func (a *auditor) listServices(ctx context.Context, namespace string) (serviceIndex, error) {
-	index := serviceIndex{map[serviceName]*corev1.Service{}, map[string]*corev1.Service{}}
+	index := serviceIndex{byName: map[serviceName]*corev1.Service{}, byAddress: map[string]*corev1.Service{}}
 	err := eachItem(ctx, a.core.Services(namespace).List, "", func(service *corev1.Service) {
 		index.byName[serviceName{service.Namespace, service.Name}] = service
 		index.byAddress[service.Spec.ClusterIP] = service
 		for _, address := range service.Spec.ClusterIPs {
 			index.byAddress[address] = service
 		}
+		index.listed = append(index.listed, inject.ServiceOf(service))
+	})
+	slices.SortFunc(index.listed, func(a, b inject.Service) int {
+		return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
 	})
 	if err != nil {
 		return index, fmt.Errorf("listing Services: %w", err)
