@@ -114,7 +114,7 @@ func rewrite(path string, change func([]byte) []byte) error {
 	if data == nil {
 		return nil
 	}
-	if _, err := f.WriteAt(data, 0); err != nil {
+	if _, err := f.WriteAt(data, 0); err != nil || len(data) >= len(stored) {
 		return err
 	}
 	return f.Truncate(int64(len(data)))
