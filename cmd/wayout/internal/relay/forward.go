@@ -27,12 +27,17 @@ func (r *Relay) forward(
 	ctx context.Context, c *clientConn, req *http.Request, in *bufio.Reader, t http.RoundTripper,
 ) (again bool, _ error) {
 	left := &departure{Relay: r, delivery: delivery{client: c}, fetches: fetches(req)}
-	scope, body := r.scopeFor(ctx, c), newUpload(c, req)
-	ctx, traced := scope.ctx, scope.bodiless
-	isFTP := req.URL.Scheme == "ftp" // Its context, like an upload's, has others that must end with the request.
+	body := newUpload(c, req)
+	// Whatever ends one GET's scope a moment too late may end the next, which loses nothing. An ftp URL leaves contexts behind.
+	shared := left.fetches && req.URL.Scheme != "ftp"
+	if !shared {
+		c.scope = nil
+	}
+	scope := r.scopeFor(ctx, c, body)
+	ctx = scope.ctx
 	scope.start(left.check)
 	defer func() {
-		if scope.stop(); !again || !body.empty || isFTP {
+		if scope.stop(); !again || !shared {
 			scope.cancel()
 		}
 	}()
@@ -43,11 +48,10 @@ func (r *Relay) forward(
 	}()
 	defer body.stop()
 	if !body.empty {
-		traced = httptrace.WithClientTrace(ctx, body.trace())
 		defer context.AfterFunc(ctx, body.release)() // The transport waits for its write to fail.
 	}
 	last := req.Close
-	resp, err := roundTrip(traced, t, req, body)
+	resp, err := roundTrip(scope.traced, t, req, body)
 	body.invite.Do(func() {}) // It is too late for "100 Continue".
 	// A server that has accepted a request may still be reading it.
 	accepted, undelivered := err == nil && resp.StatusCode/100 == 2, !c.delivered.Load()
@@ -113,20 +117,20 @@ func (r *Relay) forward(
 	return again, nil
 }
 
-// A scope holds the contexts of a client's plain requests. Making them for each would be a tenth of its cost.
+// A scope holds the contexts of a plain request. A client's GETs share one, since making it is much of their cost.
 type scope struct {
 	*watch
-	parent   context.Context
-	bodiless context.Context // follows a request that has no body to its connection
+	parent context.Context
+	traced context.Context // follows the request to its connection
 }
 
 // scopeFor returns the scope for c's next request. Its parent does not list it, so that a
 // client that leaves between requests has nothing to undo; closing the client ends it.
-func (r *Relay) scopeFor(parent context.Context, c *clientConn) *scope {
+func (r *Relay) scopeFor(parent context.Context, c *clientConn, body *upload) *scope {
 	s := c.scope
 	if s == nil || s.parent != parent || s.ctx.Err() != nil {
 		s = &scope{watch: newWatch(inline.Allow(context.WithValue(context.WithoutCancel(parent), plainKey{}, true))), parent: parent}
-		s.bodiless = httptrace.WithClientTrace(s.ctx, newUpload(c, new(http.Request)).trace())
+		s.traced = httptrace.WithClientTrace(s.ctx, body.trace())
 		c.scope = s
 	}
 	if c.giveUp.Store(&s.cancel); r.running.Err() != nil {
