@@ -16,6 +16,7 @@ require (
 	github.com/wayout/wayout v0.0.0
 	github.com/vmware/govmomi v0.52.0
 	golang.org/x/sync v0.21.0
+	golang.org/x/sys v0.46.0
 	google.golang.org/grpc v1.80.0
 	k8s.io/api v0.35.8
 	k8s.io/apimachinery v0.35.8
@@ -79,7 +80,6 @@ require (
 	golang.org/x/crypto/x509roots/fallback v0.0.0-20261202032733-168022f7de66 // indirect
 	golang.org/x/net v0.56.0 // indirect
 	golang.org/x/oauth2 v0.34.0 // indirect
-	golang.org/x/sys v0.46.0 // indirect
 	golang.org/x/term v0.44.0 // indirect
 	golang.org/x/text v0.39.0 // indirect
 	golang.org/x/time v0.9.0 // indirect

@@ -3,6 +3,7 @@ package lab
 import (
 	"bufio"
 	"encoding/base64"
+	"flag"
 	"fmt"
 	"io"
 	"net"
@@ -11,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -18,28 +20,42 @@ import (
 	"github.com/wayout/wayout/internal/simnet"
 )
 
-// BenchmarkExecStartUp runs true alone and under exec by turns, so that a busy
-// machine slows both. added-ms/op is the difference.
+var earlierWayout = flag.String("earlier", "", "the `path` of an earlier wayout, for BenchmarkExecStartUp to compare with")
+
+// BenchmarkExecStartUp runs true alone and under exec by turns, so that a busy machine
+// slows both, and reports the CPU time of each. x-earlier is that of -earlier over ours.
 func BenchmarkExecStartUp(b *testing.B) {
-	wayout := Join(b).Wayout()
-	for name, env := range map[string][]string{
-		"no-proxy": {},
-		"relay":    {"https_proxy=" + Join(b).Get("SQUID"), "no_proxy=10.0.0.0/8,.svc"},
+	l := Join(b)
+	proxied := append(proxyVariables(l.Get("SQUID")), "no_proxy=10.0.0.0/8,.svc")
+	for _, row := range []struct {
+		name       string
+		env, flags []string
+	}{
+		{"no-proxy", []string{}, nil},
+		{"relay", proxied, nil},
+		{"trust", proxied, []string{"--trust", l.Path("bump-ca.crt")}},
 	} {
-		b.Run(name, func(b *testing.B) {
-			timed := func(argv ...string) time.Duration {
-				cmd, start := exec.Command(argv[0], argv[1:]...), time.Now()
-				cmd.Env = env
-				if err := cmd.Run(); err != nil {
-					b.Fatal(err)
-				}
-				return time.Since(start)
-			}
-			var added time.Duration
+		args := slices.Concat([]string{"exec"}, row.flags, []string{"--", "/bin/true"})
+		commands := map[string][]string{"true": {"/bin/true"}, "exec": append([]string{l.Wayout()}, args...)}
+		if *earlierWayout != "" {
+			commands["earlier"] = append([]string{*earlierWayout}, args...)
+		}
+		b.Run(row.name, func(b *testing.B) {
+			spent := map[string]time.Duration{}
 			for b.Loop() {
-				added += timed(wayout, "exec", "/bin/true") - timed("/bin/true")
+				for name, argv := range commands {
+					cmd := exec.Command(argv[0], argv[1:]...)
+					cmd.Env = row.env
+					Join(b).Check(cmd.Run())
+					spent[name] += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+				}
 			}
-			b.ReportMetric(added.Seconds()*1000/float64(b.N), "added-ms/op")
+			for name, cpu := range spent {
+				b.ReportMetric(cpu.Seconds()*1000/float64(b.N), name+"-ms")
+			}
+			if *earlierWayout != "" {
+				b.ReportMetric(spent["earlier"].Seconds()/spent["exec"].Seconds(), "x-earlier")
+			}
 		})
 	}
 }

@@ -248,7 +248,6 @@ func (l Lab) startSource() (addr string) {
 	listener, err := net.Listen("tcp", "192.0.2.2:0")
 	l.Check(err)
 	l.Cleanup(func() { listener.Close() })
-	zeros := make([]byte, 1<<24)
 	go func() {
 		for {
 			conn, err := listener.Accept()
@@ -257,16 +256,23 @@ func (l Lab) startSource() (addr string) {
 			}
 			go func() {
 				defer conn.Close()
-				for n := make([]byte, 1); ; {
-					if _, err := conn.Read(n); err != nil {
-						return
-					}
-					_, _ = conn.Write(zeros[:1<<n[0]]) // The next read reports a failure.
-				}
+				beSource(conn)
 			}()
 		}
 	}()
 	return listener.Addr().String()
+}
+
+var zeros [1 << 24]byte
+
+// beSource answers each byte n with 1<<n bytes.
+func beSource(conn net.Conn) {
+	for n := make([]byte, 1); ; {
+		if _, err := conn.Read(n); err != nil {
+			return
+		}
+		_, _ = conn.Write(zeros[:1<<n[0]]) // The next read reports a failure.
+	}
 }
 
 // draw takes 1<<n bytes from a source.
