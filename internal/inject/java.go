@@ -46,10 +46,17 @@ var (
 
 	javaRouteProperty = regexp.MustCompile(`-D(https?\.proxy(Host|Port)|http\.nonProxyHosts|socksProxy(Host|Port))=`)
 	javaTrustProperty = regexp.MustCompile(`-Djavax\.net\.ssl\.trustStore=`)
-	signOfJava        = regexp.MustCompile(`(?i)java|jdk|jre|jvm|temurin|corretto|\.jar\b`)
+	signOfJar         = regexp.MustCompile(`\.jar\b`)
 	signOfJava8       = regexp.MustCompile(`(?i)(java|jdk|jre|temurin|corretto)[-:]?(1\.)?8(\D|$)`)
 	signOfLaterJava   = regexp.MustCompile(`(?i)(java|jdk|jre|temurin|corretto)[-:]?[1-9]\d(\D|$)`)
 )
+
+// speaksOfJava is asked of every variable's name, for which one expression would be slow.
+func speaksOfJava(text string) bool {
+	text = strings.ToLower(text)
+	has := func(word string) bool { return strings.Contains(text, word) }
+	return slices.ContainsFunc([]string{"java", "jdk", "jre", "jvm", "temurin", "corretto"}, has) || has(".jar") && signOfJar.MatchString(text)
+}
 
 // javaOptions are the planned options, escaped for the kubelet.
 type javaOptions struct {

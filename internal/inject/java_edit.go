@@ -215,8 +215,8 @@ func (e *editor) omitJava(c *corev1.Container, o Omission) {
 
 // showsJava reports whether a container's image, command or variables speak of Java.
 func showsJava(c *corev1.Container) bool {
-	return slices.ContainsFunc(slices.Concat([]string{c.Image}, c.Command, c.Args), signOfJava.MatchString) ||
-		slices.ContainsFunc(c.Env, func(v corev1.EnvVar) bool { return !isInjectedJavaVariable(v) && signOfJava.MatchString(v.Name) })
+	return slices.ContainsFunc(slices.Concat([]string{c.Image}, c.Command, c.Args), speaksOfJava) ||
+		slices.ContainsFunc(c.Env, func(v corev1.EnvVar) bool { return !isInjectedJavaVariable(v) && speaksOfJava(v.Name) })
 }
 
 // setsJavaProperty reports whether a container's command or variables have such an option.

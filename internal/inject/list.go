@@ -99,17 +99,6 @@ var (
 	wgetWithoutProxy = regexp.MustCompile(`-Y ?off|--proxy[= ]off|--no-proxy`)
 )
 
-// A Service is one that pods may call by a short name.
-type Service struct {
-	Namespace, Name string
-	Headless        bool // its pods have names under its own
-}
-
-// ServiceOf returns what injection reads of a Service.
-func ServiceOf(s *corev1.Service) Service {
-	return Service{Namespace: s.Namespace, Name: s.Name, Headless: s.Spec.ClusterIP == corev1.ClusterIPNone}
-}
-
 // podNames are what one pod must reach directly, and the plan cannot know.
 type podNames struct {
 	env       []corev1.EnvVar // the fields that the kubelet fills in
@@ -162,27 +151,14 @@ func (e *editor) findNames(pod *corev1.PodTemplateSpec, around Surroundings) {
 
 // addServices lists each Service as its namespace's pods may name it.
 func (e *editor) addServices(around Surroundings) {
-	var near, far []Service
-	for _, s := range around.Services {
-		s.Namespace = cmp.Or(s.Namespace, around.Namespace)
-		switch {
-		case !podnet.IsName(s.Name), s.Namespace != "" && !podnet.IsName(s.Namespace): // no cluster would take it
-		case s.Namespace == around.Namespace:
-			near = append(near, s)
-		case !e.HasRelay(): // which finds the others itself
-			far = append(far, s)
-		}
-	}
-	byName := func(a, b Service) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-	}
-	slices.SortFunc(near, byName)
-	slices.SortFunc(far, byName)
 	room := MaxServiceBytes
 	if e.HasRelay() {
 		room /= 16
 	}
-	for _, s := range slices.Compact(slices.Concat(near, far)) {
+	for s := range around.nearestServices(!e.HasRelay()) { // a relay finds the others itself
+		if !podnet.IsName(s.Name) || s.Namespace != "" && !podnet.IsName(s.Namespace) {
+			continue // no cluster would take it
+		}
 		var names []string
 		if s.Namespace == around.Namespace {
 			names = append(names, s.Name)

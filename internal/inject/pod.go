@@ -14,7 +14,7 @@ import (
 // Surroundings are what is known of the place where a pod will run. All may be unknown.
 type Surroundings struct {
 	Namespace string
-	Services  []Service // of any namespace; one that names none is in the pod's
+	Services  []Service // of any namespace, best in the order of [CompareServices]; one that names none is in the pod's
 
 	// Read gives the variables of envFrom, which then count as a container's own.
 	Read KeyReader

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
@@ -34,9 +33,7 @@ func NewServiceWatcher(client corev1client.ServicesGetter, namespace string, onE
 		list:      func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) { return api.List(ctx, o) },
 		watch:     api.Watch,
 		summarize: func(o runtime.Object) inject.Service { return inject.ServiceOf(o.(*corev1.Service)) },
-		compare: func(a, b inject.Service) int {
-			return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-		},
+		compare:   inject.CompareServices,
 	}}
 }
 
@@ -46,7 +43,7 @@ func (w *ServiceWatcher) Start(ctx context.Context) error {
 	return nil
 }
 
-// Services returns the Services last seen, in a fixed order. The caller must not change the slice.
+// Services returns the Services last seen, in the order of [inject.CompareServices]. The caller must not change the slice.
 func (w *ServiceWatcher) Services() []inject.Service {
 	services, _ := w.services.values()
 	return services

@@ -87,12 +87,12 @@ func Inject(files []File, plan *engine.Plan, options Options) (Result, error) {
 	companions := in.assignCompanions(options.SecretName)
 
 	result := Result{Passed: in.passed, omissionIndex: map[engine.Omission]int{}}
-	keys := revisionKeys{}
+	keys, services := revisionKeys{}, in.knownServices()
 	for _, w := range in.workloads {
 		if w.plan == nil {
 			continue
 		}
-		if err := result.injectWorkload(w, keys, in.surroundings(w)); err != nil {
+		if err := result.injectWorkload(w, keys, in.surroundings(w, services)); err != nil {
 			return Result{}, w.fault(err)
 		}
 	}
@@ -128,11 +128,11 @@ func (r *Result) injectWorkload(w *workload, keys revisionKeys, around engine.Su
 	if len(injection.Patch) == 0 {
 		return nil
 	}
-	template, err := applyPatch(w.template, injection.Patch)
+	spec, err := json.Marshal(injection.Spec)
 	if err != nil {
 		return err
 	}
-	w.setTemplate(template)
+	w.secrets = secretsIn(spec)
 	for _, operation := range injection.Patch {
 		w.patch(operation.Op, w.templatePath+operation.Path, operation.Value)
 	}

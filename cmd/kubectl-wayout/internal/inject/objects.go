@@ -132,8 +132,7 @@ func (o *object) fault(err error) error {
 type workload struct {
 	*object
 	templatePath string
-	template     []byte         // JSON
-	secrets      []string       // those that template refers to, in order
+	secrets      []string       // those that the template refers to, in order
 	pod          *podinject.Pod // the template before it is injected
 
 	plan      *engine.Plan // in the form that suits the pod; nil if it is left alone
@@ -144,14 +143,13 @@ type workload struct {
 // secretReference matches a volume, a variable or an entry of envFrom that names a Secret.
 var secretReference = regexp.MustCompile(`(?:"secretName"|"secret(?:Ref|KeyRef)":\{[^{}]*"name"):"([^"]+)"`)
 
-// setTemplate takes compact JSON.
-func (w *workload) setTemplate(template []byte) {
-	var secrets []string
+// secretsIn returns the Secrets that a template refers to, in order. It takes compact JSON.
+func secretsIn(template []byte) (secrets []string) {
 	for _, match := range secretReference.FindAllSubmatch(template, -1) {
 		secrets = append(secrets, string(match[1]))
 	}
 	slices.Sort(secrets)
-	w.template, w.secrets = template, slices.Compact(secrets)
+	return slices.Compact(secrets)
 }
 
 func (w *workload) refersTo(secret string) bool { return slices.Contains(w.secrets, secret) }
@@ -234,13 +232,11 @@ func (in *inventory) add(o *object, node *yaml.Node, kind schema.GroupKind) erro
 	if err != nil {
 		return o.fault(err)
 	}
-	pod, err := podinject.Read(encoded)
+	pod, err := podinject.Measure(encoded).Read()
 	if err != nil {
 		return o.fault(err)
 	}
-	w := &workload{object: o, templatePath: templatePath, pod: pod}
-	w.setTemplate(encoded)
-	in.workloads = append(in.workloads, w)
+	in.workloads = append(in.workloads, &workload{object: o, templatePath: templatePath, secrets: secretsIn(encoded), pod: pod})
 	return nil
 }
 

@@ -58,18 +58,34 @@ func (in *inventory) refusesRelay(namespace string) bool {
 	return slices.Contains(in.options.NoRelay, namespace)
 }
 
-func (in *inventory) surroundings(w *workload) engine.Surroundings {
-	services := slices.Concat(in.services, in.options.Services)
-	if w.namespace == "" {
-		// The pod may turn out to be beside any Service. A relay finds the cluster's by itself.
-		maybeNear := services
-		if w.plan.HasRelay() {
-			maybeNear = in.services
-		}
+// knownServices are those of the stream and the cluster, sorted once for all workloads.
+type knownServices struct {
+	placed []engine.Service
+
+	// A pod whose namespace is not known may turn out to be beside any Service. A relay finds the cluster's by itself.
+	forRelay, forVariables []engine.Service
+}
+
+func (in *inventory) knownServices() knownServices {
+	all := slices.Concat(in.services, in.options.Services)
+	with := func(maybeNear []engine.Service) []engine.Service {
+		services := slices.Clone(all)
 		for _, s := range maybeNear {
 			s.Namespace = ""
 			services = append(services, s)
 		}
+		slices.SortFunc(services, engine.CompareServices)
+		return slices.Compact(services)
+	}
+	return knownServices{placed: with(nil), forRelay: with(in.services), forVariables: with(all)}
+}
+
+func (in *inventory) surroundings(w *workload, known knownServices) engine.Surroundings {
+	services := known.placed
+	if w.namespace == "" && w.plan.HasRelay() {
+		services = known.forRelay
+	} else if w.namespace == "" {
+		services = known.forVariables
 	}
 	return engine.Surroundings{Namespace: w.namespace, Services: services, Read: in.reader(w.namespace)}
 }

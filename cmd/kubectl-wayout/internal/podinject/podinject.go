@@ -22,6 +22,9 @@ type Result struct {
 	// Patch is relative to the template. It is empty if nothing changes.
 	Patch Patch
 
+	// Spec is what this build knows of the pod's spec after the patch. It is nil if the pod is left alone.
+	Spec *corev1.PodSpec
+
 	// Secret is the companion as it should now be. It is nil if the pod opted
 	// out or was skipped.
 	Secret *corev1.Secret
@@ -50,18 +53,17 @@ type Pod struct {
 	OptedOut bool `json:"-"` // nothing else is then read
 }
 
-// Read reads the JSON of a Pod or of a pod template.
-func Read(template []byte) (*Pod, error) {
-	size := Measure(template)
-	if size.optedOut {
+// Read decodes the pod that was measured.
+func (o Outline) Read() (*Pod, error) {
+	if o.optedOut {
 		return &Pod{OptedOut: true}, nil
 	}
-	if err := size.check(); err != nil {
+	if err := o.check(); err != nil {
 		return nil, fmt.Errorf("reading the pod template: %w", err)
 	}
 	var p Pod
 	// Unlike encoding/json, and like the API server, this minds the case of keys.
-	if err := json.Unmarshal(template, &p); err != nil {
+	if err := json.Unmarshal(o.template, &p); err != nil {
 		return nil, fmt.Errorf("reading the pod template: %w", err)
 	}
 	if len(p.Spec.Containers) == 0 {
@@ -127,7 +129,7 @@ func (p *Pod) Inject(plan *inject.Plan, companion *corev1.Secret, around inject.
 	if err := patch.check(); err != nil {
 		return Result{}, fmt.Errorf("injecting the pod template: %w", err)
 	}
-	return Result{patch, result.Secret, result.Defaults, result.Omissions, after.Annotations[inject.RevisionAnnotation]}, nil
+	return Result{patch, &after.Spec, result.Secret, result.Defaults, result.Omissions, after.Annotations[inject.RevisionAnnotation]}, nil
 }
 
 // metadata is the part of a pod's metadata that injection reads.

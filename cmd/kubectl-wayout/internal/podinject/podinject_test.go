@@ -151,7 +151,7 @@ func BenchmarkInject(b *testing.B) {
 }
 
 func injectInto(template []byte, plan *inject.Plan) (Result, error) {
-	pod, err := Read(template)
+	pod, err := Measure(template).Read()
 	if err != nil {
 		return Result{}, err
 	}

@@ -14,17 +14,18 @@ import (
 // maxValues is room for some 30,000 variables.
 const maxValues = 100_000
 
-// A Size tells what a pod will take to decode, which its length does not: three
+// An Outline tells what a pod will take to decode, which its length does not: three
 // bytes of JSON can stand for a struct of 400.
-type Size struct {
+type Outline struct {
 	Values     int // fields and items of lists, apart from managedFields
 	Containers int
 
+	template []byte
 	optedOut bool // which must work for a pod of any size
 }
 
-// Measure returns the size of a pod's JSON, and takes no more memory than that has.
-func Measure(template []byte) Size {
+// Measure returns the outline of the JSON of a Pod or of a pod template, and takes no more memory than that has.
+func Measure(template []byte) Outline {
 	var outline struct {
 		Metadata struct {
 			ManagedFields json.RawMessage `json:"managedFields"`
@@ -38,20 +39,21 @@ func Measure(template []byte) Size {
 		} `json:"spec"`
 	}
 	_ = kubejson.Unmarshal(template, &outline) // Read reports what is malformed
-	return Size{
+	return Outline{
 		Values:     countValues(template) - countValues(outline.Metadata.ManagedFields),
 		Containers: len(outline.Spec.Containers) + len(outline.Spec.InitContainers),
+		template:   template,
 		optedOut:   outline.Metadata.Labels.Inject == cluster.Disabled,
 	}
 }
 
 // check refuses a pod that is too large to decode. [inject.Plan.Apply] has the other limits.
-func (s Size) check() error {
-	if s.Values <= maxValues {
+func (o Outline) check() error {
+	if o.Values <= maxValues {
 		return nil
 	}
-	return TooLargeError{cmp.Or(inject.CheckContainers(s.Containers),
-		fmt.Errorf("it has %d fields and items of lists, and the limit is %d", s.Values, maxValues))}
+	return TooLargeError{cmp.Or(inject.CheckContainers(o.Containers),
+		fmt.Errorf("it has %d fields and items of lists, and the limit is %d", o.Values, maxValues))}
 }
 
 // A TooLargeError says which limit kept a pod from being read.

@@ -75,7 +75,7 @@ func (w *Webhook) admit(ctx context.Context, request *request) verdict {
 		return malformed("the review has no valid namespace")
 	}
 	current := w.snapshots.current()
-	pod, err := podinject.Read(request.Object.Raw)
+	pod, err := request.pod.Read()
 	tooLarge, isTooLarge := errors.AsType[podinject.TooLargeError](err)
 	if isTooLarge {
 		pod = new(podinject.Pod) // it is refused only if there is something to give it

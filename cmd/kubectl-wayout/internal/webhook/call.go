@@ -9,6 +9,7 @@ import (
 	"mime"
 	"net/http"
 	"os"
+	"strconv"
 	"time"
 )
 
@@ -97,7 +98,8 @@ func (c *call) read(ctx context.Context) ([]byte, error) {
 func (c *call) write(answer *bytes.Buffer) {
 	c.hold(answer, http.NewResponseController(c.rw).SetWriteDeadline)
 	c.rw.Header().Set("Content-Type", "application/json")
-	_, _ = answer.WriteTo(c.rw) // the API server reports an answer that it does not get
+	c.rw.Header().Set("Content-Length", strconv.Itoa(answer.Len())) // chunks would take more writes
+	_, _ = answer.WriteTo(c.rw)                                     // the API server reports an answer that it does not get
 }
 
 // fail answers with an error, and drops the connection with whatever is unread.

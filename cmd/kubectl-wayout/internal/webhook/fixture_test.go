@@ -37,19 +37,19 @@ const (
 
 var testCA = wayouttest.NewCA("proxy").PEM
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func compile(t *testing.T, proxyURL string, ca []byte) *cluster.Settings {
+func compile(t testing.TB, proxyURL string, ca []byte) *cluster.Settings {
 	t.Helper()
 	return settingsOf(t, proxy.Config{HTTPSProxy: proxyURL, TrustedCA: ca})
 }
 
-func settingsOf(t *testing.T, config proxy.Config) *cluster.Settings {
+func settingsOf(t testing.TB, config proxy.Config) *cluster.Settings {
 	t.Helper()
 	rules, err := config.Compile()
 	check(t, err)
@@ -85,7 +85,7 @@ func (fakeCertificate) GetCertificate(*tls.ClientHelloInfo) (*tls.Certificate, e
 // A replica is a Webhook on fakes.
 type replica struct {
 	*Webhook
-	t        *testing.T
+	t        testing.TB
 	settings *fakeSettings
 }
 
@@ -94,7 +94,7 @@ func newReplica(t *testing.T, store *fakeStore, settings *cluster.Settings) repl
 	return replicaWith(t, store, settings, "")
 }
 
-func replicaWith(t *testing.T, store *fakeStore, settings *cluster.Settings, relayImage string) replica {
+func replicaWith(t testing.TB, store *fakeStore, settings *cluster.Settings, relayImage string) replica {
 	var log bytes.Buffer
 	t.Cleanup(func() {
 		if strings.Contains(log.String(), "-password") {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
@@ -47,6 +48,7 @@ type request struct {
 	Object      runtime.RawExtension    `json:"object"`
 	DryRun      bool                    `json:"dryRun"`
 
+	pod     podinject.Outline // of Object
 	arrived time.Time
 }
 
@@ -81,9 +83,10 @@ func (w *Webhook) answer(ctx context.Context, c *call) (answer *bytes.Buffer, re
 		return nil, outcomeMalformed, err
 	}
 	arrived := time.Now()
-	waitErr := w.laneFor(body).run(ctx, c.peer, func() {
+	parse := sync.OnceValues(func() (*request, error) { return parseReview(body) })
+	waitErr := w.laneFor(len(body), parse).run(ctx, c.peer, func() {
 		c.release() // the lane bounds it now
-		answer, result, err = w.decide(ctx, body, arrived)
+		answer, result, err = w.decide(ctx, parse, arrived)
 	})
 	if waitErr != nil || errors.Is(ctx.Err(), context.Canceled) {
 		return nil, outcomeFailed, errBusy
@@ -91,26 +94,26 @@ func (w *Webhook) answer(ctx context.Context, c *call) (answer *bytes.Buffer, re
 	return answer, result, err
 }
 
-// laneFor chooses by what a review can cost.
-func (w *Webhook) laneFor(body []byte) *lane {
-	if len(body) >= ordinaryLength {
+// laneFor chooses by what a review can cost. A long one is not parsed before its turn.
+func (w *Webhook) laneFor(length int, parse func() (*request, error)) *lane {
+	if length >= ordinaryLength {
 		return w.large
 	}
-	request, err := parseReview(body)
+	request, err := parse()
 	current := w.snapshots.current()
 	if err != nil || current == nil {
 		return w.ordinary
 	}
 	services, _ := w.store.watchedServices()
 	perContainer := current.plan.ContainerSize() + serviceCopies*min(len(services)*usualServiceSize, inject.MaxServiceBytes)
-	if size := podinject.Measure(request.Object.Raw); size.Values > ordinaryValues || size.Containers*perContainer > ordinaryPatch {
+	if request.pod.Values > ordinaryValues || request.pod.Containers*perContainer > ordinaryPatch {
 		return w.large
 	}
 	return w.ordinary
 }
 
-func (w *Webhook) decide(ctx context.Context, body []byte, arrived time.Time) (*bytes.Buffer, outcome, error) {
-	request, err := parseReview(body)
+func (w *Webhook) decide(ctx context.Context, parse func() (*request, error), arrived time.Time) (*bytes.Buffer, outcome, error) {
+	request, err := parse()
 	if err != nil {
 		return nil, outcomeMalformed, err
 	}
@@ -138,6 +141,7 @@ func parseReview(body []byte) (*request, error) {
 	case review.Request == nil || review.Request.UID == "" || review.Request.Operation == "":
 		return nil, badRequest("the review has no request with a uid and an operation")
 	}
+	review.Request.pod = podinject.Measure(review.Request.Object.Raw)
 	return review.Request, nil
 }
 

@@ -22,13 +22,9 @@ const (
 )
 
 // nearServices returns the watched Services of one namespace.
-func (w *Webhook) nearServices(namespace string) (near []inject.Service) {
+func (w *Webhook) nearServices(namespace string) []inject.Service {
 	all, _ := w.store.watchedServices()
-	for _, s := range all {
-		if s.Namespace == namespace {
-			near = append(near, s)
-		}
-	}
+	_, near, _ := inject.CutServices(all, namespace)
 	return near
 }
 
@@ -48,7 +44,11 @@ func (w *Webhook) allServices(ctx context.Context, request *request, owner types
 		w.log.Warn("the newest Services could not be read", "namespace", request.Namespace, "error", message(err))
 		return all
 	}
-	return append(slices.DeleteFunc(slices.Clone(all), func(s inject.Service) bool { return s.Namespace == request.Namespace }), near...)
+	before, watched, after := inject.CutServices(all, request.Namespace)
+	if slices.Equal(watched, near) {
+		return all
+	}
+	return slices.Concat(before, near, after)
 }
 
 // firstSeen returns when the first review of an owner's pod arrived.

@@ -134,8 +134,10 @@ func (s *fakeStore) namespace(name string) metav1.Object {
 }
 
 func (s *fakeStore) watchedSecret(id secretID) metav1.Object {
-	if secret := s.secret(id); secret != nil && isOurs(secret) {
-		return secret
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if secret := s.secrets[id]; secret != nil && isOurs(secret) {
+		return secret.ObjectMeta.DeepCopy()
 	}
 	return nil
 }

@@ -28,7 +28,7 @@ type watcher interface {
 	watchedNamespace(name string) metav1.Object
 	watchedSecret(secretID) metav1.Object
 
-	// watchedServices returns those of all namespaces, and false until they have been listed.
+	// watchedServices returns those of all namespaces in the order of [inject.CompareServices], and false until they have been listed.
 	watchedServices() ([]inject.Service, bool)
 }
 
