@@ -2,6 +2,7 @@ package inject_test
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"runtime"
@@ -9,8 +10,10 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 
 	"github.com/wayout/wayout/kube/operand"
 	"github.com/wayout/wayout/proxy"
@@ -70,6 +73,59 @@ func BenchmarkInject(b *testing.B) {
 			})
 		}
 	}
+}
+
+// BenchmarkInjectSizes injects a template in both of its forms. Its ratios are to a JSON round trip of the injected template.
+func BenchmarkInjectSizes(b *testing.B) {
+	rules, companion := rulesWith(b, injectCA), plainInjectCall().companion
+	for _, size := range []struct{ containers, variables, services int }{
+		{1, 5, 0}, {20, 5, 0}, {200, 5, 0}, {1, 500, 0}, {1, 5000, 0}, {1, 5, 500}, {1, 5, 5000},
+	} {
+		var fresh corev1.PodTemplateSpec
+		for i := range size.containers {
+			c := corev1.Container{Name: fmt.Sprint("app-", i), Image: "shop:1"}
+			for j := range size.variables {
+				c.Env = append(c.Env, corev1.EnvVar{Name: fmt.Sprint("SETTING_", j), Value: "some-value"})
+			}
+			fresh.Spec.Containers = append(fresh.Spec.Containers, c)
+		}
+		options := costOptions["relay"]
+		options.Services = make([]corev1.Service, size.services)
+		for i := range options.Services {
+			options.Services[i].Name = fmt.Sprint("api-", i)
+		}
+		b.Run(fmt.Sprintf("containers=%d,variables=%d,services=%d", size.containers, size.variables, size.services), func(b *testing.B) {
+			var typed, configured, roundTrip time.Duration
+			timed := func(total *time.Duration, f func() error) {
+				began := time.Now()
+				if err := f(); err != nil {
+					b.Fatal(err)
+				}
+				*total += time.Since(began)
+			}
+			for b.Loop() {
+				template, configuration := fresh.DeepCopy(), corev1ac.PodTemplateSpec()
+				timed(new(time.Duration), func() error { return byJSON(template, configuration) })
+				timed(&typed, func() error { _, err := operand.Inject(template, companion, rules, options); return err })
+				timed(&configured, func() error {
+					_, err := operand.InjectConfiguration(configuration, companion, rules, options)
+					return err
+				})
+				timed(&roundTrip, func() error { return byJSON(template, new(corev1.PodTemplateSpec)) })
+			}
+			b.ReportMetric(float64(typed.Nanoseconds())/float64(b.N), "ns/op")
+			b.ReportMetric(float64(typed)/float64(roundTrip), "ratio")
+			b.ReportMetric(float64(configured)/float64(roundTrip), "ratio-configuration")
+		})
+	}
+}
+
+func byJSON(from, to any) error {
+	text, err := json.Marshal(from)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(text, to)
 }
 
 // allocatedBy returns the least bytes that f allocates, in some calls.

@@ -211,11 +211,15 @@ func (r hookRig) client() *http.Client {
 
 // review asks this very replica about a new pod.
 func (p hookReplica) review(client *http.Client, namespace string) (*admissionv1.AdmissionResponse, error) {
+	return p.reviewObject(client, namespace, runtime.RawExtension{Object: hookPod()})
+}
+
+func (p hookReplica) reviewObject(client *http.Client, namespace string, pod runtime.RawExtension) (*admissionv1.AdmissionResponse, error) {
 	body, err := json.Marshal(admissionv1.AdmissionReview{
 		TypeMeta: metav1.TypeMeta{APIVersion: "admission.k8s.io/v1", Kind: "AdmissionReview"},
 		Request: &admissionv1.AdmissionRequest{
 			UID: "1", Operation: admissionv1.Create, Kind: metav1.GroupVersionKind{Version: "v1", Kind: "Pod"},
-			Namespace: namespace, Object: runtime.RawExtension{Object: hookPod()},
+			Namespace: namespace, Object: pod,
 		},
 	})
 	if err != nil {

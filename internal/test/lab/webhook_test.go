@@ -8,7 +8,6 @@ import (
 	"sync"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/prometheus/common/expfmt"
@@ -555,32 +554,4 @@ func TestWebhookMemoryDoesNotGrowWithNamespaces(t *testing.T) {
 	if size > 40<<10 {
 		t.Error("that is over 40 MiB")
 	}
-}
-
-// BenchmarkWebhook creates pods by turns in a namespace that opted in and in
-// one that did not, and reports the median times.
-func BenchmarkWebhook(b *testing.B) {
-	r := installHook(b, hookSettings(b))
-	r.start().register()
-	with, without := r.namespace(true), r.namespace(false)
-	r.checkStartable(r.create(with, hookPod()))
-	b.Logf("the companion has %d KB", r.companion(with).Size()/1000)
-
-	times := map[string][]time.Duration{}
-	for b.Loop() {
-		for _, namespace := range []string{with, without} {
-			began := time.Now()
-			r.create(namespace, hookPod())
-			times[namespace] = append(times[namespace], time.Since(began))
-		}
-	}
-	median := func(namespace string) float64 {
-		slices.Sort(times[namespace])
-		return times[namespace][len(times[namespace])/2].Seconds() * 1000
-	}
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(median(with), "ms-with")
-	b.ReportMetric(median(without), "ms-without")
-	b.ReportMetric(median(with)-median(without), "ms-added")
-	b.ReportMetric(median(with)/median(without), "ratio")
 }
