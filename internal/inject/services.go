@@ -41,7 +41,8 @@ func CutServices(sorted []Service, namespace string) (before, within, after []Se
 func (s Surroundings) nearestServices(others bool) iter.Seq[Service] {
 	all := s.Services
 	if !slices.IsSortedFunc(all, CompareServices) {
-		all = slices.SortedFunc(slices.Values(all), CompareServices)
+		all = slices.Clone(all)
+		slices.SortFunc(all, CompareServices)
 	}
 	_, unplaced, placed := CutServices(all, "")
 	before, near, after := CutServices(placed, s.Namespace)

@@ -220,8 +220,9 @@ func Inject(template *corev1.PodTemplateSpec, companion *corev1.Secret, rules *p
 	if companion != nil {
 		around.Namespace = companion.Namespace
 	}
+	around.Services = make([]inject.Service, len(options.Services))
 	for i := range options.Services {
-		around.Services = append(around.Services, inject.ServiceOf(&options.Services[i]))
+		around.Services[i] = inject.ServiceOf(&options.Services[i])
 	}
 	result, err := plan.Apply(template, companion, around)
 	if err != nil {

@@ -11,7 +11,6 @@ import (
 	"slices"
 
 	"go.yaml.in/yaml/v3"
-	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	kubejson "k8s.io/apimachinery/pkg/util/json"
 	kubeyaml "sigs.k8s.io/yaml"
 
@@ -102,18 +101,20 @@ func (d *document) parse() (*yaml.Node, error) {
 	return root, nil
 }
 
-// toJSON reads a text in the document's format as kubectl does. For YAML that
+// fields reads a text in the document's format as kubectl does. For YAML that
 // is version 1.1, in which yes is a boolean and 0755 is octal.
-func (d *document) toJSON(text []byte) ([]byte, error) {
-	if d.isJSON {
-		return text, nil
+func (d *document) fields(text []byte) (fields map[string]any, err error) {
+	if !d.isJSON {
+		text, err = kubeyaml.YAMLToJSON(text)
 	}
-	converted, err := kubeyaml.YAMLToJSON(text)
 	if err != nil { // it may quote the text
 		return nil, errors.New("it cannot be turned into JSON: look for a key that is not text, such as an unfilled {{ template }}, " +
 			"a wrong tag or merge key, or too many aliases")
 	}
-	return converted, nil
+	if kubejson.Unmarshal(text, &fields) != nil {
+		return nil, errors.New("it has a number that is out of range")
+	}
+	return fields, nil
 }
 
 // render returns the document's text with its changes.
@@ -140,11 +141,7 @@ func (d *document) render() ([]byte, error) {
 // keys. It reads the result back, and refuses one that kubectl would not take
 // for the patched object.
 func (d *document) patchedBody() ([]byte, error) {
-	old, err := d.toJSON(d.source())
-	if err != nil {
-		return nil, err
-	}
-	want, err := applyPatch(old, d.patch)
+	want, err := d.fields(d.source())
 	if err != nil {
 		return nil, err
 	}
@@ -154,7 +151,15 @@ func (d *document) patchedBody() ([]byte, error) {
 	}
 	compact := hasCompactLists(root)
 	for _, operation := range d.patch {
-		if err := (tree{root}).apply(operation); err != nil {
+		value, err := json.Marshal(operation.Value)
+		if err != nil {
+			return nil, err
+		}
+		steps := stepsOf(operation.Path)
+		if _, err := patchValue(want, operation.Op, steps, value); err != nil {
+			return nil, err
+		}
+		if err := (tree{root}).apply(operation.Op, steps, value); err != nil {
 			return nil, err
 		}
 	}
@@ -169,7 +174,7 @@ func (d *document) patchedBody() ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		if got, err := d.toJSON(text); err == nil && sameJSON(got, want) {
+		if got, err := d.fields(text); err == nil && reflect.DeepEqual(got, want) {
 			return text, nil
 		}
 	}
@@ -178,20 +183,3 @@ func (d *document) patchedBody() ([]byte, error) {
 
 var errAmbiguous = errors.New("it cannot be changed without changing its meaning; " +
 	"put each merge key (<<) first in its mapping, and give each anchor its own name")
-
-func applyPatch(object []byte, patch podinject.Patch) ([]byte, error) {
-	text, err := json.Marshal(patch)
-	if err != nil {
-		return nil, err
-	}
-	decoded, err := jsonpatch.DecodePatch(text)
-	if err != nil {
-		return nil, err
-	}
-	return decoded.Apply(object)
-}
-
-func sameJSON(a, b []byte) bool {
-	var x, y any
-	return kubejson.Unmarshal(a, &x) == nil && kubejson.Unmarshal(b, &y) == nil && reflect.DeepEqual(x, y)
-}

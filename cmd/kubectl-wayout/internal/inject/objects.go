@@ -15,7 +15,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	kubejson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/podinject"
 	engine "github.com/wayout/wayout/internal/inject"
@@ -172,7 +171,7 @@ func (in *inventory) addDocument(d *document) error {
 		return nil
 	}
 
-	fields, err := d.fields()
+	fields, err := d.fields(d.source())
 	switch {
 	case err != nil && (kind == configMapKind || kind == serviceKind || kind == namespaceKind):
 		return nil // it is never changed, so it passes through unread
@@ -180,19 +179,6 @@ func (in *inventory) addDocument(d *document) error {
 		return d.fault(0, err)
 	}
 	return in.add(&object{Unstructured: unstructured.Unstructured{Object: fields}, document: d}, root, kind)
-}
-
-// fields returns the document as kubectl reads it.
-func (d *document) fields() (map[string]any, error) {
-	converted, err := d.toJSON(d.source())
-	if err != nil {
-		return nil, err
-	}
-	var fields map[string]any
-	if kubejson.Unmarshal(converted, &fields) != nil {
-		return nil, errors.New("it has a number that is out of range")
-	}
-	return fields, nil
 }
 
 // add adds an object, whose syntax is node, or else the items of a list.

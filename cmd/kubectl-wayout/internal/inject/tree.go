@@ -15,21 +15,19 @@ import (
 // its own before it is changed.
 type tree struct{ root *yaml.Node }
 
-var pointerUnescaper = strings.NewReplacer("~1", "/", "~0", "~")
-
-func (t tree) apply(operation podinject.Operation) error {
-	steps := strings.Split(operation.Path, "/")[1:]
+// apply carries out one operation, whose value is the JSON in text.
+func (t tree) apply(op string, steps []string, text []byte) error {
 	parent := t.root
 	for _, step := range steps[:len(steps)-1] {
-		i := find(parent, pointerUnescaper.Replace(step))
+		i := find(parent, step)
 		if i < 0 {
 			return errAmbiguous
 		}
 		parent = parent.Content[i]
 		t.unshare(parent)
 	}
-	last := pointerUnescaper.Replace(steps[len(steps)-1])
-	value, err := newNode(operation.Value)
+	last := steps[len(steps)-1]
+	value, err := parseJSON(text)
 	if err != nil {
 		return err
 	}
@@ -37,7 +35,7 @@ func (t tree) apply(operation podinject.Operation) error {
 		parent.Style &^= yaml.FlowStyle // "{}" is no wish for one long line
 	}
 
-	if parent.Kind == yaml.SequenceNode && operation.Op == podinject.Add {
+	if parent.Kind == yaml.SequenceNode && op == podinject.Add {
 		i, err := strconv.Atoi(last)
 		if err != nil || i > len(parent.Content) {
 			return errAmbiguous
@@ -47,7 +45,7 @@ func (t tree) apply(operation podinject.Operation) error {
 	}
 	i := find(parent, last)
 	switch {
-	case i < 0 && operation.Op == podinject.Add:
+	case i < 0 && op == podinject.Add:
 		parent.Content = append(parent.Content, stringNode(last), value)
 		return nil
 	case i < 0:
@@ -56,7 +54,7 @@ func (t tree) apply(operation podinject.Operation) error {
 	old := parent.Content[i]
 	walk(old, t.unshare)
 	switch {
-	case operation.Op != podinject.Remove:
+	case op != podinject.Remove:
 		parent.Content[i] = value
 		keepComments(parent, i, old)
 	case parent.Kind == yaml.MappingNode:
