@@ -11,13 +11,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/wayout/wayout/internal/inject"
+	"github.com/wayout/wayout/wayouttest"
 )
 
 // BenchmarkReview answers a review, and by turns decodes that review and its pod and encodes
 // the answer, which any webhook must do. It reports the ratio of the two times.
 func BenchmarkReview(b *testing.B) {
-	for _, size := range []struct{ containers, variables, services int }{
-		{2, 0, 0}, {2, 30, 0}, {200, 5, 0}, {1, 2000, 0}, {2, 0, 1000}, {2, 0, 20_000},
+	for _, size := range []struct{ containers, variables, services, cas int }{
+		{2, 0, 0, 1}, {2, 30, 0, 1}, {200, 5, 0, 1}, {1, 2000, 0, 1}, {2, 0, 1000, 1}, {2, 0, 20_000, 1}, {2, 0, 0, 400},
 	} {
 		var pod corev1.Pod
 		for i := range size.containers {
@@ -35,12 +36,14 @@ func BenchmarkReview(b *testing.B) {
 		for i := range size.services {
 			store.services = append(store.services, inject.Service{Namespace: fmt.Sprintf("team-%04d", i/10), Name: fmt.Sprint("api-", i%10)})
 		}
-		for _, form := range []struct{ name, image string }{{"relay", relayImage}, {"variables", ""}} {
-			b.Run(fmt.Sprintf("%s/containers=%d,variables=%d,services=%d", form.name, size.containers, size.variables, size.services),
-				func(b *testing.B) {
-					benchmarkReview(b, replicaWith(b, store, compile(b, oldProxy, testCA), form.image), body)
-				})
+		var bundle []byte
+		for i := range size.cas {
+			bundle = append(bundle, wayouttest.NewCA(fmt.Sprint(i)).PEM...)
 		}
+		name := fmt.Sprintf("containers=%d,variables=%d,services=%d,cas=%d", size.containers, size.variables, size.services, size.cas)
+		settings := compile(b, oldProxy, bundle)
+		b.Run("relay/"+name, func(b *testing.B) { benchmarkReview(b, replicaWith(b, store, settings, relayImage), body) })
+		b.Run("variables/"+name, func(b *testing.B) { benchmarkReview(b, replicaWith(b, store, settings, ""), body) })
 	}
 }
 
