@@ -76,7 +76,8 @@ func (f *stateFinder) visit(node ast.Node) {
 			f.inherited[n.Name] = true
 		}
 	case *ast.DotExpression:
-		f.found = f.found || slices.Contains(statefulNames, n.Identifier.Name) || slices.Contains(changingMethods, n.Identifier.Name.String())
+		name := n.Identifier.Name
+		f.found = f.found || slices.Contains(statefulNames, name) || slices.Contains(changingMethods, name.String())
 		f.visit(n.Left)
 	case *ast.AssignExpression:
 		f.visit(n.Right)

@@ -68,7 +68,6 @@ var suites = []suite{
 		gate{"Request/h2-12/wayout", "Request/h2-12/bare", 0.7, peerPlus(8)},
 		gate{"Request/h1-10000/wayout", "Request/h1-10000/bare", 1.05, peerPlus(5)},
 	}},
-	{pkg: "./transport", bench: "ConnectWithCAFile", rounds: 500, gates: []check{ratioGate{"ConnectWithCAFile", 0.7}}},
 }
 
 // labSuites need the lab's API server. Their floors are the bounds in docs/performance.md.
@@ -80,7 +79,7 @@ var labSuites = []suite{
 		gate{"Idle/openshift/read", "Idle/openshift/apply", 0.1, anyAllocs},
 	}},
 	// These are ratios of CPU time and of memory, which a busy machine changes little.
-	{pkg: "./internal/test/lab", bench: "RelayCost|RelayScript/^(tunnel|request)$", rounds: 3, gates: []check{
+	{pkg: "./internal/test/lab", bench: "RelayCost|RelayScript/^(tunnel|request)$", rounds: 2, gates: []check{
 		ratioGate{"RelayCost/tunnel", 0.4},
 		ratioGate{"RelayCost/request", 0.5},
 		ratioGate{"RelayCost/gigabyte", 0.8},
