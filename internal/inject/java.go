@@ -55,7 +55,8 @@ var (
 func speaksOfJava(text string) bool {
 	text = strings.ToLower(text)
 	has := func(word string) bool { return strings.Contains(text, word) }
-	return slices.ContainsFunc([]string{"java", "jdk", "jre", "jvm", "temurin", "corretto"}, has) || has(".jar") && signOfJar.MatchString(text)
+	return slices.ContainsFunc([]string{"java", "jdk", "jre", "jvm", "temurin", "corretto"}, has) ||
+		has(".jar") && signOfJar.MatchString(text)
 }
 
 // javaOptions are the planned options, escaped for the kubelet.

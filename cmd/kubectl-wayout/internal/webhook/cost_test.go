@@ -34,7 +34,8 @@ func BenchmarkReview(b *testing.B) {
 		check(b, err)
 		store := newFakeStore()
 		for i := range size.services {
-			store.services = append(store.services, inject.Service{Namespace: fmt.Sprintf("team-%04d", i/10), Name: fmt.Sprint("api-", i%10)})
+			service := inject.Service{Namespace: fmt.Sprintf("team-%04d", i/10), Name: fmt.Sprint("api-", i%10)}
+			store.services = append(store.services, service)
 		}
 		var bundle []byte
 		for i := range size.cas {
