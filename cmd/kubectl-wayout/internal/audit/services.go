@@ -39,9 +39,7 @@ func (a *auditor) listServices(ctx context.Context, namespace string) (serviceIn
 		}
 		index.listed = append(index.listed, inject.ServiceOf(service))
 	})
-	slices.SortFunc(index.listed, func(a, b inject.Service) int {
-		return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
-	})
+	slices.SortFunc(index.listed, inject.CompareServices)
 	if err != nil {
 		return index, fmt.Errorf("listing Services: %w", err)
 	}
