@@ -17,9 +17,9 @@ import (
 //
 // Waking has a price, so turns are short only in a crowd, and grow for a flow that keeps waking.
 const (
-	shortTurn = 10 * time.Millisecond
+	shortTurn = 4 * time.Millisecond
 	longTurn  = time.Second
-	crowd     = 64 // flows that are awake
+	crowd     = 40 // flows that are awake
 )
 
 var flowsAwake atomic.Int64
