@@ -3,6 +3,7 @@ package edit
 import (
 	"bytes"
 	"cmp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -219,6 +220,9 @@ func (p *yamlPass) walk(m *yaml.Node, t *target) error {
 	if p.added > MaxConfigSize {
 		return errGrowsTooLarge
 	}
+	// Where m ends with a mapping that also gains lines, those have to come first.
+	own := slices.Clone(p.splices[before:])
+	p.splices = p.splices[:before]
 	for key, value := range members(m) {
 		c := p.targetOf(key, t)
 		if c == nil || c.leaf() {
@@ -233,6 +237,7 @@ func (p *yamlPass) walk(m *yaml.Node, t *target) error {
 			return refuse(key.Line, "expected %s to be a mapping", c.field)
 		}
 	}
+	p.splices = append(p.splices, own...)
 	if len(p.splices) > before {
 		return p.checkUnshared(m, t)
 	}

@@ -53,6 +53,7 @@ var layouts = []struct {
 	{"only the first document", "---\nk: 1\n---\nk: 2\n", setK, "---\nk: \"v\"\n---\nk: 2\n"},
 
 	{"add to block", "z: .nan # c\n# end\n", setK, "z: .nan # c\nk: \"v\"\n# end\n"},
+	{"add to a mapping and its last child", "a:\n  z: 1\n", []Edit{set("k", "v"), set("a.k", "v")}, "a:\n  z: 1\n  k: \"v\"\nk: \"v\"\n"},
 	{"add with no final newline", "y: 1\r\nz:", setK, "y: 1\r\nz:\r\nk: \"v\""},
 	{"add before a block scalar", "z: |+\n  x\n\n", setK, "k: \"v\"\nz: |+\n  x\n\n"},
 	{"add after an explicit key", "? z\n: 1\n", setK, "? z\n: 1\nk: \"v\"\n"},
