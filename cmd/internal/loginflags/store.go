@@ -37,6 +37,7 @@ type store struct {
 	dir       string // empty until it is first needed, and if there is none
 	only      string // if set, the folder to use in place of the usual ones
 	restUntil time.Time
+	open      map[[sha256.Size]byte]*openHistory // of the logins that are in use
 }
 
 // StoreIn returns a store that is in dir, which it makes.
@@ -49,11 +50,16 @@ func (s *store) Update(id [sha256.Size]byte, change func(stored []byte) []byte) 
 	if time.Now().Before(s.restUntil) {
 		return
 	}
-	if err := s.update(id, change); err != nil {
+	done, err := s.open[id].update(change)
+	if !done {
+		err = s.update(id, change)
+	}
+	if err != nil {
 		s.restUntil = time.Now().Add(lockRest)
 	}
 }
 
+// update finds the folder, the key and the history afresh, and waits for the lock.
 func (s *store) update(id [sha256.Size]byte, change func([]byte) []byte) error {
 	if !isOwnDir(s.dir) { // A cleaner may have removed it, and someone else made it again.
 		s.dir = s.find()
@@ -81,7 +87,12 @@ func (s *store) update(id [sha256.Size]byte, change func([]byte) []byte) error {
 	}
 	name := hmac.New(sha256.New, key)
 	name.Write(id[:])
-	return rewrite(filepath.Join(s.dir, hex.EncodeToString(name.Sum(nil)[:16])), change)
+	path := filepath.Join(s.dir, hex.EncodeToString(name.Sum(nil)[:16]))
+	if err := rewrite(path, change); err != nil {
+		return err
+	}
+	s.keepOpen(id, path)
+	return nil
 }
 
 // find makes the store's folder, or returns "".
@@ -110,7 +121,11 @@ func rewrite(path string, change func([]byte) []byte) error {
 	if err != nil {
 		return err
 	}
-	data := change(stored)
+	return replace(f, stored, change(stored))
+}
+
+// replace writes data, unless it is nil, over what is stored in f.
+func replace(f *os.File, stored, data []byte) error {
 	if data == nil {
 		return nil
 	}

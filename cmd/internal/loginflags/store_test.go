@@ -107,6 +107,62 @@ func TestAStoppedRunHoldsOthersUpOnce(t *testing.T) {
 	})
 }
 
+func TestABusyRunSharesEveryUpdate(t *testing.T) {
+	dir := newHome(t)
+	synctest.Test(t, func(t *testing.T) {
+		busy := new(store)
+		add := func() { busy.Update(someID, func(stored []byte) []byte { return append(stored, 'x') }) }
+		for i := 1; i <= 6; i++ {
+			add()
+			if n := count(); n != 2*i {
+				t.Fatalf("another run counts %d, want %d", n, 2*i)
+			}
+			time.Sleep(openTime / 3)
+		}
+		add()
+		if err := os.RemoveAll(dir); err != nil {
+			t.Fatal(err)
+		}
+		count()
+		add()
+		if n := count(); n != 3 {
+			t.Errorf("after the folder was deleted, another run counts %d, want 3", n)
+		}
+		time.Sleep(2 * openTime)
+		busy.mu.Lock()
+		defer busy.mu.Unlock()
+		if len(busy.open) > 0 {
+			t.Error("an idle run keeps its history open")
+		}
+	})
+}
+
+func TestABusyRunTakesTheLock(t *testing.T) {
+	dir := newHome(t)
+	synctest.Test(t, func(t *testing.T) {
+		busy := new(store)
+		for range 2 {
+			busy.Update(someID, func([]byte) []byte {
+				if unlock, err := files.LockWithin(dir, 0); err == nil {
+					unlock()
+					t.Error("another run got the lock during an update")
+				}
+				return nil
+			})
+		}
+		unlock, err := files.LockWithin(dir, 0)
+		if err != nil {
+			t.Fatal(err)
+		}
+		time.AfterFunc(openTime/2, unlock)
+		start := time.Now()
+		busy.Update(someID, func([]byte) []byte { return nil })
+		if waited := time.Since(start); waited < openTime/2 {
+			t.Errorf("waited only %v for the lock", waited)
+		}
+	})
+}
+
 func BenchmarkStore(b *testing.B) {
 	newHome(b)
 	s, data := new(store), make([]byte, 300)

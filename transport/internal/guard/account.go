@@ -9,6 +9,7 @@
 package guard
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/json"
@@ -26,6 +27,9 @@ import (
 // pollInterval is how often a waiting request looks at the clock, and at what other processes have done.
 const pollInterval = 20 * time.Millisecond
 
+// maxPadding is the most spaces that follow a stored history. They keep its file from shrinking, which costs more than the write.
+const maxPadding = 1024
+
 // An account is the state of one user name and password.
 type account struct {
 	id       [sha256.Size]byte
@@ -35,6 +39,7 @@ type account struct {
 	history
 	cause   error     // of the latest rejection, if this process saw it
 	synced  time.Time // when the history was last read from a store
+	written []byte    // what this process last stored, which holds no news
 	checks  map[string]*check
 	waiting map[chan<- struct{}]bool // each is told of a change
 }
@@ -92,6 +97,9 @@ func (a *account) refresh(store proxylogin.Store) {
 
 // load takes a stored history, unless this process knows a later one, as it does if the disk is full.
 func (a *account) load(stored []byte) {
+	if bytes.Equal(stored, a.written) {
+		return
+	}
 	h := history{replicated: a.replicated}
 	if json.Unmarshal(stored, &h) == nil && h.Revision > a.Revision {
 		a.history = h
@@ -109,8 +117,11 @@ func (a *account) update(store proxylogin.Store, change func()) {
 		store.Update(a.id, func(stored []byte) []byte {
 			a.load(stored)
 			apply()
-			data, _ := json.Marshal(a.history) // It is plain data.
-			return data
+			a.written, _ = json.Marshal(&a.history) // It is plain data.
+			if spare := len(stored) - len(a.written); spare > 0 && spare <= maxPadding {
+				a.written = append(a.written, bytes.Repeat([]byte(" "), spare)...)
+			}
+			return a.written
 		})
 		a.synced = time.Now()
 	}
