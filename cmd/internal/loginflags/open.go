@@ -24,11 +24,12 @@ func (s *store) keepOpen(id [sha256.Size]byte, path string) {
 	}
 	h := new(openHistory)
 	var err error
-	if h.dir, err = os.Open(filepath.Dir(path)); err != nil {
+	// The file comes first, so that while it is still at path, the folder is the right one too.
+	if h.file, err = os.OpenFile(path, os.O_RDWR, 0); err != nil {
 		return
 	}
-	if h.file, err = os.OpenFile(path, os.O_RDWR, 0); err != nil {
-		h.dir.Close()
+	if h.dir, err = os.Open(filepath.Dir(path)); err != nil {
+		h.file.Close()
 		return
 	}
 	h.info, _ = h.file.Stat() // Without it, no file is the same.
