@@ -83,6 +83,15 @@ func BenchmarkRelayCost(b *testing.B) {
 			b.ReportMetric(slices.Min(cpu[1:])/cpu[0], "x-best")
 		})
 	}
+	// x-plain is serve's cost with no login over that with a Basic one.
+	b.Run("basic-login", func(b *testing.B) {
+		l := Join(b)
+		parent := l.startParent()
+		home := "HOME=" + l.TempDir() // With none, the lab's build stores no count of failed logins.
+		s := l.serve(append(proxyVariables("http://alice:secret@"+parent), home), "--proxy-auth", "basic")
+		cpu, _ := requestJob.byTurns(b, []contender{{"basic", s.addr, s.Process.Pid}, l.wayoutContender("plain", parent)})
+		b.ReportMetric(cpu[1]/cpu[0], "x-plain")
+	})
 	// This leaves out what the kernel holds for a relay: sockets, pipes and threads' stacks.
 	b.Run("idle-memory", func(b *testing.B) {
 		l := Join(b)
