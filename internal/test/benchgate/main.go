@@ -52,7 +52,7 @@ type suite struct {
 	rounds     int // if set, it runs once with so many rounds, since each start is slow
 }
 
-// The floors leave a margin of 25 to 50 percent under the figures in docs/performance.md.
+// The floors leave a margin of a quarter or more under the figures in docs/performance.md.
 var suites = []suite{
 	{pkg: "./proxy", bench: "Route|Compile", gates: []check{
 		gate{"Route/12/wayout", "Route/12/httpproxy", 6, noAllocs},
@@ -64,9 +64,9 @@ var suites = []suite{
 	// A round trip is mostly system calls, so equal speed shows as 1 with noise.
 	// The extra allocations are those of transport's requestState, with no margin.
 	{pkg: "./transport", bench: "Request/./(wayout|bare)", gates: []check{
-		gate{"Request/h1-12/wayout", "Request/h1-12/bare", 0.7, peerPlus(5)},
-		gate{"Request/h2-12/wayout", "Request/h2-12/bare", 0.7, peerPlus(8)},
-		gate{"Request/h1-10000/wayout", "Request/h1-10000/bare", 1.05, peerPlus(5)},
+		gate{"Request/h1-12/wayout", "Request/h1-12/bare", 0.7, peerPlus(2)},
+		gate{"Request/h2-12/wayout", "Request/h2-12/bare", 0.7, peerPlus(5)},
+		gate{"Request/h1-10000/wayout", "Request/h1-10000/bare", 1.05, peerPlus(2)},
 	}},
 }
 
