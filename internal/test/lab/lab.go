@@ -1,4 +1,3 @@
-// Package lab gives tests the running lab that README.md describes.
 package lab
 
 import (
