@@ -9,7 +9,9 @@
 // decision is the same. Where it ignores what a person plainly meant, such as
 // "10.*" or a list separated by spaces, this package does what they meant and
 // adds a [Finding]. An entry whose meaning is in doubt matches nothing.
-// docs/no-proxy.md in the repository has the full syntax.
+// docs/reference/no-proxy.md in the repository has the full syntax.
+//
+// A host's length is not limited, and routing takes linear time.
 //
 // The package does no I/O and starts no goroutines. Printing, logging or
 // marshalling any of its values shows no password.

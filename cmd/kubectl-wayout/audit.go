@@ -20,6 +20,38 @@ import (
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/audit"
 )
 
+const auditHelp = `List the workloads that will fail behind the proxy, or leak its password, worst first.
+
+It works out each container's variables as the kubelet does, and compares them
+with the cluster's settings: the Secret wayout-system/wayout-proxy, or else
+OpenShift's Proxy/cluster. It also looks for Services' addresses in variables,
+commands, exec probes and ConfigMaps. Where a container uses its pod's relay, it
+checks the relay. It passes over pods that have finished, are being deleted or
+have the label wayout.dev/inject=disabled, and wayout.dev/skip-containers.
+
+It only reads, and prints no password. It exits with 1 if a finding is an error
+or the pods cannot be listed. docs/reference/codes.md lists the codes.
+
+With --preview it says what labelling a namespace would change: what the webhook
+would give each pod when that is made anew, and what would then fail. It assumes
+the relay, unless the webhook, cluster, namespace or pod rules that out.
+
+Each code is reported once for each container of a top owner, such as a
+Deployment. -o wide adds how many pods have the fault, and names one. JSON and
+YAML have findings[], with code, severity, namespace, kind, name, container,
+problem and fix. The container is empty for a whole pod, and the kind is Cluster
+for what concerns all pods.
+
+It needs the right to list pods. Each other missing right gives one "unknown":
+  get        namespaces, and the ConfigMaps and Secrets that pods refer to
+  get, list  Services, the cluster's settings, and what "no-proxy" reads
+  list       the pods' owners and, with -A, Secrets (metadata only)
+  get        the webhook's Deployment, with --preview
+
+It sees only pods, so it misses a CronJob between runs. It cannot see into an
+image or a process, and does not contact the proxy. It reads ConfigMaps and
+Secrets as they are now, though a container has the values from its start.`
+
 // auditFlags are the flags of audit.
 type auditFlags struct {
 	allNamespaces bool
@@ -35,17 +67,13 @@ func auditCommand(k kubeconfig) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "audit",
 		Short: "List the workloads that will fail behind the proxy, or leak its password",
-		Long: `List the workloads that will fail behind the proxy, or leak its password, worst first.
-
-It works out each container's variables as the kubelet does, and reports once for
-each top owner. It only reads, and reports what it may not read as unknown.
-It exits with 1 if a finding is an error.
-
-With --preview it says what labelling a namespace would change: what the webhook
-would give each pod when that is made anew, and what would then fail.`,
+		Long:  auditHelp,
 		Example: `  kubectl wayout audit -A
   kubectl wayout audit -n shop -l app=web -o json
-  kubectl wayout audit -n shop --preview`,
+  kubectl wayout audit -n shop --preview
+
+  # Fail a pipeline on warnings too
+  kubectl wayout audit -A -o json | jq -e 'all(.findings[]; .severity == "info")'`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              func(cmd *cobra.Command, _ []string) error { return f.run(cmd, k) },

@@ -20,6 +20,57 @@ import (
 	"github.com/wayout/wayout/proxy/pac"
 )
 
+const doctorHelp = `Find the real cause of a failure: the network, trust or identity.
+
+Run it where the program fails, as the same user, and with --resolve or --pac if
+the program has those. It prints each check and then the first cause, which is
+the failure to mend first. It exits with 1 if a check fails. A skipped check
+fails nothing, and is named after "Not checked:". The output names hosts, files,
+users and roles, but no token, password, key, or URL's path or query.
+
+Checks:
+  settings    The proxy variables. If they are unreadable, nothing is contacted.
+  each URL    One GET, the certificate, interception and the clock. A status
+              under 500 passes, and a clock over 5 minutes off fails.
+  kubernetes  In a pod, who the API server takes the service account for.
+  kubeconfig  If kubectl would take a proxy, one request for /version, with no
+              credentials. It only warns. KUBECONFIG=/dev/null turns it off.
+  clouds      A login with the cloud config, or with AWS or Azure credentials
+              in the environment. See docs/reference/clouds.md.
+
+Besides those endpoints it contacts only the proxy, its Kerberos KDC and a PAC
+script's server. After a network failure it tries the other route (direct in
+place of proxied, or the reverse), which learns only the host and port. It never
+tries a link-local address through the proxy.
+
+It warns where kubectl, curl, Python or Java will fail, though Go does not. For
+that it reads their CA files and variables, and runs none of them, so it misses
+settings in code or in a file such as .curlrc. It speaks for the clients on the
+PATH, or for all if none is there. Give it an https URL to have a chain judged.
+Outside Linux, it does not compare what curl and urllib trust.
+
+Interception is all but certain if the proxy's headers arrive inside TLS, or the
+direct route shows another issuer. An unknown issuer is only a suspicion, and a
+trusted interceptor that leaves no trace looks like a private CA.
+
+--save-ca saves the highest CA that signs the server's chain, and sends no
+request. Anyone on the way could have sent that CA, so have the proxy's owner
+confirm the fingerprint before you trust it.
+
+In a pod with no shell, use "kubectl wayout doctor POD". Or put this static
+binary in the image and run "kubectl exec POD -- /wayout doctor".
+
+--json prints these stable fields; docs/reference/codes.md lists the codes:
+  ok            whether no check failed
+  firstCause    a failed check: the settings or the clock, or else by cause
+  checks[]      name, summary, fix, code, milliseconds,
+                status (ok, failed, skipped, or disabled for an absent service),
+                cause (unreachable, untrusted, misconfigured, rejected; in order),
+                facts[] (name, value), steps[] (stage, milliseconds, failed)
+  warnings[]    code, clients[], summary, fix; absent if there are none
+  notChecked[]  what was skipped; absent if nothing was
+Releases may add fields, and reword summary, fix and facts.`
+
 func doctorCommand() *cobra.Command {
 	var (
 		options       doctor.Options
@@ -29,13 +80,7 @@ func doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor [URL...]",
 		Short: "Find the real cause: the network, trust or identity",
-		Long: `Find the real cause of a failure: the network, trust or identity.
-
-It checks the proxy settings, each URL, the pod's service account, AWS and
-Azure credentials in the environment, and the cloud config if one is given. It
-also warns where kubectl, curl, Python or Java will fail, though Go does not.
-It contacts only those endpoints, and the kubeconfig's API server if that goes
-through a proxy. Its output is safe to paste into a ticket.`,
+		Long:  doctorHelp,
 		Example: `  wayout doctor https://management.azure.com
   wayout doctor --save-ca proxy-ca.pem https://example.com
   wayout doctor --cloud-config-file-path /etc/kubernetes/cloud.conf --service sharev2`,

@@ -19,7 +19,7 @@ import (
 )
 
 // These are the codes that both doctors give an API server. They are a promise:
-// docs/doctor-clients.md and docs/doctor-pod.md list them.
+// docs/reference/codes.md lists them.
 const (
 	APIServerUntrustedCode = "api-server-untrusted"
 	CertificateDroppedCode = "client-certificate-dropped"
@@ -109,6 +109,8 @@ func (s APIServer) CheckTrust(seen Handshake) Result {
 
 // Intercepted returns the sign that something other than the API server ends TLS, or "".
 // An API server that takes client certificates asks everyone for one, and sends no Via header.
+// So an interceptor that asks for one too, and that the kubeconfig trusts, passes for the API
+// server unless its headers or its CA's name show it.
 func (h Handshake) Intercepted() string {
 	switch {
 	case len(h.Chain) == 0:

@@ -1,6 +1,6 @@
 // Package diagnosis holds what "wayout doctor" and "kubectl wayout doctor" share:
 // the report, its printing, the hiding of secrets, and the judging of a probe and of
-// a kubeconfig's API server. The JSON field names are a promise: docs/doctor.md lists them.
+// a kubeconfig's API server. The JSON field names are a promise: "wayout doctor --help" lists them.
 //
 // A new check goes in cmd/wayout/internal/doctor, which the plugin runs in pods too.
 package diagnosis

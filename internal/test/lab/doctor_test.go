@@ -252,7 +252,7 @@ func TestBinaryNeedsNothing(t *testing.T) {
 	}
 }
 
-// A doctorReport is the JSON that docs/doctor.md promises.
+// A doctorReport is the JSON that "wayout doctor --help" promises.
 type doctorReport struct {
 	OK         bool
 	FirstCause *doctorCheck

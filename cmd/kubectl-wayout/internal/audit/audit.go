@@ -4,6 +4,13 @@
 // An error is something that fails whenever the container tries it. Whatever
 // depends on the image, the client or the proxy is a warning at most, and
 // whatever a healthy workload may have is info.
+//
+// A container that has a proxy only in Java's options is judged by Java's routes.
+// Outside a command there is no telling which client takes an address, so it is
+// judged as Go and gRPC do, or as Java where that shows. Only the webhook's pods
+// have their list compared with the cluster's entry by entry, and other pods' and
+// nodes' addresses are not checked. A cluster that does not publish its DNS domain
+// is taken to have cluster.local.
 package audit
 
 import (

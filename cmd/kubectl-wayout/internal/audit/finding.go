@@ -31,31 +31,57 @@ type Finding struct {
 }
 
 // A Code says what kind of fault a [Finding] reports. The values are stable,
-// and docs/audit.md explains each.
+// and docs/reference/codes.md lists each.
 type Code string
 
-// The codes.
+// The codes, and what decides their severity.
 const (
+	// APIServerProxied is an error if Go and curl both send the API server to the proxy. It is a warning
+	// if only one does, the letter cases disagree or there is no token, and info if the container's own
+	// KUBERNETES_SERVICE_HOST is public, and so may need the proxy.
 	APIServerProxied Code = "api-server-proxied"
-	ServiceProxied   Code = "service-proxied"
-	ProbeProxied     Code = "probe-proxied"
-	MetadataProxied  Code = "metadata-proxied"
-	LoginUnusable    Code = "login-unusable"
-	RelayBroken      Code = "relay-broken"
-	PasswordLeft     Code = "password-left"
-	ClientDependent  Code = "client-dependent"
-	ProxyMissing     Code = "proxy-missing"
-	ProxyStale       Code = "proxy-stale"
-	ProxyDoubtful    Code = "proxy-doubtful"
-	CAMissing        Code = "ca-missing"
-	PasswordInSpec   Code = "password-in-spec"
-	CasesDiffer      Code = "cases-differ"
-	EntryDoubtful    Code = "entry-doubtful"
-	EntryOverridden  Code = "entry-overridden"
-	SourceMissing    Code = "source-missing"
-	Unknown          Code = "unknown"
+	// ServiceProxied is an error if all names under .svc and the cluster's domain go to the proxy, or a
+	// client in the command sends one there. It is a warning for some names, and info for addresses alone.
+	ServiceProxied Code = "service-proxied"
+	// ProbeProxied is an error, or a warning if the probe's client is not certain, as with wget on Alpine.
+	ProbeProxied Code = "probe-proxied"
+	// MetadataProxied is a warning, or an error for a client in the command.
+	MetadataProxied Code = "metadata-proxied"
+	// LoginUnusable is a warning: the login is missing, or it is a Windows domain's or Java's and there is
+	// no relay.
+	LoginUnusable Code = "login-unusable"
+	// RelayBroken is an error: the relay crashes, or its image, Secret or login is missing or unusable.
+	RelayBroken Code = "relay-broken"
+	// PasswordLeft is a warning that needs no pod, so it is not checked under a selector.
+	PasswordLeft Code = "password-left"
+	// ClientDependent is info: the list works for Go or curl, but not for the clients named.
+	ClientDependent Code = "client-dependent"
+	// ProxyMissing is an error if the webhook should have given the container a proxy, and otherwise info.
+	ProxyMissing Code = "proxy-missing"
+	// ProxyStale is an error for an old password. It is a warning for another proxy, or for a pod that the
+	// webhook would inject differently today.
+	ProxyStale Code = "proxy-stale"
+	// ProxyDoubtful is a warning: a proxy's URL is broken, quoted or unescaped, or has an undefined
+	// $(VAR).
+	ProxyDoubtful Code = "proxy-doubtful"
+	// CAMissing is a warning if no current CA is mounted, or a CA variable points elsewhere. It is info if
+	// only some are mounted, or nothing points to them.
+	CAMissing Code = "ca-missing"
+	// PasswordInSpec is a warning for env, the command and its arguments, and info for a ConfigMap.
+	PasswordInSpec Code = "password-in-spec"
+	// CasesDiffer is a warning, unless the two forms differ only in order.
+	CasesDiffer Code = "cases-differ"
+	// EntryDoubtful is a warning, or info for a block with host bits set.
+	EntryDoubtful Code = "entry-doubtful"
+	// EntryOverridden is a warning.
+	EntryOverridden Code = "entry-overridden"
+	// SourceMissing is an error, or a warning if the container has started already.
+	SourceMissing Code = "source-missing"
+	// Unknown is an error if the list of pods broke off, and a warning if a check lacks what it needs. It
+	// is info if only the node can see that, as with a hostPath, or an owner could not be read.
+	Unknown Code = "unknown"
 
-	// Only a preview has these.
+	// Only a preview has these. WouldRefuse is an error, and the others are info.
 	WouldChange Code = "would-change"
 	WouldOmit   Code = "would-omit"
 	WouldRefuse Code = "would-refuse"

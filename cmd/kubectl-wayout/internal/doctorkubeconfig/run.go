@@ -35,7 +35,7 @@ const (
 )
 
 // These are the codes of failures, beside transport's stages and HTTP's statuses.
-// They are a promise: docs/doctor-pod.md lists them.
+// They are a promise: docs/reference/codes.md lists them.
 const (
 	kubeconfigCode = "kubeconfig-unusable"
 	settingsCode   = "proxy-settings-unusable"

@@ -36,7 +36,18 @@ type client struct {
 	trusts   roots
 }
 
-// A trustView is who trusts what, in one environment.
+// A trustView is who trusts what, in one environment. A client reads the first of
+// its files that is set, and its directories:
+//
+//	client    file                                                      directories
+//	Go        SSL_CERT_FILE, the system's                               all of SSL_CERT_DIR, or the system's
+//	curl      CURL_CA_BUNDLE, SSL_CERT_FILE, the system's               rehashed; CURL_CA_BUNDLE hides SSL_CERT_DIR
+//	urllib    SSL_CERT_FILE, the system's                               rehashed
+//	requests  REQUESTS_CA_BUNDLE, CURL_CA_BUNDLE, certifi's             none
+//	httpx     SSL_CERT_FILE, certifi's                                  a rehashed SSL_CERT_DIR, with no SSL_CERT_FILE
+//	Java      javax.net.ssl.trustStore, its jssecacerts, its cacerts    none
+//
+// A rehashed directory counts only for the names that "openssl rehash" makes.
 type trustView struct {
 	public  roots
 	bundled roots // by the system's bundle

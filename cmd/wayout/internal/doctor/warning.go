@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// These are the codes of warnings. They are a promise: docs/doctor-clients.md lists them.
+// These are the codes of warnings. They are a promise: docs/reference/codes.md lists them.
 const (
 	apiServerProxiedCode     = "api-server-proxied"
 	apiServerUnreachableCode = "api-server-unreachable"

@@ -9,7 +9,7 @@ import (
 )
 
 // These are the codes of the findings about a file, where its real reader does
-// not do what its author meant. They are a promise, listed in docs/codes.md.
+// not do what its author meant. They are a promise, listed in docs/reference/codes.md.
 const (
 	codeLineIgnored       proxy.FindingCode = "line-ignored"
 	codeSpecifier         proxy.FindingCode = "unit-specifier"
