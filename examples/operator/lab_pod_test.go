@@ -31,12 +31,12 @@ func (l lab) wayoutImage() string {
 	return name
 }
 
-// applyEdited creates a manifest's objects until the test ends, with one text in it replaced.
-func (l lab) applyEdited(file, old, replacement string) {
+// applyEdited creates a manifest's objects until the test ends, after replacing old, new pairs in it.
+func (l lab) applyEdited(file string, replacements ...string) {
 	text, err := os.ReadFile(file)
 	l.check(err)
 	edited := filepath.Join(l.TempDir(), filepath.Base(file))
-	l.check(os.WriteFile(edited, []byte(strings.ReplaceAll(string(text), old, replacement)), 0o600))
+	l.check(os.WriteFile(edited, []byte(strings.NewReplacer(replacements...).Replace(string(text))), 0o600))
 	l.apply(edited)
 }
 
@@ -79,13 +79,13 @@ func TestPodOperator(t *testing.T) {
 	l := joinLab(t)
 	l.run("", labScript, "domain")
 	l.offerShares()
-	images := "image: " + l.programImage(program, ".", ".") + "\n          args:" +
-		"\n            - --driver-image=" + l.programImage("csi-driver", "../csi-driver", ".") +
-		"\n            - --provisioner-image=" + l.programImage("prober", ".", "./testdata/prober") +
-		"\n            - --wayout-image=" + l.wayoutImage()
 	l.apply("deploy/crd.yaml")
 	l.apply("deploy/networks.yaml")
-	l.applyEdited("deploy/operator.yaml", "image: share-operator:latest", images)
+	l.applyEdited("deploy/operator.yaml",
+		"share-operator:latest", l.programImage(program, ".", "."),
+		"wayout-csi-driver:latest", l.programImage("csi-driver", "../csi-driver", "."),
+		"csi-provisioner:latest", l.programImage("prober", ".", "./testdata/prober"),
+		"wayout:latest", l.wayoutImage())
 	l.applyEdited("../csi-driver/deploy/rbac.yaml", "wayout-csi", program)
 	t.Cleanup(func() {
 		if t.Failed() {

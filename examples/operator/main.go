@@ -1,5 +1,3 @@
-// Operator runs the example CSI driver on a cluster whose cloud may be behind a
-// proxy. The lines to copy are marked "wayout".
 package main
 
 import (
@@ -26,8 +24,9 @@ const program = "share-operator"
 
 // options are the operator's flags.
 type options struct {
-	namespace string
-	grace     time.Duration
+	namespace    string
+	clusterProxy string
+	grace        time.Duration
 
 	driverImage, provisionerImage, wayoutImage string
 }
@@ -35,6 +34,7 @@ type options struct {
 func main() {
 	var o options
 	flag.StringVar(&o.namespace, "namespace", program, "the namespace of the ShareDrivers and their drivers")
+	flag.StringVar(&o.clusterProxy, "cluster-proxy", "", "a Secret in that namespace with the proxy to follow, in place of OpenShift's")
 	flag.DurationVar(&o.grace, "grace", 2*time.Minute, "how long a failure lasts before it is Degraded")
 	flag.StringVar(&o.driverImage, "driver-image", "wayout-csi-driver:latest", "the image of the example CSI driver")
 	flag.StringVar(&o.provisionerImage, "provisioner-image", "csi-provisioner:latest", "the image of Kubernetes' external-provisioner")
@@ -59,8 +59,12 @@ func run(ctx context.Context, o options) error {
 	if err != nil {
 		return err
 	}
+	watch := kube.WatcherOptions{ClusterNetworks: true}
+	if o.clusterProxy != "" {
+		watch.Secret = client.ObjectKey{Namespace: o.namespace, Name: o.clusterProxy}
+	}
 	egress, err := kube.NewEgress(ctx, ctrl.GetConfigOrDie(), kube.EgressOptions{
-		Watch:  kube.WatcherOptions{ClusterNetworks: true},
+		Watch:  watch,
 		Client: kube.Options{Program: program, Transport: transport.Options{Login: login, Logger: slog.Default()}},
 	})
 	if err != nil {

@@ -47,6 +47,12 @@ spec:
       containers:
         - name: operator
           image: share-operator:latest
+          args:
+            - --driver-image=wayout-csi-driver:latest
+            - --provisioner-image=csi-provisioner:latest
+            - --wayout-image=wayout:latest
+            # A Secret's name. With none, the operator follows OpenShift's Proxy/cluster, or its own variables.
+            - --cluster-proxy=
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

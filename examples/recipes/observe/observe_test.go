@@ -32,7 +32,7 @@ func must(t *testing.T, err error) {
 const rounds = 20
 
 // sendVariedTraffic meets each of seven outcomes once a round, every time with
-// another host or port, path and error text. The options are those of docs/observing.md.
+// another host or port, path and error text.
 func sendVariedTraffic(ctx context.Context, t *testing.T) {
 	echoStatus := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		status, _ := strconv.Atoi(r.FormValue("status"))
