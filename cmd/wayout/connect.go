@@ -27,11 +27,20 @@ func connectCommand() *cobra.Command {
 		Short: "Join standard input and output to a routed connection, as for ssh",
 		Long: `Join standard input and output to a routed connection, as ssh's ProxyCommand wants.
 
-It takes the route of https://HOST:PORT: through https_proxy, or else all_proxy,
-unless no_proxy covers the host. It never uses http_proxy.
+It takes the route of https://HOST:PORT, which "wayout explain HOST:PORT" shows:
+through https_proxy, or else all_proxy, unless no_proxy covers the host. It never
+uses http_proxy. A proxy that intercepts TLS has to exempt the host.
+
+Inside wayout exec the relay decides the route, so give the flags to exec. A
+failure is then printed twice, and the first line names the real proxy.
+
+The end of the input half-closes the connection. Squid, tinyproxy and microsocks
+end the whole tunnel at that, so keep the input open until the answer has come,
+as ssh does. When the far side finishes first, standard output is closed, and
+input is still sent until it ends or the far side is found to have gone.
 
 The exit status is 0 once the far side has closed and has all the input that
-came, and 1 if the connection could not be made or broke.`,
+came, 1 if the connection could not be made or broke, and 2 for wrong usage.`,
 		Example: `  ssh -o ProxyCommand='wayout connect %h %p' git@example.com`,
 	}
 	carry := addCarryFlags(cmd)

@@ -34,16 +34,40 @@ func serveCommand() *cobra.Command {
 		Short: "Run a local proxy that logs in to the real one",
 		Long: `Run a local proxy that logs in to the real one, for kubectl, containerd, kind and IDEs.
 
-It sends each request directly or through the proxy in its own environment, and
-says on standard error why one failed. Its clients need no password, so it
-admits only your own user unless you allow others. Those cannot reach this
-machine, or a link-local address, through it.
+It sends each request directly or through the proxy in its own environment,
+which it reads once. In a pod, the cluster's names go direct. Each failure gets
+a line on standard error, with no password, path or query. At most 100 failures
+and 100 refused clients are logged in a minute, and a last line counts the rest.
 
-On SIGTERM or an interrupt it stops listening, and gives open connections 10
-seconds to finish. A second signal ends them at once.`,
-		Example: `  https_proxy=http://proxy.corp:8080 wayout serve
+Its clients need no password, so it admits only your own user unless you allow
+others. They speak plain HTTP and are known by address alone, so allow only
+networks that you trust. Other local users need --allow-user, or an --allow that
+covers loopback. Outside Linux it cannot tell users apart, and needs --allow.
+
+Those others get a 403 for loopback, link-local and cloud metadata addresses,
+however spelled, and for a direct connection to any address of this machine,
+whatever name led there. If the real proxy runs on this machine too, names that
+resolve to those are refused, though the proxy's own look-up may differ.
+
+It exits with 1 if it would be its own proxy. A request that comes back to it
+by another way gets a 508, but a loop through two relays is not noticed.
+
+On SIGTERM or an interrupt it stops listening, gives open connections 10 seconds
+to finish, and exits with 0. A second signal ends them at once.`,
+		Example: `  https_proxy=http://proxy.corp.example:8080 wayout serve
+
+  # An IDE takes the host 127.0.0.1 and the port 3128, with no login.
+  # For one cluster alone:
+  kubectl config set-cluster prod --proxy-url http://127.0.0.1:3128
+
+  # containerd and Docker run as root. Add this to their unit's [Service], and restart them:
+  #   Environment=HTTPS_PROXY=http://127.0.0.1:3128 HTTP_PROXY=http://127.0.0.1:3128
   wayout serve --allow-user root
-  wayout serve --listen 172.18.0.1:3128 --allow 172.18.0.0/16`,
+
+  # kind's nodes reach this machine at the gateway that "docker network inspect kind" shows.
+  # Every pod can then use your login. List a registry on this machine in NO_PROXY.
+  wayout serve --listen 172.18.0.1:3128 --allow 172.18.0.0/16 &
+  HTTPS_PROXY=http://172.18.0.1:3128 HTTP_PROXY=http://172.18.0.1:3128 kind create cluster`,
 		Args: cobra.NoArgs,
 	}
 	flags := cmd.Flags()

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// The limits on one call of a script. docs/pac.md states them.
+// The limits on one call of a script. The package comment states them.
 const (
 	maxRunTime  = 2 * time.Second  // not counting look-ups
 	maxCallTime = 10 * time.Second // with them

@@ -1,10 +1,3 @@
-// Package pac runs a proxy auto-config (PAC) script, as a source of routes for
-// package transport. It is the only package that links a JavaScript engine.
-//
-// A script has the standard helper functions, and no access to files or to the
-// network beyond name look-ups. One that loops, recurses or grows too far fails
-// that request alone. The limits stop mistakes: they are no sandbox for a
-// hostile script, which could send your traffic anywhere in any case.
 package pac
 
 import (

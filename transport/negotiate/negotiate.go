@@ -1,12 +1,3 @@
-// Package negotiate logs in to the proxies of Windows domains, with NTLMv2 or
-// Kerberos, and to others with Basic.
-//
-// Put the result of [New] in [transport.Options]. The user name and password
-// come from where the transport finds them: the proxy's URL, ProxyAuth or
-// ProxyAuthFile. A name such as DOMAIN\user or user@domain marks a domain
-// account, whose password is sent as Basic only if the proxy offers nothing
-// better. Share one [Login] between all of a program's transports, so that they
-// share its tickets and what it knows of each proxy.
 package negotiate
 
 import (
