@@ -36,12 +36,37 @@ func envCommand() *cobra.Command {
 
 What the runtime cannot express is named on standard error, and goes through
 the proxy. An entry that it reads more widely, such as .svc, is kept and named.
-Entries that it ignores stay in the list, for other programs. The output holds
-the proxy's password, if it has one.
+Entries that it ignores stay in the list, for other programs, but those that it
+would misread are dropped and named. The status is 1 if the runtime cannot use
+this kind of proxy, or the list is past Linux's 128 KiB for a variable.
 
-Inside wayout exec it prints the real settings, and not the relay. If the proxy
-has a login, that needs exec --share-password. With --trust it also names
-bundles, which it keeps in the user's cache directory.`,
+For a runtime without CIDRs, blocks are spelled out as addresses, smallest
+first, up to --budget. Name the hosts of a larger block with --target. The
+in-cluster API address is always covered. In a pod, and without --from, so are
+.svc, the cluster's domain, the metadata addresses, the hosts file's names and
+the pod's headless Service. Other Services' short names need an entry.
+
+The output holds the proxy's password. The shell format omits it where a
+variable is already right, so save settings with --format env, for Docker or
+systemd, or json. Both give an empty value for a variable to unset. As Docker
+takes quotes literally, the env format refuses a value that needs them.
+
+Java's options keep your own. Java 8 ignores a JAVA_TOOL_OPTIONS of 1,024 bytes
+or more, so a longer list goes in JDK_JAVA_OPTIONS, for Java 9 and later. The
+-Dwayout.quote properties only quote the options for a shell.
+
+With --trust it also names bundles of CAs for every runtime, which it keeps in
+the user's cache directory.
+
+Inside wayout exec it prints the real settings, and not the relay. It gives
+status 1, and says what to do, if they would lack something that exec supplies:
+
+  the password        give exec --share-password, with the login in the URL
+  the CAs of --trust  give env --trust too
+  NTLM or Kerberos    run the program under exec, or behind wayout serve
+  a PAC script        run the program under exec --pac
+
+It contacts no proxy, so it cannot tell that one takes a plain user only by NTLM.`,
 		Example: `  eval "$(wayout env --for httpx --target https://10.152.183.1)"`,
 		Args:    cobra.NoArgs,
 	}

@@ -36,10 +36,32 @@ names and the clouds' metadata addresses go direct, listed or not.
 
 With --trust, the command's curl, wget, git, Python, Node, Java and Go also
 trust the CAs in a file, by way of bundles that are removed when it ends.
+--ca-file is only for an https:// proxy or the server of a PAC script. Every JVM
+prints "Picked up JAVA_TOOL_OPTIONS", and a Node that is too old for proxies
+gets a warning, unless a program such as make starts it.
+
+A CIDR covers addresses, not names. With --resolve, an unlisted name goes direct
+if the list covers all its addresses. Answers are kept for 10 s, and a name that
+does not resolve within 5 s takes the proxy.
+
+The relay ends with the command, so give a daemon the settings of wayout env.
+--share-password lets every program in the command read the password. An exec
+inside another, or in a pod with the relay as a sidecar, uses that relay.
+
+The command inherits the open descriptors, the terminal and the process group.
+On Unix, signals are forwarded, apart from those that a terminal sends to both
+(INT, QUIT, TSTP, WINCH), so end wayout from elsewhere with TERM. HUP, INT and
+job-control signals that were ignored, as under nohup, stay so. On Linux the
+command dies with wayout, which reaps orphans as a container's first process.
 
 The exit status is the command's, or 127 if it is not found, 126 if it cannot
 be run, and 1 if the proxy settings, the PAC script or a file of CAs are broken.
-It is 1 in place of 0 if an upload was cut after the command had sent it.`,
+If the command dies of HUP, INT, TERM or KILL, so does wayout. For other signals,
+and as a container's first process, the status is 128 plus the signal's number.
+
+After the command ends, wayout waits for its uploads as long as they move, or
+until HUP, INT or TERM. If one is cut or stalls for 30 s, the status is 1 in
+place of 0.`,
 		Example: `  wayout exec -- python3 src/charm.py
   wayout exec --trust proxy-ca.pem curl https://example.com/`,
 	}

@@ -25,8 +25,31 @@ func explainCommand() *cobra.Command {
 same settings. Nothing is contacted, except DNS with --resolve or --pac or in a
 pod, and the server of a PAC script.
 
+A client that disagrees with wayout is marked "!", and one whose route is not
+known "?". In a pod, wayout's route is that of wayout exec. With --pac, clients
+are compared with the script's first route. --resolve looks names up on this
+machine, even with --from.
+
 With no URL, check the settings: list what is doubtful, print a cleaned-up
-list, and exit with 1 if there is a finding.`,
+list, and exit with 1 if there is a finding. The status is also 1 if the
+settings are refused or a URL has no route.
+
+--json hides passwords, and has these stable fields. Releases may add more, and
+reword why, fix, problem, notes and error.
+
+  settings        httpProxy, httpsProxy, allProxy, noProxy, apiServer, cgi, source
+  pac             the script's location
+  notes[]         what was assumed about a --from file, or Node's version
+  findings[]      code, variable, entry, problem, fix
+  cleanedNoProxy  the list in its plainest spelling
+  urls[]
+    url           the scheme and host
+    addresses     what --resolve found
+    decision      direct, proxy, rule, variable, error, and reason: unset, listed,
+                  loopback, api-server, pod, unlisted, pac or refused
+    pac           the text that the script returned, and its routes
+    clients[]     name, version, proxy, agrees, why, fix, and outcome: direct,
+                  proxy, error or unknown`,
 		Example: `  wayout explain https://10.152.183.1
   juju model-config | wayout explain --from -`,
 	}

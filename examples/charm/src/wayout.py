@@ -1,4 +1,19 @@
-"""Routes a charm's requests as wayout does. Copy this file beside charm.py; it needs Python 3.8 or later."""
+"""Routes a charm's requests as wayout does. Copy this file beside charm.py; it needs Python 3.8 or later.
+
+    routes = wayout.Routes()  # reads https_proxy and the like, or else JUJU_CHARM_*
+    client = httpx.Client(transport=routes.httpx_transport())
+    session = routes.requests_session()
+    environment = routes.workload_env()  # for a Pebble layer; holds the password, and the list as it is
+
+httpx and lightkube ignore a client's verify and cert once it has a transport, so give those to httpx_transport.
+For lightkube, that is verify=ssl.create_default_context(cafile=...) with the service account's ca.crt.
+There is no transport for httpx.AsyncClient, and SOCKS5 needs the client's own socks extra.
+
+NO_PROXY is read in Go's syntax. Any other entry, such as 10.*, is logged and matches nothing; "wayout explain"
+rewrites such a list. No name is looked up, so list .svc, .cluster.local and the short names of peers.
+
+Use this file or "wayout exec", not both: under exec it sees the relay, which must not reach a workload.
+"""
 
 from __future__ import annotations
 

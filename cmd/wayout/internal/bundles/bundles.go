@@ -4,6 +4,28 @@
 // Each setting gets a bundle of its own, so that a CA which the user gave to one
 // runtime does not reach the others, and a setting that names only some CAs gains
 // only the extra ones.
+//
+// A setting that named no CAs gets the system's bundle, or else Mozilla's roots,
+// and those that macOS or Windows trust for TLS. Mozilla's include roots that it
+// trusts only up to a date: no bundle can hold the date, and without them servers
+// that browsers accept would be refused.
+//
+// A setting that was unset also keeps the CAs of those that it now hides:
+//
+//	SSL_CERT_FILE       SSL_CERT_DIR
+//	CURL_CA_BUNDLE      SSL_CERT_FILE in place of the system's, and SSL_CERT_DIR
+//	REQUESTS_CA_BUNDLE  CURL_CA_BUNDLE in place of the system's; or else pip's
+//	                    --cert, PIP_CERT and cert, and conda's ssl_verify
+//	GIT_SSL_CAPATH      http.sslCAPath, or else /etc/ssl/certs
+//	npm_config_cafile   cafile or ca in the project's, user's or global npmrc
+//	CURL_HOME           cacert in the curlrc
+//	WGETRC, WGET2RC     the user's file, or else the one in /etc
+//	Java's trust store  the JDK in JAVA_HOME, and the one on the PATH
+//
+// Config files are those of the directory and Python environment in which wayout
+// starts. A missing or empty file gets a note. One whose CAs cannot be read is an
+// error, since they would be lost. Other users can read what is written, apart
+// from a copy of a curlrc or wgetrc.
 package bundles
 
 import (

@@ -1,5 +1,5 @@
 // Package explain builds the report that "wayout explain" prints. The JSON
-// field names are a promise: docs/explain.md lists them.
+// field names are a promise: the command's --help lists them.
 package explain
 
 import (

@@ -2,6 +2,20 @@
 // the cluster or in its hosts file, its API server, and the clouds' metadata addresses.
 //
 // A [Pod] judges names, and a [Transport] carries requests by its verdicts.
+//
+// A process is in a pod if it has KUBERNETES_SERVICE_HOST, and the kubelet's search path or
+// hosts file. The first name server of /etc/resolv.conf is asked for whole names under the
+// cluster's domain, and for the names of private addresses. Answers count for a second. With
+// no cluster domain to search, as under dnsPolicy: Default, no name is looked up.
+//
+//   - A name of four labels or more outside the cluster's domain costs no look-up.
+//   - With a Service docker in a namespace io, docker.io is that Service, unless ndots is
+//     below 2 and the bare name resolves. With a final dot it is not.
+//   - An ExternalName Service takes its target's route, but a target with private addresses
+//     is first tried directly, for 2 s.
+//   - While DNS is down, names keep their last answers, and so does the proxy's. A new name
+//     with no dot, or under .svc, goes direct. Others take the proxy, the first after 1 s
+//     and the rest after 0.1 s.
 package podroute
 
 import (

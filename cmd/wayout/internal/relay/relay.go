@@ -1,6 +1,3 @@
-// Package relay is an HTTP proxy that carries each request by the route that
-// wayout chooses, for a program whose own client would choose another, or cannot
-// log in. [Start] runs one for a child process, and [Listen] one as a service.
 package relay
 
 import (

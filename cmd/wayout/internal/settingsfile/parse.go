@@ -1,11 +1,3 @@
-// Package settingsfile reads proxy settings from a file that someone saved: an
-// env file, a systemd unit, /proc/PID/environ, the output of juju model-config,
-// an OpenShift Proxy object, a pod manifest, or YAML or JSON that keeps them
-// under keys, such as a ConfigMap.
-//
-// It runs nothing and reads nothing but its input. Errors and notes give lines
-// and names but never a value, since any value may hold a password.
-// docs/saved-settings.md in the repository has the rules.
 package settingsfile
 
 import (

@@ -1,5 +1,6 @@
 // Package charm tests examples/charm/src/wayout.py, the file that charm authors
-// copy, against Rules.Route and with real clients and proxies.
+// copy, against Rules.Route and with real clients and proxies. It also runs the
+// charm's guide.
 package charm
 
 import (
@@ -69,13 +70,14 @@ func ask(l lab.Lab, python string, questions ...question) []answer {
 	return answers
 }
 
-func TestFileHasAtMost150Lines(t *testing.T) {
+func TestCodeHasAtMost150Lines(t *testing.T) {
 	text, err := os.ReadFile(filepath.Join(source, "wayout.py"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	if lines := bytes.Count(text, []byte("\n")); lines > 150 {
-		t.Errorf("wayout.py has %d lines", lines)
+	_, code, _ := bytes.Cut(text, []byte("\n\"\"\"\n"))
+	if lines := bytes.Count(code, []byte("\n")); lines == 0 || lines > 150 {
+		t.Errorf("wayout.py has %d lines after its docstring", lines)
 	}
 }
 
