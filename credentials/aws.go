@@ -32,6 +32,10 @@ const awsWholeFile = "credentials"
 // refused if an SDK would ignore its keys: one whose source_profile names another, or
 // that has web_identity_token_file, credential_source, sso_account_id or sso_role_name.
 // So is a file with a session token in [DEFAULT], which botocore gives to every profile.
+//
+// Beside a role_arn, the AWS CLI and botocore also need source_profile to name the
+// profile itself. Sections named [profile x], which the SDK ignores in this file, stay.
+// A Secret with only the key "credentials" is refused: that is a whole file, so mount it.
 func AWS(options AWSOptions) Cloud {
 	keys := []string{cc.AWSKeyID, cc.AWSSecretKey, cc.AWSSessionToken}
 	options.Profile = cmp.Or(options.Profile, "default")

@@ -10,7 +10,7 @@ import (
 	"github.com/wayout/wayout/credentials"
 )
 
-// mergeAzure is the sample in docs/credentials.md.
+// mergeAzure writes config to output, with the credentials in secretDir.
 func mergeAzure(ctx context.Context, config []byte, secretDir, output string) error {
 	cloud := credentials.Azure(credentials.AzureOptions{})
 	result, err := credentials.Merge(ctx, cloud, config, credentials.Dir(secretDir))

@@ -42,6 +42,20 @@ func (f File) Preview(ctx context.Context) (Result, error) {
 //
 // If the config is the output, and it changes during the merge, Write merges
 // again. Several merges into one file, from any processes, therefore all last.
+//
+// Such merges take turns under a lock on the directory. It does not reach other machines,
+// and editors do not take it, so their writes can still be lost in the instant between
+// the last comparison and the rename.
+//
+// The output is written to a hidden file beside it, synced and renamed. Later merges
+// remove an abandoned one once it is a minute old. Missing directories are made, and
+// symbolic links are followed.
+//
+// The owner is kept where permitted, unless a stranger could have made the file in order
+// to receive the credentials: that is, if it or a directory above it is another user's,
+// and lies where anyone can write, as in /tmp. The output then belongs to whoever merges.
+// Another user's symbolic link in such a place is refused. A config that is also the
+// output always keeps its owner.
 func (f File) Write(ctx context.Context) (result Result, written bool, err error) {
 	for range maxMerges {
 		result, written, err = f.writeOnce(ctx)

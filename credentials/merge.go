@@ -20,6 +20,8 @@ import (
 // A source that has none of the keys as the cloud spells them may have them in
 // upper case, as the environment does. One final LF or CRLF is dropped from
 // each value, an empty value counts as missing, and unknown keys are ignored.
+// Other white space at a value's ends, or a byte-order mark, may belong to a
+// password, so it is written, with a warning.
 //
 // The config may be UTF-8, or UTF-16 with a byte-order mark; the result is
 // UTF-8 with no mark. It may be up to 1 MiB long and nested 32 deep, with 150,000

@@ -30,6 +30,36 @@ type OpenStackOptions struct {
 // What would outrank them and cannot safely be cleared is refused: another user's trust,
 // a cloud.conf that has cloud or use-clouds, and a clouds.yaml with a part of the old
 // login outside the fields that are merged, as in a region's values.
+//
+// With cloud, the provider takes its whole login from a clouds.yaml. With use-clouds
+// alone it fills empty fields from there, which can bring back a password or a token.
+//
+// # Entries and layouts
+//
+// An entry is added only to a clouds.yaml that has none. In a cloud.conf with
+// [Global "name"] sections, only the chosen one changes, and a name that none has is
+// refused. So is a key that is repeated in one mapping, as gophercloud does.
+//
+// A Secret's layouts must agree. Its tenant_name and tenant_id are read as the
+// project's, and project_name and project_id win over them. An application credential
+// sets auth_type to v3applicationcredential. Manila's trustee goes into trustee-id and
+// trustee-password, or becomes the user in a clouds.yaml. Its other keys, such as
+// os-certAuthority, are not carried over, and each gets a warning.
+//
+// In a cloud.conf, ; or # outside double quotes starts a comment. If one touches a
+// secret, a warning names the line, since the rest of that secret may stay in the file.
+//
+// # Domains
+//
+//   - A Secret with both a name and an id is refused for the user and its domain, as
+//     gophercloud does. For other domains the id is written.
+//   - default_domain becomes the id of the user's domain and of the project's, for each
+//     that the Secret gives no other.
+//   - The plain domain is cleared if the Secret gives both specific ones. If it collides
+//     with a specific one (an id beside a name) or with a user id, it moves into the
+//     specific field that still needs it.
+//   - Beside a trust, the plain domain is also written as the user's wherever
+//     gophercloud would leave the user without one.
 func OpenStack(options OpenStackOptions) Cloud {
 	keys := openStackKeys()
 	return Cloud{

@@ -26,6 +26,12 @@ type VSphereOptions struct{}
 // A vCenter that the Secret does not cover is left as it is, with a warning. The
 // merge is refused if that one has no credentials, would inherit another's, or
 // if the Secret covers none.
+//
+// The Secret's two layouts may be mixed if they agree. An entry that names a session
+// manager, or both secret-name and secret-namespace, counts as having credentials.
+//
+// A YAML entry with no server gets a warning, since the provider refuses such a config.
+// So does an unquoted INI password that ; or # touches, since the rest is a comment.
 func VSphere(VSphereOptions) Cloud {
 	return Cloud{
 		name:     cloudconfig.VSphere.Title,

@@ -16,6 +16,25 @@ import (
 // injectorName is the name of OpenShift's tool. Under that name, this binary takes its place.
 const injectorName = "azure-config-credentials-injector"
 
+const injectorHelp = `Merge credentials from a Secret into a cloud config, in place of OpenShift's tool.
+
+This is "wayout merge" with the injector's flags and defaults; klog's flags have no
+effect. Unlike "wayout merge", it follows the injector in these ways:
+
+  - A managed identity stays on, with a warning, unless you pass
+    --disable-identity-extension-auth.
+  - Beside a client secret, the config's tenantId stays. If the Secret names another
+    tenant, it warns.
+  - A new output has the mode 0644, less the umask, and an existing one is opened to
+    nobody new.
+  - AZURE_CLIENT_ID and AZURE_CLIENT_SECRET are read even if --creds-path names a
+    directory that is missing or has none of the keys.
+  - Arguments that are not flags are ignored, so write --flag=false, not --flag false.
+
+Two things differ from the injector. A failure exits with 1, or 2 for wrong usage,
+and not with 255. And wayout's image has no shell, which OpenShift's manifest needs:
+run "/wayout merge" directly, or copy this binary into an image that has bash.`
+
 // injectorCommand returns merge as the injector behaves: it keeps the config's tenant
 // and managed identity beside a client secret, turns to the environment even from a
 // directory that was named, lets other users read the output, and ignores
@@ -23,6 +42,7 @@ const injectorName = "azure-config-credentials-injector"
 func injectorCommand() *cobra.Command {
 	cmd := newMergeCommand(true)
 	cmd.Use = injectorName
+	cmd.Long, cmd.Example = injectorHelp, ""
 	cmd.Version = cli.Version(version)
 	cmd.Args = cobra.ArbitraryArgs
 	cmd.PreRun = func(cmd *cobra.Command, _ []string) { warnOfIgnoredFalse(cmd.Flags(), os.Args[1:]) }

@@ -36,7 +36,23 @@ The credentials come from the files in --creds-path. Without that flag, they com
 from its default directory or, if that has none of the cloud's keys, from the
 environment. A setting that would outrank them is cleared, or the merge is refused.
 Only the changed fields change, the output is replaced atomically, and no secret
-is printed.`,
+is printed. docs/reference/clouds.md lists each cloud's keys.
+
+The config must be the file itself, not base64 or a Kubernetes manifest around it.
+The output may be the config; several such merges at once all last. In a pod, mount
+the output's directory, not a subPath. If another user's container reads the
+output, use --mode=0640 and give the pod an fsGroup.
+
+--watch checks twice a second, merges once a change has held for 100 ms, and never
+mixes two versions of a Secret. A bad update, such as an emptied config or a missing
+Secret, is reported once, and the last good file stays. Only a failed first merge
+ends it with an error. The program that uses the output has to reread it.
+
+The exit status is 0 on success or after SIGTERM, 2 for wrong usage, and 1 for
+refused input, which leaves the output as it was.
+
+Under the name ` + injectorName + `, this binary takes the place of
+OpenShift's tool, and its --help lists the differences.`,
 		Example: `  wayout merge --cloud openstack --cloud-config-file-path cloud.conf \
       --creds-path /etc/secret --output-file-path /run/merged/cloud.conf
   wayout merge --map api_token=auth.token --clear auth.password --dry-run`,

@@ -47,6 +47,19 @@ type AzureOptions struct {
 // For a managed identity without AllowMetadata, a client certificate and
 // aadMSIDataPlaneIdentityPath, it checks nothing, and the error matches
 // [errors.ErrUnsupported].
+//
+// It finds the sign-in host as the provider does:
+//
+//  1. It starts from the endpoints that belong to the name in cloud.
+//  2. If resourceManagerEndpoint is set, it fetches the list of clouds from there, and
+//     takes the entry of that name. A failed fetch fails the check.
+//  3. For AzureStackCloud, it then applies the file in AZURE_ENVIRONMENT_FILEPATH.
+//
+// A cloud whose endpoints are still unknown is [Misconfigured]. The sign-in goes to ADFS
+// if tenantId is adfs or the endpoint ends in /adfs. The provider does not read
+// identitySystem, so one that disagrees gets a note. For another host that Azure's SDK
+// does not know, the provider must also reach login.microsoftonline.com; the check says
+// so, and does not contact it.
 func Azure(ctx context.Context, client *http.Client, config []byte, options AzureOptions) (Report, error) {
 	var report Report
 	login, problem := cloudconfig.ParseAzureLogin(config, options.Environ)

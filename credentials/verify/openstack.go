@@ -37,6 +37,16 @@ type OpenStackOptions struct {
 // The config's TLS settings are left to the client. For other ways to log in,
 // and for a cloud.conf that leaves its credentials to a clouds.yaml, it checks
 // nothing, and the error matches [errors.ErrUnsupported].
+//
+// It reads neither OS_* variables nor secure.yaml, and leaves its tokens to expire. If
+// the project is refused, the error lists those on which the user has a role. An absent
+// region, or an os-endpoint-type other than public, internal or admin, is [Misconfigured].
+//
+// A user name needs a domain. The plain or default domain serves only beside a project or
+// an application credential, and not beside the trust_id of a clouds.yaml.
+//
+// If the auth URL lacks /v3, Keystone's advertised link is followed on the same scheme,
+// host and port. Any other link is shown, and /v3 is tried on the configured address.
 func OpenStack(ctx context.Context, client *http.Client, config []byte, options OpenStackOptions) (Report, error) {
 	login, problem := cloudconfig.ParseKeystoneLogin(config, options.Cloud)
 	if problem != nil {

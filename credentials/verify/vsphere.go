@@ -33,6 +33,15 @@ type VSphereOptions struct {
 // The config's TLS settings are left to the client. For credentials that the
 // config leaves to a Secret or a session manager, and for a login by certificate, it
 // checks nothing, and the error matches [errors.ErrUnsupported].
+//
+// The password goes only to a server that answers as a vCenter. The check follows the
+// cloud provider, which refuses a YAML config if any entry lacks server. It adds a note
+// where the CSI driver is stricter, as that stops on a user with no domain.
+//
+// "wayout doctor" gives the client the config's CA file, insecure flag and thumbprint. As
+// in govmomi, a thumbprint is the certificate's SHA-1 or SHA-256, in upper case with
+// colons. It counts only when the issuer is unknown or the name is wrong, and never
+// through a proxy. The CSI driver ignores it beside a CA file.
 func VSphere(ctx context.Context, client *http.Client, config []byte, options VSphereOptions) (Report, error) {
 	v, e := chooseVCenter(config, options.Server)
 	if e != nil {

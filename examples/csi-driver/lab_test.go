@@ -38,7 +38,7 @@ type lab struct{ *testing.T }
 func joinLab(t *testing.T) lab {
 	hosts, _ := os.ReadFile("/etc/hosts")
 	if os.Getenv("LAB_DIR") == "" || !strings.Contains(string(hosts), "api.cluster.test") {
-		t.Fatal("not inside the lab; see README.md")
+		t.Fatal("not inside the lab; see internal/test/lab/README.md")
 	}
 	return lab{t}
 }

@@ -1,5 +1,51 @@
 // Command csi-driver is a CSI controller plug-in for Manila file shares that
 // works behind a proxy. The lines to copy have a comment that starts "wayout:".
+//
+// It creates and deletes shares with gophercloud, by the proxy in HTTPS_PROXY and NO_PROXY:
+//
+//	go run . --endpoint unix:///tmp/csi.sock --cloud-config cloud.conf --creds-path secret --ca-file ca.crt
+//
+// The files are read on each call. New credentials are used once they have logged in;
+// until then the last good ones stay, and the reason is logged once. Refused ones are
+// tried at most once a minute. A StorageClass may set protocol (NFS by default) and type,
+// Manila's share type.
+//
+// A proxy or cloud that is out of reach gives Unavailable, and Probe says not ready.
+// Refused credentials give Unauthenticated. Whatever else someone has to change, such as
+// the proxy's password, a CA or the config, gives FailedPrecondition.
+//
+// # Deploying
+//
+// deploy/controller.yaml names three images: wayout, from "make image"; wayout-csi-driver,
+// with the system's roots and this program, built with CGO_ENABLED=0, as its entry point;
+// and Kubernetes' csi-provisioner. Put in your registry's names, and then:
+//
+//	kubectl apply -f deploy/00-namespace.yaml
+//	kubectl -n wayout-csi create secret generic proxy --from-env-file=proxy.env
+//	kubectl -n wayout-csi create configmap cloud-ca --from-file=ca.crt
+//	kubectl -n wayout-csi create secret generic cloud-credentials --from-file=clouds.yaml
+//	kubectl -n wayout-csi create configmap cloud-config --from-file=cloud.conf
+//	kubectl apply -f deploy
+//
+// proxy.env holds HTTPS_PROXY and NO_PROXY, and a change to it needs a new pod. A Secret
+// that cannot be merged stops the pod in the init container merge, whose log says why.
+// The sidecar merge-watch merges each update, which the kubelet delivers in about a minute.
+// Before Kubernetes 1.29, move it to containers, without its restartPolicy.
+//
+// # Tests
+//
+// "go test" runs csi-sanity's identity and controller parts, with stand-ins for Keystone and
+// Manila. The lab has a real Keystone, and a node on which TestPod runs deploy/:
+//
+//	go mod download && go mod download -C ../.. && go mod download -C ../../tools/image
+//	../../internal/test/lab/lab.sh run go test -tags lab -run 'Lab|^TestPod' -v .
+//
+// # Limits
+//
+// There is no node service and no access rule, so a volume cannot be mounted. The config's
+// own TLS settings are ignored. A token, and a cloud.conf that leaves its login to a
+// clouds.yaml, are refused. Manila and the provisioner are stand-ins in every test, so
+// none binds a claim or uses the roles in deploy/rbac.yaml.
 package main
 
 import (

@@ -44,6 +44,26 @@ type Options struct {
 //
 // A failure is a [*verify.Error]. If the chain ends at a metadata service and
 // AllowMetadata is false, it contacts nothing, and the error matches [errors.ErrUnsupported].
+//
+// The SDK's chain tries the environment (keys, then web identity), the profile, the
+// container endpoint and instance metadata. The report has these facts:
+//
+//	source, then assumes               the source that won and why, and the roles that follow
+//	shadows                            sources that are set up but lose
+//	ignored                            settings that the SDK skips silently, such as half a key
+//	token file                         its owner and mode, and the uid that read it
+//	issuer, subject, audience, expiry  the token's claims
+//	trust policy                       the statement that would let this token assume the role
+//	bucket                             its true region, asked for anonymously if STS refuses
+//
+// Requests are not retried or redirected, and a credential_process's output is never
+// shown. A role's session name defaults to "wayout". Access points and directory buckets
+// are not supported.
+//
+// AWS_ENDPOINT_URL, AWS_ENDPOINT_URL_STS, AWS_ENDPOINT_URL_S3 or the profile can replace
+// the public endpoints; a custom S3 endpoint gets the bucket in the path. Unlike the
+// check, the SDK's config v1.32.7 ignores AWS_ENDPOINT_URL while it assumes a role, so
+// set AWS_ENDPOINT_URL_STS too.
 func Check(ctx context.Context, client *http.Client, options Options) (verify.Report, error) {
 	c := &checker{Options: options, ctx: ctx, client: client}
 	if e := c.run(); e != nil {
