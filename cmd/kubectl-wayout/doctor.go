@@ -27,14 +27,35 @@ func doctorCommand(k kubeconfig) *cobra.Command {
 		Short: "Find why a pod, or kubectl on this machine, does not get through",
 		Long: `Find why a pod, or kubectl on this machine, does not get through.
 
-With a POD, it runs "wayout doctor" in an ephemeral container that has the
-user, variables and files of one of the pod's containers, and says what it could
-not copy. The pod is not restarted, and needs no shell and no root. Kubernetes
-cannot remove an ephemeral container, so the ended one stays in the pod's spec.
+With a POD:
+  It runs "wayout doctor" in an ephemeral container that has the user, variables
+  and files of one of the pod's containers, and passes on its output and exit code.
+  The pod is not restarted, and needs no shell and no root. Notes on what could not
+  be copied go to standard error. In a pod with the relay, doctor goes through it.
 
-With no POD, it checks the kubeconfig: the route to the API server, the trust in
-it, the login, and what plain kubectl will do. After "--" it then takes --json,
---timeout and --other-route.`,
+  Kubernetes cannot remove an ephemeral container, so the ended one stays in the
+  pod's spec, with its arguments and its log. It gets the container's secrets, so
+  name an image that you trust. You need "get" on pods and pods/log, and "patch"
+  on pods/ephemeralcontainers.
+
+  A running container is read through /proc, so doctor sees the variables that its
+  first process started with, its roots and its image's files. Messages may name a
+  file under /proc/PID/root, or under /.wayout-mounts for a subPath. In a crash
+  loop it has only the spec's variables and mounts, and the public roots, and says
+  so. It never sees roots compiled into a program, or settings in its own files.
+  Static, Windows, finished and unscheduled pods are refused.
+
+With no POD, it makes these checks:
+  kubeconfig      it loads as kubectl would load it
+  route           the API server answers, by the proxy-url or wayout's route
+  trust           the kubeconfig's CA verifies the server
+  identity        the server accepts the login; this runs any exec plugin
+  plain kubectl   the last three again, by kubectl's own reading of the settings
+
+  Credentials go only to a verified server, so identity is skipped with http:// or
+  insecure-skip-tls-verify, and before Kubernetes 1.28. No token or password is
+  printed, but an exec plugin's standard error is shown as it is. After "--" it
+  takes --json, --timeout (15s for each request) and --other-route=false.`,
 		Example: `  kubectl wayout doctor
   kubectl wayout doctor --context prod -- --json
   kubectl wayout doctor web-0 -c app --image registry.example/wayout:v1 -- https://example.com`,

@@ -37,8 +37,22 @@ func main() {
 
 func rootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:         "kubectl-wayout",
-		Short:       "Find the pods that will fail behind a corporate proxy, and mend them",
+		Use:   "kubectl-wayout",
+		Short: "Find the pods that will fail behind a corporate proxy, and mend them",
+		Long: `Find the pods that will fail behind a corporate proxy, and mend them.
+
+Start with "audit". The webhook, which "manifests" installs, gives the proxy to
+each new pod in the namespaces that opt in; "inject" edits manifests instead.
+
+The plugin takes kubectl's flags after "wayout". It reaches the API server by the
+kubeconfig's proxy-url, or else by HTTPS_PROXY, ALL_PROXY and NO_PROXY, and logs
+in to the proxy by Basic, NTLM or Kerberos.
+
+For kubectl to complete its arguments, put a link to it named
+kubectl_complete-wayout on your PATH.
+
+Each command exits with 0 if all is well, 1 if a check failed or the input was
+refused, and 2 on wrong usage.`,
 		Annotations: map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl wayout"},
 	}
 	config := newKubeconfig(root)

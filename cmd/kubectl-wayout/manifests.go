@@ -19,16 +19,53 @@ func manifestsCommand(k kubeconfig) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "manifests --image IMAGE",
 		Short: "Print everything that the webhook needs, for kubectl apply",
-		Long: `Print everything that the webhook needs, for kubectl apply.
+		Long: `Print everything that the webhook needs, for kubectl apply on Kubernetes 1.27 or
+later. It needs no cluster and no cert-manager, and the output holds no secret.
+Into a file, the same flags give the same bytes, so the output can go in Git.
 
-It needs no cluster, and the output holds no secret: the webhook makes its own
-certificate. The webhook always runs in the namespace wayout-system.
+It has two replicas with their Service, disruption budget and roles, and the
+webhook's configuration. All are named wayout-webhook, in the fixed namespace
+wayout-system. Use kustomize for tolerations, a priority class, pull secrets or
+a CPU limit, but not for the image: it would miss the argument --relay-image.
 
-Into a pipe, that namespace is left out if the cluster has it already, so that
-kubectl delete keeps it and your Secret wayout-proxy. A file always gets it.
+The image:
+  Injected pods run the same image as their relay, and pull it with their own
+  pull secrets. Name a version or a digest, or each pod's start asks the registry.
 
-Injected pods run the same image as their relay, so they must be able to pull it.
-If you give the webhook a pull secret, a pod that lacks it gets variables alone.`,
+  If you give the webhook a pull secret, a pod that lacks it gets variables alone.
+  Give its service account a pull secret of that name, or name an open copy with
+  --relay-image. If a namespace's pods can pull it some other way, label the
+  namespace wayout.dev/relay=enabled. Pods also get variables alone while the API
+  server or any kubelet is older than 1.29.
+
+Its rights:
+  It reads your Secret wayout-proxy, OpenShift's proxy, what "no-proxy" reads and
+  any ConfigMap, and watches namespaces, Services, nodes and pods. It writes its
+  own configuration and certificate, and the Secrets named wayout-injected and
+  wayout-injected-*env in any namespace. It can read no other Secret. Still,
+  whoever controls a mutating webhook controls the cluster, so let only
+  administrators run pods or read Secrets in wayout-system.
+
+Its certificate:
+  The replicas make one for a year, and renew it when a third of that is left. To
+  renew it now, delete the Secret wayout-webhook-tls; no pod's creation fails.
+
+When it is down:
+  Draining or upgrading a replica fails nothing. Killing one fails the reviews that
+  it was sent, which controllers repeat. With both down, a namespace that opted in
+  can create no pods until you remove its label. System pods then start without the
+  proxy: those with the priority system-node-critical or system-cluster-critical,
+  or in kube-system, kube-flannel, calico-system, tigera-operator or cilium.
+
+  An API server that has HTTPS_PROXY needs the list of "no-proxy" to call it; kubeadm
+  copies its shell's variables to /etc/kubernetes/manifests/kube-apiserver.yaml.
+
+Keeping your Secret:
+  Into a pipe, the namespace is left out if the cluster has it already, so that
+  kubectl delete keeps it; give both commands the same --context. A file always
+  gets it, so use one for kubectl apply --prune. Annotations keep it from Argo CD,
+  Flux and Helm, and the webhook refuses any other deletion while it is installed.
+  So "kubectl delete -f FILE" spares it the first time, but not a second.`,
 		Example: `  # Install or upgrade
   kubectl wayout manifests --image registry.example.com/wayout:v1 | kubectl apply -f -
 

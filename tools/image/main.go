@@ -3,7 +3,8 @@
 //	image [-name NAME] [-arch ARCH] DIR ARCHIVE
 //
 // The image has each file of DIR in its root, and the public roots. The same
-// files give the same archive, which docker, podman and ctr can load.
+// files give the same archive, which docker, podman and ctr can load. It has no
+// shell, its entry point is /wayout, and it runs as user 65532.
 package main
 
 import (
