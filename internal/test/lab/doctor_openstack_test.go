@@ -3,61 +3,17 @@ package lab
 import (
 	"crypto/rand"
 	"fmt"
-	"net/http"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/gophercloud/gophercloud/v2"
-	"github.com/gophercloud/gophercloud/v2/openstack"
-
-	"github.com/wayout/wayout/proxy"
-	"github.com/wayout/wayout/transport"
 )
-
-// keystoneAs logs in with gophercloud, and returns a function that sends a JSON
-// body to a path of the API and gives the id of what that made.
-func (l Lab) keystoneAs(options gophercloud.AuthOptions) func(method, path, body string) string {
-	l.Helper()
-	t, err := transport.New(l.Router(proxy.Config{HTTPSProxy: l.Get("SQUID")}), transport.Options{CAFiles: []string{l.Path("lab-ca.crt")}})
-	l.Check(err)
-	l.Cleanup(t.CloseIdleConnections)
-	provider, err := openstack.NewClient(l.Get("KEYSTONE"))
-	l.Check(err)
-	provider.HTTPClient = http.Client{Transport: t}
-	l.Check(openstack.Authenticate(l.Context(), provider, options))
-	return func(method, path, body string) (id string) {
-		l.Helper()
-		var made map[string]struct{ ID string }
-		request := &gophercloud.RequestOpts{OkCodes: []int{200, 201, 204}}
-		if body != "" {
-			request.RawBody, request.JSONResponse, request.MoreHeaders = strings.NewReader(body), &made, map[string]string{
-				"Content-Type": "application/json",
-			}
-		}
-		_, err := provider.Request(l.Context(), method, l.Get("KEYSTONE")+path, request)
-		l.Check(err)
-		for _, object := range made {
-			id = object.ID
-		}
-		return id
-	}
-}
 
 func TestDoctorOnOpenStack(t *testing.T) {
 	l := Join(t)
-	if out, err := exec.Command(filepath.Join(Root(), "internal/test/lab/lab.sh"), "await", "keystone").CombinedOutput(); err != nil {
-		t.Fatalf("waiting for Keystone: %v\n%s", err, out)
-	}
 	const password, credentialSecret = `SECRET-<p&"ss>`, "SECRET-credential"
 	name := "t" + strings.ToLower(rand.Text()[:8]) // the lab outlives a test run
-	admin := l.keystoneAs(gophercloud.AuthOptions{
-		Username:   l.Get("KEYSTONE_USER"),
-		Password:   l.Get("KEYSTONE_PASSWORD"),
-		TenantName: l.Get("KEYSTONE_PROJECT"),
-		DomainName: "Default",
-	})
+	admin := l.KeystoneAdmin()
 	newUser := func(name string) string {
 		return admin("POST", "/users", fmt.Sprintf(`{"user": {"name": %q, "password": %q, "domain_id": "default"}}`, name, password))
 	}

@@ -32,6 +32,13 @@ func (l Lab) BusyboxImage(name string, programs ...string) string {
 	return imageName(name)
 }
 
+// ProgramImage is [Lab.BusyboxImage] with one program, as its entry point.
+func (l Lab) ProgramImage(name, program string) string {
+	l.Helper()
+	l.script("image", "program", name, program)
+	return imageName(name)
+}
+
 // ClientsImage returns an image with Debian's sh, bash, curl, wget, git, python3
 // (with requests and httpx) and java, and the lab's node. A lab imports it once.
 func (l Lab) ClientsImage() string {
