@@ -53,6 +53,17 @@ type Options struct {
 // Clients made from the result, or from copies of it, share connections when
 // their TLS identity is the same. Set Proxy and Dial before the call. It is
 // safe to configure the result again, say for another component.
+//
+// Configuring again replaces the earlier CAs, credentials and hooks, so keep
+// the other options the same. Changes to the config's CAFile or client certificate
+// apply within about a second. If the certificate or key file breaks, the last good
+// pair stays, and the Transport's OnReloadError and Logger hear of it once. The API
+// server has at most 60 seconds to accept a stream.
+//
+// Limits: the config's wrappers receive wayout's round tripper, not an *http.Transport.
+// [rest.AnonymousClientConfig] drops wrappers, so configure its result again. client-go's
+// SPDY negotiation keeps only an error's text. With CertFile and KeyFile, client-go v0.35
+// leaks goroutines for each clientset; make those once, or share one [rest.HTTPClientFor].
 func Configure(config *rest.Config, router *proxy.Router, options Options) (*rest.Config, error) {
 	return configure(config, router, options, nil)
 }

@@ -4,6 +4,7 @@
 // [NewEgress] is an operator's one call. It gives a config for Kubernetes
 // clients and an HTTP client for clouds, and keeps both on the cluster's own
 // settings. [Requeue] tells a controller when those change.
+// docs/guide/operator.md walks through both.
 //
 // Its parts also work alone. Every client made from the result of [Configure],
 // for REST, watches, exec, attach or port-forward, takes the router's route and

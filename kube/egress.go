@@ -28,7 +28,8 @@ type EgressOptions struct {
 
 	// Client is for every client: Kubernetes', the cloud's and, unless
 	// Watch.Client is set, the watcher's. Its Transport.Logger also gets each
-	// change of settings, and each failure to follow them.
+	// change of settings, and each failure to follow them. Its CAs are not
+	// passed on to pods, as the cluster's and those of Rules are.
 	Client Options
 
 	// Rules apply while the cluster names no proxy. Nil means those of

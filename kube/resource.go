@@ -27,7 +27,12 @@ import (
 //   - tls.crt and tls.key, or certFile and keyFile, for servers and never for a proxy
 //
 // A later Secret wins, except that CAs add up. What they leave out comes from the
-// Egress, and follows its changes. Its login goes to no proxy but its own.
+// Egress, and follows its changes. Its login, Kerberos ticket, ConnectHeader and ProxyTLS
+// go only to a proxy with the scheme, host and port of its own.
+//
+// A Secret's proxy outranks the options Override and PAC. Its CAs serve an https:// proxy
+// too, unless ProxyTLS sets that one's roots. Its login is sent by the Egress's schemes,
+// NTLM and Kerberos included, and a wrong one holds back no other.
 //
 // It fails on a Secret that sets nothing, on half a login or certificate, and on a
 // login with no proxy beside it, which may be a Git repository's. Errors quote no value.

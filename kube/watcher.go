@@ -40,7 +40,9 @@ type WatcherOptions struct {
 	// PreferEnvironment lets the start-up rules outrank the cluster's if they
 	// name a proxy, or come from an environment that has HTTP_PROXY, HTTPS_PROXY
 	// or NO_PROXY, so a variable that is set but empty means no proxy. The
-	// cluster's CAs are trusted either way.
+	// cluster's CAs are trusted either way. Set it under the Operator Lifecycle
+	// Manager, which treats a Subscription's variables alike, and on a laptop that
+	// cannot reach the cluster's proxy. Injected pods get the same settings.
 	PreferEnvironment bool
 
 	// Client is for the watcher's own connection to the API server.
@@ -100,6 +102,15 @@ func checkName(option string, name types.NamespacedName) error {
 // which are those that the router had when the Watcher was made. While it names
 // none, or the object or its CRD is missing, the start-up rules apply. The API
 // server keeps its start-up route throughout, for every client of the router.
+//
+// An invalid edit, a missing ProxyAuth Secret, a lost right or an unreachable API
+// server keeps the last good rules. It shows in OnError and [Watcher.Err], and in each
+// failure of the router's clients. The Watcher retries every second, looks for a missing
+// CRD every five, and reads an object that it may get but not watch once a minute.
+//
+// A starting API server denies everyone for a moment, so a denial counts only after
+// two seconds, or up to ten while the server's /readyz fails. A cluster that is not
+// OpenShift needs no role for the zero options, since discovery is asked first.
 //
 // It is a Runnable for controller-runtime's manager, on every replica.
 type Watcher struct {

@@ -21,9 +21,9 @@ import (
 //
 // A library may clone it, or set its own roots, client certificate or Proxy on
 // it. That is honoured, and net/http then makes the requests: on HTTP/1.1, with
-// the CAs as they are now, over connections from [Transport.DialContext]. So
-// it does for a WebSocket over TLS. A dialer or a limit set on the result applies
-// only to such requests.
+// the CAs as they are now, over connections from [Transport.DialContext], so
+// plain http takes a tunnel by the https route. A WebSocket over TLS always goes
+// that way. A dialer or a limit set on the result applies only to such requests.
 func (t *Transport) HTTPTransport() *http.Transport {
 	view := t.view()
 	view.DialContext = t.dialUnlessProxy

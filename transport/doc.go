@@ -8,4 +8,24 @@
 // back to a direct connection, unless [Options.PAC] lists one.
 //
 // Rules and files are rechecked on use, so there is nothing to start or close.
+//
+// Plain http is handed to an HTTP proxy, while https and upgrades use a CONNECT
+// tunnel. A request goes to its URL's host by every route: unlike net/http, a
+// Transport never asks a proxy for the host in Request.Host. Under both socks5 and
+// socks5h the proxy resolves the name, as in net/http. A cancelled context ends any
+// stage at once, and closes its socket.
+//
+// For a library that takes no RoundTripper, see [Transport.HTTPTransport],
+// [Transport.DialContext] and [Transport.TLSConfig].
+//
+// # Limits
+//
+// A proxy that intercepts TLS passes no client certificate. Squid then by default
+// passes no upgrade either, so Kubernetes' exec and port-forward fail. Such a proxy's
+// refusals arrive as ordinary responses, as does any refusal of plain http but 407.
+//
+// Some failures are not an [*Error]. A body that ends early gives the bare
+// io.ErrUnexpectedEOF, which callers compare with ==. An HTTP/2 body that is cut off
+// by a stream reset or an unanswered ping gives net/http's own error. An http.Client
+// whose own Timeout ends keeps only the error's text.
 package transport

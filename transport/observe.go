@@ -9,6 +9,12 @@ import (
 
 // An Event is the outcome of one request or dial. It holds no password, path,
 // query or header.
+//
+// It ends at the response's headers, so it has neither the time that the body takes
+// nor a failure in it. A response with any status is a success, even a refusal that an
+// intercepting proxy sends inside the tunnel. A cancelled request is a failure at the
+// stage that it had reached. A library that only dials, as gRPC does, gives an event
+// for each connection and not for each call.
 type Event struct {
 	Route
 	Stage    Stage         // where it failed; empty on success

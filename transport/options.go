@@ -80,7 +80,8 @@ type Options struct {
 	// Resolver, if set, lets address entries in NO_PROXY cover host names;
 	// [net.DefaultResolver] fits. A name goes direct only if the list covers
 	// all its addresses, and then only those are dialled. Answers are kept
-	// for 10 seconds.
+	// for 10 seconds. A name that does not resolve within half of DialTimeout
+	// goes to the proxy.
 	Resolver Resolver
 
 	// Time limits for a look-up and TCP dial (10 s by default), the proxy's
@@ -90,11 +91,13 @@ type Options struct {
 
 	// IdleReadTimeout, if set, ends an HTTP/1.1 connection on which nothing
 	// arrives for this long. Choose more than the longest quiet spell of a
-	// watch. HTTP/2 needs none: its pings notice a dead tunnel within 45 s.
+	// watch. HTTP/2 needs none: its pings notice a dead tunnel within 45 s,
+	// unless a wrapped transport's HTTP2 field sets other times.
 	IdleReadTimeout time.Duration
 
 	// Observe is called once for each request or dial, when its response
-	// headers arrive or it fails. It must be safe for concurrent use.
+	// headers arrive or it fails. It must be safe for concurrent use, and
+	// delays the request while it runs.
 	Observe func(Event)
 
 	// ObserveContext is the same, with the context of the request or dial, so

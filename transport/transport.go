@@ -62,6 +62,10 @@ func New(router *proxy.Router, options Options) (*Transport, error) {
 // rt must be an [*http.Transport] or a [*Transport]. Anything else is an
 // error, because a wrapper cannot be rebuilt around another transport: wrap
 // the innermost one, and put the wrappers around the result.
+//
+// Given a *Transport, it starts again from that one's base, so repeat its Options.
+// The base's GetProxyConnectHeader and OnProxyConnectResponse get a context without
+// the request's httptrace hooks.
 func Wrap(rt http.RoundTripper, router *proxy.Router, options Options) (*Transport, error) {
 	t := &Transport{router: (*rules.Router)(router), options: &options, dead: new(deadProxies), guardScope: (*rules.Router)(router)}
 	if err := t.init(rt); err != nil {

@@ -92,6 +92,8 @@ func (p *Proxy) hosts() []string {
 // environment's variables passes only with [Options.SetEnvironment].
 //
 // It covers what has happened so far, so wait for the program's clients first.
+// A client that lacks the password or the CA shows only if no other client reached
+// the same server, so check each client's error too.
 func (p *Proxy) Check(names ...string) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -12,4 +12,14 @@
 //
 // As in net/http/httptest, no function takes a *testing.T, and one that cannot
 // listen or is misused panics.
+//
+// # Limits
+//
+// It is no firewall. A client with a host written into it, such as sts.amazonaws.com,
+// goes there unseen unless it uses the proxy, its variables or [Proxy.Dial]. Point
+// every endpoint at a [Server]'s URL. Java exempts that address from its proxy by
+// default, so give a Java child https://name.
+//
+// The proxy speaks plain HTTP with a Basic login: no NTLM, Kerberos, SOCKS or PAC.
+// [Options.Intercept] changes only the certificate. The package is tested only on Linux.
 package wayouttest

@@ -40,6 +40,9 @@ type Options struct {
 	// NewProxy(Options{SetEnvironment: true}).Close() first in TestMain. From then on,
 	// net/http's default route leads only to loopback and to the tests' servers.
 	// NewProxy panics if it is too late, or if another such proxy is open.
+	//
+	// It leaves one goroutine listening until the process ends. A child process
+	// that ignores SSL_CERT_FILE needs the PEM of [Proxy.CA].
 	SetEnvironment bool
 }
 
@@ -84,7 +87,8 @@ type clients struct {
 // net/http reads HTTPS_PROXY and its kin once in a process, and NewProxy makes it do
 // so now. Without [Options.SetEnvironment] it exempts the made-up hosts, so that a client
 // such as http.DefaultClient does not take them to the machine's proxy. It panics if
-// net/http has already chosen that proxy for them.
+// net/http has already chosen that proxy for them. To prevent that, call
+// NewProxy(Options{}).Close() in TestMain, or add .test,0.0.0.0,233.252.0.1 to NO_PROXY.
 func NewProxy(options Options) *Proxy {
 	p := &Proxy{
 		setsEnvironment: options.SetEnvironment,

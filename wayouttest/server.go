@@ -86,6 +86,8 @@ func (p *Proxy) serveTo(to *clients, name, address string, handler http.Handler)
 // and only [Proxy.Dial] can reach. A rest.Config needs the server's URL as its
 // Host, the server's CA as its CAData, and Dial. A second call replaces the
 // server for new connections.
+//
+// A client that has lost Dial cannot connect, and [Proxy.Check] does not see it try.
 func (p *Proxy) ServeAPI(handler http.Handler) *Server {
 	if handler == nil {
 		panic("wayouttest: the API server needs a handler")
