@@ -44,6 +44,10 @@ func rootCommand() *cobra.Command {
 Start with "audit". The webhook, which "manifests" installs, gives the proxy to
 each new pod in the namespaces that opt in; "inject" edits manifests instead.
 
+The cluster's settings are the Secret wayout-system/wayout-proxy, even if it names
+no proxy, or else OpenShift's Proxy/cluster. With neither, the cluster has no
+proxy, whatever this machine's variables say.
+
 The plugin takes kubectl's flags after "wayout". It reaches the API server by the
 kubeconfig's proxy-url, or else by HTTPS_PROXY, ALL_PROXY and NO_PROXY, and logs
 in to the proxy by Basic, NTLM or Kerberos.

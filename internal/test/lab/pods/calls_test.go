@@ -101,7 +101,7 @@ func (in installation) everyCall(oldNamespace string) {
 	})
 }
 
-// useProxy gives the cluster its settings by the README's command, and waits until a namespace has them.
+// useProxy gives the cluster its settings as an administrator would, and waits until a namespace has them.
 func (in installation) useProxy(ns lab.Namespace, via, ca, more string) {
 	in.Helper()
 	in.run(`kubectl -n wayout-system create secret generic wayout-proxy --from-file=ca-bundle.crt=` + in.Path(ca) + ` \

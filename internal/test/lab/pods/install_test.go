@@ -40,20 +40,26 @@ type installation struct {
 	client    *kubernetes.Clientset
 }
 
-// TestInstalledWebhook installs once, so each step builds on those before it.
-func TestInstalledWebhook(t *testing.T) {
-	l := lab.Join(t)
+// newInstallation installs nothing yet. The test starts and ends with no webhook in the cluster.
+func newInstallation(l lab.Lab) installation {
 	config := l.Kubeconfig("direct")
 	config.WarningHandler = rest.NoWarnings{} // each pod is told that Java cannot log in
 	in := installation{*newInjectShell(l), l.Namespace().Name, "kubectl wayout manifests --image " + l.WayoutImage(), l.Clientset(config)}
 	in.remove()
-	t.Cleanup(func() {
-		if t.Failed() {
-			t.Log(in.try("kubectl -n wayout-system get pods,events; " +
+	l.Cleanup(func() {
+		if l.Failed() {
+			l.Log(in.try("kubectl -n wayout-system get pods,events; " +
 				"kubectl -n wayout-system logs -l app.kubernetes.io/name --prefix --tail=40"))
 		}
 		in.remove()
 	})
+	return in
+}
+
+// TestInstalledWebhook installs once, so each step builds on those before it.
+func TestInstalledWebhook(t *testing.T) {
+	l := lab.Join(t)
+	in := newInstallation(l)
 	oldNamespace := startOldPod(l)
 	for i, step := range []struct {
 		name string
