@@ -39,7 +39,8 @@ func addCarryFlags(cmd *cobra.Command) *carryFlags {
 	flag := cmd.Flags().Lookup("proxy-auth")
 	f.scheme = schemeFlag{flag.Value, negotiate.Auto}
 	flag.Value = &f.scheme
-	cmd.Flags().StringArrayVar(&f.caFiles, "ca-file", nil, "a PEM, DER or .p7b `FILE` with the CA of an https:// proxy; may be repeated")
+	cmd.Flags().StringArrayVar(&f.caFiles, "ca-file", nil,
+		"a PEM, DER or .p7b `FILE` with the CA of an https:// proxy or of --pac's server; may be repeated")
 	return f
 }
 

@@ -31,7 +31,7 @@ type routeFlags struct {
 func addRouteFlags(cmd *cobra.Command) *routeFlags {
 	f := new(routeFlags)
 	cmd.Flags().BoolVar(&f.resolve, "resolve", false, "look up unlisted host names, and go direct if NO_PROXY covers all their addresses")
-	cmd.Flags().StringVar(&f.script, "pac", "", "let the PAC script at this `URL|FILE` choose the proxies")
+	cmd.Flags().StringVar(&f.script, "pac", "", "let the PAC script at this `URL|FILE` choose the proxies; not with --resolve")
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		switch {
 		case cmd.Flags().Changed("pac") && !f.hasScript(): // An unset shell variable must not mean direct.

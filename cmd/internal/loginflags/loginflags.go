@@ -52,7 +52,7 @@ func add(cmd *cobra.Command, flags *pflag.FlagSet) *Login {
 		l.options.Scheme = negotiate.Scheme(scheme)
 		return l.remake()
 	})
-	flags.Func("proxy-service-name", "the proxy's Kerberos `NAME`, if it is not HTTP/ and the proxy's host", func(name string) error {
+	flags.Func("proxy-service-name", "the proxy's Kerberos `NAME`, if not HTTP/ and its host: HTTP/host[@REALM]", func(name string) error {
 		l.options.KerberosService = name
 		return l.remake()
 	})
