@@ -21,6 +21,81 @@ import (
 // maxManifestSize is the limit on a file. Each of its documents has the limits of package edit.
 const maxManifestSize = 64 << 20
 
+const injectHelp = `Inject reads manifests, gives every workload the proxy and its CAs, and writes
+them to standard output, with a Secret for the password and the CAs. Other
+documents pass through unchanged, and the same input gives the same output.
+
+With --image, each pod gets the relay as a sidecar, which logs in to the proxy
+and keeps calls inside the cluster direct. It needs Kubernetes 1.29. Without it,
+pods get variables alone, and new settings or a new Service restart them.
+
+The settings are HTTP_PROXY, HTTPS_PROXY and NO_PROXY of this environment, or
+under "wayout exec" those that exec was given; a password then needs exec's
+--share-password. A proxy on loopback is refused, since in a pod that address is
+the pod's own. No cluster is contacted without --from-cluster, which reads the
+Secret wayout-system/wayout-proxy or else OpenShift's proxy.
+
+Injecting the output changes nothing, and new settings replace the old. To take
+an injection out, inject with NO_PROXY='*' and no --trust.
+
+It exits with 1 and writes nothing if there is no proxy or CA to inject, or if a
+document is bad. Warnings go to standard error.
+
+Workloads:
+  Pods, pod templates and the built-in kinds that make pods are injected, also
+  in a List. A warning names what is passed over: custom resources, OpenShift's
+  Templates, Windows pods, pods with merged credentials, and those labelled
+  wayout.dev/inject=disabled. Kubernetes refuses these changes to a Job or a Pod
+  that exists, so delete it first.
+
+  A container keeps its own variables, also those from envFrom. The names of
+  the input's Services go direct. -n says where objects with no namespace will
+  be applied, and changes none. Run kustomize first, since its namePrefix would
+  rename the Secret.
+
+  A file may have 64 MiB. A document may have 4 MiB, 8 MiB with its aliases
+  written out, and 100 levels. -f takes no directory or URL.
+
+The Secret:
+  The output holds the password, so do not commit it. With variables alone,
+  whoever can read a pod can also test guesses at the password, though each
+  costs 600,000 rounds of PBKDF2. Choose one that is in no dictionary.
+
+  A namespace's workloads share a Secret, named after the one that sorts first.
+  If that changes, the pods restart once; --secret-name prevents it. Hooks of
+  Helm and Argo CD get a Secret of their own, which is applied before them.
+
+  With a CA and variables alone it holds the public roots, and is too large for
+  a plain apply. Use --server-side, or ServerSideApply=true in Argo CD. If Helm
+  fails with "Too long", use --image.
+
+Helm:
+  Helm 4 takes a post-renderer as a plugin. Save this as wayout/plugin.yaml:
+
+    apiVersion: v1
+    type: postrenderer/v1
+    name: wayout
+    version: 1.0.0
+    runtime: subprocess
+    runtimeConfig:
+      platformCommand:
+        - command: kubectl-wayout
+          args: [inject]
+
+  Install it, and give it to every upgrade, or the pods lose the proxy:
+
+    helm plugin install ./wayout
+    helm upgrade --install shop ./chart --post-renderer wayout \
+      --post-renderer-args --trust=proxy-ca.pem
+
+  Helm 3 takes "--post-renderer kubectl-wayout --post-renderer-args inject"
+  instead, and does not pass it hooks.
+
+  Helm reaches the API server by the same environment. To keep the two apart,
+  pass --from-cluster, with --context in place of Helm's --kube-context. Pass -n
+  if only some workloads name the release's namespace. Helm hides the warnings;
+  to see them, pipe "helm template" into inject.`
+
 type injectFlags struct {
 	files, trust []string
 	fromCluster  bool
@@ -34,15 +109,7 @@ func injectCommand(k kubeconfig) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "inject [-f FILE]... [--image IMAGE] [--trust FILE]...",
 		Short: "Add the proxy and its CAs to the workloads in manifests",
-		Long: `Inject reads manifests, gives every workload the proxy and its CAs, and writes
-them to standard output, with a Secret for the password and the CAs. Other
-documents pass through unchanged, and the same input gives the same output.
-
-With --image, each pod gets the relay as a sidecar, which logs in to the proxy
-and keeps calls inside the cluster direct. Without it, pods get variables alone.
-
-The settings are HTTP_PROXY, HTTPS_PROXY and NO_PROXY of this environment. No
-cluster is contacted, unless you ask for its settings with --from-cluster.`,
+		Long:  injectHelp,
 		Example: `  kubectl wayout inject -f app.yaml --trust proxy-ca.pem | kubectl apply --server-side -f -
   kubectl kustomize . | kubectl wayout inject --from-cluster --image registry.example.com/wayout:1`,
 		Args:              cobra.NoArgs,

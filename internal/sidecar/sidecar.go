@@ -36,7 +36,8 @@ const (
 	// LoginDir, if it exists, has a Secret whose login outranks that of SettingsDir.
 	LoginDir = "/etc/wayout/login"
 
-	// StateDir outlasts a restart of the relay, and no other container sees it.
+	// StateDir outlasts a restart of the relay, and no other container sees it. It is in
+	// memory, and has the count of failed logins and the last good settings and login.
 	StateDir = "/var/lib/wayout"
 
 	// TrustDir is where the relay writes the directories of [Pod.Trust].
@@ -48,7 +49,8 @@ const (
 	ClusterCAFile = "ca.crt"
 )
 
-// These are keys of the Secrets.
+// These are keys of the Secrets. The relay takes its login from the first of these that
+// has one: [LoginDir], the keys in [SettingsDir], and the proxy's URL.
 const (
 	SettingsKey = "relay.json"    // the [Settings]
 	CAKey       = "ca-bundle.crt" // the extra CAs, as PEM
@@ -77,7 +79,8 @@ type Pod struct {
 
 	// Trust names the directories to make in TrustDir, each with the paths at which
 	// the relay finds the bundles that its containers mount over the system's. A path
-	// may be a file or a directory, in PEM or a Java store.
+	// may be a file or a directory, in PEM or a Java store. One that the relay's user cannot
+	// read, or a PKCS #12 store whose password is neither empty nor "changeit", is logged and left out.
 	Trust map[string][]string `json:"trust,omitempty"`
 }
 

@@ -48,7 +48,12 @@ var (
 // value. So a key that someone adds to a Secret or a ConfigMap stays. Status, nulls
 // and metadata that the server sets are ignored. Apply never deletes an object, and
 // writes nothing if neither object nor the cluster's copy, its status aside, has
-// changed since this Client last applied it.
+// changed since this Client last applied it. It remembers that in memory, so it
+// writes each object once after a restart.
+//
+// A key that you stop writing goes, unless someone has since given it a value of their
+// own, or another program applies it too. A companion Secret loses a proxy's URL whoever
+// wrote it, so that no password outlives its setting.
 func (c *Client) Apply(ctx context.Context, object runtime.Object) (Outcome, error) {
 	return c.applyUnlessSettled(ctx, "applying", object, c.ownerID)
 }

@@ -49,15 +49,20 @@ type ClientOptions struct {
 	// to kubectl and oc, except for their rollout command, and to a web
 	// browser, and no to controllers. It leaves whatever anyone has added to a
 	// Secret or a ConfigMap; a function of your own decides for those too.
+	//
+	// An addition stays if a webhook made it, or if it was written in another API
+	// version. One that excludes a field of yours, such as value beside your
+	// valueFrom, makes the apply fail as invalid until it is removed.
 	UndoAdditions func(manager string) bool
 
 	// Cache, if set, reads an object from the operator's cache, such as that of a
 	// controller-runtime manager. An apply that has nothing to do then sends no request.
 	//
 	// The Client only checks that the cache has the version that it last saw, and
-	// otherwise asks the API server. So the cache may lag, lack the object or fail, and
-	// need not copy it. Another's edit is repaired once the cache has it, so reconcile on
-	// this cache's events. into has the Go type of the object that is being applied.
+	// otherwise asks the API server, as it does after a second with no answer. So the
+	// cache may lag, lack the object or fail, and need not copy it. Another's edit is
+	// repaired once the cache has it, so reconcile on this cache's events.
+	// into has the Go type of the object that is being applied.
 	Cache func(ctx context.Context, key types.NamespacedName, into Object) error
 
 	// Dynamic, if set, makes every request, and the rest.Config is unused and
@@ -70,6 +75,13 @@ type ClientOptions struct {
 // object of another owner, or of none. It is safe for concurrent use. Keep it
 // for the life of the process, so that it can report [Restored] and skip writes
 // that would change nothing.
+//
+// An apply needs the RBAC verbs get, create and patch. [Client.Delete] needs get and
+// delete, and [Client.Prune] list too. Each update and delete carries the UID and
+// resourceVersion that were checked, and is tried up to 12 times on a conflict.
+//
+// The API server's errors are wrapped, so apierrors.IsForbidden works. For a Secret they
+// give only the code and the fields at fault, since a webhook may quote the data.
 type Client struct {
 	owner    Owner
 	ownerID  string
@@ -90,7 +102,9 @@ type clientMemory struct {
 // config, which may come from [kube.Configure].
 //
 // The User-Agent is that of [kube.Options], followed by the instance and the
-// owner's id, so that an audit log tells any two owners apart.
+// owner's id, so that an audit log tells any two owners apart:
+//
+//	op/v1.2.0 (linux/amd64) component/ingress instance/shop owner/ID
 func NewClient(config *rest.Config, owner Owner, options ClientOptions) (*Client, error) {
 	options.Scheme = cmp.Or(options.Scheme, clientscheme.Scheme)
 	c := &Client{owner: owner, ownerID: owner.id(), options: options, memory: new(clientMemory)}

@@ -79,6 +79,14 @@ var featureNamePattern = regexp.MustCompile(`^[A-Z][A-Za-z0-9]{0,62}$`)
 // Degraded is True if any feature is. Available is True unless a required
 // feature is Degraded or has yet to work. Other types are left alone.
 //
+// A failure's reason is the error's own, as [Feature.Err] describes, or ServiceAbsent, or
+// the stage that failed, such as DialFailed. docs/reference/codes.md lists them. Available
+// and Degraded name the first feature at fault, as in SharesDialFailed.
+//
+// The message is the error's text, with its route and hint but without a URL's login or
+// query, so keep other secrets out of your errors. One that differs only in a local
+// port, a dialled address, a time or a request's id is no change.
+//
 // The error is for a bad or repeated name, and nothing has then changed.
 func SetConditions(
 	conditions *[]metav1.Condition, options ConditionOptions, features ...Feature,

@@ -47,6 +47,14 @@ type InjectOptions struct {
 	// TakeOver makes HTTP_PROXY, HTTPS_PROXY and NO_PROXY, in any letter case,
 	// follow the rules in the injected containers, whoever set them. It is for
 	// an operator that used to set them itself, and may stay on.
+	// The pods restart at most once, but nobody can then give such a container a
+	// proxy of its own. Set it too if you replace a stored template's annotations
+	// and keep its containers, since the annotations record what was injected.
+	//
+	// An apply cannot remove what another field manager has set. So keep the manager
+	// that applied the variables, or write the workload with [Client.Adopt]. If the
+	// cluster has no proxy and the workload still names one, Adopt also needs that
+	// manager in [ClientOptions.UndoAdditions].
 	TakeOver bool
 }
 
@@ -65,13 +73,27 @@ const (
 	// their place. With or without a bundle, it also gives the route to Java and
 	// Node, which ignore the proxy variables.
 	//
+	// The files are in /etc/wayout/ca, and these settings name them:
+	//
+	//   - SSL_CERT_FILE and SSL_CERT_DIR. Go keeps the image's roots, and urllib those
+	//     under hashed names. httpx gets Mozilla's, which are its default.
+	//   - CURL_CA_BUNDLE. curl keeps the image's roots if it is built to read
+	//     /etc/ssl/certs, as Debian's is and RHEL's is not.
+	//   - GIT_SSL_CAPATH, WGETRC and NODE_EXTRA_CA_CERTS, which keep the image's roots.
+	//   - REQUESTS_CA_BUNDLE, HTTPLIB2_CA_CERTS, GRPC_DEFAULT_SSL_ROOTS_FILE_PATH and
+	//     Java's trust store, which replace them.
+	//
+	// The relay makes the files, and adds any bundle that the container mounts over its
+	// system's. Without the relay they take about 370 KiB of the companion, and a
+	// container with such a mount gets no setting that replaces roots.
+	//
 	// It is the default. To name it also serves Java 8 in full, by JAVA_TOOL_OPTIONS,
 	// which hides the image's variable of that name.
 	CAEverywhere CAMode = "everywhere"
 
 	// CAReplace trusts the bundle in place of the image's roots, and mounts it
 	// where OpenShift does. It is for a bundle that has the public roots too,
-	// as OpenShift's has.
+	// as OpenShift's has. wget and Java may ignore it.
 	CAReplace CAMode = "replace"
 
 	// CASkip leaves the containers' trust alone.
@@ -81,6 +103,11 @@ const (
 // MergeOptions describe the init container that merges credentials into a
 // cloud config. Its objects are given with their data, so that a change
 // restarts the pods. It prints, logs and marshals without that data.
+//
+// The merged file is on a memory-backed volume, with mode 0644, so any user in a container
+// that mounts it can read it. The init container meets the restricted Pod Security level.
+// [Inject] sets its image, arguments, mounts and security context; set other fields, such
+// as resources, afterwards.
 type MergeOptions struct {
 	// Image has the wayout command as its entry point. It is required.
 	Image string
@@ -133,7 +160,8 @@ var ErrCompanionNeeded = inject.ErrCompanionNeeded
 // marshals without the Secret's data.
 type Injection struct {
 	// Secret is the companion Secret as it should now be. Apply it before the
-	// workload. It is nil only if the companion was.
+	// workload. It is nil only if the companion was. From the function [Inject] it has
+	// no labels or owner references, so add yours each time.
 	//
 	// Its values over 8 KiB, which are certificates, are shared with other
 	// injections. Replace such a value, or use DeepCopy, but do not edit its bytes.
@@ -187,24 +215,31 @@ func (i Injection) MarshalText() ([]byte, error) { return []byte(i.String()), ni
 //
 // The companion Secret holds what must not be in the template. Pass it as it is
 // in the cluster, or with just a namespace and a name if it does not exist yet.
-// It is not changed, and may come from a cache: docs/injection.md says how a miss or
-// a stale copy is kept from restarting the pods. Give each template its own, except
-// that those with the same rules and options may share one, if they have no merge
-// or envFrom and all or none get the relay.
+// It is not changed. Give each template its own, except that those with the same
+// rules and options may share one, if they have no merge or envFrom and all or none
+// get the relay.
+//
+// The companion may come from a cache that has synced. It holds the random key of the
+// annotation that restarts the pods, and a stale copy has the same key. After a miss,
+// Inject uses the key that it last saw with these rules, or else the one that this
+// process always makes for that name. A key that both the cluster and the process have
+// lost restarts the pods once.
 //
 // The companion may be nil while the proxy has no login, and there is no relay, CA
-// or merge. Otherwise the error wraps [ErrCompanionNeeded].
+// or merge. Otherwise the error wraps [ErrCompanionNeeded]. Going from none to a
+// companion, or back, restarts the pods once.
 //
 // The template may be fresh or already injected. Injecting twice changes
 // nothing, and what rules and options no longer ask for is removed. A variable
 // that someone else has set or edited is left alone, in both letter cases, and
 // is an omission if its value differs, unless [InjectOptions.TakeOver] is set.
 // A container's own NO_PROXY is joined to the list, and its envFrom wins.
-// The pods restart when the settings, CAs or credentials change.
+// The pods restart when the CAs or credentials change and, without the relay, when
+// any setting does.
 //
-// A template with more than 1,000 containers is an error, as is one whose injected
-// variables or record would be too large for the API server.
-// docs/injection.md in the repository lists all that is stored.
+// Nil or strict rules are an error. So is a template with more than 1,000 containers,
+// or one whose injected variables or record would be too large for the API server.
+// docs/reference/kubernetes.md#stored-names lists all that is stored.
 func Inject(template *corev1.PodTemplateSpec, companion *corev1.Secret, rules *proxy.Rules, options InjectOptions) (Injection, error) {
 	if template == nil {
 		return Injection{}, injectError(errors.New("it is nil"))

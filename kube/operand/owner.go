@@ -41,7 +41,8 @@ func (o Owner) String() string {
 }
 
 // id returns a hash of the owner, which fits a label whatever the strings are,
-// or "" for nobody. The lengths keep ("ab", "c") apart from ("a", "bc").
+// or "" for nobody. It is the first 40 hex digits of the SHA-256 of a text such as
+// "2:op4:shop7:ingress". The lengths keep ("ab", "c") apart from ("a", "bc").
 func (o Owner) id() string {
 	if o == (Owner{}) {
 		return ""

@@ -16,10 +16,11 @@ import (
 // in by Basic, NTLM or Kerberos, so that they hold no password. It sends direct what
 // the rules list, and the names that the cluster's DNS or the pod's hosts file knows.
 // A new password, proxy or list reaches it with no restart.
+// It starts before the pod's other containers, and ends after them.
 //
 // It needs Kubernetes 1.29 or later, and an older API server refuses the workload;
 // see [RelayFor]. A pod with hostNetwork, on Windows, or with the label
-// wayout.dev/relay=disabled, gets variables alone.
+// wayout.dev/relay=disabled, gets variables alone. Use that label for nodes older than 1.29.
 type RelayOptions struct {
 	// Image is wayout's own, which has the command at /wayout. It is required.
 	Image string
@@ -32,10 +33,14 @@ type RelayOptions struct {
 
 	// Direct are more entries of NO_PROXY, such as the cluster's ranges. The clients get
 	// them too, so their traffic passes the relay by, and a change restarts the pods.
+	// It is for what neither the rules nor kube.WatcherOptions.ClusterNetworks give, such
+	// as a pod range that only the nodes state. "kubectl wayout no-proxy" prints those.
 	Direct []string
 
 	// Resources are the sidecar's. Nil means those that the pod's smallest container
 	// states, cut down to the relay's needs, so that quotas and limit ranges accept it.
+	// That is 10m and 32Mi where it has no limit, and otherwise up to 100m and 128Mi,
+	// so set this for a LimitRange whose minimum is higher.
 	Resources *corev1.ResourceRequirements
 
 	// RunAsUser is the sidecar's user, as in [MergeOptions].

@@ -19,6 +19,8 @@ import (
 // defaults, validation, generations, finalizers or garbage collection. Each
 // version of a kind is stored apart, and Prune sees only the mapper's first.
 //
+// The fake's reactors do not see the Client's calls.
+//
 // The tracker must manage fields. That of the fake clientset's NewClientset
 // does. For custom resources, or to share with controller-runtime's fake, make one
 // with [clienttesting.NewFieldManagedObjectTracker], and give its scheme in

@@ -1,6 +1,26 @@
 // Package inject injects the workloads in a stream of Kubernetes manifests,
 // and adds the Secrets that they then need. It contacts no cluster, and its
 // output depends on its input alone.
+//
+// A changed document keeps its comments, its order of keys, its line ends, unknown fields,
+// and the meaning of each value as kubectl reads it. It is indented afresh and loses its
+// blank lines, and an alias to something that changes is written out. JSON stays JSON.
+// Other documents keep their bytes. The output is UTF-8, with no byte-order mark.
+//
+// The workloads of one namespace and form share a Secret, which comes just before the
+// first of them. Its name may gain these endings:
+//
+//	-hooks         for Helm's pre-install, pre-upgrade, pre-rollback and post-delete hooks
+//	-argo          for Argo CD's PreSync, SyncFail and PostDelete hooks
+//	-vars, -relay  for the second form, where both want one name
+//	-env           for the defaults that come first in a container's envFrom
+//
+// A key that someone adds to such a Secret in the manifests stays. Once no workload needs
+// the Secret it is left out, or has only those keys.
+//
+// A pod template may have 100,000 fields and items of lists, and no list in it may have
+// more than 1,000 injected items to remove. A List is one document, so one that injection
+// takes past a document's limits cannot be injected again.
 package inject
 
 import (

@@ -1,5 +1,5 @@
 // Package webhook is the admission server that gives new pods the cluster's
-// proxy and CAs. docs/webhook.md says what pods get.
+// proxy and CAs. docs/reference/kubernetes.md#the-webhook says what pods get.
 //
 // A request is read in call.go, waits for its turn in review.go, and is decided
 // in admit.go. content.go says what the Secrets that pods refer to should hold.

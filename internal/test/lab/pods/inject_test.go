@@ -14,7 +14,7 @@ import (
 	"github.com/wayout/wayout/internal/test/lab"
 )
 
-// helmPlugin makes inject a post-renderer of Helm 4, as docs/inject.md does.
+// helmPlugin makes inject a post-renderer of Helm 4, as its --help says.
 const helmPlugin = `apiVersion: v1
 type: postrenderer/v1
 name: wayout
