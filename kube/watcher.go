@@ -34,7 +34,8 @@ type WatcherOptions struct {
 
 	// ClusterNetworks lists the cluster's own ranges, API address and DNS suffixes as
 	// direct, as the webhook does. It needs the rights to ServiceCIDRs and kubeadm's
-	// ConfigMap, and does without any other object that its role has never allowed.
+	// ConfigMap, and does without any other object that its role has never allowed,
+	// asking again about every five minutes.
 	ClusterNetworks bool
 
 	// PreferEnvironment lets the start-up rules outrank the cluster's if they
@@ -102,6 +103,14 @@ func checkName(option string, name types.NamespacedName) error {
 // which are those that the router had when the Watcher was made. While it names
 // none, or the object or its CRD is missing, the start-up rules apply. The API
 // server keeps its start-up route throughout, for every client of the router.
+// That covers one host and port, and is not passed on to pods. If the cluster names
+// the same proxy with a login, the cluster's login is used.
+//
+// The cluster's CAs are added to the start-up ones. OpenShift's bundle is read only if
+// there is a Proxy/cluster, and its public roots count as no CA while that names no
+// trustedCA. CAs under an unknown key, or in the settings when CABundle names another
+// object, are not trusted: the rest applies, and OnError and Err name the key. They also
+// report an empty bundle when Proxy/cluster names a trustedCA.
 //
 // An invalid edit, a missing ProxyAuth Secret, a lost right or an unreachable API
 // server keeps the last good rules. It shows in OnError and [Watcher.Err], and in each
