@@ -36,7 +36,7 @@ With a POD:
   Kubernetes cannot remove an ephemeral container, so the ended one stays in the
   pod's spec, with its arguments and its log. It gets the container's secrets, so
   name an image that you trust. You need "get" on pods and pods/log, and "patch"
-  on pods/ephemeralcontainers.
+  on pods/ephemeralcontainers, which lets anyone who has it read a pod's secrets.
 
   A running container is read through /proc, so doctor sees the variables that its
   first process started with, its roots and its image's files. Messages may name a

@@ -54,16 +54,23 @@ Workloads:
   rename the Secret.
 
   A file may have 64 MiB. A document may have 4 MiB, 8 MiB with its aliases
-  written out, and 100 levels. -f takes no directory or URL.
+  written out, and 100 levels. A pod's containers may take 20,000 proxy and CA
+  variables by envFrom. -f takes no directory or URL.
 
 The Secret:
-  The output holds the password, so do not commit it. With variables alone,
-  whoever can read a pod can also test guesses at the password, though each
-  costs 600,000 rounds of PBKDF2. Choose one that is in no dictionary.
+  The output holds the password, so do not commit it. So does Helm's record of
+  the release, and whoever can run a pod in the namespace can read the Secret.
+
+  With variables alone, pods carry wayout.dev/revision, an HMAC of the settings.
+  A random key would change the output on each run, so its key is derived from
+  the URLs that have a login. Whoever can read a pod can therefore test guesses
+  at the password, though each costs 600,000 rounds of PBKDF2-HMAC-SHA-256.
+  Choose one that is in no dictionary.
 
   A namespace's workloads share a Secret, named after the one that sorts first.
   If that changes, the pods restart once; --secret-name prevents it. Hooks of
-  Helm and Argo CD get a Secret of their own, which is applied before them.
+  Helm and Argo CD get a Secret of their own, which is applied before them
+  and deleted once their Jobs and Pods have succeeded.
 
   With a CA and variables alone it holds the public roots, and is too large for
   a plain apply. Use --server-side, or ServerSideApply=true in Argo CD. If Helm

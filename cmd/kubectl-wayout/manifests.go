@@ -48,7 +48,9 @@ Its rights:
 
 Its certificate:
   The replicas make one for a year, and renew it when a third of that is left. To
-  renew it now, delete the Secret wayout-webhook-tls; no pod's creation fails.
+  renew it now, delete the Secret wayout-webhook-tls; no pod's creation fails. The
+  CA's key is never stored. If you replace the configuration or empty its caBundle,
+  pods' creation fails for the moment until the replicas fill it in again.
 
 When it is down:
   Draining or upgrading a replica fails nothing. Killing one fails the reviews that

@@ -49,7 +49,9 @@ too, before Kubernetes 1.33. The webhook's relays then get each node's range, or
 the /24 or /64 around each address in use. For other pods, add the ranges yourself.
 
 A Service's short names, such as web.shop, match no suffix; injection adds them.
-A node named like a top-level domain, such as dev, is left out with a warning.`,
+A node named like a top-level domain, such as dev, is left out with a warning.
+The objects of kubeadm, CoreDNS, Cilium, Calico and OpenShift are tested from
+samples, and not on those products.`,
 		Example:           `  NO_PROXY=$(kubectl wayout no-proxy),.corp.example`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,

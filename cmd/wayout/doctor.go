@@ -36,7 +36,8 @@ Checks:
   kubeconfig  If kubectl would take a proxy, one request for /version, with no
               credentials. It only warns. KUBECONFIG=/dev/null turns it off.
   clouds      A login with the cloud config, or with AWS or Azure credentials
-              in the environment. See docs/reference/clouds.md.
+              in the environment. As in AWS's SDK, a profile's
+              credential_process is run. See docs/reference/clouds.md.
 
 Besides those endpoints it contacts only the proxy, its Kerberos KDC and a PAC
 script's server. After a network failure it tries the other route (direct in

@@ -30,7 +30,8 @@ func execCommand() *cobra.Command {
 
 The command's proxy variables point to a relay on loopback, which sends each
 request directly or through the real proxy, and says on standard error why one
-failed. The command's proxy variables no longer hold the proxy's password.
+failed. The command's proxy variables do not hold the proxy's password, but
+another variable that equals it, such as PGPASSWORD, is left as it is.
 With no proxy set and no --pac, the command just runs. In a pod, the cluster's
 names and the clouds' metadata addresses go direct, listed or not.
 

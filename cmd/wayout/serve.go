@@ -56,6 +56,7 @@ On SIGTERM or an interrupt it stops listening, gives open connections 10 seconds
 to finish, and exits with 0. A second signal ends them at once.`,
 		Example: `  https_proxy=http://proxy.corp.example:8080 wayout serve
 
+  # The samples for IDEs, containerd, Docker and kind are untested.
   # An IDE takes the host 127.0.0.1 and the port 3128, with no login.
   # For one cluster alone:
   kubectl config set-cluster prod --proxy-url http://127.0.0.1:3128

@@ -38,12 +38,6 @@ type AzureOptions struct {
 // cloud config. Like the cloud provider it prefers workload identity, then a
 // managed identity, then a client secret.
 //
-// It finds the sign-in host as the provider does: by the name in "cloud", then from
-// the list at resourceManagerEndpoint if that is set, and then from a Stack Hub's
-// environment file. A failed fetch of the list fails the check, and a cloud that is
-// still unknown is [Misconfigured]. It signs in at ADFS if tenantId is "adfs" or the
-// endpoint ends in /adfs, whatever identitySystem says.
-//
 // For a managed identity without AllowMetadata, a client certificate and
 // aadMSIDataPlaneIdentityPath, it checks nothing, and the error matches
 // [errors.ErrUnsupported].

@@ -43,7 +43,8 @@ const (
 	// TrustDir is where the relay writes the directories of [Pod.Trust].
 	TrustDir = "/etc/wayout/trust"
 
-	// ClusterDir has ClusterCAFile, if the cluster publishes it. A mount at this
+	// ClusterDir has ClusterCAFile, if the cluster publishes it. Where the relay makes a TLS
+	// connection, that CA vouches only for the API server and the cluster's names. A mount at this
 	// path also keeps the service account's token from the relay.
 	ClusterDir    = "/var/run/secrets/kubernetes.io/serviceaccount"
 	ClusterCAFile = "ca.crt"
