@@ -35,8 +35,8 @@ func TestGuideWorkstation(t *testing.T) {
 				"git.example.com", "outside.test", "build.example.com", "outside.test", "example.com", "outside.test",
 			)
 			// The reader has a kubeconfig, the public roots and a key. ssh would look for ~ in the passwd file.
-			g.Shell(fmt.Sprintf("export KUBECONFIG=%s KRB5_CONFIG=%s {SSL_CERT_FILE,CURL_CA_BUNDLE,GIT_SSL_CAINFO}=%s",
-				l.Path("kubeconfig-remote"), l.Get("KRB5_CONFIG"), l.Path("lab-ca.crt")))
+			roots := "export {SSL_CERT_FILE,CURL_CA_BUNDLE,GIT_SSL_CAINFO}=" + l.Path("lab-ca.crt")
+			g.Shell(fmt.Sprintf("%s KUBECONFIG=%s KRB5_CONFIG=%s", roots, l.Path("kubeconfig-remote"), l.Get("KRB5_CONFIG")))
 			g.Shell(fmt.Sprintf(`ssh() { command ssh -F ~/.ssh/config -l guest -p 2222 -i %[1]s/user `+
 				`-o UserKnownHostsFile=%[1]s/known_hosts -o BatchMode=yes "$@"; }`, sshFiles))
 
@@ -47,6 +47,13 @@ func TestGuideWorkstation(t *testing.T) {
 				out := g.Shell(fmt.Sprintf(`echo '%s:%s' >login; ! kubectl get --raw /version`, l.Get("NTLM_USER"), wrongDomainPassword))
 				l.expectText(out, "check the proxy's user name and password")
 			}
+
+			// The lab's CA is fixed too, so the reader's session starts over with another as the old one.
+			g.RunTo("new-ca.pem")
+			profile := `eval "$(wayout env --for curl --trust ~/.config/wayout/proxy-ca.pem)"`
+			g.Shell(fmt.Sprintf("cp %s proxy-ca.pem && %s && %s && ! curl -sS https://outside.test/", l.Path("cluster-ca.crt"), roots, profile))
+			g.RunTo("rm -rf")
+			g.Shell(roots + " && " + profile + " && curl -fsS https://outside.test/")
 			g.Finish()
 		})
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/wayout/wayout/internal/test/lab"
 )
 
-// The test stands in for Juju: it gives hooks their variables, and saves the model's settings.
+// The test stands in for Juju: it gives hooks their variables, and prints the model's settings.
 func TestGuideCharm(t *testing.T) {
 	l, cache := lab.Join(t), t.TempDir()
 	squid, intercepting := l.Get("SQUID"), l.Get("SQUID_BUMP")
@@ -36,6 +36,7 @@ func TestGuideCharm(t *testing.T) {
 		kubectl create -n default rolebinding APP --clusterrole cluster-admin --serviceaccount default:APP`, "APP", application))
 	write("ca.crt", l.Read("cluster-ca.crt"))
 	write("model.txt", "Attribute From Value\nhttps-proxy model "+squid+"\nno-proxy model 10.0.0.0/8\n")
+	g.Shell(`juju() { cat model.txt; }`)
 	g.RunTo("./dispatch")
 	g.Shell(`export PATH=/usr/bin:$PATH SERVICE_ACCOUNT_DIR=. KUBERNETES_SERVICE_HOST=10.0.0.1 KUBERNETES_SERVICE_PORT=6443 ` +
 		`JUJU_DISPATCH_PATH=hooks/install JUJU_MODEL_NAME=default JUJU_UNIT_NAME=` + application + `/0 ` +
