@@ -65,7 +65,7 @@ func saveIssuer(path string, chain []*x509.Certificate, host string) Result {
 		Summary: fmt.Sprintf("the certificate of %q is saved in %s, and nothing trusts it yet", ca.Subject, path),
 		Facts:   []verify.Fact{{Name: "SHA-256 fingerprint", Value: colonHex(sum[:])}},
 		Fix: `anyone on the way could have sent it, so confirm the fingerprint with the proxy's owner; ` +
-			`then give the file to "wayout exec --trust"`,
+			`then give the file to --trust (exec, env, inject) or --ca-file, or to a cluster as ca-bundle.crt in the Secret wayout-proxy`,
 	}
 	if ca == chain[0] {
 		r.AddFact("note", "this is the server's own self-signed certificate, so it may be the server's owner who can confirm it")

@@ -15,17 +15,20 @@ import (
 
 // TestGuideCluster types the commands of docs/guide/cluster.md. It plays the owners of the workloads and of the proxy.
 func TestGuideCluster(t *testing.T) {
-	const user = "svc-cluster"
+	const user, password = "svc-cluster", `p@ss:w/rd#1,$x"%\n`
 	l := lab.Join(t)
 	in := newInstallation(l)
-	l.SetSquidPassword(user, "first-secret")
+	l.SetSquidPassword(user, password)
 	shop, batch := l.Namespace(), l.Namespace()
 	startGuideWorkloads(in, shop)
-	g := l.Guide("cluster.md",
+	g := l.Guide("cluster.md", "first-secret", password,
 		"registry.example.com/wayout:1", l.WayoutImage(), "registry.example.com/wayout:2", l.WayoutImage(),
 		"proxy.corp.example:3128", "proxy.test:3130", "example.com", "outside.test", "shop", shop.Name, "batch", batch.Name)
 	l.Check(os.WriteFile(filepath.Join(g.Dir, "app.yaml"), []byte(in.deployment("report", 1)), 0o600))
 	l.Check(os.WriteFile(filepath.Join(g.Dir, "new-ca.pem"), []byte(l.Read("lab-ca.crt")), 0o600))
+
+	// The reader's shell has a proxy of its own, which must not reach the pods. It spares the API server.
+	g.Shell("export {https_proxy,HTTPS_PROXY,http_proxy,HTTP_PROXY}=http://127.0.0.1:1 {no_proxy,NO_PROXY}=10.0.0.1,api.cluster.test")
 
 	g.RunTo("second-secret")
 	for _, pod := range append(shop.AwaitDeployment("cart"), batch.AwaitDeployment("report")...) {
