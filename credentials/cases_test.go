@@ -29,11 +29,17 @@ func must(t testing.TB, err error) {
 	}
 }
 
-// A mergeCase is a directory under testdata/cases.
+// A mergeCase is a directory under testdata/cases: a config, a file for each Secret key under secret,
+// and these fields in case.json. The expectations are model-labelled, and every credential is made up.
 type mergeCase struct {
-	Cloud, Reader, Why         string
-	Args, Absent, Keep, Refuse []string
-	Want                       map[string]any
+	Why    string
+	Cloud  string
+	Args   []string       // the cloud's options, as flags
+	Reader string         // the parser that reads the result back
+	Want   map[string]any // fields, with the value and type that the reader must see
+	Absent []string       // fields that must be missing, empty or false
+	Keep   []string       // texts that must survive byte for byte
+	Refuse []string       // words that the refusal must contain
 
 	config []byte
 	source credentials.Source
