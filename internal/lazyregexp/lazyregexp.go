@@ -76,11 +76,6 @@ func (re *Regexp) MatchString(s string) bool {
 	return re.compiled().MatchString(s)
 }
 
-// ReplaceAll is [regexp.Regexp.ReplaceAll].
-func (re *Regexp) ReplaceAll(src, repl []byte) []byte {
-	return re.compiled().ReplaceAll(src, repl)
-}
-
 // ReplaceAllFunc is [regexp.Regexp.ReplaceAllFunc].
 func (re *Regexp) ReplaceAllFunc(src []byte, repl func([]byte) []byte) []byte {
 	return re.compiled().ReplaceAllFunc(src, repl)
@@ -94,14 +89,4 @@ func (re *Regexp) ReplaceAllString(src, repl string) string {
 // ReplaceAllStringFunc is [regexp.Regexp.ReplaceAllStringFunc].
 func (re *Regexp) ReplaceAllStringFunc(src string, repl func(string) string) string {
 	return re.compiled().ReplaceAllStringFunc(src, repl)
-}
-
-// Split is [regexp.Regexp.Split].
-func (re *Regexp) Split(s string, n int) []string {
-	return re.compiled().Split(s, n)
-}
-
-// String is [regexp.Regexp.String].
-func (re *Regexp) String() string {
-	return re.compiled().String()
 }
