@@ -103,7 +103,7 @@ func checkRestored(inside, outside environ.List, r *proxy.Rules) error {
 
 // read returns the variables of the file that --from names, or else the process's own.
 func (s *settingsFlags) read() (settings settingsfile.Settings, err error) {
-	file := os.Stdin
+	file, name := os.Stdin, "standard input"
 	switch {
 	case s.from == "" && s.container != "":
 		return settings, cli.Usagef("--container needs --from")
@@ -115,6 +115,7 @@ func (s *settingsFlags) read() (settings settingsfile.Settings, err error) {
 			return settings, err
 		}
 		defer file.Close()
+		name = s.from
 	}
 	path, _ := filepath.Abs(s.from)                                       // only a hint at the format
 	data, err := io.ReadAll(io.LimitReader(file, settingsfile.MaxSize+1)) // one byte too many, for Parse to refuse
@@ -122,7 +123,7 @@ func (s *settingsFlags) read() (settings settingsfile.Settings, err error) {
 		settings, err = settingsfile.Parse(data, path, s.container)
 	}
 	if err != nil {
-		return settings, fmt.Errorf("%s: %w", s.from, err)
+		return settings, fmt.Errorf("%s: %w", name, err)
 	}
 	return settings, nil
 }
