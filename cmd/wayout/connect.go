@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wayout/wayout/cmd/internal/cli"
+	"github.com/wayout/wayout/cmd/internal/diagnosis"
 	"github.com/wayout/wayout/cmd/wayout/internal/pipe"
 	"github.com/wayout/wayout/cmd/wayout/internal/podroute"
 	"github.com/wayout/wayout/internal/hostport"
@@ -60,7 +61,8 @@ came, 1 if the connection could not be made or broke, and 2 for wrong usage.`,
 			return err
 		}
 		options.Observe = func(e transport.Event) { taken = e.Route }
-		t, err := podroute.Detect().Wrap(&http.Transport{DialContext: new(net.Dialer).DialContext}, router, options)
+		base := &http.Transport{DialContext: new(net.Dialer).DialContext, OnProxyConnectResponse: diagnosis.DetectRelay}
+		t, err := podroute.Detect().Wrap(base, router, options)
 		if err != nil {
 			return err
 		}
@@ -108,6 +110,7 @@ func withConnectHint(err error, port string) error {
 	if !ok {
 		return err
 	}
+	e.Hint = diagnosis.Hint(e)
 	if e.Status == http.StatusForbidden && port != "443" {
 		e.Hint += "; many proxies allow tunnels to port 443 only"
 		if port == "22" {

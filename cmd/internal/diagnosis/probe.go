@@ -20,7 +20,7 @@ func LimitStages(options *transport.Options, limit time.Duration) {
 func FromNetworkError(err error) Result {
 	r := Fail(verify.Unreachable, "", err.Error(), "check that the server is up, and that this is its address")
 	if e, ok := errors.AsType[*transport.Error](err); ok {
-		r.Code, r.Summary, r.Fix = string(e.Stage), fmt.Sprintf("%s: %v", e.Stage, e.Err), cmp.Or(e.Hint, r.Fix)
+		r.Code, r.Summary, r.Fix = string(e.Stage), fmt.Sprintf("%s: %v", e.Stage, e.Err), cmp.Or(Hint(e), r.Fix)
 	}
 	if errors.As(err, new(*tls.CertificateVerificationError)) {
 		r.Cause = verify.Untrusted
@@ -49,7 +49,7 @@ func (r *Result) AddProbe(probe transport.ProbeReport) {
 	proxyDown := probe.Proxy != "" && (stage == transport.StageResolve || stage == transport.StageDial || stage == transport.StageProxyTLS)
 	switch {
 	case r.Status != Failed, probe.Advice == "":
-	case stage == transport.StageProxyAuth: // A wrong password is the cause even where going around the proxy would work.
+	case stage == transport.StageProxyAuth, errors.As(probe.Err, new(RelayError)): // The cause, even where going around would work.
 	case proxyDown, r.Cause == verify.Untrusted: // Going around mends this one host, and no other.
 		r.Fix += "; also, " + probe.Advice
 	default:

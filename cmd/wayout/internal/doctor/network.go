@@ -31,7 +31,7 @@ func (s *setup) urlCheck(u *url.URL) check {
 		if err != nil {
 			return diagnosis.Fail(verify.Misconfigured, "", err.Error(), "")
 		}
-		report, r := s.probe(ctx, t, u)
+		report, r := s.probe(ctx, t, u, s.OtherRoute)
 		if chain := chains.last(); chain != nil && report.Err == nil {
 			s.trust().judgeChain(&r, chain, report.Interception != "")
 		}
@@ -143,7 +143,7 @@ func fixFor(e *transport.Error) string {
 		return joinAdvice(advice+` (here, with --ca-file): "wayout doctor --save-ca FILE URL" saves it, `+
 			`and "wayout exec --trust FILE" gives it to other programs`, notes)
 	}
-	return e.Hint
+	return diagnosis.Hint(e)
 }
 
 // joinAdvice joins two pieces of advice, of which either may be empty.
@@ -197,7 +197,7 @@ func (s *setup) explainFailure(ctx context.Context, t *transport.Transport, e *v
 		}
 		if u, err := url.Parse(e.Endpoint); err == nil && u.Host != "" && ctx.Err() == nil {
 			// The probe knows more, unless time ran out before it got as far.
-			_, probed := s.probe(ctx, t, u)
+			_, probed := s.probe(ctx, t, u, s.OtherRoute)
 			if probed.Status == diagnosis.Failed && (ctx.Err() == nil || probed.Code == r.Code) {
 				r = probed
 			}

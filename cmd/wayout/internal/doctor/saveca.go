@@ -23,12 +23,11 @@ import (
 // chain from a handshake that has failed, so no request goes to an unverified server.
 func (s *setup) saveCACheck(t *transport.Transport, u *url.URL) check {
 	return check{u.Scheme + "://" + u.Host, func(ctx context.Context) Result {
-		report := transport.Probe(ctx, t, u, transport.ProbeOptions{})
+		report, r := s.probe(ctx, t, u, false)
 		if report.Err == nil {
 			return Result{Status: diagnosis.OK, Code: "ca-already-trusted",
 				Summary: fmt.Sprintf("its certificate, issued by %q, is already trusted, so nothing was saved", report.Certificate.Issuer)}
 		}
-		r := s.fromProbe(report, u)
 		var unverified *tls.CertificateVerificationError
 		if r.Code != string(transport.StageTargetTLS) || !errors.As(report.Err, &unverified) {
 			r.Summary = "nothing was saved: " + r.Summary

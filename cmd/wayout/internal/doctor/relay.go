@@ -3,6 +3,7 @@ package doctor
 import (
 	"bufio"
 	"context"
+	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -17,27 +18,32 @@ import (
 	"github.com/wayout/wayout/transport"
 )
 
-// In a pod with the relay, doctor takes the clients' way through it. Only the relay
-// knows the real proxy, so it is asked for the cause of a failure.
+// Behind a relay, as in a pod or with "wayout serve", doctor takes the clients' way through it.
+// Only the relay knows the real proxy, so it is asked for the cause of a failure.
 
 const relayLog = `"kubectl logs POD -c ` + sidecar.Name + `"`
 
 // probe tries a URL, and gives the result beside the report.
-func (s *setup) probe(ctx context.Context, t *transport.Transport, u *url.URL) (transport.ProbeReport, Result) {
+func (s *setup) probe(ctx context.Context, t *transport.Transport, u *url.URL, otherRoute bool) (transport.ProbeReport, Result) {
 	addr, inPod := sidecar.Address(s.router.Load().Route(u).Proxy())
-	report := transport.Probe(ctx, t, u, transport.ProbeOptions{OtherRoute: s.OtherRoute && !inPod})
+	report := transport.Probe(ctx, t, u, transport.ProbeOptions{OtherRoute: otherRoute && !inPod})
 	r := s.fromProbe(report, u)
+	quote := func(addr, whose, fix string) {
+		if stage, cause := askRelay(ctx, addr, report.Target, u.Scheme); cause != "" {
+			steps := r.Steps
+			r = diagnosis.Fail(verify.Unreachable, stage, whose+" reports: "+cause, fix)
+			r.Steps = steps
+		}
+	}
 	switch {
 	case !inPod:
+		if via, err := url.Parse(report.Proxy); err == nil && errors.As(report.Err, new(diagnosis.RelayError)) {
+			quote(via.Host, "the relay at "+via.Host, "mend that where wayout serve or exec gets its settings and login")
+		}
 	case r.Code == string(transport.StageDial):
 		r.Summary, r.Fix = "the pod's relay does not listen at "+addr, relayLog+" says why it is not running"
 	case r.Code == string(transport.StageConnect), r.Code == string(transport.StageProxyAuth), report.Status >= 400:
-		if stage, cause := askRelay(ctx, addr, report.Target, u.Scheme); cause != "" {
-			steps := r.Steps
-			r = diagnosis.Fail(verify.Unreachable, stage, "the pod's relay reports: "+cause,
-				"mend the settings that the pod was injected with; its relay follows them with no restart")
-			r.Steps = steps
-		}
+		quote(addr, "the pod's relay", "mend the settings that the pod was injected with; its relay follows them with no restart")
 	}
 	return report, r
 }
@@ -58,7 +64,7 @@ func askRelay(ctx context.Context, addr, target, scheme string) (stage, cause st
 		return "", ""
 	}
 	answer, err := http.ReadResponse(bufio.NewReader(conn), request) //nolint:bodyclose // That would wait for a tunnel's end.
-	if err != nil || answer.Header.Get(relay.StageHeader) == "" {
+	if err != nil || answer.Header.Get(relay.StageHeader) == "" || answer.StatusCode == http.StatusProxyAuthRequired {
 		return "", ""
 	}
 	text, _ := io.ReadAll(io.LimitReader(answer.Body, 4<<10)) // A part of it is better than none.
