@@ -41,11 +41,14 @@ func TestGuideWorkstation(t *testing.T) {
 				`-o UserKnownHostsFile=%[1]s/known_hosts -o BatchMode=yes "$@"; }`, sshFiles))
 
 			g.RunTo("echo hello")
+			g.Shell(l.Get("CLIENTS") + `/node -e 'fetch("https://outside.test/")'`)
+			g.Shell("java -cp " + l.CompileGet() + " Get https://outside.test/")
 			g.RunTo("read -rs password")
 			if tt.flag != "" {
 				// The lab's NTLM password is fixed, so it is the file's that goes out of date.
 				out := g.Shell(fmt.Sprintf(`echo '%s:%s' >login; ! kubectl get --raw /version`, l.Get("NTLM_USER"), wrongDomainPassword))
 				l.expectText(out, "check the proxy's user name and password")
+				l.expectText(g.Shell("wayout doctor https://api.remote.test:6443 | grep '^First cause'; true"), "407")
 			}
 
 			// The lab's CA is fixed too, so the reader's session starts over with another as the old one.

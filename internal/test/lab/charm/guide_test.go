@@ -41,18 +41,19 @@ func TestGuideCharm(t *testing.T) {
 	g.Shell(`export PATH=/usr/bin:$PATH SERVICE_ACCOUNT_DIR=. KUBERNETES_SERVICE_HOST=10.0.0.1 KUBERNETES_SERVICE_PORT=6443 ` +
 		`JUJU_DISPATCH_PATH=hooks/install JUJU_MODEL_NAME=default JUJU_UNIT_NAME=` + application + `/0 ` +
 		`https_proxy=` + squid + ` no_proxy=10.0.0.0/8`)
-	g.RunTo("export https_proxy")
-	g.Shell("env -u https_proxy kubectl delete -n default configmap,rolebinding,serviceaccount " + application)
+	g.RunTo("proxy='")
+	g.Shell("unset https_proxy no_proxy && kubectl delete -n default configmap,rolebinding,serviceaccount " + application)
 	g.Shell(`sed 's/ # the added line//' wayout/examples/charm/dispatch | diff - dispatch`)
 
 	// From here on the hook calls the outside, in a model with the juju-* settings.
 	const fetch = `import httpx; print(httpx.get("https://outside.test/").text)`
 	write("src/charm.py", fetch)
-	hook := "env -u https_proxy -u no_proxy JUJU_CHARM_HTTPS_PROXY=" + intercepting
+	hook := "env JUJU_CHARM_HTTPS_PROXY=" + intercepting
 	expect("! "+hook+" UNDER_WAYOUT=1 ./dispatch", "httpx.ConnectError")
 	expect("! "+hook+" ./dispatch", "CERTIFICATE_VERIFY_FAILED")
 	g.RunTo("--share-password")
 	expect(hook+" ./dispatch", throughProxy)
+	g.Shell("export JUJU_CHARM_HTTPS_PROXY=" + intercepting) // The page's next command is the hook's.
 	g.RunTo("/UNDER_WAYOUT/d")
 
 	// A workload gets the hook's JSON, and starts once the hook has ended.
