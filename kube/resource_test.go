@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -433,6 +434,36 @@ func TestAWrongPasswordHoldsBackNoOther(t *testing.T) {
 	}
 	if n := strings.Count(logins(guarded), "wrong"); n == 0 || n > 5 {
 		t.Errorf("the wrong password was sent %d times", n)
+	}
+}
+
+func TestAFailureSaysWhichObjectToEdit(t *testing.T) {
+	f := newFixture(t)
+	rejects := "u:wrong@" + (&simnet.Proxy{Network: f.Network, Allow: func(string) bool { return false }}).Start("rejects.test:1")
+	denies := (&simnet.Proxy{Network: f.Network, Deny: []string{"origin.test:443"}}).Start("denies.test:1")
+	plain := httptest.NewServer(http.NotFoundHandler())
+	defer plain.Close()
+	notTLS := "https://" + plain.Listener.Addr().String()
+	for _, tt := range []struct {
+		cluster string
+		secrets []secretData
+		want    string
+	}{
+		{rejects, nil, "matches), as set in secrets ns/proxy: proxy-auth: "},
+		{denies, []secretData{secret("address", rejects)}, "matches): proxy-auth: "},
+		{notTLS, nil, "in HTTPS_PROXY in secrets ns/proxy, even"},
+		{denies, []secretData{secret("address", notTLS)}, "in the Secret's address, even"},
+		{notTLS, []secretData{secret("address", denies)}, "to NO_PROXY in secrets ns/proxy; otherwise"},
+		{denies, []secretData{secret("noProxy", "other.test")}, "to Secret noProxy; otherwise"},
+	} {
+		egress := newEgress(t, proxy.Config{HTTPSProxy: tt.cluster, Source: "secrets ns/proxy"}, transport.Options{})
+		client, err := egress.HTTPClientFor(tt.secrets...)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := visitHost(client, "origin.test"); !strings.Contains(fmt.Sprint(err), tt.want) {
+			t.Errorf("got %v, want %q", err, tt.want)
+		}
 	}
 }
 

@@ -133,6 +133,10 @@ func (r route) fail(stage Stage, err error) *Error {
 	} else if !r.direct() && !r.overridden {
 		e.Bypass = r.url.Hostname()
 	}
+	// Other hints name the setting, but a login's may come from Options.Login, which knows no route.
+	if stage == StageProxyAuth && !r.ownProxy && r.override == nil && r.source() != "" {
+		e.how += ", as set in " + r.source()
+	}
 	e.HintCode, e.Hint = r.hint(e)
 	return e
 }

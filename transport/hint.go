@@ -57,7 +57,13 @@ const (
 	HintRootsKept HintCode = "roots-kept"
 )
 
-const checkCredentials = "check the proxy's user name and password"
+// credentialsHint is the hint for a proxy that wants another login than the route's.
+func (r route) credentialsHint() string {
+	if r.user == nil {
+		return "the proxy wants a login, so give it a user name and password"
+	}
+	return "check the proxy's user name and password"
+}
 
 // hint returns what to check or change for a failure, or nothing if it has no advice.
 func (r route) hint(e *Error) (HintCode, string) {
@@ -70,7 +76,7 @@ func (r route) hint(e *Error) (HintCode, string) {
 	case e.Stage == StageProxyTLS, e.Stage == StageTargetTLS:
 		return r.tlsHint(e)
 	case e.Stage == StageProxyAuth && !errors.As(e.Err, new(authError)):
-		return "proxy-credentials", checkCredentials
+		return "proxy-credentials", r.credentialsHint()
 	case e.Stage == StageConnect && (e.Timeout() || errors.Is(e.Err, io.EOF) || errors.As(e.Err, new(*net.OpError))):
 		// An https:// proxy hangs up on plain HTTP, and an HTTP one sits out a SOCKS5 greeting.
 		return "proxy-silent", "the proxy did not answer, so " + r.schemeHint() + "; " + r.bypassHint(e)
@@ -88,17 +94,33 @@ func (r route) setting() string {
 	if r.script != nil {
 		return "the PAC script"
 	}
+	if r.ownProxy {
+		return r.decision.Variable()
+	}
 	return r.withSource(r.decision.Variable())
 }
 
-// withSource adds to a variable's name where it is kept, if that is not the
-// environment, in which a reader would look first.
-func (r route) withSource(variable string) string {
-	source := r.rules.Config().Source
-	if source == "" || source == proxy.FromEnviron(nil).Source {
-		return variable
+// list names where the hosts that go direct are kept.
+func (r route) list() string {
+	if r.ownList {
+		return r.decision.ListVariable()
 	}
-	return variable + " in " + source
+	return r.withSource(r.decision.ListVariable())
+}
+
+// source says where the rules are kept, or nothing for the environment, in which a reader would look first.
+func (r route) source() string {
+	if source := r.rules.Config().Source; source != proxy.FromEnviron(nil).Source {
+		return source
+	}
+	return ""
+}
+
+func (r route) withSource(variable string) string {
+	if source := r.source(); source != "" {
+		return variable + " in " + source
+	}
+	return variable
 }
 
 func (r route) schemeHint() string { return "check the scheme and port in " + r.setting() }
@@ -108,7 +130,7 @@ func (r route) bypassHint(e *Error) string {
 	if r.overridden {
 		return "if the target should be reached directly, remove " + r.setting()
 	}
-	return fmt.Sprintf("if the target should be reached directly, add %q to %s", e.Bypass, r.withSource(r.decision.ListVariable()))
+	return fmt.Sprintf("if the target should be reached directly, add %q to %s", e.Bypass, r.list())
 }
 
 // dialHint is the hint for a failed look-up or TCP dial.
@@ -119,8 +141,7 @@ func (r route) dialHint(e *Error) (HintCode, string) {
 	case e.Stage == StageDial && !e.Timeout() && !isUnreachable(e.Err):
 		return "", "" // Something answered, so the route is not in doubt.
 	case e.Reason == proxy.ReasonListed:
-		return "target-listed", fmt.Sprintf("if the target is only reachable through the proxy, remove %q from %s", e.Rule,
-			r.withSource(r.decision.ListVariable()))
+		return "target-listed", fmt.Sprintf("if the target is only reachable through the proxy, remove %q from %s", e.Rule, r.list())
 	case e.Reason == proxy.ReasonUnset:
 		return "proxy-unset", "if this network needs a proxy, set " + r.withSource(r.decision.Variable())
 	}
@@ -193,14 +214,14 @@ func (r route) refusalHint(e *Error, header http.Header) (HintCode, string) {
 	offered := proxylogin.ParseOffer(header.Values("Proxy-Authenticate"))
 	others := slices.DeleteFunc(slices.Clone(offered), func(scheme string) bool { return scheme == proxylogin.Basic })
 	if len(others) == 0 {
-		return "proxy-credentials", checkCredentials
+		return "proxy-credentials", r.credentialsHint()
 	}
 	unsupported := others.String() + ", which is not supported"
 	if others.Has(proxylogin.NTLM) || others.Has(proxylogin.Negotiate) {
 		unsupported = others.String() + ", which needs Options.Login from the package wayout/transport/negotiate"
 	}
 	if offered.Has(proxylogin.Basic) {
-		return "proxy-credentials", checkCredentials + "; it also offers " + unsupported
+		return "proxy-credentials", r.credentialsHint() + "; it also offers " + unsupported
 	}
 	return "proxy-auth-scheme", "the proxy asks for " + unsupported
 }

@@ -21,6 +21,16 @@ import (
 	"github.com/wayout/wayout/transport"
 )
 
+func TestAMissingLoginIsNotCalledWrong(t *testing.T) {
+	f := newFixture(t)
+	f.proxy.Allow = func(string) bool { return false }
+	f.use("http://proxy.test:3128", "")
+	for _, target := range []string{"http://cloud.test", "https://cloud.test"} {
+		_, err := fetch(f.transport(transport.Options{}), target)
+		_ = failure(t, err, transport.StageProxyAuth, "wants a login")
+	}
+}
+
 func TestZeroOptionsHoldBackAWrongPassword(t *testing.T) {
 	for _, scheme := range []string{"http", "socks5"} {
 		for _, target := range []string{"http://cloud.test", "https://cloud.test"} {

@@ -44,7 +44,9 @@ type route struct {
 	user       *url.Userinfo // the login for the proxy, from withCredentials; nil for none
 	isCheck    bool          // it is that of checkLogin
 	foreign    bool          // a resource chose the proxy, and it is none of the program's own
+	ownProxy   bool          // a resource named the proxy
 	ownLogin   bool          // a resource gave the login
+	ownList    bool          // a resource gave the list
 }
 
 // rulesFor returns the rules that decide for u now.
@@ -63,10 +65,10 @@ func (g *generation) route(req *http.Request) (r route, err error) {
 	}
 	var named *rules.Upstream
 	if g.resource != nil {
-		named = g.table.Named(r.url)
+		named, r.ownList = g.table.Named(r.url), g.resource.NoProxy != ""
 	}
 	if named != nil {
-		r.foreign, r.ownLogin = named.Foreign, named.OwnLogin
+		r.ownProxy, r.foreign, r.ownLogin = true, named.Foreign, named.OwnLogin
 	} else if g.options.Override != nil {
 		r.overridden = true
 		r.override, err = g.options.Override(req)

@@ -62,7 +62,7 @@ func TestEveryKindOfProxyCarriesEveryKindOfTraffic(t *testing.T) {
 			f.use(scheme+"://u:SECRET-wrong@p.test:1", "")
 			for _, target := range []string{"https://cloud.test", "http://cloud.test"} {
 				_, err = fetch(tr, target)
-				_ = failure(t, err, transport.StageProxyAuth, "user name and password")
+				_ = failure(t, err, transport.StageProxyAuth, "check the proxy's user name and password")
 			}
 		})
 	}
@@ -156,6 +156,7 @@ func TestBadArgumentsAreNamed(t *testing.T) {
 		"no PEM certificate":            {options: transport.Options{CA: []byte("SECRET")}},
 		"certificate 2 is cut short":    {options: transport.Options{CA: slices.Concat(whole, whole[:100])}},
 		"missing.pem":                   {options: transport.Options{CAFiles: []string{"missing.pem"}}},
+		"path is empty":                 {options: transport.Options{CAFiles: []string{""}}},
 		"login file: open missing":      {options: transport.Options{ProxyAuthFile: "missing"}},
 		"negative":                      {options: transport.Options{DialTimeout: -1}},
 		"X-Key in ConnectHeader":        {options: transport.Options{ConnectHeader: http.Header{"X-Key": {"SECRET\r\nHost: x"}}}},

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -33,6 +34,9 @@ func (t *Transport) openCAs() (err error) {
 		}
 	}
 	for _, path := range t.options.CAFiles {
+		if path == "" {
+			return errors.New("reading a CA file: its path is empty")
+		}
 		file, err := files.OpenLive(path, trust.Parse, files.Reporter(t.options.OnReloadError, t.options.Logger))
 		if err != nil {
 			return fmt.Errorf("reading a CA file: %w", err)

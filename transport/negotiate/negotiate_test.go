@@ -78,6 +78,7 @@ func TestRefusalNamesItsCause(t *testing.T) {
 			"asks for Digest, which is not supported",
 		},
 		"no user":             {"", nil, "NTLM", "proxy-credentials", `DOMAIN\user`},
+		"no user, for Basic":  {"", nil, "Basic", "proxy-credentials", "wants a login"},
 		"wrong password":      {"", url.UserPassword(alice, newPassword), "NTLM", "proxy-credentials", "407"},
 		"no domain":           {negotiate.NTLM, url.UserPassword("alice", newPassword), "NTLM", "proxy-credentials", `DOMAIN\user`},
 		"two backslashes":     {"", url.UserPassword(`CORP\\alice`, newPassword), "NTLM", "proxy-credentials", "one backslash"},
