@@ -49,8 +49,11 @@ type RelayOptions struct {
 
 // RelayFor returns the options for a relay with this image, or nil, which means variables
 // alone, if the cluster is older than 1.29. It asks for the API server's version, which
-// needs no rights. Call it once, as the operator starts.
+// needs no rights. Call it once, as the operator starts. An empty image is an error.
 func RelayFor(ctx context.Context, config *rest.Config, image string) (*RelayOptions, error) {
+	if image == "" {
+		return nil, fault.Errorf("the relay needs an image; for variables alone, leave InjectOptions.Relay nil")
+	}
 	release, err := serverRelease(ctx, config)
 	if err != nil {
 		return nil, fault.Errorf("asking for the cluster's version: %w", err)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -11,6 +12,14 @@ import (
 
 	"github.com/wayout/wayout/kube/operand"
 )
+
+func TestRelayForRefusesAnEmptyImage(t *testing.T) {
+	server := httptest.NewServer(http.NotFoundHandler())
+	defer server.Close()
+	if _, err := operand.RelayFor(t.Context(), &rest.Config{Host: server.URL}, ""); !strings.Contains(fmt.Sprint(err), "needs an image") {
+		t.Errorf("got %v", err)
+	}
+}
 
 func TestRelayForAsksTheClustersVersion(t *testing.T) {
 	type result struct{ Relay, Failed bool }
