@@ -10,6 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/client-go/applyconfigurations"
+	appsv1ac "k8s.io/client-go/applyconfigurations/apps/v1"
+	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
+	metav1ac "k8s.io/client-go/applyconfigurations/meta/v1"
 	"k8s.io/client-go/kubernetes/scheme"
 	clienttesting "k8s.io/client-go/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -57,6 +60,53 @@ func TestOperandClientSharesATrackerWithTheFake(t *testing.T) {
 			}
 			applies(operand.Repaired)
 		})
+	}
+}
+
+func TestTheCompanionHasTheDeploymentsOwner(t *testing.T) {
+	rules, err := proxy.Config{HTTPSProxy: "http://me:secret@proxy.test:3128"}.Compile()
+	if err != nil {
+		t.Fatal(err)
+	}
+	owner := metav1.OwnerReference{APIVersion: "example.test/v1", Kind: "Shop", Name: "shop", UID: "1"}
+	build := func() *appsv1.Deployment {
+		deployment := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "driver"}}
+		deployment.OwnerReferences = []metav1.OwnerReference{owner}
+		deployment.Spec.Template.Spec.Containers = []corev1.Container{{Name: "driver"}}
+		return deployment
+	}
+	for name, write := range map[string]func(client.Client, clienttesting.ObjectTracker) error{
+		"Deploy": func(_ client.Client, tracker clienttesting.ObjectTracker) error {
+			owned, err := operandtest.NewClient(tracker, operand.Owner{Program: "op"}, operand.ClientOptions{})
+			if err != nil {
+				return err
+			}
+			return Deploy(t.Context(), owned, build(), rules, operand.InjectOptions{})
+		},
+		"CreateOrUpdate": func(api client.Client, _ clienttesting.ObjectTracker) error {
+			_, err := CreateOrUpdate(t.Context(), api, build(), func() {}, rules, operand.InjectOptions{})
+			return err
+		},
+		"Apply": func(api client.Client, _ clienttesting.ObjectTracker) error {
+			pod := corev1ac.PodSpec().WithContainers(corev1ac.Container().WithName("driver"))
+			deployment := appsv1ac.Deployment("driver", "shop").
+				WithOwnerReferences(metav1ac.OwnerReference().
+					WithAPIVersion(owner.APIVersion).WithKind(owner.Kind).WithName(owner.Name).WithUID(owner.UID)).
+				WithSpec(appsv1ac.DeploymentSpec().WithTemplate(corev1ac.PodTemplateSpec().WithSpec(pod)))
+			return Apply(t.Context(), api, deployment, rules, operand.InjectOptions{})
+		},
+	} {
+		schemas := applyconfigurations.NewTypeConverter(scheme.Scheme)
+		tracker := clienttesting.NewFieldManagedObjectTracker(scheme.Scheme, scheme.Codecs.UniversalDecoder(), schemas)
+		api := fake.NewClientBuilder().WithObjectTracker(tracker).Build()
+		if err := write(api, tracker); err != nil {
+			t.Fatalf("%s: %v", name, err)
+		}
+		var companion corev1.Secret
+		err := api.Get(t.Context(), client.ObjectKey{Namespace: "shop", Name: "driver-proxy"}, &companion)
+		if !slices.Equal(companion.OwnerReferences, []metav1.OwnerReference{owner}) {
+			t.Errorf("%s: got the owners %v, %v", name, companion.OwnerReferences, err)
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 // Package ownclient shows injection in an operator that writes its objects with
 // controller-runtime's client, or with operand.Client beside its cache. Copy the
-// function that matches your way of writing.
+// function that matches your way of writing. Each gives the companion Secret the
+// Deployment's owners, so that the proxy's password is deleted with them.
 package ownclient
 
 import (
@@ -20,7 +21,7 @@ import (
 )
 
 // CreateOrUpdate writes a Deployment and its companion Secret. The function
-// mutate is the one that the operator had before.
+// mutate is the one that the operator had before. It needs the verb update on both.
 func CreateOrUpdate(
 	ctx context.Context, c client.Client, deployment *appsv1.Deployment, mutate func(),
 	rules *proxy.Rules, options operand.InjectOptions,
@@ -36,6 +37,7 @@ func CreateOrUpdate(
 			}
 			logOmissions(ctx, injection)
 			injection.UpdateCompanion(companion)
+			companion.OwnerReferences = deployment.OwnerReferences
 			return nil
 		})
 		return err
@@ -57,6 +59,7 @@ func Apply(
 	}
 	logOmissions(ctx, injection)
 	secret := corev1ac.Secret(companion.Name, companion.Namespace).WithData(injection.Secret.Data)
+	secret.OwnerReferences = deployment.OwnerReferences
 	if err := c.Apply(ctx, secret, client.FieldOwner("my-operator"), client.ForceOwnership); err != nil {
 		return err
 	}

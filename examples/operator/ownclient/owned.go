@@ -26,6 +26,7 @@ func Deploy(
 	ctx context.Context, owned *operand.Client, deployment *appsv1.Deployment, rules *proxy.Rules, options operand.InjectOptions,
 ) error {
 	companion := metav1.ObjectMeta{Namespace: deployment.Namespace, Name: deployment.Name + "-proxy"}
+	companion.OwnerReferences = deployment.OwnerReferences
 	injection, _, err := owned.Inject(ctx, &deployment.Spec.Template, companion, rules, options)
 	if err != nil {
 		return err
