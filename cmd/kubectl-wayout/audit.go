@@ -18,6 +18,7 @@ import (
 
 	"github.com/wayout/wayout/cmd/internal/cli"
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/audit"
+	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
 )
 
 const auditHelp = `List the workloads that will fail behind the proxy, or leak its password, worst first.
@@ -119,6 +120,10 @@ func (f *auditFlags) run(cmd *cobra.Command, k kubeconfig) error {
 		return err
 	}
 	if f.output == "" || f.output == "wide" {
+		if result.NoSettings {
+			fmt.Fprintf(os.Stderr, "No Secret %s/%s names a proxy, so pods with none pass, and the webhook gives none.\n",
+				cluster.Namespace, cluster.SettingsSecret)
+		}
 		fmt.Fprintln(os.Stderr, cli.OneLine(auditSummary(result, options)))
 	}
 	if slices.ContainsFunc(result.Findings, func(f audit.Finding) bool { return f.Severity == audit.Error }) {

@@ -128,6 +128,7 @@ func (r *reader) read(ctx context.Context) (reading, error) {
 	if err == nil && HasProxy(got.config) && r.options.ProxyAuth.Name != "" {
 		err = r.addCredentials(ctx, &got.config)
 	}
+	got.warning = cmp.Or(got.warning, checkUnreadKeys(got.source, got.keys))
 	return got, err
 }
 

@@ -18,6 +18,9 @@ type Source struct {
 	// never been read. A later denial is a failure, so that it cannot drop a proxy in use.
 	Optional bool
 
+	// Dedicated says that the object holds nothing but these settings, so any other key gets a warning.
+	Dedicated bool
+
 	// named says that a person chose the object, and so expects it to exist.
 	named bool
 

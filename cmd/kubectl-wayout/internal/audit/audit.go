@@ -27,6 +27,7 @@ import (
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
 	reader "github.com/wayout/wayout/internal/cluster"
+	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/internal/inject"
 )
 
@@ -49,6 +50,9 @@ type Options struct {
 type Result struct {
 	Findings []Finding // worst first, and never nil
 	Pods     int       // how many were checked
+
+	// NoSettings says that the cluster names no proxy and no CA, so that it is no finding if a pod has none.
+	NoSettings bool
 }
 
 // Run audits the pods that have neither finished nor opted out. It fails if it
@@ -60,7 +64,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) (Result, err
 		return Result{}, err
 	}
 	if options.Preview && a.settings() == nil {
-		return Result{}, fmt.Errorf("a preview needs the cluster's settings: %w", a.settingsErr)
+		return Result{}, fmt.Errorf("a preview needs the cluster's settings: %s", fault.Message(a.settingsErr))
 	}
 	var workers errgroup.Group
 	workers.SetLimit(concurrency)
@@ -102,8 +106,8 @@ func Run(ctx context.Context, config *rest.Config, options Options) (Result, err
 		f.Severity, f.Fix = Error, "run the audit again, or for one namespace at a time"
 		a.report.addForCluster("pods", f)
 	}
-	a.settings() // a fault in them is reported even if no pod needed them
-	return Result{Findings: a.report.sorted(), Pods: checked}, ctx.Err()
+	settings := a.settings() // a fault in them is reported even if no pod needed them
+	return Result{Findings: a.report.sorted(), Pods: checked, NoSettings: settings.isEmpty()}, ctx.Err()
 }
 
 func isFinished(pod *corev1.Pod) bool {
@@ -141,10 +145,7 @@ func newAuditor(ctx context.Context, config *rest.Config, options Options) (*aud
 		return nil, err
 	}
 	a.settings = sync.OnceValue(func() (found *settings) {
-		if found, a.settingsErr = readSettings(ctx, config, a.report); a.settingsErr != nil {
-			f := unreadable("no pod is compared with the cluster's proxy and CAs", a.settingsErr)
-			a.report.addForCluster("settings", f)
-		}
+		found, a.settingsErr = readSettings(ctx, config, a.report)
 		return found
 	})
 	a.addsRelay = sync.OnceValues(func() (bool, cluster.PullSecrets) { return a.readAddsRelay(ctx) })

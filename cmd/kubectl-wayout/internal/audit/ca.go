@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/utils/ptr"
 
 	"github.com/wayout/wayout/internal/sidecar"
 	"github.com/wayout/wayout/internal/truststore"
@@ -50,7 +51,28 @@ func (c *container) checkCA() {
 		f.Problem = fmt.Sprintf("it mounts none of the cluster's CAs, such as %.100q, so intercepted TLS fails unless the image has them",
 			settings.cas[0].Subject)
 	}
+	if c.isOutdated() {
+		f.Fix = makeAnew
+	}
 	c.add(f)
+}
+
+// checkCASecret reports a container that waits for the Secret with its injected CAs. That one
+// is too large for a plain kubectl apply, which refuses it and still applies the workload.
+func (c *container) checkCASecret() {
+	for _, mount := range c.spec.VolumeMounts {
+		from := volumeOf(c.pod, mount.Name).Secret
+		if mount.MountPath != sidecar.MountDir || from == nil || ptr.Deref(from.Optional, false) || c.hasStarted() {
+			continue
+		}
+		if _, err := c.namespace.read(secret(from.SecretName)); apierrors.IsNotFound(err) {
+			c.add(Finding{
+				Code: SourceMissing, Severity: Error,
+				Problem: fmt.Sprintf("the %v, with its CAs, does not exist, so the container cannot start", secret(from.SecretName)),
+				Fix:     "inject the pod again, and use kubectl apply --server-side; the webhook makes the Secret for a new pod",
+			})
+		}
+	}
 }
 
 // needsCAs reports whether the container uses the cluster's proxy. Where the

@@ -37,19 +37,27 @@ type settings struct {
 // readSettings reads the settings, and reports their own faults.
 func readSettings(ctx context.Context, config *rest.Config, report *report) (*settings, error) {
 	read, err := cluster.ReadSettings(ctx, config, func(leftOut error) {
-		if apierrors.IsForbidden(leftOut) {
+		switch {
+		case apierrors.IsForbidden(leftOut):
 			f := unreadable("the cluster is taken to run the relay", leftOut)
 			f.Severity = Info
 			report.addForCluster("nodes", f)
-			return
+		case errors.As(leftOut, new(reader.UnreadKeysError)):
+			report.addForCluster("settings", Finding{
+				Code: KeyUnused, Severity: Warning,
+				Problem: fault.Message(leftOut),
+				Fix:     "put the value under the right key, and remove the wrong one",
+			})
+		default:
+			report.addForCluster("settings", Finding{
+				Code: CAMissing, Severity: Warning,
+				Problem: fault.Message(leftOut),
+				Fix:     "move them, and make the pods anew",
+			})
 		}
-		report.addForCluster("settings", Finding{
-			Code: CAMissing, Severity: Warning,
-			Problem: fault.Message(leftOut),
-			Fix:     "move them, and make the pods anew",
-		})
 	})
 	if err != nil {
+		report.addForCluster("settings", unusableSettings(err))
 		return nil, err
 	}
 	rules := read.Rules
@@ -65,6 +73,23 @@ func readSettings(ctx context.Context, config *rest.Config, report *report) (*se
 	s := &settings{Settings: read, proxies: proxiesOf(rules), cas: privateCAs(rules.Config().TrustedCA)}
 	s.caVariables = sync.OnceValue(s.findCAVariables)
 	return s, nil
+}
+
+// unusableSettings returns the finding for settings that are invalid, or could not be read.
+func unusableSettings(err error) Finding {
+	if !errors.As(err, new(cluster.InvalidError)) {
+		return unreadable("no pod is compared with the cluster's proxy and CAs", err)
+	}
+	return Finding{
+		Code: SettingsInvalid, Severity: Error,
+		Problem: strings.ReplaceAll(fault.Message(err), "\n", "; "),
+		Fix:     "correct that; until then the webhook keeps the last good settings, and a replica that starts is never ready",
+	}
+}
+
+// isEmpty reports whether the settings were read, and give pods nothing.
+func (s *settings) isEmpty() bool {
+	return s != nil && !reader.HasProxy(s.Rules.Config()) && len(s.Rules.Config().TrustedCA) == 0
 }
 
 // plan returns what the webhook gives pods, with the relay or without. No finding depends on the relay's image.

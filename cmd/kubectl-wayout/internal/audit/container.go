@@ -48,6 +48,7 @@ func (c *container) check() {
 		return
 	}
 	c.checkPasswordInSpec()
+	c.checkCASecret()
 	if err := c.readVariables(); err != nil {
 		c.addFailure("its proxy settings are not checked", err)
 		return

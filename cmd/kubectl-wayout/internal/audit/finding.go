@@ -77,6 +77,10 @@ const (
 	EntryOverridden Code = "entry-overridden"
 	// SourceMissing is an error, or a warning if the container has started already.
 	SourceMissing Code = "source-missing"
+	// SettingsInvalid is an error: the webhook refuses the cluster's settings.
+	SettingsInvalid Code = "settings-invalid"
+	// KeyUnused is a warning: the cluster's Secret has a key that nothing reads.
+	KeyUnused Code = "key-unused"
 	// Unknown is an error if the list of pods broke off, and a warning if a check lacks what it needs. It
 	// is info if only the node can see that, as with a hostPath, or an owner could not be read.
 	Unknown Code = "unknown"

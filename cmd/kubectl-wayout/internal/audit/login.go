@@ -14,8 +14,15 @@ import (
 // This file checks that a container can log in to its proxy. Which logins the proxy
 // takes, and for which hosts, only it knows, so these are warnings.
 
-const useRelay = "give the pod the relay, which logs in for it: the webhook adds it unless the pod has hostNetwork or the label " +
-	inject.RelayLabel + "=" + inject.RelayDisabled + ", and so does kubectl wayout inject --image"
+// loginFix says how to log in for a container whose clients cannot.
+func (c *container) loginFix() string {
+	if c.pod.Spec.HostNetwork {
+		return "a pod with hostNetwork cannot have the relay, so drop that, run its command under wayout exec with the login, " +
+			"or have the proxy let the nodes through with no login"
+	}
+	return "give the pod the relay, which logs in for it: the webhook adds it unless the pod or its namespace has the label " +
+		inject.RelayLabel + "=" + inject.RelayDisabled + ", and so does kubectl wayout inject --image"
+}
 
 // checkLogin checks the login of a container that is not the relay.
 func (c *container) checkLogin() {
@@ -29,7 +36,7 @@ func (c *container) checkLogin() {
 	if via == nil {
 		return
 	}
-	f := Finding{Code: LoginUnusable, Severity: Warning, Fix: useRelay}
+	f := Finding{Code: LoginUnusable, Severity: Warning, Fix: c.loginFix()}
 	switch settings := c.namespace.settings(); {
 	case settings.isProxy(via) && settings.hasKeytab():
 		f.Problem = fmt.Sprintf("the cluster logs in to the proxy %s by Kerberos, which variables cannot carry", address(via))
@@ -58,7 +65,7 @@ func (c *container) checkJavaLogin(inVariables *url.URL) {
 			Code: LoginUnusable, Severity: Warning,
 			Problem: fmt.Sprintf("it seems to run Java, which takes no login from variables, so the proxy %s refuses its calls with 407 "+
 				"unless the program has an Authenticator", address(via)),
-			Fix: useRelay,
+			Fix: c.loginFix(),
 		})
 	}
 }

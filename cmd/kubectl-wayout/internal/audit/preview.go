@@ -37,6 +37,7 @@ func (a *auditor) readAddsRelay(ctx context.Context) (bool, cluster.PullSecrets)
 	if err != nil {
 		f := unreadable("the webhook is taken to run as kubectl wayout manifests installs it, with the relay", err)
 		if f.Severity = Info; apierrors.IsNotFound(err) {
+			f.Problem = "the webhook is not installed, and is taken to add the relay"
 			f.Fix = "install it before you label a namespace"
 		}
 		a.report.addForCluster("webhook", f)
@@ -130,6 +131,8 @@ func (n *namespace) previewPod(pod *corev1.Pod) (*corev1.Pod, []Finding) {
 	made.Status.InitContainerStatuses, made.Status.ContainerStatuses = nil, nil
 	change.Problem = "a new pod would get " + n.describeInjection(made)
 	switch labels, _ := n.labels(); {
+	case n.settings().isEmpty():
+		change.Fix = fmt.Sprintf("if it needs a proxy, name that in the Secret %s/%s", cluster.Namespace, cluster.SettingsSecret)
 	case made.Annotations[inject.RecordAnnotation] == "":
 	case labels[cluster.InjectLabel] == cluster.Enabled:
 		change.Fix = "the namespace has opted in already; without --preview, audit names the pods to make anew"

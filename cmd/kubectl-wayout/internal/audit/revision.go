@@ -23,12 +23,19 @@ func isWebhooks(pod *corev1.Pod) bool {
 	return pod.Annotations[cluster.InjectorAnnotation] == cluster.WebhookName
 }
 
+const makeAnew = "make the pod anew, as kubectl rollout restart does"
+
+// isOutdated reports whether the webhook injected the container's pod, and would do so differently today.
+func (c *container) isOutdated() bool {
+	return slices.ContainsFunc(checkRevision(c.namespace, c.pod), func(f Finding) bool { return f.Code == ProxyStale })
+}
+
 // checkRevision reports a pod that the webhook would inject differently today.
 func checkRevision(n *namespace, pod *corev1.Pod) []Finding {
 	if !isWebhooks(pod) || n.settings() == nil || n.preview {
 		return nil
 	}
-	f := Finding{Code: ProxyStale, Severity: Warning, Fix: "make the pod anew, as kubectl rollout restart does"}
+	f := Finding{Code: ProxyStale, Severity: Warning, Fix: makeAnew}
 	current, err := n.isCurrent(pod)
 	switch {
 	case apierrors.IsNotFound(err):
@@ -127,7 +134,7 @@ func (c *container) checkPasswordInProcess() {
 			Code: ProxyStale, Severity: Error,
 			Problem: "it has run since before the proxy's login changed at " + object.loginChanged.Format(time.RFC3339) +
 				", so it still sends the old one, which may lock the account",
-			Fix: "make the pod anew, as kubectl rollout restart does",
+			Fix: makeAnew,
 		})
 		return
 	}

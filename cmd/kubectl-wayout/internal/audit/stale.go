@@ -120,6 +120,9 @@ func (c *container) checkProxyStale() {
 		default:
 			continue
 		}
+		if !inject.IsRelay(*c.spec) && c.isInjected(scheme+"_proxy") && c.isOutdated() {
+			f.Fix = makeAnew
+		}
 		c.add(f)
 	}
 }

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,10 +18,22 @@ import (
 // proxy. This process's environment plays no part. Every source of networks must be
 // readable, so that inject and audit, whoever runs them, agree with the webhook.
 var options = reader.Options{
-	Sources:  []reader.Source{reader.FromKeys(reader.Secret(Namespace, SettingsSecret)), reader.FromOpenShift()},
+	Sources:  []reader.Source{secretSource(), reader.FromOpenShift()},
 	Networks: reader.AllNetworks,
 	Kerberos: true,
 }
+
+func secretSource() reader.Source {
+	source := reader.FromKeys(reader.Secret(Namespace, SettingsSecret))
+	source.Dedicated = true
+	return source
+}
+
+// An InvalidError says that the settings were read and cannot be used, by the webhook either.
+type InvalidError struct{ error }
+
+// Message is the text without wayout's prefix.
+func (e InvalidError) Message() string { return fault.Message(e.error) }
 
 // Settings are what a cluster gives its pods. They are never changed once made.
 type Settings struct {
@@ -63,11 +76,14 @@ func (s Settings) Relay(image string) *inject.Relay {
 }
 
 // ReadSettings returns the cluster's settings. It needs only get and list. It tells warn, if
-// that is not nil, of what they leave out: CAs under a key that is not read, and forbidden lists.
+// that is not nil, of what they leave out: keys that are not read, and forbidden lists.
 func ReadSettings(ctx context.Context, config *rest.Config, warn func(error)) (*Settings, error) {
 	read, _, err := reader.Read(ctx, config, options, warn)
-	if err != nil {
+	if errors.As(err, new(reader.ReadError)) {
 		return nil, err
+	}
+	if err != nil {
+		return nil, InvalidError{err}
 	}
 	topology, err := newTopology(config)
 	if err != nil {
