@@ -26,7 +26,10 @@ import (
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/doctorpod/launcher"
 )
 
-const pollInterval = 300 * time.Millisecond
+const (
+	pollInterval = 300 * time.Millisecond
+	exitFailed   = 1 // doctor's, when a check fails
+)
 
 // These are the kubelet's reasons for a wait that will not end by itself.
 var (
@@ -90,6 +93,9 @@ func (r runner) diagnose(ctx context.Context, pod *corev1.Pod, t target) error {
 		end, err := r.run(ctx, pod, t, container)
 		switch {
 		case err == nil && isDoctors(end.ExitCode):
+			if end.ExitCode == exitFailed {
+				notes = append(notes, whereToMend(pod, t)...)
+			}
 			// The notes come last, where they are read with the verdict that they qualify.
 			for _, note := range notes {
 				r.say("wayout: note: %s", note)

@@ -21,6 +21,10 @@ type target struct {
 // checkPod refuses a pod in which no ephemeral container would start.
 func checkPod(pod *corev1.Pod) error {
 	switch {
+	case hasFinished(pod) && hasRelay(pod):
+		return fmt.Errorf(`pod %q has finished (%s), so nothing more can run in it; choose a pod that runs, `+
+			`or read its relay's failures with "kubectl logs -n %s %[1]s -c %[4]s"`,
+			pod.Name, pod.Status.Phase, pod.Namespace, sidecar.Name)
 	case hasFinished(pod):
 		return fmt.Errorf("pod %q has finished (%s), so nothing more can run in it; choose a pod that runs", pod.Name, pod.Status.Phase)
 	case pod.DeletionTimestamp != nil:
