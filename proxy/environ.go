@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/wayout/wayout/internal/rules"
@@ -71,13 +72,13 @@ func (c *Config) readJuju(env map[string]string) {
 	switch {
 	case c.HTTPProxy != "" || c.HTTPSProxy != "" || c.AllProxy != "":
 		for _, v := range []struct{ name, inForce string }{{jujuHTTP, c.HTTPProxy}, {jujuHTTPS, c.HTTPSProxy}, {jujuList, c.NoProxy}} {
-			if value := env[v.name]; value != "" && value != v.inForce {
+			if value := env[v.name]; value != "" && value != v.inForce && (v.name != jujuList || !isJujuDefault(value)) {
 				o.AddFinding("juju-unused", v.name, "is not used: an ordinary proxy variable is set",
 					"set either the ordinary variables or Juju's")
 			}
 		}
 	case env[jujuHTTP] != "" || env[jujuHTTPS] != "":
-		if c.NoProxy != "" && c.NoProxy != env[jujuList] {
+		if c.NoProxy != "" && c.NoProxy != env[jujuList] && !isJujuDefault(c.NoProxy) {
 			o.AddFinding("no-proxy-unused", o.ListVar, "is not used: the proxy comes from Juju's variables",
 				"move its entries to the model's juju-no-proxy")
 		}
@@ -85,4 +86,9 @@ func (c *Config) readJuju(env map[string]string) {
 		o.HTTPSVar, c.HTTPSProxy = jujuHTTPS, env[jujuHTTPS]
 		o.ListVar, c.NoProxy = jujuList, env[jujuList]
 	}
+}
+
+// isJujuDefault reports whether a list is the one that Juju gives both sets. Loopback goes direct without it.
+func isJujuDefault(list string) bool {
+	return slices.Equal(slices.Sorted(strings.SplitSeq(list, ",")), []string{"127.0.0.1", "::1", "localhost"})
 }

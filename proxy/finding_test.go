@@ -55,6 +55,17 @@ func TestEachFaultHasItsCode(t *testing.T) {
 	}
 }
 
+func TestJujusDefaultListGetsNoFinding(t *testing.T) {
+	for _, environ := range [][]string{
+		{"HTTPS_PROXY=a:1", "NO_PROXY=a.test", "JUJU_CHARM_NO_PROXY=127.0.0.1,localhost,::1"},
+		{"JUJU_CHARM_HTTPS_PROXY=a:1", "JUJU_CHARM_NO_PROXY=a.test", "NO_PROXY=127.0.0.1,::1,localhost"},
+	} {
+		if got := findingCodes(t, proxy.FromEnviron(environ)); len(got) > 0 {
+			t.Errorf("%s: got %v", environ, got)
+		}
+	}
+}
+
 func TestASplitEntryIsReportedBesideItsSeparator(t *testing.T) {
 	got := findingCodes(t, proxy.Config{NoProxy: "*.example .com"})
 	if diff := cmp.Diff([]proxy.FindingCode{"entry-split", "list-separators"}, got); diff != "" {
