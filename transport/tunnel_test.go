@@ -20,6 +20,12 @@ func TestALoginFileHoldsOneLine(t *testing.T) {
 	}
 }
 
+func TestALoginFileNamesAnEmptyPassword(t *testing.T) {
+	if _, err := proxylogin.ParseFile([]byte("alice:\n")); err == nil || !strings.Contains(err.Error(), "the password is empty") {
+		t.Errorf("got %v", err)
+	}
+}
+
 // FuzzProxyInput covers what this package parses itself: the answer to CONNECT, and ProxyAuthFile.
 func FuzzProxyInput(f *testing.F) {
 	f.Add([]byte("HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\nContent-Length: 3\r\n\r\nearly"))

@@ -20,9 +20,12 @@ func ParseFile(data []byte) (*url.Userinfo, error) {
 	lines := strings.FieldsFunc(string(data), func(c rune) bool { return c == '\r' || c == '\n' })
 	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" })
 	line := strings.Join(lines, "\n")
-	user, password, _ := strings.Cut(line, ":")
-	if user == "" || password == "" || strings.ContainsFunc(line, unicode.IsControl) {
+	user, password, hasColon := strings.Cut(line, ":")
+	if user == "" || !hasColon || strings.ContainsFunc(line, unicode.IsControl) {
 		return nil, errors.New(`it must hold one line, "user:password"`)
+	}
+	if password == "" {
+		return nil, errors.New(`the password is empty; it must hold one line, "user:password"`)
 	}
 	return url.UserPassword(user, password), nil
 }
