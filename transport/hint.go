@@ -12,6 +12,7 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/internal/proxylogin"
 	"github.com/wayout/wayout/internal/redact"
 	"github.com/wayout/wayout/proxy"
@@ -37,6 +38,7 @@ import (
 //	proxy-silent        the proxy hung up or timed out when asked for a tunnel
 //	proxy-denied        the proxy refused the target, with a status below 500
 //	proxy-gateway       the proxy could not reach the target, and answered 5xx
+//	relay-failed        the proxy is wayout's relay, and the failure is not the target's
 //	tunnel-failed       the proxy opened no tunnel, for any other reason
 //	target-listed       a NO_PROXY entry sends the target direct, where it is out of reach
 //	proxy-unset         no proxy is set, and the target is out of reach
@@ -205,7 +207,10 @@ func issuedBy(cert *x509.Certificate) string {
 
 // refusalHint is the hint for a proxy that answered with an error status.
 func (r route) refusalHint(e *Error, header http.Header) (HintCode, string) {
-	switch {
+	switch stage := header.Get(fault.StageHeader); {
+	// A relay that passes on the real proxy's refusal of a tunnel, or asks for its own password, is like any proxy.
+	case stage != "" && stage != string(StageConnect) && e.Status != http.StatusProxyAuthRequired:
+		return "relay-failed", fmt.Sprintf("the proxy is wayout's relay, which failed at %q; its output names the cause", redact.Line(stage, 20))
 	case e.Status >= 500:
 		return "proxy-gateway", "the proxy could not reach the target; " + r.bypassHint(e)
 	case e.Status != http.StatusProxyAuthRequired:

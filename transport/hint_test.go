@@ -31,6 +31,8 @@ func TestHintCodes(t *testing.T) {
 	say("ssh.test:1", "SSH-2.0-server\r\n")
 	say("ntlm.test:1", "HTTP/1.1 407 No\r\nProxy-Authenticate: NTLM\r\n\r\n")
 	say("both.test:1", "HTTP/1.1 407 No\r\nProxy-Authenticate: NTLM, Basic\r\n\r\n")
+	say("relay-login.test:1", "HTTP/1.1 502 No\r\nWayout-Stage: proxy-auth\r\n\r\n")
+	say("relay-denied.test:1", "HTTP/1.1 403 No\r\nWayout-Stage: connect\r\n\r\n")
 	say("socks-no-method.test:1", "\x05\xff")
 	say("socks-gssapi.test:1", "\x05\x01")
 	say("socks-denies.test:1", "\x05\x02\x01\x00\x05\x02\x00\x01")
@@ -64,6 +66,8 @@ func TestHintCodes(t *testing.T) {
 		{"hangup.test:1", "", "cloud.test", "connect", "proxy-silent"},
 		{"deny.test:1", "", "cloud.test", "connect", "proxy-denied"},
 		{"proxy.test:3128", "", "gone.test", "connect", "proxy-gateway"},
+		{"relay-login.test:1", "", "cloud.test", "connect", "relay-failed"},
+		{"relay-denied.test:1", "", "cloud.test", "connect", "proxy-denied"},
 		{"socks5://u:p@login.test:1", "", "cloud.test", "proxy-auth", "proxy-credentials"},
 		{"socks5://socks-no-method.test:1", "", "cloud.test", "proxy-auth", "proxy-credentials"},
 		{"socks5://u:p@socks-gssapi.test:1", "", "cloud.test", "proxy-auth", "proxy-credentials"},

@@ -110,7 +110,7 @@ func (t *Transport) probe(ctx context.Context, base *http.Transport, table *rule
 	if err == nil {
 		resp.Body.Close()
 		report.Via = redact.Line(strings.Join(resp.Header.Values("Via"), ", "), 200)
-		if !r.direct() && fault.IsRefusal(resp) {
+		if !r.direct() && (fault.IsRefusal(resp) || resp.Header.Get(fault.StageHeader) != "") {
 			err = r.refused(resp)
 		} else {
 			report.Status = resp.StatusCode

@@ -61,8 +61,7 @@ came, 1 if the connection could not be made or broke, and 2 for wrong usage.`,
 			return err
 		}
 		options.Observe = func(e transport.Event) { taken = e.Route }
-		base := &http.Transport{DialContext: new(net.Dialer).DialContext, OnProxyConnectResponse: diagnosis.DetectRelay}
-		t, err := podroute.Detect().Wrap(base, router, options)
+		t, err := podroute.Detect().Wrap(&http.Transport{DialContext: new(net.Dialer).DialContext}, router, options)
 		if err != nil {
 			return err
 		}

@@ -18,3 +18,7 @@ func IsRefusal(resp *http.Response) bool {
 type DialRefusal string
 
 func (r DialRefusal) Error() string { return string(r) }
+
+// StageHeader marks an error answer as that of wayout's relay. Its value is the
+// transport's stage that failed, or "relay" for a request that was never sent on.
+const StageHeader = "Wayout-Stage"

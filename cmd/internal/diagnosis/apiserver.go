@@ -48,7 +48,7 @@ func (s APIServer) Probe(ctx context.Context, router *proxy.Router, route transp
 		state atomic.Pointer[tls.ConnectionState]
 		asked atomic.Bool
 	)
-	t, err := transport.Wrap(&http.Transport{OnProxyConnectResponse: DetectRelay, TLSClientConfig: &tls.Config{
+	t, err := transport.Wrap(&http.Transport{TLSClientConfig: &tls.Config{
 		ServerName: s.ServerName,
 		// A handshake that ended at a bad certificate would not show a dropped client
 		// certificate behind it. CheckTrust verifies the chain, and nothing secret is sent.

@@ -49,7 +49,7 @@ func (r *Result) AddProbe(probe transport.ProbeReport) {
 	proxyDown := probe.Proxy != "" && (stage == transport.StageResolve || stage == transport.StageDial || stage == transport.StageProxyTLS)
 	switch {
 	case r.Status != Failed, probe.Advice == "":
-	case stage == transport.StageProxyAuth, errors.As(probe.Err, new(RelayError)): // The cause, even where going around would work.
+	case stage == transport.StageProxyAuth, RelayFailed(probe.Err): // The cause, even where going around would work.
 	case proxyDown, r.Cause == verify.Untrusted: // Going around mends this one host, and no other.
 		r.Fix += "; also, " + probe.Advice
 	default:

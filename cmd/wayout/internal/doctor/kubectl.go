@@ -106,7 +106,7 @@ func (s *setup) probeCluster(ctx context.Context, cluster kubeCluster, user kube
 	}
 	var failure *transport.Error
 	switch {
-	case errors.As(report.Err, &failure) && failure.Stage == transport.StageConnect && !errors.As(failure, new(diagnosis.RelayError)):
+	case errors.As(report.Err, &failure) && failure.Stage == transport.StageConnect && !diagnosis.RelayFailed(failure):
 		return warn(apiServerProxiedCode,
 			"kubectl sends the kubeconfig's API server to the proxy, and gets no further: "+fromNetworkError(failure).Summary,
 			"have the proxy's owner allow the API server, or "+server.Bypass())

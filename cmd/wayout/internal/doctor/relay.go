@@ -3,7 +3,6 @@ package doctor
 import (
 	"bufio"
 	"context"
-	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -11,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/wayout/wayout/cmd/internal/diagnosis"
-	"github.com/wayout/wayout/cmd/wayout/internal/relay"
 	"github.com/wayout/wayout/credentials/verify"
 	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/internal/sidecar"
@@ -37,7 +35,7 @@ func (s *setup) probe(ctx context.Context, t *transport.Transport, u *url.URL, o
 	}
 	switch {
 	case !inPod:
-		if via, err := url.Parse(report.Proxy); err == nil && errors.As(report.Err, new(diagnosis.RelayError)) {
+		if via, err := url.Parse(report.Proxy); err == nil && diagnosis.RelayFailed(report.Err) {
 			quote(via.Host, "the relay at "+via.Host, "mend that where wayout serve or exec gets its settings and login")
 		}
 	case r.Code == string(transport.StageDial):
@@ -64,9 +62,9 @@ func askRelay(ctx context.Context, addr, target, scheme string) (stage, cause st
 		return "", ""
 	}
 	answer, err := http.ReadResponse(bufio.NewReader(conn), request) //nolint:bodyclose // That would wait for a tunnel's end.
-	if err != nil || answer.Header.Get(relay.StageHeader) == "" || answer.StatusCode == http.StatusProxyAuthRequired {
+	if err != nil || answer.Header.Get(fault.StageHeader) == "" || answer.StatusCode == http.StatusProxyAuthRequired {
 		return "", ""
 	}
 	text, _ := io.ReadAll(io.LimitReader(answer.Body, 4<<10)) // A part of it is better than none.
-	return answer.Header.Get(relay.StageHeader), strings.TrimPrefix(strings.TrimSpace(string(text)), fault.Prefix)
+	return answer.Header.Get(fault.StageHeader), strings.TrimPrefix(strings.TrimSpace(string(text)), fault.Prefix)
 }

@@ -133,8 +133,7 @@ func (s *setup) describeSettings(rules *proxy.Rules) Result {
 // own holds the TLS settings that a config gives its consumer, or is nil. If it
 // has roots, they are the only ones for the target, as they are for the consumer.
 func (s *setup) transport(own *tls.Config) (*transport.Transport, error) {
-	base := &http.Transport{TLSClientConfig: own, ForceAttemptHTTP2: true, OnProxyConnectResponse: diagnosis.DetectRelay}
-	return transport.Wrap(base, s.router, s.transportOptions())
+	return transport.Wrap(&http.Transport{TLSClientConfig: own, ForceAttemptHTTP2: true}, s.router, s.transportOptions())
 }
 
 func (s *setup) transportOptions() transport.Options {

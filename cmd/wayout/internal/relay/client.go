@@ -150,10 +150,6 @@ func headerIn(head []byte, name string) string {
 	return ""
 }
 
-// StageHeader marks an error answer as the relay's own. Its value is the
-// [transport.Stage] that failed, or "relay" for a request that was never sent on.
-const StageHeader = "Wayout-Stage"
-
 // A refusal is an answer of the relay's own.
 type refusal struct {
 	status int
@@ -165,7 +161,7 @@ func (r refusal) Error() string { return r.text }
 
 // refuse sends the last answer of a connection.
 func (c *clientConn) refuse(r refusal) {
-	headers := StageHeader + ": " + string(cmp.Or(r.stage, "relay")) + "\r\n"
+	headers := fault.StageHeader + ": " + string(cmp.Or(r.stage, "relay")) + "\r\n"
 	if r.status == http.StatusProxyAuthRequired {
 		headers += "Proxy-Authenticate: Basic realm=\"wayout\"\r\n"
 	}

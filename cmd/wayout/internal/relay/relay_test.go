@@ -210,7 +210,7 @@ func TestFailuresAreExplained(t *testing.T) {
 			f.restart(proxy.Config{AllProxy: fmt.Sprintf("me:%s@secure.test:3128", tt.password), NoProxy: "slow.test"})
 			resp := f.open(f.head("https", tt.line)).response(tt.status)
 			body := f.rest(resp.Body)
-			if stage := resp.Header.Get(StageHeader); stage == "" || stage != "relay" && !strings.Contains(body, ": "+stage+": ") {
+			if stage := resp.Header.Get("Wayout-Stage"); stage == "" || stage != "relay" && !strings.Contains(body, ": "+stage+": ") {
 				t.Errorf("the stage is %q, for %q", stage, body)
 			}
 			got := <-f.failures
