@@ -150,19 +150,27 @@ func doctorCommand() *cobra.Command {
 		}
 		options.UnderExec = relay.IsURL(proxy.FromEnvironment().HTTPSProxy)
 		report := doctor.Run(cmd.Context(), options, out.Result)
-		closing := diagnosis.NoFault
-		if options.SaveCA != "" {
-			closing = ""
-		} else if !slices.ContainsFunc(report.Checks[1:], func(r diagnosis.Result) bool { return r.Status != diagnosis.Skipped }) {
-			closing = "Only the settings were checked. Give a URL, or --cloud-config-file-path."
-		}
-		err = out.Finish(report, closing)
+		err = out.Finish(report, closingLine(report, options))
 		if err == nil && failOnWarning && len(report.Warnings) > 0 {
 			return cli.ExitCode(1)
 		}
 		return err
 	}
 	return cmd
+}
+
+// closingLine returns what to say of a report with no failure or warning.
+func closingLine(report diagnosis.Report, options doctor.Options) string {
+	settings := proxy.FromEnviron(options.Environ)
+	switch {
+	case options.SaveCA != "":
+		return ""
+	case !slices.ContainsFunc(report.Checks[1:], func(r diagnosis.Result) bool { return r.Status != diagnosis.Skipped }):
+		return "Only the settings were checked. Give a URL, or --cloud-config-file-path."
+	case len(options.URLs) == 0 && options.ConfigPath+options.Cloud == "" && settings.HTTPSProxy+settings.AllProxy != "":
+		return "No check failed. To try the proxy and its login, give a URL." // The API server may well go direct.
+	}
+	return diagnosis.NoFault
 }
 
 // checkSaveCA refuses arguments that do not go with --save-ca.

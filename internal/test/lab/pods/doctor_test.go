@@ -56,9 +56,12 @@ func TestDoctorInInjectedPods(t *testing.T) {
 			if out, err := pod.Exec("curl", "-fsS", "https://outside.test/"); (err != nil) != (tt.mode == operand.CAAdd) {
 				t.Errorf("curl: %v\n%s", err, out)
 			}
-			for _, doctor := range [][]string{{"/tools/wayout", "doctor"}, {"/tools/wayout", "doctor", "https://outside.test"}} {
+			for closing, doctor := range map[string][]string{
+				"To try the proxy and its login, give a URL.\n": {"/tools/wayout", "doctor"},
+				"No fault found.\n":                             {"/tools/wayout", "doctor", "https://outside.test"},
+			} {
 				text, err := pod.Exec(doctor...)
-				cleared := strings.HasSuffix(text, "No fault found.\n")
+				cleared := strings.HasSuffix(text, closing)
 				if err != nil || cleared != (tt.want == nil) || strings.Contains(text, "finding") ||
 					!strings.Contains(text, "accepts us as system:serviceaccount:") {
 					t.Errorf("%v: %v\n%s", doctor, err, text)
