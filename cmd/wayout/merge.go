@@ -121,7 +121,7 @@ func runMerge(ctx context.Context, file credentials.File, dryRun, watch bool) er
 			if err != nil {
 				fmt.Fprintf(os.Stderr, "wayout: %v; %s stays as it was\n", err, file.Output)
 			} else {
-				printMerge(file.Output+" is up to date", result)
+				printMerge(file.Output+" is now up to date", result)
 			}
 		}})
 	}

@@ -11,10 +11,7 @@ import (
 )
 
 // settingKeys are the keys of the settings, but for the names of variables.
-var settingKeys = []string{
-	"address", "httpProxy", "httpsProxy", "noProxy", proxykeys.Username, proxykeys.Password,
-	"ca-bundle.crt", "ca.crt", sidecar.Krb5ConfKey, sidecar.KeytabKey,
-}
+var settingKeys = append(proxykeys.Keys(), sidecar.Krb5ConfKey, sidecar.KeytabKey)
 
 // An UnreadKeysError is the warning that a dedicated [Source] has keys which are no
 // settings. A new password under a misspelt key would otherwise leave the old one in use.

@@ -23,6 +23,15 @@ const (
 	Password   = "password"
 )
 
+// Keys returns the keys that hold a cluster's settings, but for the names of variables.
+func Keys() []string {
+	keys := []string{addressKey}
+	for _, field := range Fields {
+		keys = append(keys, field.Key)
+	}
+	return append(keys, Username, Password, bundleKey, caKey)
+}
+
 // likelyProxyKey matches the keys that other programs keep a proxy's address or login under.
 var likelyProxyKey = lazyregexp.New(`(?i)proxy|^(address|url|server|host|endpoint|username|password)$`)
 
@@ -65,7 +74,7 @@ func environ(source string, data map[string]string) ([]string, error) {
 			environ = append(environ, name+"="+data[key])
 			values[strings.ToUpper(name)] = cmp.Or(strings.TrimSpace(data[key]), values[strings.ToUpper(name)])
 		case strings.HasSuffix(strings.ToLower(key), "proxy"):
-			return nil, fmt.Errorf("%s has the key %s; expected httpProxy, httpsProxy or noProxy", source, key)
+			return nil, fmt.Errorf("%s has the key %s; expected httpProxy, httpsProxy, noProxy or address", source, key)
 		case key != addressKey && likelyProxyKey.MatchString(key) && !strings.Contains(data[key], "-----BEGIN"):
 			stray = cmp.Or(stray, key)
 		}

@@ -36,7 +36,7 @@ func TestReadsSettingsAndRefusesSlips(t *testing.T) {
 		},
 		"misspelt key": {
 			data{"https-proxy": "a", "noProxy": "b"},
-			result{Err: "it has the key https-proxy; expected httpProxy, httpsProxy or noProxy"},
+			result{Err: "it has the key https-proxy; expected httpProxy, httpsProxy, noProxy or address"},
 		},
 		"another object": {
 			data{"url": "a"},

@@ -159,7 +159,7 @@ func (e explained) Unwrap() error { return e.err }
 
 // Message is Error without the leading "wayout: ".
 func (e explained) Message() string {
-	text := e.err.Message() + "; " + e.verdict.Why
+	text := e.err.Message() + "; it went to the proxy because " + e.verdict.Why
 	if e.verdict.Direct {
 		text = fmt.Sprintf("%s direct (%s): %s: %v", e.err.Target, e.verdict.Why, e.err.Stage, e.err.Err)
 		if e.err.Hint != "" {

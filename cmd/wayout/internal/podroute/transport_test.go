@@ -64,7 +64,7 @@ func TestTransport(t *testing.T) {
 	post("closed", "wayout: closed:80 direct (the cluster's DNS has it as closed.shop.svc.cluster.local): dial: connection refused")
 
 	post("new", "502 ")
-	if _, err := routed.DialTCP(t.Context(), "new:80"); !strings.HasSuffix(fmt.Sprint(err), "; the cluster's DNS has no such name") {
+	if _, err := routed.DialTCP(t.Context(), "new:80"); !strings.HasSuffix(fmt.Sprint(err), "because the cluster's DNS has no such name") {
 		t.Errorf("got %v", err)
 	}
 	c.change(func() { c.zone["new.shop.svc.cluster.local"] = "192.0.2.1" })
