@@ -54,7 +54,8 @@ func TestGuideWorkstation(t *testing.T) {
 			// The lab's CA is fixed too, so the reader's session starts over with another as the old one.
 			g.RunTo("new-ca.pem")
 			profile := `eval "$(wayout env --for curl --trust ~/.config/wayout/proxy-ca.pem)"`
-			g.Shell(fmt.Sprintf("cp %s proxy-ca.pem && %s && %s && ! curl -sS https://outside.test/", l.Path("cluster-ca.crt"), roots, profile))
+			g.Shell(fmt.Sprintf("cp %s proxy-ca.pem && %s && %s && ! curl -sS https://outside.test/",
+				l.Path("cluster-ca.crt"), roots, profile))
 			g.RunTo("rm -rf")
 			g.Shell(roots + " && " + profile + " && curl -fsS https://outside.test/")
 			g.Finish()

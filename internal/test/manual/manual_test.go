@@ -6,7 +6,8 @@ import (
 )
 
 func TestCommands(t *testing.T) {
-	page := "```sh\nnot run\n```\n```console\n$ a \\\n  b\nout\n$ cat <<'END'\n$ text\nEND\n$ text\n```\nprose\n```console\n$ c |\n  d\n```\n"
+	page := "```sh\nnot run\n```\n```console\n$ a \\\n  b\nout\n$ cat <<'END'\n$ text\nEND\n$ text\n```\n" +
+		"prose\n```console\n$ c |\n  d\n```\n"
 	want := []Command{{"a \\\n  b", []string{"out"}}, {"cat <<'END'\n$ text\nEND", nil}, {"text", nil}, {"c |\n  d", nil}}
 	if got := Commands(page); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %q, want %q", got, want)
