@@ -210,7 +210,7 @@ func (r route) refusalHint(e *Error, header http.Header) (HintCode, string) {
 	switch stage := header.Get(fault.StageHeader); {
 	// A relay that passes on the real proxy's refusal of a tunnel, or asks for its own password, is like any proxy.
 	case stage != "" && stage != string(StageConnect) && e.Status != http.StatusProxyAuthRequired:
-		return "relay-failed", fmt.Sprintf("the proxy is wayout's relay, which failed at %q; its output names the cause", redact.Line(stage, 20))
+		return "relay-failed", fmt.Sprintf("the proxy is wayout's relay, which failed at %.20q; its output names the cause", stage)
 	case e.Status >= 500:
 		return "proxy-gateway", "the proxy could not reach the target; " + r.bypassHint(e)
 	case e.Status != http.StatusProxyAuthRequired:
