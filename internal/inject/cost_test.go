@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 
+	"github.com/wayout/wayout/internal/test/race"
 	"github.com/wayout/wayout/kube/operand"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/wayouttest"
@@ -142,6 +143,9 @@ func allocatedBy(f func()) uint64 {
 }
 
 func TestInjectAllocatesNoMoreForALargeBundle(t *testing.T) {
+	if race.Enabled() {
+		t.Skip("allocations vary under the race detector")
+	}
 	small, large := rulesWith(t, injectCA), rulesWith(t, largeBundle())
 	for name, options := range costOptions {
 		for _, situation := range []string{"a miss", "a hit", "new options each time"} {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/wayout/wayout/internal/rules"
 	"github.com/wayout/wayout/internal/test/proxycases"
+	"github.com/wayout/wayout/internal/test/race"
 	"github.com/wayout/wayout/proxy"
 	"github.com/wayout/wayout/proxy/dialect"
 )
@@ -64,6 +65,9 @@ func TestPredictorPrintsNoPassword(t *testing.T) {
 }
 
 func TestPredictorReadsAListOnce(t *testing.T) {
+	if race.Enabled() {
+		t.Skip("allocations vary under the race detector")
+	}
 	allocations := func(runtime dialect.Runtime, entries int) float64 {
 		predictor := dialect.NewPredictor([]string{
 			"https_proxy=http://proxy.test:3128", "NODE_USE_ENV_PROXY=1", "no_proxy=" + strings.Repeat("A.test:8443,10.1.0.0/16,", entries),
@@ -72,7 +76,6 @@ func TestPredictorReadsAListOnce(t *testing.T) {
 		return testing.AllocsPerRun(10, func() { predictor.Predict(runtime, &url.URL{Scheme: "https", Host: "10.96.0.1"}) })
 	}
 	for _, runtime := range append(dialect.Runtimes(), dialect.Wget2) {
-		// The race detector's pools make the count waver a little.
 		if short, long := allocations(runtime, 1), allocations(runtime, 500); long > short+20 {
 			t.Errorf("%s allocates %v times for a URL with a short list, and %v with a long one", runtime, short, long)
 		}

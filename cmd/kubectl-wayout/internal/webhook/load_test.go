@@ -9,8 +9,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"runtime"
-	"runtime/debug"
-	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -21,6 +19,7 @@ import (
 
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/cluster"
 	"github.com/wayout/wayout/cmd/kubectl-wayout/internal/manifests"
+	"github.com/wayout/wayout/internal/test/race"
 	"github.com/wayout/wayout/proxy"
 )
 
@@ -46,13 +45,6 @@ func numbered(n int, item string) string {
 }
 
 func podWith(containers string) string { return `{"spec":{"containers":[` + containers + `]}}` }
-
-// hasRaceDetector tells of a build in which sync.Pool drops items on purpose, so
-// that a regular expression allocates anew for each match.
-func hasRaceDetector() bool {
-	build, ok := debug.ReadBuildInfo()
-	return ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-}
 
 func TestAPodIsInjectedOrToldItsLimit(t *testing.T) {
 	longList := settingsOf(t, proxy.Config{HTTPSProxy: oldProxy, NoProxy: numbered(1000, "host-#.corp.test")})
@@ -96,7 +88,7 @@ func TestAPodIsInjectedOrToldItsLimit(t *testing.T) {
 			case test.refusal != "" && (v.outcome != outcomeRefused || !strings.Contains(message(v.err), test.refusal)):
 				t.Errorf("got %s: %v", v.outcome, v.err)
 			}
-			if made := (after.TotalAlloc - before.TotalAlloc) >> 20; made > 200 && !hasRaceDetector() {
+			if made := (after.TotalAlloc - before.TotalAlloc) >> 20; made > 200 && !race.Enabled() {
 				t.Errorf("it allocated %d MiB in all", made)
 			}
 		})
