@@ -1,8 +1,10 @@
 .DEFAULT_GOAL := help
-.PHONY: help download test race oldest examples check lint lint-python bench lab soak fuzz api newest newest-operator install-test cross image
+.PHONY: help download test race oldest oldest-build examples check lint lint-python bench lab soak fuzz api newest newest-operator install-test cross image
 
 MODULES := $(dir $(shell find . -name go.mod -not -path '*/testdata/*'))
 EXAMPLES := $(filter ./examples/%,$(MODULES))
+# ALIKE are the modules that share the library's dependencies. As one workspace, they have client-go analysed once.
+ALIKE := $(filter-out ./examples/csi-driver/ ./tools/%,$(MODULES))
 TAGS := lab,soak
 # The last patch of the release that go.mod names.
 OLDEST_GO := go1.26.8
@@ -45,6 +47,9 @@ oldest: ## the same, on the oldest release of Go that go.mod allows
 	grep -q "^go $(patsubst go%,%,$(basename $(OLDEST_GO)))\." go.mod
 	GOTOOLCHAIN=$(OLDEST_GO) $(MAKE) race
 
+oldest-build: ## only compile what make oldest needs
+	GOTOOLCHAIN=$(OLDEST_GO) CGO_ENABLED=1 go list -export -test -race $(QUICK) ./... >/dev/null
+
 examples: ## the unit tests of the examples and the tools, which are modules of their own
 	$(call each,go test ./...,$(EXAMPLES) $(filter ./tools/%,$(MODULES)))
 
@@ -52,7 +57,9 @@ check: ## build and vet every module, and check that go.mod is tidy
 	$(call each,go build -o /dev/null ./... && go vet -tags $(TAGS) ./... && go mod tidy -diff)
 
 lint: $(TOOLS)/ruff ## golangci-lint on every module, tests too
-	$(call each,$(TOOLS)/golangci-lint run ./...)
+	@dir=$$(mktemp -d) && trap 'rm -rf $$dir' EXIT && export GOWORK=$$dir/go.work && go work init $(abspath $(ALIKE)) && \
+		echo "golangci-lint run $(ALIKE:=...)" && $(TOOLS)/golangci-lint run $(ALIKE:=...)
+	$(call each,$(TOOLS)/golangci-lint run ./...,$(filter-out $(ALIKE),$(MODULES)))
 
 lint-python: $(TOOLS)/ruff ## ruff on all Python, and mypy --strict on the charm
 	$(TOOLS)/ruff check --no-cache .
