@@ -16,7 +16,10 @@ type hostsFile struct {
 func parseHosts(data []byte) (hostsFile, error) {
 	text := strings.TrimPrefix(string(data), "\ufeff")
 	hosts := hostsFile{addrs: map[string][]netip.Addr{}, byKubelet: strings.HasPrefix(text, "# Kubernetes-managed hosts file")}
+	// On the host's network the file starts with the node's own, which may pin any host, even one behind the proxy.
+	isNodes := strings.HasPrefix(text, "# Kubernetes-managed hosts file (host network)")
 	for line := range strings.Lines(text) {
+		isNodes = isNodes && !strings.HasPrefix(line, "# Entries added by HostAliases")
 		line, _, _ = strings.Cut(line, "#")
 		words := strings.Fields(line)
 		if len(words) < 2 {
@@ -24,6 +27,9 @@ func parseHosts(data []byte) (hostsFile, error) {
 		}
 		addr, err := netip.ParseAddr(words[0])
 		if err != nil || strings.HasPrefix(words[1], "ip6-") { // The kubelet's names of IPv6 groups are no hosts.
+			continue
+		}
+		if isNodes && !addr.IsLoopback() {
 			continue
 		}
 		hosts.addrs[canonical(words[0])] = []netip.Addr{addr}

@@ -55,3 +55,28 @@ spec: {type: ExternalName, externalName: outside.test}
 		}
 	}
 }
+
+// Such a pod cannot have the relay, so audit advises exec for a login that variables cannot carry.
+func TestExecLogsInByNTLMOnTheHostsNetwork(t *testing.T) {
+	l := lab.Join(t)
+	l.StartDomain()
+	ns := l.Namespace()
+	ns.Kubectl("", "label", "namespace", ns.Name, "--overwrite", "pod-security.kubernetes.io/enforce=privileged")
+	template := lab.Template(l.BusyboxImage("hook", l.Wayout(), "/usr/bin/curl"), "sleep", "600")
+	template.Spec.HostNetwork = true
+	template.Spec.HostAliases = []corev1.HostAlias{{IP: "10.0.0.1", Hostnames: []string{"alias.test"}}}
+	template.Spec.Containers[0].Env = []corev1.EnvVar{
+		{Name: "https_proxy", Value: l.Get("SQUID_NTLM")},
+		{Name: "LOGIN", Value: l.Get("NTLM_USER") + ":" + l.Get("NTLM_PASSWORD")},
+	}
+	pod := ns.Start(template)
+	const curl = `printf %s "$LOGIN" >/dev/shm/login && wayout exec --proxy-auth-file /dev/shm/login curl -fsSk `
+	for url, want := range map[string]string{
+		"https://outside.test/":          "203.0.113.1", // though the node's hosts file has it
+		"https://alias.test:6443/readyz": "ok",
+	} {
+		if out, err := pod.Exec("sh", "-c", curl+url); err != nil || !strings.Contains(out, want) {
+			t.Errorf("%s: want %q, got %v\n%s", url, want, err, out)
+		}
+	}
+}
