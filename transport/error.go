@@ -134,8 +134,10 @@ func (r route) fail(stage Stage, err error) *Error {
 		e.Bypass = r.url.Hostname()
 	}
 	// Other hints name the setting, but a login's may come from Options.Login, which knows no route.
-	if stage == StageProxyAuth && !r.ownProxy && r.override == nil && r.source() != "" {
-		e.how += ", as set in " + r.source()
+	if stage == StageProxyAuth && !r.ownProxy && r.override == nil {
+		if source := r.source(); source != "" {
+			e.how += ", as set in " + source
+		}
 	}
 	e.HintCode, e.Hint = r.hint(e)
 	return e

@@ -15,6 +15,7 @@ import (
 	"github.com/wayout/wayout/internal/fault"
 	"github.com/wayout/wayout/internal/proxylogin"
 	"github.com/wayout/wayout/internal/redact"
+	"github.com/wayout/wayout/internal/rules"
 	"github.com/wayout/wayout/proxy"
 )
 
@@ -62,9 +63,9 @@ const (
 // credentialsHint is the hint for a proxy that wants another login than the route's.
 func (r route) credentialsHint() string {
 	if r.user == nil {
-		return "the proxy wants a login, so give it a user name and password"
+		return proxylogin.MissingLogin().Hint
 	}
-	return "check the proxy's user name and password"
+	return proxylogin.WrongPassword(nil).Hint
 }
 
 // hint returns what to check or change for a failure, or nothing if it has no advice.
@@ -112,7 +113,7 @@ func (r route) list() string {
 
 // source says where the rules are kept, or nothing for the environment, in which a reader would look first.
 func (r route) source() string {
-	if source := r.rules.Config().Source; source != proxy.FromEnviron(nil).Source {
+	if source := (*rules.Rules)(r.rules).Settings().Source; source != proxy.FromEnviron(nil).Source {
 		return source
 	}
 	return ""

@@ -75,7 +75,12 @@ const HeldBackNote = " (the password is now held back, so as not to lock the acc
 // Challenged reports whether the proxy asks for a login.
 func (r Reply) Challenged() bool { return r.Status == http.StatusProxyAuthRequired }
 
-// WrongPassword is the error for a password that is missing or rejected. The cause may be nil.
+// MissingLogin is the error for a proxy that wants a login, where none was given.
+func MissingLogin() *Error {
+	return &Error{Code: "proxy-credentials", Hint: "the proxy wants a login, so give it a user name and password"}
+}
+
+// WrongPassword is the error for a password that is rejected. The cause may be nil.
 func WrongPassword(cause error) *Error {
 	return &Error{Code: "proxy-credentials", Hint: "check the proxy's user name and password", Err: cause}
 }

@@ -162,7 +162,7 @@ func (e *exchange) failure() error {
 			Hint: `the proxy asks for NTLM, so give it a user name, as DOMAIN\user, and a password`,
 		}
 	case basic && e.Proxy.User == nil:
-		return &proxylogin.Error{Code: "proxy-credentials", Hint: "the proxy wants a login, so give it a user name and password"}
+		return proxylogin.MissingLogin()
 	case basic:
 		return proxylogin.WrongPassword(nil)
 	case scheme == Auto:

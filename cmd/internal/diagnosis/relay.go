@@ -2,9 +2,9 @@ package diagnosis
 
 import (
 	"errors"
-	"net/netip"
 	"net/url"
 
+	"github.com/wayout/wayout/internal/hostport"
 	"github.com/wayout/wayout/transport"
 )
 
@@ -20,7 +20,7 @@ func Hint(e *transport.Error) string {
 		return e.Hint + `; for the service, see "journalctl --user -u wayout"`
 	}
 	if via, err := url.Parse(e.Proxy); err == nil && e.Stage == transport.StageDial && via.Scheme == "http" && via.User == nil {
-		if addr, err := netip.ParseAddr(via.Hostname()); err == nil && addr.IsLoopback() || via.Hostname() == "localhost" {
+		if hostport.IsLoopback(via.Hostname()) {
 			return e.Hint + `, or start "wayout serve" if that is its address`
 		}
 	}

@@ -3,7 +3,6 @@ package audit
 import (
 	"cmp"
 	"fmt"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
@@ -132,7 +131,4 @@ func address(via *url.URL) string {
 	return strings.TrimSuffix(via.Scheme, "h") + "://" + strings.ToLower(hostport.FromURL(via)) // socks5h is socks5
 }
 
-func isLoopback(via *url.URL) bool {
-	addr, _ := netip.ParseAddr(via.Hostname())
-	return addr.IsLoopback() || via.Hostname() == "localhost"
-}
+func isLoopback(via *url.URL) bool { return hostport.IsLoopback(via.Hostname()) }
