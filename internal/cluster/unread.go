@@ -27,11 +27,14 @@ func (e UnreadKeysError) Error() string {
 
 // checkUnreadKeys returns an [UnreadKeysError], or nil.
 func checkUnreadKeys(source Source, data map[string]string) error {
+	if !source.Dedicated {
+		return nil
+	}
 	unread := slices.DeleteFunc(slices.Sorted(maps.Keys(data)), func(key string) bool {
 		// A read has failed already if such a key is not a variable's name.
 		return slices.Contains(settingKeys, key) || strings.HasSuffix(strings.ToLower(key), "_proxy")
 	})
-	if !source.Dedicated || len(unread) == 0 {
+	if len(unread) == 0 {
 		return nil
 	}
 	return UnreadKeysError{source.Object, unread}

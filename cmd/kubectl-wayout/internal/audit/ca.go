@@ -61,8 +61,11 @@ func (c *container) checkCA() {
 // is too large for a plain kubectl apply, which refuses it and still applies the workload.
 func (c *container) checkCASecret() {
 	for _, mount := range c.spec.VolumeMounts {
+		if mount.MountPath != sidecar.MountDir || c.hasStarted() {
+			continue
+		}
 		from := volumeOf(c.pod, mount.Name).Secret
-		if mount.MountPath != sidecar.MountDir || from == nil || ptr.Deref(from.Optional, false) || c.hasStarted() {
+		if from == nil || ptr.Deref(from.Optional, false) {
 			continue
 		}
 		if _, err := c.namespace.read(secret(from.SecretName)); apierrors.IsNotFound(err) {

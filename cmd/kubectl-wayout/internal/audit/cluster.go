@@ -30,6 +30,7 @@ type settings struct {
 	plans   memo[bool, *inject.Plan] // by whether the relay is asked for
 	proxies proxies
 	cas     []*x509.Certificate // those that are no public roots
+	empty   bool                // they name no proxy and no CA
 
 	caVariables func() []string // see [settings.findCAVariables]
 }
@@ -70,7 +71,9 @@ func readSettings(ctx context.Context, config *rest.Config, report *report) (*se
 			report.addForCluster("settings", Finding{Code: ProxyMissing, Severity: Info, Problem: describe(f), Fix: f.Fix})
 		}
 	}
-	s := &settings{Settings: read, proxies: proxiesOf(rules), cas: privateCAs(rules.Config().TrustedCA)}
+	given := rules.Config()
+	s := &settings{Settings: read, proxies: proxiesOf(rules), cas: privateCAs(given.TrustedCA)}
+	s.empty = !reader.HasProxy(given) && len(given.TrustedCA) == 0
 	s.caVariables = sync.OnceValue(s.findCAVariables)
 	return s, nil
 }
@@ -88,9 +91,7 @@ func unusableSettings(err error) Finding {
 }
 
 // isEmpty reports whether the settings were read, and give pods nothing.
-func (s *settings) isEmpty() bool {
-	return s != nil && !reader.HasProxy(s.Rules.Config()) && len(s.Rules.Config().TrustedCA) == 0
-}
+func (s *settings) isEmpty() bool { return s != nil && s.empty }
 
 // plan returns what the webhook gives pods, with the relay or without. No finding depends on the relay's image.
 func (s *settings) plan(withRelay bool) (*inject.Plan, error) {
